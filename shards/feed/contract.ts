@@ -1,0 +1,59 @@
+/** A feed is a set of shards checked against a model and laid out as its tensors, ready to be read row by row. */
+
+export type FeedData = Float32Array | Int32Array;
+
+/** What the model expects of one input or label. */
+export interface TensorDemand {
+  readonly name: string;
+  readonly dtype: 'float32' | 'int32';
+  /** The shape of one row. */
+  readonly shape: readonly number[];
+  /** When set, every value must be a whole number from 0 to `count - 1`. `owner` names the layer in the error. */
+  readonly ids?: { readonly count: number; readonly owner: string };
+  /** When set, every value must lie in this closed range, as the labels of a binary cross-entropy must. */
+  readonly range?: readonly [number, number];
+  /** When set, a single column of class indices is accepted too, and becomes one-hot. */
+  readonly oneHot?: boolean;
+}
+
+/** Names a feed on the executors. Plain data. */
+export interface FeedHandle {
+  readonly id: string;
+}
+
+/** The driver's side. */
+export interface Feed {
+  readonly handle: FeedHandle;
+  /** Rows in each partition. */
+  readonly sizes: readonly number[];
+  /**
+   * Makes sure that partition p is on `executorIds[p % executorIds.length]`, moving it or rebuilding it from lineage.
+   * Rejects with `ExecutorLostError` when one of those executors is lost.
+   */
+  place(executorIds: readonly number[]): Promise<void>;
+  release(): Promise<void>;
+}
+
+/** Where a cursor copies rows to. */
+export interface RowTargets {
+  readonly inputs: readonly FeedData[];
+  readonly labels: readonly FeedData[];
+  /** Receives each row's sample weight times its class weight, or 1. */
+  readonly weights?: Float32Array;
+  /** Receives, for each group column, a number that is equal for equal keys in all partitions. */
+  readonly groups?: readonly Float64Array[];
+}
+
+export interface CursorOptions {
+  /** The row indices to visit, in order. Absent: the partition's own order. */
+  readonly order?: Uint32Array;
+  /** Set in training only: random augmentations are drawn from it, the partition and the row. */
+  readonly augment?: { readonly seed: number; readonly epoch: number };
+}
+
+/** The executor's side: one pass over one partition. Memory stays within the budget with many cursors open. */
+export interface RowCursor {
+  /** Copies `count` rows, starting at place `from` of the order, to the targets' rows from `targetRow` on. */
+  read(from: number, count: number, targets: RowTargets, targetRow: number): void;
+  close(): void;
+}

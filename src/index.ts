@@ -1,0 +1,1 @@
+export type { Progress, Trigger } from '../triggers/trigger.ts';

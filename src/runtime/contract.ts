@@ -1,0 +1,111 @@
+/**
+ * A runtime turns a batch into gradients or outputs. The compiler describes the work as plain data that crosses the
+ * wire; training owns the memory and never learns which engine ran.
+ */
+
+export type TensorData = Float32Array | Int32Array;
+
+export interface TensorSlot {
+  readonly name: string;
+  readonly dtype: 'float32' | 'int32';
+  /** The shape of one row, without the batch axis. */
+  readonly shape: readonly number[];
+}
+
+/**
+ * - `dense`: trained, with a gradient as large as itself.
+ * - `sparse`: a trained table whose gradient is ids and rows.
+ * - `state`: assigned by the step, as the moving statistics of batch normalisation are.
+ * - `frozen`: never changed.
+ */
+export type WeightRole = 'dense' | 'sparse' | 'state' | 'frozen';
+
+export interface WeightSlot {
+  /** `originalName` in tfjs. Slots are listed in an order that does not depend on which layers are trainable. */
+  readonly name: string;
+  readonly shape: readonly number[];
+  readonly role: WeightRole;
+  /** Where it starts in the flat vector, which holds the roles in the order above, without gaps. */
+  readonly offset: number;
+  readonly size: number;
+}
+
+export interface Signature {
+  readonly inputs: readonly TensorSlot[];
+  readonly outputs: readonly TensorSlot[];
+  /** One for each output, or none in a program without a loss. */
+  readonly labels: readonly TensorSlot[];
+  readonly weights: readonly WeightSlot[];
+}
+
+/** A program serves any number of rows from 1. Each engine adds fields of its own. */
+export interface Program {
+  readonly engine: 'compiled' | 'tfjs';
+  readonly signature: Signature;
+  /** For each stage of a training step, the indices of the weights whose gradients are complete after it. */
+  readonly stages: readonly (readonly number[])[];
+}
+
+export interface RunnerOptions {
+  readonly threads: number;
+  readonly maxRows: number;
+  /** The flat vector, read in place at every run. */
+  readonly weights: Float32Array;
+}
+
+export interface TrainingRunnerOptions extends RunnerOptions {
+  /** Laid out like `weights`. A step overwrites each `dense` slot with its gradient, each `state` slot with its new value. */
+  readonly gradients: Float32Array;
+}
+
+/** Buffers with room for `maxRows` rows, which the caller fills from the front before each run. */
+export interface BatchBuffers {
+  readonly inputs: readonly TensorData[];
+  readonly labels: readonly TensorData[];
+}
+
+export interface StepRequest {
+  readonly rows: number;
+  /** The objective is the sum of `rowWeights[i]` times the loss of row i, plus `penaltyScale` times the regularisers. */
+  readonly penaltyScale: number;
+  /** Random values depend on these two, the layer and `positions`, and on nothing else. */
+  readonly seed: number;
+  readonly step: number;
+}
+
+/** An id may appear more than once; its rows add up. */
+export interface SparseGradient {
+  readonly ids: Int32Array;
+  readonly rows: Float32Array;
+}
+
+/** Valid until the next run. */
+export interface StepResult {
+  readonly objective: number;
+  readonly outputs: readonly Float32Array[];
+  /** One for each `sparse` weight, in the signature's order. */
+  readonly sparse: readonly SparseGradient[];
+}
+
+export interface TrainingRunner extends BatchBuffers {
+  readonly rowWeights: Float32Array;
+  /** Each row's place in the global batch. */
+  readonly positions: Int32Array;
+  /** `afterStage` is awaited after each stage but the last, so that finished gradients can leave early. */
+  step(request: StepRequest, afterStage?: (stage: number) => Promise<void> | void): Promise<StepResult>;
+  /** Applies the layers' constraints to `weights` in place. Absent when the model has none. */
+  readonly constrain?: () => Promise<void>;
+  dispose(): Promise<void>;
+}
+
+/** Valid until the next run. */
+export interface ForwardResult {
+  readonly outputs: readonly Float32Array[];
+  /** Each row's loss, weighted over the outputs and without regularisers. Absent in a program without a loss. */
+  readonly losses?: Float32Array;
+}
+
+export interface ForwardRunner extends BatchBuffers {
+  run(rows: number): Promise<ForwardResult>;
+  dispose(): Promise<void>;
+}

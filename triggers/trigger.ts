@@ -1,0 +1,48 @@
+/** The figures of one validation, by metric name, with `loss` among them. */
+export interface Validation {
+  readonly iteration: number;
+  readonly epoch: number;
+  readonly scores: Readonly<Record<string, number>>;
+}
+
+/** Where training stands after a step. Counts start at the estimator's first step and survive a resume. */
+export interface Progress {
+  /** Completed optimizer steps. */
+  readonly iteration: number;
+  /** Completed epochs. */
+  readonly epoch: number;
+  /** Whether the last step completed an epoch. */
+  readonly epochEnded: boolean;
+  /** The last global batch's loss; absent before the first step. */
+  readonly loss?: number;
+  /** Every validation so far, oldest first. */
+  readonly validations: readonly Validation[];
+  /** For each score that validation gives, whether more is better. The first metric comes first, `loss` last. */
+  readonly higherIsBetter: Readonly<Record<string, boolean>>;
+  /** Time spent in `fit`. */
+  readonly elapsedSeconds: number;
+}
+
+/**
+ * How far executors may run before a trigger must be asked again. They always stop at the end of an epoch and for a
+ * validation, so an empty horizon suits a trigger that changes only there.
+ */
+export interface Horizon {
+  /** Stop once this many steps are complete. */
+  readonly iteration?: number;
+  /** Stop after a step whose loss is below this. */
+  readonly lossBelow?: number;
+  /** Stop after a step whose loss is above this. */
+  readonly lossAbove?: number;
+  /** Stop after the step that passes this time. */
+  readonly elapsedSeconds?: number;
+}
+
+/** A pure predicate of progress: asking twice, or after a resume, gives the same answer. */
+export interface Trigger {
+  fires(progress: Progress): boolean;
+  horizon(progress: Progress): Horizon;
+  /** The validation scores that it reads, so that a fit can refuse a missing one before the first step. */
+  readonly scores?: readonly (string | undefined)[];
+  toString(): string;
+}

@@ -1,0 +1,14 @@
+import { fileURLToPath } from 'node:url';
+import { defineConfig } from 'vitest/config';
+
+export default defineConfig({
+  resolve: { alias: { shardfit: fileURLToPath(new URL('src/index.ts', import.meta.url)) } },
+  test: {
+    include: ['test/**/*.test.ts'],
+    // These need more than `npm ci`, and have commands of their own.
+    exclude: ['**/node_modules/**', 'test/interop/**', 'test/engines/**'],
+    // A guard against a hang, not a measure of speed.
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+  },
+});
