@@ -1,0 +1,112 @@
+/** What a fit tells those who watch it. Each event comes once, also when steps are replayed after a failure. */
+
+/** Seconds that an executor spent on each part of its steps. Exchange includes waiting for slower peers. */
+export interface StepTime {
+  readonly data: number;
+  readonly compute: number;
+  readonly exchange: number;
+  readonly update: number;
+}
+
+/** A number for each metric; a confusion matrix is rows of counts. */
+export type Scores = Readonly<Record<string, number | number[][]>>;
+
+export interface ExecutorName {
+  readonly id: number;
+  readonly host: string;
+  readonly pid: number;
+}
+
+export interface StartEvent {
+  readonly kind: 'start';
+  /** Steps and epochs already complete. */
+  readonly iteration: number;
+  readonly epoch: number;
+  readonly rows: number;
+  readonly stepsPerEpoch: number;
+  /** The step at which the fit ends at the latest, where the end trigger tells. */
+  readonly lastIteration?: number;
+  readonly hyperparameters: Readonly<Record<string, string | number | boolean>>;
+  readonly executors: readonly ExecutorName[];
+}
+
+/** One phase of one traced step on one executor, in microseconds since the Unix epoch by that executor's clock. */
+export interface Span {
+  readonly executor: number;
+  readonly iteration: number;
+  readonly phase: keyof StepTime;
+  readonly start: number;
+  readonly duration: number;
+}
+
+/** A run of steps, a few times a second. */
+export interface StepsEvent {
+  readonly kind: 'steps';
+  /** Steps complete after the last of them. */
+  readonly iteration: number;
+  /** Epochs complete before them. */
+  readonly epoch: number;
+  /** The share of the current epoch's rows that is done, and its mean loss so far. */
+  readonly epochShare: number;
+  readonly epochLoss: number;
+  /** One for each step. */
+  readonly losses: Float64Array;
+  readonly rates: Float64Array;
+  /** Of the last step, where it was measured. */
+  readonly gradientNorm?: number;
+  readonly rows: number;
+  readonly seconds: number;
+  readonly executors: readonly (ExecutorName & { readonly rows: number; readonly time: StepTime })[];
+  readonly spans: readonly Span[];
+}
+
+export interface ValidationEvent {
+  readonly kind: 'validation';
+  readonly iteration: number;
+  readonly epoch: number;
+  readonly scores: Scores;
+}
+
+/** The figures of one epoch. */
+export interface EpochRecord {
+  /** Counts from 1. */
+  readonly epoch: number;
+  /** Steps complete at its end. */
+  readonly iteration: number;
+  /** False when the fit ended within the epoch. */
+  readonly complete: boolean;
+  readonly rows: number;
+  /** The mean over its rows, regularisers included, while the weights were changing. */
+  readonly loss: number;
+  /** The same for each metric that is cheap enough to keep during training. */
+  readonly metrics: Scores;
+  /** The last validation within the epoch. */
+  readonly validation?: Scores;
+  /** Spent on steps, without validation, checkpoints and actions. */
+  readonly seconds: number;
+  /** The mean over the executors. */
+  readonly time: StepTime;
+  /** By the executor that sent most. */
+  readonly bytesSent: number;
+}
+
+export type FitEvent =
+  | StartEvent
+  | StepsEvent
+  | ValidationEvent
+  | { readonly kind: 'epoch'; readonly record: EpochRecord }
+  /** A figure that an action reports, such as `sparsity`. */
+  | { readonly kind: 'scalar'; readonly iteration: number; readonly tag: string; readonly value: number }
+  | { readonly kind: 'checkpoint'; readonly iteration: number; readonly best: boolean }
+  | { readonly kind: 'joined' | 'left' | 'lost'; readonly executor: ExecutorName; readonly reason?: string }
+  /** Training is back at `iteration` after replaying from the snapshot at `from`. */
+  | { readonly kind: 'recovery'; readonly from: number; readonly iteration: number; readonly seconds: number }
+  | { readonly kind: 'note'; readonly message: string }
+  /** `reason` is the end trigger in words, or what else ended the fit. */
+  | { readonly kind: 'end'; readonly iteration: number; readonly reason: string; readonly failed: boolean };
+
+export interface FitObserver {
+  onEvent(event: FitEvent): void;
+  /** Awaited once, after the `end` event. */
+  close?(): Promise<void> | void;
+}
