@@ -1,0 +1,156 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import duckdb from '@duckdb/node-bindings';
+import { Field, makeData, RecordBatch, Schema, Struct, Table } from 'apache-arrow';
+import type { Database, DatabaseContext } from './database.ts';
+import { fillVector, sqlTypeOf } from './from-arrow.ts';
+import { scratchPath } from './scratch.ts';
+import { identifier } from './sql.ts';
+import { type Collector, collectorFor } from './to-arrow.ts';
+
+/** Below this DuckDB cannot hold the buffers of one scan or sort, however small the data. */
+const LEAST_MEMORY_BYTES = 256 * 2 ** 20;
+
+let instance: Promise<duckdb.Database> | undefined;
+
+function open({ threads, memoryBytes }: DatabaseContext['self']): Promise<duckdb.Database> {
+  const config = duckdb.create_config();
+  const settings = {
+    threads: `${threads}`,
+    memory_limit: `${Math.round(Math.max(memoryBytes, LEAST_MEMORY_BYTES) / 1024)}KiB`,
+    temp_directory: scratchPath(),
+    autoinstall_known_extensions: 'false',
+    autoload_known_extensions: 'false',
+    // It would keep every Parquet file in memory a second time, beside its partitions.
+    enable_external_file_cache: 'false',
+  };
+  for (const [name, value] of Object.entries(settings)) duckdb.set_config(config, name, value);
+  return duckdb.open(':memory:', config);
+}
+
+export async function withConnection<Result>(
+  { self, signal }: DatabaseContext,
+  work: (connection: Connection) => Promise<Result>,
+): Promise<Result> {
+  instance ??= open(self);
+  const handle = await duckdb.connect(await instance);
+  const interrupt = (): void => duckdb.interrupt(handle);
+  signal?.addEventListener('abort', interrupt);
+  try {
+    await duckdb.query(handle, "SET TimeZone = 'UTC'");
+    return await work(new Connection(handle, signal));
+  } finally {
+    signal?.removeEventListener('abort', interrupt);
+    duckdb.disconnect_sync(handle);
+  }
+}
+
+export class Connection implements Database {
+  readonly #handle: duckdb.Connection;
+  readonly #signal: AbortSignal | undefined;
+
+  constructor(handle: duckdb.Connection, signal: AbortSignal | undefined) {
+    this.#handle = handle;
+    this.#signal = signal;
+  }
+
+  async query(sql: string): Promise<Table> {
+    const batches: RecordBatch[] = [];
+    for await (const batch of this.stream(sql, Infinity)) batches.push(batch);
+    return new Table(batches[0].schema, batches);
+  }
+
+  async *stream(sql: string, rows: number): AsyncGenerator<RecordBatch> {
+    const result = await this.#execute(sql);
+    const columns = Array.from({ length: duckdb.column_count(result) }, (_, index) => ({
+      name: duckdb.column_name(result, index),
+      type: duckdb.column_logical_type(result, index),
+    }));
+    const start = (): Collector[] => columns.map(({ name, type }) => collectorFor(type, name));
+    let collectors = start();
+    const schema = new Schema(columns.map(({ name }, index) => new Field(name, collectors[index].type, true)));
+    let length = 0;
+    let yielded = false;
+    const finish = (): RecordBatch => {
+      const children = collectors.map((collector) => collector.finish());
+      return new RecordBatch(schema, makeData({ type: new Struct(schema.fields), length, nullCount: 0, children }));
+    };
+    for await (const { vectors, count } of this.#fetch(result)) {
+      for (const [index, collector] of collectors.entries()) collector.add(vectors[index], [[0, count]]);
+      length += count;
+      if (length < rows) continue;
+      yield finish();
+      [collectors, length, yielded] = [start(), 0, true];
+    }
+    if (length > 0 || !yielded) yield finish();
+  }
+
+  /** The result as DuckDB's own vectors. Each set is valid until the next is asked for. */
+  async *vectors(sql: string): AsyncGenerator<{ vectors: duckdb.Vector[]; count: number }> {
+    yield* this.#fetch(await this.#execute(sql));
+  }
+
+  async rows<Row>(sql: string): Promise<Row[]> {
+    return (await this.query(sql)).toArray().map((row) => row.toJSON());
+  }
+
+  async run(sql: string): Promise<void> {
+    await this.#execute(sql);
+  }
+
+  async schemaOf(sql: string): Promise<Schema> {
+    return (await this.query(`SELECT * FROM (${sql}) LIMIT 0`)).schema;
+  }
+
+  async load(name: string, table: Table, columnNames?: readonly string[]): Promise<void> {
+    const columns = table.schema.fields.map(
+      (field, index) => `${identifier(columnNames?.[index] ?? field.name)} ${sqlTypeOf(field.type, field.name)}`,
+    );
+    await this.run(`CREATE OR REPLACE TEMP TABLE ${identifier(name)} (${columns.join(', ')})`);
+    await this.append(name, table);
+  }
+
+  async append(name: string, table: Table): Promise<void> {
+    const appender = duckdb.appender_create_ext(this.#handle, 'temp', 'main', name);
+    try {
+      const chunk = duckdb.create_data_chunk(
+        table.schema.fields.map((_, index) => duckdb.appender_column_type(appender, index)),
+      );
+      const capacity = duckdb.vector_size();
+      for (const batch of table.batches) {
+        for (let from = 0; from < batch.numRows; from += capacity) {
+          const count = Math.min(capacity, batch.numRows - from);
+          for (const [index, column] of batch.data.children.entries()) {
+            fillVector(duckdb.data_chunk_get_vector(chunk, index), column, from, count);
+          }
+          duckdb.data_chunk_set_size(chunk, count);
+          duckdb.append_data_chunk(appender, chunk);
+          duckdb.data_chunk_reset(chunk);
+          // Appending is synchronous, and a long run of it would starve the executor's heartbeats.
+          await nextTurn();
+          this.#signal?.throwIfAborted();
+        }
+      }
+    } finally {
+      duckdb.appender_close_sync(appender);
+    }
+  }
+
+  // A streamed result would hold less, but the C API ends a stream that fails midway as if it were complete.
+  #execute(sql: string): Promise<duckdb.Result> {
+    this.#signal?.throwIfAborted();
+    return duckdb.query(this.#handle, sql);
+  }
+
+  async *#fetch(result: duckdb.Result): AsyncGenerator<{ vectors: duckdb.Vector[]; count: number }> {
+    const width = duckdb.column_count(result);
+    const chunks = duckdb.result_chunk_count(result);
+    for (let index = 0; index < chunks; index++) {
+      const chunk = duckdb.result_get_chunk(result, index);
+      const vectors = Array.from({ length: width }, (_, column) => duckdb.data_chunk_get_vector(chunk, column));
+      yield { vectors, count: duckdb.data_chunk_get_size(chunk) };
+      if (index % 8 < 7) continue;
+      await nextTurn();
+      this.#signal?.throwIfAborted();
+    }
+  }
+}
