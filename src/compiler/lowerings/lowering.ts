@@ -1,0 +1,15 @@
+import type { Builder } from '../builder.ts';
+import type { Value } from '../plan.ts';
+
+/**
+ * Turns one call of a tfjs kernel into ONNX nodes, and thereby gives the shapes of its outputs. It runs once for each
+ * traced row count, with plain lengths, and must emit the same nodes and attributes each time: only shapes and
+ * constants may vary with the rows. `inputs` has the kernel's own input names; a list arrives under 0, 1, 2 and so on.
+ */
+export type Lowering = (builder: Builder, inputs: Readonly<Record<string, Value>>, attrs: never) => Value | Value[];
+
+/** By kernel name. */
+export type Lowerings = Readonly<Record<string, Lowering>>;
+
+/** The model is valid tfjs, but only the eager engine can run it. The message completes "cannot be compiled: ...". */
+export class NotCompilable extends Error {}
