@@ -1,0 +1,23 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+/** Installs conda-forge packages into `.cache/NAME`, unless they are there already, and returns that folder. */
+export function condaEnvironment(name: string, packages: readonly string[]): string {
+  const prefix = fileURLToPath(new URL(`../../.cache/${name}`, import.meta.url));
+  const marker = join(prefix, '.complete');
+  if (existsSync(marker)) return prefix;
+  console.error(`Installing ${packages.join(', ')} into ${prefix}`);
+  try {
+    execFileSync('micromamba', ['create', '-y', '-q', '-p', prefix, '-c', 'conda-forge', ...packages], {
+      stdio: ['ignore', 2, 2],
+    });
+  } catch (cause) {
+    throw new Error(`Could not install ${packages.join(', ')}. This needs micromamba on PATH, and conda-forge.`, {
+      cause,
+    });
+  }
+  writeFileSync(marker, '');
+  return prefix;
+}
