@@ -1,0 +1,64 @@
+import type { StartEvent, StepsEvent } from './events.ts';
+
+/** Steps this many seconds ago count about a third as much as the latest. */
+const MEMORY_SECONDS = 10;
+
+/** How fast a fit is going and how far it has come. */
+export class Pace {
+  readonly #start: StartEvent;
+  #latest?: StepsEvent;
+  #latestAt = performance.now();
+  #recent = { rows: 0, steps: 0, stepSeconds: 0, wallSeconds: 0 };
+
+  constructor(start: StartEvent) {
+    this.#start = start;
+  }
+
+  add(event: StepsEvent): void {
+    const now = performance.now();
+    // The wait for the first steps includes compiling, which will not come again.
+    const wallSeconds = this.#latest ? Math.max(event.seconds, (now - this.#latestAt) / 1000) : event.seconds;
+    const kept = Math.exp(-wallSeconds / MEMORY_SECONDS);
+    const recent = this.#recent;
+    recent.rows = recent.rows * kept + event.rows;
+    recent.steps = recent.steps * kept + event.losses.length;
+    recent.stepSeconds = recent.stepSeconds * kept + event.seconds;
+    recent.wallSeconds = recent.wallSeconds * kept + wallSeconds;
+    this.#latest = event;
+    this.#latestAt = now;
+  }
+
+  get iteration(): number {
+    return (this.#latest ?? this.#start).iteration;
+  }
+
+  /** The epoch in which the fit ends at the latest, counted from 1. */
+  get lastEpoch(): number | undefined {
+    const { lastIteration, iteration, epoch, stepsPerEpoch } = this.#start;
+    if (lastIteration === undefined) return undefined;
+    // A resumed fit may start within an epoch. Earlier fits on other data leave no way to tell, so then assume not.
+    const stepsDone = iteration - epoch * stepsPerEpoch;
+    const intoEpoch = stepsDone > 0 && stepsDone < stepsPerEpoch ? stepsDone : 0;
+    return epoch + Math.ceil((lastIteration - iteration + intoEpoch) / stepsPerEpoch);
+  }
+
+  /** Of the whole fit, where its end is known. */
+  get share(): number | undefined {
+    const { lastIteration, iteration } = this.#start;
+    if (lastIteration === undefined) return undefined;
+    return Math.min(1, (this.iteration - iteration) / Math.max(1, lastIteration - iteration));
+  }
+
+  get rowsPerSecond(): number | undefined {
+    const { rows, stepSeconds } = this.#recent;
+    return stepSeconds > 0 ? rows / stepSeconds : undefined;
+  }
+
+  /** Validation and checkpoints included. */
+  get secondsLeft(): number | undefined {
+    const { lastIteration } = this.#start;
+    const { steps, wallSeconds } = this.#recent;
+    if (lastIteration === undefined || steps === 0) return undefined;
+    return (Math.max(0, lastIteration - this.iteration) * wallSeconds) / steps;
+  }
+}

@@ -1,0 +1,57 @@
+/** Figures and events in words, the same on a terminal and on the page. */
+import type { ExecutorName, FitEvent, Scores } from './events.ts';
+
+/** Four significant digits, and whole numbers in full. */
+export function figure(value: number): string {
+  const size = Math.abs(value);
+  if (!Number.isFinite(value)) return String(value);
+  if (size >= 1e15 || (size > 0 && size < 1e-4)) return value.toExponential(2);
+  return size >= 1000 || Number.isInteger(value) ? whole(value) : value.toPrecision(4);
+}
+
+export function whole(value: number): string {
+  // toLocaleString would load locale data, which takes longer than an epoch of a small model.
+  return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ',');
+}
+
+export function counted(count: number, noun: string): string {
+  return `${whole(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function duration(seconds: number): string {
+  if (seconds < 0.9995) return `${Number((seconds * 1000).toPrecision(seconds < 0.1 ? 2 : 3))} ms`;
+  if (seconds < 59.95) return `${seconds.toFixed(1)} s`;
+  const rounded = Math.round(seconds);
+  if (rounded < 3600) return `${Math.floor(rounded / 60)} min ${rounded % 60} s`;
+  const minutes = Math.round(seconds / 60);
+  return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+
+/** The scores that are one number each, without the count of rows. */
+export function scalarScores(scores: Scores): [string, number][] {
+  return Object.entries(scores).filter(
+    (entry): entry is [string, number] => typeof entry[1] === 'number' && entry[0] !== 'rows',
+  );
+}
+
+export function executorName({ id, host, pid }: ExecutorName): string {
+  return `Executor ${id} (${host}, pid ${pid})`;
+}
+
+/** A sentence for an event that is out of the ordinary. */
+export function incident(event: FitEvent): string | undefined {
+  switch (event.kind) {
+    case 'note':
+      return event.message;
+    case 'joined':
+    case 'left':
+    case 'lost': {
+      const what = event.kind === 'lost' ? 'was lost' : event.kind;
+      return `${executorName(event.executor)} ${what}${event.reason ? `: ${event.reason}` : '.'}`;
+    }
+    case 'recovery':
+      return `Recovered in ${duration(event.seconds)}: replayed from step ${whole(event.from)} to step ${whole(event.iteration)}.`;
+    default:
+      return undefined;
+  }
+}
