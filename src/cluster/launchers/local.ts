@@ -1,0 +1,84 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import type { ExecutorInfo } from '../contract.ts';
+import { TOKEN_VARIABLE } from '../protocol.ts';
+import { executorScript } from './installation.ts';
+import type { Job, Launcher, LaunchPlan } from './launcher.ts';
+
+/** Lets an executor remove its temporary files before it is killed. */
+const EXIT_GRACE_MS = 1000;
+const MAX_FAILED_STARTS = 5;
+
+class LocalJob implements Job {
+  readonly #plan: LaunchPlan;
+  readonly #exits = new Map<ChildProcess, Promise<void>>();
+  readonly #starting = new Set<ChildProcess>();
+  #failedStarts = 0;
+  #stopped = false;
+
+  constructor(plan: LaunchPlan) {
+    this.#plan = plan;
+    for (let count = 0; count < plan.executors; count++) this.addExecutor();
+  }
+
+  addExecutor(): void {
+    if (this.#stopped) return;
+    const child = spawn(process.execPath, [executorScript(), ...this.#plan.executorArguments, '--wait=0'], {
+      env: { ...process.env, [TOKEN_VARIABLE]: this.#plan.token },
+      stdio: ['ignore', 'inherit', 'inherit'],
+      // Ctrl-C then reaches only the driver, which may still want its executors for a last checkpoint.
+      detached: true,
+      windowsHide: true,
+    });
+    child.unref();
+    this.#starting.add(child);
+    const ended = new Promise<string>((resolve) => {
+      child.once('exit', (code, signal) => resolve(signal ?? `exit code ${code}`));
+      child.on('error', (error) => resolve(error.message));
+    });
+    this.#exits.set(
+      child,
+      ended.then((how) => this.#onExit(child, how)),
+    );
+  }
+
+  joined(executor: ExecutorInfo): void {
+    const child = this.#childOf(executor);
+    if (child) this.#starting.delete(child);
+    this.#failedStarts = 0;
+  }
+
+  discard(executor: ExecutorInfo): void {
+    const child = this.#childOf(executor);
+    if (child) void this.#end(child);
+  }
+
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    for (const child of this.#starting) child.kill('SIGKILL');
+    await Promise.all([...this.#exits.keys()].map((child) => this.#end(child)));
+  }
+
+  #childOf({ pid }: ExecutorInfo): ChildProcess | undefined {
+    return [...this.#exits.keys()].find((child) => child.pid === pid);
+  }
+
+  async #end(child: ChildProcess): Promise<void> {
+    const kill = (): boolean => child.kill('SIGKILL');
+    const timer = setTimeout(kill, EXIT_GRACE_MS).unref();
+    // A frozen process cannot end itself, so it must not be left behind by a driver that exits first.
+    process.setMaxListeners(process.getMaxListeners() && process.getMaxListeners() + 1).once('exit', kill);
+    await this.#exits.get(child);
+    process.off('exit', kill).setMaxListeners(process.getMaxListeners() && process.getMaxListeners() - 1);
+    clearTimeout(timer);
+  }
+
+  #onExit(child: ChildProcess, how: string): void {
+    this.#exits.delete(child);
+    if (!this.#starting.delete(child) || this.#stopped) return;
+    if (++this.#failedStarts < MAX_FAILED_STARTS * this.#plan.executors) this.addExecutor();
+    else this.#plan.onEnded(`Executors keep ending as they start (${how}). Their output is on stderr.`);
+  }
+}
+
+/** Child processes of the driver. */
+export const localLauncher: Launcher = { replacementSeconds: 30, start: async (plan) => new LocalJob(plan) };

@@ -1,0 +1,38 @@
+import type { ExecutorInfo, Member } from './contract.ts';
+import type { Failure } from './failure.ts';
+
+export const TOKEN_VARIABLE = 'SHARDFIT_TOKEN';
+
+/** An executor as its peers know it. */
+export interface Contact extends ExecutorInfo {
+  readonly url: string;
+}
+
+export interface Application extends Omit<Member, 'id'> {
+  readonly url: string;
+}
+
+/** The first message of a connection that has proved the token: what the connection is for. */
+export type Greeting =
+  | { role: 'executor'; application: Application }
+  | { role: 'pulse' | 'lifeline'; id: number }
+  | { role: 'calls' | 'stream'; from: Contact };
+
+export type Request =
+  { type: 'call'; call: number; module: string; task: string; input: unknown } | { type: 'abort'; call: number };
+
+export type Reply =
+  | { type: 'result'; call: number; value: unknown }
+  | { type: 'failure'; call: number; failure: Failure }
+  | { type: 'progress'; call: number; report: unknown };
+
+export type ToExecutor =
+  | Request
+  | { type: 'welcome'; self: Member; peers: Contact[] }
+  | { type: 'joined'; peer: Contact }
+  | { type: 'gone'; peer: ExecutorInfo; reason: string }
+  | { type: 'evicted'; reason: string }
+  | { type: 'stop' };
+
+export type ToDriver =
+  Reply | { type: 'leaving' } | { type: 'crashed'; reason: string } | { type: 'unreachable'; peer: number };

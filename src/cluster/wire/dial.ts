@@ -1,0 +1,138 @@
+import { connect, isIP, type OnReadOpts, type Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { connect as connectTls, type TLSSocket } from 'node:tls';
+import type { Greeting } from '../protocol.ts';
+import { parseUrl } from './address.ts';
+import { newNonce, Refusal, sign, VERSION, verify, versionMismatch, WRONG_TOKEN_CODE } from './handshake.ts';
+import { HANDSHAKE_MS, KEEPALIVE_MS } from './limits.ts';
+import { dialerTls } from './tls.ts';
+import { type Connection, WebSocket, WS_OPTIONS } from './ws.ts';
+
+export interface Credentials {
+  readonly token: string;
+  /** PEM text of the authority behind the listener's certificate, if it has one. */
+  readonly ca?: string;
+}
+
+/** Takes over all reading once the handshake is done. */
+export interface Reader {
+  /** Where the next bytes should land. */
+  nextBuffer(): Uint8Array;
+  /** If this throws, the connection is closed. */
+  push(bytes: Uint8Array): void;
+}
+
+export interface DialOptions extends Credentials {
+  readonly url: string;
+  /** Gets the local address of the connection. */
+  greeting(localAddress: string): Greeting | Promise<Greeting>;
+  readonly reader?: Reader;
+  /** For how long to try again while nothing listens at the URL. */
+  readonly patienceMs?: number;
+  /** For how long to wait for the handshake. The default is for ever, since the listener's thread may be busy. */
+  readonly answerMs?: number;
+}
+
+const MAX_DROPPED_HANDSHAKES = 5;
+
+class DroppedHandshake extends Error {}
+
+function openSocket({ url, token, ca }: DialOptions, onread: OnReadOpts | undefined): Socket {
+  const { host, port, secure } = parseUrl(url);
+  const target = { host, port, onread };
+  const socket = secure
+    ? connectTls({ ...target, ...dialerTls(token, ca), servername: isIP(host) ? undefined : host })
+    : connect(target);
+  // The kernel completes a connection even for a busy process, so this much can have a time limit. The check waits a
+  // turn of the loop, in case it was this process that was busy.
+  const giveUp = (): unknown => socket.connecting && socket.destroy(new Error(`no answer in ${HANDSHAKE_MS / 1000} s`));
+  setTimeout(() => setImmediate(giveUp), HANDSHAKE_MS).unref();
+  return socket.once('connect', () => socket.setNoDelay(true).setKeepAlive(true, KEEPALIVE_MS));
+}
+
+function explain(error: NodeJS.ErrnoException, socket: Socket, url: string, connected: boolean): Error {
+  if ((socket as TLSSocket).authorizationError) {
+    return new Refusal(`The certificate of ${url} is not trusted (${error.message}). Give the executor its CA.`);
+  }
+  if (error.code === 'EPROTO' || error.code?.startsWith('ERR_SSL')) {
+    return new Refusal(`The TLS handshake with ${url} failed: it has a different token, or does not use TLS.`);
+  }
+  if (!connected) return new Error(`Cannot reach ${url}: ${error.message || error.code}`);
+  return new DroppedHandshake(`${url} did not complete the handshake (${error.message}). Compare it with cluster.url.`);
+}
+
+function dialOnce(options: DialOptions): Promise<Connection> {
+  const { url, token, reader, answerMs } = options;
+  let connected = false;
+  let proven = false;
+  const socket: Socket = openSocket(
+    options,
+    reader && {
+      buffer: () => reader.nextBuffer(),
+      callback(length: number, buffer: Uint8Array): boolean {
+        try {
+          if (proven) reader.push(buffer.subarray(0, length));
+          else socket.push(Buffer.from(buffer.subarray(0, length)));
+        } catch {
+          socket.destroy();
+        }
+        return true;
+      },
+    },
+  );
+  socket.once('connect', () => {
+    connected = true;
+  });
+  const ws = new WebSocket(url, {
+    ...WS_OPTIONS,
+    createConnection: () => socket,
+    // Masks protect proxies from scripts in browsers. A mask of zeros is valid, and ws then skips a pass over the data.
+    generateMask: (mask) => mask.fill(0),
+  });
+
+  let deadline: NodeJS.Timeout | undefined;
+  return new Promise<Connection>((resolve, reject) => {
+    const fail = (error: unknown): void => {
+      reject(error);
+      socket.destroy();
+    };
+    if (answerMs) deadline = setTimeout(() => fail(new Error(`${url} did not answer in time.`)), answerMs);
+    ws.on('error', (error) => fail(explain(error, socket, url, connected)));
+    ws.once('close', (code) => {
+      if (code === WRONG_TOKEN_CODE) reject(new Refusal(`${url} refused the token. Use the one that the driver has.`));
+      else reject(new DroppedHandshake(`${url} closed the connection during the handshake.`));
+    });
+    ws.once('message', (challenge: Buffer) => {
+      const nonce = newNonce();
+      ws.send(Buffer.concat([nonce, sign(token, 'dialer', challenge, nonce)]));
+      ws.once('message', async (signed: Buffer) => {
+        const version = verify(token, 'listener', challenge, nonce, signed);
+        if (version === undefined) return fail(new Refusal(`${url} could not prove that it holds the token.`));
+        if (version !== VERSION) return fail(new Refusal(versionMismatch(url, version)));
+        proven = true;
+        try {
+          ws.send(Buffer.from(JSON.stringify(await options.greeting(socket.localAddress ?? ''))));
+          resolve({ ws, socket });
+        } catch (error) {
+          fail(new Refusal((error as Error).message, { cause: error }));
+        }
+      });
+    });
+  }).finally(() => clearTimeout(deadline));
+}
+
+/** Opens a WebSocket on which both ends have proved the token. The listener sends nothing more before the greeting. */
+export async function dial(options: DialOptions): Promise<Connection> {
+  const giveUpAt = performance.now() + (options.patienceMs ?? 0);
+  for (let dropped = 0; ; ) {
+    try {
+      return await dialOnce(options);
+    } catch (error) {
+      // A listener drops a handshake when it has too many, or when this process was too busy to answer in time.
+      const again =
+        error instanceof DroppedHandshake ? ++dropped < MAX_DROPPED_HANDSHAKES : performance.now() < giveUpAt;
+      if (error instanceof Refusal || !again) throw error;
+      await sleep(50 + Math.random() * 200);
+    }
+  }
+}

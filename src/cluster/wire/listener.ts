@@ -1,0 +1,123 @@
+import { once } from 'node:events';
+import { createServer as createHttpServer, type IncomingMessage } from 'node:http';
+import { type AddressInfo, createServer, type Socket } from 'node:net';
+import type { Greeting } from '../protocol.ts';
+import { newNonce, sign, splitAnswer, VERSION, verify, versionMismatch, WRONG_TOKEN_CODE } from './handshake.ts';
+import { HANDSHAKE_MS, KEEPALIVE_MS, MAX_HANDSHAKE_BYTES, MAX_UNPROVEN_CONNECTIONS } from './limits.ts';
+import { type Certificate, listenerTls } from './tls.ts';
+import { type Connection, WebSocketServer, WS_OPTIONS } from './ws.ts';
+
+export interface ListenerOptions {
+  readonly host: string;
+  readonly port: number;
+  readonly token: string;
+  readonly tls: boolean | Certificate;
+  /** Must attach its listeners before it returns. If it throws, the connection is closed. */
+  onConnection(connection: Connection, greeting: Greeting): void;
+  onRefusal?(reason: string): void;
+}
+
+export interface Listener {
+  readonly port: number;
+  close(): void;
+}
+
+function challenge({ ws, socket }: Connection, options: ListenerOptions, onProven: () => void): void {
+  const { token, onRefusal } = options;
+  const stranger = `An executor at ${socket.remoteAddress}`;
+  const limitBytes = (): void => {
+    if (socket.bytesRead > MAX_HANDSHAKE_BYTES) socket.destroy();
+  };
+  socket.on('data', limitBytes);
+  ws.on('error', () => ws.terminate());
+
+  const ownNonce = newNonce();
+  ws.send(ownNonce);
+  ws.once('message', (answer: Buffer) => {
+    const { nonce, signed } = splitAnswer(answer);
+    const version = verify(token, 'dialer', ownNonce, nonce, signed);
+    if (version === undefined) {
+      onRefusal?.(`${stranger} has a different token.`);
+      return ws.close(WRONG_TOKEN_CODE);
+    }
+    ws.send(sign(token, 'listener', ownNonce, nonce));
+    if (version !== VERSION) {
+      onRefusal?.(versionMismatch(stranger, version));
+      return ws.close();
+    }
+    ws.once('message', (greeting: Buffer) => {
+      socket.off('data', limitBytes);
+      onProven();
+      try {
+        options.onConnection({ ws, socket }, JSON.parse(greeting.toString()));
+      } catch {
+        ws.terminate();
+      }
+    });
+  });
+}
+
+/** A TLS socket and the TCP socket under it are different objects with the same ends. */
+function endsOf(socket: Socket): string {
+  return `${socket.remoteAddress} ${socket.remotePort} ${socket.localAddress}`;
+}
+
+/** Accepts WebSockets and passes on those that prove the token. It never keeps the process alive. */
+export async function listen(options: ListenerOptions): Promise<Listener> {
+  const sockets = new Set<Socket>();
+  const unproven = new Map<string, { socket: Socket; deadline: NodeJS.Timeout }>();
+  const forget = (ends: string): void => {
+    clearTimeout(unproven.get(ends)?.deadline);
+    unproven.delete(ends);
+  };
+
+  const upgrader = new WebSocketServer({ ...WS_OPTIONS, noServer: true, clientTracking: false });
+  const web = options.tls
+    ? (await import('node:https')).createServer(listenerTls(options.token, options.tls))
+    : createHttpServer();
+  web.on('request', (_request, response) => response.writeHead(426, { connection: 'close' }).end());
+  web.on('tlsClientError', (error: NodeJS.ErrnoException) => {
+    if (error.code?.startsWith('ERR_SSL')) {
+      options.onRefusal?.(`A TLS handshake failed (${error.code}): check the executors' token and URL.`);
+    }
+  });
+  web.on('upgrade', (request: IncomingMessage, socket: Socket, head: Buffer) => {
+    socket.on('error', () => socket.destroy());
+    // Any web page can open a WebSocket to loopback, but a browser always says which page it was.
+    if ('origin' in request.headers || 'sec-websocket-origin' in request.headers) {
+      socket.end('HTTP/1.1 403 Forbidden\r\nConnection: close\r\n\r\n', () => socket.destroy());
+      return;
+    }
+    const ends = endsOf(socket);
+    upgrader.handleUpgrade(request, socket, head, (ws) => challenge({ ws, socket }, options, () => forget(ends)));
+  });
+
+  const server = createServer({ noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEPALIVE_MS }, (socket) => {
+    // The oldest goes, so that idle strangers cannot hold every place against an executor.
+    if (unproven.size >= MAX_UNPROVEN_CONNECTIONS) {
+      const [[oldestEnds, oldest]] = unproven;
+      forget(oldestEnds);
+      oldest.socket.destroy();
+    }
+    const ends = endsOf(socket);
+    forget(ends);
+    unproven.set(ends, { socket, deadline: setTimeout(() => socket.destroy(), HANDSHAKE_MS).unref() });
+    sockets.add(socket.unref());
+    socket.on('close', () => {
+      sockets.delete(socket);
+      if (unproven.get(ends)?.socket === socket) forget(ends);
+    });
+    web.emit('connection', socket);
+  });
+  await once(server.listen(options.port, options.host), 'listening');
+  // A failed accept, as when file descriptors run out, concerns only that dialer, which tries again.
+  server.unref().on('error', (error) => options.onRefusal?.(error.message));
+
+  return {
+    port: (server.address() as AddressInfo).port,
+    close(): void {
+      server.close();
+      for (const socket of sockets) socket.destroy();
+    },
+  };
+}

@@ -1,0 +1,147 @@
+import { createRequire } from 'node:module';
+import { hostname } from 'node:os';
+import { inspect } from 'node:util';
+import { Worker } from 'node:worker_threads';
+import type { Member } from '../cluster/contract.ts';
+import { lossBehind } from '../cluster/failure.ts';
+import type { Contact, Greeting, Reply, Request, ToDriver, ToExecutor } from '../cluster/protocol.ts';
+import { isLoopback, parseUrl, resolveAddress, urlOf } from '../cluster/wire/address.ts';
+import { type Credentials, dial } from '../cluster/wire/dial.ts';
+import { Link } from '../cluster/wire/link.ts';
+import { listen } from '../cluster/wire/listener.ts';
+import type { Connection } from '../cluster/wire/ws.ts';
+import { Mesh } from './mesh.ts';
+import { TaskEnded, TaskRunner } from './task-runner.ts';
+import type { WatchdogData } from './watchdog.ts';
+
+export interface ExecutorSettings extends Credentials {
+  readonly driver: string;
+  readonly advertise: string | undefined;
+  readonly threads: number;
+  readonly memoryBytes: number;
+  readonly waitSeconds: number;
+}
+
+/** Engines restart an executor that exits with anything but 0. */
+const EXIT_STOPPED = 0;
+const EXIT_FAILED = 1;
+const MIN_ANSWER_SECONDS = 300;
+/** The driver's farewell travels on another connection than the one that the watchdog saw close. */
+const FAREWELL_MS = 500;
+
+function exit(code: number, message?: string): never {
+  if (message) console.error(`shardfit executor (pid ${process.pid}): ${message}`);
+  process.exit(code);
+}
+
+/** Makes this process an executor: it joins a driver, serves it and its peers, and exits when that is over. */
+export class Executor {
+  readonly #settings: ExecutorSettings;
+  /** Peers may dial before the driver's welcome has been read. */
+  readonly #afterWelcome: (() => void)[] = [];
+  #url: string | undefined;
+  #link: Link<ToDriver, ToExecutor> | undefined;
+  #joined: { self: Member; mesh: Mesh; runner: TaskRunner } | undefined;
+
+  constructor(settings: ExecutorSettings) {
+    this.#settings = settings;
+  }
+
+  async join(): Promise<void> {
+    const { driver, token, ca, threads, memoryBytes, waitSeconds } = this.#settings;
+    const connection = await dial({
+      url: driver,
+      token,
+      ca,
+      patienceMs: waitSeconds * 1000,
+      answerMs: Math.max(waitSeconds, MIN_ANSWER_SECONDS) * 1000,
+      greeting: async (localAddress) => {
+        this.#url ??= await this.#listen(localAddress);
+        const application = { host: hostname(), pid: process.pid, threads, memoryBytes, url: this.#url };
+        return { role: 'executor', application };
+      },
+    });
+    const link = new Link<ToDriver, ToExecutor>(connection, {
+      onMessage: (message) => this.#receive(message),
+      onClose: () => exit(EXIT_FAILED),
+    });
+    this.#link = link;
+    process.on('SIGTERM', () => link.send({ type: 'leaving' }));
+    process.on('uncaughtException', (error) => this.#crash(error));
+    process.on('unhandledRejection', (error) => {
+      // A task that fails for one of its sends or receives abandons the others.
+      if (!(error instanceof TaskEnded) && !lossBehind(error)) this.#crash(error);
+    });
+  }
+
+  /** By default, peers are told the address through which this host reaches the driver. */
+  async #listen(localAddress: string): Promise<string> {
+    const { driver, token, advertise } = this.#settings;
+    const host = advertise ? resolveAddress(advertise) : localAddress;
+    const { host: driverHost, secure } = parseUrl(driver);
+    // A plain driver on loopback, as behind a tunnel, has not opted out of TLS on the network.
+    const tls = secure || (isLoopback(driverHost) && !isLoopback(host));
+    const onConnection = (connection: Connection, greeting: Greeting): void => this.#acceptPeer(connection, greeting);
+    const { port } = await listen({ host, port: 0, token, tls, onConnection }).catch((error: Error) => {
+      throw new Error(`Cannot listen for peers on ${host}: ${error.message}. Advertise an address of this host.`);
+    });
+    return urlOf(host, port, tls);
+  }
+
+  #receive(message: ToExecutor): void {
+    if (message.type === 'stop') exit(EXIT_STOPPED);
+    else if (message.type === 'evicted') exit(EXIT_FAILED, `evicted by the driver, because ${message.reason}`);
+    else if (message.type === 'welcome') this.#welcome(message.self, message.peers);
+    else if (message.type === 'joined') this.#joined?.mesh.add(message.peer);
+    else if (message.type === 'gone') this.#joined?.mesh.remove(message.peer, message.reason);
+    else this.#joined?.runner.accept(message);
+  }
+
+  #welcome(self: Member, peers: Contact[]): void {
+    const { driver, token, ca } = this.#settings;
+    const contact = { id: self.id, host: self.host, pid: self.pid, url: this.#url as string };
+    const mesh = new Mesh(contact, token, (peer) => this.#link?.send({ type: 'unreachable', peer }));
+    for (const peer of peers) mesh.add(peer);
+    this.#joined = { self, mesh, runner: new TaskRunner(self, mesh, (reply) => this.#link?.send(reply)) };
+
+    const workerData: WatchdogData = { url: driver, token, ca, id: self.id };
+    const script = createRequire(import.meta.url).resolve('#dist/src/executor/watchdog.js');
+    new Worker(script, { workerData, execArgv: [] }).once('message', () =>
+      setTimeout(() => exit(EXIT_FAILED, 'the driver is gone'), FAREWELL_MS),
+    );
+    for (const resume of this.#afterWelcome.splice(0)) resume();
+  }
+
+  #acceptPeer(connection: Connection, greeting: Greeting): void {
+    if (greeting.role !== 'calls' && greeting.role !== 'stream') throw new TypeError('This is not the driver.');
+    if (!this.#joined) {
+      const { ws } = connection;
+      const held: Buffer[] = [];
+      const hold = (chunk: Buffer): number => held.push(chunk);
+      ws.on('message', hold);
+      this.#afterWelcome.push(() => {
+        ws.off('message', hold);
+        this.#acceptPeer(connection, greeting);
+        for (const chunk of held) ws.emit('message', chunk);
+      });
+      return;
+    }
+    const { self, mesh } = this.#joined;
+    const peer = mesh.add(greeting.from);
+    if (greeting.role === 'stream') peer.outbox.attach(connection.socket);
+    else {
+      const runner = new TaskRunner(self, mesh, (reply) => link.send(reply));
+      const link: Link<Reply, Request> = new Link(connection, {
+        onMessage: (request) => runner.accept(request),
+        onClose: () => runner.abortAll(),
+      });
+    }
+    peer.adopt(connection);
+  }
+
+  #crash(error: unknown): void {
+    const reason = `it crashed with ${inspect(error)}`;
+    this.#link?.send({ type: 'crashed', reason });
+    exit(EXIT_FAILED, reason);
+  }
+}

@@ -1,0 +1,174 @@
+import type { Reader } from '../cluster/wire/dial.ts';
+import { FrameDecoder, type MessageSink, totalBytes } from '../cluster/wire/frames.ts';
+import { Delivery } from './delivery.ts';
+
+interface Receiver {
+  /** Absent when the receiver wants an array of its own. */
+  readonly targets: readonly ArrayBufferView[] | undefined;
+  resolve(outcome: number | Uint8Array): void;
+  reject(error: unknown): void;
+}
+
+interface Message {
+  readonly length: number;
+  /** Absent when nobody wants the bytes. */
+  delivery?: Delivery;
+  /** Holds the bytes when they do not go to a receiver's targets. */
+  store?: Uint8Array;
+  receiver?: Receiver;
+  readonly channel: string;
+}
+
+/** At most one of the two is not empty. */
+interface Mailbox {
+  readonly messages: Message[];
+  readonly receivers: Receiver[];
+}
+
+/** Shared by all streams, since each read is consumed before the next. A small model's message fits in one read. */
+const scratch = new Uint8Array(128 * 1024);
+/** Below this, a read of its own costs more than the copy that it saves. */
+const MIN_DIRECT_READ = 16 * 1024;
+const MAX_SPARE_BYTES = 16 * 1024 * 1024;
+
+/** The messages from one peer, matched with those who wait for them. */
+export class Inbox implements Reader, MessageSink {
+  readonly #decoder = new FrameDecoder(this);
+  readonly #mailboxes = new Map<string, Mailbox>();
+  readonly #isClosed: (channel: string) => boolean;
+  readonly #afterArrival: (() => void)[] = [];
+  #arriving: Message | undefined;
+  /** A store to use again, since fresh memory costs a page fault for every 4 kB. */
+  #spare: Uint8Array | undefined;
+  #failure: Error | undefined;
+  /** Receivers whose message is not yet complete. */
+  waiting = 0;
+
+  constructor(isClosed: (channel: string) => boolean) {
+    this.#isClosed = isClosed;
+  }
+
+  receive(channel: string, targets: readonly ArrayBufferView[] | undefined): Promise<number | Uint8Array> {
+    return new Promise((resolve, reject) => {
+      const receiver = { targets, resolve, reject };
+      const { messages, receivers } = this.#mailbox(channel);
+      const message = messages.shift();
+      if (!message && this.#failure) return reject(this.#failure);
+      this.waiting++;
+      if (!message) receivers.push(receiver);
+      else {
+        this.#assign(message, receiver);
+        if (message !== this.#arriving) this.#complete(message);
+      }
+    });
+  }
+
+  /**
+   * Rejects the channel's receivers and drops its messages. A message that is already landing in a receiver's targets
+   * cannot be called back, as the socket holds their address: the promise resolves when they are safe to use again.
+   */
+  async close(channel: string, reason: unknown): Promise<void> {
+    for (const receiver of this.#mailboxes.get(channel)?.receivers ?? []) this.#reject(receiver, reason);
+    this.#mailboxes.delete(channel);
+    if (this.#arriving?.channel === channel && this.#arriving.receiver) {
+      await new Promise<void>((resolve) => this.#afterArrival.push(resolve));
+    }
+  }
+
+  /** No more bytes will come. Complete messages can still be received. */
+  fail(error: Error): void {
+    this.#failure = error;
+    const partial = this.#arriving;
+    if (partial?.receiver) this.#reject(partial.receiver, error);
+    for (const { messages, receivers } of this.#mailboxes.values()) {
+      if (partial && messages.at(-1) === partial) messages.pop();
+      for (const receiver of receivers.splice(0)) this.#reject(receiver, error);
+    }
+    this.#endArrival();
+  }
+
+  nextBuffer(): Uint8Array {
+    const ahead = this.#decoder.bodyAhead;
+    const window = ahead >= MIN_DIRECT_READ ? this.#arriving?.delivery?.window(ahead) : undefined;
+    return window && window.length >= MIN_DIRECT_READ ? window : scratch;
+  }
+
+  push(bytes: Uint8Array): void {
+    if (!this.#failure) this.#decoder.push(bytes);
+  }
+
+  begin(channel: string, length: number): void {
+    const message: Message = { channel, length, delivery: undefined, store: undefined, receiver: undefined };
+    this.#arriving = message;
+    if (this.#isClosed(channel)) return;
+    const { messages, receivers } = this.#mailbox(channel);
+    const receiver = receivers.shift();
+    if (!receiver?.targets) {
+      message.store = this.#takeStore(length);
+      message.delivery = new Delivery([message.store]);
+    }
+    if (receiver) this.#assign(message, receiver);
+    else messages.push(message);
+  }
+
+  write(bytes: Uint8Array): void {
+    this.#arriving?.delivery?.write(bytes);
+  }
+
+  end(): void {
+    if (this.#arriving) this.#complete(this.#arriving);
+    this.#endArrival();
+  }
+
+  #endArrival(): void {
+    this.#arriving = undefined;
+    while (this.#afterArrival.length > 0) this.#afterArrival.pop()?.();
+  }
+
+  #mailbox(channel: string): Mailbox {
+    let mailbox = this.#mailboxes.get(channel);
+    if (!mailbox) {
+      mailbox = { messages: [], receivers: [] };
+      this.#mailboxes.set(channel, mailbox);
+    }
+    return mailbox;
+  }
+
+  #takeStore(length: number): Uint8Array {
+    const spare = this.#spare;
+    if (!spare || spare.length < length) return new Uint8Array(Buffer.allocUnsafeSlow(length).buffer, 0, length);
+    this.#spare = undefined;
+    return spare;
+  }
+
+  /** Moves what has arrived so far to the receiver's targets, and sends the rest straight there. */
+  #assign(message: Message, receiver: Receiver): void {
+    const { targets } = receiver;
+    if (targets && totalBytes(targets) < message.length) {
+      const room = totalBytes(targets);
+      this.#reject(receiver, new RangeError(`A message of ${message.length} bytes does not fit in ${room} bytes.`));
+      return;
+    }
+    message.receiver = receiver;
+    if (!targets) return;
+    const delivery = new Delivery(targets);
+    if (message.store) delivery.write(message.store.subarray(0, message.delivery?.filled));
+    message.delivery = delivery;
+  }
+
+  #complete({ receiver, store, length }: Message): void {
+    if (!receiver) return;
+    this.waiting--;
+    if (!receiver.targets && store?.length === length) {
+      receiver.resolve(store);
+      return;
+    }
+    receiver.resolve(receiver.targets || !store ? length : store.slice(0, length));
+    if (store && store.length <= MAX_SPARE_BYTES && store.length > (this.#spare?.length ?? 0)) this.#spare = store;
+  }
+
+  #reject(receiver: Receiver, error: unknown): void {
+    this.waiting--;
+    receiver.reject(error);
+  }
+}

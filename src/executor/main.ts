@@ -1,0 +1,23 @@
+/** The script that launchers start. The tasks that it can run are listed in modules.ts. */
+import { parseArgs } from 'node:util';
+import { runExecutor } from './run.ts';
+
+const text = { type: 'string' } as const;
+
+try {
+  const { values } = parseArgs({
+    options: { driver: text, advertise: text, threads: text, memory: text, wait: text, 'token-file': text, ca: text },
+  });
+  await runExecutor({
+    driver: values.driver ?? '',
+    tokenFile: values['token-file'],
+    advertise: values.advertise,
+    threads: values.threads ? Number(values.threads) : undefined,
+    memory: values.memory,
+    tls: { caFile: values.ca },
+    waitSeconds: values.wait ? Number(values.wait) : undefined,
+  });
+} catch (error) {
+  console.error(`shardfit executor: ${(error as Error).message}`);
+  process.exit(1);
+}

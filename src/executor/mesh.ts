@@ -1,0 +1,82 @@
+import { availableParallelism } from 'node:os';
+import type { ExecutorInfo } from '../cluster/contract.ts';
+import { ExecutorLostError } from '../cluster/errors.ts';
+import type { Contact } from '../cluster/protocol.ts';
+import type { Inbox } from './inbox.ts';
+import { Peer, type PeerSettings } from './peer.ts';
+
+/** Stragglers for a closed channel come soon or never, so only the latest names are kept. */
+const CLOSED_NAMES_KEPT = 4096;
+const SPIN_MS = 2;
+
+/** The other executors of the cluster. Connections open on first use. */
+export class Mesh {
+  readonly #settings: PeerSettings;
+  readonly #peers = new Map<number, Peer>();
+  readonly #gone = new Map<number, ExecutorLostError>();
+  readonly #closedChannels = new Set<string>();
+  readonly #neighbours = new Set<number>();
+  readonly #cores = availableParallelism();
+  #spinOn: Inbox | undefined;
+  #spinUntil = 0;
+
+  constructor(self: Contact, token: string, onUnreachable: (peerId: number) => void) {
+    this.#settings = { self, token, onUnreachable, isClosed: (channel) => this.#closedChannels.has(channel) };
+    this.add(self);
+  }
+
+  /** A peer may introduce itself before the driver's word of it arrives. */
+  add(contact: Contact): Peer {
+    if (!this.#peers.has(contact.id) && !this.#gone.has(contact.id)) {
+      this.#peers.set(contact.id, new Peer(contact, this.#settings));
+      if (contact.host === this.#settings.self.host) this.#neighbours.add(contact.id);
+    }
+    return this.peer(contact.id);
+  }
+
+  remove(executor: ExecutorInfo, reason: string): void {
+    const error = new ExecutorLostError(executor, reason);
+    this.#gone.set(executor.id, error);
+    this.#peers.get(executor.id)?.fail(error);
+    this.#peers.delete(executor.id);
+    this.#neighbours.delete(executor.id);
+  }
+
+  /** Throws `ExecutorLostError` for one that is gone. */
+  peer(id: number): Peer {
+    const peer = this.#peers.get(id);
+    if (peer) return peer;
+    const loss = this.#gone.get(id);
+    // A fresh error each time, since tasks mark what they throw.
+    throw loss ? new ExecutorLostError(loss.executor, loss.reason) : new RangeError(`There is no executor ${id}.`);
+  }
+
+  openChannel(name: string): void {
+    this.#closedChannels.delete(name);
+  }
+
+  async closeChannel(name: string, reason: unknown): Promise<void> {
+    this.#closedChannels.add(name);
+    if (this.#closedChannels.size > CLOSED_NAMES_KEPT) {
+      const [oldest] = this.#closedChannels;
+      this.#closedChannels.delete(oldest);
+    }
+    await Promise.all([...this.#peers.values()].map((peer) => peer.inbox.close(name, reason)));
+  }
+
+  /**
+   * Keeps the event loop turning for a moment while a message is due, since waking a sleeping thread takes longer than
+   * a small exchange does. With more executors than cores, that would take the core from the very peer that is awaited.
+   */
+  spinFor(inbox: Inbox): void {
+    if (inbox.waiting === 0 || this.#neighbours.size > this.#cores) return;
+    if (!this.#spinOn) setImmediate(this.#spin);
+    this.#spinOn = inbox;
+    this.#spinUntil = performance.now() + SPIN_MS;
+  }
+
+  readonly #spin = (): void => {
+    if (this.#spinOn?.waiting && performance.now() < this.#spinUntil) setImmediate(this.#spin);
+    else this.#spinOn = undefined;
+  };
+}

@@ -1,0 +1,11 @@
+/** The task modules that a driver can name. Each is loaded on first use, so that an executor starts quickly. */
+const modules: Record<string, () => Promise<object>> = {
+  // name: () => import('path/to/tasks.ts'),
+};
+
+/** `name` is a key of the table, or the `file:` URL of a module on the executor's host. */
+export function loadModule(name: string): Promise<object> {
+  if (name.startsWith('file:')) return import(name);
+  if (!Object.hasOwn(modules, name)) throw new RangeError(`Executors have no task module "${name}".`);
+  return modules[name]();
+}

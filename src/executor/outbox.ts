@@ -1,0 +1,64 @@
+import type { Socket } from 'node:net';
+
+interface Parcel {
+  /** Absent once they have been handed to the socket. */
+  pieces: readonly Uint8Array[] | undefined;
+  resolve(): void;
+  reject(error: unknown): void;
+}
+
+const SENT = Promise.resolve();
+const NOTHING = new Uint8Array(0);
+
+/** Writes frames to one peer, straight from the sender's memory. */
+export class Outbox {
+  readonly #unsent = new Set<Parcel>();
+  #socket: Socket | undefined;
+  #failure: Error | undefined;
+
+  /** Resolves when the kernel has taken every piece. */
+  send(pieces: readonly Uint8Array[]): Promise<void> {
+    if (this.#failure) return Promise.reject(this.#failure);
+    const socket = this.#socket;
+    if (socket) {
+      writeTogether(socket, pieces);
+      if (socket.writableLength === 0 && socket.writable) return SENT;
+    }
+    return new Promise((resolve, reject) => {
+      const parcel = { pieces: socket ? undefined : pieces, resolve, reject };
+      this.#unsent.add(parcel);
+      if (socket) this.#resolveWhenWritten(socket, parcel);
+    });
+  }
+
+  attach(socket: Socket): void {
+    if (this.#socket || this.#failure) throw new Error('This peer has no use for another stream.');
+    this.#socket = socket;
+    for (const parcel of this.#unsent) {
+      writeTogether(socket, parcel.pieces ?? []);
+      this.#resolveWhenWritten(socket, parcel);
+    }
+  }
+
+  fail(error: Error): void {
+    this.#failure = error;
+    for (const parcel of this.#unsent) parcel.reject(error);
+    this.#unsent.clear();
+  }
+
+  /** After a failed write the parcel stays unsent, until the driver has ruled on the broken connection. */
+  #resolveWhenWritten(socket: Socket, parcel: Parcel): void {
+    socket.write(NOTHING, (error) => {
+      if (error) return;
+      this.#unsent.delete(parcel);
+      parcel.resolve();
+    });
+  }
+}
+
+/** One system call for all the pieces. */
+function writeTogether(socket: Socket, pieces: readonly Uint8Array[]): void {
+  socket.cork();
+  for (const piece of pieces) socket.write(piece);
+  socket.uncork();
+}

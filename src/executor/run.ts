@@ -1,0 +1,42 @@
+import { readFileSync } from 'node:fs';
+import { TOKEN_VARIABLE } from '../cluster/protocol.ts';
+import { bytesFromSize, shareOfHost } from '../cluster/resources.ts';
+import { checkToken } from '../cluster/token.ts';
+import { parseUrl } from '../cluster/wire/address.ts';
+import { Executor } from './executor.ts';
+
+export interface ExecutorOptions {
+  /** The driver's `cluster.url`. */
+  readonly driver: string;
+  /** A file that holds the token. Default: the token is in the variable SHARDFIT_TOKEN. */
+  readonly tokenFile?: string;
+  /** Where peers find this executor: an address, a host name, an interface or a subnet. */
+  readonly advertise?: string;
+  /** Default: every core. */
+  readonly threads?: number;
+  /** The data to hold before spilling: bytes, or a size such as '4GB'. Default: half of the host's memory. */
+  readonly memory?: number | string;
+  /** For a driver with a certificate of its own: the PEM file of the authority that signed it. */
+  readonly tls?: { readonly caFile?: string };
+  /** How long to keep trying while the driver is not there yet. Default: 60. */
+  readonly waitSeconds?: number;
+}
+
+/**
+ * Turns this process into an executor. Resolves once it has connected, and rejects if it cannot. From then on the
+ * process exits by itself: with 0 when it is stopped or has handed over, and otherwise with 1.
+ */
+export async function runExecutor(options: ExecutorOptions): Promise<void> {
+  const share = shareOfHost(1);
+  const { driver, tokenFile, advertise, threads = share.threads, memory = share.memory, waitSeconds = 60 } = options;
+  parseUrl(driver);
+  if (!Number.isInteger(threads) || threads < 1) {
+    throw new RangeError(`threads must be a whole number of at least 1, not ${threads}.`);
+  }
+  if (!(waitSeconds >= 0)) throw new RangeError(`The time to wait must be 0 seconds or more, not ${waitSeconds}.`);
+  const token = checkToken(tokenFile ? readFileSync(tokenFile, 'utf8') : process.env[TOKEN_VARIABLE]);
+  // Programs that a user's function starts have no need of it.
+  delete process.env[TOKEN_VARIABLE];
+  const ca = options.tls?.caFile && readFileSync(options.tls.caFile, 'utf8');
+  await new Executor({ driver, token, ca, advertise, threads, memoryBytes: bytesFromSize(memory), waitSeconds }).join();
+}

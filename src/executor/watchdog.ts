@@ -1,0 +1,27 @@
+/**
+ * Runs in a thread of its own, so that it works while a long step blocks the main one. It answers the driver's
+ * heartbeats, and ends the process when the driver is gone.
+ */
+import { parentPort, workerData } from 'node:worker_threads';
+import { type Credentials, dial } from '../cluster/wire/dial.ts';
+
+export interface WatchdogData extends Credentials {
+  readonly url: string;
+  readonly id: number;
+}
+
+/** Time for the main thread to exit in good order, if it can. */
+const GRACE_MS = 1000;
+
+const { id, ...driver } = workerData as WatchdogData;
+
+async function watch(role: 'pulse' | 'lifeline'): Promise<void> {
+  const { ws } = await dial({ ...driver, greeting: () => ({ role, id }) });
+  await new Promise((resolve) => ws.once('close', resolve));
+}
+
+// ws answers the pings on the pulse. Silence there proves nothing, since the driver's thread may be blocked. The lifeline
+// carries nothing at all, so the kernel keeps probing it, and closes it if the driver's host is cut off.
+await Promise.race([watch('pulse'), watch('lifeline')]).catch(() => {});
+parentPort?.postMessage('driver gone');
+setTimeout(() => process.kill(process.pid, 'SIGKILL'), GRACE_MS);
