@@ -1,6 +1,6 @@
 /** The task modules that a driver can name. Each is loaded on first use, so that an executor starts quickly. */
 const modules: Record<string, () => Promise<object>> = {
-  // name: () => import('path/to/tasks.ts'),
+  shards: () => import('../../shards/tasks.ts'),
 };
 
 /** `name` is a key of the table, or the `file:` URL of a module on the executor's host. */

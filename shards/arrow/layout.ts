@@ -1,0 +1,82 @@
+import { Data, DataType, Type, vectorFromArray } from 'apache-arrow';
+
+/** How a type lays out its values. `other` covers rare types, which go through Arrow's slower builders. */
+export type Layout = 'null' | 'bits' | 'fixed' | 'bytes' | 'list' | 'tensor' | 'struct' | 'dictionary' | 'other';
+
+const LAYOUTS: Partial<Record<Type, Layout>> = {
+  [Type.Null]: 'null',
+  [Type.Bool]: 'bits',
+  [Type.Int]: 'fixed',
+  [Type.Float]: 'fixed',
+  [Type.Decimal]: 'fixed',
+  [Type.Date]: 'fixed',
+  [Type.Time]: 'fixed',
+  [Type.Timestamp]: 'fixed',
+  [Type.Interval]: 'fixed',
+  [Type.Duration]: 'fixed',
+  [Type.FixedSizeBinary]: 'fixed',
+  [Type.Utf8]: 'bytes',
+  [Type.Binary]: 'bytes',
+  [Type.List]: 'list',
+  [Type.Map]: 'list',
+  [Type.FixedSizeList]: 'tensor',
+  [Type.Struct]: 'struct',
+  [Type.Dictionary]: 'dictionary',
+};
+
+export function layoutOf(type: DataType): Layout {
+  return LAYOUTS[type.typeId as Type] ?? 'other';
+}
+
+/** The type of a column's values, seen through any dictionary. */
+export function valueTypeOf(type: DataType): DataType {
+  return DataType.isDictionary(type) ? type.dictionary : type;
+}
+
+export function isText(type: DataType): boolean {
+  const values = valueTypeOf(type);
+  return DataType.isUtf8(values) || DataType.isLargeUtf8(values) || DataType.isUtf8View(values);
+}
+
+export function isNumeric(type: DataType): boolean {
+  return DataType.isInt(type) || DataType.isFloat(type);
+}
+
+export function isTemporal(type: DataType): boolean {
+  return DataType.isDate(type) || DataType.isTimestamp(type);
+}
+
+export function bitAt(bits: Uint8Array, index: number): boolean {
+  return (bits[index >> 3] & (1 << (index & 7))) !== 0;
+}
+
+export function packBits(length: number, isSet: (index: number) => boolean): Uint8Array {
+  const bits = new Uint8Array((length + 7) >> 3);
+  for (let index = 0; index < length; index++) if (isSet(index)) bits[index >> 3] |= 1 << (index & 7);
+  return bits;
+}
+
+export interface Parts {
+  /** Absent when there are no nulls. */
+  readonly validity?: Uint8Array;
+  readonly values?: ArrayBufferView;
+  readonly offsets?: Int32Array;
+  readonly children?: Data[];
+  readonly dictionary?: Data['dictionary'];
+}
+
+export function dataOf(type: DataType, length: number, parts: Parts = {}): Data {
+  const { validity = new Uint8Array(0), values, offsets, children, dictionary } = parts;
+  const nulls = DataType.isNull(type) ? length : validity.length > 0 ? -1 : 0;
+  return new Data(type, 0, length, nulls, [offsets, values, validity] as never, children, dictionary);
+}
+
+export function builtFrom(values: readonly unknown[], type: DataType): Data {
+  return vectorFromArray(values as unknown[], type).data[0];
+}
+
+/** Arrow's offsets are 32-bit. */
+export function checkOffset(total: number): void {
+  if (total < 2 ** 31) return;
+  throw new RangeError('A text or list column would pass 2 GiB in one partition. Use more partitions.');
+}

@@ -1,0 +1,38 @@
+import type { Field, Schema } from 'apache-arrow';
+import { nearest } from '../../src/options/nearest.ts';
+
+const MOST_LISTED = 50;
+
+export function namesOf(schema: Schema): string[] {
+  return schema.fields.map((field) => field.name);
+}
+
+export function unknownColumn(name: string, known: readonly string[], subject: string): Error {
+  const guess = nearest(name, known);
+  const listed = known.slice(0, MOST_LISTED).map((column) => `"${column}"`);
+  const more = known.length > MOST_LISTED ? ` and ${known.length - MOST_LISTED} more` : '';
+  return new RangeError(
+    `${subject}: there is no column "${name}".${guess === undefined ? '' : ` Did you mean "${guess}"?`} ` +
+      (known.length === 0 ? 'The data has no columns.' : `The columns are ${listed.join(', ')}${more}.`),
+  );
+}
+
+/** Returns the fields of those names, or throws an error that lists the real ones. */
+export function requireColumns(schema: Schema, names: readonly string[], subject: string): Field[] {
+  const fields = new Map(schema.fields.map((field) => [field.name, field]));
+  return names.map((name) => {
+    const field = fields.get(name);
+    if (field === undefined) throw unknownColumn(name, namesOf(schema), subject);
+    return field;
+  });
+}
+
+/** Checks an argument that is one column name or a list of them. */
+export function columnList(schema: Schema, columns: string | readonly string[], subject: string): string[] {
+  const names = typeof columns === 'string' ? [columns] : columns;
+  if (!Array.isArray(names) || names.length === 0 || names.some((name) => typeof name !== 'string')) {
+    throw new TypeError(`${subject}: expected a column name or a list of them, such as ['a', 'b'].`);
+  }
+  requireColumns(schema, names, subject);
+  return [...new Set(names)];
+}

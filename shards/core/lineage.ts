@@ -1,0 +1,265 @@
+import { Schema } from 'apache-arrow';
+import type { CallOptions, Driver, TaskCaller } from '../../src/cluster/contract.ts';
+import { decodeTable, encodeSchema } from '../arrow/ipc.ts';
+import { unifySchemas } from '../arrow/unify.ts';
+import {
+  type BuildJob,
+  type Call,
+  type PartitionInfo,
+  type PartitionRef,
+  partitionKey,
+  type RowRange,
+} from './contract.ts';
+import { Holdings } from './holdings.ts';
+import { inLanes } from './lanes.ts';
+import type * as storeTasks from './tasks.ts';
+
+export interface Input {
+  readonly parent: Lineage;
+  readonly partition: number;
+  readonly rows?: RowRange;
+}
+
+export interface Recipe {
+  readonly partitions: number;
+  /** Each partition is built from the partition of the same number of each of these. */
+  readonly parents?: readonly Lineage[];
+  /** Instead of `parents`, for any other dependency. */
+  readonly inputs?: (partition: number) => readonly Input[];
+  /** Called again for a rebuild, and must then give the same rows in the same order. */
+  readonly build: Call<BuildJob, PartitionInfo>;
+}
+
+let nodesMade = 0;
+
+/**
+ * A partitioned table, as the driver knows it. Its partitions stay on the executors while something holds the node.
+ * After that it is only a recipe, which children use to rebuild what they have lost.
+ */
+export class Lineage {
+  readonly driver: Driver;
+  readonly id = `shards${nodesMade++}`;
+  readonly #recipe: Recipe;
+  readonly #holdings: Holdings;
+  readonly #infos: PartitionInfo[] = [];
+  /** Known once every partition has been built. */
+  #settled?: { schema: Schema; encoded: Uint8Array; sizes: number[]; byteSizes: number[] };
+  #kept = true;
+  #retains = 0;
+  #readers = 0;
+  /** Building, moving and freeing take turns. */
+  #turn: Promise<unknown> = Promise.resolve();
+
+  private constructor(driver: Driver, recipe: Recipe) {
+    this.driver = driver;
+    this.#recipe = recipe;
+    this.#holdings = new Holdings(driver, this.id, recipe.partitions);
+  }
+
+  /** Computes every partition now. The caller holds the node until it calls `release`. */
+  static async build(driver: Driver, recipe: Recipe): Promise<Lineage> {
+    const node = new Lineage(driver, recipe);
+    const parents = new Set(node.#all().flatMap((partition) => node.#inputs(partition).map(({ parent }) => parent)));
+    if ([...parents].some((parent) => parent.driver !== driver)) {
+      throw new Error('These shards live on different clusters. Pass the same `cluster` option when you create them.');
+    }
+    const releases = [...parents].map((parent) => parent.retain());
+    try {
+      await driver.recovering(() => node.#ensure(node.#all()));
+      await node.#settleSchema();
+      return node;
+    } catch (error) {
+      await node.release();
+      throw error;
+    } finally {
+      await Promise.all(releases.map((release) => release()));
+    }
+  }
+
+  get schema(): Schema {
+    return this.#settled?.schema ?? new Schema();
+  }
+
+  /** Rows in each partition. */
+  get sizes(): readonly number[] {
+    return this.#settled?.sizes ?? [];
+  }
+
+  get byteSizes(): readonly number[] {
+    return this.#settled?.byteSizes ?? [];
+  }
+
+  get rows(): number {
+    return this.sizes.reduce((sum, size) => sum + size, 0);
+  }
+
+  get bytes(): number {
+    return this.byteSizes.reduce((sum, size) => sum + size, 0);
+  }
+
+  keyOf(partition: number): string {
+    return partitionKey(this.id, partition);
+  }
+
+  derive(build: Recipe['build']): Promise<Lineage> {
+    return Lineage.build(this.driver, { partitions: this.#recipe.partitions, parents: [this], build });
+  }
+
+  /** Runs a task where each partition is, and returns the results in order. A loss repeats only unfinished ones. */
+  async map<Result>(call: Call<PartitionRef, Result>, partitions = this.#all()): Promise<Result[]> {
+    const results = new Map<number, Result>();
+    await this.#reading(() =>
+      this.driver.recovering(async () => {
+        const pending = partitions.filter((partition) => !results.has(partition));
+        await this.#ensure(pending);
+        await inLanes(
+          pending,
+          (partition) => this.#holdings.ref(partition).holder,
+          async (partition, holder, options) => {
+            results.set(partition, await call({ key: this.keyOf(partition), partition, holder }, holder, options));
+          },
+        );
+      }),
+    );
+    return partitions.map((partition) => results.get(partition) as Result);
+  }
+
+  /** Puts partition p on `executorIds[p % executorIds.length]`. Rejects with `ExecutorLostError` after a loss. */
+  place(executorIds: readonly number[]): Promise<void> {
+    const executorOf = (partition: number): number => executorIds[partition % executorIds.length];
+    return this.#reading(() =>
+      this.#inTurn(async () => {
+        await this.#buildMissing(this.#all(), executorOf);
+        await inLanes(this.#all(), executorOf, (partition, id, options) => this.#holdings.copy(partition, id, options));
+      }),
+    );
+  }
+
+  /** Keeps whatever is built on the executors until the result is called. */
+  retain(): () => Promise<void> {
+    let held = true;
+    this.#retains++;
+    return async () => {
+      if (held) this.#retains--;
+      held = false;
+      await this.#tidy();
+    };
+  }
+
+  /** Undoes `release`. */
+  keep(): Promise<void> {
+    this.#kept = true;
+    return this.#reading(() => this.driver.recovering(() => this.#ensure(this.#all())));
+  }
+
+  /** Drops the builder's hold. */
+  release(): Promise<void> {
+    this.#kept = false;
+    return this.#tidy();
+  }
+
+  #all(): readonly number[] {
+    return Array.from({ length: this.#recipe.partitions }, (_, partition) => partition);
+  }
+
+  #inputs(partition: number): readonly Input[] {
+    const { inputs, parents = [] } = this.#recipe;
+    return inputs?.(partition) ?? parents.map((parent) => ({ parent, partition }));
+  }
+
+  #inTurn(work: () => Promise<void>): Promise<void> {
+    const done = this.#turn.then(work);
+    this.#turn = done.catch(() => {});
+    return done;
+  }
+
+  async #reading(work: () => Promise<void>): Promise<void> {
+    this.#readers++;
+    try {
+      await work();
+    } finally {
+      this.#readers--;
+      await this.#tidy();
+    }
+  }
+
+  async #tidy(): Promise<void> {
+    if (this.#readers > 0) return;
+    await this.#inTurn(async () => {
+      if (this.#readers > 0) return;
+      await (this.#kept || this.#retains > 0 ? this.#holdings.trim() : this.#holdings.free());
+    });
+  }
+
+  #ensure(partitions: readonly number[]): Promise<void> {
+    return this.#inTurn(() => {
+      const { members } = this.driver;
+      return this.#buildMissing(partitions, (partition) => members[partition % members.length].id);
+    });
+  }
+
+  async #buildMissing(partitions: readonly number[], executorOf: (partition: number) => number): Promise<void> {
+    const missing = partitions.filter((partition) => !this.#holdings.isHeld(partition));
+    const needed = new Map<Lineage, Set<number>>();
+    for (const { parent, partition } of missing.flatMap((partition) => this.#inputs(partition))) {
+      needed.set(parent, (needed.get(parent) ?? new Set<number>()).add(partition));
+    }
+    const buildWith = async ([first, ...others]: [Lineage, Set<number>][]): Promise<void> => {
+      if (first === undefined) return inLanes(missing, executorOf, (...site) => this.#buildOne(...site));
+      const [parent, wanted] = first;
+      await parent.#reading(async () => {
+        await parent.#ensure([...wanted]);
+        await buildWith(others);
+      });
+    };
+    await buildWith([...needed]);
+  }
+
+  async #buildOne(partition: number, executorId: number, options: CallOptions): Promise<void> {
+    const inputs = this.#inputs(partition).map(({ parent, partition: from, rows }) => ({
+      ...parent.#holdings.ref(from),
+      rows,
+    }));
+    const info = await this.#recipe.build({ partition, output: this.keyOf(partition), inputs }, executorId, options);
+    const expected = this.#settled?.sizes[partition] ?? info.rows;
+    if (info.rows !== expected) {
+      await this.#tasks().call(executorId, 'dropPartitions', [this.keyOf(partition)]);
+      throw new Error(
+        `Partition ${partition} had ${expected} rows, but has ${info.rows} now that it was computed again. ` +
+          'A transform must give the same rows each time: seed its random numbers, and do not let it read the clock.',
+      );
+    }
+    await this.#conform(partition, info, executorId);
+    this.#holdings.add(partition, executorId);
+  }
+
+  /** Partitions infer their types apart, so one that is empty, or all null in a column, can differ from the rest. */
+  async #settleSchema(): Promise<void> {
+    const distinct = new Map(this.#infos.map(({ schema }) => [Buffer.from(schema).toString('latin1'), schema]));
+    const schema = unifySchemas([...distinct.values()].map((encoded) => decodeTable(encoded).schema));
+    this.#settled = {
+      schema,
+      encoded: encodeSchema(schema),
+      sizes: this.#infos.map(({ rows }) => rows),
+      byteSizes: this.#infos.map(({ bytes }) => bytes),
+    };
+    const differing = this.#all().filter((partition) => this.#differs(this.#infos[partition]));
+    await this.map(({ partition }, holder) => this.#conform(partition, this.#infos[partition], holder), differing);
+  }
+
+  #differs(info: PartitionInfo): boolean {
+    return this.#settled !== undefined && Buffer.compare(info.schema, this.#settled.encoded) !== 0;
+  }
+
+  async #conform(partition: number, info: PartitionInfo, holder: number): Promise<void> {
+    if (this.#settled === undefined) this.#infos[partition] = info;
+    else if (this.#differs(info)) {
+      const request = { key: this.keyOf(partition), schema: this.#settled.encoded };
+      this.#settled.byteSizes[partition] = await this.#tasks().call(holder, 'conformPartition', request);
+    }
+  }
+
+  #tasks(): TaskCaller<typeof storeTasks> {
+    return this.driver.tasks('shards');
+  }
+}

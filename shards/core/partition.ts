@@ -1,0 +1,60 @@
+/** What a task needs to read and write partitions, whichever module it is in. */
+import type { Table } from 'apache-arrow';
+import type { TaskContext } from '../../src/cluster/contract.ts';
+import { decodeTable, encodeSchema, encodeTable } from '../arrow/ipc.ts';
+import { bytesOf } from '../arrow/table.ts';
+import { sliceRows } from '../arrow/take.ts';
+import type { BuildJob, PartitionInfo, PartitionRef } from './contract.ts';
+import { type Pin, storeOf } from './store.ts';
+
+/** The task through which peers and the driver read a partition. */
+export function fetchPartition(ref: PartitionRef, context: TaskContext): Uint8Array {
+  return encodeTable(rowsMeant(storeOf(context).get(ref.key), ref));
+}
+
+function rowsMeant(table: Table, { rows }: PartitionRef): Table {
+  return rows === undefined ? table : sliceRows(table, rows[0], rows[1]);
+}
+
+async function openPartition(ref: PartitionRef, context: TaskContext): Promise<Pin> {
+  const store = storeOf(context);
+  if (ref.holder === context.self.id) {
+    if (ref.rows === undefined) return store.pin(ref.key);
+    return { table: rowsMeant(store.get(ref.key), ref), unpin: () => {} };
+  }
+  const peers = context.peers<{ fetchPartition: typeof fetchPartition }>('shards');
+  const bytes = await peers.call(ref.holder, 'fetchPartition', ref, { signal: context.signal });
+  return { table: decodeTable(bytes), unpin: store.reserve(bytes.byteLength) };
+}
+
+async function withPartitions<Result>(
+  refs: readonly PartitionRef[],
+  context: TaskContext,
+  use: (tables: Table[]) => Result | Promise<Result>,
+): Promise<Result> {
+  const pins: Pin[] = [];
+  try {
+    for (const ref of refs) pins.push(await openPartition(ref, context));
+    return await use(pins.map((pin) => pin.table));
+  } finally {
+    for (const pin of pins) pin.unpin();
+  }
+}
+
+export function withPartition<Result>(
+  ref: PartitionRef,
+  context: TaskContext,
+  use: (table: Table) => Result | Promise<Result>,
+): Promise<Result> {
+  return withPartitions([ref], context, ([table]) => use(table));
+}
+
+/** Stores what `compute` makes of the job's inputs. A task that builds a partition returns the result. */
+export async function buildPartition(
+  job: BuildJob,
+  context: TaskContext,
+  compute: (inputs: Table[]) => Table | Promise<Table>,
+): Promise<PartitionInfo> {
+  const table = storeOf(context).put(job.output, await withPartitions(job.inputs, context, compute));
+  return { rows: table.numRows, bytes: bytesOf(table), schema: encodeSchema(table.schema) };
+}

@@ -1,0 +1,43 @@
+import { z } from 'zod';
+import type { RowRange } from './contract.ts';
+
+export const MAX_PARTITIONS = 10_000;
+const TARGET_BYTES = 32 * 2 ** 20;
+/** Training spreads whole partitions over executors, so even small data needs several. */
+const USUAL_MINIMUM = 8;
+const FEWEST_ROWS = 8;
+
+export const partitionsOption = z.int().min(1).max(MAX_PARTITIONS);
+
+/** Depends on the data alone, so that results do not change with the cluster. */
+export function defaultPartitions(rows: number, bytes: number): number {
+  const bySize = Math.ceil(bytes / TARGET_BYTES / USUAL_MINIMUM) * USUAL_MINIMUM;
+  const fewest = Math.min(USUAL_MINIMUM, Math.floor(rows / FEWEST_ROWS));
+  const wanted = bytes > TARGET_BYTES ? bySize : fewest;
+  return Math.max(1, Math.min(wanted, rows, MAX_PARTITIONS));
+}
+
+/** Contiguous ranges, of which the first `rows % count` have one row more. */
+export function evenRanges(rows: number, count: number): RowRange[] {
+  const startOf = (index: number): number => index * Math.floor(rows / count) + Math.min(index, rows % count);
+  return Array.from({ length: count }, (_, index) => [startOf(index), startOf(index + 1)]);
+}
+
+/** The place of each partition's first row in the whole, followed by the total. */
+export function offsetsOf(sizes: readonly number[]): number[] {
+  const offsets = [0];
+  for (const [index, size] of sizes.entries()) offsets.push(offsets[index] + size);
+  return offsets;
+}
+
+/** The parts of the partitions that make up one range of the whole. */
+export function overlaps(offsets: readonly number[], [from, to]: RowRange): { partition: number; rows: RowRange }[] {
+  const parts: { partition: number; rows: RowRange }[] = [];
+  for (let partition = 0; partition + 1 < offsets.length && offsets[partition] < to; partition++) {
+    const start = Math.max(from, offsets[partition]) - offsets[partition];
+    const end = Math.min(to, offsets[partition + 1]) - offsets[partition];
+    if (start < end) parts.push({ partition, rows: [start, end] });
+  }
+  // An empty range still needs the columns.
+  return parts.length > 0 ? parts : [{ partition: 0, rows: [0, 0] }];
+}

@@ -1,0 +1,45 @@
+import { randomInt } from 'node:crypto';
+import { z } from 'zod';
+
+/** Without a seed one is drawn now, so that a rebuild repeats the same choices. */
+export const seedOption = z.int().default(() => randomInt(2 ** 47));
+
+/** The finalizer of MurmurHash3: each input bit changes about half of the output bits. */
+export function mix(value: number): number {
+  const first = Math.imul(value ^ (value >>> 16), 0x85eb_ca6b);
+  const second = Math.imul(first ^ (first >>> 13), 0xc2b2_ae35);
+  return (second ^ (second >>> 16)) >>> 0;
+}
+
+/** A 32-bit hash of a whole number of up to 53 bits, under a key. */
+export function hashInteger(key: number, value: number): number {
+  return mix(mix(key ^ (value >>> 0)) + Math.floor(value / 2 ** 32) + Math.imul(key, 0x9e37_79b9) + 1);
+}
+
+/** A number in [0, 1) for each whole number. It keeps no state, so any executor can draw any row's. */
+export function uniformSource(seed: number): (index: number) => number {
+  const [high, low] = [hashInteger(1, seed), hashInteger(2, seed)];
+  return (index) => (hashInteger(high, index) * 2 ** 21 + (hashInteger(low, index) >>> 11)) / 2 ** 53;
+}
+
+const FEISTEL_ROUNDS = 6;
+
+/** A shuffle of 0 to `size - 1` that can be asked for one place at a time: a Feistel network with cycle walking. */
+export function permutation(seed: number, size: number): (index: number) => number {
+  const half = 2 ** Math.max(2, Math.ceil(Math.log2(Math.max(size, 1)) / 2));
+  const keys = Array.from({ length: FEISTEL_ROUNDS }, (_, round) => hashInteger(round, seed));
+  return (index) => {
+    let value = index;
+    do {
+      let left = Math.floor(value / half);
+      let right = value - left * half;
+      for (let round = 0; round < FEISTEL_ROUNDS; round++) {
+        const next = (left + mix(right ^ keys[round])) & (half - 1);
+        left = right;
+        right = next;
+      }
+      value = left * half + right;
+    } while (value >= size);
+    return value;
+  };
+}

@@ -1,0 +1,145 @@
+import type { Table } from 'apache-arrow';
+import type { TaskContext } from '../../src/cluster/contract.ts';
+import { concatTables } from '../arrow/concat.ts';
+import { bytesOf } from '../arrow/table.ts';
+import { type Spill, spillTables } from './spill.ts';
+
+interface Entry {
+  /** Absent while the entry is only on disk. */
+  pieces?: readonly Table[];
+  /** Entries never change, so a file is written once however often the entry is evicted. */
+  spill?: Spill;
+  readonly bytes: number;
+  pins: number;
+}
+
+export interface Pin {
+  readonly table: Table;
+  unpin(): void;
+}
+
+/**
+ * An executor's partitions. Past the budget, the least recently used ones that nothing has pinned move to disk.
+ * An entry is one table, or the pieces of one that a shuffle has cut up.
+ */
+export class Store {
+  readonly budget: number;
+  readonly #entries = new Map<string, Entry>();
+  /** In order of last use. */
+  readonly #resident = new Set<Entry>();
+  #residentBytes = 0;
+
+  constructor(budget: number) {
+    this.budget = budget;
+  }
+
+  /** Partitions in memory, and what `reserve` has set aside. */
+  get residentBytes(): number {
+    return this.#residentBytes;
+  }
+
+  get size(): number {
+    return this.#entries.size;
+  }
+
+  has(key: string): boolean {
+    return this.#entries.has(key);
+  }
+
+  isResident(key: string): boolean {
+    return this.#entries.get(key)?.pieces !== undefined;
+  }
+
+  /** Returns the table as stored: one chunk a column. */
+  put(key: string, table: Table): Table {
+    const whole = concatTables([table]);
+    this.putPieces(key, [whole]);
+    return whole;
+  }
+
+  putPieces(key: string, pieces: readonly Table[]): void {
+    this.delete(key);
+    const entry: Entry = { bytes: pieces.reduce((sum, piece) => sum + bytesOf(piece), 0), pins: 0 };
+    this.#admit(entry, () => pieces);
+    this.#entries.set(key, entry);
+  }
+
+  get(key: string): Table {
+    const entry = this.#entry(key);
+    if (this.#resident.delete(entry)) this.#resident.add(entry);
+    return (entry.pieces ?? this.#admit(entry, () => [(entry.spill as Spill).read(0)]))[0];
+  }
+
+  /** Reads one piece, and leaves the others where they are. */
+  piece(key: string, index: number): Table {
+    const { pieces, spill } = this.#entry(key);
+    return pieces?.[index] ?? (spill as Spill).read(index);
+  }
+
+  pin(key: string): Pin {
+    const table = this.get(key);
+    const entry = this.#entry(key);
+    entry.pins++;
+    return { table, unpin: once(() => entry.pins--) };
+  }
+
+  /** Counts a caller's own buffers against the budget, until it calls the result. */
+  reserve(bytes: number): () => void {
+    this.#makeRoom(bytes);
+    this.#residentBytes += bytes;
+    return once(() => {
+      this.#residentBytes -= bytes;
+    });
+  }
+
+  delete(key: string): void {
+    const entry = this.#entries.get(key);
+    if (entry === undefined) return;
+    this.#entries.delete(key);
+    this.#evict(entry);
+    entry.spill?.remove();
+  }
+
+  #entry(key: string): Entry {
+    const entry = this.#entries.get(key);
+    if (entry === undefined) throw new Error(`Partition ${key} is not on this executor.`);
+    return entry;
+  }
+
+  #admit(entry: Entry, load: () => readonly Table[]): readonly Table[] {
+    this.#makeRoom(entry.bytes);
+    entry.pieces = load();
+    this.#resident.add(entry);
+    this.#residentBytes += entry.bytes;
+    return entry.pieces;
+  }
+
+  #makeRoom(bytes: number): void {
+    for (const entry of this.#resident) {
+      if (this.#residentBytes + bytes <= this.budget) return;
+      if (entry.pins > 0) continue;
+      entry.spill ??= spillTables(entry.pieces as Table[]);
+      this.#evict(entry);
+    }
+  }
+
+  #evict(entry: Entry): void {
+    if (this.#resident.delete(entry)) this.#residentBytes -= entry.bytes;
+    entry.pieces = undefined;
+  }
+}
+
+function once(action: () => void): () => void {
+  let done = false;
+  return () => {
+    if (!done) action();
+    done = true;
+  };
+}
+
+let store: Store | undefined;
+
+export function storeOf(context: Pick<TaskContext, 'self'>): Store {
+  store ??= new Store(context.self.memoryBytes);
+  return store;
+}

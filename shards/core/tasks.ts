@@ -1,0 +1,29 @@
+/** The tasks that look after an executor's store. */
+import type { TaskContext } from '../../src/cluster/contract.ts';
+import { conformTable } from '../arrow/cast.ts';
+import { decodeTable } from '../arrow/ipc.ts';
+import { bytesOf } from '../arrow/table.ts';
+import type { PartitionRef } from './contract.ts';
+import { withPartition } from './partition.ts';
+import { storeOf } from './store.ts';
+
+export { fetchPartition } from './partition.ts';
+
+export async function copyPartition(ref: PartitionRef, context: TaskContext): Promise<void> {
+  storeOf(context).put(ref.key, await withPartition(ref, context, (table) => table));
+}
+
+export function dropPartitions(keys: readonly string[], context: TaskContext): void {
+  for (const key of keys) storeOf(context).delete(key);
+}
+
+/** Returns the partition's new size in bytes. */
+export function conformPartition({ key, schema }: { key: string; schema: Uint8Array }, context: TaskContext): number {
+  const store = storeOf(context);
+  return bytesOf(store.put(key, conformTable(store.get(key), decodeTable(schema).schema)));
+}
+
+export function storeUsage(_: undefined, context: TaskContext): { partitions: number; residentBytes: number } {
+  const { size, residentBytes } = storeOf(context);
+  return { partitions: size, residentBytes };
+}

@@ -1,0 +1,174 @@
+import type { Table } from 'apache-arrow';
+import { z } from 'zod';
+import { checkOptions } from '../../src/options/check.ts';
+import { pickColumns } from '../arrow/table.ts';
+import { rowsWhere, takeRows } from '../arrow/take.ts';
+import { valueReader } from '../arrow/values.ts';
+import { columnList } from '../core/columns.ts';
+import type { Lineage } from '../core/lineage.ts';
+import { offsetsOf } from '../core/partitioning.ts';
+import { hashInteger, permutation, seedOption } from '../core/random.ts';
+import { builder, reporter } from '../core/remote.ts';
+
+export interface SplitOptions {
+  readonly seed?: number;
+  /** Columns whose every combination of values is divided in the same proportions. */
+  readonly stratifyBy?: string | readonly string[];
+}
+
+/** One stratum, as one partition sees it. */
+interface Stratum {
+  readonly seed: number;
+  readonly size: number;
+  /** How many of its rows are in earlier partitions. */
+  readonly before: number;
+  /** The part takes the rows whose shuffled place is in this range. */
+  readonly places: readonly [number, number];
+}
+
+const MAX_STRATA = 100_000;
+
+const splitArguments = z.strictObject({ weights: z.array(z.number().min(0)).min(1) });
+const splitOptions = z.strictObject({
+  seed: seedOption,
+  stratifyBy: z.union([z.string(), z.array(z.string())]).optional(),
+});
+
+function stratumReader(table: Table, columns: readonly string[]): (row: number) => string {
+  if (columns.length === 0) return () => '';
+  const readers = pickColumns(table, columns).map(([, data]) => valueReader(data));
+  const exact = (_: string, value: unknown): unknown => (typeof value === 'bigint' ? String(value) : value);
+  return (row) =>
+    JSON.stringify(
+      readers.map((read) => read(row)),
+      exact,
+    );
+}
+
+function checkStrata(count: number, columns: readonly string[]): void {
+  if (count <= MAX_STRATA) return;
+  throw new RangeError(
+    `randomSplit: stratifyBy ${columns.join(', ')} gives more than ${MAX_STRATA} strata. Bin the values with withColumn first.`,
+  );
+}
+
+export const countStrata = reporter('countStrata', (table, columns: readonly string[]) => {
+  const stratumOf = stratumReader(table, columns);
+  const counts = new Map<string, number>();
+  for (let row = 0; row < table.numRows; row++) {
+    const key = stratumOf(row);
+    counts.set(key, (counts.get(key) ?? 0) + 1);
+    checkStrata(counts.size, columns);
+  }
+  return counts;
+});
+
+export const splitPartition = builder<{ columns: readonly string[]; strata: Map<string, Stratum> }>(
+  'splitPartition',
+  ([table], { columns, strata }) => {
+    const stratumOf = stratumReader(table, columns);
+    const tests = new Map(
+      [...strata].map(([key, { seed, size, before, places }]) => {
+        const placeOf = permutation(seed, size);
+        let next = before;
+        const takesNext = (): boolean => {
+          const place = placeOf(next++);
+          return place >= places[0] && place < places[1];
+        };
+        return [key, takesNext];
+      }),
+    );
+    return takeRows(
+      table,
+      rowsWhere(table.numRows, (row) => (tests.get(stratumOf(row)) as () => boolean)()),
+    );
+  },
+);
+
+/** A row's part follows from its place in a seeded shuffle of the whole, so sizes are exact at any partitioning. */
+export async function randomSplit(
+  source: Lineage,
+  weights: readonly number[],
+  options: SplitOptions | undefined,
+  parts = weights?.length,
+): Promise<Lineage[]> {
+  const bounds = offsetsOf(checkOptions('randomSplit', splitArguments, { weights }).weights);
+  const total = bounds[weights.length];
+  if (total === 0) throw new RangeError('randomSplit: at least one of the weights must be above 0.');
+  const { seed, stratifyBy } = checkOptions('randomSplit', splitOptions, options);
+  const columns = stratifyBy === undefined ? [] : columnList(source.schema, stratifyBy, 'randomSplit');
+
+  const release = source.retain();
+  const made: Lineage[] = [];
+  try {
+    const counts =
+      columns.length === 0
+        ? source.sizes.map((size) => new Map([['', size]]))
+        : await source.map(countStrata.on(source.driver, () => columns));
+    const { strata, befores } = tally(counts, columns);
+    const shares = apportion(
+      [...strata.values()].map(({ size }) => size),
+      bounds.map((bound) => bound / total),
+    );
+    for (let part = 0; part < parts; part++) {
+      const strataIn = (partition: number): Map<string, Stratum> =>
+        new Map(
+          [...befores[partition]].map(([key, before]) => {
+            const { index, size } = strata.get(key) as Tally;
+            const places = [shares[index][part], shares[index][part + 1]] as const;
+            return [key, { seed: hashInteger(index, seed), size, before, places }];
+          }),
+        );
+      made.push(await source.derive(splitPartition.on(source.driver, (p) => ({ columns, strata: strataIn(p) }))));
+    }
+    return made;
+  } catch (error) {
+    await Promise.all(made.map((part) => part.release()));
+    throw error;
+  } finally {
+    await release();
+  }
+}
+
+interface Tally {
+  /** In order of first appearance, which no partitioning changes. */
+  readonly index: number;
+  size: number;
+}
+
+function tally(
+  counts: readonly Map<string, number>[],
+  columns: readonly string[],
+): { strata: Map<string, Tally>; befores: Map<string, number>[] } {
+  const strata = new Map<string, Tally>();
+  const befores = counts.map((ofPartition) => {
+    const before = new Map<string, number>();
+    for (const [key, count] of ofPartition) {
+      const stratum = strata.get(key) ?? { index: strata.size, size: 0 };
+      strata.set(key, stratum);
+      before.set(key, stratum.size);
+      stratum.size += count;
+    }
+    checkStrata(strata.size, columns);
+    return before;
+  });
+  return { strata, befores };
+}
+
+/**
+ * Cuts each stratum at the given fractions. What rounding takes from one stratum is given to the next, or many small
+ * strata would all round the same way.
+ */
+function apportion(sizes: readonly number[], fractions: readonly number[]): number[][] {
+  const given = fractions.map(() => 0);
+  let rows = 0;
+  return sizes.map((size) => {
+    rows += size;
+    let previous = 0;
+    return fractions.map((fraction, cut) => {
+      previous = Math.min(size, Math.max(previous, Math.round(rows * fraction) - given[cut]));
+      given[cut] += previous;
+      return previous;
+    });
+  });
+}

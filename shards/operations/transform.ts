@@ -1,0 +1,77 @@
+/** Operations that run a user's function on the executors. */
+import { type Data, DataType, type Table, Vector } from 'apache-arrow';
+import type { ShippedFunction } from '../../src/cluster/functions/contract.ts';
+import { tableFromData } from '../arrow/from-data.ts';
+import { dataFromValues } from '../arrow/from-values.ts';
+import { decodeTable, encodeTable } from '../arrow/ipc.ts';
+import { isTemporal } from '../arrow/layout.ts';
+import { columnsOf, tableOf, withColumns } from '../arrow/table.ts';
+import { NO_ROW, rowsWhere, takeData, takeRows } from '../arrow/take.ts';
+import type { Lineage } from '../core/lineage.ts';
+import { builder } from '../core/remote.ts';
+import { deliver, reviveDelivered } from '../core/shipping.ts';
+import { frameFromTable } from './danfo.ts';
+import { mapRows } from './rows.ts';
+
+export type Transform =
+  | { readonly kind: 'transformShard' | 'transformDataFrame' | 'filter' }
+  | { readonly kind: 'withColumn'; readonly name: string };
+
+interface Params {
+  readonly transform: Transform;
+  readonly fn: ShippedFunction;
+  readonly skipEmpty: boolean;
+}
+
+export const transformPartition = builder<Params>('transformPartition', async ([table], params, { context }) => {
+  const { transform } = params;
+  const fn = reviveDelivered<(input: unknown) => unknown>(params.fn);
+  if (transform.kind === 'filter') {
+    const verdicts = await mapRows(table, fn, 'filter', context.signal);
+    return takeRows(
+      table,
+      rowsWhere(table.numRows, (row) => Boolean(verdicts[row])),
+    );
+  }
+  if (transform.kind === 'withColumn') {
+    const values = await mapRows(table, fn, 'withColumn', context.signal);
+    return withColumns(table, [[transform.name, dataFromValues(values, transform.name)]]);
+  }
+  // Functions are written for partitions that have rows. The columns come from those that do.
+  if (table.numRows === 0 && params.skipEmpty) return tableOf([]);
+  // The function may write into what it gets, and the parent's partition must not change.
+  const input =
+    transform.kind === 'transformShard' ? decodeTable(encodeTable(table)) : frameFromTable(table, params.fn.file);
+  const result = await fn(input);
+  if (Array.isArray(result) && result.length === 0) return tableOf([]);
+  return withTimesRestored(tableFromData(result, `The result of the function given to ${transform.kind}`), table);
+});
+
+/**
+ * Arrow's rows show dates as milliseconds, so `{ ...row }` would turn them into numbers.
+ * A column that holds nothing but times of the input column of its name becomes that type again.
+ */
+function withTimesRestored(result: Table, input: Table): Table {
+  const times = new Map(columnsOf(input).filter(([, data]) => isTemporal(data.type)));
+  const restore = (data: Data, original: Data | undefined): Data => {
+    if (original === undefined || !(DataType.isFloat(data.type) || DataType.isTimestamp(data.type))) return data;
+    if (String(data.type) === String(original.type)) return data;
+    const rowOfTime = new Map([...new Vector([original])].map((time, row) => [time, row]));
+    const rows = [...new Vector([data])].map((time) => (time === null ? NO_ROW : rowOfTime.get(time)));
+    return rows.includes(undefined) ? data : takeData(original, Uint32Array.from(rows as number[]));
+  };
+  return tableOf(
+    columnsOf(result).map(([name, data]) => [name, restore(data, times.get(name))]),
+    result.numRows,
+  );
+}
+
+export async function transformWith(source: Lineage, transform: Transform, fn: ShippedFunction): Promise<Lineage> {
+  const { driver } = source;
+  const paramsFor = async (partition: number, executorId: number): Promise<Params> => ({
+    transform,
+    fn: await deliver(fn, driver, executorId),
+    skipEmpty: source.rows > 0 || partition > 0,
+  });
+  return source.derive(transformPartition.on(driver, paramsFor));
+}

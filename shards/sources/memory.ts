@@ -1,0 +1,26 @@
+import type { Table } from 'apache-arrow';
+import type { Driver } from '../../src/cluster/contract.ts';
+import { decodeTable, encodeTable } from '../arrow/ipc.ts';
+import { bytesOf } from '../arrow/table.ts';
+import { sliceRows } from '../arrow/take.ts';
+import { Lineage } from '../core/lineage.ts';
+import { defaultPartitions, evenRanges } from '../core/partitioning.ts';
+import { builder } from '../core/remote.ts';
+
+export const receivePartition = builder<Uint8Array>('receivePartition', (_, bytes) => decodeTable(bytes));
+
+/** The driver keeps a copy of the rows: lost partitions are sent again, and the caller may reuse its arrays. */
+export function fromTable(driver: Driver, table: Table, partitions?: number): Promise<Lineage> {
+  const ranges = evenRanges(table.numRows, partitions ?? defaultPartitions(table.numRows, bytesOf(table)));
+  return fromEncoded(
+    driver,
+    ranges.map(([from, to]) => encodeTable(sliceRows(table, from, to))),
+  );
+}
+
+function fromEncoded(driver: Driver, encoded: readonly Uint8Array[]): Promise<Lineage> {
+  return Lineage.build(driver, {
+    partitions: encoded.length,
+    build: receivePartition.on(driver, (partition) => encoded[partition]),
+  });
+}

@@ -1,0 +1,35 @@
+/**
+ * A function travels as its source, together with a copy of the outer variables that it uses. Transpilers' helpers
+ * are outer variables like any other, so no particular tool needs to be known.
+ */
+
+export type Carried =
+  /** Serialized at once, so that a later change on the driver cannot alter a rebuild. */
+  | { readonly kind: 'data'; readonly bytes: Uint8Array }
+  | { readonly kind: 'shared'; readonly id: string }
+  | { readonly kind: 'function'; readonly index: number }
+  | { readonly kind: 'builtin'; readonly path: readonly string[] }
+  | { readonly kind: 'object' | 'array'; readonly members: readonly (readonly [string, Carried])[] };
+
+export interface FunctionSource {
+  /** An expression. */
+  readonly source: string;
+  readonly outer: readonly (readonly [string, Carried])[];
+}
+
+/** A serialized `SharedValue`. */
+export interface Parcel {
+  readonly id: string;
+  readonly bytes: Uint8Array;
+}
+
+/** Plain data. */
+export interface ShippedFunction {
+  /** The user's file, from which the function's imports are resolved. */
+  readonly file: string;
+  /** The function itself, then the helpers that it calls. */
+  readonly functions: readonly FunctionSource[];
+  /** Appended to the arguments of each call. */
+  readonly args: readonly Carried[];
+  readonly parcels: readonly Parcel[];
+}

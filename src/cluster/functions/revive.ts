@@ -1,0 +1,77 @@
+import { existsSync } from 'node:fs';
+import Module from 'node:module';
+import { basename, dirname, join } from 'node:path';
+import { deserialize } from 'node:v8';
+import type { Carried, FunctionSource, ShippedFunction } from './contract.ts';
+import { readOnly } from './plain-data.ts';
+import { openParcel } from './shared-value.ts';
+
+type AnyFunction = (...args: unknown[]) => unknown;
+
+interface Unlinked {
+  readonly fn: AnyFunction;
+  /** Gives the function its outer variables. */
+  link(values: unknown[]): void;
+}
+
+/**
+ * Vitest rewrites `import(name)` to a call of this function, and the name to a path from the project's root.
+ * The rewriting is in the function's own text, where no closure can carry it.
+ */
+const VITEST_IMPORT = `const __vite_ssr_dynamic_import__ = (name) => {
+  if (!name.startsWith('/')) return import(name);
+  const path = name.startsWith('/@fs/') ? name.slice(4) : require('node:fs').existsSync(name) ? name : '.' + name;
+  return import(require('node:url').pathToFileURL(path).href);
+};`;
+
+/** Rebuilds a shipped function with fresh copies of its variables. `delivered` has shared values sent ahead of it. */
+export function reviveFunction<Revived>(
+  shipped: ShippedFunction,
+  delivered: ReadonlyMap<string, unknown> = new Map(),
+): Revived {
+  const unlinked = compile(shipped);
+  const enclosed = new Map(shipped.parcels.map((parcel) => [parcel.id, openParcel(parcel)]));
+  const unpack = (carried: Carried): unknown => {
+    switch (carried.kind) {
+      case 'data':
+        return deserialize(new Uint8Array(carried.bytes));
+      case 'shared':
+        return enclosed.get(carried.id) ?? delivered.get(carried.id);
+      case 'function':
+        return unlinked[carried.index].fn;
+      case 'builtin':
+        return carried.path.reduce((owner, name) => Reflect.get(owner, name), globalThis as object);
+      case 'array':
+      case 'object': {
+        const members = Object.fromEntries(carried.members.map(([name, member]) => [name, unpack(member)]));
+        return carried.kind === 'array' ? Object.assign([], members) : members;
+      }
+    }
+  };
+  for (const [index, { outer }] of shipped.functions.entries()) {
+    // A helper may keep state of its own, such as a cache.
+    const guard = (carried: Carried): unknown =>
+      index === 0 && carried.kind === 'data' ? readOnly(unpack(carried)) : unpack(carried);
+    unlinked[index].link(outer.map(([, carried]) => guard(carried)));
+  }
+  const args = shipped.args.map(unpack);
+  const { fn } = unlinked[0];
+  return (args.length === 0 ? fn : (...given: unknown[]) => fn(...given, ...args)) as Revived;
+}
+
+function compile({ file, functions }: ShippedFunction): Unlinked[] {
+  const folder = existsSync(dirname(file)) ? dirname(file) : process.cwd();
+  const filename = join(folder, `${basename(file)} (shipped function).cjs`);
+  const list = functions.map(unlinkedSource).join(',\n');
+  // As a module beside the user's file, the code resolves `import()` and `require` as it would have there.
+  const module = new Module(filename) as Module & { _compile(code: string, filename: string): void };
+  module.filename = filename;
+  module.paths = (Module as unknown as { _nodeModulePaths(folder: string): string[] })._nodeModulePaths(folder);
+  module._compile(`'use strict'; module.exports = [${list}];\n${VITEST_IMPORT}`, filename);
+  return module.exports;
+}
+
+function unlinkedSource({ source, outer }: FunctionSource): string {
+  const names = outer.map(([name]) => name).join(', ');
+  return `((${names}) => ({ fn: ${source}, link($values$) { [${names}] = $values$; } }))()`;
+}

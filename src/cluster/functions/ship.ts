@@ -1,0 +1,163 @@
+import { isAbsolute, join, sep } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { inspect } from 'node:util';
+import { serialize } from 'node:v8';
+import { readClosure } from './closure.ts';
+import type { Carried, FunctionSource, Parcel, ShippedFunction } from './contract.ts';
+import { isPlainObject, obstacleIn } from './plain-data.ts';
+import { SharedValue } from './shared-value.ts';
+import { type ParsedFunction, parseFunction } from './source.ts';
+
+/** More helpers than this means that a library is being pulled in. */
+const MOST_HELPERS = 100;
+const DEEPEST_OBJECT = 32;
+/** Each executor has its own. */
+const PROVIDED = new Set(['require', '__vite_ssr_dynamic_import__']);
+const BUILTIN_OWNERS = 'Object Object.prototype Array Math Number String JSON Reflect Date Promise Symbol'.split(' ');
+
+/** Why something cannot travel, as the end of a sentence that starts with its name. */
+class Obstacle extends Error {}
+
+/**
+ * Packs a function, the outer variables that it uses, and further arguments. What cannot travel is refused here,
+ * by name. `subject` starts the error message.
+ */
+export function shipFunction(fn: unknown, subject: string, args: readonly unknown[] = []): ShippedFunction {
+  if (typeof fn !== 'function')
+    throw new TypeError(`${subject}: expected a function, but got ${inspect(fn, false, 0)}.`);
+  const packer = new Packer();
+  try {
+    naming('The function', () => packer.carry(fn));
+    if (packer.functions.length === 0) packer.carry((...given: unknown[]) => fn(...given));
+    const carried = args.map((arg, index) => naming(`Extra argument ${index + 1}`, () => packer.carry(arg)));
+    return { file: callerFile(), functions: packer.functions, args: carried, parcels: [...packer.parcels] };
+  } catch (error) {
+    if (!(error instanceof Obstacle)) throw error;
+    throw new TypeError(
+      `${subject}: ${error.message}. The function runs on the executors, and only plain data and plain functions can ` +
+        'be copied there. Pass what it needs as data, in an outer variable or an extra argument: ' +
+        '`shards.transformShard((table, limit) => ..., limit)`. Import a package inside the function: ' +
+        "`const { name } = await import('package')`. Return results rather than store them in outer variables.",
+    );
+  }
+}
+
+function naming<Result>(name: string, pack: () => Result): Result {
+  try {
+    return pack();
+  } catch (error) {
+    throw error instanceof Obstacle ? new Obstacle(`${name} ${error.message}`) : error;
+  }
+}
+
+class Packer {
+  readonly functions: FunctionSource[] = [];
+  readonly parcels = new Set<Parcel>();
+  readonly #indices = new Map<object, number>();
+  /** For each outer variable seen so far, whether some function assigns to it. */
+  readonly #assigned = new Map<string, boolean>();
+
+  /** `used` lists the only properties that will be read, if that is known. */
+  carry(value: unknown, used?: readonly string[], depth = 0): Carried {
+    if (value instanceof SharedValue) {
+      this.parcels.add(value.parcel);
+      return { kind: 'shared', id: value.parcel.id };
+    }
+    if (typeof value === 'function') return this.#carryFunction(value);
+    if (isModule(value)) {
+      if (used === undefined) throw new Obstacle('is a module');
+      return this.#carryMembers(value, used, depth);
+    }
+    const obstacle = obstacleIn(value);
+    if (obstacle === undefined) return { kind: 'data', bytes: serialize(value) };
+    if (typeof value !== 'object' || value === null) throw new Obstacle(`is ${obstacle}`);
+    if (depth < DEEPEST_OBJECT && (Array.isArray(value) || isPlainObject(value))) {
+      return this.#carryMembers(value, Object.keys(value), depth);
+    }
+    throw new Obstacle(`${obstacle.endsWith(` ${value.constructor?.name}`) ? 'is' : 'holds'} ${obstacle}`);
+  }
+
+  #carryMembers(owner: object, names: readonly string[], depth: number): Carried {
+    const carryMember = (name: string): Carried =>
+      naming(`has a member "${name}", which`, () => this.carry(Reflect.get(owner, name), undefined, depth + 1));
+    return { kind: Array.isArray(owner) ? 'array' : 'object', members: names.map((name) => [name, carryMember(name)]) };
+  }
+
+  #carryFunction(fn: object): Carried {
+    const known = this.#indices.get(fn);
+    if (known !== undefined) return { kind: 'function', index: known };
+    const text = Function.prototype.toString.call(fn);
+    if (/\{\s*\[native code\]\s*\}$/.test(text)) return { kind: 'builtin', path: builtinPath(fn) };
+    const hasMethods = Object.keys(Reflect.get(fn, 'prototype') ?? {}).length > 0;
+    if (/^class\b/.test(text) || hasMethods) throw new Obstacle('is a class');
+    if (Object.keys(fn).length > 0) throw new Obstacle('is a function with properties of its own');
+    if (this.functions.length > MOST_HELPERS) throw new Obstacle(`leads to more than ${MOST_HELPERS} functions`);
+
+    const parsed = parseOrRefuse(text);
+    const index = this.functions.length;
+    const outer: [string, Carried][] = [];
+    this.functions.push({ source: parsed.source, outer });
+    this.#indices.set(fn, index);
+    const uses = [...parsed.outer].filter(([name]) => !PROVIDED.has(name));
+    const values = readClosure(
+      fn,
+      uses.map(([name]) => name),
+    );
+    for (const [name, { isAssigned, members }] of uses) {
+      // A name that is in no scope is a global, or a slip that the executor reports.
+      if (!values.has(name)) continue;
+      // Each function gets its own copy, so only a helper's private state may change.
+      if (this.#assigned.get(name) || (isAssigned && (index === 0 || this.#assigned.has(name)))) {
+        throw new Obstacle(`depends on an assignment to the outer variable "${name}"`);
+      }
+      this.#assigned.set(name, isAssigned);
+      const value = values.get(name);
+      outer.push([name, naming(`uses the outer variable "${name}", which`, () => this.carry(value, members))]);
+    }
+    return { kind: 'function', index };
+  }
+}
+
+function parseOrRefuse(text: string): ParsedFunction {
+  let parsed: ParsedFunction;
+  try {
+    parsed = parseFunction(text);
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
+    throw new Obstacle('uses `import.meta`, `super` or a private member, which exist only where it was written');
+  }
+  if (parsed.usesOuterThis) throw new Obstacle('uses `this` of the code around it');
+  return parsed;
+}
+
+/** What `import * as` gives, in Node or after a transpiler. */
+function isModule(value: unknown): value is object {
+  if (typeof value !== 'object' || value === null) return false;
+  return Reflect.get(value, Symbol.toStringTag) === 'Module' || Reflect.get(value, '__esModule') === true;
+}
+
+function builtinPath(fn: object): string[] {
+  for (const path of [[], ...BUILTIN_OWNERS.map((owner) => owner.split('.'))]) {
+    const owner: object = path.reduce((parent, name) => Reflect.get(parent, name), globalThis as object);
+    const found = Object.entries(Object.getOwnPropertyDescriptors(owner)).find(([, { value }]) => value === fn);
+    if (found !== undefined) return [...path, found[0]];
+  }
+  throw new Obstacle('is a native or bound function, whose source cannot be read');
+}
+
+/** The nearest file on the stack that is not part of this package. */
+function callerFile(): string {
+  const ours = ['src', 'shards'].map((folder) => fileURLToPath(new URL(`../../../${folder}`, import.meta.url)) + sep);
+  const { prepareStackTrace, stackTraceLimit } = Error;
+  try {
+    Error.stackTraceLimit = 30;
+    Error.prepareStackTrace = (_, sites) => sites.map((site) => site.getFileName() ?? '');
+    const files = (new Error().stack as unknown as string[]).map((name) =>
+      name.startsWith('file:') ? fileURLToPath(name) : name,
+    );
+    const found = files.find((file) => isAbsolute(file) && !ours.some((folder) => file.startsWith(folder)));
+    return found ?? join(process.cwd(), 'main.js');
+  } finally {
+    Object.assign(Error, { prepareStackTrace, stackTraceLimit });
+  }
+}

@@ -1,0 +1,18 @@
+import { afterAll, beforeAll } from 'vitest';
+import { recordsOf } from '../../shards/arrow/values.ts';
+import { Cluster, type XShards } from '../../src/index.ts';
+
+/** One cluster for the calling file. The result serves as the options of `XShards.from`. */
+export function useCluster(options = {}) {
+  const shared = {} as { cluster: Cluster };
+  beforeAll(async () => {
+    shared.cluster = await Cluster.local({ executors: 2, ...options });
+  });
+  afterAll(() => shared.cluster.stop());
+  return shared;
+}
+
+export const rowsOf = async (shards: XShards) => recordsOf(await shards.collect());
+export const columnOf = async (shards: XShards, name: string) => (await rowsOf(shards)).map((row) => row[name]);
+export const range = (length: number) => Array.from({ length }, (_, index) => index);
+export const ids = (length: number) => ({ id: Int32Array.from(range(length)) });
