@@ -1,0 +1,87 @@
+import { nearest } from '../options/nearest.ts';
+import { matches, settingsOf } from './groups.ts';
+import { type RateContext, scheduledRate, scoresRead } from './rates.ts';
+import type { Schedule } from './schedules.ts';
+import type { NamePattern, OptimizerSpec } from './spec.ts';
+
+export type { RateContext } from './rates.ts';
+export type { OptimizerSpec } from './spec.ts';
+
+/** Settings for some of the weights. Where groups overlap, the later one wins. */
+export interface WeightGroup {
+  /** A layer (`'head'`), a kind of weight (`'bias'`), a full name (`'head/bias'`), a regular expression, or a list. */
+  match: string | RegExp | readonly (string | RegExp)[];
+  /** Stands in for the optimizer's rate, and follows its schedule in proportion. */
+  learningRate?: number;
+  weightDecay?: number;
+  frozen?: boolean;
+}
+
+export interface OptimizerOptions {
+  learningRate?: number;
+  weightDecay?: number;
+  schedule?: Schedule;
+  /** The batch size that `learningRate` was chosen for. The rate is scaled in proportion to the real one. */
+  referenceBatchSize?: number;
+  groups?: readonly WeightGroup[];
+  /** Update only the embedding rows that a batch uses; the others, and their state, stay as they are. */
+  lazy?: boolean;
+}
+
+const LISTED_NAMES = 12;
+
+function unmatched(pattern: NamePattern, weightNames: readonly string[]): RangeError {
+  const isText = typeof pattern === 'string';
+  const guess = isText && nearest(pattern, [...weightNames, ...weightNames.flatMap((name) => name.split('/'))]);
+  const listed = weightNames.slice(0, LISTED_NAMES).join(', ') + (weightNames.length > LISTED_NAMES ? ', …' : '');
+  return new RangeError(
+    `The optimizer's group ${isText ? `"${pattern}"` : `/${pattern.source}/${pattern.flags}`} matches no weight. ` +
+      `${guess ? `Did you mean "${guess}"? ` : ''}The weights are: ${listed}.`,
+  );
+}
+
+/** The settings of an update rule. It holds no training state, so estimators can share one. */
+export abstract class Optimizer {
+  readonly #spec: OptimizerSpec;
+
+  /** @internal */
+  constructor(spec: OptimizerSpec) {
+    if (spec.learningRate === 0 && spec.groups?.some((group) => group.learningRate)) {
+      throw new RangeError(
+        "A group's rate is kept in proportion to the optimizer's, so learningRate cannot be 0. " +
+          'To hold the other weights still, put them in a group with frozen: true.',
+      );
+    }
+    this.#spec = spec;
+  }
+
+  /** @internal */
+  get spec(): OptimizerSpec {
+    return this.#spec;
+  }
+
+  /** The validation scores that the schedule reads, so that a fit can refuse a missing one. @internal */
+  get scores(): string[] {
+    return scoresRead(this.#spec.schedule);
+  }
+
+  /** The rate of the next update. @internal */
+  rateAt(context: RateContext): number {
+    const { learningRate, referenceBatchSize, schedule } = this.#spec;
+    const base = referenceBatchSize ? (learningRate * context.batchSize) / referenceBatchSize : learningRate;
+    return schedule ? scheduledRate(schedule, base, context) : base;
+  }
+
+  /** The weights that groups freeze. Refuses a pattern that matches none of the weights. @internal */
+  frozen(weightNames: readonly string[]): Set<string> {
+    for (const pattern of this.#spec.groups?.flatMap(({ match }) => match) ?? []) {
+      if (!weightNames.some((name) => matches(pattern, name))) throw unmatched(pattern, weightNames);
+    }
+    return new Set(weightNames.filter((name) => settingsOf(this.#spec, name).frozen));
+  }
+
+  /** @internal */
+  toJSON(): OptimizerSpec {
+    return structuredClone(this.#spec);
+  }
+}

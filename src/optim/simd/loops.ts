@@ -1,0 +1,164 @@
+/**
+ * Turns expressions into one fused loop over arrays. The last few values run through the same vector instructions as
+ * the rest, so a result never depends on an array's length, its alignment, or where a slice of it was cut.
+ */
+import type { Arena } from '../arena.ts';
+import type { Expr, Operator } from './expression.ts';
+import { instantiate, repeat, whileRemaining } from './module.ts';
+
+/** What a loop does at each index. Every expression sees the values from before any of the stores. */
+export interface Body<Context> {
+  /** New values, by the index of their array. */
+  readonly stores: ReadonlyMap<number, Expr<Context>>;
+  /** The squares of each of these are added, in float64, to the same place in `arena.totals`. */
+  readonly squares?: readonly Expr<Context>[];
+  /** A cheaper way to the same result, for stretches in which one array is all zeros. */
+  readonly shortcut?: { readonly zeroArray: number; readonly body: Body<Context> };
+}
+
+/** Takes the context of the scalars, then the counts and addresses that its `$run` function declares. */
+export type Kernel<Context> = (context: Context, values: readonly number[]) => void;
+
+const VECTORS_A_TURN = 4;
+const UPPER_PAIR = 'i8x16.shuffle 8 9 10 11 12 13 14 15 8 9 10 11 12 13 14 15';
+
+const INSTRUCTIONS: Record<Exclude<Operator, 'pow'>, string> = {
+  add: 'f32x4.add',
+  sub: 'f32x4.sub',
+  mul: 'f32x4.mul',
+  div: 'f32x4.div',
+  min: 'f32x4.pmin',
+  max: 'f32x4.pmax',
+  abs: 'f32x4.abs',
+  sqrt: 'f32x4.sqrt',
+  less: 'f32x4.lt',
+  where: 'v128.bitselect',
+  unless: 'v128.andnot',
+};
+
+function instruction(operator: Operator, operands: string[]): string {
+  if (operator !== 'pow') return `(${INSTRUCTIONS[operator]} ${operands.join(' ')})`;
+  const lane = (index: number): string => operands.map((value) => `(f32x4.extract_lane ${index} ${value})`).join(' ');
+  const raise = (vector: string, index: number): string =>
+    `(f32x4.replace_lane ${index} ${vector} (call $pow ${lane(index)}))`;
+  return [0, 1, 2, 3].reduce(raise, operands[0]);
+}
+
+/** Writes the loops of one kernel, which share a table of scalars. */
+export class LoopWriter<Context> {
+  readonly #arena: Arena;
+  readonly #scalars: (number | ((context: Context) => number))[] = [];
+  #scalarsInLoop = new Set<number>();
+  #temporaries = 0;
+
+  constructor(arena: Arena) {
+    this.#arena = arena;
+  }
+
+  /** The text of a function `name(count, ...addresses)` over so many arrays. */
+  loop(name: string, arrays: number, body: Body<Context>): string {
+    this.#scalarsInLoop = new Set();
+    this.#temporaries = 0;
+    const sums = body.squares?.length ?? 0;
+    const advance = (floats: number): string =>
+      repeat(arrays, (index) => `(local.set $a${index} (i32.add (local.get $a${index}) (i32.const ${floats * 4})))`);
+    const loops = [
+      whileRemaining(VECTORS_A_TURN * 4, this.#turn(body) + advance(VECTORS_A_TURN * 4)),
+      whileRemaining(4, this.#statements(body, 0, 4) + advance(4)),
+      whileRemaining(1, this.#statements(body, 0, 1) + advance(1)),
+    ];
+    const scalars = [...this.#scalarsInLoop];
+    const scalarAddress = (index: number): string => `(i32.const ${this.#arena.scalars.byteOffset + index * 4})`;
+    return `(func ${name} (param $count i32) ${repeat(arrays, (index) => `(param $a${index} i32)`)}
+      (local $done i32)
+      ${scalars.map((index) => `(local $s${index} v128)`).join(' ')}
+      ${repeat(this.#temporaries, (index) => `(local $t${index} v128)`)}
+      ${repeat(sums, (index) => `(local $low${index} v128) (local $high${index} v128)`)}
+      ${scalars.map((index) => `(local.set $s${index} (v128.load32_splat ${scalarAddress(index)}))`).join('\n')}
+      ${loops.join('\n')}
+      ${repeat(sums, (index) => this.#addToTotal(index))})`;
+  }
+
+  /** Assembles `functions`: loops from this writer, and a `$run` that is one of them or calls them. */
+  link(functions: string): Kernel<Context> {
+    const run = instantiate(this.#arena, functions);
+    const table = this.#arena.scalars;
+    const scalars = this.#scalars;
+    if (scalars.length > table.length) throw new RangeError(`A kernel can have at most ${table.length} scalars.`);
+    return (context, values) => {
+      for (let index = 0; index < scalars.length; index++) {
+        const source = scalars[index];
+        table[index] = typeof source === 'number' ? source : source(context);
+      }
+      run(...values);
+    };
+  }
+
+  #turn(body: Body<Context>): string {
+    const unrolled = (chosen: Body<Context>): string =>
+      repeat(VECTORS_A_TURN, (vector) => this.#statements(chosen, vector * 16, 4));
+    if (!body.shortcut) return unrolled(body);
+    const { zeroArray } = body.shortcut;
+    const bits = repeat(
+      VECTORS_A_TURN,
+      (vector) => `(v128.load offset=${vector * 16} (local.get $a${zeroArray})) ${vector > 0 ? '(v128.or)' : ''}`,
+    );
+    return `${bits} (v128.any_true) (if (then ${unrolled(body)}) (else ${unrolled(body.shortcut.body)}))`;
+  }
+
+  #statements({ stores, squares = [] }: Body<Context>, offset: number, lanes: 1 | 4): string {
+    const lines: string[] = [];
+    const known = new Map<Expr<Context>, string>();
+    let temporaries = 0;
+    const assign = (text: string): string => {
+      const local = `$t${temporaries++}`;
+      lines.push(`(local.set ${local} ${text})`);
+      return `(local.get ${local})`;
+    };
+    const compute = (expr: Expr<Context>): string => {
+      if (typeof expr === 'number') return this.#scalar(expr);
+      if (expr.kind === 'scalar') return this.#scalar(expr.at);
+      if (expr.kind !== 'array') return assign(instruction(expr.kind, expr.operands.map(read)));
+      return assign(`(v128.load${lanes === 1 ? '32_splat' : ''} offset=${offset} (local.get $a${expr.index}))`);
+    };
+    const read = (expr: Expr<Context>): string => {
+      const value = known.get(expr) ?? compute(expr);
+      known.set(expr, value);
+      return value;
+    };
+
+    squares.map(read).forEach((value, index) => {
+      const accumulate = (sum: string, pair: string): void => {
+        const wide = assign(`(f64x2.promote_low_f32x4 ${pair})`);
+        lines.push(`(local.set ${sum} (f64x2.add (local.get ${sum}) (f64x2.mul ${wide} ${wide})))`);
+      };
+      accumulate(`$low${index}`, lanes === 1 ? `(f32x4.replace_lane 1 ${value} (f32.const 0))` : value);
+      if (lanes === 4) accumulate(`$high${index}`, `(${UPPER_PAIR} ${value} ${value})`);
+    });
+    const store = lanes === 1 ? `v128.store32_lane offset=${offset} 0` : `v128.store offset=${offset}`;
+    const writes = [...stores].map(([index, expr]) => `(${store} (local.get $a${index}) ${read(expr)})`);
+    this.#temporaries = Math.max(this.#temporaries, temporaries);
+    return [...lines, ...writes].join('\n');
+  }
+
+  // Constants are read from the table too: V8 rebuilds a `v128.const` on every turn of a loop.
+  #scalar(source: number | ((context: Context) => number)): string {
+    if (!this.#scalars.includes(source)) this.#scalars.push(source);
+    const index = this.#scalars.indexOf(source);
+    this.#scalarsInLoop.add(index);
+    return `(local.get $s${index})`;
+  }
+
+  #addToTotal(index: number): string {
+    const address = `(i32.const ${this.#arena.totals.byteOffset + index * 8})`;
+    const pair = `(f64x2.add (local.get $low${index}) (local.get $high${index}))`;
+    const sum = `(f64.add (f64x2.extract_lane 0 ${pair}) (f64x2.extract_lane 1 ${pair}))`;
+    return `(f64.store ${address} (f64.add (f64.load ${address}) ${sum}))`;
+  }
+}
+
+/** A kernel `(count, ...addresses)` that runs `body` along whole arrays. */
+export function denseKernel<Context>(arena: Arena, arrays: number, body: Body<Context>): Kernel<Context> {
+  const writer = new LoopWriter<Context>(arena);
+  return writer.link(writer.loop('$run', arrays, body));
+}

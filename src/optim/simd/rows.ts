@@ -1,0 +1,51 @@
+/**
+ * Kernels over the rows of tables. Each takes `(count, index, width, ...tables, packed)`: rows of `width` floats, the
+ * addresses of tables of one shape, and the address of rows that lie back to back, which is the body's last array.
+ */
+import type { Arena } from '../arena.ts';
+import { type Body, type Kernel, LoopWriter } from './loops.ts';
+import { repeat, whileRemaining } from './module.ts';
+
+const ENTRY = '(i32.load (i32.add (local.get $index) (i32.shl (local.get $done) (i32.const 2))))';
+
+const rowOf = (table: string, row: string): string =>
+  `(i32.add (local.get ${table}) (i32.mul ${row} (i32.shl (local.get $width) (i32.const 2))))`;
+
+const rowOfEach = (tables: number, row: string): string => repeat(tables, (table) => rowOf(`$table${table}`, row));
+
+function driver(tables: number, statements: string): string {
+  return `(func $run (param $count i32) (param $index i32) (param $width i32)
+    ${repeat(tables, (table) => `(param $table${table} i32)`)} (param $packed i32)
+    (local $done i32) (local $entry i32) (local $idleFrom i32)
+    ${statements})`;
+}
+
+/** Visits `count` packed rows. `index` gives the table row of each, or -1 to pass over it. */
+export function listedRowsKernel<Context>(arena: Arena, tables: number, body: Body<Context>): Kernel<Context> {
+  const writer = new LoopWriter<Context>(arena);
+  const visit = `(if (i32.ge_s (local.tee $entry ${ENTRY}) (i32.const 0)) (then
+    (call $row (local.get $width) ${rowOfEach(tables, '(local.get $entry)')} ${rowOf('$packed', '(local.get $done)')})))`;
+  return writer.link(writer.loop('$row', tables + 1, body) + driver(tables, whileRemaining(1, visit)));
+}
+
+/** Visits all `count` table rows. `index` gives the packed row of each, or -1; each run of those gets `idle`. */
+export function everyRowKernel<Context>(
+  arena: Arena,
+  tables: number,
+  body: Body<Context>,
+  idle: Body<Context>,
+): Kernel<Context> {
+  const writer = new LoopWriter<Context>(arena);
+  const finishIdleRun = `(if (i32.ne (local.get $done) (local.get $idleFrom)) (then
+    (call $idle (i32.mul (i32.sub (local.get $done) (local.get $idleFrom)) (local.get $width))
+      ${rowOfEach(tables, '(local.get $idleFrom)')})))`;
+  const visit = `(if (i32.ge_s (local.tee $entry ${ENTRY}) (i32.const 0)) (then
+    ${finishIdleRun}
+    (call $row (local.get $width) ${rowOfEach(tables, '(local.get $done)')} ${rowOf('$packed', '(local.get $entry)')})
+    (local.set $idleFrom (i32.add (local.get $done) (i32.const 1)))))`;
+  return writer.link(
+    writer.loop('$row', tables + 1, body) +
+      writer.loop('$idle', tables, idle) +
+      driver(tables, whileRemaining(1, visit) + finishIdleRun),
+  );
+}

@@ -1,0 +1,188 @@
+/**
+ * The optimizer on one executor: it sums the gradients of the weights held here, clips them and updates in place.
+ * It knows nothing of sockets; what it needs from other executors is a few sums, through `sumAcross`.
+ */
+import type { Arena } from './arena.ts';
+import { settingsOf } from './groups.ts';
+import { type Clipping, type Pass, PassBuilder, type PassName } from './passes.ts';
+import { needsOf } from './recipes.ts';
+import { RowGradient } from './row-gradient.ts';
+import type { Step } from './simd/expression.ts';
+import type { OptimizerSpec } from './spec.ts';
+
+/** A weight, or this executor's part of one. Every executor lists the same segments in the same order. */
+export interface Segment {
+  readonly name: string;
+  /** The weight's index. */
+  readonly weight: number;
+  /** The shape of the whole weight. */
+  readonly shape: readonly number[];
+  readonly values: Float32Array;
+  /** Summed in this order, and left unchanged. A table has none. */
+  readonly gradients?: readonly Float32Array[];
+  /** Whether other executors hold the rest of this weight. Otherwise each has all of it. */
+  readonly sliced: boolean;
+  /** An embedding, whose gradient comes through `addRows`. */
+  readonly table?: boolean;
+  /** For a sliced table, the row of the whole table at which `values` starts. */
+  readonly firstRow?: number;
+}
+
+export interface UpdaterOptions extends Clipping {
+  readonly spec: OptimizerSpec;
+  readonly arena: Arena;
+  readonly segments: readonly Segment[];
+}
+
+export interface ApplyOptions {
+  /** Updates already made. */
+  readonly iteration: number;
+  readonly rate: number;
+  readonly measureNorm: boolean;
+  /** Adds the values of all executors, with the same result on each. */
+  readonly sumAcross: (values: Float64Array) => Promise<Float64Array>;
+}
+
+interface Part {
+  readonly segment: Segment;
+  readonly state: Float32Array[];
+  readonly rows?: RowGradient;
+  readonly frozen: boolean;
+  /** The weight's place among the distinct weights. */
+  readonly place: number;
+  run(pass: PassName, step: Step): void;
+}
+
+/** The state arrays that the optimizer keeps for each weight. They start at zero. */
+export function stateSlots(spec: OptimizerSpec): number {
+  return needsOf(spec).slots;
+}
+
+/** The floats that an updater takes from its arena for segments of these lengths. */
+export function updaterFloats(
+  spec: OptimizerSpec,
+  segments: readonly { length: number; shape: readonly number[]; table?: boolean }[],
+): number {
+  const slots = stateSlots(spec);
+  return segments.reduce(
+    (total, { length, shape, table }) =>
+      total + slots * (length + 16) + (table ? RowGradient.floatsFor(length, shape) : 0),
+    0,
+  );
+}
+
+export class Updater {
+  readonly #options: UpdaterOptions;
+  readonly #passes = new Map<string, Pass>();
+  readonly #parts: Part[];
+  readonly #trained: Part[];
+  readonly #weightCount: number;
+  readonly #normsEach: number;
+
+  constructor(options: UpdaterOptions) {
+    const { slots, norms } = needsOf(options.spec);
+    const weights = [...new Set(options.segments.map(({ weight }) => weight))];
+    this.#options = options;
+    this.#weightCount = weights.length;
+    this.#normsEach = norms;
+    this.#parts = options.segments.map((segment) => this.#partOf(segment, slots, weights.indexOf(segment.weight)));
+    this.#trained = this.#parts.filter(({ frozen }) => !frozen);
+  }
+
+  /** The live state arrays of a segment, laid out like its values. */
+  state(segmentIndex: number): Float32Array[] {
+    return this.#parts[segmentIndex].state;
+  }
+
+  /** Adds to the gradient that a table has in the next `apply`. Ids may repeat, and rows may lie anywhere. */
+  addRows(segmentIndex: number, ids: Int32Array, rows: Float32Array): void {
+    const { segment, rows: gradient } = this.#parts[segmentIndex];
+    if (!gradient) throw new TypeError(`Weight "${segment.name}" is not a table, so it takes no rows.`);
+    if (rows.length < ids.length * gradient.width) {
+      throw new RangeError(`${ids.length} rows of "${segment.name}" do not fit in ${rows.length} values.`);
+    }
+    const [height] = segment.shape;
+    for (let index = 0; index < ids.length; index++) {
+      if (ids[index] < 0 || ids[index] >= height) {
+        throw new RangeError(`Id ${ids[index]} is outside "${segment.name}", whose ids run from 0 to ${height - 1}.`);
+      }
+    }
+    gradient.add(ids, rows, segment.firstRow ?? 0);
+  }
+
+  /** Makes one update. Gives the norm of the whole gradient, after the clamp, if `clipNorm` or `measureNorm` asks. */
+  async apply({ iteration, rate, measureNorm, sumAcross }: ApplyOptions): Promise<number | undefined> {
+    const { clipNorm } = this.#options;
+    const step = { rate, t: iteration + 1, clipScale: 1, norms: [] };
+    try {
+      let norm: number | undefined;
+      if (clipNorm !== undefined || measureNorm) {
+        const squares = await this.#sumSquares('gradientNorm', 1, step, sumAcross);
+        norm = Math.sqrt(squares.reduce((a, b) => a + b, 0));
+        if (clipNorm !== undefined && norm > clipNorm) step.clipScale = clipNorm / norm;
+      }
+      const each = this.#normsEach;
+      const squares = each > 0 ? await this.#sumSquares('recipeNorms', each, step, sumAcross) : undefined;
+      for (const { run, place } of this.#trained) {
+        const own = squares?.subarray(place * each, (place + 1) * each);
+        run('update', own ? { ...step, norms: Array.from(own, Math.sqrt) } : step);
+      }
+      return norm;
+    } finally {
+      for (const { rows } of this.#parts) rows?.clear();
+    }
+  }
+
+  /** `each` sums for every weight. One that all executors hold is added after the exchange, so that it counts once. */
+  async #sumSquares(
+    pass: PassName,
+    each: number,
+    step: Step,
+    sumAcross: ApplyOptions['sumAcross'],
+  ): Promise<Float64Array> {
+    const { totals } = this.#options.arena;
+    const whole = new Float64Array(this.#weightCount * each);
+    const sliced = new Float64Array(whole.length);
+    for (const { run, place, segment } of this.#trained) {
+      totals.fill(0);
+      run(pass, step);
+      const sums = segment.sliced ? sliced : whole;
+      for (let index = 0; index < each; index++) sums[place * each + index] += totals[index];
+    }
+    if (!this.#trained.some(({ segment }) => segment.sliced)) return whole;
+    const summed = await sumAcross(sliced);
+    return whole.map((value, index) => value + summed[index]);
+  }
+
+  #partOf(segment: Segment, slots: number, place: number): Part {
+    const { arena, spec } = this.#options;
+    const { name, values, shape, table } = segment;
+    const gradients = table ? [] : (segment.gradients ?? []);
+    if (gradients.some(({ length }) => length !== values.length)) {
+      throw new RangeError(`A gradient of "${name}" does not have the ${values.length} values of its segment.`);
+    }
+    const { learningRate, weightDecay, frozen } = settingsOf(spec, name);
+    const rateFactor = learningRate === spec.learningRate ? 1 : learningRate / spec.learningRate;
+    const state = Array.from({ length: slots }, () => arena.floats(values.length));
+    const rows = table ? new RowGradient(arena, values.length, shape) : undefined;
+    const addresses = [values, ...state, ...gradients].map((view) => arena.addressOf(view));
+    const passes: Partial<Record<PassName, Pass>> = {};
+    const run = (pass: PassName, step: Step): void => {
+      if (values.length === 0) return;
+      passes[pass] ??= this.#passFor(pass, weightDecay, table ? 'table' : gradients.length);
+      passes[pass](rateFactor === 1 ? step : { ...step, rate: step.rate * rateFactor }, values.length, addresses, rows);
+    };
+    return { segment, state, rows, frozen, place, run };
+  }
+
+  #passFor(name: PassName, weightDecay: number, sources: number | 'table'): Pass {
+    const key = `${name} ${weightDecay} ${sources}`;
+    let pass = this.#passes.get(key);
+    if (!pass) {
+      const builder = new PassBuilder(this.#options.arena, { ...this.#options.spec, weightDecay }, this.#options);
+      pass = sources === 'table' ? builder.table(name) : builder.dense(name, sources);
+      this.#passes.set(key, pass);
+    }
+    return pass;
+  }
+}
