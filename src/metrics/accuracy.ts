@@ -1,0 +1,103 @@
+import { z } from 'zod';
+import { BuiltInMetric, CLASSIFIER, metricOptions } from './built-in.ts';
+import { addTo, type ExactSum } from './exact-sum.ts';
+import { actualClass, asIndependentOutputs, caseCount, classPredictor } from './labels.ts';
+import { meanScoring } from './mean.ts';
+import type { ClassifierOptions, MetricBatch, MetricOptions } from './metric.ts';
+
+export interface ThresholdOptions extends ClassifierOptions {
+  /** The least probability that counts as class 1, for two classes. Default 0.5. */
+  threshold?: number;
+}
+
+/** @internal */
+export const THRESHOLD = { ...CLASSIFIER, threshold: z.number().min(0).max(1).optional() };
+
+function addHits(sum: ExactSum, batch: MetricBatch, threshold?: number): number {
+  const predicted = classPredictor(batch, threshold);
+  const cases = caseCount(batch);
+  let hits = 0;
+  for (let index = 0; index < cases; index++) if (predicted(index) === actualClass(batch, index)) hits++;
+  addTo(sum, hits);
+  return cases;
+}
+
+function requireClasses(batch: MetricBatch): MetricBatch {
+  if (batch.classes > 1) return batch;
+  throw new RangeError('it needs an output for each class, but the model has one output. Use Accuracy.');
+}
+
+// Equal scores rank by class index, as they do in an argmax, so the top 1 is the same as Accuracy.
+function addTopHits(sum: ExactSum, batch: MetricBatch, k: number): number {
+  const { predictions, classes } = requireClasses(batch);
+  const cases = caseCount(batch);
+  let hits = 0;
+  for (let index = 0; index < cases; index++) {
+    const label = actualClass(batch, index);
+    const own = predictions[index * classes + label];
+    let ahead = 0;
+    for (let other = 0; other < classes; other++) {
+      const score = predictions[index * classes + other];
+      if (score > own || (score === own && other < label)) ahead++;
+      else if (Number.isNaN(score)) ahead = k;
+    }
+    if (ahead < k) hits++;
+  }
+  addTo(sum, hits);
+  return cases;
+}
+
+/** The share of rows whose class is right: for one sigmoid output, class indices or one-hot labels. */
+export class Accuracy extends BuiltInMetric {
+  constructor(given: ThresholdOptions = {}) {
+    const options = metricOptions('Accuracy', given, THRESHOLD);
+    super(
+      { kind: 'Accuracy', name: 'accuracy', higherIsBetter: true, options },
+      meanScoring((sum, batch) => addHits(sum, batch, options.threshold)),
+    );
+  }
+}
+
+/** The share of outputs that are right, when each is a yes or no of its own. */
+export class BinaryAccuracy extends BuiltInMetric {
+  constructor(given: ThresholdOptions = {}) {
+    const options = metricOptions('BinaryAccuracy', given, THRESHOLD);
+    super(
+      { kind: 'BinaryAccuracy', name: 'binaryAccuracy', higherIsBetter: true, options },
+      meanScoring((sum, batch) => addHits(sum, asIndependentOutputs(batch), options.threshold)),
+    );
+  }
+}
+
+/** The share of rows whose largest output is the labelled class, given as an index or one-hot. */
+export class CategoricalAccuracy extends BuiltInMetric {
+  constructor(given: MetricOptions = {}) {
+    const options = metricOptions('CategoricalAccuracy', given, {});
+    super(
+      { kind: 'CategoricalAccuracy', name: 'categoricalAccuracy', higherIsBetter: true, options },
+      meanScoring((sum, batch) => addHits(sum, requireClasses(batch))),
+    );
+  }
+}
+
+/** The share of rows whose class is among the `k` largest outputs. Its key is `top3Accuracy` for a `k` of 3. */
+export class TopKAccuracy extends BuiltInMetric {
+  constructor(given: MetricOptions & { k: number }) {
+    const options = metricOptions('TopKAccuracy', given, { k: z.number().int().min(1) });
+    super(
+      { kind: 'TopKAccuracy', name: `top${options.k}Accuracy`, higherIsBetter: true, options },
+      meanScoring((sum, batch) => addTopHits(sum, batch, options.k)),
+    );
+  }
+}
+
+/** The share of rows whose class is among the five largest outputs. */
+export class Top5Accuracy extends BuiltInMetric {
+  constructor(given: MetricOptions = {}) {
+    const options = metricOptions('Top5Accuracy', given, {});
+    super(
+      { kind: 'Top5Accuracy', name: 'top5Accuracy', higherIsBetter: true, options },
+      meanScoring((sum, batch) => addTopHits(sum, batch, 5)),
+    );
+  }
+}

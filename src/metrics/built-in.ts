@@ -1,0 +1,94 @@
+import { z } from 'zod';
+import { checkOptions } from '../options/check.ts';
+import type { Metric, MetricBatch, MetricOptions } from './metric.ts';
+
+/** A built-in metric as JSON: its class, and the options that rebuild it. */
+export interface MetricSpec {
+  readonly kind: string;
+  readonly options: MetricOptions;
+}
+
+/** @internal */
+export interface Definition {
+  readonly kind: string;
+  readonly name: string;
+  readonly higherIsBetter: boolean;
+  readonly options: MetricOptions;
+  readonly cheap?: boolean;
+}
+
+/** Checks a metric's own options along with those that every metric has. @internal */
+export function metricOptions<Shape extends z.ZodRawShape>(
+  kind: string,
+  options: unknown,
+  own: Shape,
+): MetricOptions & z.output<z.ZodObject<Shape>> {
+  const schema = z.strictObject({
+    name: z.string().min(1).optional(),
+    output: z.union([z.number().int().min(0), z.string().min(1)], "give an output's position or name").optional(),
+    ...own,
+  });
+  return checkOptions(kind, schema, options) as MetricOptions & z.output<z.ZodObject<Shape>>;
+}
+
+/** @internal */
+export const CLASSIFIER = { fromLogits: z.boolean().optional() };
+
+/** How a built-in metric keeps score. @internal */
+export interface Scoring<Tally> {
+  empty(): Tally;
+  add(tally: Tally, batch: MetricBatch): void;
+  /** Leaves both unchanged. */
+  merge(a: Tally, b: Tally): Tally;
+  result(tally: Tally): number | number[][];
+}
+
+/** A metric that comes with shardfit. The form of its tally is not part of the API. */
+export abstract class BuiltInMetric implements Metric {
+  readonly name: string;
+  readonly higherIsBetter: boolean;
+  readonly output?: number | string;
+  readonly groupCol?: string;
+  /** Whether the tally is small JSON, and quick enough to keep during training. @internal */
+  readonly cheap: boolean;
+  /** @internal */
+  readonly spec: MetricSpec;
+  readonly #scoring: Scoring<unknown>;
+  readonly #fromLogits?: boolean;
+
+  /** @internal */
+  constructor({ kind, name, higherIsBetter, options, cheap = true }: Definition, scoring: Scoring<unknown>) {
+    const { groupCol, fromLogits } = options as { groupCol?: string; fromLogits?: boolean };
+    this.name = options.name ?? name;
+    this.higherIsBetter = higherIsBetter;
+    this.output = options.output;
+    this.groupCol = groupCol;
+    this.cheap = cheap;
+    this.spec = { kind, options };
+    this.#scoring = scoring;
+    this.#fromLogits = fromLogits;
+  }
+
+  empty(): unknown {
+    return this.#scoring.empty();
+  }
+
+  add(tally: unknown, batch: MetricBatch): unknown {
+    if (batch.rows === 0) return tally;
+    try {
+      this.#scoring.add(tally, this.#fromLogits === undefined ? batch : { ...batch, fromLogits: this.#fromLogits });
+    } catch (cause) {
+      if (!(cause instanceof RangeError)) throw cause;
+      throw new RangeError(`Metric "${this.name}": ${cause.message}`, { cause });
+    }
+    return tally;
+  }
+
+  merge(a: unknown, b: unknown): unknown {
+    return this.#scoring.merge(a, b);
+  }
+
+  result(tally: unknown): number | number[][] {
+    return this.#scoring.result(tally);
+  }
+}

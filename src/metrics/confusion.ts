@@ -1,0 +1,184 @@
+/** Metrics of how often each class is predicted, labelled, and both. */
+import { z } from 'zod';
+import { THRESHOLD, type ThresholdOptions } from './accuracy.ts';
+import { BuiltInMetric, metricOptions, type Scoring } from './built-in.ts';
+import { actualClass, asIndependentOutputs, caseCount, classPredictor, requireOneClassEach } from './labels.ts';
+import { mergeLists } from './mean.ts';
+import type { MetricBatch } from './metric.ts';
+
+export interface ClassScoreOptions extends ThresholdOptions {
+  /** How the classes' scores are combined. Default: class 1 alone if there are two classes, otherwise `'macro'`. */
+  average?: 'macro' | 'micro' | 'weighted';
+  /** Score this class alone. */
+  positiveClass?: number;
+  /** Each output is a yes or no of its own. */
+  multiLabel?: boolean;
+}
+
+interface Counts {
+  correct: number;
+  predicted: number;
+  actual: number;
+}
+
+const MAX_MATRIX_CLASSES = 4096;
+
+const addCounts = (a: Counts, b: Counts): Counts => ({
+  correct: a.correct + b.correct,
+  predicted: a.predicted + b.predicted,
+  actual: a.actual + b.actual,
+});
+const noCounts = (): Counts => ({ correct: 0, predicted: 0, actual: 0 });
+const share = (part: number, whole: number): number => (whole === 0 ? 0 : part / whole);
+
+function countClasses(tally: Counts[], batch: MetricBatch, threshold?: number): void {
+  requireOneClassEach(batch);
+  const predictor = classPredictor(batch, threshold);
+  for (let index = 0, cases = caseCount(batch); index < cases; index++) {
+    const predicted = predictor(index);
+    const actual = actualClass(batch, index);
+    tally[actual].actual++;
+    if (predicted >= 0) tally[predicted].predicted++;
+    if (predicted === actual) tally[actual].correct++;
+  }
+}
+
+function countOutputs(tally: Counts[], batch: MetricBatch, threshold?: number): void {
+  const outputs = asIndependentOutputs(batch);
+  const predictor = classPredictor(outputs, threshold);
+  for (let index = 0; index < batch.labels.length; index++) {
+    const counts = tally[index % batch.classes];
+    const predicted = Number(predictor(index) === 1);
+    const actual = actualClass(outputs, index);
+    counts.actual += actual;
+    counts.predicted += predicted;
+    counts.correct += predicted * actual;
+  }
+}
+
+function countScoring(options: ClassScoreOptions, result: (classes: Counts[]) => number): Scoring<Counts[]> {
+  const { multiLabel, threshold, positiveClass = 0 } = options;
+  return {
+    empty: () => [],
+    add(tally, batch) {
+      const classes = multiLabel ? batch.classes : Math.max(2, batch.classes);
+      if (positiveClass >= classes) {
+        throw new RangeError(`positiveClass is ${positiveClass}, but the classes are 0 to ${classes - 1}.`);
+      }
+      while (tally.length < classes) tally.push(noCounts());
+      (multiLabel ? countOutputs : countClasses)(tally, batch, threshold);
+    },
+    merge: (a, b) => mergeLists(a, b, addCounts),
+    result: (tally) => (tally.length === 0 ? NaN : result(tally)),
+  };
+}
+
+function combined(classes: Counts[], options: ClassScoreOptions, score: (counts: Counts) => number): number {
+  const { average, multiLabel, positiveClass } = options;
+  if (positiveClass !== undefined) return score(classes[positiveClass]);
+  if (!average && !multiLabel && classes.length === 2) return score(classes[1]);
+  if (average === 'micro') return score(classes.reduce(addCounts));
+  let [total, weights] = [0, 0];
+  for (const counts of classes) {
+    // As in scikit-learn, a class that is neither labelled nor predicted has no say in the mean.
+    const occurs = multiLabel || counts.actual + counts.predicted > 0;
+    const weight = average === 'weighted' ? counts.actual : Number(occurs);
+    total += weight * score(counts);
+    weights += weight;
+  }
+  return share(total, weights);
+}
+
+abstract class ClassScore extends BuiltInMetric {
+  /** @internal */
+  constructor(kind: string, given: ClassScoreOptions, score: (counts: Counts) => number) {
+    const options = metricOptions(kind, given, {
+      ...THRESHOLD,
+      average: z.enum(['macro', 'micro', 'weighted']).optional(),
+      positiveClass: z.number().int().min(0).optional(),
+      multiLabel: z.boolean().optional(),
+    });
+    if (options.average && options.positiveClass !== undefined) {
+      throw new TypeError(`${kind} scores one class or averages over all. Give positiveClass or average, not both.`);
+    }
+    super(
+      { kind, name: kind.toLowerCase(), higherIsBetter: true, options },
+      countScoring(options, (classes) => combined(classes, options, score)),
+    );
+  }
+}
+
+/** Of the rows predicted to be in a class, the share that are; 0 if there are none. */
+export class Precision extends ClassScore {
+  constructor(options: ClassScoreOptions = {}) {
+    super('Precision', options, ({ correct, predicted }) => share(correct, predicted));
+  }
+}
+
+/** Of the rows in a class, the share predicted to be; 0 if there are none. */
+export class Recall extends ClassScore {
+  constructor(options: ClassScoreOptions = {}) {
+    super('Recall', options, ({ correct, actual }) => share(correct, actual));
+  }
+}
+
+/** The harmonic mean of precision and recall. */
+export class F1 extends ClassScore {
+  constructor(options: ClassScoreOptions = {}) {
+    super('F1', options, ({ correct, predicted, actual }) => share(2 * correct, predicted + actual));
+  }
+}
+
+function matthews(classes: Counts[]): number {
+  const { correct, actual: cases } = classes.reduce(addCounts);
+  const sumOf = (term: (counts: Counts) => number): number => classes.reduce((sum, counts) => sum + term(counts), 0);
+  const shared = correct * cases - sumOf(({ predicted, actual }) => predicted * actual);
+  const predictedSpread = cases ** 2 - sumOf(({ predicted }) => predicted ** 2);
+  const actualSpread = cases ** 2 - sumOf(({ actual }) => actual ** 2);
+  return share(shared, Math.sqrt(predictedSpread * actualSpread));
+}
+
+/** The correlation of predicted and labelled classes, from -1 to 1, for any number of classes. */
+export class MatthewsCorrelation extends BuiltInMetric {
+  constructor(given: ThresholdOptions = {}) {
+    const options = metricOptions('MatthewsCorrelation', given, THRESHOLD);
+    super(
+      { kind: 'MatthewsCorrelation', name: 'matthewsCorrelation', higherIsBetter: true, options },
+      countScoring(options, matthews),
+    );
+  }
+}
+
+function matrixScoring(threshold?: number): Scoring<number[][]> {
+  return {
+    empty: () => [],
+    add(matrix, batch) {
+      const classes = Math.max(2, batch.classes);
+      if (classes > MAX_MATRIX_CLASSES) {
+        throw new RangeError(`it holds at most ${MAX_MATRIX_CLASSES} classes, but the model has ${classes}. Use F1.`);
+      }
+      while (matrix.length < classes) matrix.push(new Array(classes).fill(0));
+      requireOneClassEach(batch);
+      const predictor = classPredictor(batch, threshold);
+      for (let index = 0, cases = caseCount(batch); index < cases; index++) {
+        const predicted = predictor(index);
+        if (predicted < 0)
+          throw new RangeError('a prediction is NaN, which is no class. Check the weights and inputs.');
+        matrix[actualClass(batch, index)][predicted]++;
+      }
+    },
+    merge: (a, b) => mergeLists(a, b, (left, right) => left.map((count, index) => count + right[index])),
+    result: (matrix) => structuredClone(matrix),
+  };
+}
+
+/** Counts of rows as `matrix[labelled][predicted]`. It is no single score, so triggers cannot watch it. */
+export class ConfusionMatrix extends BuiltInMetric {
+  constructor(given: ThresholdOptions = {}) {
+    const options = metricOptions('ConfusionMatrix', given, THRESHOLD);
+    super(
+      { kind: 'ConfusionMatrix', name: 'confusionMatrix', higherIsBetter: true, options, cheap: false },
+      matrixScoring(options.threshold),
+    );
+  }
+}

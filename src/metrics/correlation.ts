@@ -1,0 +1,96 @@
+/** Metrics of a numeric fit. Their sums are exact, so a large mean cannot cancel a small spread. */
+import { BuiltInMetric, metricOptions, type Scoring } from './built-in.ts';
+import {
+  addTo,
+  type ExactSum,
+  emptySum,
+  exactMean,
+  isFiniteSum,
+  mergeSums,
+  quotient,
+  SCALE_BITS,
+  scaled,
+} from './exact-sum.ts';
+import { caseCount, requireLabelEach } from './labels.ts';
+import { mergeLists } from './mean.ts';
+import type { MetricOptions } from './metric.ts';
+
+/** For each output, the sums of p, y, p², y² and py, where p is the prediction and y the label. */
+interface Moments {
+  count: number;
+  outputs: ExactSum[][];
+}
+
+/** Each is the count times a sum of squares or products, on one scale. */
+interface Spreads {
+  readonly predicted: bigint;
+  readonly actual: bigint;
+  readonly shared: bigint;
+  readonly residual: bigint;
+}
+
+function spreadsOf(sums: ExactSum[], count: number): Spreads {
+  const [p, y, pp, yy, py] = sums.map(scaled);
+  const n = BigInt(count) << SCALE_BITS;
+  return {
+    predicted: n * pp - p * p,
+    actual: n * yy - y * y,
+    shared: n * py - p * y,
+    residual: n * (pp + yy - 2n * py),
+  };
+}
+
+function momentScoring(score: (spreads: Spreads) => number): Scoring<Moments> {
+  return {
+    empty: () => ({ count: 0, outputs: [] }),
+    add(tally, batch) {
+      requireLabelEach(batch);
+      const { predictions, labels, classes } = batch;
+      for (let output = 0; output < classes; output++) {
+        tally.outputs[output] ??= Array.from({ length: 5 }, emptySum);
+        const [p, y, pp, yy, py] = tally.outputs[output];
+        for (let index = output; index < labels.length; index += classes) {
+          // The product of two float32 values is exact in float64.
+          addTo(p, predictions[index]);
+          addTo(y, labels[index]);
+          addTo(pp, predictions[index] * predictions[index]);
+          addTo(yy, labels[index] * labels[index]);
+          addTo(py, predictions[index] * labels[index]);
+        }
+      }
+      tally.count += caseCount(batch);
+    },
+    merge: (a, b) => ({
+      count: a.count + b.count,
+      outputs: mergeLists(a.outputs, b.outputs, (left, right) => mergeLists(left, right, mergeSums)),
+    }),
+    result: ({ count, outputs }) =>
+      exactMean(outputs.map((sums) => (sums.every(isFiniteSum) ? score(spreadsOf(sums, count)) : NaN))),
+  };
+}
+
+/** The share of the labels' variance that is explained, averaged over outputs. Constant labels give 1 or 0. */
+export class R2 extends BuiltInMetric {
+  constructor(given: MetricOptions = {}) {
+    super(
+      { kind: 'R2', name: 'r2', higherIsBetter: true, options: metricOptions('R2', given, {}) },
+      momentScoring(({ actual, residual }) =>
+        actual === 0n ? Number(residual === 0n) : quotient(actual - residual, actual),
+      ),
+    );
+  }
+}
+
+/** The linear correlation of predictions and labels, averaged over outputs. NaN if either is constant. */
+export class PearsonCorrelation extends BuiltInMetric {
+  constructor(given: MetricOptions = {}) {
+    const options = metricOptions('PearsonCorrelation', given, {});
+    super(
+      { kind: 'PearsonCorrelation', name: 'pearsonCorrelation', higherIsBetter: true, options },
+      momentScoring(
+        ({ predicted, actual, shared }) =>
+          (shared < 0n ? -1 : 1) * Math.sqrt(quotient(shared * shared, predicted * actual)),
+      ),
+    );
+  }
+}

@@ -1,0 +1,156 @@
+/** Areas under the curves that a classifier traces as its threshold falls. */
+import { z } from 'zod';
+import { BuiltInMetric, CLASSIFIER, metricOptions, type Scoring } from './built-in.ts';
+import { exactMean } from './exact-sum.ts';
+import {
+  actualClass,
+  asIndependentOutputs,
+  caseCount,
+  logSumExp,
+  positiveScore,
+  requireOneClassEach,
+  sigmoid,
+} from './labels.ts';
+import { mergeLists } from './mean.ts';
+import type { ClassifierOptions, MetricBatch } from './metric.ts';
+
+export interface CurveOptions extends ClassifierOptions {
+  /** Count scores between so many evenly spaced thresholds, in constant memory. Default: keep every score, exactly. */
+  thresholds?: number;
+  /** Each output is a yes or no of its own. */
+  multiLabel?: boolean;
+}
+
+/** For one class, the negatives and then the positives: their scores, or with `thresholds` their counts in each bin. */
+type Sides = [number[], number[]];
+
+interface Tally {
+  curves: Sides[];
+  sawNaN: boolean;
+}
+
+/** The negatives and positives at or above a threshold. */
+interface Point {
+  readonly negatives: number;
+  readonly positives: number;
+}
+
+/** The area between two neighbouring points, on a curve that ends at `all`. */
+type Strip = (from: Point, to: Point, all: Point) => number;
+
+/** Calls `record` with scores that are probabilities, or with logits the logs of the odds. */
+function forEachScore(
+  batch: MetricBatch,
+  multiLabel: boolean | undefined,
+  record: (curve: number, label: number, score: number) => void,
+): void {
+  const { predictions, classes, fromLogits } = batch;
+  const cases = multiLabel ? asIndependentOutputs(batch) : batch;
+  requireOneClassEach(cases);
+  for (let index = 0, count = caseCount(cases); index < count; index++) {
+    const actual = actualClass(cases, index);
+    if (cases.classes <= 2) {
+      record(multiLabel ? index % classes : 0, actual, positiveScore(cases, index));
+      continue;
+    }
+    const total = fromLogits ? logSumExp(batch, index) : 0;
+    for (let curve = 0; curve < classes; curve++) {
+      const value = predictions[index * classes + curve] - total;
+      record(curve, Number(curve === actual), fromLogits ? value - Math.log(-Math.expm1(value)) : value);
+    }
+  }
+}
+
+function* pointsOfScores(sides: Sides): Generator<Point> {
+  const [negatives, positives] = sides.map((scores) => Float64Array.from(scores).sort().reverse());
+  let [n, p] = [0, 0];
+  while (n < negatives.length || p < positives.length) {
+    const threshold = Math.max(negatives[n] ?? -Infinity, positives[p] ?? -Infinity);
+    while (negatives[n] === threshold) n++;
+    while (positives[p] === threshold) p++;
+    yield { negatives: n, positives: p };
+  }
+}
+
+function* pointsOfBins([negatives, positives]: Sides): Generator<Point> {
+  let [n, p] = [0, 0];
+  for (let bin = negatives.length - 1; bin >= 0; bin--) {
+    n += negatives[bin];
+    p += positives[bin];
+    if (n + p > 0) yield { negatives: n, positives: p };
+  }
+}
+
+function binOf(probability: number, thresholds: number): number {
+  if (probability >= 0 && probability <= 1) return Math.floor(probability * (thresholds - 1));
+  throw new RangeError(`a score is ${probability}, but thresholds need 0 to 1. For logits, set fromLogits: true.`);
+}
+
+function curveScoring({ thresholds, multiLabel }: CurveOptions, strip: Strip): Scoring<Tally> {
+  const emptySide = (): number[] => new Array(thresholds ?? 0).fill(0);
+  const mergeSide = (a: number[], b: number[]): number[] =>
+    thresholds ? a.map((count, bin) => count + b[bin]) : a.concat(b);
+
+  function area(sides: Sides): number {
+    const [negatives, positives] = sides.map((side) => (thresholds ? side.reduce((a, b) => a + b) : side.length));
+    let from: Point = { negatives: 0, positives: 0 };
+    let total = 0;
+    for (const to of thresholds ? pointsOfBins(sides) : pointsOfScores(sides)) {
+      total += strip(from, to, { negatives, positives });
+      from = to;
+    }
+    return Math.min(total, 1);
+  }
+
+  return {
+    empty: () => ({ curves: [], sawNaN: false }),
+    add(tally, batch) {
+      forEachScore(batch, multiLabel, (curve, label, score) => {
+        tally.curves[curve] ??= [emptySide(), emptySide()];
+        const side = tally.curves[curve][label];
+        if (Number.isNaN(score)) tally.sawNaN = true;
+        else if (thresholds) side[binOf(batch.fromLogits ? sigmoid(score) : score, thresholds)]++;
+        else side.push(score);
+      });
+    },
+    merge: (a, b) => ({
+      curves: mergeLists(a.curves, b.curves, (x, y): Sides => [mergeSide(x[0], y[0]), mergeSide(x[1], y[1])]),
+      sawNaN: a.sawNaN || b.sawNaN,
+    }),
+    // A class that the rows lack has no curve, and is left out of the mean.
+    result: ({ curves, sawNaN }) => (sawNaN ? NaN : exactMean(curves.map(area).filter((each) => !Number.isNaN(each)))),
+  };
+}
+
+abstract class CurveArea extends BuiltInMetric {
+  /** @internal */
+  constructor(kind: string, name: string, given: CurveOptions, strip: Strip) {
+    const options = metricOptions(kind, given, {
+      ...CLASSIFIER,
+      thresholds: z.number().int().min(2).max(1_000_000).optional(),
+      multiLabel: z.boolean().optional(),
+    });
+    const cheap = options.thresholds !== undefined && options.thresholds <= 1000;
+    super({ kind, name, higherIsBetter: true, options, cheap }, curveScoring(options, strip));
+  }
+}
+
+/** The area under the ROC curve; with more than two classes, the mean of each against the rest. */
+export class AUC extends CurveArea {
+  constructor(options: CurveOptions = {}) {
+    const strip: Strip = (from, to, all) =>
+      ((to.negatives - from.negatives) * (to.positives + from.positives)) / (2 * all.negatives * all.positives);
+    super('AUC', 'auc', options, strip);
+  }
+}
+
+/** The area under the precision-recall curve, by trapezoids from a recall of 0 and a precision of 1. */
+export class PrecisionRecallAUC extends CurveArea {
+  constructor(options: CurveOptions = {}) {
+    const precision = ({ negatives, positives }: Point): number =>
+      negatives + positives === 0 ? 1 : positives / (negatives + positives);
+    const strip: Strip = (from, to, all) =>
+      ((to.positives - from.positives) * (precision(from) + precision(to))) / (2 * all.positives);
+    super('PrecisionRecallAUC', 'precisionRecallAuc', options, strip);
+  }
+}

@@ -1,0 +1,133 @@
+/** Metrics that are the mean of an error. */
+import { z } from 'zod';
+import { BuiltInMetric, CLASSIFIER, metricOptions } from './built-in.ts';
+import { addTo, type ExactSum } from './exact-sum.ts';
+import { actualClass, asIndependentOutputs, caseCount, hasLabelEach, logSumExp, requireLabelEach } from './labels.ts';
+import { meanScoring } from './mean.ts';
+import type { ClassifierOptions, MetricBatch, MetricOptions } from './metric.ts';
+
+// What tfjs keeps probabilities and divisors away from zero by.
+const EPSILON = 1e-7;
+
+function eachValue(error: (predicted: number, label: number) => number): (sum: ExactSum, batch: MetricBatch) => number {
+  return (sum, batch) => {
+    requireLabelEach(batch);
+    const { predictions, labels } = batch;
+    for (let index = 0; index < labels.length; index++) addTo(sum, error(predictions[index], labels[index]));
+    return labels.length;
+  };
+}
+
+const addSquaredErrors = eachValue((predicted, label) => (predicted - label) * (predicted - label));
+
+/** The mean loss of a row. */
+export class Loss extends BuiltInMetric {
+  constructor(given: MetricOptions = {}) {
+    super(
+      { kind: 'Loss', name: 'loss', higherIsBetter: false, options: metricOptions('Loss', given, {}) },
+      meanScoring((sum, { losses }) => {
+        if (!losses) throw new RangeError('the batch has no losses.');
+        for (let row = 0; row < losses.length; row++) addTo(sum, losses[row]);
+        return losses.length;
+      }),
+    );
+  }
+}
+
+/** Mean absolute error. */
+export class MAE extends BuiltInMetric {
+  constructor(given: MetricOptions = {}) {
+    super(
+      { kind: 'MAE', name: 'mae', higherIsBetter: false, options: metricOptions('MAE', given, {}) },
+      meanScoring(eachValue((predicted, label) => Math.abs(predicted - label))),
+    );
+  }
+}
+
+/** Mean squared error. */
+export class MSE extends BuiltInMetric {
+  constructor(given: MetricOptions = {}) {
+    super(
+      { kind: 'MSE', name: 'mse', higherIsBetter: false, options: metricOptions('MSE', given, {}) },
+      meanScoring(addSquaredErrors),
+    );
+  }
+}
+
+/** The root of the mean squared error. */
+export class RMSE extends BuiltInMetric {
+  constructor(given: MetricOptions = {}) {
+    super(
+      { kind: 'RMSE', name: 'rmse', higherIsBetter: false, options: metricOptions('RMSE', given, {}) },
+      meanScoring(addSquaredErrors, Math.sqrt),
+    );
+  }
+}
+
+/** Mean absolute error as a percentage of the label. */
+export class MAPE extends BuiltInMetric {
+  constructor(given: MetricOptions = {}) {
+    super(
+      { kind: 'MAPE', name: 'mape', higherIsBetter: false, options: metricOptions('MAPE', given, {}) },
+      meanScoring(eachValue((value, label) => (100 * Math.abs(value - label)) / Math.max(Math.abs(label), EPSILON))),
+    );
+  }
+}
+
+function addNegatedCosines(sum: ExactSum, batch: MetricBatch): number {
+  requireLabelEach(batch);
+  const { predictions, labels, classes } = batch;
+  for (let start = 0; start < labels.length; start += classes) {
+    let [product, predicted, actual] = [0, 0, 0];
+    for (let index = start; index < start + classes; index++) {
+      product += predictions[index] * labels[index];
+      predicted += predictions[index] ** 2;
+      actual += labels[index] ** 2;
+    }
+    addTo(sum, -product / Math.sqrt(Math.max(predicted, EPSILON) * Math.max(actual, EPSILON)));
+  }
+  return caseCount(batch);
+}
+
+/** tfjs's `cosine`: minus the cosine of the angle between prediction and label. */
+export class CosineProximity extends BuiltInMetric {
+  constructor(given: MetricOptions = {}) {
+    const options = metricOptions('CosineProximity', given, {});
+    super({ kind: 'CosineProximity', name: 'cosine', higherIsBetter: false, options }, meanScoring(addNegatedCosines));
+  }
+}
+
+const clippedLog = (probability: number): number => Math.log(Math.min(Math.max(probability, EPSILON), 1 - EPSILON));
+
+const addBinaryEntropies = eachValue((p, label) => -label * clippedLog(p) - (1 - label) * clippedLog(1 - p));
+const addLogitEntropies = eachValue((z, label) => Math.max(z, 0) - z * label + Math.log1p(Math.exp(-Math.abs(z))));
+
+function addEntropies(sum: ExactSum, batch: MetricBatch): number {
+  const { predictions, labels, classes, fromLogits } = batch;
+  if (classes === 1) return (fromLogits ? addLogitEntropies : addBinaryEntropies)(sum, batch);
+  const cases = caseCount(batch);
+  const labelEach = hasLabelEach(batch);
+  for (let index = 0; index < cases; index++) {
+    const start = index * classes;
+    let total = fromLogits ? logSumExp(batch, index) : 0;
+    if (!fromLogits) for (let place = start; place < start + classes; place++) total += predictions[place];
+    const surprise = (place: number): number =>
+      fromLogits ? total - predictions[place] : -clippedLog(predictions[place] / total);
+    if (!labelEach) addTo(sum, surprise(start + actualClass(batch, index)));
+    for (let place = start; labelEach && place < start + classes; place++) {
+      if (labels[place] !== 0) addTo(sum, labels[place] * surprise(place));
+    }
+  }
+  return cases;
+}
+
+/** Log loss, without the weights and penalties that the training loss may have. */
+export class CrossEntropy extends BuiltInMetric {
+  constructor(given: ClassifierOptions & { multiLabel?: boolean } = {}) {
+    const options = metricOptions('CrossEntropy', given, { ...CLASSIFIER, multiLabel: z.boolean().optional() });
+    super(
+      { kind: 'CrossEntropy', name: 'crossEntropy', higherIsBetter: false, options },
+      meanScoring((sum, batch) => addEntropies(sum, options.multiLabel ? asIndependentOutputs(batch) : batch)),
+    );
+  }
+}

@@ -1,0 +1,24 @@
+import type { Scoring } from './built-in.ts';
+import { type ExactSum, emptySum, meanOf, mergeSums } from './exact-sum.ts';
+import type { MetricBatch } from './metric.ts';
+
+/** Scores the mean of some terms. `addTerms` adds those of a batch to the sum, and says how many there were. */
+export function meanScoring(
+  addTerms: (sum: ExactSum, batch: MetricBatch) => number,
+  finish: (mean: number) => number = (mean) => mean,
+): Scoring<{ sum: ExactSum; count: number }> {
+  return {
+    empty: () => ({ sum: emptySum(), count: 0 }),
+    add(tally, batch) {
+      tally.count += addTerms(tally.sum, batch);
+    },
+    merge: (a, b) => ({ sum: mergeSums(a.sum, b.sum), count: a.count + b.count }),
+    result: ({ sum, count }) => finish(meanOf(sum, count)),
+  };
+}
+
+/** Merges lists place by place. A tally that has seen no batch does not know the width, and has an empty list. */
+export function mergeLists<Item>(a: readonly Item[], b: readonly Item[], merge: (a: Item, b: Item) => Item): Item[] {
+  if (a.length === 0 || b.length === 0) return structuredClone([...a, ...b]);
+  return a.map((item, index) => merge(item, b[index]));
+}
