@@ -1,0 +1,169 @@
+/**
+ * A checkpoint is one file. Every version starts with "shardfit" and its version, and ends with the SHA-256 of all
+ * before it, so that damage can be told from a newer format. In version 1, what lies between is the length of a JSON
+ * header, the header, and then the arrays of each weight in the header's order. Numbers are little-endian.
+ */
+import { createHash } from 'node:crypto';
+import { type FileHandle, open } from 'node:fs/promises';
+
+export interface CheckpointWeight {
+  readonly name: string;
+  readonly shape: readonly number[];
+  readonly values: Float32Array;
+  readonly optimizerState: readonly Float32Array[];
+  /** Further arrays, such as a moving average or a pruning mask. */
+  readonly extras: Readonly<Record<string, Float32Array>>;
+}
+
+export interface Checkpoint<State = unknown> {
+  readonly iteration: number;
+  readonly weights: readonly CheckpointWeight[];
+  /** JSON, in which NaN and the infinities survive. */
+  readonly state: State;
+}
+
+export class DamagedCheckpointError extends Error {
+  override readonly name = 'DamagedCheckpointError';
+
+  constructor(path: string, fault: string) {
+    super(`The checkpoint ${path} is damaged: ${fault}.`);
+  }
+}
+
+/** Each array stands as its length. */
+interface Header {
+  iteration: number;
+  state: unknown;
+  weights: {
+    name: string;
+    shape: readonly number[];
+    values: number;
+    optimizerState: number[];
+    extras: [string, number][];
+  }[];
+}
+
+const MAGIC = 'shardfit';
+const VERSION = 1;
+const PREFIX_BYTES = 16;
+const DIGEST_BYTES = 32;
+// Short enough that hashing a piece does not hold up the event loop.
+const PIECE_BYTES = 2 ** 22;
+
+// JSON has no NaN or Infinity. They are written as "#NaN" and so on, and text that starts with # gets another.
+function escapeValue(_key: string, value: unknown): unknown {
+  const needsMark =
+    typeof value === 'string' ? value.startsWith('#') : typeof value === 'number' && !Number.isFinite(value);
+  return needsMark ? `#${value}` : value;
+}
+
+function unescapeValue(_key: string, value: unknown): unknown {
+  if (typeof value !== 'string' || !value.startsWith('#')) return value;
+  return value.startsWith('##') ? value.slice(1) : Number(value.slice(1));
+}
+
+function* piecesOf({ buffer, byteOffset, byteLength }: ArrayBufferView): Generator<Uint8Array> {
+  for (let start = 0; start < byteLength; start += PIECE_BYTES) {
+    yield new Uint8Array(buffer, byteOffset + start, Math.min(PIECE_BYTES, byteLength - start));
+  }
+}
+
+/** The bytes of the file, in pieces that share the checkpoint's memory. */
+export function* encodeCheckpoint({ iteration, weights, state }: Checkpoint): Generator<Uint8Array> {
+  const header: Header = {
+    iteration,
+    state,
+    weights: weights.map(({ name, shape, values, optimizerState, extras }) => ({
+      name,
+      shape,
+      values: values.length,
+      optimizerState: optimizerState.map(({ length }) => length),
+      extras: Object.entries(extras).map(([key, { length }]) => [key, length]),
+    })),
+  };
+  const json = Buffer.from(JSON.stringify(header, escapeValue));
+  const prefix = Buffer.alloc(PREFIX_BYTES);
+  prefix.write(MAGIC);
+  prefix.writeUInt32LE(VERSION, 8);
+  prefix.writeUInt32LE(json.length, 12);
+  const arrays = weights.flatMap((weight) => [
+    weight.values,
+    ...weight.optimizerState,
+    ...Object.values(weight.extras),
+  ]);
+  const hash = createHash('sha256');
+  for (const part of [prefix, json, ...arrays]) {
+    for (const piece of piecesOf(part)) {
+      hash.update(piece);
+      yield piece;
+    }
+  }
+  yield hash.digest();
+}
+
+async function readInto(file: FileHandle, target: ArrayBufferView, start: number): Promise<void> {
+  let position = start;
+  for (const piece of piecesOf(target)) {
+    for (let filled = 0; filled < piece.length; ) {
+      const { bytesRead } = await file.read(piece, filled, piece.length - filled, position + filled);
+      if (bytesRead === 0) throw new Error('A checkpoint file ended before the length that its header gives.');
+      filled += bytesRead;
+    }
+    position += piece.length;
+  }
+}
+
+/** Checks the whole file before anything in it is believed, and gives the length of its header. */
+async function verify(file: FileHandle, path: string): Promise<number> {
+  const { size } = await file.stat();
+  if (size < PREFIX_BYTES + DIGEST_BYTES) throw new DamagedCheckpointError(path, `it has only ${size} bytes`);
+  const prefix = Buffer.alloc(PREFIX_BYTES);
+  await readInto(file, prefix, 0);
+  if (prefix.toString('latin1', 0, 8) !== MAGIC) throw new DamagedCheckpointError(path, 'it does not start like one');
+
+  const hash = createHash('sha256');
+  const end = size - DIGEST_BYTES;
+  const scratch = Buffer.alloc(Math.min(end, PIECE_BYTES));
+  for (let start = 0; start < end; start += scratch.length) {
+    const piece = scratch.subarray(0, end - start);
+    await readInto(file, piece, start);
+    hash.update(piece);
+  }
+  const digest = Buffer.alloc(DIGEST_BYTES);
+  await readInto(file, digest, end);
+  if (!digest.equals(hash.digest())) throw new DamagedCheckpointError(path, 'its checksum does not match');
+
+  const version = prefix.readUInt32LE(8);
+  if (version > VERSION) {
+    throw new Error(
+      `The checkpoint ${path} has format version ${version}, and this shardfit reads up to ${VERSION}. Upgrade shardfit.`,
+    );
+  }
+  return prefix.readUInt32LE(12);
+}
+
+export async function readCheckpointFile(path: string): Promise<Checkpoint> {
+  const file = await open(path);
+  try {
+    const json = Buffer.alloc(await verify(file, path));
+    await readInto(file, json, PREFIX_BYTES);
+    const header: Header = JSON.parse(json.toString(), unescapeValue);
+    const arrays: Float32Array[] = [];
+    const allocate = (length: number): Float32Array => arrays[arrays.push(new Float32Array(length)) - 1];
+    const weights = header.weights.map(({ name, shape, values, optimizerState, extras }) => ({
+      name,
+      shape,
+      values: allocate(values),
+      optimizerState: optimizerState.map(allocate),
+      extras: Object.fromEntries(extras.map(([key, length]) => [key, allocate(length)])),
+    }));
+    let position = PREFIX_BYTES + json.length;
+    for (const array of arrays) {
+      await readInto(file, array, position);
+      position += array.byteLength;
+    }
+    return { iteration: header.iteration, weights, state: header.state };
+  } finally {
+    await file.close();
+  }
+}

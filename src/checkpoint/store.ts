@@ -1,0 +1,169 @@
+/**
+ * The checkpoints of one run. A file appears whole or not at all, and its name holds its step and whether it was the
+ * best so far, so there is no index that could disagree with the files. Any process may read while one writes.
+ */
+import { mkdir, open, rename, rm, writeFile } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { isMissing, namesIn, syncFolder } from './files.ts';
+import { type Checkpoint, DamagedCheckpointError, encodeCheckpoint, readCheckpointFile } from './format.ts';
+import { type FolderLock, lockFolder } from './lock.ts';
+
+export { type Checkpoint, type CheckpointWeight, DamagedCheckpointError } from './format.ts';
+
+const FILE_NAME = /^step-(\d+)(\.best)?\.ckpt$/;
+const PARTIAL = '.checkpoint.partial';
+const LISTED_STEPS = 10;
+const RELISTINGS = 20;
+
+interface Entry {
+  readonly name: string;
+  readonly step: number;
+  readonly best: boolean;
+}
+
+export class CheckpointStore<State = unknown> {
+  readonly #folder: string;
+  #lock?: FolderLock;
+
+  constructor(modelDir: string) {
+    this.#folder = resolve(modelDir);
+  }
+
+  /** Makes the folder and becomes its only writer, until the function that this gives is called. */
+  async lock(): Promise<() => Promise<void>> {
+    const lock = await mkdir(this.#folder, { recursive: true })
+      .then(() => lockFolder(this.#folder))
+      .catch((cause: NodeJS.ErrnoException) => {
+        if (!cause.code) throw cause;
+        throw new Error(`modelDir ${this.#folder} must be a folder that can be written (${cause.message}).`, { cause });
+      });
+    this.#lock = lock;
+    return async () => {
+      if (this.#lock === lock) this.#lock = undefined;
+      await lock.release();
+    };
+  }
+
+  /** Writes a checkpoint, then removes all but the last `keep` and the best. Its arrays must not change meanwhile. */
+  async write(checkpoint: Checkpoint<State>, { keep, best }: { keep: number; best: boolean }): Promise<void> {
+    const { iteration } = checkpoint;
+    if (!Number.isSafeInteger(iteration) || iteration < 0) throw new RangeError(`${iteration} is not a step.`);
+    if (!(keep >= 1)) throw new RangeError(`At least one checkpoint must be kept, not ${keep}.`);
+    await this.#lock?.confirm();
+    await mkdir(this.#folder, { recursive: true });
+    await this.#writePartial(checkpoint);
+
+    const before = await this.#entries();
+    // Later steps belong to a course that was abandoned for an earlier checkpoint. Left here, they would be resumed.
+    await this.#moveAside(before.filter(({ step }) => step > iteration));
+    const isBest = best || before.some((entry) => entry.step === iteration && entry.best);
+    const name = `step-${String(iteration).padStart(9, '0')}${isBest ? '.best' : ''}.ckpt`;
+    await rename(this.#pathOf(PARTIAL), this.#pathOf(name));
+    await syncFolder(this.#folder);
+
+    const earlier = before.filter(({ step }) => step < iteration);
+    const kept = earlier.slice(Math.max(0, earlier.length - (keep - 1)));
+    const bestKept = isBest ? undefined : earlier.findLast((entry) => entry.best);
+    for (const entry of before) {
+      const stays = entry.step > iteration || entry.name === name || entry === bestKept || kept.includes(entry);
+      if (!stays) await rm(this.#pathOf(entry.name), { force: true });
+    }
+  }
+
+  /** The steps that have a checkpoint, in rising order. */
+  async steps(): Promise<number[]> {
+    return [...new Set((await this.#entries()).map(({ step }) => step))];
+  }
+
+  read(which: number | 'best'): Promise<Checkpoint<State>> {
+    return this.#withEntries((entries) => {
+      const entry = entries.findLast(({ step, best }) => (which === 'best' ? best : step === which));
+      if (entry) return this.#read(entry);
+      const steps = entries.map(({ step }) => step);
+      const listed = (steps.length > LISTED_STEPS ? '…, ' : '') + steps.slice(-LISTED_STEPS).join(', ');
+      const wanted =
+        which === 'best' ? 'best checkpoint, which takes a fit with validation' : `checkpoint of step ${which}`;
+      throw new RangeError(`${this.#folder} has no ${wanted}. ${listed ? `It has steps ${listed}.` : 'It has none.'}`);
+    });
+  }
+
+  /** The newest sound checkpoint, or undefined if there are none at all. Refuses if every one is damaged. */
+  newest(onDamaged: (message: string) => void): Promise<Checkpoint<State> | undefined> {
+    return this.#withEntries(async (entries) => {
+      for (const entry of entries.toReversed()) {
+        try {
+          return await this.#read(entry);
+        } catch (error) {
+          if (!(error instanceof DamagedCheckpointError)) throw error;
+          if (entry === entries[0]) {
+            const advice = 'There is no earlier one. Restore a copy, or train afresh without resume.';
+            throw new Error(`${error.message} ${advice}`, { cause: error });
+          }
+          onDamaged(`${error.message} Using an earlier one.`);
+        }
+      }
+      return undefined;
+    });
+  }
+
+  /** Moves all checkpoints to a new subfolder and gives its path, so that a fresh run neither mixes with nor ends them. */
+  async setAside(): Promise<string | undefined> {
+    return this.#moveAside(await this.#entries());
+  }
+
+  async #writePartial(checkpoint: Checkpoint): Promise<void> {
+    try {
+      const file = await open(this.#pathOf(PARTIAL), 'w');
+      try {
+        await writeFile(file, encodeCheckpoint(checkpoint));
+        await file.sync();
+      } finally {
+        await file.close();
+      }
+    } catch (cause) {
+      await rm(this.#pathOf(PARTIAL), { force: true }).catch(() => {});
+      throw new Error(
+        `The checkpoint of step ${checkpoint.iteration} could not be written to ${this.#folder} ` +
+          `(${(cause as Error).message}). Earlier checkpoints are unharmed.`,
+        { cause },
+      );
+    }
+  }
+
+  async #moveAside(entries: readonly Entry[]): Promise<string | undefined> {
+    if (entries.length === 0) return undefined;
+    const taken = (await namesIn(this.#folder)).map((name) => Number(/^earlier-(\d+)$/.exec(name)?.[1] ?? 0));
+    const aside = this.#pathOf(`earlier-${taken.reduce((a, b) => Math.max(a, b), 0) + 1}`);
+    await mkdir(aside);
+    for (const { name } of entries) await rename(this.#pathOf(name), join(aside, name));
+    await syncFolder(aside);
+    return aside;
+  }
+
+  // The writer may remove a file between the listing and the reading; a new listing then has its successor.
+  async #withEntries<Result>(use: (entries: Entry[]) => Promise<Result>): Promise<Result> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await use(await this.#entries());
+      } catch (error) {
+        if (!isMissing(error) || attempt === RELISTINGS) throw error;
+      }
+    }
+  }
+
+  async #entries(): Promise<Entry[]> {
+    const entries = (await namesIn(this.#folder)).flatMap((name) => {
+      const match = FILE_NAME.exec(name);
+      return match ? [{ name, step: Number(match[1]), best: match[2] !== undefined }] : [];
+    });
+    return entries.sort((a, b) => a.step - b.step || Number(a.best) - Number(b.best));
+  }
+
+  #read({ name }: Entry): Promise<Checkpoint<State>> {
+    return readCheckpointFile(this.#pathOf(name)) as Promise<Checkpoint<State>>;
+  }
+
+  #pathOf(name: string): string {
+    return join(this.#folder, name);
+  }
+}
