@@ -1,7 +1,86 @@
 export { type ShardOptions, XShards } from '../shards/xshards.ts';
-export type { Progress, Trigger } from '../triggers/trigger.ts';
+export {
+  And,
+  EarlyStopping,
+  type EarlyStoppingOptions,
+  EveryEpoch,
+  type Horizon,
+  MaxEpoch,
+  MaxIteration,
+  MaxScore,
+  MaxTime,
+  MinLoss,
+  MinScore,
+  NewBest,
+  type NewBestOptions,
+  Or,
+  type Progress,
+  type ScoreOptions,
+  SeveralIteration,
+  type Trigger,
+  type Validation,
+  When,
+  type WhenOptions,
+} from '../triggers/index.ts';
 export { Cluster } from './cluster/cluster.ts';
 export type { ExecutorInfo } from './cluster/contract.ts';
 export { ExecutorError, ExecutorLostError } from './cluster/errors.ts';
 export { SharedValue } from './cluster/functions/shared-value.ts';
 export type { ListenClusterOptions, LocalClusterOptions } from './cluster/options.ts';
+export {
+  Accuracy,
+  BinaryAccuracy,
+  CategoricalAccuracy,
+  type ThresholdOptions,
+  Top5Accuracy,
+  TopKAccuracy,
+} from './metrics/accuracy.ts';
+export {
+  type ClassScoreOptions,
+  ConfusionMatrix,
+  F1,
+  MatthewsCorrelation,
+  Precision,
+  Recall,
+} from './metrics/confusion.ts';
+export { PearsonCorrelation, R2 } from './metrics/correlation.ts';
+export { AUC, type CurveOptions, PrecisionRecallAUC } from './metrics/curves.ts';
+export { CrossEntropy, Loss, MAE, MAPE, MSE, RMSE } from './metrics/errors.ts';
+export type { ClassifierOptions, Metric, MetricBatch, MetricOptions } from './metrics/metric.ts';
+export { HitRatio, NDCG, type RankingOptions } from './metrics/ranking.ts';
+export type { Optimizer, OptimizerOptions, WeightGroup } from './optim/optimizer.ts';
+export {
+  Adadelta,
+  type AdadeltaOptions,
+  Adagrad,
+  type AdagradOptions,
+  Adam,
+  Adamax,
+  type AdamOptions,
+  AdamW,
+  type AdamWOptions,
+  Ftrl,
+  type FtrlOptions,
+  LAMB,
+  LARS,
+  type LARSOptions,
+  RMSprop,
+  type RMSpropOptions,
+  SGD,
+  type SGDOptions,
+} from './optim/optimizers.ts';
+export {
+  CosineDecay,
+  ExponentialDecay,
+  InverseTimeDecay,
+  MultiStepDecay,
+  Plateau,
+  type PlateauOptions,
+  PolynomialDecay,
+  type Schedule,
+  type ScheduleOptions,
+  type SchedulePhase,
+  SequentialSchedule,
+  StepDecay,
+  Warmup,
+} from './optim/schedules.ts';

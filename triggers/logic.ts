@@ -1,0 +1,113 @@
+/** Triggers made of other triggers, or of a user's predicate. */
+import { inspect } from 'node:util';
+import { z } from 'zod';
+import { checkOptions } from '../src/options/check.ts';
+import { earliest, nextMultiple } from './horizon.ts';
+import type { Horizon, Progress, Trigger } from './trigger.ts';
+
+export function isTrigger(value: unknown): value is Trigger {
+  const { fires, horizon } = (value ?? {}) as Partial<Trigger>;
+  return typeof fires === 'function' && typeof horizon === 'function';
+}
+
+function checkTriggers(subject: string, triggers: readonly Trigger[]): readonly Trigger[] {
+  const stranger = triggers.findIndex((trigger) => !isTrigger(trigger));
+  if (triggers.length > 0 && stranger < 0) return triggers;
+  const given = stranger < 0 ? 'none' : inspect(triggers[stranger], { depth: 0 });
+  throw new TypeError(
+    `${subject} takes one or more triggers, as in new ${subject}(new MaxEpoch(5), new MinLoss(0.1)), but got ${given}. ` +
+      'To use a function, wrap it: new When(predicate).',
+  );
+}
+
+/** Fires when all of its triggers do. */
+export class And implements Trigger {
+  readonly scores: readonly (string | undefined)[];
+  readonly #triggers: readonly Trigger[];
+
+  constructor(...triggers: Trigger[]) {
+    this.#triggers = checkTriggers('And', triggers);
+    this.scores = triggers.flatMap((trigger) => trigger.scores ?? []);
+  }
+
+  fires(progress: Progress): boolean {
+    // All are asked, so that one that is set up wrongly says so before the first step.
+    return this.#triggers.map((trigger) => trigger.fires(progress)).every(Boolean);
+  }
+
+  /** Nothing fires before the horizon of any one of them, so this takes the one that looks furthest. */
+  horizon(progress: Progress): Horizon {
+    // A bound on loss or time may be met at any step: it beats only the very next one.
+    const reach = ({ iteration = Infinity, ...conditions }: Horizon): number =>
+      Object.keys(conditions).length > 0 ? Math.min(iteration, progress.iteration + 1.5) : iteration;
+    return this.#triggers.map((trigger) => trigger.horizon(progress)).reduce((a, b) => (reach(b) > reach(a) ? b : a));
+  }
+
+  toString(): string {
+    return `And(${this.#triggers.join(', ')})`;
+  }
+}
+
+/** Fires when any of its triggers does. */
+export class Or implements Trigger {
+  readonly scores: readonly (string | undefined)[];
+  readonly #triggers: readonly Trigger[];
+
+  constructor(...triggers: Trigger[]) {
+    this.#triggers = checkTriggers('Or', triggers);
+    this.scores = triggers.flatMap((trigger) => trigger.scores ?? []);
+  }
+
+  fires(progress: Progress): boolean {
+    return this.#triggers.map((trigger) => trigger.fires(progress)).some(Boolean);
+  }
+
+  horizon(progress: Progress): Horizon {
+    return earliest(this.#triggers.map((trigger) => trigger.horizon(progress)));
+  }
+
+  toString(): string {
+    return `Or(${this.#triggers.join(', ')})`;
+  }
+}
+
+export interface WhenOptions {
+  /** Ask after every so many steps (default 1), or after each epoch. Executors pause whenever it is asked. */
+  every?: number | 'epoch';
+}
+
+const whenSchema = z.strictObject({
+  every: z.union([z.number().int().min(1), z.literal('epoch')], "give a number of steps or 'epoch'").default(1),
+});
+
+/** Fires when a function of progress returns true. It runs on the driver, perhaps more than once for a step. */
+export class When implements Trigger {
+  readonly #predicate: (progress: Progress) => boolean;
+  readonly #every: number | 'epoch';
+
+  constructor(predicate: (progress: Progress) => boolean, options: WhenOptions = {}) {
+    if (typeof predicate !== 'function') {
+      throw new TypeError('When takes a function of progress, as in new When(({ epoch }) => epoch >= 3).');
+    }
+    this.#predicate = predicate;
+    this.#every = checkOptions('When', whenSchema, options).every;
+  }
+
+  fires(progress: Progress): boolean {
+    const isDue = this.#every === 'epoch' ? progress.epochEnded : progress.iteration % this.#every === 0;
+    if (!isDue || progress.iteration === 0) return false;
+    const answer: unknown = this.#predicate(progress);
+    if (answer instanceof Promise) {
+      throw new TypeError('The predicate of When returned a promise. It must answer at once: remove "async".');
+    }
+    return Boolean(answer);
+  }
+
+  horizon(progress: Progress): Horizon {
+    return this.#every === 'epoch' ? {} : nextMultiple(this.#every, progress);
+  }
+
+  toString(): string {
+    return `When(${this.#predicate.name || 'predicate'})`;
+  }
+}

@@ -1,0 +1,135 @@
+/** Triggers on steps, epochs, time and the training loss. */
+import { z } from 'zod';
+import { checkOptions } from '../src/options/check.ts';
+import { nextMultiple, nextStep } from './horizon.ts';
+import type { Horizon, Progress, Trigger } from './trigger.ts';
+
+const count = z.number().int().min(0);
+
+/** Fires on the step that completes an epoch. */
+export class EveryEpoch implements Trigger {
+  constructor(...extra: never[]) {
+    if (extra.length > 0) {
+      throw new TypeError(
+        "EveryEpoch takes no argument. For every nth epoch use new When(({ epoch }) => epoch % n === 0, { every: 'epoch' }).",
+      );
+    }
+  }
+
+  fires({ epochEnded }: Progress): boolean {
+    return epochEnded;
+  }
+
+  horizon(): Horizon {
+    return {};
+  }
+
+  toString(): string {
+    return 'EveryEpoch()';
+  }
+}
+
+/** Fires after steps n, 2n, 3n and so on, counted across epochs. */
+export class SeveralIteration implements Trigger {
+  readonly #interval: number;
+
+  constructor(interval: number) {
+    this.#interval = checkOptions('SeveralIteration', z.object({ interval: count.min(1) }), { interval }).interval;
+  }
+
+  fires({ iteration }: Progress): boolean {
+    return iteration > 0 && iteration % this.#interval === 0;
+  }
+
+  horizon(progress: Progress): Horizon {
+    return nextMultiple(this.#interval, progress);
+  }
+
+  toString(): string {
+    return `SeveralIteration(${this.#interval})`;
+  }
+}
+
+/** Holds once so many epochs are complete, counted from the estimator's first step. */
+export class MaxEpoch implements Trigger {
+  readonly #epochs: number;
+
+  constructor(epochs: number) {
+    this.#epochs = checkOptions('MaxEpoch', z.object({ epochs: count }), { epochs }).epochs;
+  }
+
+  fires({ epoch }: Progress): boolean {
+    return epoch >= this.#epochs;
+  }
+
+  horizon(progress: Progress): Horizon {
+    return this.fires(progress) ? nextStep(progress) : {};
+  }
+
+  toString(): string {
+    return `MaxEpoch(${this.#epochs})`;
+  }
+}
+
+/** Holds once so many steps are complete, counted from the estimator's first step. */
+export class MaxIteration implements Trigger {
+  readonly #steps: number;
+
+  constructor(steps: number) {
+    this.#steps = checkOptions('MaxIteration', z.object({ steps: count }), { steps }).steps;
+  }
+
+  fires({ iteration }: Progress): boolean {
+    return iteration >= this.#steps;
+  }
+
+  horizon({ iteration }: Progress): Horizon {
+    return { iteration: Math.max(this.#steps, iteration + 1) };
+  }
+
+  toString(): string {
+    return `MaxIteration(${this.#steps})`;
+  }
+}
+
+/** Holds once `fit` has run for so many seconds. */
+export class MaxTime implements Trigger {
+  readonly #seconds: number;
+
+  constructor(seconds: number) {
+    this.#seconds = checkOptions('MaxTime', z.object({ seconds: z.number().gt(0) }), { seconds }).seconds;
+  }
+
+  fires({ elapsedSeconds }: Progress): boolean {
+    return elapsedSeconds >= this.#seconds;
+  }
+
+  horizon(progress: Progress): Horizon {
+    return this.fires(progress) ? nextStep(progress) : { elapsedSeconds: this.#seconds };
+  }
+
+  toString(): string {
+    return `MaxTime(${this.#seconds})`;
+  }
+}
+
+/** Fires after a step whose loss, over the whole global batch, is below the threshold. One batch's loss is noisy. */
+export class MinLoss implements Trigger {
+  readonly #threshold: number;
+
+  constructor(threshold: number) {
+    this.#threshold = checkOptions('MinLoss', z.object({ threshold: z.number() }), { threshold }).threshold;
+  }
+
+  fires({ loss }: Progress): boolean {
+    return loss !== undefined && loss < this.#threshold;
+  }
+
+  horizon(): Horizon {
+    return { lossBelow: this.#threshold };
+  }
+
+  toString(): string {
+    return `MinLoss(${this.#threshold})`;
+  }
+}
