@@ -1,3 +1,5 @@
+export { type ReadCsvOptions, readCsv } from '../shards/readers/csv/read-csv.ts';
+export type { ReadOptions, ReadWarning, TextReadOptions } from '../shards/readers/options.ts';
 export { type ShardOptions, XShards } from '../shards/xshards.ts';
 export {
   And,

@@ -10,6 +10,11 @@ import { type Collector, collectorFor } from './to-arrow.ts';
 /** Below this DuckDB cannot hold the buffers of one scan or sort, however small the data. */
 const LEAST_MEMORY_BYTES = 256 * 2 ** 20;
 
+export interface Chunk {
+  readonly vectors: readonly duckdb.Vector[];
+  readonly count: number;
+}
+
 let instance: Promise<duckdb.Database> | undefined;
 
 function open({ threads, memoryBytes }: DatabaseContext['self']): Promise<duckdb.Database> {
@@ -85,8 +90,8 @@ export class Connection implements Database {
   }
 
   /** The result as DuckDB's own vectors. Each set is valid until the next is asked for. */
-  async *vectors(sql: string): AsyncGenerator<{ vectors: duckdb.Vector[]; count: number }> {
-    yield* this.#fetch(await this.#execute(sql));
+  async chunks(sql: string): Promise<AsyncIterable<Chunk>> {
+    return this.#fetch(await this.#execute(sql));
   }
 
   async rows<Row>(sql: string): Promise<Row[]> {
@@ -141,7 +146,7 @@ export class Connection implements Database {
     return duckdb.query(this.#handle, sql);
   }
 
-  async *#fetch(result: duckdb.Result): AsyncGenerator<{ vectors: duckdb.Vector[]; count: number }> {
+  async *#fetch(result: duckdb.Result): AsyncGenerator<Chunk> {
     const width = duckdb.column_count(result);
     const chunks = duckdb.result_chunk_count(result);
     for (let index = 0; index < chunks; index++) {

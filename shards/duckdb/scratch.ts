@@ -1,16 +1,9 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { scratchFolder } from '../core/scratch.ts';
 
-let folder: string | undefined;
 let issued = 0;
 
-/** A fresh path in a private folder that is removed when this process exits. */
-export function scratchPath(ending = ''): string {
-  if (folder === undefined) {
-    const made = mkdtempSync(join(tmpdir(), 'shardfit-scratch-'));
-    process.once('exit', () => rmSync(made, { recursive: true, force: true }));
-    folder = made;
-  }
-  return join(folder, `${issued++}${ending}`);
+/** A fresh path in this process's scratch folder. */
+export function scratchPath(): string {
+  return join(scratchFolder(), `file-${issued++}`);
 }

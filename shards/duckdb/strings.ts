@@ -12,7 +12,7 @@ const READABLE_GAP = 2048;
 
 /** String i is `lengths[i]` bytes of `bytes` from `starts[i]`. A null has length -1. */
 export interface StringSpans {
-  readonly bytes: Uint8Array;
+  readonly bytes: Buffer;
   readonly starts: Int32Array;
   readonly lengths: Int32Array;
 }
@@ -53,7 +53,8 @@ export function readStrings(vector: duckdb.Vector, count: number): StringSpans {
     starts[row] = size + (address - run.from);
   }
   closeRun();
-  return { bytes: parts.length === 1 ? entries : concatBytes(parts), starts, lengths };
+  const whole = parts.length === 1 ? entries : concatBytes(parts);
+  return { bytes: Buffer.from(whole.buffer, whole.byteOffset, whole.length), starts, lengths };
 }
 
 /** String i is `bytes` from `offsets[i]` to `offsets[i + 1]`, as in Arrow. */
@@ -97,4 +98,48 @@ export function concatBytes(parts: readonly Uint8Array[]): Uint8Array<ArrayBuffe
     at += part.length;
   }
   return whole;
+}
+
+export function offsetsFrom(sizes: readonly Int32Array[]): Int32Array {
+  const offsets = new Int32Array(sizes.reduce((rows, part) => rows + part.length, 1));
+  let row = 0;
+  for (const part of sizes)
+    for (let i = 0; i < part.length; i++, row++) offsets[row + 1] = offsets[row] + Math.max(part[i], 0);
+  return offsets;
+}
+
+/** Gathers strings into the buffers of an Arrow column. */
+export class PackedStrings {
+  readonly #column: string;
+  readonly #parts: Uint8Array[] = [];
+  readonly #sizes: Int32Array[] = [];
+  #total = 0;
+
+  constructor(column: string) {
+    this.#column = column;
+  }
+
+  add({ bytes, starts, lengths }: StringSpans, from: number, to: number): void {
+    let size = 0;
+    for (let row = from; row < to; row++) size += Math.max(lengths[row], 0);
+    this.#total += size;
+    if (this.#total >= 2 ** 31) {
+      throw new RangeError(`Column "${this.#column}" has more than 2 GiB in one partition. Use more partitions.`);
+    }
+    const packed = new Uint8Array(size);
+    for (let row = from, at = 0; row < to; row++) {
+      const start = starts[row];
+      const length = lengths[row];
+      if (length <= 0) continue;
+      if (length > 64) bytes.copy(packed, at, start, start + length);
+      else for (let i = 0; i < length; i++) packed[at + i] = bytes[start + i];
+      at += length;
+    }
+    this.#parts.push(packed);
+    this.#sizes.push(lengths.subarray(from, to));
+  }
+
+  finish(): { data: Uint8Array; valueOffsets: Int32Array } {
+    return { data: concatBytes(this.#parts), valueOffsets: offsetsFrom(this.#sizes) };
+  }
 }

@@ -1,7 +1,7 @@
 import duckdb from '@duckdb/node-bindings';
 import * as arrow from 'apache-arrow';
-import { bitAt, clearBit, fullBitmap } from './bits.ts';
-import { concatBytes, readStrings, validityOf } from './strings.ts';
+import { bitAt, NullRows } from './bits.ts';
+import { concatBytes, offsetsFrom, PackedStrings, readStrings, validityOf } from './strings.ts';
 
 const { Type } = duckdb;
 
@@ -19,7 +19,7 @@ interface Values {
   readonly type: arrow.DataType;
   /** `extent` is how many of the vector's rows the runs reach. */
   add(vector: duckdb.Vector, runs: Runs, extent: number, validity: Uint8Array | null): void;
-  finish(length: number): object;
+  finish(): object;
 }
 
 /** Types whose values are laid out alike in both. */
@@ -46,7 +46,7 @@ const SAME_LAYOUT: Partial<Record<duckdb.Type, () => arrow.DataType>> = {
 
 export function collectorFor(logical: duckdb.LogicalType, column: string): Collector {
   const values = valuesFor(logical, column);
-  const nulls: number[] = [];
+  const nulls = new NullRows();
   let length = 0;
   return {
     type: values.type,
@@ -56,16 +56,11 @@ export function collectorFor(logical: duckdb.LogicalType, column: string): Colle
       const validity = validityOf(vector, extent);
       values.add(vector, runs, extent, validity);
       for (const [from, to] of runs) {
-        if (validity) for (let row = from; row < to; row++) if (!bitAt(validity, row)) nulls.push(length + row - from);
+        if (validity) for (let row = from; row < to; row++) if (!bitAt(validity, row)) nulls.add(length + row - from);
         length += to - from;
       }
     },
-    finish() {
-      const nullBitmap = nulls.length > 0 ? fullBitmap(length) : undefined;
-      if (nullBitmap) for (const row of nulls) clearBit(nullBitmap, row);
-      const props = { type: values.type, length, nullCount: nulls.length, nullBitmap, ...values.finish(length) };
-      return arrow.makeData(props);
-    },
+    finish: () => arrow.makeData({ type: values.type, ...nulls.finish(length), ...values.finish() }),
   };
 }
 
@@ -138,40 +133,15 @@ function decimals(logical: duckdb.LogicalType): Values {
   });
 }
 
-function offsetsOf(sizes: readonly Int32Array[], length: number): Int32Array {
-  const offsets = new Int32Array(length + 1);
-  let row = 0;
-  for (const part of sizes) for (let i = 0; i < part.length; i++, row++) offsets[row + 1] = offsets[row] + part[i];
-  return offsets;
-}
-
 function strings(type: arrow.DataType, column: string): Values {
-  const parts: Uint8Array[] = [];
-  const sizes: Int32Array[] = [];
-  let total = 0;
+  const packed = new PackedStrings(column);
   return {
     type,
     add(vector, runs, extent) {
-      const { bytes, starts, lengths } = readStrings(vector, extent);
-      for (const [from, to] of runs) {
-        const size = lengths.subarray(from, to).map((length) => Math.max(length, 0));
-        const packed = new Uint8Array(size.reduce((sum, length) => sum + length, 0));
-        for (let row = from, at = 0; row < to; row++) {
-          const start = starts[row];
-          const length = size[row - from];
-          if (length > 64) packed.set(bytes.subarray(start, start + length), at);
-          else for (let i = 0; i < length; i++) packed[at + i] = bytes[start + i];
-          at += length;
-        }
-        parts.push(packed);
-        sizes.push(size);
-        total += packed.length;
-      }
-      if (total >= 2 ** 31) {
-        throw new RangeError(`Column "${column}" has more than 2 GiB in one partition. Use more partitions.`);
-      }
+      const spans = readStrings(vector, extent);
+      for (const [from, to] of runs) packed.add(spans, from, to);
     },
-    finish: (length) => ({ data: concatBytes(parts), valueOffsets: offsetsOf(sizes, length) }),
+    finish: () => packed.finish(),
   };
 }
 
@@ -197,7 +167,7 @@ function lists(type: arrow.DataType, items: Collector): Values {
       }
       items.add(duckdb.list_vector_get_child(vector), itemRuns);
     },
-    finish: (length) => ({ child: items.finish(), valueOffsets: offsetsOf(sizes, length) }),
+    finish: () => ({ child: items.finish(), valueOffsets: offsetsFrom(sizes) }),
   };
 }
 

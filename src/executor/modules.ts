@@ -1,5 +1,6 @@
 /** The task modules that a driver can name. Each is loaded on first use, so that an executor starts quickly. */
 const modules: Record<string, () => Promise<object>> = {
+  readers: () => import('../../shards/readers/tasks.ts'),
   shards: () => import('../../shards/tasks.ts'),
 };
 

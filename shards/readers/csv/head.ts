@@ -1,0 +1,113 @@
+/** The first and last rows of a CSV file, from which its layout is told. */
+import { isUtf8 } from 'node:buffer';
+import Papa from 'papaparse';
+import { readExtent, type SourceFile } from '../files/source.ts';
+import { BOM, faultError, LF, MAX_ROW_BYTES, NOT_UTF8 } from '../text/place.ts';
+import { type Dialect, recordScanner } from './records.ts';
+import { tidy } from './tidy.ts';
+
+const HEAD_ROWS = 100;
+const HEAD_BYTES = 2 ** 16;
+/** In the order that breaks a tie: where both divide the rows evenly, the comma is a decimal comma. */
+const SEPARATORS = ['\t', ';', ',', '|'];
+
+export interface Row {
+  readonly start: number;
+  readonly end: number;
+  readonly fields: readonly string[];
+  /** Whether an empty line or a comment stands above it. */
+  readonly afterGap: boolean;
+}
+
+export interface Head {
+  readonly dialect: Dialect;
+  /** Without empty rows. */
+  readonly rows: readonly Row[];
+  /** The usual number of fields. */
+  readonly width: number;
+}
+
+export function fieldsOf(record: Buffer, dialect: Dialect): string[] {
+  const text = tidy(Buffer.from(record), dialect).toString().replace(/\n$/, '');
+  const config = {
+    delimiter: dialect.sep,
+    newline: '\n',
+    quoteChar: dialect.quote || '\0',
+    escapeChar: dialect.escape,
+  } as const;
+  return Papa.parse<string[]>(text, config).data[0] ?? [];
+}
+
+export async function readHead(
+  subject: string,
+  file: SourceFile,
+  given: Omit<Dialect, 'sep'> & { readonly sep?: string; readonly skipRows?: number },
+): Promise<Head> {
+  for (let size = HEAD_BYTES; size <= MAX_ROW_BYTES * 4; size *= 4) {
+    const bytes = await readExtent({ file, start: 0, end: Math.min(size, file.size) });
+    const isWhole = size >= file.size;
+    let start = BOM.equals(bytes.subarray(0, BOM.length)) ? BOM.length : 0;
+    const firstLine = bytes.subarray(0, bytes.indexOf(LF) + 1 || (isWhole ? size : 0));
+    if (!isUtf8(firstLine) || firstLine.includes(0)) {
+      throw await faultError(subject, { place: { file, offset: 0, lines: 0 }, problem: NOT_UTF8 });
+    }
+    // Excel takes the separator from such a first line.
+    const hint = /^"?sep=([ -~\t])"?[ \t,;]*(\r\n?|\n)/i.exec(bytes.toString('latin1', start, start + 200));
+    if (hint && given.skipRows === undefined) start += hint[0].length;
+    const nextLine = recordScanner({ sep: ',', quote: '', escape: '', comment: '' });
+    for (let line = 0; line < (given.skipRows ?? 0) && start >= 0; line++) start = nextLine(bytes, start);
+    const stated = given.sep ?? hint?.[1];
+    const { quote, escape: escaper, comment } = given;
+    const heads = (stated === undefined ? SEPARATORS : [stated]).map((sep) =>
+      headWith({ sep, quote, escape: escaper, comment }, bytes, start, isWhole),
+    );
+    const leader = heads.reduce((ahead, head) => (fit(head) > fit(ahead) ? head : ahead));
+    const best = leader.width > 1 ? leader : (heads.find(({ dialect }) => dialect.sep === ',') ?? leader);
+    const isLast = size >= MAX_ROW_BYTES * 4;
+    if (isWhole || best.rows.length >= (isLast ? 1 : size < MAX_ROW_BYTES ? 10 : 2)) return best;
+  }
+  throw new RangeError(
+    `${subject}: ${file.name} begins with a row of more than ${MAX_ROW_BYTES / 2 ** 20} MiB, which is the limit.`,
+  );
+}
+
+function headWith(dialect: Dialect, bytes: Buffer, from: number, isWhole: boolean): Head {
+  const next = recordScanner(dialect);
+  const rows: Row[] = [];
+  let afterGap = false;
+  for (let start = from; start >= 0 && start < bytes.length && rows.length < HEAD_ROWS; ) {
+    const found = next(bytes, start);
+    if (found < 0 && !isWhole) break;
+    const end = found < 0 ? bytes.length : found;
+    const fields = fieldsOf(bytes.subarray(start, end), dialect);
+    if (fields.length > 0) rows.push({ start, end, fields, afterGap });
+    afterGap = fields.length === 0;
+    start = end;
+  }
+  const counts = new Map<number, number>();
+  for (const { fields } of rows) counts.set(fields.length, (counts.get(fields.length) ?? 0) + 1);
+  // Titles and notes may outnumber the rows of a short table, so lines of one field count for less.
+  const weight = ([width, count]: [number, number]): number => (width === 1 ? count / 3 : count);
+  const [width] = [...counts].reduce((usual, entry) => (weight(entry) > weight(usual) ? entry : usual), [1, 0]);
+  return { dialect, rows, width };
+}
+
+/** The share of rows that a separator divides evenly. */
+function fit({ rows, width }: Head): number {
+  if (width === 1) return 0;
+  return rows.filter(({ fields }) => fields.length === width).length / rows.length;
+}
+
+/** The last lines from `from` on that are not empty, the very last first. */
+export async function readTail(file: SourceFile, from: number, dialect: Dialect, count: number): Promise<Row[]> {
+  const offset = Math.max(from, file.size - HEAD_BYTES - count * 2 ** 12);
+  const bytes = await readExtent({ file, start: offset, end: file.size });
+  const rows: Row[] = [];
+  for (const line of [...bytes.toString('latin1').matchAll(/[^\r\n]+/g)].reverse()) {
+    if (rows.length === count || (line.index === 0 && offset > from)) break;
+    const fields = fieldsOf(Buffer.from(line[0], 'latin1'), dialect);
+    const start = offset + line.index;
+    if (fields.length > 0) rows.push({ start, end: start + line[0].length, fields, afterGap: false });
+  }
+  return rows;
+}

@@ -1,0 +1,230 @@
+/** Finds the table in a CSV file: its separator, its column names, and where its rows begin and end. */
+import { checkColumnCount } from '../../arrow/table.ts';
+import type { SourceFile } from '../files/source.ts';
+import type { Body } from '../text/blocks.ts';
+import { faultError, quoted } from '../text/place.ts';
+import { DEFAULT_MARKERS, Shape } from '../text/shapes.ts';
+import { readValue } from '../text/values.ts';
+import { type Row, readHead, readTail } from './head.ts';
+import type { Dialect } from './records.ts';
+
+export interface CsvLayout extends Dialect {
+  readonly names: readonly string[];
+}
+
+export interface LayoutOptions extends Partial<Dialect> {
+  readonly header?: boolean;
+  readonly names?: readonly string[];
+  readonly skipRows?: number;
+  readonly skipBelowHeader?: number;
+  readonly skipFooter?: number;
+  readonly nullValues?: readonly string[];
+}
+
+const MOST_TITLE_ROWS = 30;
+const TOTAL = /^(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal):?$/i;
+
+class Ambiguity extends Error {
+  readonly row: Row;
+
+  constructor(row: Row, problem: string) {
+    super(`the row ${quoted(row.fields.join(', '))} ${problem}`);
+    this.row = row;
+  }
+}
+
+/** Undefined for a file without rows. `known` is the header of an earlier file. */
+export async function findTable(
+  subject: string,
+  file: SourceFile,
+  options: LayoutOptions,
+  known?: readonly string[],
+): Promise<Body<CsvLayout> | undefined> {
+  const { quote = '"', escape: escaper = quote, comment = '', sep, skipRows, skipBelowHeader, skipFooter } = options;
+  const head = await readHead(subject, file, { sep, quote, escape: escaper, comment, skipRows });
+  if (head.rows.length === 0) return undefined;
+  checkColumnCount(head.width);
+  const cells = new Cells(options.nullValues ?? DEFAULT_MARKERS);
+  try {
+    const rows = skipRows === undefined ? head.rows.slice(titleRows(head.rows, head.width, cells)) : head.rows;
+    const [first] = rows;
+    const isKnown = known?.every((name, index) => name === first.fields[index]);
+    const hasHeader = options.header ?? (isKnown || isHeader(rows, options.names, cells));
+    if (hasHeader && skipBelowHeader === undefined) refuseSecondHeader(rows, cells);
+    const start = hasHeader ? rows[Math.min(skipBelowHeader ?? 0, rows.length - 1)].end : first.start;
+    const tail = await readTail(file, start, head.dialect, skipFooter ?? 1);
+    if (skipFooter === undefined && tail.length > 0) refuseTotals(tail[0], rows);
+    const end = skipFooter ? (tail.at(-1)?.start ?? start) : file.size;
+    const names = namesOf(rows, hasHeader, options.names);
+    checkColumnCount(names.length);
+    return { file, start, end, layout: { ...head.dialect, names } };
+  } catch (error) {
+    if (!(error instanceof Ambiguity)) throw error;
+    throw await faultError(subject, { place: { file, offset: error.row.start, lines: 0 }, problem: error.message });
+  }
+}
+
+/** Tells names from values. */
+class Cells {
+  readonly #markers: ReadonlySet<string>;
+  readonly #kinds = new Map<string, 'missing' | 'word' | 'value'>();
+
+  constructor(markers: readonly string[]) {
+    this.#markers = new Set(['', ...markers]);
+  }
+
+  kind(text = ''): 'missing' | 'word' | 'value' {
+    const kind =
+      this.#kinds.get(text) ??
+      (this.#markers.has(text) ? 'missing' : readValue(text).shape === Shape.word ? 'word' : 'value');
+    this.#kinds.set(text, kind);
+    return kind;
+  }
+
+  /** The cells of `rows[index]` that stand above a column of numbers, dates or booleans. */
+  aboveValues(rows: readonly Row[], index: number): { text: string; kind: string; column: number }[] {
+    const below = rows.slice(index + 1, index + 41);
+    return rows[index].fields.flatMap((text, column) => {
+      const kinds = below.map(({ fields }) => this.kind(fields[column]));
+      const values = kinds.filter((kind) => kind === 'value').length;
+      return values > 0 && values >= kinds.filter((kind) => kind === 'word').length
+        ? [{ text, kind: this.kind(text), column }]
+        : [];
+    });
+  }
+
+  /** How many columns of values the row names, if it holds no value itself in any of them. */
+  namedBy(rows: readonly Row[], index: number): number {
+    const kinds = this.aboveValues(rows, index).map(({ kind }) => kind);
+    return kinds.includes('value') ? 0 : kinds.filter((kind) => kind === 'word').length;
+  }
+}
+
+function filledWidth({ fields }: Row): number {
+  return fields.findLastIndex((field) => field !== '') + 1;
+}
+
+function filledCount({ fields }: Row): number {
+  return fields.filter((field) => field !== '').length;
+}
+
+/** How many rows above the table are a title or notes. They are passed over only when a header follows them. */
+function titleRows(rows: readonly Row[], width: number, cells: Cells): number {
+  const used = Math.max(...rows.filter(({ fields }) => fields.length === width).map(filledWidth), 1);
+  const isFull = (row: Row): boolean => row.fields.length >= used && 2 * filledCount(row) > used;
+  const top = rows.slice(0, MOST_TITLE_ROWS);
+  const isNames = (row: Row): boolean => isFull(row) && row.fields.every((field) => cells.kind(field) !== 'value');
+  // Notes may be as wide as a narrow table, but then an empty line sets them apart.
+  const apart = top.findIndex(
+    (row, index) =>
+      index > 0 &&
+      row.afterGap &&
+      isFull(row) &&
+      cells.namedBy(rows, index) > 0 &&
+      row.fields.join() !== rows[0].fields.join() &&
+      rows.slice(0, index).every((above) => filledCount(above) <= 2) &&
+      cells.namedBy(rows.slice(0, index), 0) === 0,
+  );
+  if (apart > 0) return apart;
+  const first = top.findIndex(isFull);
+  if (first <= 0) return 0;
+  const areTitles = rows.slice(0, first).every((row) => filledCount(row) === 1 && row.fields[0] !== '');
+  const isWide = rows[0].fields.length >= used;
+  if (cells.namedBy(rows, first) > 0 && (areTitles || !isWide)) return first;
+  if (areTitles && isNames(rows[first]) && (rows[first].afterGap || (!isWide && used > 2))) return first;
+  if (areTitles && rows[first].afterGap && cells.aboveValues(rows, first).some(({ kind }) => kind === 'word'))
+    return first;
+  if (isWide || rows.length === 2) return 0;
+  throw new Ambiguity(
+    rows[0],
+    `has ${rows[0].fields.length} of the ${width} fields that most rows have. If the table begins further down, ` +
+      'pass the number of lines above it as `skipRows`; if names are missing, pass header: true with `names`; or see `sep`.',
+  );
+}
+
+function isHeader(rows: readonly Row[], names: readonly string[] | undefined, cells: Cells): boolean {
+  const [{ fields }, ...below] = rows;
+  if (names !== undefined) return names.every((name, index) => name === fields[index]) || cells.namedBy(rows, 0) > 0;
+  const above = cells.aboveValues(rows, 0);
+  if (above.some(({ kind }) => kind === 'word')) return true;
+  const values = above.filter(({ kind }) => kind === 'value');
+  const unsure = 'may be column names or data. Pass header: true or header: false.';
+  if (values.length === 0) {
+    if (below.length === 0) return fields.some((field) => cells.kind(field) !== 'value');
+    const recurring = fields.filter(
+      (field, column) => field !== '' && below.some((row) => row.fields[column] === field),
+    );
+    if (2 * recurring.length > fields.length) throw new Ambiguity(rows[0], unsure);
+    return true;
+  }
+  // Years, dates and positions serve as names too.
+  const isYear = (text = ''): boolean => /^(19|20)\d\d$/.test(text);
+  const isDate = (text = ''): boolean =>
+    readValue(text).shape >= Shape.date && readValue(text).shape <= Shape.shortYear;
+  const unlike = (test: (text?: string) => boolean): boolean =>
+    values.every(({ text, column }) => test(text) && !below.some((row) => test(row.fields[column])));
+  if (values.length > 1 && (unlike(isYear) || unlike(isDate))) return true;
+  const counts = (row: Row): boolean =>
+    values.every(({ column }, index) => Number(row.fields[column]) === Number(row.fields[values[0].column]) + index);
+  const positions = values.length > 1 && values[0].text === '0' && counts(rows[0]) && !counts(below[0]);
+  if (positions || (fields.length > 1 && below.length > 2 && unlike(isYear))) throw new Ambiguity(rows[0], unsure);
+  return false;
+}
+
+function refuseSecondHeader(rows: readonly Row[], cells: Cells): void {
+  if (rows.length < 3) return;
+  const named = cells.namedBy(rows, 1);
+  if (
+    named < 2 &&
+    !(
+      named === 1 &&
+      (filledCount(rows[0]) < filledCount(rows[1]) || /^[[(].*[\])]$/.test(cells.aboveValues(rows, 1)[0].text))
+    )
+  )
+    return;
+  throw new Ambiguity(
+    rows[1],
+    'has text above columns of values. If it holds the column names, pass the number of lines above it as `skipRows`. ' +
+      'If it holds units or notes, pass skipBelowHeader: 1; if it is data, skipBelowHeader: 0.',
+  );
+}
+
+function refuseTotals(last: Row, rows: readonly Row[]): void {
+  const column = last.fields.findIndex((field) => field !== '');
+  if (last.fields.length < 2 || !TOTAL.test(last.fields[column] ?? '')) return;
+  if (
+    rows.some(
+      ({ start, end, fields }) => (last.start < start || last.start >= end) && fields[column] === last.fields[column],
+    )
+  )
+    return;
+  throw new Ambiguity(
+    last,
+    'looks like a row of totals. Pass skipFooter: 1 to leave it out, or skipFooter: 0 to keep it.',
+  );
+}
+
+function namesOf(rows: readonly Row[], hasHeader: boolean, given?: readonly string[]): readonly string[] {
+  const [first] = rows;
+  const data = hasHeader && rows.length > 1 ? rows[1] : first;
+  // Separators at the end of every row are a spreadsheet's unused columns.
+  const used = Math.max(
+    filledWidth(first),
+    ...rows.filter(({ fields }) => fields.length === first.fields.length).map(filledWidth),
+  );
+  if (given !== undefined) {
+    if (given.length >= filledWidth(data) && given.length <= data.fields.length) return given;
+    throw new Ambiguity(
+      data,
+      `has ${data.fields.length} fields, but \`names\` has ${given.length}. Name every field, and pick some with \`columns\`.`,
+    );
+  }
+  const taken = new Set<string>();
+  return first.fields.slice(0, hasHeader ? used : undefined).map((field, index) => {
+    const base = (hasHeader && field.trim()) || `${index}`;
+    let name = base;
+    for (let repeat = 1; taken.has(name); repeat++) name = `${base}.${repeat}`;
+    taken.add(name);
+    return name;
+  });
+}

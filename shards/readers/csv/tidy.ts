@@ -1,0 +1,47 @@
+import { CR, LF } from '../text/place.ts';
+import { afterQuoted, type Dialect, Kind, kindsOf } from './records.ts';
+
+/**
+ * Removes, in place, the slack that DuckDB's strict mode refuses and its lax mode misreads: mixed line ends, spaces
+ * around fields, comments, and rows of nothing but separators. Quoted text and the number of lines stay as they are.
+ */
+export function tidy(bytes: Buffer, dialect: Dialect): Buffer {
+  const kinds = kindsOf(dialect);
+  const escaper = dialect.escape.charCodeAt(0);
+  const aligned = dialect.sep === ' ';
+  let kept = 0;
+  let field = 0;
+  let record = 0;
+  let separators = 0;
+  for (let at = 0; at <= bytes.length; at++) {
+    const byte = at < bytes.length ? bytes[at] : LF;
+    const kind = kinds[byte];
+    if (kind === Kind.plain) {
+      bytes[kept++] = byte;
+    } else if (kind <= Kind.separator) {
+      while (kept > field && kinds[bytes[kept - 1]] === Kind.padding) kept--;
+      if (kind === Kind.separator) {
+        if (aligned && kept === field) continue;
+        bytes[kept++] = byte;
+        separators++;
+      } else {
+        if (kept - record === separators) kept = record;
+        if (at === bytes.length) break;
+        if (byte === CR && bytes[at + 1] === LF) at++;
+        bytes[kept++] = LF;
+        record = kept;
+        separators = 0;
+      }
+      field = kept;
+    } else if (kept > field || (kind === Kind.comment && kept > record)) {
+      bytes[kept++] = byte;
+    } else if (kind === Kind.quote) {
+      const end = afterQuoted(bytes, at, escaper);
+      while (at < end) bytes[kept++] = bytes[at++];
+      at--;
+    } else if (kind === Kind.comment) {
+      while (at + 1 < bytes.length && kinds[bytes[at + 1]] !== Kind.lineEnd) at++;
+    }
+  }
+  return bytes.subarray(0, kept);
+}

@@ -1,0 +1,44 @@
+import { createReadStream, createWriteStream } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { pipeline } from 'node:stream/promises';
+import { createGunzip } from 'node:zlib';
+import { scratchPath } from '../../duckdb/scratch.ts';
+import { type SourceFile, sourceFile } from './source.ts';
+
+/** Zlib works on Node's pool of four threads. */
+const AT_ONCE = 4;
+
+const copies = new FinalizationRegistry<string>((path) => void rm(path, { force: true }));
+
+/**
+ * Neither gzip nor an encoding such as UTF-16 can be entered midway, so such a file is written out once as plain
+ * UTF-8, which all executors can share. The copy lasts as long as a recipe refers to it.
+ */
+export async function unpacked(files: readonly SourceFile[], encoding?: string): Promise<SourceFile[]> {
+  const result: SourceFile[] = [];
+  for (let from = 0; from < files.length; from += AT_ONCE) {
+    result.push(...(await Promise.all(files.slice(from, from + AT_ONCE).map((file) => unpack(file, encoding)))));
+  }
+  return result;
+}
+
+async function unpack(file: SourceFile, encoding?: string): Promise<SourceFile> {
+  const zipped = /\.gz$/i.test(file.name);
+  if (!zipped && encoding === undefined) return file;
+  const path = scratchPath();
+  const stages = [
+    createReadStream(file.path, { highWaterMark: 2 ** 20 }),
+    ...(zipped ? [createGunzip({ chunkSize: 2 ** 20 })] : []),
+    ...(encoding === undefined ? [] : [new TextDecoderStream(encoding, { fatal: true })]),
+    createWriteStream(path),
+  ];
+  await pipeline(stages as NodeJS.ReadWriteStream[]).catch(async (cause: NodeJS.ErrnoException) => {
+    await rm(path, { force: true });
+    if (cause.code?.startsWith('Z_')) throw new Error(`${file.name} is not a whole gzip file: ${cause.message}.`);
+    if (cause.code !== 'ERR_ENCODING_INVALID_ENCODED_DATA') throw cause;
+    throw new Error(`${file.name} is not ${encoding} text. Set \`encoding\` to the one that it was saved in.`);
+  });
+  const copy = await sourceFile(file.name, path);
+  copies.register(copy, path);
+  return copy;
+}

@@ -1,0 +1,66 @@
+import { z } from 'zod';
+import type { Cluster } from '../../src/cluster/cluster.ts';
+import { partitionsOption } from '../core/partitioning.ts';
+import type { ShardOptions } from '../xshards.ts';
+import { COLUMN_TYPES, type ColumnType } from './text/values.ts';
+
+/** Something about a file that did not stop the read, but that its user should know. */
+export interface ReadWarning {
+  readonly message: string;
+  /** Set when malformed rows were left out. */
+  readonly skippedRows?: number;
+}
+
+export interface ReadOptions extends ShardOptions {
+  /** The columns to read, in this order. Default: all. */
+  readonly columns?: readonly string[];
+  /** `false` turns off the progress that a long read writes to stderr. */
+  readonly verbose?: boolean;
+  /** Receives the warnings that would go to stderr. */
+  readonly onWarning?: (warning: ReadWarning) => void;
+}
+
+export interface TextReadOptions extends ReadOptions {
+  /** The type of every column, or of some by name. The others are inferred from all their values. */
+  readonly dtype?: ColumnType | Readonly<Record<string, ColumnType>>;
+  /** What marks a missing value, in every column. It replaces the usual markers. */
+  readonly nullValues?: readonly string[];
+  readonly decimal?: '.' | ',';
+  /** Whether 01/02/2024 has its day or its month first. */
+  readonly dateOrder?: 'dmy' | 'mdy';
+  /** Any that `TextDecoder` knows. Default: UTF-8. */
+  readonly encoding?: string;
+  /** Leaves out malformed rows, and counts them in a warning. */
+  readonly skipMalformed?: boolean;
+}
+
+export const namesOption = z
+  .array(z.string())
+  .min(1)
+  .refine((names) => new Set(names).size === names.length, 'no name may come twice');
+
+export const readOptions = z.strictObject({
+  cluster: z.custom<Cluster>().optional(),
+  partitions: partitionsOption.optional(),
+  columns: namesOption.optional(),
+  verbose: z.boolean().optional(),
+  onWarning: z
+    .custom<ReadOptions['onWarning']>((value) => typeof value === 'function', 'it must be a function')
+    .optional(),
+});
+
+const columnType = z.enum(COLUMN_TYPES);
+
+export const textReadOptions = readOptions.extend({
+  dtype: z
+    .union(
+      [columnType, z.record(z.string(), columnType)],
+      `it must be one of ${COLUMN_TYPES.join(', ')}, or an object that gives one for each column`,
+    )
+    .optional(),
+  nullValues: z.array(z.string()).optional(),
+  decimal: z.enum(['.', ',']).optional(),
+  dateOrder: z.enum(['dmy', 'mdy']).optional(),
+  encoding: z.string().optional(),
+  skipMalformed: z.boolean().optional(),
+});

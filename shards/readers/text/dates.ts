@@ -1,0 +1,70 @@
+import { Shape, type Spelling, type Value } from './shapes.ts';
+
+const MONTHS = 'january february march april may june july august september october november december'.split(' ');
+const YEAR_FIRST = /^(\d{4})([-/.])(\d\d?)\2(\d\d?)(?!\d)(.*)$/;
+const YEAR_LAST = /^(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d)(.*)$/;
+const DAY_THEN_NAME = /^(?:[a-z]{3,9}, )?(\d\d?)\.?[ -]?([a-z]{3,9})\.?[ -]?(\d{4}|\d\d)(?!\d)(.*)$/i;
+const NAME_THEN_DAY = /^(?:[a-z]{3,9},? )?([a-z]{3,9})\.? (\d\d?)(?:st|nd|rd|th)?,? (\d{4})(?!\d)(.*)$/i;
+const TIME =
+  /^(?:T|,? )(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?\s?([ap]m)? ?(Z|UTC|GMT|([+-])(\d\d)(?::?(\d\d))?)?$/i;
+/** Nanoseconds since 1970 fit 64 bits for 292 years either way. */
+const NANOSECOND_REACH = 9.2e12;
+
+/** Milliseconds since 1970, or NaN if the calendar has no such day. */
+export function dayOf(year: number, month: number, day: number): number {
+  // Date.UTC takes the years up to 99 for 1900 and on. The calendar repeats after 400 years of 146,097 days.
+  const time = Date.UTC(year + 400, month - 1, day);
+  const exists = month >= 1 && month <= 12 && day >= 1 && (day <= 28 || time < Date.UTC(year + 400, month, 1));
+  return exists ? time - 146_097 * 86_400_000 : NaN;
+}
+
+/** Reads a date, with or without a time. A time without a zone is taken as it stands, never as local time. */
+export function readDate(text: string, order: Spelling['dateOrder']): Value | undefined {
+  const day = readDay(text, order);
+  if (day === undefined || Number.isNaN(day.number)) return undefined;
+  if (day.rest === '') return day;
+  const time = TIME.exec(day.rest);
+  if (time === null) return undefined;
+  const [, hours, minutes, seconds = '0', fraction = '', half, zone, sign, zoneHours = '0', zoneMinutes = '0'] = time;
+  if (Number(hours) > (half ? 12 : 23) || Number(minutes) > 59 || Number(seconds) > 59) return undefined;
+  const hour = half ? (Number(hours) % 12) + (/p/i.test(half) ? 12 : 0) : Number(hours);
+  const shift = (sign === '-' ? -1 : 1) * (Number(zoneHours) * 60 + Number(zoneMinutes));
+  const fine = Number(fraction.padEnd(9, '0'));
+  const nanoseconds = fine % 1e6;
+  const number =
+    day.number + ((hour * 60 + Number(minutes) - shift) * 60 + Number(seconds)) * 1000 + Math.floor(fine / 1e6);
+  const details: Shape[] = [zone ? Shape.zonedTime : Shape.localTime];
+  if (nanoseconds > 0) details.push(nanoseconds % 1000 > 0 ? Shape.nanoseconds : Shape.microseconds);
+  if (nanoseconds % 1000 > 0 && Math.abs(number) > NANOSECOND_REACH) return undefined;
+  return { shape: day.shape, number, nanoseconds, details };
+}
+
+function readDay(text: string, order: Spelling['dateOrder']): (Value & { rest: string }) | undefined {
+  const iso = YEAR_FIRST.exec(text);
+  if (iso) return { shape: Shape.date, number: dayOf(Number(iso[1]), Number(iso[3]), Number(iso[4])), rest: iso[5] };
+  const numeric = YEAR_LAST.exec(text);
+  if (numeric) {
+    const [, first, mark, second, year, rest] = numeric;
+    const dmy = dayOf(fullYear(year), Number(second), Number(first));
+    const mdy = dayOf(fullYear(year), Number(first), Number(second));
+    const number = Number.isNaN(mdy) || (order === 'dmy' && !Number.isNaN(dmy)) ? dmy : mdy;
+    if (year.length === 2) return { shape: Shape.shortYear, number, rest };
+    // Those who write a date with full stops put the day first.
+    if (mark === '.' || dmy === mdy) return { shape: Shape.date, number: dmy, rest };
+    const shape = Number.isNaN(mdy) ? Shape.dayFirst : Number.isNaN(dmy) ? Shape.monthFirst : Shape.eitherOrder;
+    return { shape, number, rest };
+  }
+  const dayFirst = DAY_THEN_NAME.exec(text);
+  const named = dayFirst ?? NAME_THEN_DAY.exec(text);
+  if (named === null) return undefined;
+  const [day, name] = dayFirst ? [named[1], named[2]] : [named[2], named[1]];
+  const month = MONTHS.findIndex((full) => full.startsWith(name.toLowerCase())) + 1;
+  const shape = named[3].length === 2 ? Shape.shortYear : Shape.date;
+  return { shape, number: dayOf(fullYear(named[3]), month, Number(day)), rest: named[4] };
+}
+
+/** Two digits stand for 1969 to 2068, as in POSIX. */
+function fullYear(digits: string): number {
+  const year = Number(digits);
+  return digits.length > 2 ? year : year + (year < 69 ? 2000 : 1900);
+}

@@ -1,0 +1,47 @@
+import { Shape, type Spelling, type Value } from './shapes.ts';
+
+const PLAIN = /^[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?$/i;
+const EITHER = /^[+-]?[1-9]\d{0,2}[.,]\d{3}$/;
+const COMMA_GROUPS = /^[+-]?[1-9]\d{0,2}(,\d{2})*(,\d{3})+(\.\d+)?$/;
+const POINT_GROUPS = /^[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$/;
+/** A plain space counts only before a fraction, since 555 123 456 is more often a telephone number. */
+const SPACE_GROUPS = /^[+-]?[1-9]\d{0,2}(([\u00a0\u202f\u2009'’]\d{3})+([.,]\d+)?|( \d{3})+[.,]\d+)$/;
+const DECORATED = /^[(-]?\p{Sc}?\s?-?\d[\d.,]*(\s?[\p{Sc}%°]\p{L}?|\s[\p{L}/²³]{1,5}|[kmc]?[gml]|-)?\)?$/u;
+const NOT_FINITE = /^([+-]?)(?:nan|(inf|infinity|∞))$/i;
+
+/** Reads any spelling of a number. The column's decimal mark settles 1.234 and 1,234. */
+export function readNumber(spelled: string, decimal: Spelling['decimal']): Value | undefined {
+  const text = spelled.replace('\u2212', '-');
+  if (EITHER.test(text)) {
+    const mark = text[text.length - 4];
+    const number = Number(text.replace(mark, mark === decimal ? '.' : ''));
+    return { shape: mark === '.' ? Shape.pointOrGroup : Shape.commaOrGroup, number };
+  }
+  if (PLAIN.test(text)) return readPlain(text);
+  if (COMMA_GROUPS.test(text)) return ungrouped(text.replaceAll(',', ''), Shape.point);
+  if (POINT_GROUPS.test(text)) {
+    return ungrouped(text.replaceAll('.', ''), text.includes(',') ? Shape.comma : Shape.dottedGroups);
+  }
+  if (SPACE_GROUPS.test(text)) return readNumber(text.replace(/[\s'’]/g, ''), text.includes(',') ? ',' : '.');
+  const special = NOT_FINITE.exec(text);
+  if (special) return { shape: Shape.real, number: special[2] ? Number(`${special[1]}Infinity`) : NaN };
+  return DECORATED.test(text) ? { shape: Shape.decorated, number: NaN } : undefined;
+}
+
+function ungrouped(digits: string, shape: Shape): Value {
+  const value = readPlain(digits);
+  return value.shape === Shape.int64 || value.shape === Shape.code ? value : { shape, number: value.number };
+}
+
+function readPlain(text: string): Value {
+  const number = Number(text.replace(',', '.'));
+  const mark = text.includes('.') ? Shape.point : text.includes(',') ? Shape.comma : undefined;
+  if (!Number.isFinite(number)) return { shape: Shape.word, number };
+  if (mark !== undefined) return { shape: mark, number };
+  if (/e/i.test(text)) return { shape: /^0\d/.test(text) ? Shape.code : Shape.real, number };
+  const exact = BigInt(text);
+  if (BigInt.asIntN(64, exact) !== exact) return { shape: Shape.code, number };
+  if (/^[+-]?0\d|^\+\d{8}/.test(text)) return { shape: Shape.code, number, exact };
+  if (!Number.isSafeInteger(number)) return { shape: Shape.int64, number, exact };
+  return { shape: number === (number | 0) ? Shape.int32 : Shape.whole, number };
+}

@@ -1,0 +1,61 @@
+import { readExtent, type SourceFile } from '../files/source.ts';
+
+export const LF = 0x0a;
+export const CR = 0x0d;
+const WINDOW_BYTES = 4 * 2 ** 20;
+
+/** A line of a text file: the one that is `lines` lines below the byte at `offset`. */
+export interface Place {
+  readonly file: SourceFile;
+  readonly offset: number;
+  readonly lines: number;
+}
+
+/** A value or a row, and where it stands. */
+export interface Example {
+  readonly text: string;
+  readonly place: Place;
+}
+
+/** The line ends in the first `end` bytes. */
+export function countLines(bytes: Buffer, end: number): number {
+  let lines = 0;
+  for (let at = bytes.indexOf(LF); at >= 0 && at < end; at = bytes.indexOf(LF, at + 1)) lines++;
+  for (let at = bytes.indexOf(CR); at >= 0 && at < end; at = bytes.indexOf(CR, at + 1)) {
+    if (bytes[at + 1] !== LF) lines++;
+  }
+  return lines;
+}
+
+/** Such as "sales.csv, line 12". Lines are counted only here, because only a message needs them. */
+export async function describePlace({ file, offset, lines }: Place): Promise<string> {
+  let line = 1 + lines;
+  const window = Buffer.allocUnsafeSlow(Math.min(WINDOW_BYTES, offset) + 1);
+  for (let start = 0; start < offset; start += WINDOW_BYTES) {
+    const end = Math.min(offset, start + WINDOW_BYTES);
+    line += countLines(await readExtent({ file, start, end: Math.min(end + 1, file.size) }, window), end - start);
+  }
+  return `${file.name}, line ${line}`;
+}
+
+export function quoted(text: string): string {
+  return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);
+}
+
+/** A longer row is nearly always a quote that was never closed. */
+export const MAX_ROW_BYTES = 16 * 2 ** 20;
+
+/** What is wrong with a file at one place. Plain data, so that an executor can leave the wording to the driver. */
+export interface Fault {
+  readonly place: Place;
+  readonly problem: string;
+}
+
+export async function faultError(subject: string, { place, problem }: Fault): Promise<Error> {
+  return new Error(`${subject}: ${await describePlace(place)}: ${problem}`);
+}
+
+export const NOT_UTF8 =
+  "this is not UTF-8 text. If it is text, name its encoding, such as encoding: 'windows-1252' or encoding: 'utf-16le'.";
+
+export const BOM = Buffer.from('\ufeff');

@@ -1,0 +1,104 @@
+/**
+ * The driver's side of reading text. Types are guessed from the first rows and checked against every row while it is
+ * read, so a file is parsed once unless a late value proves the guess wrong.
+ */
+import { isDeepStrictEqual } from 'node:util';
+import { unknownColumn } from '../../core/columns.ts';
+import type { PartitionInfo } from '../../core/contract.ts';
+import type { Lineage } from '../../core/lineage.ts';
+import { defaultPartitions } from '../../core/partitioning.ts';
+import { sizeOf } from '../files/source.ts';
+import type { TextReadOptions } from '../options.ts';
+import type { Read, TaskCall } from '../read.ts';
+import type { Body, Cutter } from './blocks.ts';
+import type { Reading } from './column.ts';
+import { type ColumnRules, decide, openReadings, type Rules } from './decide.ts';
+import { type Evidence, mergeEvidence } from './evidence.ts';
+import type { TextReport, TextRequest } from './parse.ts';
+import { describePlace, faultError } from './place.ts';
+
+const SAMPLE_BYTES = 2 ** 17;
+const MOST_WARNINGS = 5;
+
+export interface TextSource<Layout> {
+  readonly bodies: readonly Body<Layout>[];
+  readonly cutter: Cutter<Layout>;
+  readonly columns: readonly ColumnRules[];
+  readonly separator?: string;
+  parse(call: TaskCall, request: TextRequest<Layout>): Promise<TextReport>;
+}
+
+export async function readText<Layout>(
+  read: Read,
+  source: TextSource<Layout>,
+  options: TextReadOptions,
+): Promise<Lineage> {
+  const { bodies, cutter, separator } = source;
+  const { nullValues, decimal, dateOrder, skipMalformed = false } = options;
+  const rules: Rules = { columns: typed(read, source.columns, options), nullValues, decimal, dateOrder, separator };
+  const parse = async (call: TaskCall, request: Omit<TextRequest<Layout>, 'skipMalformed'>): Promise<TextReport> => {
+    const report = await source.parse(call, { ...request, skipMalformed });
+    if (report.fault) throw await faultError(read.subject, report.fault);
+    return report;
+  };
+
+  const first = bodies.find(({ start, end }) => end > start) ?? bodies[0];
+  const head = await cutter.block(first, first.start, first.start + SAMPLE_BYTES);
+  const [sample] = await read.survey([[head]], (call, blocks) =>
+    parse(call, { blocks, readings: openReadings(rules) }),
+  );
+  const bytes = sizeOf(bodies);
+  const rows = Math.ceil((Math.max(1, sample.rows) * bytes) / Math.max(1, sizeOf([head])));
+  const partitions = await cutter.partitions(bodies, options.partitions ?? defaultPartitions(rows, bytes));
+
+  let evidence: readonly Evidence[] = sample.evidence;
+  let planned = decide(rules, evidence).readings;
+  for (;;) {
+    const readings = planned;
+    const reports: TextReport[] = [];
+    const lineage = await read.build(partitions, async (call, blocks, job) => {
+      reports[job.partition] = await parse(call, { blocks, readings, job });
+      return reports[job.partition].info as PartitionInfo;
+    });
+    // A misfit holds only for the reading that found it.
+    evidence = evidence.map((earlier, column) =>
+      mergeEvidence([{ ...earlier, misfit: undefined }, ...reports.map((report) => report.evidence[column])]),
+    );
+    const decision = decide(rules, evidence, readings);
+    planned = decision.readings;
+    const isRight = readings.every((reading, column) => serves(reading, planned[column]));
+    if (!isRight || decision.errors.length > 0) await lineage.release();
+    if (!isRight) continue;
+    if (decision.errors.length > 0) throw await faultError(read.subject, decision.errors[0]);
+    for (const { place, problem } of decision.warnings.slice(0, MOST_WARNINGS)) {
+      read.warn(`${await describePlace(place)}: ${problem}`);
+    }
+    const unsaid = decision.warnings.length - MOST_WARNINGS;
+    if (unsaid > 0) read.warn(`there are ${unsaid} more such warnings.`);
+    await warnOfSkipped(read, reports);
+    return lineage;
+  }
+}
+
+function typed(read: Read, columns: readonly ColumnRules[], { dtype = {} }: TextReadOptions): ColumnRules[] {
+  if (typeof dtype === 'string') return columns.map((column) => ({ ...column, type: dtype }));
+  const names = columns.map(({ name }) => name);
+  const types = new Map(Object.entries(dtype));
+  const unknown = [...types.keys()].find((name) => !names.includes(name));
+  if (unknown !== undefined) throw unknownColumn(unknown, names, `${read.subject}: dtype`);
+  return columns.map((column) => ({ ...column, type: types.get(column.name) }));
+}
+
+/** Partitions widen from whole numbers to fractions by themselves. */
+function serves(used: Reading, wanted: Reading): boolean {
+  const widened = used.type === 'int32' && wanted.type === 'float64' ? { ...used, type: wanted.type } : used;
+  return isDeepStrictEqual(widened, wanted);
+}
+
+async function warnOfSkipped(read: Read, reports: readonly TextReport[]): Promise<void> {
+  const first = reports.find(({ malformed }) => malformed.first)?.malformed.first;
+  if (first === undefined) return;
+  const skippedRows = reports.reduce((sum, { malformed }) => sum + malformed.count, 0);
+  const count = skippedRows === 1 ? '1 malformed row' : `${skippedRows} malformed rows`;
+  read.warn(`skipped ${count}. The first is in ${await describePlace(first.place)}: ${first.problem}`, { skippedRows });
+}

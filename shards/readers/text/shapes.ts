@@ -1,0 +1,77 @@
+/** What a value looks like. The shapes found in a whole column decide its type, whatever the partitions. */
+export const Shape = {
+  int32: 0,
+  /** A whole number that a double holds exactly. */
+  whole: 1,
+  int64: 2,
+  /** Digits that a number would not keep: 007, +4915112345678, or more than 64 bits. */
+  code: 3,
+  /** A number that reads alike under either decimal mark: 1e-7, NaN, Infinity. */
+  real: 4,
+  /** 1.5 or 1,234.5 */
+  point: 5,
+  /** 1,5 or 1.234,5 */
+  comma: 6,
+  /** 1.234 */
+  pointOrGroup: 7,
+  /** 1,234 */
+  commaOrGroup: 8,
+  /** 1.234.567, which may as well be a version or an address. */
+  dottedGroups: 9,
+  boolean: 10,
+  /** A date that can be read in one way only, whatever its neighbours. */
+  date: 11,
+  dayFirst: 12,
+  monthFirst: 13,
+  eitherOrder: 14,
+  shortYear: 15,
+  /** A number with a unit, a currency or an accountant's sign. */
+  decorated: 16,
+  word: 17,
+  // A date with a time has some of these as well.
+  localTime: 18,
+  zonedTime: 19,
+  microseconds: 20,
+  nanoseconds: 21,
+} as const;
+
+export type Shape = (typeof Shape)[keyof typeof Shape];
+
+export const SHAPE_COUNT = Object.keys(Shape).length;
+export const NUMBERS: readonly Shape[] = [
+  Shape.int32,
+  Shape.whole,
+  Shape.int64,
+  Shape.real,
+  Shape.point,
+  Shape.comma,
+  Shape.pointOrGroup,
+  Shape.commaOrGroup,
+  Shape.dottedGroups,
+];
+export const DATES: readonly Shape[] = [Shape.date, Shape.dayFirst, Shape.monthFirst, Shape.eitherOrder];
+export const TIME_DETAILS: readonly Shape[] = [Shape.localTime, Shape.zonedTime, Shape.microseconds, Shape.nanoseconds];
+
+/** How the spellings that can be read in two ways are read. */
+export interface Spelling {
+  readonly decimal: '.' | ',';
+  readonly dateOrder: 'dmy' | 'mdy';
+}
+
+export interface Value {
+  readonly shape: Shape;
+  /** The number, 0 or 1 for a boolean, or milliseconds since 1970. */
+  readonly number: number;
+  /** The exact value of a whole number beyond a double. */
+  readonly exact?: bigint;
+  /** Past the millisecond. */
+  readonly nanoseconds?: number;
+  readonly details?: readonly Shape[];
+}
+
+/** These rarely mean anything but a missing value, so one that is kept as text is worth a warning. */
+export const CLEAR_MARKERS: readonly string[] = ['NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NULL', 'null', '\\N', '?'];
+export const DEFAULT_MARKERS: readonly string[] = [
+  ...CLEAR_MARKERS,
+  ...['na', 'n.a.', 'None', '-', '--', '.', '#DIV/0!', '#VALUE!', '#REF!', '#NUM!', '#NAME?', '#NULL!'],
+];
