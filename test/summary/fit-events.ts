@@ -1,4 +1,5 @@
 import type { FitEvent, StartEvent, StepsEvent } from '../../src/summary/events.ts';
+import { type RecordSettings, RunRecord } from '../../src/summary/run-record.ts';
 
 export const executors = [0, 1].map((id) => ({ id, host: `node-${id}`, pid: 100 + id }));
 export const lossAt = (step: number) => Math.fround(0.2 + 20 / (step + 20));
@@ -54,3 +55,11 @@ export function epoch(number: number): FitEvent[] {
 }
 
 export const end = (iteration: number): FitEvent => ({ kind: 'end', iteration, reason: 'done', failed: false });
+
+/** Plays one fit's events to a record, by default that of a new process. */
+export async function recorded(events: FitEvent[], settings: Partial<RecordSettings> = {}, record = new RunRecord()) {
+  const observer = await record.observe({ title: 'run', ...settings });
+  for (const event of events) observer.onEvent(event);
+  await observer.close?.();
+  return record;
+}

@@ -1,0 +1,53 @@
+import { nearest } from '../options/nearest.ts';
+import type { Phase, Scalar } from './scalars.ts';
+import { Series, type SummaryPoint } from './series.ts';
+
+const POINTS_IN_A_CURVE = 20_000;
+
+/** The curves of a run, in memory. */
+export class Curves {
+  readonly #series: Record<Phase, Map<string, Series>> = { train: new Map(), validation: new Map() };
+
+  add(phase: Phase, scalars: Iterable<Scalar>): void {
+    const byTag = this.#series[phase];
+    for (const scalar of scalars) {
+      let series = byTag.get(scalar.tag);
+      if (!series) {
+        series = new Series(POINTS_IN_A_CURVE);
+        byTag.set(scalar.tag, series);
+      }
+      series.add(scalar);
+    }
+  }
+
+  /** Forgets steps that are about to be taken again. */
+  dropFrom(phase: Phase, iteration: number): void {
+    const byTag = this.#series[phase];
+    for (const [tag, series] of byTag) {
+      series.dropFrom(iteration);
+      if (series.points.length === 0) byTag.delete(tag);
+    }
+  }
+
+  tags(phase: Phase): string[] {
+    return [...this.#series[phase].keys()];
+  }
+
+  points(phase: Phase, tag: string): readonly SummaryPoint[] {
+    return this.#series[phase].get(tag)?.points ?? [];
+  }
+
+  /** A copy of one curve for a user, who may spell its tag as BigDL does (`'Loss'`). Empty before there is any. */
+  read(phase: Phase, tag: string): SummaryPoint[] {
+    const tags = this.tags(phase);
+    if (tags.length === 0) return [];
+    const wanted = String(tag);
+    const found = tags.includes(wanted) ? wanted : tags.find((known) => known.toLowerCase() === wanted.toLowerCase());
+    if (found === undefined) {
+      const meant = nearest(wanted, tags);
+      const advice = meant ? ` Did you mean "${meant}"?` : '';
+      throw new RangeError(`There is no ${phase} summary "${wanted}".${advice} The tags are ${tags.join(', ')}.`);
+    }
+    return this.points(phase, found).map(({ iteration, value, wallTime }) => ({ iteration, value, wallTime }));
+  }
+}

@@ -1,0 +1,55 @@
+/** The page as one file, with the chart library inside, so that it needs no network. */
+import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import type { Frame } from './frame.ts';
+import { html } from './html.ts';
+import { frameOf } from './parts.ts';
+import { STYLE } from './style.ts';
+import type { RunView } from './view.ts';
+
+/** The run as it stands. */
+export function reportDocument(view: RunView): string {
+  const frame = frameOf(view);
+  // No "<" is left to close the script element early.
+  const charts = JSON.stringify(frame.charts).replaceAll('<', '\\u003c');
+  return documentOf(frame, "'none'", `<script type="application/json" id="charted">${charts}</script>`);
+}
+
+/** A page that follows the frames of the server it came from. */
+export function liveDocument(): string {
+  const heading = html`<h1>shardfit <span id="state" class="badge">waiting for the first step</span></h1>`.text;
+  return documentOf({ title: 'shardfit', parts: { heading } }, "'self'", '');
+}
+
+function documentOf({ title, parts }: Pick<Frame, 'title' | 'parts'>, connectTo: string, data: string): string {
+  const script = `${packaged('uplot/dist/uPlot.iife.min.js')}\n${packaged('#dist/src/summary/page/client.js')}`;
+  const hash = createHash('sha256').update(script).digest('base64');
+  const policy = `default-src 'none'; script-src 'sha256-${hash}'; style-src 'unsafe-inline'; img-src data:; connect-src ${connectTo}`;
+  return `<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="${policy}">
+<link rel="icon" href="data:,">
+${html`<title>${title}</title>`.text}
+<style>${packaged('uplot/dist/uPlot.min.css')}${STYLE}</style>
+</head>
+<body>
+<header id="heading">${parts.heading}</header>
+<main>
+<dl id="tiles">${parts.tiles ?? ''}</dl>
+<div id="charts"></div>
+<div id="details">${parts.details ?? ''}</div>
+</main>
+${data}
+<script type="module">${script}</script>
+</body>
+</html>
+`;
+}
+
+function packaged(file: string): string {
+  return readFileSync(createRequire(import.meta.url).resolve(file), 'utf8');
+}

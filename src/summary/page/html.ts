@@ -1,0 +1,28 @@
+/** Markup that is safe to put in a page. Only `html` makes it, so a name can never become a tag. */
+class Markup {
+  readonly text: string;
+
+  constructor(text: string) {
+    this.text = text;
+  }
+}
+
+export type { Markup };
+
+type Content = Markup | string | number | false | undefined | readonly Content[];
+
+/** A template whose values are escaped, unless they are markup themselves. False and undefined leave nothing. */
+export function html(parts: TemplateStringsArray, ...values: Content[]): Markup {
+  return new Markup(parts.reduce((text, part, index) => text + render(values[index - 1]) + part));
+}
+
+function render(content: Content): string {
+  if (content instanceof Markup) return content.text;
+  if (Array.isArray(content)) return content.map(render).join('');
+  if (content === false || content === undefined) return '';
+  return String(content).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
+}
+
+export function card(title: string, body: Content, remark?: string): Markup {
+  return html`<section class="card"><h2>${title} ${remark && html`<small>${remark}</small>`}</h2>${body}</section>`;
+}

@@ -1,0 +1,87 @@
+export const STYLE = `
+:root {
+  color-scheme: light dark;
+  --page: #f5f6f8; --card: #fff; --ink: #1b2230; --quiet: #667085; --rule: #e6e9ee;
+  --train: #2f6fdb; --faint: #b9cff3; --validation: #e07b1a; --good: #12805c; --bad: #cf3535;
+}
+@media (prefers-color-scheme: dark) {
+  :root {
+    --page: #11151c; --card: #1a202a; --ink: #e5e9f0; --quiet: #96a0b2; --rule: #2b3341;
+    --train: #5b95f5; --faint: #33496e; --validation: #f2a04b; --good: #45c495; --bad: #f27474;
+  }
+}
+* { box-sizing: border-box; }
+body {
+  max-width: 1320px; margin: 0 auto; padding: 24px; background: var(--page); color: var(--ink);
+  font: 14px/1.45 Inter, system-ui, sans-serif; font-variant-numeric: tabular-nums;
+}
+h1 { margin: 0; font-size: 24px; font-weight: 650; overflow-wrap: anywhere; }
+h2 { margin: 0 0 8px; font-size: 14px; font-weight: 600; overflow-wrap: anywhere; }
+h2 small { margin-left: 6px; font-size: 12px; font-weight: 400; color: var(--quiet); }
+p, dl, dd { margin: 0; }
+dt, .quiet { color: var(--quiet); }
+progress { display: block; width: 100%; height: 6px; margin-top: 10px; appearance: none; border: 0; background: none; }
+progress::-webkit-progress-bar { border-radius: 3px; background: var(--rule); }
+progress::-webkit-progress-value { border-radius: 3px; background: var(--train); }
+progress::-moz-progress-bar { border-radius: 3px; background: var(--train); }
+
+#tiles, #charts, #details { display: flex; flex-wrap: wrap; gap: 12px; margin-top: 12px; }
+#tiles > * { flex: 1 1 auto; }
+#tiles dt { font-size: 12px; overflow-wrap: anywhere; }
+#tiles dd { font-size: 22px; font-weight: 600; white-space: nowrap; }
+#charts > * { flex: 1 1 360px; }
+#details > * { flex: 1 1 520px; }
+.card { min-width: 0; padding: 12px 16px; border: 1px solid var(--rule); border-radius: 10px; background: var(--card); }
+.badge {
+  padding: 2px 10px; border-radius: 10px; font-size: 12px; font-weight: 600; vertical-align: middle; white-space: nowrap;
+  color: var(--quiet); background: color-mix(in srgb, currentColor 14%, transparent);
+}
+.training { color: var(--train); }
+.finished { color: var(--good); }
+.slow { color: var(--validation); }
+.failed, .lost { color: var(--bad); }
+
+.uplot { font-family: inherit; }
+.u-legend { font-size: 11px; color: var(--quiet); }
+.u-legend th { font-weight: 400; }
+.u-legend .u-series > * { padding: 2px; }
+.u-legend.u-inline tr { margin-right: 6px; }
+.u-legend .u-marker { width: 10px; height: 3px; }
+.u-legend .u-series:first-child .u-marker { display: none; }
+.u-legend .u-value { color: var(--ink); }
+.u-select { background: color-mix(in srgb, var(--train) 15%, transparent); }
+
+.scroll { overflow-x: auto; }
+#details table { width: 100%; border-collapse: collapse; }
+#details th { font-size: 12px; font-weight: 400; color: var(--quiet); text-align: left; }
+#details :is(th, td) { padding: 5px 12px 5px 0; white-space: nowrap; }
+#details tr + tr { border-top: 1px solid var(--rule); }
+#details .number { text-align: right; }
+#details .prose { width: 100%; white-space: normal; overflow-wrap: anywhere; }
+.wide { width: 45%; min-width: 120px; }
+.bar { display: flex; height: 14px; overflow: hidden; border-radius: 4px; }
+.key { display: flex; gap: 14px; justify-content: end; margin-top: 8px; font-size: 12px; color: var(--quiet); }
+.key i { display: inline-block; width: 9px; height: 9px; margin-right: 5px; border-radius: 2px; }
+.data { background: #98a2b3; }
+.compute { background: var(--train); }
+.exchange { background: var(--validation); }
+.update { background: var(--good); }
+.settings { columns: 240px; column-gap: 32px; }
+.settings div { display: flex; gap: 12px; justify-content: space-between; padding: 3px 0; break-inside: avoid; }
+.settings dd { text-align: right; overflow-wrap: anywhere; }
+
+#details .confusion { border-collapse: separate; border-spacing: 2px; }
+#details .confusion :is(th, td) { max-width: 130px; padding: 7px 6px; overflow: hidden; text-align: center; text-overflow: ellipsis; }
+#details .confusion :is([scope=row], .corner) { width: 20%; text-align: right; }
+#details .confusion [scope] { color: var(--ink); }
+.confusion td { width: calc(80% / var(--classes)); border-radius: 4px; background: color-mix(in srgb, var(--tint) var(--share), var(--page)); }
+.confusion .right { --tint: var(--train); }
+.confusion .wrong { --tint: var(--validation); }
+.confusion .dark { color: var(--card); font-weight: 600; }
+.confusion .none { color: var(--quiet); }
+.residuals { display: block; width: 100%; }
+.residuals text { font-size: 11px; fill: var(--quiet); }
+.residuals circle { fill: var(--train); opacity: 0.4; }
+.residuals .rule { stroke: var(--rule); }
+.residuals .zero { stroke: var(--quiet); }
+`;

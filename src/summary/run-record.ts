@@ -1,0 +1,144 @@
+/**
+ * src/summary turns a fit's events into things to look at: progress lines, curves, TensorBoard files, a log, a trace
+ * and a page. It only listens: nothing here changes how a model trains.
+ */
+import { existsSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { Curves } from './curves.ts';
+import { type LoggedRun, logEvent, reopenLog } from './event-log.ts';
+import type { FitEvent, FitObserver, StartEvent, ValidationEvent } from './events.ts';
+import { FitStatus } from './fit-status.ts';
+import type { Diagnosis } from './page/diagnosis.ts';
+import { reportDocument } from './page/document.ts';
+import type { RunView } from './page/view.ts';
+import { PHASES, phaseOf, scalarsOf } from './scalars.ts';
+import { describeTarget, scoreOnTarget, type Target } from './target.ts';
+import type { EventFiles } from './tensorboard/event-files.ts';
+import { traceJson } from './trace.ts';
+
+type TensorBoard = typeof import('./tensorboard/event-files.ts');
+
+export interface RecordSettings {
+  /** Names the run on its page. */
+  readonly title: string;
+  /** Where the files go. Without it there are only the curves in memory. */
+  readonly folder?: string;
+  readonly target?: Target;
+  readonly classes?: readonly string[];
+}
+
+const LOG = 'events.jsonl';
+
+/** All that is remembered of one estimator's fits. */
+export class RunRecord {
+  readonly curves = new Curves();
+  #logged: LoggedRun = { elapsed: 0, targets: [] };
+  #fit?: { readonly status: FitStatus; readonly settings: RecordSettings; readonly clock: () => number };
+
+  /** The observer of the next fit. */
+  async observe(settings: RecordSettings): Promise<FitObserver> {
+    const { folder } = settings;
+    const tensorBoard = folder === undefined ? undefined : await import('./tensorboard/event-files.ts');
+    let status: FitStatus | undefined;
+    let eventFiles: EventFiles | undefined;
+    let diskFailed = false;
+
+    // A full disk is no reason to lose a model that is still in memory.
+    const onDisk = (work: (folder: string, tensorBoard: TensorBoard) => void): void => {
+      if (folder === undefined || !tensorBoard || diskFailed) return;
+      try {
+        work(folder, tensorBoard);
+      } catch (error) {
+        diskFailed = true;
+        process.emitWarning(`Training goes on without summaries in ${folder}: ${(error as Error).message}`);
+      }
+    };
+
+    const begin = (start: StartEvent): FitStatus => {
+      onDisk((folder, tensorBoard) => {
+        if (!this.#fit) this.#takeOver(folder, start, tensorBoard);
+        eventFiles = new tensorBoard.EventFiles(folder, start, Date.now() / 1000);
+      });
+      return this.#begin(start, settings);
+    };
+
+    return {
+      onEvent: (event: FitEvent): void => {
+        if (event.kind === 'start') status = begin(event);
+        if (!status || !this.#fit) return;
+        const elapsed = this.#fit.clock();
+        this.#logged.elapsed = elapsed;
+        status.add(event, elapsed);
+        const scalars = scalarsOf(event, Date.now() / 1000);
+        this.curves.add(phaseOf(event), scalars);
+        const reached = event.kind === 'validation' && this.#reach(settings.target, event);
+        onDisk((folder) => {
+          if (scalars.length > 0) eventFiles?.write(phaseOf(event), scalars);
+          if (event.kind !== 'steps') logEvent(join(folder, LOG), event, elapsed);
+          if (reached) logEvent(join(folder, LOG), { kind: 'target', ...reached }, elapsed);
+        });
+      },
+      close: (): void =>
+        onDisk((folder) => {
+          if (!status) return;
+          const executors = [...status.executors.values()].map(({ name }) => name);
+          if (status.spans.length > 0) writeFileSync(join(folder, 'trace.json'), traceJson(status.spans, executors));
+          this.saveReport(join(folder, 'report.html'));
+        }),
+    };
+  }
+
+  /** The latest fit as the page shows it. */
+  view(): RunView | undefined {
+    if (!this.#fit) return undefined;
+    const { status, settings, clock } = this.#fit;
+    const target = settings.target && describeTarget(settings.target);
+    return {
+      title: settings.title,
+      classes: settings.classes,
+      status,
+      curves: this.curves,
+      elapsed: status.end ? this.#logged.elapsed : clock(),
+      target,
+      reached: this.#logged.targets.find((reached) => reached.target === target),
+    };
+  }
+
+  saveReport(path: string, diagnosis?: Diagnosis): void {
+    const view = this.view();
+    if (!view) throw new Error('There is nothing to report yet. Call fit() first.');
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, reportDocument({ ...view, diagnosis }));
+  }
+
+  /** Continues the run that is in the folder, or moves it out of a new run's way. */
+  #takeOver(folder: string, start: StartEvent, tensorBoard: TensorBoard): void {
+    if (start.iteration > 0) {
+      this.#logged = reopenLog(join(folder, LOG));
+      tensorBoard.readEventFiles(folder, this.curves);
+    } else if (existsSync(join(folder, LOG))) {
+      let count = 1;
+      while (existsSync(`${folder}-earlier-${count}`)) count++;
+      renameSync(folder, `${folder}-earlier-${count}`);
+    }
+  }
+
+  #begin(start: StartEvent, settings: RecordSettings): FitStatus {
+    for (const phase of PHASES) this.curves.dropFrom(phase, start.iteration + 1);
+    this.#logged.targets = this.#logged.targets.filter(({ iteration }) => iteration <= start.iteration);
+    const origin = performance.now() - this.#logged.elapsed * 1000;
+    const status = new FitStatus(start);
+    this.#fit = { status, settings, clock: () => Math.round(performance.now() - origin) / 1000 };
+    return status;
+  }
+
+  #reach(wanted: Target | undefined, { scores, iteration }: ValidationEvent): LoggedRun['targets'][number] | undefined {
+    if (!wanted) return undefined;
+    const target = describeTarget(wanted);
+    const value = scoreOnTarget(wanted, scores);
+    if (value === undefined || this.#logged.targets.some((reached) => reached.target === target)) return undefined;
+    const reached = { target, iteration, value, elapsed: this.#logged.elapsed };
+    this.#logged.targets.push(reached);
+    return reached;
+  }
+}

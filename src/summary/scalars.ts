@@ -1,0 +1,69 @@
+/** Which points each event adds to which curve. Memory and TensorBoard's files are fed the same ones. */
+import type { FitEvent, StepsEvent } from './events.ts';
+import type { SummaryPoint } from './series.ts';
+import { scalarScores } from './wording.ts';
+
+export const PHASES = ['train', 'validation'] as const;
+export type Phase = (typeof PHASES)[number];
+
+export interface Scalar extends SummaryPoint {
+  readonly tag: string;
+}
+
+/** The tag of a training figure that covers a whole epoch. */
+export function epochTag(name: string): string {
+  return `epoch/${name}`;
+}
+
+export function phaseOf(event: FitEvent): Phase {
+  return event.kind === 'validation' ? 'validation' : 'train';
+}
+
+export function scalarsOf(event: FitEvent, wallTime: number): Scalar[] {
+  switch (event.kind) {
+    case 'steps':
+      return stepScalars(event, wallTime);
+    case 'scalar':
+      return [{ tag: event.tag, iteration: event.iteration, value: event.value, wallTime }];
+    case 'validation':
+      return scalarScores(event.scores).map(([tag, value]) => ({ tag, iteration: event.iteration, value, wallTime }));
+    case 'epoch': {
+      const { iteration, loss, metrics } = event.record;
+      return scalarScores({ loss, ...metrics }).map(([name, value]) => ({
+        tag: epochTag(name),
+        iteration,
+        value,
+        wallTime,
+      }));
+    }
+    default:
+      return [];
+  }
+}
+
+function stepScalars(event: StepsEvent, now: number): Scalar[] {
+  const { losses, rates, seconds, gradientNorm, iteration: last } = event;
+  const stride = strideAt(last - losses.length + 1);
+  const scalars: Scalar[] = [];
+  for (let index = 0; index < losses.length; index++) {
+    const stepsAfter = losses.length - 1 - index;
+    const iteration = last - stepsAfter;
+    if (stepsAfter > 0 && iteration % stride !== 0) continue;
+    const wallTime = now - (seconds * stepsAfter) / losses.length;
+    scalars.push(
+      { tag: 'loss', iteration, value: losses[index], wallTime },
+      { tag: 'learningRate', iteration, value: rates[index], wallTime },
+    );
+  }
+  if (seconds > 0) scalars.push({ tag: 'throughput', iteration: last, value: event.rows / seconds, wallTime: now });
+  if (gradientNorm !== undefined)
+    scalars.push({ tag: 'gradientNorm', iteration: last, value: gradientNorm, wallTime: now });
+  return scalars;
+}
+
+/** Every step up to 10,000, every tenth up to 100,000, and so on: no chart can show more. */
+function strideAt(iteration: number): number {
+  let stride = 1;
+  while (iteration > stride * 10_000) stride *= 10;
+  return stride;
+}

@@ -1,0 +1,108 @@
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { afterAll, expect, onTestFinished, test } from 'vitest';
+import type { FitEvent } from '../../src/summary/events.ts';
+import { servePage } from '../../src/summary/page/server.ts';
+import { RunRecord } from '../../src/summary/run-record.ts';
+import { end, epoch, executors, recorded, start, steps } from '../summary/fit-events.ts';
+import { scratch } from '../summary/scratch.ts';
+import { launchChromium } from './chromium.ts';
+
+const browser = await launchChromium();
+afterAll(() => browser.close());
+const patiently = { timeout: 30_000 };
+
+/** Opens a page that must log no error and load nothing from elsewhere. */
+async function open(url: string, viewport = { width: 1280, height: 900 }) {
+  const page = await browser.newPage({ viewport });
+  const faults: string[] = [];
+  page.on('pageerror', (error) => faults.push(error.message));
+  page.on('console', (message) => message.type() === 'error' && faults.push(message.text()));
+  page.on('request', (request) => request.url().startsWith(url) || faults.push(request.url()));
+  onTestFinished(async () => {
+    await page.close();
+    expect(faults).toEqual([]);
+  });
+  await page.goto(url);
+  return page;
+}
+
+async function openReport(record: RunRecord, diagnosis?, viewport?) {
+  const path = join(scratch(), 'report.html');
+  record.saveReport(path, diagnosis);
+  return open(pathToFileURL(path).href, viewport);
+}
+
+test('the live page follows a fit and keeps its last view', async () => {
+  const record = new RunRecord();
+  const observer = await record.observe({ title: 'live', target: { metric: 'accuracy', atLeast: 0.2 } });
+  const server = await servePage(0, () => record.view());
+  const page = await open(server.url);
+  const text = (selector: string) => expect.poll(() => page.innerText(selector), patiently);
+  const play = (events: FitEvent[]) => events.map(observer.onEvent);
+  await text('#state').toBe('waiting for the first step');
+
+  play([start({ lastIteration: 30 }), steps(0, 5)]);
+  await text('#heading').toContain('Epoch 1 of 3 · step 5');
+  await text('#tiles').toMatch(/rows a second\s+3,200.*time left.*not reached/s);
+
+  play([...epoch(1), { kind: 'lost', executor: executors[1], reason: 'it was killed' }, ...epoch(2)]);
+  play([{ kind: 'checkpoint', iteration: 20, best: true }]);
+  await text('#details').toMatch(/was lost: it was killed.*step 20.*best/s);
+  await text('#charts').toMatch(/accuracy.*validation\s*0\.2\b/s);
+  expect(await page.locator('.bar .compute').first().getAttribute('title')).toBe('compute: 6 ms, 60.0%');
+
+  play([...epoch(3), end(30)]);
+  await server.close();
+  await text('#state').toBe('finished');
+  await text('#charts').toMatch(/accuracy.*validation\s*0\.3\b/s);
+});
+
+test('the report draws its curves offline, around a loss that is not a number', async () => {
+  const diverged = steps(20, 30, { losses: new Float64Array(10).fill(NaN) });
+  const page = await openReport(await recorded([start(), ...epoch(1), ...epoch(2), diverged, end(30)]));
+  const titles = await page.locator('#charts h2').allInnerTexts();
+  expect(titles).toEqual(['loss', 'accuracy', 'learning rate', 'rows a second', 'gradient norm']);
+  const bluePixels = await page.locator('canvas').evaluateAll((canvases: HTMLCanvasElement[]) =>
+    canvases.map((canvas) => {
+      const { data } = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);
+      return data.filter((red, at) => at % 4 === 0 && data[at + 2] - red > 100).length;
+    }),
+  );
+  expect(Math.min(...bluePixels)).toBeGreaterThan(100);
+});
+
+test('names stay text, and fit a phone', async () => {
+  const name = '</script><!--<u title="x">R&D</u> $& \'';
+  const counts = [
+    [5, 1],
+    [2, 7],
+  ];
+  const events: FitEvent[] = [
+    start({ hyperparameters: { [name]: name }, executors: [{ id: 0, host: name, pid: 1 }] }),
+    ...epoch(1),
+    { kind: 'validation', iteration: 10, epoch: 1, scores: { [name]: 1, confusionMatrix: counts } },
+    { kind: 'note', message: name },
+    end(10),
+  ];
+  const record = await recorded(events, { title: name, classes: [name, '<=50K'] });
+  const page = await openReport(record, undefined, { width: 390, height: 800 });
+  expect(await page.locator('u').count()).toBe(0);
+  expect(await page.title()).toBe(`${name} · shardfit`);
+  expect(await page.locator('#charts h2').allInnerTexts()).toContain(name);
+  expect(await page.locator('.confusion [scope=row]').allInnerTexts()).toEqual([name, '<=50K']);
+  expect(await page.locator('.confusion td').allInnerTexts()).toEqual(['5', '1', '2', '7']);
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(390);
+});
+
+test('a prediction that is too low is plotted above one that is too high', async () => {
+  const points = [
+    { actual: 12, predicted: 10 },
+    { actual: 15, predicted: 20 },
+  ];
+  const record = await recorded([start(), ...epoch(1), end(10)]);
+  const page = await openReport(record, { kind: 'residuals', label: '<u>price</u>', points });
+  const [low, high] = await Promise.all((await page.locator('circle').all()).map((dot) => dot.boundingBox()));
+  expect([low.x < high.x, low.y < high.y]).toEqual([true, true]);
+  expect(await page.textContent('.residuals')).toContain('predicted <u>price</u>');
+});
