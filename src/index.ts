@@ -1,3 +1,22 @@
+export { HashedCross, type HashedCrossOptions } from '../shards/features/hashed-cross.ts';
+export { ImagePreprocessor, type ImagePreprocessorOptions } from '../shards/features/image-preprocessor.ts';
+export { Imputer, type ImputerOptions } from '../shards/features/imputer.ts';
+export { OneHotEncoder } from '../shards/features/one-hot-encoder.ts';
+export {
+  MinMaxScaler,
+  type MinMaxScalerOptions,
+  StandardScaler,
+  type StandardScalerOptions,
+} from '../shards/features/scalers.ts';
+export { StringIndexer } from '../shards/features/string-indexer.ts';
+export {
+  type EncodedInput,
+  type IgnoredColumn,
+  TabularEncoder,
+  type TabularEncoderOptions,
+} from '../shards/features/tabular-encoder.ts';
+export { Tokenizer, type TokenizerOptions } from '../shards/features/tokenizer.ts';
+export type { VocabularyOptions } from '../shards/features/vocabularies.ts';
 export { type ReadCsvOptions, readCsv } from '../shards/readers/csv/read-csv.ts';
 export type { ReadOptions, ReadWarning, TextReadOptions } from '../shards/readers/options.ts';
 export { type ShardOptions, XShards } from '../shards/xshards.ts';

@@ -1,5 +1,8 @@
 /** A feed is a set of shards checked against a model and laid out as its tensors, ready to be read row by row. */
 
+import type { Lineage } from '../core/lineage.ts';
+import type { RecordLayout } from './layout.ts';
+
 export type FeedData = Float32Array | Int32Array;
 
 /** What the model expects of one input or label. */
@@ -19,11 +22,16 @@ export interface TensorDemand {
 /** Names a feed on the executors. Plain data. */
 export interface FeedHandle {
   readonly id: string;
+  readonly layout: RecordLayout;
+  /** For each partition, how many rows come before it. */
+  readonly firstRows: readonly number[];
 }
 
 /** The driver's side. */
 export interface Feed {
   readonly handle: FeedHandle;
+  /** Its partitions of records. They can be rebuilt after `release`, so other shards may derive from them. */
+  readonly lineage: Lineage;
   /** Rows in each partition. */
   readonly sizes: readonly number[];
   /**

@@ -1,5 +1,7 @@
 /** The task modules that a driver can name. Each is loaded on first use, so that an executor starts quickly. */
 const modules: Record<string, () => Promise<object>> = {
+  features: () => import('../../shards/features/tasks.ts'),
+  feed: () => import('../../shards/feed/tasks.ts'),
   readers: () => import('../../shards/readers/tasks.ts'),
   shards: () => import('../../shards/tasks.ts'),
 };

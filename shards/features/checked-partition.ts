@@ -1,0 +1,21 @@
+import type { Table } from 'apache-arrow';
+import type { TaskContext } from '../../src/cluster/contract.ts';
+import type { BuildJob, PartitionInfo } from '../core/contract.ts';
+import { buildPartition } from '../core/partition.ts';
+import { type CountedFault, Faults } from './faults.ts';
+
+export interface CheckedPartition {
+  readonly info: PartitionInfo;
+  readonly faults: readonly CountedFault[];
+}
+
+/** Builds a partition, and hands the faults in its values to the driver, which adds them up. */
+export async function buildChecked(
+  job: BuildJob,
+  context: TaskContext,
+  build: (table: Table, faults: Faults) => Table,
+): Promise<CheckedPartition> {
+  const faults = new Faults();
+  const info = await buildPartition(job, context, ([table]) => build(table, faults));
+  return { info, faults: faults.list };
+}

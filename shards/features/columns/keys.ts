@@ -1,0 +1,45 @@
+import {
+  Bool,
+  type Data,
+  DataType,
+  Float32,
+  Float64,
+  Int8,
+  Int16,
+  Int32,
+  Int64,
+  Precision,
+  Uint8,
+  Uint16,
+  Uint32,
+  Uint64,
+  Utf8,
+} from 'apache-arrow';
+import { builtFrom } from '../../arrow/layout.ts';
+import { takeData } from '../../arrow/take.ts';
+import { kindOf } from './kind.ts';
+
+/** The types in which a category's key can be turned back into a value. */
+const TYPES = { Utf8, Bool, Int8, Int16, Int32, Int64, Uint8, Uint16, Uint32, Uint64, Float32, Float64 };
+export type KeyType = keyof typeof TYPES;
+export const KEY_TYPES = Object.keys(TYPES) as KeyType[];
+
+export function keyTypeOf(type: DataType): KeyType {
+  if (DataType.isDictionary(type)) return keyTypeOf(type.dictionary);
+  if (DataType.isInt(type)) return `${type.isSigned ? 'Int' : 'Uint'}${type.bitWidth}`;
+  if (DataType.isFloat(type) && type.precision === Precision.SINGLE) return 'Float32';
+  if (DataType.isBool(type)) return 'Bool';
+  return kindOf(type) === 'number' ? 'Float64' : 'Utf8';
+}
+
+export function parseKey(key: string, type: KeyType): string | number | boolean | bigint {
+  if (type === 'Utf8') return key;
+  if (type === 'Bool') return key === 'true';
+  return type === 'Int64' || type === 'Uint64' ? BigInt(key) : Number(key);
+}
+
+/** A column that holds `keys[code]` for each code. */
+export function dataFromKeys(keys: readonly (string | null)[], codes: Uint32Array, type: KeyType): Data {
+  const values = keys.map((key) => (key === null ? null : parseKey(key, type)));
+  return takeData(builtFrom(values, new TYPES[type]()), codes);
+}

@@ -1,0 +1,59 @@
+import { DataType, type Field, type Schema } from 'apache-arrow';
+
+/** What a column means to a model, whatever Arrow type carries it. `empty` is a column of nothing but nulls. */
+export type ColumnKind = 'number' | 'boolean' | 'date' | 'text' | 'list' | 'image' | 'empty' | 'other';
+
+export function kindOf(type: DataType): ColumnKind {
+  if (DataType.isDictionary(type)) return kindOf(type.dictionary);
+  if (DataType.isInt(type) || DataType.isFloat(type) || DataType.isDecimal(type)) return 'number';
+  if (DataType.isTime(type) || DataType.isDuration(type)) return 'number';
+  if (DataType.isBool(type)) return 'boolean';
+  if (DataType.isDate(type) || DataType.isTimestamp(type)) return 'date';
+  if (DataType.isUtf8(type) || DataType.isLargeUtf8(type)) return 'text';
+  if (DataType.isNull(type)) return 'empty';
+  if (isList(type)) return ['number', 'boolean', 'empty'].includes(kindOf(leafOf(type))) ? 'list' : 'other';
+  if (DataType.isStruct(type) && type.children.some((field: Field) => field.name === 'pixels')) return 'image';
+  return 'other';
+}
+
+export function isList(type: DataType): boolean {
+  return DataType.isFixedSizeList(type) || DataType.isList(type);
+}
+
+/** The type of the single values inside any depth of lists. */
+export function leafOf(type: DataType): DataType {
+  return isList(type) ? leafOf(type.children[0].type) : type;
+}
+
+/** How many values a row holds, or `undefined` when the type leaves that to each row. */
+export function widthOf(type: DataType): number | undefined {
+  if (DataType.isList(type)) return undefined;
+  if (!DataType.isFixedSizeList(type)) return 1;
+  const inner = widthOf(type.children[0].type);
+  return inner === undefined ? undefined : inner * type.listSize;
+}
+
+export function typesOf(schema: Schema): Map<string, DataType> {
+  return new Map(schema.fields.map((field) => [field.name, field.type]));
+}
+
+const DESCRIPTIONS: Record<ColumnKind, string> = {
+  number: 'numbers',
+  boolean: 'booleans',
+  date: 'dates',
+  text: 'text',
+  list: 'lists of numbers',
+  image: 'images',
+  empty: 'only nulls',
+  other: 'other values',
+};
+
+export function describeKind(kind: ColumnKind): string {
+  return DESCRIPTIONS[kind];
+}
+
+/** Completes "the column holds …". */
+export function describeType(type: DataType): string {
+  const kind = kindOf(type);
+  return kind === 'other' ? `values of type ${type}` : DESCRIPTIONS[kind];
+}

@@ -1,0 +1,66 @@
+import type { DataType, Schema } from 'apache-arrow';
+import { z } from 'zod';
+import { requireColumns } from '../../core/columns.ts';
+import { XShards } from '../../xshards.ts';
+import { type ColumnKind, describeKind, describeType, kindOf, typesOf } from './kind.ts';
+
+export const SCALARS: readonly ColumnKind[] = ['text', 'number', 'boolean', 'date'];
+
+export const columnList = z
+  .array(z.string())
+  .min(1)
+  .refine((names) => new Set(names).size === names.length, 'it names a column twice');
+
+/** A column of only nulls passes for any kind. */
+export function requireKinds(
+  schema: Schema,
+  columns: readonly string[],
+  kinds: readonly ColumnKind[],
+  subject: string,
+): void {
+  requireColumns(schema, columns, subject);
+  const types = typesOf(schema);
+  for (const column of columns) {
+    const type = types.get(column) as DataType;
+    if (kindOf(type) === 'empty' || kinds.includes(kindOf(type))) continue;
+    throw new TypeError(
+      `${subject}: column "${column}" holds ${describeType(type)}, but must hold ${kinds.map(describeKind).join(' or ')}.`,
+    );
+  }
+}
+
+export function schemaOf(data: XShards, subject: string): Schema {
+  if (data instanceof XShards) return data.schema;
+  const hint =
+    (data as unknown) instanceof Promise
+      ? 'a promise. Await it first'
+      : 'something else. Make them with XShards.from or a reader';
+  throw new TypeError(`${subject} takes XShards, but was given ${hint}.`);
+}
+
+/** The schema of data that a transformer is to learn from. */
+export function schemaToFit(data: XShards, subject: string): Schema {
+  const schema = schemaOf(data, subject);
+  if (data.lineage.rows === 0) throw new RangeError(`${subject}: the data has no rows.`);
+  return schema;
+}
+
+/** Checks that `data` has the columns that a transformer was fitted on. */
+export function requireFitted(
+  data: XShards,
+  columns: readonly { column: string }[],
+  kinds: readonly ColumnKind[],
+  subject: string,
+): void {
+  requireKinds(
+    schemaOf(data, subject),
+    columns.map(({ column }) => column),
+    kinds,
+    subject,
+  );
+}
+
+export function requireUnused(schema: Schema, column: string, option: string, subject: string): void {
+  if (typesOf(schema).has(column))
+    throw new RangeError(`${subject}: the data already has a column "${column}". Rename it, or change ${option}.`);
+}

@@ -1,0 +1,63 @@
+import type { BuildJob, Call } from '../core/contract.ts';
+import type { Lineage } from '../core/lineage.ts';
+import { XShards } from '../xshards.ts';
+import type { CheckedPartition } from './checked-partition.ts';
+import { type CountedFault, throwFaults } from './faults.ts';
+import type { Statistic, StatisticName, StatisticOf } from './statistics/table.ts';
+import { STATISTICS } from './statistics/table.ts';
+import type { Step } from './steps/table.ts';
+import type * as tasks from './tasks.ts';
+
+/** Derives shards, or rejects with the faults found in all their partitions. */
+export async function deriveChecked(parent: Lineage, build: Call<BuildJob, CheckedPartition>): Promise<Lineage> {
+  const faults: (readonly CountedFault[])[] = [];
+  const derived = await parent.derive(async (job, id, options) => {
+    const built = await build(job, id, options);
+    faults[job.partition] = built.faults;
+    return built.info;
+  });
+  const found = faults.flat();
+  if (found.length > 0) await derived.release();
+  throwFaults(found);
+  return derived;
+}
+
+/** Runs a step on each partition of `data`. */
+export async function applyStep(data: XShards, step: Step): Promise<XShards> {
+  return XShards.wrap(await deriveChecked(data.lineage, stepCall(data.lineage, step)));
+}
+
+/** The lineage keeps this call for rebuilds, so it must not see the XShards, which could then never be freed. */
+function stepCall({ driver, sizes }: Lineage, step: Step): Call<BuildJob, CheckedPartition> {
+  const caller = driver.tasks<typeof tasks>('features');
+  const firstRows = firstRowsOf(sizes);
+  return (job, id, options) => caller.call(id, 'apply', { job, step, firstRow: firstRows[job.partition] }, options);
+}
+
+/** For each partition, how many rows come before it. */
+export function firstRowsOf(sizes: readonly number[]): number[] {
+  let rows = 0;
+  return sizes.map((size) => {
+    rows += size;
+    return rows - size;
+  });
+}
+
+/** Takes the statistics in one pass over the partitions, and merges them. */
+export async function summarise<Name extends StatisticName>(
+  data: XShards,
+  statistics: readonly Statistic<Name>[],
+): Promise<StatisticOf<Name>[]> {
+  if (statistics.length === 0) return [];
+  const caller = data.lineage.driver.tasks<typeof tasks>('features');
+  const parts = await data.lineage.map((ref, id, options) =>
+    caller.call(id, 'summarise', { ref, statistics: statistics as readonly Statistic[] }, options),
+  );
+  throwFaults(parts.flatMap(({ faults }) => faults));
+  return statistics.map(({ name, column }, index) =>
+    STATISTICS[name].merge(
+      parts.map(({ results }) => results[index] as StatisticOf<Name>),
+      column,
+    ),
+  );
+}

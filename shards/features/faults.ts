@@ -1,0 +1,64 @@
+/** Something wrong with some values of a column. */
+export interface Fault {
+  /** Such as `Label column "y"`. */
+  readonly subject: string;
+  /** Completes "has 3 …". The noun in braces takes the plural when it must: `missing {value}`. */
+  readonly found: string;
+  readonly example?: string;
+  readonly fix: string;
+}
+
+export interface CountedFault extends Fault {
+  readonly count: number;
+}
+
+const MAX_SHOWN = 6;
+
+/** Counts faults rather than stopping at the first, so that one error gives the totals over all partitions. */
+export class Faults {
+  readonly #byKind = new Map<string, CountedFault>();
+
+  add(fault: Fault, count = 1): void {
+    if (count === 0) return;
+    const kind = `${fault.subject}\n${fault.found}`;
+    const earlier = this.#byKind.get(kind);
+    this.#byKind.set(kind, { ...(earlier ?? fault), count: count + (earlier?.count ?? 0) });
+  }
+
+  /** Counts the values that are `wrong`, and quotes the first. */
+  addWhere(values: ArrayLike<number>, wrong: (value: number) => boolean, fault: Omit<Fault, 'example'>): void {
+    let count = 0;
+    let first = 0;
+    for (let i = 0; i < values.length; i++) if (wrong(values[i]) && count++ === 0) first = values[i];
+    this.add({ ...fault, example: Number.isNaN(first) ? undefined : String(first) }, count);
+  }
+
+  get list(): CountedFault[] {
+    return [...this.#byKind.values()];
+  }
+}
+
+export function throwFaults(found: readonly CountedFault[]): void {
+  if (found.length === 0) return;
+  const merged = new Faults();
+  for (const fault of found) merged.add(fault, fault.count);
+  const { list } = merged;
+  const lines = list.slice(0, MAX_SHOWN).map(({ subject, found, example, fix, count }, index) => {
+    const what = found.replace(/\{(\w+)\}/, count === 1 ? '$1' : '$1s');
+    const instance = example === undefined ? '' : `${count === 1 ? ':' : ', such as'} ${example}`;
+    const sharesFix = index + 1 < MAX_SHOWN && list[index + 1]?.fix === fix;
+    return `${subject} has ${count} ${what}${instance}.${sharesFix ? '' : ` ${fix}`}`;
+  });
+  if (list.length > MAX_SHOWN) lines.push(`${list.length - MAX_SHOWN} more such faults are not shown.`);
+  throw new RangeError(lines.join('\n'));
+}
+
+/** A user's value in a message: quoted, on one line, and cut when long. */
+export function quote(text: string): string {
+  return JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
+}
+
+export function quoteAll(texts: readonly string[]): string {
+  const shown = texts.slice(0, 12).map(quote).join(', ');
+  return texts.length > 12 ? `${shown} and ${texts.length - 12} more` : shown;
+}

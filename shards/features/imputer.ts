@@ -1,0 +1,102 @@
+import type { DataType } from 'apache-arrow';
+import { z } from 'zod';
+import { checkOptions } from '../../src/options/check.ts';
+import type { XShards } from '../xshards.ts';
+import { KEY_TYPES, keyTypeOf, parseKey } from './columns/keys.ts';
+import { typesOf } from './columns/kind.ts';
+import { columnList, requireFitted, requireKinds, requireUnused, schemaToFit } from './columns/require.ts';
+import { applyStep, summarise } from './distributed.ts';
+import { medianOf } from './median.ts';
+import { vocabularyOf } from './statistics/counts.ts';
+import { meanOf } from './statistics/moments.ts';
+import type { Fill } from './steps/numbers.ts';
+import { parseStored, readStored } from './stored.ts';
+import { Transformer } from './transformer.ts';
+import { CATEGORY_KINDS } from './vocabularies.ts';
+
+export interface ImputerOptions {
+  readonly cols: readonly string[];
+  /** Default: the mean for numbers, and the most frequent value for text and booleans. */
+  readonly strategy?: 'mean' | 'median' | 'mostFrequent';
+  /** Adds for each column one named like "age_missing", with 1 where a value was filled in and 0 elsewhere. */
+  readonly indicator?: boolean;
+}
+
+const KIND = 'Imputer';
+
+const fitOptions = z.strictObject({
+  cols: columnList,
+  strategy: z.enum(['mean', 'median', 'mostFrequent']).optional(),
+  indicator: z.boolean().default(false),
+});
+
+const imputerState = z.object({
+  columns: z.array(
+    z.object({ column: z.string(), type: z.enum(KEY_TYPES), key: z.string(), indicatorCol: z.string().optional() }),
+  ),
+});
+
+/** Fills null and NaN with a value learnt from each column. */
+export class Imputer extends Transformer<{ readonly columns: readonly Fill[] }> {
+  static async fit(data: XShards, options: ImputerOptions): Promise<Imputer> {
+    const schema = schemaToFit(data, 'Imputer.fit');
+    const { cols, strategy, indicator } = checkOptions('Imputer.fit', fitOptions, options);
+    const averages = strategy === 'mean' || strategy === 'median';
+    requireKinds(
+      schema,
+      cols,
+      averages ? ['number'] : CATEGORY_KINDS,
+      averages ? `Imputer.fit, for a ${strategy}` : 'Imputer.fit',
+    );
+    const columns: Fill[] = [];
+    for (const column of cols) {
+      const type = keyTypeOf(typesOf(schema).get(column) as DataType);
+      const counted = strategy === 'mostFrequent' || type === 'Utf8' || type === 'Bool';
+      const key = counted ? await mostFrequent(data, column) : await average(data, column, strategy === 'median');
+      if (key === undefined)
+        throw new RangeError(
+          `Imputer.fit: column "${column}" has only missing values. Give it a value with fillNulls().`,
+        );
+      columns.push({
+        column,
+        type: counted ? type : 'Float64',
+        key,
+        ...(indicator && { indicatorCol: `${column}_missing` }),
+      });
+    }
+    return new Imputer(KIND, { columns });
+  }
+
+  static fromJSON(json: unknown): Imputer {
+    return new Imputer(KIND, parseStored(KIND, imputerState, json));
+  }
+
+  static async load(path: string): Promise<Imputer> {
+    return new Imputer(KIND, await readStored(KIND, imputerState, path));
+  }
+
+  /** What each column is filled with. */
+  get values(): Record<string, string | number | boolean | bigint> {
+    return Object.fromEntries(this.state.columns.map(({ column, type, key }) => [column, parseKey(key, type)]));
+  }
+
+  async transform(data: XShards): Promise<XShards> {
+    const { columns } = this.state;
+    for (const fill of columns) {
+      requireFitted(data, [fill], fill.type === 'Bool' ? ['boolean'] : CATEGORY_KINDS, 'Imputer.transform');
+      if (fill.indicatorCol) requireUnused(data.schema, fill.indicatorCol, 'indicator', 'Imputer.transform');
+    }
+    return applyStep(data, { name: 'impute', state: columns });
+  }
+}
+
+async function mostFrequent(data: XShards, column: string): Promise<string | undefined> {
+  const [counts] = await summarise(data, [{ name: 'counts', column }]);
+  return vocabularyOf(counts, { maxSize: 1 })[0];
+}
+
+async function average(data: XShards, column: string, median: boolean): Promise<string | undefined> {
+  const [moments] = await summarise(data, [{ name: 'moments', column }]);
+  if (moments.count === 0) return undefined;
+  return String(median ? await medianOf(data, column, moments.count) : meanOf(moments));
+}

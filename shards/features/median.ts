@@ -1,0 +1,24 @@
+import type { XShards } from '../xshards.ts';
+import { summarise } from './distributed.ts';
+import { DIGITS, valueOfDigits } from './statistics/digits.ts';
+
+/** The exact median of a column that has `count` values, in four passes over it. */
+export async function medianOf(data: XShards, column: string, count: number): Promise<number> {
+  const searches = [Math.floor((count - 1) / 2), Math.floor(count / 2)].map((rank) => ({
+    rank,
+    prefix: [] as number[],
+  }));
+  for (let place = 0; place < DIGITS; place++) {
+    const histograms = await summarise<'digits'>(
+      data,
+      searches.map(({ prefix }) => ({ name: 'digits', column, prefix })),
+    );
+    for (const [index, search] of searches.entries()) {
+      let digit = 0;
+      for (; search.rank >= histograms[index][digit]; digit++) search.rank -= histograms[index][digit];
+      search.prefix.push(digit);
+    }
+  }
+  const [low, high] = searches.map(({ prefix }) => valueOfDigits(prefix));
+  return low / 2 + high / 2;
+}

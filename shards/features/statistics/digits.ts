@@ -1,0 +1,40 @@
+/**
+ * A double as four 16-bit digits that sort as the numbers do. Counting one digit a pass finds the value of any rank
+ * exactly, with no sort and no rows on the driver.
+ */
+export const DIGITS = 4;
+
+const view = new DataView(new ArrayBuffer(8));
+
+/** How many of the values that start with `prefix` have each next digit. */
+export function countDigits(values: ArrayLike<number>, prefix: readonly number[]): Float64Array {
+  const histogram = new Float64Array(2 ** 16);
+  for (let i = 0; i < values.length; i++) {
+    if (Number.isNaN(values[i])) continue;
+    view.setFloat64(0, values[i]);
+    const negative = view.getInt8(0) < 0;
+    let place = 0;
+    while (place < prefix.length && digitAt(place, negative) === prefix[place]) place++;
+    if (place === prefix.length) histogram[digitAt(place, negative)]++;
+  }
+  return histogram;
+}
+
+function digitAt(place: number, negative: boolean): number {
+  return view.getUint16(place * 2) ^ flipsAt(place, negative);
+}
+
+/** The bits of negative numbers run backwards, and the sign bit puts them last. */
+function flipsAt(place: number, negative: boolean): number {
+  if (negative) return 0xffff;
+  return place === 0 ? 0x8000 : 0;
+}
+
+export function valueOfDigits(digits: readonly number[]): number {
+  for (const [place, digit] of digits.entries()) view.setUint16(place * 2, digit ^ flipsAt(place, digits[0] < 0x8000));
+  return view.getFloat64(0);
+}
+
+export function addHistograms(left: Float64Array, right: Float64Array): Float64Array {
+  return left.map((count, bin) => count + right[bin]);
+}

@@ -1,0 +1,46 @@
+import { Binary, Field, makeData, Struct, type Table } from 'apache-arrow';
+import { withColumns } from '../../arrow/table.ts';
+import { numberData } from '../../arrow/tensor.ts';
+import { dataFromKeys } from '../columns/keys.ts';
+import { STEPS_FIELD } from '../images/column.ts';
+import { resizeImage } from '../images/resize.ts';
+import { eachImage, type ImageSource } from '../images/source.ts';
+import { roomFor } from './output.ts';
+import type { StepContext } from './step.ts';
+
+export interface ImageState extends ImageSource {
+  readonly shape: readonly number[];
+  /** The stored form of what is left to do when the images are read. */
+  readonly steps: string;
+}
+
+export function prepareImages(table: Table, state: ImageState, { faults }: StepContext): Table {
+  const { column, shape, steps } = state;
+  const [height, width, channels] = shape;
+  const size = height * width * channels;
+  const length = table.numRows;
+  const pixels = new Uint8Array(roomFor(length, size, column));
+  for (const [image, row] of eachImage(table, state, faults)) {
+    if (image.channels === channels) pixels.set(resizeImage(image, shape).pixels, row * size);
+    else {
+      faults.add({
+        subject: `Column "${column}"`,
+        found: `{image} without the ${channels} channels that the preprocessor was fitted on`,
+        example: `one with ${image.channels}`,
+        fix: 'Read all images with the same channels option.',
+      });
+    }
+  }
+  const valueOffsets = new Int32Array(length + 1).map((_, row) => row * size);
+  const fields = Object.entries({
+    height: numberData(new Int32Array(length).fill(height)),
+    width: numberData(new Int32Array(length).fill(width)),
+    channels: numberData(new Int32Array(length).fill(channels)),
+    pixels: makeData({ type: new Binary(), length, valueOffsets, data: pixels }),
+    [STEPS_FIELD]: dataFromKeys([steps], new Uint32Array(length), 'Utf8'),
+  });
+  const type = new Struct(fields.map(([name, data]) => new Field(name, data.type, true)));
+  return withColumns(table, [
+    [column, makeData({ type, length, nullCount: 0, children: fields.map(([, data]) => data) })],
+  ]);
+}

@@ -1,0 +1,113 @@
+import type { Table } from 'apache-arrow';
+import { tableOf } from '../../arrow/table.ts';
+import { takeData } from '../../arrow/take.ts';
+import { numberData } from '../../arrow/tensor.ts';
+import { categoriesOf, idsOf, MISSING } from '../columns/categories.ts';
+import { dataFromKeys, type KeyType } from '../columns/keys.ts';
+import { columnOf, numbersOf, tabulate } from '../columns/numbers.ts';
+import { below, mix, mixWide } from '../hash.ts';
+import { roomFor } from './output.ts';
+import type { StepContext } from './step.ts';
+
+/** The `position` of a pair that only rules its item out. */
+const KNOWN = -1;
+
+export interface PairState {
+  readonly userCol: string;
+  readonly itemCol: string;
+  readonly known: boolean;
+}
+
+export interface SamplingState {
+  readonly items: readonly string[];
+  readonly itemType: KeyType;
+  readonly negatives: number;
+  readonly seed: number;
+}
+
+/** Gives `user`, `item` and `position`, the pair's place in the data, which it keeps through a shuffle. */
+export function numberPairs(
+  table: Table,
+  { userCol, itemCol, known }: PairState,
+  { faults, firstRow }: StepContext,
+): Table {
+  const [user, item] = [userCol, itemCol].map((column) => {
+    const data = columnOf(table, column);
+    const missing = categoriesOf(data).codes.filter((code) => code === MISSING).length;
+    faults.add(
+      {
+        subject: `Column "${column}"`,
+        found: 'missing {value} (null or NaN)',
+        fix: 'Drop those rows with dropNulls().',
+      },
+      missing,
+    );
+    return data;
+  });
+  const position = numberData(tabulate(table.numRows, (row) => (known ? KNOWN : firstRow + row)));
+  return tableOf(Object.entries({ user, item, position }));
+}
+
+/** Follows each pair with its negatives. The partition must have every pair of its users. */
+export function sampleNegatives(table: Table, { items, itemType, negatives, seed }: SamplingState): Table {
+  const users = categoriesOf(columnOf(table, 'user'));
+  const paired = categoriesOf(columnOf(table, 'item'));
+  const positions = numbersOf(columnOf(table, 'position'));
+  const seen = seenItems(users.codes, users.keys.length, idsOf(paired, items));
+
+  const room = roomFor(table.numRows, negatives + 1, 'item');
+  const [sources, codes] = [new Uint32Array(room), new Uint32Array(room)];
+  const [labels, order] = [new Int32Array(room), new Float64Array(room)];
+  const seedHash = mixWide(0, seed);
+  let length = 0;
+  for (let row = 0; row < table.numRows; row++) {
+    if (positions[row] === KNOWN) continue;
+    const taken = seen[users.codes[row]];
+    const drawn = drawDistinct(negatives, items.length - taken.length, mixWide(seedHash, positions[row]));
+    labels[length] = 1;
+    for (const [slot, code] of [
+      items.length + paired.codes[row],
+      ...drawn.map((rank) => nthUnseen(rank, taken)),
+    ].entries()) {
+      sources[length] = row;
+      codes[length] = code;
+      order[length++] = positions[row] * (negatives + 1) + slot;
+    }
+  }
+  return tableOf(
+    Object.entries({
+      user: takeData(columnOf(table, 'user'), sources.subarray(0, length)),
+      item: dataFromKeys([...items, ...paired.keys], codes.subarray(0, length), itemType),
+      label: numberData(labels.slice(0, length)),
+      position: numberData(order.slice(0, length)),
+    }),
+  );
+}
+
+/** For each user, the indices of their items, ascending. */
+function seenItems(users: Int32Array, userCount: number, itemIds: Int32Array): Int32Array[] {
+  const seen = Array.from({ length: userCount }, (): number[] => []);
+  for (let row = 0; row < users.length; row++) if (itemIds[row] > 0) seen[users[row]].push(itemIds[row] - 1);
+  return seen.map((indices) => Int32Array.from(new Set(indices)).sort());
+}
+
+/** Floyd's algorithm: `count` different numbers below `limit`, or all of them, without retries. */
+function drawDistinct(count: number, limit: number, hash: number): number[] {
+  const drawn = new Set<number>();
+  for (let top = Math.max(limit - count, 0); top < limit; top++) {
+    const candidate = below(top + 1, mix(hash, top));
+    drawn.add(drawn.has(candidate) ? top : candidate);
+  }
+  return [...drawn];
+}
+
+/** The whole number of that rank among those that are not in `seen`. */
+function nthUnseen(rank: number, seen: Int32Array): number {
+  let [low, high] = [0, seen.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (seen[middle] - middle <= rank) low = middle + 1;
+    else high = middle;
+  }
+  return rank + low;
+}

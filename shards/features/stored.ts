@@ -1,0 +1,59 @@
+import { randomUUID } from 'node:crypto';
+import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { z } from 'zod';
+
+const VERSION = 1;
+
+/** A fitted transformer as JSON. The other keys belong to its format. */
+export interface StoredTransformer {
+  readonly format: string;
+  readonly version: number;
+}
+
+const header = z.object({ format: z.string().startsWith('shardfit.'), version: z.int().positive() });
+
+export function stored<State extends object>(kind: string, state: State): StoredTransformer & State {
+  return { format: `shardfit.${kind}`, version: VERSION, ...state };
+}
+
+/** `source` starts the error's sentence: a path, or what the JSON is. */
+export function parseStored<State>(kind: string, schema: z.ZodType<State>, json: unknown, source = 'The JSON'): State {
+  const { data: found } = header.safeParse(json);
+  if (found?.format !== `shardfit.${kind}`) {
+    const actual = found ? `: it holds a ${found.format.slice('shardfit.'.length)}` : '';
+    throw new TypeError(`${source} is not a saved ${kind}${actual}.`);
+  }
+  if (found.version > VERSION) {
+    throw new RangeError(
+      `${source} is a ${kind} of format version ${found.version}, and this shardfit reads up to ${VERSION}. Upgrade shardfit.`,
+    );
+  }
+  const parsed = schema.safeParse(json);
+  if (parsed.success) return parsed.data;
+  const [{ path, message }] = parsed.error.issues;
+  throw new TypeError(`${source} is a damaged ${kind}, at "${z.core.toDotPath(path)}": ${message}.`);
+}
+
+export async function readStored<State>(kind: string, schema: z.ZodType<State>, path: string): Promise<State> {
+  const text = new TextDecoder().decode(await readFile(path));
+  let json: unknown;
+  try {
+    json = JSON.parse(text);
+  } catch (cause) {
+    throw new TypeError(`${path} is not a saved ${kind}: it is not complete JSON.`, { cause });
+  }
+  return parseStored(kind, schema, json, path);
+}
+
+/** Through a temporary name, so that an earlier file is never left half overwritten. */
+export async function writeStored(path: string, json: StoredTransformer): Promise<void> {
+  await mkdir(dirname(path), { recursive: true });
+  const temporary = `${path}.${randomUUID()}.tmp`;
+  try {
+    await writeFile(temporary, `${JSON.stringify(json)}\n`);
+    await rename(temporary, path);
+  } finally {
+    await rm(temporary, { force: true });
+  }
+}

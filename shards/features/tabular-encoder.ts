@@ -1,0 +1,193 @@
+import { z } from 'zod';
+import { checkOptions } from '../../src/options/check.ts';
+import { requireColumns } from '../core/columns.ts';
+import type { XShards } from '../xshards.ts';
+import { parseKey } from './columns/keys.ts';
+import { describeType, typesOf } from './columns/kind.ts';
+import { columnList, requireKinds, requireUnused, SCALARS, schemaOf, schemaToFit } from './columns/require.ts';
+import { applyStep } from './distributed.ts';
+import { parseStored, readStored } from './stored.ts';
+import { requireFeatures, requireLabel } from './tabular/compatible.ts';
+import { type FeatureChoices, fitFeatures } from './tabular/fit-features.ts';
+import { fitLabel } from './tabular/fit-label.ts';
+import { layoutOf, slotNamesOf } from './tabular/layout.ts';
+import { type TabularState, tabularState } from './tabular/state.ts';
+import { Transformer } from './transformer.ts';
+
+export interface TabularEncoderOptions {
+  readonly labelCol: string;
+  /** Default: every other column, but for ids, constants, empty columns and types that cannot be encoded. */
+  readonly featureCols?: readonly string[];
+  /** Columns that are not features, such as sample weights. */
+  readonly excludeCols?: readonly string[];
+  /** Columns of numbers that are codes rather than quantities. */
+  readonly categoricalCols?: readonly string[];
+  /** Default: classification for text, booleans and up to 20 distinct whole numbers; otherwise regression. */
+  readonly task?: 'classification' | 'regression';
+  /** Gives these columns, or with `true` those of more than 32 categories, an id input instead of one-hot slots. */
+  readonly embed?: boolean | readonly string[];
+  /** One-hot slots for a column, beside the one that its rarer, unseen and missing values share. Default 1,000. */
+  readonly maxCategories?: number;
+}
+
+/** One input that the model must have. `name` and `shape` suit `tf.input`. */
+export interface EncodedInput {
+  /** "features", or the column that gives the ids. */
+  readonly name: string;
+  readonly shape: number[];
+  readonly dtype: 'float32' | 'int32';
+  /** For an id input, the `inputDim` of its embedding. */
+  readonly vocabularySize?: number;
+}
+
+export interface IgnoredColumn {
+  readonly column: string;
+  /** `id`: nearly every row has a value of its own. `type`: it is no number, date, text or list of a fixed length. */
+  readonly reason: 'id' | 'constant' | 'empty' | 'type';
+}
+
+const KIND = 'TabularEncoder';
+const FEATURES = 'features';
+
+const fitOptions = z.strictObject({
+  labelCol: z.string(),
+  featureCols: columnList.optional(),
+  excludeCols: z.array(z.string()).default([]),
+  categoricalCols: z.array(z.string()).default([]),
+  task: z.enum(['classification', 'regression']).optional(),
+  embed: z.union([z.boolean(), z.array(z.string())], 'expected true, false or a list of columns').default(false),
+  maxCategories: z.int().min(1).max(100_000).default(1000),
+});
+
+/** Turns a table's columns into a model's inputs and label. Give it to an `Estimator`, which applies and saves it. */
+export class TabularEncoder extends Transformer<TabularState> {
+  static async fit(data: XShards, options: TabularEncoderOptions): Promise<TabularEncoder> {
+    const schema = schemaToFit(data, 'TabularEncoder.fit');
+    const checked = checkOptions('TabularEncoder.fit', fitOptions, options);
+    const choices = chooseFeatures(data, checked);
+    const label = await fitLabel(data, checked.labelCol, checked.task);
+    const { features, ignored } = await fitFeatures(data, choices);
+    const refused = ignored.find(({ column }) => choices.named.has(column));
+    const type = refused && typesOf(schema).get(refused.column);
+    if (type) {
+      throw new TypeError(
+        `TabularEncoder.fit: column "${refused.column}" holds ${describeType(type)}, but a feature must be a number, ` +
+          'boolean, date, text, or list of numbers with a fixed length. Convert it, or remove it from featureCols.',
+      );
+    }
+    if (features.length === 0) {
+      const why = ignored.map(({ column, reason }) => `"${column}" (${reason})`).join(', ');
+      const advice = why ? ` It left out ${why}; name a column in featureCols to keep it.` : '';
+      throw new RangeError(`TabularEncoder.fit found no feature beside the label "${label.column}".${advice}`);
+    }
+    return new TabularEncoder(KIND, { features, label, ignored });
+  }
+
+  static fromJSON(json: unknown): TabularEncoder {
+    return new TabularEncoder(KIND, parseStored(KIND, tabularState, json));
+  }
+
+  static async load(path: string): Promise<TabularEncoder> {
+    return new TabularEncoder(KIND, await readStored(KIND, tabularState, path));
+  }
+
+  /** The length of the feature vector. Embedded columns are not in it. */
+  get featureCount(): number {
+    return layoutOf(this.state).width;
+  }
+
+  /** A name for each place in the feature vector, such as "age" or "colour=red". */
+  get featureNames(): string[] {
+    const { numeric, oneHot } = layoutOf(this.state);
+    return [...numeric, ...oneHot].flatMap(slotNamesOf);
+  }
+
+  /** The columns that it reads, beside the label. */
+  get featureCols(): string[] {
+    return this.state.features.map(({ column }) => column);
+  }
+
+  get ignoredCols(): IgnoredColumn[] {
+    return structuredClone(this.state.ignored);
+  }
+
+  /** The model's inputs, in order: the feature vector unless it is empty, then one id for each embedded column. */
+  get inputs(): EncodedInput[] {
+    const { width, embedded } = layoutOf(this.state);
+    const ids = embedded.map(
+      ({ column, vocabulary }): EncodedInput => ({
+        name: column,
+        shape: [1],
+        dtype: 'int32',
+        vocabularySize: vocabulary.length + 1,
+      }),
+    );
+    return width > 0 ? [{ name: FEATURES, shape: [width], dtype: 'float32' }, ...ids] : ids;
+  }
+
+  get labelCol(): string {
+    return this.state.label.column;
+  }
+
+  get task(): 'classification' | 'regression' {
+    return this.state.label.task;
+  }
+
+  /** The label's values in ascending order, which is the order of the model's outputs. Empty for regression. */
+  get classes(): (string | number | boolean | bigint)[] {
+    const { label } = this.state;
+    return label.task === 'classification' ? label.classes.map((key) => parseKey(key, label.type)) : [];
+  }
+
+  /** The rows of each class in the fitted data. */
+  get classCounts(): number[] {
+    const { label } = this.state;
+    return label.task === 'classification' ? [...label.counts] : [];
+  }
+
+  /** For regression, the label's mean and sample deviation. The model is given the label in its own units. */
+  get target(): { readonly mean: number; readonly deviation: number } | undefined {
+    const { label } = this.state;
+    return label.task === 'regression' ? { mean: label.mean, deviation: label.deviation } : undefined;
+  }
+
+  /**
+   * Adds the feature vector as a column, and replaces each embedded column with its ids and a class label, when it is
+   * there, with its index. An estimator that has the encoder takes the data as it is, not this.
+   */
+  async transform(data: XShards, options?: { readonly outputCol?: string }): Promise<XShards> {
+    const subject = 'TabularEncoder.transform';
+    const schema = schemaOf(data, subject);
+    const { outputCol } = checkOptions(subject, z.strictObject({ outputCol: z.string().default(FEATURES) }), options);
+    requireUnused(schema, outputCol, 'outputCol', subject);
+    requireFeatures(schema, this.state);
+    if (typesOf(schema).has(this.labelCol)) requireLabel(schema, this.state.label);
+    return applyStep(data, { name: 'encodeTabular', state: { ...this.state, outputCol } });
+  }
+}
+
+function chooseFeatures({ schema }: XShards, options: z.infer<typeof fitOptions>): FeatureChoices {
+  const { labelCol, featureCols, excludeCols, categoricalCols, embed, maxCategories } = options;
+  const embedded = typeof embed === 'boolean' ? [] : embed;
+  requireColumns(schema, [labelCol], 'TabularEncoder.fit, labelCol');
+  requireColumns(schema, featureCols ?? [], 'TabularEncoder.fit, featureCols');
+  requireColumns(schema, excludeCols, 'TabularEncoder.fit, excludeCols');
+  requireKinds(schema, categoricalCols, SCALARS, 'TabularEncoder.fit, categoricalCols');
+  requireKinds(schema, embedded, SCALARS, 'TabularEncoder.fit, embed');
+  const categorical = new Set([...categoricalCols, ...embedded]);
+  const named = new Set([...(featureCols ?? []), ...categorical]);
+  if (named.has(labelCol)) {
+    throw new RangeError(
+      `TabularEncoder.fit: "${labelCol}" is the label, so it cannot be a feature too. For a label of classes, give task: 'classification'.`,
+    );
+  }
+  const excluded = new Set([labelCol, ...excludeCols]);
+  const columns = (featureCols ?? schema.names.map(String)).filter((column) => !excluded.has(column));
+  const stray = [...categorical].find((column) => !columns.includes(column));
+  if (stray !== undefined) {
+    throw new RangeError(
+      `TabularEncoder.fit: "${stray}" is in categoricalCols or embed, but featureCols or excludeCols leaves it out.`,
+    );
+  }
+  return { columns, named, categorical, embed, maxCategories };
+}

@@ -1,0 +1,101 @@
+import type { Table } from 'apache-arrow';
+import { categoriesOf, idsOf, MISSING } from '../columns/categories.ts';
+import { flatNumbersOf } from '../columns/lists.ts';
+import { measurementsOf, standardise } from '../columns/measurements.ts';
+import { columnOf, DAY_MS, tabulate } from '../columns/numbers.ts';
+import { type Faults, quote, quoteAll } from '../faults.ts';
+import type { FeatureLayout } from './layout.ts';
+import type { ClassLabel, Cycle, FeatureOf } from './state.ts';
+
+/** `width` numbers for each row, row-major. */
+export interface Block {
+  readonly width: number;
+  readonly values: ArrayLike<number>;
+}
+
+/** One vector a row: the blocks side by side, then zeros, but for a 1 at the place that each list in `hot` gives. */
+export interface SparseRows {
+  readonly blocks: Iterable<Block>;
+  readonly hot: readonly Int32Array[];
+}
+
+/** Writes the block's rows to `target`, `stride` apart, starting at `offset`. */
+export function scatter(
+  target: Float32Array | Int32Array | Uint8Array,
+  offset: number,
+  stride: number,
+  { width, values }: Block,
+): void {
+  for (let from = 0, to = offset; from < values.length; from += width, to += stride) {
+    for (let i = 0; i < width; i++) target[to + i] = values[from + i];
+  }
+}
+
+export const CYCLE_MS: Record<Cycle, number> = { year: 365.2425 * DAY_MS, week: 7 * DAY_MS, day: DAY_MS };
+
+export function encodeFeatures(table: Table, layout: FeatureLayout, faults: Faults): SparseRows {
+  let start = layout.numericWidth;
+  const hot = layout.oneHot.map((feature) => {
+    const first = start;
+    start += feature.vocabulary.length + 1;
+    return encodeIds(table, feature).map((id) => first + id);
+  });
+  return { blocks: numericBlocks(table, layout, faults), hot };
+}
+
+export function encodeIds(table: Table, { column, vocabulary }: FeatureOf<'oneHot' | 'embedding'>): Int32Array {
+  return idsOf(categoriesOf(columnOf(table, column)), vocabulary);
+}
+
+/** Made one at a time, so that a wide table is never held a second time as doubles. */
+function* numericBlocks(table: Table, { numeric }: FeatureLayout, faults: Faults): Generator<Block> {
+  for (const feature of numeric) {
+    if (feature.kind === 'list') {
+      const subject = `Feature column "${feature.column}"`;
+      const values = flatNumbersOf(columnOf(table, feature.column), feature.width, subject, faults);
+      const fix = 'A list is passed on as it is, so fill it or drop those rows.';
+      faults.addWhere(values, (value) => !Number.isFinite(value), {
+        subject,
+        found: 'missing or infinite {value}',
+        fix,
+      });
+      yield { width: feature.width, values };
+      continue;
+    }
+    const values = measurementsOf(table, feature.column, faults);
+    const slot = (ifMissing: number, encode: (value: number) => number): Block => ({
+      width: 1,
+      values: tabulate(values.length, (row) => (Number.isNaN(values[row]) ? ifMissing : encode(values[row]))),
+    });
+    yield slot(0, (value) => standardise(value, feature.mean, feature.deviation));
+    for (const cycle of feature.kind === 'date' ? feature.cycles : []) {
+      const period = CYCLE_MS[cycle];
+      for (const wave of [Math.sin, Math.cos]) yield slot(0, (time) => wave((2 * Math.PI * (time % period)) / period));
+    }
+    if (feature.indicator) yield slot(1, () => 0);
+  }
+}
+
+export function missingLabels(column: string): { subject: string; found: string; fix: string } {
+  return {
+    subject: `Label column "${column}"`,
+    found: 'missing {value} (null or NaN)',
+    fix: `Drop those rows with dropNulls(${JSON.stringify([column])}).`,
+  };
+}
+
+/** Each row's index in the classes. */
+export function encodeClasses(table: Table, { column, classes }: ClassLabel, faults: Faults): Int32Array {
+  const { codes, keys } = categoriesOf(columnOf(table, column));
+  const indices = idsOf({ codes, keys }, classes).map((id) => id - 1);
+  const unknown = codes.filter((code, row) => code !== MISSING && indices[row] < 0);
+  faults.add(missingLabels(column), codes.filter((code) => code === MISSING).length);
+  const fault = {
+    subject: `Label column "${column}"`,
+    found: `{value} outside the encoder's classes`,
+    example: quote(keys[unknown[0]] ?? ''),
+    fix: `The classes are ${quoteAll(classes)}. Correct or drop those rows, or fit the encoder on data that has every class.`,
+  };
+  faults.add(fault, unknown.length);
+  return indices;
+}

@@ -1,0 +1,58 @@
+import type { DataType } from 'apache-arrow';
+import type { XShards } from '../../xshards.ts';
+import { keyTypeOf, parseKey } from '../columns/keys.ts';
+import { kindOf, typesOf } from '../columns/kind.ts';
+import { requireKinds } from '../columns/require.ts';
+import { summarise } from '../distributed.ts';
+import { quote, throwFaults } from '../faults.ts';
+import { type Counts, distinctOf } from '../statistics/counts.ts';
+import { deviationOf, type Moments, meanOf } from '../statistics/moments.ts';
+import { missingLabels } from './encode.ts';
+import type { Label } from './state.ts';
+
+/** A label of whole numbers is taken for classes up to this many distinct values. */
+const MAX_INFERRED_CLASSES = 20;
+const MAX_CLASSES = 100_000;
+
+export async function fitLabel(data: XShards, column: string, task: Label['task'] | undefined): Promise<Label> {
+  const kinds = task === 'regression' ? (['number', 'boolean'] as const) : (['text', 'number', 'boolean'] as const);
+  requireKinds(data.schema, [column], kinds, `TabularEncoder.fit, labelCol${task ? ` for ${task}` : ''}`);
+  const type = typesOf(data.schema).get(column) as DataType;
+  const isQuantity = task === 'regression' || (task === undefined && kindOf(type) === 'number');
+  const [moments] = await summarise(data, isQuantity ? [{ name: 'moments', column }] : []);
+  const mayBeClasses = !isQuantity || (task === undefined && moments.allWhole);
+  const [sample] = await summarise(data, mayBeClasses ? [{ name: 'sampledCounts', column }] : []);
+  const { missing } = sample ?? moments;
+  if (missing > 0) throwFaults([{ ...missingLabels(column), count: missing }]);
+  if (isQuantity && !(mayBeClasses && looksLikeClasses(sample, moments))) {
+    return { task: 'regression', column, mean: meanOf(moments), deviation: deviationOf(moments) };
+  }
+
+  if (distinctOf(sample) > MAX_CLASSES) {
+    throw new RangeError(
+      `Label column "${column}" has about ${Math.round(distinctOf(sample))} distinct values, past the limit of ${MAX_CLASSES} classes. ` +
+        `Check that labelCol names the right column; a quantity needs numbers and task: 'regression'.`,
+    );
+  }
+  const [{ byKey }] = sample.hashesBelow === undefined ? [sample] : await summarise(data, [{ name: 'counts', column }]);
+  const labelType = keyTypeOf(type);
+  const value = (key: string): ReturnType<typeof parseKey> => parseKey(key, labelType);
+  const sorted = [...byKey].sort(([left], [right]) => (value(left) < value(right) ? -1 : 1));
+  if (sorted.length < 2) {
+    throw new RangeError(
+      `Label column "${column}" has only the value ${quote(sorted[0][0])}. A classifier needs rows of at least two classes.`,
+    );
+  }
+  return {
+    task: 'classification',
+    column,
+    type: labelType,
+    classes: sorted.map(([key]) => key),
+    counts: sorted.map(([, count]) => count),
+  };
+}
+
+function looksLikeClasses(counts: Counts, { count }: Moments): boolean {
+  const distinct = distinctOf(counts);
+  return distinct <= 2 || (distinct <= MAX_INFERRED_CLASSES && distinct * 2 <= count);
+}

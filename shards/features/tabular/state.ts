@@ -1,0 +1,45 @@
+import { z } from 'zod';
+import { KEY_TYPES } from '../columns/keys.ts';
+
+const scale = { mean: z.number(), deviation: z.number().nonnegative() };
+const column = z.string();
+const vocabulary = z.array(z.string());
+
+const feature = z.discriminatedUnion('kind', [
+  z.object({ kind: z.literal('number'), column, ...scale, indicator: z.boolean() }),
+  z.object({
+    kind: z.literal('date'),
+    column,
+    ...scale,
+    indicator: z.boolean(),
+    cycles: z.array(z.enum(['year', 'week', 'day'])),
+  }),
+  z.object({ kind: z.literal('list'), column, width: z.int().positive() }),
+  z.object({ kind: z.literal('oneHot'), column, vocabulary }),
+  z.object({ kind: z.literal('embedding'), column, vocabulary }),
+]);
+
+const label = z.discriminatedUnion('task', [
+  z.object({ task: z.literal('regression'), column, ...scale }),
+  z.object({
+    task: z.literal('classification'),
+    column,
+    type: z.enum(KEY_TYPES),
+    classes: vocabulary.min(2),
+    counts: z.array(z.int()),
+  }),
+]);
+
+export const tabularState = z.object({
+  features: z.array(feature),
+  label,
+  ignored: z.array(z.object({ column, reason: z.enum(['id', 'constant', 'empty', 'type']) })),
+});
+
+/** All that a fitted `TabularEncoder` knows. */
+export type TabularState = z.infer<typeof tabularState>;
+export type Feature = z.infer<typeof feature>;
+export type FeatureOf<Kind extends Feature['kind']> = Extract<Feature, { kind: Kind }>;
+export type Label = z.infer<typeof label>;
+export type ClassLabel = Extract<Label, { task: 'classification' }>;
+export type Cycle = FeatureOf<'date'>['cycles'][number];

@@ -1,0 +1,27 @@
+import type { XShards } from '../xshards.ts';
+import { type StoredTransformer, stored, writeStored } from './stored.ts';
+
+/** A fitted preprocessing step. Each kind has static `fit`, `fromJSON` and `load`. */
+export abstract class Transformer<State extends object> {
+  readonly #kind: string;
+  /** @internal */
+  readonly state: State;
+
+  protected constructor(kind: string, state: State) {
+    this.#kind = kind;
+    this.state = state;
+  }
+
+  /** New shards with the step applied. `data` is unchanged. */
+  abstract transform(data: XShards): Promise<XShards>;
+
+  /** All that was fitted, for `fromJSON`. */
+  toJSON(): StoredTransformer {
+    return stored(this.#kind, structuredClone(this.state));
+  }
+
+  /** Writes one JSON file, for `load`. */
+  save(path: string): Promise<void> {
+    return writeStored(path, this.toJSON());
+  }
+}

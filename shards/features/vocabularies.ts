@@ -1,0 +1,59 @@
+import type { DataType } from 'apache-arrow';
+import { z } from 'zod';
+import { checkOptions } from '../../src/options/check.ts';
+import { unknownColumn } from '../core/columns.ts';
+import type { XShards } from '../xshards.ts';
+import { KEY_TYPES, keyTypeOf } from './columns/keys.ts';
+import { type ColumnKind, typesOf } from './columns/kind.ts';
+import { columnList, requireKinds, schemaToFit } from './columns/require.ts';
+import { summarise } from './distributed.ts';
+import { vocabularyOf } from './statistics/counts.ts';
+import type { ColumnVocabulary, VocabularyState } from './steps/categories.ts';
+
+export interface VocabularyOptions {
+  readonly cols: readonly string[];
+  /** Values that occur less often count as unseen. Default 1. */
+  readonly minCount?: number;
+  /** Keeps only this many of the most frequent values of each column. */
+  readonly maxSize?: number;
+}
+
+export const CATEGORY_KINDS: readonly ColumnKind[] = ['text', 'number', 'boolean'];
+
+export const vocabularyLimits = { minCount: z.int().min(1).optional(), maxSize: z.int().min(1).optional() };
+
+export const vocabularyState = z.object({
+  columns: z.array(z.object({ column: z.string(), type: z.enum(KEY_TYPES), vocabulary: z.array(z.string()) })),
+});
+
+export async function fitVocabularies(
+  data: XShards,
+  options: VocabularyOptions,
+  subject: string,
+): Promise<VocabularyState> {
+  const schema = schemaToFit(data, subject);
+  const { cols, ...limits } = checkOptions(subject, z.strictObject({ cols: columnList, ...vocabularyLimits }), options);
+  requireKinds(schema, cols, CATEGORY_KINDS, subject);
+  const counts = await summarise<'counts'>(
+    data,
+    cols.map((column) => ({ name: 'counts', column })),
+  );
+  const types = typesOf(schema);
+  return {
+    columns: cols.map((column, index) => ({
+      column,
+      type: keyTypeOf(types.get(column) as DataType),
+      vocabulary: vocabularyOf(counts[index], limits),
+    })),
+  };
+}
+
+export function vocabularyFor({ columns }: VocabularyState, name: string, subject: string): ColumnVocabulary {
+  const found = columns.find(({ column }) => column === name);
+  if (found) return found;
+  throw unknownColumn(
+    name,
+    columns.map(({ column }) => column),
+    subject,
+  );
+}

@@ -1,0 +1,175 @@
+import type { Table } from 'apache-arrow';
+import { categoriesOf, MISSING } from '../features/columns/categories.ts';
+import { flatNumbersOf } from '../features/columns/lists.ts';
+import { measurementsOf } from '../features/columns/measurements.ts';
+import { columnOf, numbersOf } from '../features/columns/numbers.ts';
+import type { Faults } from '../features/faults.ts';
+import { hashText } from '../features/hash.ts';
+import { imagesOf, MISSING_IMAGES } from '../features/images/column.ts';
+import {
+  type Block,
+  encodeClasses,
+  encodeFeatures,
+  encodeIds,
+  type SparseRows,
+  scatter,
+} from '../features/tabular/encode.ts';
+import { largestAt } from '../features/tabular/predictions.ts';
+import { checkValues } from './checks.ts';
+import { type Records, type TensorLayout, viewRecords } from './layout.ts';
+import type { FeedPlan } from './plan.ts';
+import { imageFits, type Source } from './sources.ts';
+
+/** The table's rows as records. They mean nothing when a fault was reported. */
+export function packRecords(table: Table, plan: FeedPlan, faults: Faults): Int32Array {
+  const { layout } = plan;
+  const packed: Packed = {
+    ...viewRecords(new Int32Array(table.numRows * layout.words)),
+    rows: table.numRows,
+    words: layout.words,
+  };
+  for (const [index, tensor] of [...layout.inputs, ...layout.labels].entries()) {
+    const source = plan.sources[index];
+    if (source.from === 'image') packImages(packed, tensor, table, source, faults);
+    else packTensor(packed, tensor, rowsOf(table, source, tensor, faults));
+  }
+  if (layout.weightAt !== undefined) {
+    const weights = weightsOf(table, plan, packed, faults);
+    scatter(packed.float32, layout.weightAt, layout.words, { width: 1, values: weights });
+  }
+  for (const [index, column] of plan.groupCols.entries()) {
+    const keys = new Int32Array(groupKeysOf(table, column, faults).buffer);
+    scatter(packed.int32, layout.groupsAt[index], layout.words, { width: 2, values: keys });
+  }
+  return packed.int32;
+}
+
+interface Packed extends Records {
+  readonly rows: number;
+  readonly words: number;
+}
+
+function rowsOf(
+  table: Table,
+  source: Exclude<Source, { from: 'image' }>,
+  tensor: TensorLayout,
+  faults: Faults,
+): SparseRows {
+  const single = (values: ArrayLike<number>): SparseRows =>
+    tensor.hot > 0 ? { blocks: [], hot: [Int32Array.from(values)] } : { blocks: [{ width: 1, values }], hot: [] };
+  switch (source.from) {
+    case 'columns':
+      return { blocks: columnBlocks(table, source, faults), hot: [] };
+    case 'classIndex': {
+      const { column, demand } = source;
+      const values = flatNumbersOf(columnOf(table, column), 1, `Label column "${column}"`, faults);
+      const ids = { count: tensor.width, owner: `"${demand.name}"` };
+      checkValues(values, 'Label', column, { ...demand, ids, range: undefined }, faults);
+      return single(values);
+    }
+    case 'encodedFeatures':
+      return encodeFeatures(table, source.layout, faults);
+    case 'encodedIds':
+      return single(encodeIds(table, source.feature));
+    case 'encodedClass':
+      return single(encodeClasses(table, source.label, faults));
+    case 'encodedTarget': {
+      const values = measurementsOf(table, source.column, faults);
+      if (faults.list.length === 0) checkValues(values, 'Label', source.column, source.demand, faults);
+      return single(values);
+    }
+  }
+}
+
+function* columnBlocks(
+  table: Table,
+  { role, columns, demand }: Extract<Source, { from: 'columns' }>,
+  faults: Faults,
+): Generator<Block> {
+  for (const { name, width } of columns) {
+    const values = flatNumbersOf(columnOf(table, name), width, `${role} column "${name}"`, faults);
+    checkValues(values, role, name, demand, faults);
+    yield { width, values };
+  }
+}
+
+function packTensor(packed: Packed, { at, storage, stored }: TensorLayout, { blocks, hot }: SparseRows): void {
+  const perWord = storage === 'uint8' ? 4 : 1;
+  let offset = at * perWord;
+  for (const block of blocks) {
+    scatter(packed[storage], offset, packed.words * perWord, block);
+    offset += block.width;
+  }
+  for (const [index, values] of hot.entries())
+    scatter(packed.int32, at + stored + index, packed.words, { width: 1, values });
+}
+
+function packImages(
+  packed: Packed,
+  { at }: TensorLayout,
+  table: Table,
+  { column, shape }: Extract<Source, { from: 'image' }>,
+  faults: Faults,
+): void {
+  const subject = `Column "${column}"`;
+  const imageAt = imagesOf(columnOf(table, column), column);
+  for (let row = 0; row < packed.rows; row++) {
+    const image = imageAt(row);
+    const actual = image && [image.height, image.width, image.channels];
+    if (!image || !actual) faults.add({ subject, ...MISSING_IMAGES });
+    else if (imageFits(actual, shape)) packed.uint8.set(image.pixels, (row * packed.words + at) * 4);
+    else {
+      const found = `{image} of another shape than the model's [${shape.join(', ')}]`;
+      faults.add({ subject, found, example: `[${actual.join(', ')}]`, fix: 'Resize them with an ImagePreprocessor.' });
+    }
+  }
+}
+
+function weightsOf(table: Table, plan: FeedPlan, packed: Packed, faults: Faults): Float64Array {
+  const { sampleWeightCol, classWeights } = plan;
+  const weights = new Float64Array(packed.rows).fill(1);
+  if (sampleWeightCol !== undefined) {
+    weights.set(numbersOf(columnOf(table, sampleWeightCol)));
+    const subject = `Weight column "${sampleWeightCol}"`;
+    const fix = 'A weight is a finite number from 0 up; 0 leaves a row out.';
+    faults.addWhere(weights, Number.isNaN, { subject, found: 'missing {value} (null or NaN)', fix });
+    faults.addWhere(weights, (weight) => weight < 0, { subject, found: 'negative {value}', fix });
+    faults.addWhere(weights, (weight) => Math.fround(weight) === Infinity, {
+      subject,
+      found: '{value} too large for float32',
+      fix,
+    });
+  }
+  if (!classWeights) return weights;
+  const classes = weights.map((_, row) => classAt(packed, plan.layout.labels[0], row));
+  faults.addWhere(classes, (index) => Number.isFinite(index) && !(Number.isInteger(index) && index >= 0), {
+    subject: 'The label',
+    found: '{value} that classWeight cannot take for a class index',
+    fix: 'Use sampleWeightCol.',
+  });
+  return weights.map((weight, row) => weight * (classWeights.get(classes[row]) ?? 1));
+}
+
+function classAt(packed: Packed, { at, storage, stored, hot }: TensorLayout, row: number): number {
+  const word = row * packed.words + at;
+  if (hot > 0) return packed.int32[word];
+  const start = storage === 'uint8' ? word * 4 : word;
+  return stored === 1 ? packed[storage][start] : largestAt(packed[storage], start, stored);
+}
+
+/** A whole number stands for itself. Other keys get 53 bits of hash: of a million keys, two share one in 1 run of 18,000. */
+function groupKeysOf(table: Table, column: string, faults: Faults): Float64Array {
+  const { codes, keys } = categoriesOf(columnOf(table, column));
+  const numbers = keys.map((key) =>
+    Number.isSafeInteger(Number(key)) && String(Number(key)) === key
+      ? Number(key)
+      : hashText(key, 1) * 2 ** 21 + (hashText(key, 2) >>> 11),
+  );
+  const fault = {
+    subject: `Group column "${column}"`,
+    found: 'missing {value} (null or NaN)',
+    fix: 'Fill them, or drop those rows.',
+  };
+  faults.add(fault, codes.filter((code) => code === MISSING).length);
+  return Float64Array.from(codes, (code) => numbers[code]);
+}

@@ -1,0 +1,77 @@
+import type { Schema } from 'apache-arrow';
+import { requireFeatures, requireLabel } from '../features/tabular/compatible.ts';
+import { layoutOf } from '../features/tabular/layout.ts';
+import { requireOutputsFor } from '../features/tabular/predictions.ts';
+import type { TabularState } from '../features/tabular/state.ts';
+import type { TensorDemand } from './contract.ts';
+import { counted, denseTensor, describeDemand, oneHotTensor, sizeOf, type TensorPlan } from './sources.ts';
+
+/** Matches what an encoder makes to the model's inputs. */
+export function encodedInputs(schema: Schema, encoder: TabularState, demands: readonly TensorDemand[]): TensorPlan[] {
+  requireFeatures(schema, encoder);
+  const layout = layoutOf(encoder);
+  const vectors = layout.width > 0 ? 1 : 0;
+  if (demands.length !== vectors + layout.embedded.length) {
+    throw new RangeError(
+      `The model has ${counted(demands.length, 'input')}, but the encoder makes ${vectors + layout.embedded.length}. ` +
+        'Give the model one input for each entry of encoder.inputs, in that order.',
+    );
+  }
+  return demands.map((demand, index): TensorPlan => {
+    if (index < vectors) {
+      if (sizeOf(demand) !== layout.width || demand.dtype !== 'float32' || demand.ids) {
+        throw new RangeError(
+          `The encoder makes ${counted(layout.width, 'float32 feature')} a row, but ${describeDemand('Feature', demand)} and takes ` +
+            `${demand.ids ? 'ids' : demand.dtype}. Start the model with a dense layer of inputShape: [encoder.featureCount].`,
+        );
+      }
+      const tensor = { ...denseTensor(demand), stored: layout.numericWidth, hot: layout.oneHot.length };
+      return { source: { from: 'encodedFeatures', layout }, tensor };
+    }
+    const feature = layout.embedded[index - vectors];
+    const ids = feature.vocabulary.length + 1;
+    if (sizeOf(demand) !== 1 || (demand.ids && demand.ids.count < ids)) {
+      const table = demand.ids ? `, and ${demand.ids.owner} has ${counted(demand.ids.count, 'id')}` : '';
+      throw new RangeError(
+        `The encoder makes one of ${ids} ids a row from column "${feature.column}", but ${describeDemand('Feature', demand)}${table}. ` +
+          'Follow the order of encoder.inputs, with each vocabularySize as the inputDim of its embedding.',
+      );
+    }
+    return { source: { from: 'encodedIds', feature }, tensor: denseTensor(demand) };
+  });
+}
+
+export function encodedLabels(schema: Schema, encoder: TabularState, demands: readonly TensorDemand[]): TensorPlan[] {
+  if (demands.length === 0) return [];
+  const { label } = encoder;
+  if (demands.length > 1) {
+    throw new RangeError(
+      `The model has ${demands.length} outputs, but an encoder has one label. ` +
+        'Apply encoder.transform to the data, and name the columns in featureCols and labelCols.',
+    );
+  }
+  requireLabel(schema, label);
+  const [demand] = demands;
+  if (label.task === 'regression') {
+    if (demand.ids || sizeOf(demand) !== 1) {
+      throw new RangeError(
+        `The encoder takes label column "${label.column}" for a quantity, but the model has ${demand.ids?.count ?? sizeOf(demand)} outputs. ` +
+          `End it with one unit and use a loss such as 'meanSquaredError', or fit the encoder with task: 'classification'.`,
+      );
+    }
+    return [{ source: { from: 'encodedTarget', column: label.column, demand }, tensor: denseTensor(demand) }];
+  }
+  if (demand.ids && (sizeOf(demand) > 1 || demand.ids.count === 1)) {
+    throw new RangeError(
+      `The encoder gives one class a row from column "${label.column}", so the model must end in one score for each ` +
+        `of the ${label.classes.length} classes, or in one sigmoid unit with the loss 'binaryCrossentropy' for two.`,
+    );
+  }
+  requireOutputsFor(label, demand.ids?.count ?? sizeOf(demand));
+  return [
+    {
+      source: { from: 'encodedClass', label },
+      tensor: sizeOf(demand) > 1 ? oneHotTensor(demand) : denseTensor(demand),
+    },
+  ];
+}

@@ -1,0 +1,102 @@
+import type { Schema } from 'apache-arrow';
+import { requireKinds, SCALARS } from '../features/columns/require.ts';
+import { quoteAll } from '../features/faults.ts';
+import type { ImageSteps } from '../features/images/steps.ts';
+import type { TabularState } from '../features/tabular/state.ts';
+import type { TensorDemand } from './contract.ts';
+import { type RecordLayout, type TensorLayout, wordsOf } from './layout.ts';
+import { columnSources } from './plan-columns.ts';
+import { encodedInputs, encodedLabels } from './plan-encoded.ts';
+import { type Source, sizeOf, type TensorPlan } from './sources.ts';
+
+export interface PlanRequest {
+  readonly inputs: readonly TensorDemand[];
+  /** Empty for `predict`. */
+  readonly labels: readonly TensorDemand[];
+  readonly encoder?: TabularState;
+  readonly featureCols?: readonly string[] | readonly (readonly string[])[];
+  readonly labelCols?: readonly string[] | readonly (readonly string[])[];
+  readonly sampleWeightCol?: string;
+  /** By class name with an encoder, else by index. */
+  readonly classWeight?: Readonly<Record<string, number>>;
+  readonly groupCols?: readonly string[];
+}
+
+/** How a table becomes records. Plain data. */
+export interface FeedPlan {
+  readonly layout: RecordLayout;
+  /** One for each input of the layout, then one for each label. */
+  readonly sources: readonly Source[];
+  readonly sampleWeightCol?: string;
+  /** By class index. A class that is not listed weighs 1. */
+  readonly classWeights?: ReadonlyMap<number, number>;
+  readonly groupCols: readonly string[];
+}
+
+/** Makes every check that needs only the schema. `images` has the steps of each prepared image column. */
+export function planFeed(schema: Schema, request: PlanRequest, images: ReadonlyMap<string, ImageSteps>): FeedPlan {
+  const { encoder, sampleWeightCol, groupCols = [] } = request;
+  if (encoder && (request.featureCols || request.labelCols)) {
+    throw new TypeError(
+      'featureCols and labelCols cannot be used with an encoder. Give the columns to TabularEncoder.fit.',
+    );
+  }
+  const inputs = encoder
+    ? encodedInputs(schema, encoder, request.inputs)
+    : columnSources(schema, 'Feature', request.featureCols, request.inputs, images);
+  const labels = encoder
+    ? encodedLabels(schema, encoder, request.labels)
+    : columnSources(schema, 'Label', request.labelCols, request.labels, images);
+  if (sampleWeightCol !== undefined) requireKinds(schema, [sampleWeightCol], ['number', 'boolean'], 'sampleWeightCol');
+  requireKinds(schema, groupCols, SCALARS, 'The group column of a metric');
+  const classWeights =
+    request.classWeight && labels.length > 0 ? weightsByIndex(request, request.classWeight) : undefined;
+
+  let words = 0;
+  const claim = (count: number): number => {
+    words += count;
+    return words - count;
+  };
+  const place = ({ tensor }: TensorPlan): TensorLayout => ({ ...tensor, at: claim(wordsOf(tensor)) });
+  const places = {
+    inputs: inputs.map(place),
+    labels: labels.map(place),
+    weightAt: sampleWeightCol !== undefined || classWeights ? claim(1) : undefined,
+    groupsAt: groupCols.map(() => claim(2)),
+  };
+  const sources = [...inputs, ...labels].map(({ source }) => source);
+  return { layout: { ...places, words }, sources, sampleWeightCol, classWeights, groupCols };
+}
+
+function weightsByIndex(
+  { encoder, labels }: PlanRequest,
+  weights: Readonly<Record<string, number>>,
+): Map<number, number> {
+  const [demand] = labels;
+  if (labels.length > 1 || (demand.ids && sizeOf(demand) > 1)) {
+    throw new TypeError(
+      'classWeight needs one class a row, but the model has several labels a row. Use sampleWeightCol.',
+    );
+  }
+  if (encoder?.label.task === 'regression') {
+    throw new TypeError(
+      `classWeight needs classes, but label column "${encoder.label.column}" is a quantity. Use sampleWeightCol.`,
+    );
+  }
+  const count = demand.ids?.count ?? Math.max(sizeOf(demand), 2);
+  const classes = encoder?.label.classes ?? Array.from({ length: count }, (_, index) => String(index));
+  const indexOfClass = new Map(classes.map((name, index) => [name, index]));
+  return new Map(
+    Object.entries(weights).map(([name, weight]) => {
+      const index = indexOfClass.get(name);
+      if (index === undefined)
+        throw new RangeError(`classWeight names the class "${name}", but the classes are ${quoteAll(classes)}.`);
+      if (!(Number.isFinite(weight) && weight >= 0)) {
+        throw new RangeError(
+          `classWeight gives class "${name}" the weight ${weight}. A weight is a finite number from 0 up.`,
+        );
+      }
+      return [index, weight];
+    }),
+  );
+}

@@ -1,0 +1,51 @@
+import type { Lineage } from '../core/lineage.ts';
+import { kindOf, typesOf } from '../features/columns/kind.ts';
+import { deriveChecked, firstRowsOf } from '../features/distributed.ts';
+import { fieldIndex, STEPS_FIELD } from '../features/images/column.ts';
+import { parseImageSteps } from '../features/images/state.ts';
+import type { ImageSteps } from '../features/images/steps.ts';
+import type { TabularEncoder } from '../features/tabular-encoder.ts';
+import type { XShards } from '../xshards.ts';
+import type { Feed } from './contract.ts';
+import { type PlanRequest, planFeed } from './plan.ts';
+import type * as tasks from './tasks.ts';
+
+export interface FeedRequest extends Omit<PlanRequest, 'encoder'> {
+  readonly encoder?: TabularEncoder;
+}
+
+/** Checks `data` against a model and lays it out as its tensors, with the same partitions and row order. */
+export async function prepareFeed(data: XShards, request: FeedRequest): Promise<Feed> {
+  const source = data.lineage;
+  const named = [request.featureCols ?? [], request.labelCols ?? []].flat(2);
+  const images = await preparedImages(source, named);
+  const plan = planFeed(source.schema, { ...request, encoder: request.encoder?.state }, images);
+  const caller = source.driver.tasks<typeof tasks>('feed');
+  const packed = await deriveChecked(source, (job, id, options) => caller.call(id, 'pack', { job, plan }, options));
+  return {
+    handle: { id: packed.id, layout: plan.layout, firstRows: firstRowsOf(packed.sizes) },
+    lineage: packed,
+    sizes: packed.sizes,
+    place: (executorIds) => packed.place(executorIds),
+    release: () => packed.release(),
+  };
+}
+
+async function preparedImages(source: Lineage, columns: readonly string[]): Promise<Map<string, ImageSteps>> {
+  const types = typesOf(source.schema);
+  const caller = source.driver.tasks<typeof tasks>('feed');
+  const images = new Map<string, ImageSteps>();
+  for (const column of columns) {
+    const type = types.get(column);
+    if (!type || kindOf(type) !== 'image' || fieldIndex(type, STEPS_FIELD) < 0) continue;
+    const found = await source.map((ref, id, options) => caller.call(id, 'imageSteps', { ref, column }, options));
+    const [steps, ...others] = new Set(found.flat().filter(Boolean));
+    if (others.length > 0) {
+      throw new RangeError(
+        `Column "${column}" mixes images from different preprocessors. Transform all rows with the same one.`,
+      );
+    }
+    if (steps) images.set(column, parseImageSteps(steps, column));
+  }
+  return images;
+}

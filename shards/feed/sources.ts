@@ -1,0 +1,61 @@
+import type { FeatureLayout } from '../features/tabular/layout.ts';
+import type { ClassLabel, FeatureOf } from '../features/tabular/state.ts';
+import type { TensorDemand } from './contract.ts';
+import type { TensorLayout } from './layout.ts';
+
+export type Role = 'Feature' | 'Label';
+
+export interface ColumnSlot {
+  readonly name: string;
+  readonly width: number;
+}
+
+/** Where the values of one tensor come from. */
+export type Source =
+  | {
+      readonly from: 'columns';
+      readonly role: Role;
+      readonly columns: readonly ColumnSlot[];
+      readonly demand: TensorDemand;
+    }
+  | { readonly from: 'classIndex'; readonly column: string; readonly demand: TensorDemand }
+  | { readonly from: 'image'; readonly column: string; readonly shape: readonly number[] }
+  | { readonly from: 'encodedFeatures'; readonly layout: FeatureLayout }
+  | { readonly from: 'encodedIds'; readonly feature: FeatureOf<'embedding'> }
+  | { readonly from: 'encodedClass'; readonly label: ClassLabel }
+  | { readonly from: 'encodedTarget'; readonly column: string; readonly demand: TensorDemand };
+
+export interface TensorPlan {
+  readonly source: Source;
+  readonly tensor: Omit<TensorLayout, 'at'>;
+}
+
+export function sizeOf({ shape }: { readonly shape: readonly number[] }): number {
+  return shape.reduce((size, length) => size * length, 1);
+}
+
+export function denseTensor(
+  demand: TensorDemand,
+  storage: TensorLayout['storage'] = demand.dtype,
+): TensorPlan['tensor'] {
+  return { width: sizeOf(demand), storage, stored: sizeOf(demand), hot: 0 };
+}
+
+export function oneHotTensor(demand: TensorDemand): TensorPlan['tensor'] {
+  return { width: sizeOf(demand), storage: demand.dtype, stored: 0, hot: 1 };
+}
+
+export function describeDemand(role: Role, { name, shape }: TensorDemand): string {
+  return `${role === 'Feature' ? 'input' : 'the label for'} "${name}" has shape [${shape.join(', ')}]`;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** An image may be flattened, or lose a single channel's axis, but a reshape to other sides would scramble it. */
+export function imageFits(image: readonly number[], wanted: readonly number[]): boolean {
+  if (sizeOf({ shape: image }) !== sizeOf({ shape: wanted })) return false;
+  const sides = (shape: readonly number[]): string => shape.filter((length) => length > 1).join();
+  return wanted.length === 1 || sides(image) === sides(wanted);
+}

@@ -1,0 +1,32 @@
+import type { TaskContext } from '../../src/cluster/contract.ts';
+import { tableOf } from '../arrow/table.ts';
+import { tensorData } from '../arrow/tensor.ts';
+import type { BuildJob, PartitionRef } from '../core/contract.ts';
+import { withPartition } from '../core/partition.ts';
+import { buildChecked, type CheckedPartition } from '../features/checked-partition.ts';
+import { categoriesOf } from '../features/columns/categories.ts';
+import { columnOf } from '../features/columns/numbers.ts';
+import { fieldIndex, STEPS_FIELD } from '../features/images/column.ts';
+import { RECORD_COLUMN } from './layout.ts';
+import { packRecords } from './pack.ts';
+import type { FeedPlan } from './plan.ts';
+
+export function pack(
+  { job, plan }: { job: BuildJob; plan: FeedPlan },
+  context: TaskContext,
+): Promise<CheckedPartition> {
+  return buildChecked(job, context, (table, faults) =>
+    tableOf([[RECORD_COLUMN, tensorData(packRecords(table, plan, faults), plan.layout.words)]]),
+  );
+}
+
+/** The distinct steps that the images of a prepared column carry. */
+export function imageSteps(
+  { ref, column }: { ref: PartitionRef; column: string },
+  context: TaskContext,
+): Promise<readonly string[]> {
+  return withPartition(ref, context, (table) => {
+    const data = columnOf(table, column);
+    return categoriesOf(data.children[fieldIndex(data.type, STEPS_FIELD)]).keys;
+  });
+}
