@@ -45,6 +45,7 @@ export {
 } from '../triggers/index.ts';
 export { Cluster } from './cluster/cluster.ts';
 export type { ExecutorInfo } from './cluster/contract.ts';
+export type { KubernetesClusterOptions, SlurmClusterOptions, SparkClusterOptions } from './cluster/engine-options.ts';
 export { ExecutorError, ExecutorLostError } from './cluster/errors.ts';
 export { SharedValue } from './cluster/functions/shared-value.ts';
 export type { ListenClusterOptions, LocalClusterOptions } from './cluster/options.ts';

@@ -2,14 +2,25 @@ import { availableParallelism } from 'node:os';
 import { checkOptions } from '../options/check.ts';
 import type { Driver, ExecutorInfo } from './contract.ts';
 import { ClusterDriver } from './driver.ts';
+import type {
+  EngineOptions,
+  KubernetesClusterOptions,
+  SlurmClusterOptions,
+  SparkClusterOptions,
+} from './engine-options.ts';
+import { kubernetesLauncher } from './launchers/kubernetes.ts';
 import type { Launcher } from './launchers/launcher.ts';
 import { listenLauncher } from './launchers/listen.ts';
 import { localLauncher } from './launchers/local.ts';
-import { type ListenClusterOptions, type LocalClusterOptions, listenSchema, localSchema } from './options.ts';
+import { slurmLauncher } from './launchers/slurm.ts';
+import { sparkLauncher } from './launchers/spark.ts';
+import type { ListenClusterOptions, LocalClusterOptions } from './options.ts';
 import { TOKEN_VARIABLE } from './protocol.ts';
-import { shareOfHost } from './resources.ts';
+import { memoryForData } from './resources.ts';
+import { kubernetesSchema, listenSchema, localSchema, slurmSchema, sparkSchema } from './schemas.ts';
 import { type Choices, settingsFrom } from './settings.ts';
 import { checkToken } from './token.ts';
+import { networkAddress } from './wire/address.ts';
 
 const drivers = new WeakMap<Cluster, Driver>();
 
@@ -26,8 +37,8 @@ export class Cluster {
   static async local(options: LocalClusterOptions = {}): Promise<Cluster> {
     const checked = checkOptions('Cluster.local', localSchema, options);
     const { executors = availableParallelism(), minExecutors = executors, startTimeoutSeconds = 60 } = checked;
-    const share = shareOfHost(executors);
-    const { threads = share.threads, memory = share.memory } = checked;
+    const { threads = Math.max(1, Math.floor(availableParallelism() / executors)) } = checked;
+    const { memory = memoryForData(1 / executors) } = checked;
     return Cluster.#start({ ...checked, executors, minExecutors, startTimeoutSeconds, threads, memory }, localLauncher);
   }
 
@@ -37,6 +48,31 @@ export class Cluster {
     const { executors = checked.minExecutors ?? 1, maxExecutors = Number.POSITIVE_INFINITY } = checked;
     const token = checkToken(checked.token ?? process.env[TOKEN_VARIABLE]);
     return Cluster.#start({ ...checked, executors, maxExecutors, token }, listenLauncher);
+  }
+
+  /** Runs executors as the tasks of a Spark application, through `spark-submit`, and ships their code. */
+  static async spark(options: SparkClusterOptions): Promise<Cluster> {
+    const checked = checkOptions('Cluster.spark', sparkSchema, options);
+    const host = checked.host ?? (/^local(\[|$)/.test(checked.master) ? '127.0.0.1' : undefined);
+    return Cluster.#startOnEngine({ ...checked, host }, sparkLauncher(checked));
+  }
+
+  /** Runs executors as Slurm tasks, through `srun`, inside an allocation or not. */
+  static async slurm(options: SlurmClusterOptions): Promise<Cluster> {
+    const checked = checkOptions('Cluster.slurm', slurmSchema, options);
+    checked.threads ??= Number(process.env.SLURM_CPUS_PER_TASK) || 1;
+    return Cluster.#startOnEngine(checked, slurmLauncher(checked));
+  }
+
+  /** Runs executors as the Pods of a Kubernetes Job, through `kubectl`. The Pods must be able to reach the driver. */
+  static async kubernetes(options: KubernetesClusterOptions): Promise<Cluster> {
+    const checked = checkOptions('Cluster.kubernetes', kubernetesSchema, options);
+    return Cluster.#startOnEngine(checked, kubernetesLauncher(checked));
+  }
+
+  static async #startOnEngine(options: EngineOptions, launcher: Launcher): Promise<Cluster> {
+    const { threads = 1, host = await networkAddress() } = options;
+    return Cluster.#start({ ...options, threads, host }, launcher);
   }
 
   static async #start(choices: Choices, launcher: Launcher): Promise<Cluster> {

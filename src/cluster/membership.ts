@@ -19,8 +19,6 @@ export interface MembershipEvents {
 }
 
 const BEATS_PER_TIMEOUT = 10;
-/** A new executor has yet to start its watchdog thread, which is slow on a busy host. */
-const FIRST_BEAT_SECONDS = 10;
 /** Within the 30 s that Kubernetes and Slurm leave between SIGTERM and SIGKILL. */
 const HAND_OVER_MS = 25_000;
 
@@ -48,7 +46,8 @@ export class Membership {
     // Beats are counted, not timed: while the driver's own thread is blocked it sends none, and so blames nobody.
     this.#heartbeat = setInterval(() => {
       for (const executor of this.#alive.values()) {
-        const allowed = BEATS_PER_TIMEOUT + (executor.hasPulse ? 0 : FIRST_BEAT_SECONDS / interval);
+        // A new executor has yet to start its watchdog thread, which is slow on a busy host.
+        const allowed = BEATS_PER_TIMEOUT * (executor.hasPulse ? 1 : 2);
         if (executor.beat() >= allowed) this.#remove(executor, 'lost', `it answered no heartbeat for ${timeout} s`);
       }
     }, interval * 1000).unref();

@@ -1,5 +1,3 @@
-import { z } from 'zod';
-
 export interface CommonOptions {
   /** Work waits while there are fewer executors than this. Default: all of a local cluster, otherwise 1. */
   readonly minExecutors?: number;
@@ -45,36 +43,3 @@ export interface ListenClusterOptions extends CommonOptions, Omit<NetworkOptions
   /** Called with `cluster.url` as soon as executors can connect. */
   readonly onListening?: (url: string) => unknown;
 }
-
-const count = z.int().min(1);
-const seconds = z.number().positive().max(1_000_000);
-const text = z.string().min(1);
-const size = z.union([z.number().min(1), text]);
-const pem = z.union([text, z.instanceof(Buffer)]);
-
-const common = {
-  executors: count,
-  minExecutors: count,
-  maxFailures: z.int().min(0),
-  failureWindowSeconds: seconds,
-  heartbeatTimeoutSeconds: seconds,
-  startTimeoutSeconds: seconds,
-};
-const resources = { threads: count, memory: size };
-const network = { host: text, port: z.int().min(0).max(65535), advertise: text, tls: z.boolean() };
-
-/** @internal */
-export const localSchema = z.strictObject({ ...common, ...resources }).partial();
-
-/** @internal */
-export const listenSchema = z
-  .strictObject({
-    ...common,
-    ...network,
-    maxExecutors: count,
-    // Checked by `checkToken`, whose message does not quote the value.
-    token: z.custom<string>(),
-    tls: z.union([z.boolean(), z.strictObject({ cert: pem, key: pem })]),
-    onListening: z.custom<(url: string) => unknown>((value) => typeof value === 'function', 'must be a function'),
-  })
-  .partial();

@@ -3,6 +3,9 @@ import type { Failure } from './failure.ts';
 
 export const TOKEN_VARIABLE = 'SHARDFIT_TOKEN';
 
+/** The exit code of an executor that had joined and is worth starting again: EX_TEMPFAIL. */
+export const EXIT_RESTART = 75;
+
 /** An executor as its peers know it. */
 export interface Contact extends ExecutorInfo {
   readonly url: string;

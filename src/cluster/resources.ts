@@ -1,4 +1,4 @@
-import { availableParallelism, totalmem } from 'node:os';
+import { totalmem } from 'node:os';
 
 const SIZE = /^(\d+(?:\.\d+)?) ?(?:([kmgt])i?)?b?$/i;
 
@@ -12,11 +12,13 @@ export function bytesFromSize(size: number | string): number {
   return bytes;
 }
 
-/** One executor's share of this host. Half of the memory is left for models, readers and everything else. */
-export function shareOfHost(executors: number): { threads: number; memory: number } {
-  const memory = Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
-  return {
-    threads: Math.max(1, Math.floor(availableParallelism() / executors)),
-    memory: Math.floor(memory / 2 / executors),
-  };
+/** Half of a share of this host's or this container's memory. The rest is for models, readers and everything else. */
+export function memoryForData(share: number): number {
+  return Math.floor((Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY) * share) / 2);
+}
+
+/** What to ask an engine for, so that an executor can hold `memory` of data. */
+export function requestedMebibytes(memory: number | string, overhead?: number | string): number {
+  const data = bytesFromSize(memory);
+  return Math.ceil((data + (overhead ? bytesFromSize(overhead) : Math.max(data, 2 ** 30))) / 2 ** 20);
 }

@@ -5,6 +5,7 @@ import { Worker } from 'node:worker_threads';
 import type { Member } from '../cluster/contract.ts';
 import { lossBehind } from '../cluster/failure.ts';
 import type { Contact, Greeting, Reply, Request, ToDriver, ToExecutor } from '../cluster/protocol.ts';
+import { EXIT_RESTART } from '../cluster/protocol.ts';
 import { isLoopback, parseUrl, resolveAddress, urlOf } from '../cluster/wire/address.ts';
 import { type Credentials, dial } from '../cluster/wire/dial.ts';
 import { Link } from '../cluster/wire/link.ts';
@@ -22,9 +23,6 @@ export interface ExecutorSettings extends Credentials {
   readonly waitSeconds: number;
 }
 
-/** Engines restart an executor that exits with anything but 0. */
-const EXIT_STOPPED = 0;
-const EXIT_FAILED = 1;
 const MIN_ANSWER_SECONDS = 300;
 /** The driver's farewell travels on another connection than the one that the watchdog saw close. */
 const FAREWELL_MS = 500;
@@ -63,7 +61,7 @@ export class Executor {
     });
     const link = new Link<ToDriver, ToExecutor>(connection, {
       onMessage: (message) => this.#receive(message),
-      onClose: () => exit(EXIT_FAILED),
+      onClose: () => exit(EXIT_RESTART),
     });
     this.#link = link;
     process.on('SIGTERM', () => link.send({ type: 'leaving' }));
@@ -89,8 +87,8 @@ export class Executor {
   }
 
   #receive(message: ToExecutor): void {
-    if (message.type === 'stop') exit(EXIT_STOPPED);
-    else if (message.type === 'evicted') exit(EXIT_FAILED, `evicted by the driver, because ${message.reason}`);
+    if (message.type === 'stop') exit(0);
+    else if (message.type === 'evicted') exit(EXIT_RESTART, `evicted by the driver, because ${message.reason}`);
     else if (message.type === 'welcome') this.#welcome(message.self, message.peers);
     else if (message.type === 'joined') this.#joined?.mesh.add(message.peer);
     else if (message.type === 'gone') this.#joined?.mesh.remove(message.peer, message.reason);
@@ -107,7 +105,7 @@ export class Executor {
     const workerData: WatchdogData = { url: driver, token, ca, id: self.id };
     const script = createRequire(import.meta.url).resolve('#dist/src/executor/watchdog.js');
     new Worker(script, { workerData, execArgv: [] }).once('message', () =>
-      setTimeout(() => exit(EXIT_FAILED, 'the driver is gone'), FAREWELL_MS),
+      setTimeout(() => exit(EXIT_RESTART, 'the driver is gone'), FAREWELL_MS),
     );
     for (const resume of this.#afterWelcome.splice(0)) resume();
   }
@@ -142,6 +140,6 @@ export class Executor {
   #crash(error: unknown): void {
     const reason = `it crashed with ${inspect(error)}`;
     this.#link?.send({ type: 'crashed', reason });
-    exit(EXIT_FAILED, reason);
+    exit(EXIT_RESTART, reason);
   }
 }

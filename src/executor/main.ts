@@ -6,8 +6,18 @@ const text = { type: 'string' } as const;
 
 try {
   const { values } = parseArgs({
-    options: { driver: text, advertise: text, threads: text, memory: text, wait: text, 'token-file': text, ca: text },
+    options: {
+      driver: text,
+      advertise: text,
+      threads: text,
+      memory: text,
+      wait: text,
+      'token-file': text,
+      ca: text,
+      'until-stdin-ends': { type: 'boolean' },
+    },
   });
+  if (values['until-stdin-ends']) process.stdin.resume().once('end', () => process.exit(1));
   await runExecutor({
     driver: values.driver ?? '',
     tokenFile: values['token-file'],

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
+import { availableParallelism, cpus, totalmem } from 'node:os';
 import { TOKEN_VARIABLE } from '../cluster/protocol.ts';
-import { bytesFromSize, shareOfHost } from '../cluster/resources.ts';
+import { bytesFromSize, memoryForData } from '../cluster/resources.ts';
 import { checkToken } from '../cluster/token.ts';
 import { parseUrl } from '../cluster/wire/address.ts';
 import { Executor } from './executor.ts';
@@ -14,7 +15,7 @@ export interface ExecutorOptions {
   readonly advertise?: string;
   /** Default: every core. */
   readonly threads?: number;
-  /** The data to hold before spilling: bytes, or a size such as '4GB'. Default: half of the host's memory. */
+  /** The data to hold before spilling: bytes, or a size such as '4GB'. Default: half of its share of the memory. */
   readonly memory?: number | string;
   /** For a driver with a certificate of its own: the PEM file of the authority that signed it. */
   readonly tls?: { readonly caFile?: string };
@@ -22,18 +23,24 @@ export interface ExecutorOptions {
   readonly waitSeconds?: number;
 }
 
+/** A memory limit is the executor's own. Without one, it presumes to share the host in proportion to its threads. */
+function shareOfHost(threads: number): number {
+  const limit = process.constrainedMemory();
+  return limit > 0 && limit < totalmem() ? 1 : Math.min(1, threads / cpus().length);
+}
+
 /**
  * Turns this process into an executor. Resolves once it has connected, and rejects if it cannot. From then on the
- * process exits by itself: with 0 when it is stopped or has handed over, and otherwise with 1.
+ * process exits by itself: with 0 when it is stopped or has handed over, and otherwise with 75.
  */
 export async function runExecutor(options: ExecutorOptions): Promise<void> {
-  const share = shareOfHost(1);
-  const { driver, tokenFile, advertise, threads = share.threads, memory = share.memory, waitSeconds = 60 } = options;
+  const { driver, tokenFile, advertise, threads = availableParallelism(), waitSeconds = 60 } = options;
   parseUrl(driver);
   if (!Number.isInteger(threads) || threads < 1) {
     throw new RangeError(`threads must be a whole number of at least 1, not ${threads}.`);
   }
   if (!(waitSeconds >= 0)) throw new RangeError(`The time to wait must be 0 seconds or more, not ${waitSeconds}.`);
+  const { memory = memoryForData(shareOfHost(threads)) } = options;
   const token = checkToken(tokenFile ? readFileSync(tokenFile, 'utf8') : process.env[TOKEN_VARIABLE]);
   // Programs that a user's function starts have no need of it.
   delete process.env[TOKEN_VARIABLE];

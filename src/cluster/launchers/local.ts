@@ -8,6 +8,13 @@ import type { Job, Launcher, LaunchPlan } from './launcher.ts';
 const EXIT_GRACE_MS = 1000;
 const MAX_FAILED_STARTS = 5;
 
+/** A frozen process cannot end itself, so a driver that exits within the grace period must not leave it behind. */
+const ending = new Set<ChildProcess>();
+
+function killEnding(): void {
+  for (const child of ending) child.kill('SIGKILL');
+}
+
 class LocalJob implements Job {
   readonly #plan: LaunchPlan;
   readonly #exits = new Map<ChildProcess, Promise<void>>();
@@ -63,12 +70,12 @@ class LocalJob implements Job {
   }
 
   async #end(child: ChildProcess): Promise<void> {
-    const kill = (): boolean => child.kill('SIGKILL');
-    const timer = setTimeout(kill, EXIT_GRACE_MS).unref();
-    // A frozen process cannot end itself, so it must not be left behind by a driver that exits first.
-    process.setMaxListeners(process.getMaxListeners() && process.getMaxListeners() + 1).once('exit', kill);
+    const timer = setTimeout(() => child.kill('SIGKILL'), EXIT_GRACE_MS).unref();
+    if (ending.size === 0) process.on('exit', killEnding);
+    ending.add(child);
     await this.#exits.get(child);
-    process.off('exit', kill).setMaxListeners(process.getMaxListeners() && process.getMaxListeners() - 1);
+    ending.delete(child);
+    if (ending.size === 0) process.off('exit', killEnding);
     clearTimeout(timer);
   }
 

@@ -1,5 +1,6 @@
+import { lookup } from 'node:dns/promises';
 import { BlockList, isIP, isIPv6 } from 'node:net';
-import { networkInterfaces } from 'node:os';
+import { hostname, networkInterfaces } from 'node:os';
 
 function family(address: string): 'ipv4' | 'ipv6' {
   return isIPv6(address) ? 'ipv6' : 'ipv4';
@@ -44,4 +45,15 @@ export function resolveAddress(choice: string): string {
   const match = addresses.find((address) => subnet.check(address, family(address)));
   if (!match) throw new Error(`This host has no address in ${choice}. Its addresses are ${addresses.join(', ')}.`);
   return match;
+}
+
+/** The address at which other hosts most likely reach this one: that of its name, or else its first on a network. */
+export async function networkAddress(): Promise<string> {
+  const addresses = Object.values(networkInterfaces())
+    .flatMap((entries = []) => entries)
+    .filter(({ internal, scopeid }) => !internal && !scopeid)
+    .map(({ address }) => address);
+  if (addresses.length < 2) return addresses[0] ?? '127.0.0.1';
+  const named = await lookup(hostname(), { all: true }).catch(() => []);
+  return addresses.find((address) => named.some((entry) => entry.address === address)) ?? addresses[0];
 }

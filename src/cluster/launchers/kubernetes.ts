@@ -1,0 +1,56 @@
+import { randomBytes } from 'node:crypto';
+import type { KubernetesClusterOptions } from '../engine-options.ts';
+import { jobManifest, secretManifest } from './kubernetes-manifests.ts';
+import type { Job, Launcher, LaunchPlan } from './launcher.ts';
+import { outputOf, requireProgram, TetheredProgram } from './program.ts';
+
+const EVENTS_SHOWN = 20;
+
+async function start(options: KubernetesClusterOptions, plan: LaunchPlan): Promise<Job> {
+  const { kubectl = 'kubectl', namespace, context } = options;
+  await requireProgram(kubectl, 'Install kubectl, or set the kubectl option to its path.');
+  const scope = [...(namespace ? [`--namespace=${namespace}`] : []), ...(context ? [`--context=${context}`] : [])];
+  const run = (args: string[], input?: string): Promise<string> => outputOf(kubectl, [...scope, ...args], input);
+  const create = (manifest: object): Promise<string> =>
+    run(['create', '--filename=-', '--output=jsonpath={.metadata.uid}'], JSON.stringify(manifest));
+
+  const name = `shardfit-${randomBytes(5).toString('hex')}`;
+  const deletion = ['delete', `job/${name}`, `secret/${name}`, '--ignore-not-found', '--timeout=60s'];
+  const removal = TetheredProgram.whenReleased([kubectl, ...scope, ...deletion]);
+  try {
+    const jobUid = await create(jobManifest(name, options, plan));
+    await create(secretManifest(name, jobUid, plan.token));
+  } catch (error) {
+    await removal.release();
+    throw new Error((error as Error).message.replaceAll(plan.token, '[token]'));
+  }
+
+  return {
+    async output(): Promise<string> {
+      const pods = `--selector=job-name=${name}`;
+      const reports = await Promise.all(
+        [
+          run(['get', 'pods', pods, '--output=wide']),
+          run(['get', 'events']).then((events) =>
+            events
+              .split('\n')
+              .filter((line) => line.includes(name))
+              .slice(-EVENTS_SHOWN)
+              .join('\n'),
+          ),
+          run(['logs', pods, '--prefix', '--tail=5', '--ignore-errors']),
+        ].map((report) => report.catch((error: Error) => error.message)),
+      );
+      return [`Job ${name}:`, ...reports].join('\n').trim();
+    },
+    async stop(): Promise<void> {
+      if ((await removal.release()) === 0) return;
+      throw new Error(`Could not remove the Job and the Secret named ${name}; delete them by hand. ${removal.output}`);
+    },
+  };
+}
+
+/** An Indexed Job with one Pod for each executor, and a Secret for the token. */
+export function kubernetesLauncher(options: KubernetesClusterOptions): Launcher {
+  return { replacementSeconds: 60, start: (plan) => start(options, plan) };
+}

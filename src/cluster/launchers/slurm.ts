@@ -1,0 +1,34 @@
+import type { SlurmClusterOptions } from '../engine-options.ts';
+import { requestedMebibytes } from '../resources.ts';
+import { executorScript } from './installation.ts';
+import type { Job, Launcher, LaunchPlan } from './launcher.ts';
+import { requireProgram } from './program.ts';
+import { RESTARTING, submit } from './submission.ts';
+
+async function start(options: SlurmClusterOptions, plan: LaunchPlan): Promise<Job> {
+  const { srun = 'srun', node = process.execPath, threads = 1, memory, memoryOverhead, args = [] } = options;
+  await requireProgram(srun, "Run on one of Slurm's login or compute nodes, or set the srun option.");
+  return submit(
+    [
+      srun,
+      '--job-name=shardfit',
+      `--ntasks=${plan.executors}`,
+      `--cpus-per-task=${threads}`,
+      ...(memory ? [`--mem-per-cpu=${Math.ceil(requestedMebibytes(memory, memoryOverhead) / threads)}M`] : []),
+      // The others go on when a task or a node is lost.
+      ...['--kill-on-bad-exit=0', '--wait=0', '--no-kill'],
+      ...['--export=ALL', '--mpi=none', '--input=none'],
+      ...args,
+      ...RESTARTING,
+      node,
+      executorScript(options.packageDir),
+      ...plan.executorArguments,
+    ],
+    plan,
+  );
+}
+
+/** One Slurm task for each executor. The nodes must see Node and shardfit, as they do on a shared home folder. */
+export function slurmLauncher(options: SlurmClusterOptions): Launcher {
+  return { replacementSeconds: 15, start: (plan) => start(options, plan) };
+}

@@ -1,0 +1,117 @@
+import { rmSync } from 'node:fs';
+import { mkdtemp, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { SparkClusterOptions } from '../engine-options.ts';
+import { TOKEN_VARIABLE } from '../protocol.ts';
+import { requestedMebibytes } from '../resources.ts';
+import { BUNDLED_PACKAGE, writeBundle } from './bundle.ts';
+import { executorScript } from './installation.ts';
+import type { Job, Launcher, LaunchPlan } from './launcher.ts';
+import { requireProgram } from './program.ts';
+import { RESTARTING, submit } from './submission.ts';
+
+const ARCHIVE_NAME = 'shardfit';
+
+/**
+ * The Spark application: one ordinary task for each executor, so that Spark reruns one without touching the others. The
+ * token travels in the task's closure, which unlike arguments, settings and files shows in no log and no web page.
+ */
+const APPLICATION = `import collections, json, os, subprocess, sys
+from pyspark import SparkContext, SparkFiles
+
+plan = json.loads(sys.argv[1])
+token = os.environ["${TOKEN_VARIABLE}"]
+
+def run(_):
+    node = next((path for path in plan["nodes"] if os.path.exists(path)), plan["nodes"][-1])
+    script = os.path.join(SparkFiles.get("${ARCHIVE_NAME}"), plan["script"])
+    # The executor exits when this pipe closes, as it does if Spark kills this worker.
+    executor = subprocess.Popen(
+        plan["prefix"] + [node, script] + plan["arguments"],
+        env=dict(os.environ, ${TOKEN_VARIABLE}=token),
+        stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace",
+    )
+    last_lines = collections.deque(maxlen=20)
+    for line in executor.stdout:
+        sys.stderr.write(line)
+        last_lines.append(line)
+    if executor.wait() != 0:
+        raise RuntimeError("The executor ended with code %d: %s" % (executor.returncode, "".join(last_lines)))
+    return []
+
+spark = SparkContext()
+spark.setLogLevel("WARN")
+try:
+    spark.parallelize(range(plan["executors"]), plan["executors"]).mapPartitions(run).collect()
+except Exception as error:
+    sys.exit("\\n".join(line for line in str(error).splitlines() if not line.startswith("\\t")))
+finally:
+    spark.stop()
+`;
+
+function sparkSettings(options: SparkClusterOptions, executors: number): Record<string, string | number | boolean> {
+  const { threads = 1, memory, memoryOverhead } = options;
+  return {
+    'spark.executor.instances': executors,
+    'spark.executor.cores': threads,
+    'spark.task.cpus': threads,
+    'spark.cores.max': executors * threads,
+    // The JVM only waits for Node, whose memory counts as overhead.
+    'spark.executor.memory': '512m',
+    ...(memory && { 'spark.executor.memoryOverhead': `${requestedMebibytes(memory, memoryOverhead)}m` }),
+    'spark.dynamicAllocation.enabled': false,
+    'spark.speculation': false,
+    'spark.task.maxFailures': 16,
+    'spark.ui.showConsoleProgress': false,
+    'spark.log.level': 'WARN',
+    ...options.conf,
+  };
+}
+
+async function start(options: SparkClusterOptions, plan: LaunchPlan): Promise<Job> {
+  const { master, node, packageDir, packages = [], args = [] } = options;
+  const { SPARK_HOME } = process.env;
+  const { sparkSubmit = SPARK_HOME ? join(SPARK_HOME, 'bin/spark-submit') : 'spark-submit' } = options;
+  await requireProgram(sparkSubmit, 'Install Spark, and set SPARK_HOME or the sparkSubmit option.');
+
+  const folder = await mkdtemp(join(tmpdir(), 'shardfit-spark-'));
+  const removeFolder = (): void => {
+    process.off('exit', removeFolder);
+    rmSync(folder, { recursive: true, force: true });
+  };
+  process.on('exit', removeFolder);
+  try {
+    const application = join(folder, 'shardfit_executors.py');
+    await writeFile(application, APPLICATION);
+    const job = submit(
+      [
+        sparkSubmit,
+        ...['--master', master, '--deploy-mode', 'client', '--name', 'shardfit'],
+        ...Object.entries(sparkSettings(options, plan.executors)).flatMap(([key, value]) => [
+          '--conf',
+          `${key}=${value}`,
+        ]),
+        ...(packageDir ? [] : ['--archives', `${await writeBundle(folder, packages)}#${ARCHIVE_NAME}`]),
+        ...args,
+        application,
+        JSON.stringify({
+          executors: plan.executors,
+          prefix: RESTARTING,
+          nodes: node ? [node] : [process.execPath, 'node'],
+          script: executorScript(packageDir ?? BUNDLED_PACKAGE),
+          arguments: [...plan.executorArguments, '--until-stdin-ends'],
+        }),
+      ],
+      plan,
+    );
+    return { ...job, stop: () => job.stop().finally(removeFolder) };
+  } catch (error) {
+    removeFolder();
+    throw error;
+  }
+}
+
+export function sparkLauncher(options: SparkClusterOptions): Launcher {
+  return { replacementSeconds: 30, start: (plan) => start(options, plan) };
+}

@@ -1,0 +1,44 @@
+import { basename } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { EXIT_RESTART, TOKEN_VARIABLE } from '../protocol.ts';
+import type { Job, LaunchPlan } from './launcher.ts';
+import { TetheredProgram } from './program.ts';
+
+/** Once its executors have exited, an engine's client ends by itself and records a success. */
+const FINISH_MS = 3000;
+const CANCEL_MS = 30_000;
+
+/**
+ * Prefixes a command so that it is restarted in place when it is killed or evicted. One that cannot start or connect is
+ * left to the engine, and so is one that the engine itself asks to end.
+ */
+export const RESTARTING = [
+  '/bin/sh',
+  '-c',
+  `trap 'ending=1' TERM
+ending=
+while :; do
+  "$@"
+  status=$?
+  if [ -n "$ending" ] || { [ "$status" -ne ${EXIT_RESTART} ] && [ "$status" -le 128 ]; }; then exit "$status"; fi
+  sleep 0.1
+done`,
+  'shardfit',
+];
+
+/** A job that lasts as long as an engine's client, such as `srun`, runs. The token is in the client's environment. */
+export function submit(command: readonly string[], plan: LaunchPlan): Job {
+  const name = basename(command[0]);
+  const client = TetheredProgram.untilReleased(command, { [TOKEN_VARIABLE]: plan.token });
+  void client.ended.then((how) => plan.onEnded(`${name} has ended (${how}).`));
+  const endsWithin = (ms: number): Promise<unknown> =>
+    Promise.race([client.ended, sleep(ms, undefined, { ref: false })]);
+  return {
+    output: () => `Output of ${name}:\n${client.output || '(none)'}`,
+    async stop(): Promise<void> {
+      await endsWithin(FINISH_MS);
+      void client.release();
+      await endsWithin(CANCEL_MS);
+    },
+  };
+}

@@ -1,0 +1,72 @@
+// What can be checked without an engine. test/engines runs the real ones.
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, relative } from 'node:path';
+import { afterAll, expect, onTestFinished, test } from 'vitest';
+import { Cluster } from '../../src/cluster/cluster.ts';
+import { layOut } from '../../src/cluster/launchers/bundle.ts';
+import { handles, TOKEN } from './harness.ts';
+
+const folder = realpathSync(mkdtempSync(join(tmpdir(), 'shardfit launchers-')));
+afterAll(() => rmSync(folder, { recursive: true }));
+const local = { executors: 1, host: '127.0.0.1' };
+
+function program(name: string, body: string) {
+  writeFileSync(join(folder, name), `#!/bin/sh\n${body}\n`, { mode: 0o755 });
+  return join(folder, name);
+}
+
+test('a missing program is named', async () => {
+  const missing = join(folder, 'absent');
+  const message = `"${missing}" was not found`;
+  await expect(Cluster.slurm({ ...local, srun: missing })).rejects.toThrow(message);
+  await expect(Cluster.spark({ ...local, master: 'local', sparkSubmit: missing })).rejects.toThrow(message);
+  await expect(Cluster.kubernetes({ ...local, image: 'x', kubectl: missing })).rejects.toThrow(message);
+});
+
+test('an engine that fails is reported at once, in its own words and without the token', async () => {
+  const srun = program('refusing', 'echo "invalid partition, token $SHARDFIT_TOKEN" >&2; exit 3');
+  await expect(Cluster.slurm({ ...local, srun })).rejects.toThrow(
+    /has ended \(3\).*invalid partition, token \[token\]/s,
+  );
+});
+
+test('a cluster that nobody joins says how to, when its time is up', async () => {
+  const starting = Cluster.listen({ token: TOKEN, executors: 2, startTimeoutSeconds: 0.05 });
+  await expect(starting).rejects.toThrow(/0 of the 2 executors.*startTimeoutSeconds.*--driver ws:/s);
+});
+
+test('an engine gets cores and memory, and its task restarts a killed executor', async () => {
+  const srun = program('srun', 'printf "%s\\n" "$@" > "$0.args"; while [ "$1" != /bin/sh ]; do shift; done; exec "$@"');
+  const cluster = await Cluster.slurm({ ...local, srun, threads: 2, memory: '3GB', args: ['--comment=$(exit 1) a'] });
+  onTestFinished(() => cluster.stop());
+  const { driver, tasks, ids } = await handles(cluster);
+  const args = readFileSync(`${srun}.args`, 'utf8').split('\n');
+  expect(args).toEqual(expect.arrayContaining(['--cpus-per-task=2', '--mem-per-cpu=3072M', '--comment=$(exit 1) a']));
+  await expect(tasks.call(ids()[0], 'die', null)).rejects.toThrow(/Lost executor 0/);
+  expect(await driver.recovering(async () => driver.members)).toMatchObject([
+    { id: 1, threads: 2, memoryBytes: 3 * 2 ** 30 },
+  ]);
+});
+
+test('the bundle gives each package the version of a dependency that it has here', () => {
+  const install = (path, ...needs) => {
+    mkdirSync(join(folder, path), { recursive: true });
+    const dependencies = Object.fromEntries(needs.map((name) => [name, '*']));
+    writeFileSync(join(folder, path, 'package.json'), JSON.stringify({ dependencies }));
+  };
+  install('app', 'left', 'events');
+  install('node_modules/left', 'events', 'right');
+  install('node_modules/right', 'left');
+  install('node_modules/events');
+  install('node_modules/left/node_modules/events');
+  install('node_modules/unused');
+  const layout = [...layOut(new Map([['app', join(folder, 'app')]]))];
+  expect(Object.fromEntries(layout.map(([path, source]) => [path, relative(folder, source)]))).toEqual({
+    'node_modules/app': 'app',
+    'node_modules/left': 'node_modules/left',
+    'node_modules/right': 'node_modules/right',
+    'node_modules/events': 'node_modules/events',
+    'node_modules/left/node_modules/events': 'node_modules/left/node_modules/events',
+  });
+});

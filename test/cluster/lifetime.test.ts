@@ -1,0 +1,50 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { createInterface } from 'node:readline';
+import { expect, test, vi } from 'vitest';
+import { isRunning, PATIENTLY, TASKS } from './harness.ts';
+
+async function startDriver(rest: string, cluster = 'await Cluster.local({ executors: 2 })') {
+  const source = `
+    import { Cluster, driverOf } from ${JSON.stringify(new URL('../../dist/src/cluster/cluster.js', import.meta.url))};
+    const driver = await driverOf(${cluster});
+    const tasks = driver.tasks(${JSON.stringify(TASKS)});
+    const ready = () => console.log(JSON.stringify(driver.members.map(({ pid }) => pid)));
+    const busy = (then) => tasks.call(0, 'block', 1e6, { onProgress: () => { ready(); then?.(); } });
+    ${rest}`;
+  const child = spawn(process.execPath, ['--input-type=module', '--eval', source], {
+    stdio: ['ignore', 'pipe', 'ignore'],
+    detached: true,
+  });
+  const exited = once(child, 'exit');
+  const [line] = await once(createInterface(child.stdout), 'line');
+  return { child, exited, pids: JSON.parse(line) as number[] };
+}
+
+const allEnded = (pids: number[]) => vi.waitUntil(() => !pids.some(isRunning), PATIENTLY);
+
+test('a script that uses the default cluster and never stops it exits, and so do the executors', async () => {
+  const { exited, pids } = await startDriver(`await tasks.call(0, 'block', 50); ready();`, '');
+  expect(await exited).toEqual([0, null]);
+  await allEnded(pids);
+});
+
+test.concurrent.each([
+  ['an exception', `await busy(() => setImmediate(() => { throw new Error(); }));`, undefined],
+  ['SIGINT', 'await busy();', 'SIGINT'],
+  ['SIGKILL', 'await busy();', 'SIGKILL'],
+] as const)('executors, idle or blocked, end with a driver that ends by %s', async (_how, rest, signal) => {
+  const { child, exited, pids } = await startDriver(rest);
+  if (signal) child.kill(signal);
+  expect(await exited).toEqual(signal ? [null, signal] : [1, null]);
+  await allEnded(pids);
+});
+
+test('executors still serve a driver that catches Ctrl-C', async () => {
+  const { child, exited } = await startDriver(`
+    setInterval(() => {}, 1000);
+    process.on('SIGINT', async () => process.exit(await tasks.call(0, 'echo', 7)));
+    ready();`);
+  process.kill(-(child.pid as number), 'SIGINT');
+  expect(await exited).toEqual([7, null]);
+});
