@@ -1,15 +1,28 @@
-import type { Schema, Table } from 'apache-arrow';
+import { inspect } from 'node:util';
+import type { DataType, Schema, Table } from 'apache-arrow';
 import { z } from 'zod';
 import { type Cluster, driverOf } from '../src/cluster/cluster.ts';
 import { shipFunction } from '../src/cluster/functions/ship.ts';
 import { checkOptions } from '../src/options/check.ts';
 import { type TableData, tableFromData } from './arrow/from-data.ts';
+import { recordsOf } from './arrow/values.ts';
 import type { Lineage } from './core/lineage.ts';
-import { partitionsOption } from './core/partitioning.ts';
-import { repartition } from './operations/layout.ts';
-import { firstRows } from './operations/read.ts';
+import { partitionsOption, USUAL_MINIMUM } from './core/partitioning.ts';
+import { printedTable } from './core/preview.ts';
+import { drop, rename, select } from './operations/columns.ts';
+import { locateDanfo } from './operations/danfo.ts';
+import { type ColumnSummary, describe } from './operations/describe.ts';
+import { repartition, union, zip } from './operations/layout.ts';
+import { dropNullColumns, dropNulls, fillNulls, nullCounts } from './operations/nulls.ts';
+import { batchesOf, firstRows } from './operations/read.ts';
+import { dropDuplicates } from './operations/relational/duplicates.ts';
+import { type Aggregate, type GroupOptions, groupBy, unique } from './operations/relational/group.ts';
+import { type MergeOptions, merge } from './operations/relational/merge.ts';
+import { partitionBy, type SortOptions, sortValues } from './operations/relational/sort.ts';
+import { type SampleOptions, sample } from './operations/sample.ts';
 import { randomSplit, type SplitOptions } from './operations/split.ts';
 import { transformWith } from './operations/transform.ts';
+import { generate } from './sources/generate.ts';
 import { fromTable } from './sources/memory.ts';
 import { fromStream, isStream, type StreamData } from './sources/stream.ts';
 
@@ -19,6 +32,11 @@ export interface ShardOptions {
   /** The default depends on the data alone. */
   readonly partitions?: number;
 }
+
+/** A row's cells by column. Their types are known only at run time, unless a function declares them. */
+export type Row = Record<string, DataType['TValue']>;
+
+type Columns = string | readonly string[];
 
 const shardOptions = z.strictObject({
   cluster: z.custom<Cluster>().optional(),
@@ -55,6 +73,16 @@ export class XShards {
     return new XShards(await fromTable(await driverOf(cluster), table, partitions));
   }
 
+  /** Makes each partition on an executor. There are 8 unless the options say otherwise. */
+  static async generate(
+    fn: (partition: number, partitions: number) => TableData | Promise<TableData>,
+    options?: ShardOptions,
+  ): Promise<XShards> {
+    const { cluster, partitions = USUAL_MINIMUM } = checkOptions('XShards.generate', shardOptions, options);
+    const shipped = shipFunction(fn, 'XShards.generate');
+    return new XShards(await generate(await driverOf(cluster), shipped, partitions));
+  }
+
   /** @internal */
   get lineage(): Lineage {
     return this.#lineage;
@@ -62,6 +90,11 @@ export class XShards {
 
   get schema(): Schema {
     return this.#lineage.schema;
+  }
+
+  /** The number of rows in each partition. */
+  get partitionSizes(): number[] {
+    return [...this.#lineage.sizes];
   }
 
   /** The number of rows. */
@@ -74,6 +107,44 @@ export class XShards {
     return firstRows(this.#lineage, this.#lineage.rows);
   }
 
+  /** The first rows, as plain objects. */
+  async head(count = 5): Promise<Row[]> {
+    checkOptions('head', z.strictObject({ count: z.int().min(0) }), { count });
+    return recordsOf(await firstRows(this.#lineage, count));
+  }
+
+  /** The rows in order, in tables of `size` rows but for the last. Without a size, a partition at a time. */
+  batches(size?: number): AsyncGenerator<Table> {
+    checkOptions('batches', z.strictObject({ size: z.int().min(1).optional() }), { size });
+    return batchesOf(this.#lineage, size);
+  }
+
+  [Symbol.asyncIterator](): AsyncGenerator<Table> {
+    return this.batches();
+  }
+
+  /** The columns and first rows, as a text table. `console.log` prints the same. */
+  toString(): string {
+    return printedTable(this.schema, this.#lineage.sizes, this.#lineage.preview);
+  }
+
+  /** @internal */
+  [inspect.custom](): string {
+    return this.toString();
+  }
+
+  /** Frees the partitions now. The shards stay usable: each later use computes them again. */
+  async uncache(): Promise<this> {
+    await this.#lineage.release();
+    return this;
+  }
+
+  /** Undoes `uncache`. New shards are cached already. */
+  async cache(): Promise<this> {
+    await this.#lineage.keep();
+    return this;
+  }
+
   /** Replaces each partition that has rows by what `fn` makes of it, on the executors. */
   async transformShard<Args extends unknown[]>(
     fn: (table: Table, ...args: Args) => TableData | Promise<TableData>,
@@ -81,6 +152,123 @@ export class XShards {
   ): Promise<XShards> {
     const shipped = shipFunction(fn, 'transformShard', args);
     return new XShards(await transformWith(this.#lineage, { kind: 'transformShard' }, shipped));
+  }
+
+  /** Like `transformShard`, but `fn` gets a `DataFrame` of the package `danfojs-node`. */
+  async transformDataFrame<Args extends unknown[], Frame = Row>(
+    fn: (frame: Frame, ...args: Args) => TableData | Promise<TableData>,
+    ...args: Args
+  ): Promise<XShards> {
+    const shipped = shipFunction(fn, 'transformDataFrame', args);
+    locateDanfo(shipped.file);
+    return new XShards(await transformWith(this.#lineage, { kind: 'transformDataFrame' }, shipped));
+  }
+
+  /** Keeps the rows for which `fn` gives a truthy value. */
+  async filter<Args extends unknown[], Cells = Row>(
+    fn: (row: Cells, ...args: Args) => unknown,
+    ...args: Args
+  ): Promise<XShards> {
+    return new XShards(await transformWith(this.#lineage, { kind: 'filter' }, shipFunction(fn, 'filter', args)));
+  }
+
+  /** Adds or replaces a column, with the value that `fn` gives for each row. */
+  async withColumn<Args extends unknown[], Cells = Row>(
+    name: string,
+    fn: (row: Cells, ...args: Args) => unknown,
+    ...args: Args
+  ): Promise<XShards> {
+    checkOptions('withColumn', z.strictObject({ name: z.string() }), { name });
+    const shipped = shipFunction(fn, 'withColumn', args);
+    return new XShards(await transformWith(this.#lineage, { kind: 'withColumn', name }, shipped));
+  }
+
+  /** Keeps these columns, in this order. */
+  async select(...columns: Columns[]): Promise<XShards> {
+    return new XShards(await select(this.#lineage, columns.flat()));
+  }
+
+  async drop(...columns: Columns[]): Promise<XShards> {
+    return new XShards(await drop(this.#lineage, columns.flat()));
+  }
+
+  /** `names` maps old names to new ones. */
+  async rename(names: Readonly<Record<string, string>>): Promise<XShards> {
+    return new XShards(await rename(this.#lineage, names));
+  }
+
+  /** The number of missing values, null or NaN, in each column. */
+  nullCounts(): Promise<Record<string, number>> {
+    return nullCounts(this.#lineage);
+  }
+
+  /** Drops the rows that miss a value in one of these columns, or in any. */
+  async dropNulls(...columns: Columns[]): Promise<XShards> {
+    return new XShards(await dropNulls(this.#lineage, columns.length > 0 ? columns.flat() : undefined));
+  }
+
+  /** Drops the columns that miss a value. */
+  async dropNullColumns(): Promise<XShards> {
+    return new XShards(await dropNullColumns(this.#lineage));
+  }
+
+  /** Replaces the missing values of each named column. */
+  async fillNulls(values: Readonly<Record<string, unknown>>): Promise<XShards> {
+    return new XShards(await fillNulls(this.#lineage, values));
+  }
+
+  /** Statistics of these columns, or of all numeric ones. */
+  describe(...columns: Columns[]): Promise<Record<string, ColumnSummary>> {
+    return describe(this.#lineage, columns.length > 0 ? columns.flat() : undefined);
+  }
+
+  /** A column's distinct values, sorted, with `null` last. */
+  async unique(column: string): Promise<Row[string][]> {
+    return unique(this.#lineage, column);
+  }
+
+  /** Keeps the first of the rows that agree in these columns, or in all. */
+  async dropDuplicates(...columns: Columns[]): Promise<XShards> {
+    return new XShards(await dropDuplicates(this.#lineage, columns.length > 0 ? columns.flat() : undefined));
+  }
+
+  /** A stable sort, with nulls last. */
+  async sortValues(columns: Columns, options?: SortOptions): Promise<XShards> {
+    return new XShards(await sortValues(this.#lineage, columns, options));
+  }
+
+  /** One row for each distinct key, sorted by key, with a column for each aggregate. By default that is `count`. */
+  async groupBy(
+    keys: Columns,
+    aggregates?: Readonly<Record<string, Aggregate>>,
+    options?: GroupOptions,
+  ): Promise<XShards> {
+    return new XShards(await groupBy(this.#lineage, keys, aggregates, options));
+  }
+
+  /** Joins as SQL does: a null key matches nothing. Rows keep the left side's order, or the right's in a right join. */
+  async merge(right: XShards, options?: MergeOptions): Promise<XShards> {
+    return new XShards(await merge(this.#lineage, lineageOf(right, 'merge'), options));
+  }
+
+  /** Appends the rows of others, with columns matched by name. */
+  async union(...others: XShards[]): Promise<XShards> {
+    return new XShards(await union([this, ...others].map((shards) => lineageOf(shards, 'union'))));
+  }
+
+  /** Appends the columns of `other`, which has as many rows, in any partitions. */
+  async zip(other: XShards): Promise<XShards> {
+    return new XShards(await zip(this.#lineage, lineageOf(other, 'zip')));
+  }
+
+  /** Puts rows with equal keys into one partition. */
+  async partitionBy(keys: Columns, partitions?: number): Promise<XShards> {
+    return new XShards(await partitionBy(this.#lineage, keys, partitions));
+  }
+
+  /** A random part of the rows, in their order. */
+  async sample(fraction: number, options?: SampleOptions): Promise<XShards> {
+    return new XShards(await sample(this.#lineage, fraction, options));
   }
 
   /** Cuts the rows, in their order, into partitions of equal size. */
@@ -93,4 +281,10 @@ export class XShards {
   async randomSplit(weights: readonly number[], options?: SplitOptions): Promise<XShards[]> {
     return (await randomSplit(this.#lineage, weights, options)).map(XShards.wrap);
   }
+}
+
+function lineageOf(shards: unknown, subject: string): Lineage {
+  if (shards instanceof XShards) return shards.lineage;
+  const hint = shards instanceof Promise ? 'This is a promise: await it first.' : 'Make some with XShards.from.';
+  throw new TypeError(`${subject}: the argument must be XShards. ${hint}`);
 }

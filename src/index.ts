@@ -1,3 +1,4 @@
+export type { TableData } from '../shards/arrow/from-data.ts';
 export { HashedCross, type HashedCrossOptions } from '../shards/features/hashed-cross.ts';
 export { ImagePreprocessor, type ImagePreprocessorOptions } from '../shards/features/image-preprocessor.ts';
 export { Imputer, type ImputerOptions } from '../shards/features/imputer.ts';
@@ -17,9 +18,15 @@ export {
 } from '../shards/features/tabular-encoder.ts';
 export { Tokenizer, type TokenizerOptions } from '../shards/features/tokenizer.ts';
 export type { VocabularyOptions } from '../shards/features/vocabularies.ts';
+export type { ColumnSummary } from '../shards/operations/describe.ts';
+export type { Aggregate, GroupOptions } from '../shards/operations/relational/group.ts';
+export type { MergeOptions } from '../shards/operations/relational/merge.ts';
+export type { SortOptions } from '../shards/operations/relational/sort.ts';
+export type { SampleOptions } from '../shards/operations/sample.ts';
+export type { SplitOptions } from '../shards/operations/split.ts';
 export { type ReadCsvOptions, readCsv } from '../shards/readers/csv/read-csv.ts';
 export type { ReadOptions, ReadWarning, TextReadOptions } from '../shards/readers/options.ts';
-export { type ShardOptions, XShards } from '../shards/xshards.ts';
+export { type Row, type ShardOptions, XShards } from '../shards/xshards.ts';
 export {
   And,
   EarlyStopping,

@@ -27,7 +27,7 @@ function presentValueReader(data: Data): ValueReader {
   }
   const vector = new Vector([data]);
   if (isTemporal(type)) return (row) => new Date(Math.floor(vector.get(row)));
-  if (DataType.isDecimal(type)) return (row) => util.BN.decimal(vector.get(row)).valueOf(type.scale);
+  if (DataType.isDecimal(type)) return (row) => Number(`${util.BN.new(vector.get(row), true)}e${-type.scale}`);
   if (DataType.isBinary(type)) return (row) => Buffer.from(vector.get(row));
   if (DataType.isMap(type)) return (row) => vector.get(row).toJSON();
   if (DataType.isList(type) || DataType.isFixedSizeList(type)) {

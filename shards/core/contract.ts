@@ -11,6 +11,8 @@ export interface PartitionRef {
   readonly holder: number;
   /** When set, only these rows are meant. */
   readonly rows?: RowRange;
+  /** For a partition that a shuffle has cut up: the piece that is meant. */
+  readonly piece?: number;
 }
 
 /** From the first row up to, but without, the second. */
@@ -28,7 +30,11 @@ export interface PartitionInfo {
   readonly bytes: number;
   /** An Arrow IPC stream without rows. */
   readonly schema: Uint8Array;
+  readonly preview?: readonly PreviewRow[];
 }
+
+/** The text of a row's cells, by column. */
+export type PreviewRow = ReadonlyMap<string, string>;
 
 /** Calls some task on the given executor. */
 export type Call<Input, Result> = (input: Input, executorId: number, options: CallOptions) => Promise<Result>;

@@ -21,11 +21,13 @@ function holdingsOf(driver: Driver): Set<Holdings> {
 export class Holdings {
   readonly #driver: Driver;
   readonly #id: string;
+  readonly #canMove: boolean;
   readonly #tasks: TaskCaller<typeof storeTasks>;
   /** For each partition, the preferred holder first. Older copies stay while a task may still be reading them. */
   readonly #holders: number[][];
 
-  constructor(driver: Driver, id: string, partitions: number) {
+  constructor(driver: Driver, id: string, partitions: number, canMove: boolean) {
+    this.#canMove = canMove;
     this.#driver = driver;
     this.#id = id;
     this.#tasks = driver.tasks('shards');
@@ -45,7 +47,7 @@ export class Holdings {
 
   add(partition: number, executorId: number): void {
     this.#holders[partition] = [executorId, ...this.#holders[partition].filter((id) => id !== executorId)];
-    holdingsOf(this.#driver).add(this);
+    if (this.#canMove) holdingsOf(this.#driver).add(this);
   }
 
   async copy(partition: number, executorId: number, options?: CallOptions): Promise<void> {

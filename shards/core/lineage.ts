@@ -7,17 +7,20 @@ import {
   type Call,
   type PartitionInfo,
   type PartitionRef,
+  type PreviewRow,
   partitionKey,
   type RowRange,
 } from './contract.ts';
 import { Holdings } from './holdings.ts';
 import { inLanes } from './lanes.ts';
+import { PREVIEW_ROWS } from './preview.ts';
 import type * as storeTasks from './tasks.ts';
 
 export interface Input {
   readonly parent: Lineage;
   readonly partition: number;
   readonly rows?: RowRange;
+  readonly piece?: number;
 }
 
 export interface Recipe {
@@ -26,9 +29,14 @@ export interface Recipe {
   readonly parents?: readonly Lineage[];
   /** Instead of `parents`, for any other dependency. */
   readonly inputs?: (partition: number) => readonly Input[];
+  /** The partitions are a shuffle's pieces: read one at a time, and rebuilt rather than moved. */
+  readonly inPieces?: boolean;
   /** Called again for a rebuild, and must then give the same rows in the same order. */
   readonly build: Call<BuildJob, PartitionInfo>;
 }
+
+export const REPEATABLE =
+  'A transform must give the same rows each time: seed its random numbers, and do not let it read the clock.';
 
 let nodesMade = 0;
 
@@ -53,7 +61,7 @@ export class Lineage {
   private constructor(driver: Driver, recipe: Recipe) {
     this.driver = driver;
     this.#recipe = recipe;
-    this.#holdings = new Holdings(driver, this.id, recipe.partitions);
+    this.#holdings = new Holdings(driver, this.id, recipe.partitions, !recipe.inPieces);
   }
 
   /** Computes every partition now. The caller holds the node until it calls `release`. */
@@ -95,6 +103,10 @@ export class Lineage {
 
   get bytes(): number {
     return this.byteSizes.reduce((sum, size) => sum + size, 0);
+  }
+
+  get preview(): readonly PreviewRow[] {
+    return this.#infos.flatMap(({ preview = [] }) => preview).slice(0, PREVIEW_ROWS);
   }
 
   keyOf(partition: number): string {
@@ -216,9 +228,10 @@ export class Lineage {
   }
 
   async #buildOne(partition: number, executorId: number, options: CallOptions): Promise<void> {
-    const inputs = this.#inputs(partition).map(({ parent, partition: from, rows }) => ({
+    const inputs = this.#inputs(partition).map(({ parent, partition: from, rows, piece }) => ({
       ...parent.#holdings.ref(from),
       rows,
+      piece,
     }));
     const info = await this.#recipe.build({ partition, output: this.keyOf(partition), inputs }, executorId, options);
     const expected = this.#settled?.sizes[partition] ?? info.rows;
@@ -226,7 +239,7 @@ export class Lineage {
       await this.#tasks().call(executorId, 'dropPartitions', [this.keyOf(partition)]);
       throw new Error(
         `Partition ${partition} had ${expected} rows, but has ${info.rows} now that it was computed again. ` +
-          'A transform must give the same rows each time: seed its random numbers, and do not let it read the clock.',
+          REPEATABLE,
       );
     }
     await this.#conform(partition, info, executorId);
@@ -248,7 +261,9 @@ export class Lineage {
   }
 
   #differs(info: PartitionInfo): boolean {
-    return this.#settled !== undefined && Buffer.compare(info.schema, this.#settled.encoded) !== 0;
+    return (
+      this.#settled !== undefined && !this.#recipe.inPieces && Buffer.compare(info.schema, this.#settled.encoded) !== 0
+    );
   }
 
   async #conform(partition: number, info: PartitionInfo, holder: number): Promise<void> {

@@ -2,32 +2,36 @@
 import type { Table } from 'apache-arrow';
 import type { TaskContext } from '../../src/cluster/contract.ts';
 import { decodeTable, encodeSchema, encodeTable } from '../arrow/ipc.ts';
+import { checkRowSizes } from '../arrow/size.ts';
 import { bytesOf } from '../arrow/table.ts';
 import { sliceRows } from '../arrow/take.ts';
 import type { BuildJob, PartitionInfo, PartitionRef } from './contract.ts';
-import { type Pin, storeOf } from './store.ts';
+import { previewOf } from './preview.ts';
+import { type Pin, type Store, storeOf } from './store.ts';
 
 /** The task through which peers and the driver read a partition. */
 export function fetchPartition(ref: PartitionRef, context: TaskContext): Uint8Array {
-  return encodeTable(rowsMeant(storeOf(context).get(ref.key), ref));
+  return encodeTable(partMeant(storeOf(context), ref));
 }
 
-function rowsMeant(table: Table, { rows }: PartitionRef): Table {
-  return rows === undefined ? table : sliceRows(table, rows[0], rows[1]);
+function partMeant(store: Store, { key, rows, piece }: PartitionRef): Table {
+  if (piece !== undefined) return store.piece(key, piece);
+  return rows === undefined ? store.get(key) : sliceRows(store.get(key), rows[0], rows[1]);
 }
 
 async function openPartition(ref: PartitionRef, context: TaskContext): Promise<Pin> {
   const store = storeOf(context);
   if (ref.holder === context.self.id) {
-    if (ref.rows === undefined) return store.pin(ref.key);
-    return { table: rowsMeant(store.get(ref.key), ref), unpin: () => {} };
+    if (ref.rows === undefined && ref.piece === undefined) return store.pin(ref.key);
+    const table = partMeant(store, ref);
+    return { table, unpin: store.reserve(bytesOf(table)) };
   }
   const peers = context.peers<{ fetchPartition: typeof fetchPartition }>('shards');
   const bytes = await peers.call(ref.holder, 'fetchPartition', ref, { signal: context.signal });
   return { table: decodeTable(bytes), unpin: store.reserve(bytes.byteLength) };
 }
 
-async function withPartitions<Result>(
+export async function withPartitions<Result>(
   refs: readonly PartitionRef[],
   context: TaskContext,
   use: (tables: Table[]) => Result | Promise<Result>,
@@ -55,6 +59,8 @@ export async function buildPartition(
   context: TaskContext,
   compute: (inputs: Table[]) => Table | Promise<Table>,
 ): Promise<PartitionInfo> {
-  const table = storeOf(context).put(job.output, await withPartitions(job.inputs, context, compute));
-  return { rows: table.numRows, bytes: bytesOf(table), schema: encodeSchema(table.schema) };
+  const computed = await withPartitions(job.inputs, context, compute);
+  checkRowSizes(computed);
+  const table = storeOf(context).put(job.output, computed);
+  return { rows: table.numRows, bytes: bytesOf(table), schema: encodeSchema(table.schema), preview: previewOf(table) };
 }

@@ -4,7 +4,7 @@ import type { RowRange } from './contract.ts';
 export const MAX_PARTITIONS = 10_000;
 const TARGET_BYTES = 32 * 2 ** 20;
 /** Training spreads whole partitions over executors, so even small data needs several. */
-const USUAL_MINIMUM = 8;
+export const USUAL_MINIMUM = 8;
 const FEWEST_ROWS = 8;
 
 export const partitionsOption = z.int().min(1).max(MAX_PARTITIONS);

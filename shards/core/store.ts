@@ -1,6 +1,7 @@
 import type { Table } from 'apache-arrow';
 import type { TaskContext } from '../../src/cluster/contract.ts';
 import { concatTables } from '../arrow/concat.ts';
+import { buffersOf } from '../arrow/size.ts';
 import { bytesOf } from '../arrow/table.ts';
 import { type Spill, spillTables } from './spill.ts';
 
@@ -27,6 +28,8 @@ export class Store {
   readonly #entries = new Map<string, Entry>();
   /** In order of last use. */
   readonly #resident = new Set<Entry>();
+  /** How many resident entries use each buffer. A derived table shares the columns that it did not change. */
+  readonly #users = new Map<ArrayBufferLike, number>();
   #residentBytes = 0;
 
   constructor(budget: number) {
@@ -60,14 +63,18 @@ export class Store {
   putPieces(key: string, pieces: readonly Table[]): void {
     this.delete(key);
     const entry: Entry = { bytes: pieces.reduce((sum, piece) => sum + bytesOf(piece), 0), pins: 0 };
-    this.#admit(entry, () => pieces);
+    this.#admit(entry, pieces);
     this.#entries.set(key, entry);
   }
 
   get(key: string): Table {
     const entry = this.#entry(key);
     if (this.#resident.delete(entry)) this.#resident.add(entry);
-    return (entry.pieces ?? this.#admit(entry, () => [(entry.spill as Spill).read(0)]))[0];
+    if (entry.pieces !== undefined) return entry.pieces[0];
+    this.#makeRoom(entry.bytes);
+    const table = (entry.spill as Spill).read(0);
+    this.#admit(entry, [table]);
+    return table;
   }
 
   /** Reads one piece, and leaves the others where they are. */
@@ -106,12 +113,25 @@ export class Store {
     return entry;
   }
 
-  #admit(entry: Entry, load: () => readonly Table[]): readonly Table[] {
-    this.#makeRoom(entry.bytes);
-    entry.pieces = load();
+  #admit(entry: Entry, pieces: readonly Table[]): void {
+    this.#count(pieces, 1);
+    try {
+      this.#makeRoom(0);
+    } catch (error) {
+      this.#count(pieces, -1);
+      throw error;
+    }
+    entry.pieces = pieces;
     this.#resident.add(entry);
-    this.#residentBytes += entry.bytes;
-    return entry.pieces;
+  }
+
+  #count(pieces: readonly Table[], change: 1 | -1): void {
+    for (const buffer of new Set(pieces.flatMap(buffersOf))) {
+      const before = this.#users.get(buffer) ?? 0;
+      if (before === 0 || before + change === 0) this.#residentBytes += change * buffer.byteLength;
+      if (before + change === 0) this.#users.delete(buffer);
+      else this.#users.set(buffer, before + change);
+    }
   }
 
   #makeRoom(bytes: number): void {
@@ -124,7 +144,7 @@ export class Store {
   }
 
   #evict(entry: Entry): void {
-    if (this.#resident.delete(entry)) this.#residentBytes -= entry.bytes;
+    if (this.#resident.delete(entry)) this.#count(entry.pieces as Table[], -1);
     entry.pieces = undefined;
   }
 }

@@ -30,6 +30,14 @@ export function repartition(source: Lineage, partitions: number): Promise<Lineag
   });
 }
 
+export function withoutRows(parent: Lineage): Promise<Lineage> {
+  return Lineage.build(parent.driver, {
+    partitions: 1,
+    inputs: () => [{ parent, partition: 0, rows: [0, 0] }],
+    build: stackPartitions.on(parent.driver, () => undefined),
+  });
+}
+
 export function union(sources: readonly Lineage[]): Promise<Lineage> {
   const [{ driver, schema }] = sources;
   for (const source of sources) {

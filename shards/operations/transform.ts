@@ -10,7 +10,9 @@ import { NO_ROW, rowsWhere, takeData, takeRows } from '../arrow/take.ts';
 import type { Lineage } from '../core/lineage.ts';
 import { builder } from '../core/remote.ts';
 import { deliver, reviveDelivered } from '../core/shipping.ts';
+import { inSteps } from '../core/temporaries.ts';
 import { frameFromTable } from './danfo.ts';
+import { withoutRows } from './layout.ts';
 import { mapRows } from './rows.ts';
 
 export type Transform =
@@ -73,5 +75,11 @@ export async function transformWith(source: Lineage, transform: Transform, fn: S
     fn: await deliver(fn, driver, executorId),
     skipEmpty: source.rows > 0 || partition > 0,
   });
-  return source.derive(transformPartition.on(driver, paramsFor));
+  return inSteps([source], async () => {
+    const result = await source.derive(transformPartition.on(driver, paramsFor));
+    if (result.rows > 0 || result.schema.fields.length > 0) return result;
+    // No rows came back to show any columns, so the source's are the best guess.
+    await result.release();
+    return withoutRows(source);
+  });
 }

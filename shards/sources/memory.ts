@@ -1,6 +1,7 @@
 import type { Table } from 'apache-arrow';
 import type { Driver } from '../../src/cluster/contract.ts';
 import { decodeTable, encodeTable } from '../arrow/ipc.ts';
+import { checkRowSizes } from '../arrow/size.ts';
 import { bytesOf } from '../arrow/table.ts';
 import { sliceRows } from '../arrow/take.ts';
 import { Lineage } from '../core/lineage.ts';
@@ -11,6 +12,7 @@ export const receivePartition = builder<Uint8Array>('receivePartition', (_, byte
 
 /** The driver keeps a copy of the rows: lost partitions are sent again, and the caller may reuse its arrays. */
 export function fromTable(driver: Driver, table: Table, partitions?: number): Promise<Lineage> {
+  checkRowSizes(table);
   const ranges = evenRanges(table.numRows, partitions ?? defaultPartitions(table.numRows, bytesOf(table)));
   return fromEncoded(
     driver,

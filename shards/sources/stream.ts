@@ -5,6 +5,7 @@ import { concatTables } from '../arrow/concat.ts';
 import { isDataFrame, isTensor, type TensorLike, tableFromData } from '../arrow/from-data.ts';
 import { isNumberArray } from '../arrow/from-values.ts';
 import { encodeTable } from '../arrow/ipc.ts';
+import { checkRowSizes } from '../arrow/size.ts';
 import { bytesOf, tableOf } from '../arrow/table.ts';
 import { sliceRows } from '../arrow/take.ts';
 import { unifySchemas } from '../arrow/unify.ts';
@@ -52,6 +53,7 @@ export async function fromStream(driver: Driver, stream: StreamData, partitions?
   let bytes = 0;
   try {
     for await (const chunk of chunksOf(isDataset(stream) ? rowsOfDataset(stream) : stream)) {
+      checkRowSizes(chunk);
       schema = unifySchemas([schema, chunk.schema]);
       spills.push(spillTables([chunk]));
       sizes.push(chunk.numRows);

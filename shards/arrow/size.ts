@@ -1,0 +1,50 @@
+import type { Data, Table } from 'apache-arrow';
+import { layoutOf } from './layout.ts';
+import { bytesOf, columnsOf } from './table.ts';
+
+export const MAX_ROW_BYTES = 64 * 2 ** 20;
+
+/** The memory that a table keeps alive, which may be shared with other tables and more than it shows. */
+export function buffersOf(table: Table): ArrayBufferLike[] {
+  const ofData = (data: Data): ArrayBufferLike[] => [
+    ...[data.values, data.valueOffsets, data.nullBitmap, ...data.variadicBuffers].flatMap((view) => view?.buffer ?? []),
+    ...[...data.children, ...(data.dictionary?.data ?? [])].flatMap(ofData),
+  ];
+  return table.data.flatMap(ofData);
+}
+
+export function checkRowSizes(table: Table): void {
+  if (bytesOf(table) <= MAX_ROW_BYTES) return;
+  const columns = columnsOf(table);
+  const totals = new Float64Array(table.numRows);
+  for (const [name, data] of columns) {
+    const sizeOf = rangeSizer(data);
+    for (let row = 0; row < totals.length; row++) {
+      totals[row] += sizeOf(row, row + 1);
+      if (totals[row] <= MAX_ROW_BYTES) continue;
+      throw new RangeError(
+        `Row ${row} passes the limit of ${MAX_ROW_BYTES / 2 ** 20} MiB a row at column "${name}". ` +
+          'Cut the value into several rows, or make it smaller.',
+      );
+    }
+  }
+}
+
+function rangeSizer(data: Data): (from: number, to: number) => number {
+  const children = data.children.map(rangeSizer);
+  const { valueOffsets, stride } = data;
+  switch (layoutOf(data.type)) {
+    case 'bytes':
+      return (from, to) => valueOffsets[to] - valueOffsets[from];
+    case 'list':
+      return (from, to) => children[0](valueOffsets[from], valueOffsets[to]);
+    case 'tensor':
+      return (from, to) => children[0](from * stride, to * stride);
+    case 'struct':
+      return (from, to) => children.reduce((sum, child) => sum + child(from, to), 0);
+    default: {
+      const width = stride * (data.values?.BYTES_PER_ELEMENT ?? 0);
+      return (from, to) => (to - from) * width;
+    }
+  }
+}

@@ -1,0 +1,137 @@
+import { DataType } from 'apache-arrow';
+import { isNumeric, valueTypeOf } from '../../arrow/layout.ts';
+
+export const AGGREGATE_NAMES = [
+  'count',
+  'countDistinct',
+  'sum',
+  'mean',
+  'std',
+  'variance',
+  'median',
+  'min',
+  'max',
+  'first',
+  'last',
+  'list',
+] as const;
+
+export type AggregateName = (typeof AGGREGATE_NAMES)[number];
+
+/** One aggregate as SQL. Both tables that it reads have a column `place`, which orders their rows. */
+export interface AggregateSql {
+  /** Over all the rows of a group. */
+  readonly whole: string;
+  /** For an aggregate that can be computed in each partition first, so that one row a group is shuffled. */
+  readonly inParts?: {
+    /** Each has an alias. */
+    readonly partials: readonly string[];
+    /** Further columns beside the partials, which may use the window `grouped`. */
+    readonly windows?: readonly string[];
+    readonly merged: string;
+  };
+}
+
+export interface Operand {
+  /** An expression that is null where the value is missing. */
+  readonly value: string;
+  readonly type: DataType;
+  /** Starts the names of the partial results. */
+  readonly alias: string;
+  readonly countType: string;
+}
+
+export function accepts(name: AggregateName, type: DataType): boolean {
+  const values = valueTypeOf(type);
+  const isNumber =
+    isNumeric(values) || DataType.isDecimal(values) || DataType.isBool(values) || DataType.isNull(values);
+  return isNumber || !['sum', 'mean', 'std', 'variance', 'median'].includes(name);
+}
+
+/** Float addition depends on order, and a partition that is rebuilt must have the same bits, whatever the threads. */
+function inOrder(aggregate: string, value: string): string {
+  return `${aggregate}(${value} ORDER BY place)`;
+}
+
+export function aggregateSql(name: AggregateName, operand: Operand): AggregateSql {
+  const { value, alias, countType } = operand;
+  const twice = (aggregate: (of: string) => string): AggregateSql => ({
+    whole: aggregate(value),
+    inParts: { partials: [`${aggregate(value)} AS ${alias}`], merged: aggregate(alias) },
+  });
+  switch (name) {
+    case 'count':
+      return {
+        whole: `count(${value})::${countType}`,
+        inParts: { partials: [`count(${value}) AS ${alias}`], merged: `coalesce(sum(${alias}), 0)::${countType}` },
+      };
+    case 'countDistinct':
+      return { whole: `count(DISTINCT ${value})::${countType}` };
+    case 'sum':
+      return sumSql(operand);
+    case 'mean':
+      return {
+        whole: `${floatSum(operand)} / count(${value})`,
+        inParts: {
+          partials: [`${floatSum(operand)} AS ${alias}s`, `count(${value}) AS ${alias}n`],
+          merged: `${inOrder('sum', `${alias}s`)} / sum(${alias}n)`,
+        },
+      };
+    case 'variance':
+      return varianceSql(operand, (variance) => variance);
+    case 'std':
+      return varianceSql(operand, (variance) => `sqrt(${variance})`);
+    case 'median':
+      return { whole: `median(${value}::DOUBLE)` };
+    case 'min':
+    case 'max':
+      return twice((of) => `${name}(${of})`);
+    case 'first':
+    case 'last':
+      return twice((of) => `arg_${name === 'first' ? 'min' : 'max'}(${of}, place)`);
+    case 'list':
+      return { whole: `coalesce(${inOrder('list', value)} FILTER (${value} IS NOT NULL), [])` };
+  }
+}
+
+function isWhole(type: DataType): boolean {
+  return DataType.isInt(valueTypeOf(type)) || DataType.isBool(type);
+}
+
+/** Whole numbers add up exactly, in any order. */
+function floatSum({ value, type }: Operand): string {
+  return isWhole(type) ? `sum(${value}::HUGEINT)::DOUBLE` : inOrder('sum', `${value}::DOUBLE`);
+}
+
+function sumSql(operand: Operand): AggregateSql {
+  const { value, type, alias } = operand;
+  const isExact = DataType.isDecimal(type) || (DataType.isInt(type) && type.bitWidth === 64);
+  if (!isExact) {
+    const whole = floatSum(operand);
+    return { whole, inParts: { partials: [`${whole} AS ${alias}`], merged: inOrder('sum', alias) } };
+  }
+  const cast = DataType.isInt(type) ? '::BIGINT' : '';
+  const partial = DataType.isInt(type) ? `sum(${value})::DECIMAL(38, 0)` : `sum(${value})`;
+  return {
+    whole: `sum(${value})${cast}`,
+    inParts: { partials: [`${partial} AS ${alias}`], merged: `sum(${alias})${cast}` },
+  };
+}
+
+function varianceSql(operand: Operand, finish: (variance: string) => string): AggregateSql {
+  const { value, alias } = operand;
+  const [count, sum, squares, mean] = ['n', 's', 'q', 'm'].map((part) => alias + part);
+  const number = `${value}::DOUBLE`;
+  // DuckDB refuses the variance of an infinity, where the answer is NaN.
+  const spread = `coalesce(${inOrder('var_pop', number)} FILTER (isfinite(${number})), 0) * count(${value})`;
+  const ownSquares = `CASE WHEN bool_or(isinf(${number})) THEN 'NaN'::DOUBLE ELSE ${spread} END`;
+  const sample = (total: string, n: string): string => finish(`CASE WHEN ${n} > 1 THEN (${total}) / (${n} - 1) END`);
+  return {
+    whole: sample(ownSquares, `count(${value})`),
+    inParts: {
+      partials: [`count(${value}) AS ${count}`, `${floatSum(operand)} AS ${sum}`, `${ownSquares} AS ${squares}`],
+      windows: [`sum(${sum}) OVER grouped / sum(${count}) OVER grouped AS ${mean}`],
+      merged: sample(inOrder('sum', `${squares} + ${count} * (${sum} / ${count} - ${mean}) ** 2`), `sum(${count})`),
+    },
+  };
+}

@@ -1,0 +1,144 @@
+import { inspect } from 'node:util';
+import { DataType, type Field } from 'apache-arrow';
+import { z } from 'zod';
+import { checkOptions } from '../../../src/options/check.ts';
+import { nearest } from '../../../src/options/nearest.ts';
+import { concatTables } from '../../arrow/concat.ts';
+import { columnsOf, tableOf, withColumns } from '../../arrow/table.ts';
+import { rowRange } from '../../arrow/take.ts';
+import { numberData } from '../../arrow/tensor.ts';
+import { valuesOf } from '../../arrow/values.ts';
+import { columnList, namesOf, requireColumns } from '../../core/columns.ts';
+import { Lineage } from '../../core/lineage.ts';
+import { defaultPartitions } from '../../core/partitioning.ts';
+import { builder } from '../../core/remote.ts';
+import { inSteps } from '../../core/temporaries.ts';
+import { project } from '../columns.ts';
+import { firstRows } from '../read.ts';
+import { AGGREGATE_NAMES, type AggregateName, type AggregateSql, accepts, aggregateSql } from './aggregates.ts';
+import { merge } from './merge.ts';
+import { keyNames, orderBy, queryTables } from './query.ts';
+import { shuffleByRange } from './shuffle.ts';
+
+/** `'count'` counts rows. The others name a function and its column, as in `{ mean: 'price' }`. */
+export type Aggregate = 'count' | { readonly [Name in AggregateName]: Readonly<Record<Name, string>> }[AggregateName];
+
+export interface GroupOptions {
+  /** Appends each group's aggregates to its rows, instead of returning one row a group. */
+  readonly join?: boolean;
+}
+
+const groupOptions = z.strictObject({ join: z.boolean().default(false) });
+
+export const aggregatePartition = builder<{ sql: string; names?: readonly string[] }>(
+  'aggregatePartition',
+  async (inputs, { sql, names }, { context }) => {
+    const table = concatTables(inputs);
+    const source = withColumns(table, [['place', numberData(rowRange(0, table.numRows))]]);
+    const result = await queryTables(context, { source }, sql);
+    return names ? tableOf(columnsOf(result).map(([, data], index) => [names[index], data])) : result;
+  },
+);
+
+function parseAggregate(output: string, given: unknown, source: Lineage): { name: AggregateName; field?: Field } {
+  if (given === 'count') return { name: 'count' };
+  const entries = typeof given === 'object' && given !== null ? Object.entries(given) : [];
+  const [name, column] = entries[0] ?? [];
+  const known = AGGREGATE_NAMES.find((candidate) => candidate === name);
+  if (entries.length !== 1 || known === undefined || typeof column !== 'string') {
+    const guess = known === undefined && name !== undefined && nearest(name, AGGREGATE_NAMES);
+    throw new TypeError(
+      `groupBy: "${output}" is ${inspect(given)}, but an aggregate is 'count', or a function and a column as in ` +
+        `{ mean: 'price' }. ${guess ? `Did you mean "${guess}"?` : `The functions are ${AGGREGATE_NAMES.join(', ')}.`}`,
+    );
+  }
+  const [field] = requireColumns(source.schema, [column], 'groupBy');
+  if (accepts(known, field.type)) return { name: known, field };
+  throw new TypeError(`groupBy: ${known} needs numbers, but column "${column}" is ${field.type}.`);
+}
+
+/** The aggregates as SQL over the columns `v0`, `v1`, ..., and the source's names for those. */
+function translate(source: Lineage, aggregates: object): { columns: string[]; sqls: AggregateSql[] } {
+  const parsed = Object.entries(aggregates).map(([output, given]) => parseAggregate(output, given, source));
+  const columns = [...new Set(parsed.flatMap(({ field }) => field?.name ?? []))];
+  // A 32-bit count is a plain number in JavaScript.
+  const countType = source.rows < 2 ** 31 ? 'INTEGER' : 'BIGINT';
+  const sqls = parsed.map(({ name, field }, index) => {
+    const column = field === undefined ? 'place' : `v${columns.indexOf(field.name)}`;
+    const value = DataType.isFloat(field?.type) ? `(CASE WHEN NOT isnan(${column}) THEN ${column} END)` : column;
+    return aggregateSql(name, { value, type: field?.type, alias: `a${index}`, countType });
+  });
+  return { columns, sqls };
+}
+
+function aggregate(source: Lineage, keys: readonly string[], aggregates: object): Promise<Lineage> {
+  const { driver } = source;
+  const { columns, sqls } = translate(source, aggregates);
+  const names = [...keys, ...Object.keys(aggregates)];
+  const sqlKeys = keyNames(keys.length);
+  const ordering = { keys: sqlKeys, ascending: keys.map(() => true), splitTies: false };
+  const grouped = (terms: readonly string[], from: string): string =>
+    `SELECT ${[...sqlKeys, ...terms]} FROM ${from} ${keys.length > 0 ? `GROUP BY ${sqlKeys} ORDER BY ${orderBy(ordering.ascending)}` : ''}`;
+  const parts = sqls.flatMap(({ inParts }) => inParts ?? []);
+
+  return inSteps([source], async (temporary) => {
+    let rows = await temporary(
+      project(source, [...keys, ...columns], [...sqlKeys, ...columns.map((_, at) => `v${at}`)]),
+    );
+    let sql = grouped(
+      sqls.map(({ whole }) => whole),
+      'source',
+    );
+    if (parts.length === sqls.length) {
+      const partial = {
+        sql: grouped(
+          parts.flatMap(({ partials }) => partials),
+          'source',
+        ),
+      };
+      rows = await temporary(rows.derive(aggregatePartition.on(driver, () => partial)));
+      const window = `${keys.length > 0 ? `PARTITION BY ${sqlKeys}` : ''} ORDER BY place ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING`;
+      const widened = `(SELECT ${['*', ...parts.flatMap(({ windows }) => windows ?? [])]} FROM source WINDOW grouped AS (${window}))`;
+      sql = grouped(
+        parts.map(({ merged }) => merged),
+        widened,
+      );
+    }
+    const partitions = keys.length > 0 ? Math.min(source.sizes.length, defaultPartitions(rows.rows, rows.bytes)) : 1;
+    // By range rather than by hash, which leaves the groups sorted.
+    const inputs = await shuffleByRange(rows, ordering, partitions, temporary);
+    return Lineage.build(driver, { partitions, inputs, build: aggregatePartition.on(driver, () => ({ sql, names })) });
+  });
+}
+
+export function groupBy(
+  source: Lineage,
+  columns: string | readonly string[],
+  aggregates: Readonly<Record<string, Aggregate>> = { count: 'count' },
+  options?: GroupOptions,
+): Promise<Lineage> {
+  const { join } = checkOptions('groupBy', groupOptions, options);
+  const isWhole = Array.isArray(columns) && columns.length === 0 && !join;
+  const keys = isWhole ? [] : columnList(source.schema, columns, 'groupBy');
+  const outputs = typeof aggregates === 'object' && !Array.isArray(aggregates) ? Object.keys(aggregates ?? {}) : [];
+  if (outputs.length === 0) {
+    throw new TypeError("groupBy: name the aggregates, as in { rows: 'count', meanPrice: { mean: 'price' } }.");
+  }
+  const taken = (join ? namesOf(source.schema) : keys).find((name) => outputs.includes(name));
+  if (taken !== undefined)
+    throw new Error(`groupBy: the aggregate "${taken}" is named like a column. Choose another name.`);
+  if (!join) return aggregate(source, keys, aggregates);
+  return inSteps([source], async (temporary) => {
+    const groups = await temporary(aggregate(source, keys, aggregates));
+    return merge(source, groups, { on: keys, how: 'left' }, { nullsMatch: true });
+  });
+}
+
+export function unique(source: Lineage, column: string): Promise<unknown[]> {
+  if (typeof column !== 'string') throw new TypeError('unique: name one column. For several, use dropDuplicates.');
+  requireColumns(source.schema, [column], 'unique');
+  return inSteps([source], async (temporary) => {
+    const groups = await temporary(aggregate(source, [column], {}));
+    return valuesOf(columnsOf(await firstRows(groups, groups.rows))[0][1]);
+  });
+}

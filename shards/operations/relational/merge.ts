@@ -1,0 +1,182 @@
+import { type Data, Field, Schema, type Table } from 'apache-arrow';
+import { z } from 'zod';
+import { checkOptions } from '../../../src/options/check.ts';
+import { conformTable } from '../../arrow/cast.ts';
+import { concatTables } from '../../arrow/concat.ts';
+import { decodeTable, encodeSchema } from '../../arrow/ipc.ts';
+import { type Column, columnsOf, tableOf } from '../../arrow/table.ts';
+import { NO_ROW, takeData, takeRows } from '../../arrow/take.ts';
+import { commonType } from '../../arrow/unify.ts';
+import { columnList, namesOf, requireColumns } from '../../core/columns.ts';
+import { type Input, Lineage } from '../../core/lineage.ts';
+import { defaultPartitions } from '../../core/partitioning.ts';
+import { builder } from '../../core/remote.ts';
+import { inSteps, type Temporary } from '../../core/temporaries.ts';
+import { withRowNumbers } from '../columns.ts';
+import { repartition } from '../layout.ts';
+import { keyNames, keyTable, queryIndices } from './query.ts';
+import { shuffleByHash } from './shuffle.ts';
+import { restoreOrder } from './sort.ts';
+
+export interface MergeOptions {
+  /** The key columns. Default: those that both sides have. */
+  readonly on?: string | readonly string[];
+  /** The right side's names for the keys, if they differ. */
+  readonly rightOn?: string | readonly string[];
+  /** Default `'inner'`. */
+  readonly how?: 'inner' | 'left' | 'right' | 'outer';
+  /** Added to the name of a right column that the left side has too. Default `'_right'`. */
+  readonly suffix?: string;
+}
+
+/** The side whose order the result has comes first. */
+type Pair<Item> = readonly [Item, Item];
+
+interface Plan {
+  readonly join: 'INNER' | 'LEFT' | 'FULL';
+  readonly nullsMatch: boolean;
+  readonly keys: Pair<readonly string[]>;
+  /** The types in which keys are compared. */
+  readonly keySchema: Uint8Array;
+  readonly outputs: readonly ({ name: string } & ({ key: number } | { side: number; column: string }))[];
+}
+
+/** A side up to this size goes to every partition of the other, which then needs no shuffle. */
+const BROADCAST_BYTES = 16 * 2 ** 20;
+const ROW_NUMBERS = ['shardfit:first', 'shardfit:second'] as const;
+
+const columnsOption = z.union([z.string(), z.array(z.string())]).optional();
+const mergeOptions = z.strictObject({
+  on: columnsOption,
+  rightOn: columnsOption,
+  how: z.enum(['inner', 'left', 'right', 'outer']).default('inner'),
+  suffix: z.string().default('_right'),
+});
+
+export const joinPartition = builder<{ plan: Plan; firstInputs: number }>(
+  'joinPartition',
+  async (inputs, { plan, firstInputs }, { context }) => {
+    const sides = [inputs.slice(0, firstInputs), inputs.slice(firstInputs)].map(concatTables);
+    const { schema } = decodeTable(plan.keySchema);
+    const [a, b] = sides.map((side, index) => conformTable(keyTable(side, plan.keys[index]), schema));
+    const equal = plan.nullsMatch ? 'IS NOT DISTINCT FROM' : '=';
+    const rows = await queryIndices(
+      context,
+      { a, b },
+      `SELECT coalesce(a.rowid, ${NO_ROW})::UINTEGER, coalesce(b.rowid, ${NO_ROW})::UINTEGER FROM a ${plan.join} JOIN b
+       ON ${keyNames(a.numCols)
+         .map((key) => `a.${key} ${equal} b.${key}`)
+         .join(' AND ')} ORDER BY 1, 2`,
+    );
+    const keys = columnsOf(plan.join === 'FULL' ? keysOfEitherSide(a, b, rows) : takeRows(a, rows[0]));
+    const columns = sides.map((side) => new Map(columnsOf(side)));
+    return tableOf(
+      plan.outputs.map((output): Column => {
+        if ('key' in output) return [output.name, keys[output.key][1]];
+        return [output.name, takeData(columns[output.side].get(output.column) as Data, rows[output.side])];
+      }),
+    );
+  },
+);
+
+function keysOfEitherSide(a: Table, b: Table, [inA, inB]: Uint32Array[]): Table {
+  return takeRows(
+    concatTables([a, b]),
+    inA.map((row, at) => (row === NO_ROW ? a.numRows + inB[at] : row)),
+  );
+}
+
+function commonKeySchema(left: Schema, right: Schema, on: string[], rightOn: string[]): Schema {
+  if (on.length !== rightOn.length) {
+    throw new RangeError(`merge: "on" names ${on.length} columns and "rightOn" ${rightOn.length}.`);
+  }
+  const rightFields = requireColumns(right, rightOn, 'merge');
+  const fields = requireColumns(left, on, 'merge').map(({ name, type }, index) => {
+    const common = commonType(type, rightFields[index].type);
+    if (common !== undefined) return new Field(keyNames(on.length)[index], common, true);
+    throw new TypeError(
+      `merge: the key "${name}" is ${type} on the left and ${rightFields[index].type} on the right. ` +
+        'Convert one side with withColumn first.',
+    );
+  });
+  return new Schema(fields);
+}
+
+function planMerge(left: Schema, right: Schema, options: z.output<typeof mergeOptions>, nullsMatch: boolean): Plan {
+  const { how, suffix } = options;
+  const shared = namesOf(left).filter((name) => namesOf(right).includes(name));
+  if (options.on === undefined && (shared.length === 0 || options.rightOn !== undefined)) {
+    throw new TypeError("merge: name the key columns, as in { on: 'id' } or { on: 'userId', rightOn: 'id' }.");
+  }
+  const on = columnList(left, options.on ?? shared, 'merge, left side');
+  const rightOn = columnList(right, options.rightOn ?? on, 'merge, right side');
+  const leftSide = how === 'right' ? 1 : 0;
+  const outputs = [
+    ...namesOf(left).map((name) =>
+      on.includes(name) ? { name, key: on.indexOf(name) } : { name, side: leftSide, column: name },
+    ),
+    ...namesOf(right)
+      .filter((column) => !rightOn.includes(column))
+      .map((column) => ({ name: shared.includes(column) ? column + suffix : column, side: 1 - leftSide, column })),
+  ];
+  const names = outputs.map(({ name }) => name);
+  const twice = names.find((name, index) => names.indexOf(name) !== index);
+  if (twice !== undefined) throw new Error(`merge: two columns would be named "${twice}". Choose another suffix.`);
+  return {
+    join: how === 'inner' ? 'INNER' : how === 'outer' ? 'FULL' : 'LEFT',
+    nullsMatch,
+    keys: how === 'right' ? [rightOn, on] : [on, rightOn],
+    keySchema: encodeSchema(commonKeySchema(left, right, on, rightOn)),
+    outputs,
+  };
+}
+
+function join(
+  first: Lineage,
+  plan: Plan,
+  partitions: number,
+  inputsOf: (partition: number) => Input[][],
+): Promise<Lineage> {
+  return Lineage.build(first.driver, {
+    partitions,
+    inputs: (partition) => inputsOf(partition).flat(),
+    build: joinPartition.on(first.driver, (partition) => ({ plan, firstInputs: inputsOf(partition)[0].length })),
+  });
+}
+
+async function broadcastJoin([first, second]: Pair<Lineage>, plan: Plan, temporary: Temporary): Promise<Lineage> {
+  const whole = await temporary(repartition(second, 1));
+  return join(first, plan, first.sizes.length, (partition) => [
+    [{ parent: first, partition }],
+    [{ parent: whole, partition: 0 }],
+  ]);
+}
+
+async function shuffleJoin(sides: Pair<Lineage>, plan: Plan, temporary: Temporary): Promise<Lineage> {
+  const [first, second] = sides;
+  const partitions = Math.max(first.sizes.length, second.sizes.length);
+  const keySchema = decodeTable(plan.keySchema).schema;
+  const shuffled: ((partition: number) => Input[])[] = [];
+  for (const [side, source] of sides.entries()) {
+    const numbered = await temporary(withRowNumbers(source, ROW_NUMBERS[side]));
+    shuffled.push(await shuffleByHash(numbered, { keys: plan.keys[side], keySchema }, partitions, temporary));
+  }
+  const outputs = [...plan.outputs, ...ROW_NUMBERS.map((name, side) => ({ name, side, column: name }))];
+  const joined = await temporary(
+    join(first, { ...plan, outputs }, partitions, (partition) => shuffled.map((inputs) => inputs(partition))),
+  );
+  return restoreOrder(joined, ROW_NUMBERS, Math.max(partitions, defaultPartitions(joined.rows, joined.bytes)));
+}
+
+export function merge(
+  left: Lineage,
+  right: Lineage,
+  options?: MergeOptions,
+  { nullsMatch = false, broadcastBytes = BROADCAST_BYTES } = {},
+): Promise<Lineage> {
+  const checked = checkOptions('merge', mergeOptions, options);
+  const plan = planMerge(left.schema, right.schema, checked, nullsMatch);
+  const sides: Pair<Lineage> = checked.how === 'right' ? [right, left] : [left, right];
+  const strategy = plan.join !== 'FULL' && sides[1].bytes < broadcastBytes ? broadcastJoin : shuffleJoin;
+  return inSteps(sides, (temporary) => strategy(sides, plan, temporary));
+}

@@ -1,0 +1,43 @@
+/**
+ * Relational operations. Rows are shuffled between executors until each partition can be done alone; DuckDB then
+ * sees only its key columns and answers with row indices, so that all other columns keep their types and bits.
+ */
+import type { Data, Table } from 'apache-arrow';
+import type { TaskContext } from '../../../src/cluster/contract.ts';
+import { columnsOf, pickColumns, tableOf } from '../../arrow/table.ts';
+import { withDatabase } from '../../duckdb/database.ts';
+
+/** Users' names never reach SQL: keys are known there by position. */
+export function keyNames(count: number): string[] {
+  return Array.from({ length: count }, (_, index) => `k${index}`);
+}
+
+export function keyTable(table: Table, keys: readonly string[]): Table {
+  const names = keyNames(keys.length);
+  return tableOf(
+    pickColumns(table, keys).map(([, data], index) => [names[index], data]),
+    table.numRows,
+  );
+}
+
+export function queryTables(context: TaskContext, tables: Record<string, Table>, sql: string): Promise<Table> {
+  return withDatabase(context, async (database) => {
+    for (const [name, table] of Object.entries(tables)) await database.load(name, table);
+    return database.query(sql);
+  });
+}
+
+/** Runs a query whose columns are all UINTEGER and never null. */
+export async function queryIndices(
+  context: TaskContext,
+  tables: Record<string, Table>,
+  sql: string,
+): Promise<Uint32Array[]> {
+  const indicesOf = ({ values, length }: Data): Uint32Array => values.subarray(0, length);
+  return columnsOf(await queryTables(context, tables, sql)).map(([, data]) => indicesOf(data));
+}
+
+/** Nulls come last in both directions. */
+export function orderBy(ascending: readonly boolean[]): string[] {
+  return keyNames(ascending.length).map((key, index) => `${key} ${ascending[index] ? 'ASC' : 'DESC'} NULLS LAST`);
+}
