@@ -49,7 +49,7 @@ export interface IgnoredColumn {
 const KIND = 'TabularEncoder';
 const FEATURES = 'features';
 
-const fitOptions = z.strictObject({
+export const encoderOptions = z.strictObject({
   labelCol: z.string(),
   featureCols: columnList.optional(),
   excludeCols: z.array(z.string()).default([]),
@@ -63,7 +63,7 @@ const fitOptions = z.strictObject({
 export class TabularEncoder extends Transformer<TabularState> {
   static async fit(data: XShards, options: TabularEncoderOptions): Promise<TabularEncoder> {
     const schema = schemaToFit(data, 'TabularEncoder.fit');
-    const checked = checkOptions('TabularEncoder.fit', fitOptions, options);
+    const checked = checkOptions('TabularEncoder.fit', encoderOptions, options);
     const choices = chooseFeatures(data, checked);
     const label = await fitLabel(data, checked.labelCol, checked.task);
     const { features, ignored } = await fitFeatures(data, choices);
@@ -166,7 +166,7 @@ export class TabularEncoder extends Transformer<TabularState> {
   }
 }
 
-function chooseFeatures({ schema }: XShards, options: z.infer<typeof fitOptions>): FeatureChoices {
+function chooseFeatures({ schema }: XShards, options: z.infer<typeof encoderOptions>): FeatureChoices {
   const { labelCol, featureCols, excludeCols, categoricalCols, embed, maxCategories } = options;
   const embedded = typeof embed === 'boolean' ? [] : embed;
   requireColumns(schema, [labelCol], 'TabularEncoder.fit, labelCol');

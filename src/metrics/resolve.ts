@@ -11,7 +11,7 @@ import { HitRatio, NDCG } from './ranking.ts';
 
 export type { MetricSpec } from './built-in.ts';
 
-const KINDS: Record<string, new (options: never) => BuiltInMetric> = {
+export const KINDS: Record<string, new (options: never) => BuiltInMetric> = {
   Accuracy,
   AUC,
   BinaryAccuracy,

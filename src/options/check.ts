@@ -12,7 +12,25 @@ export function checkOptions<Options>(subject: string, schema: z.ZodType<Options
   // A mistyped name also makes the real option look missing; the typing slip is the cause.
   const issue = parsed.error.issues.find(({ code }) => code === 'unrecognized_keys') ?? parsed.error.issues[0];
   const Fault = issue.code === 'too_small' || issue.code === 'too_big' ? RangeError : TypeError;
-  throw new Fault(`${subject}: ${explainIssue(issue, schema)}`);
+  const error = new Fault(`${subject}: ${explainIssue(issue, schema)}`);
+  refusals.set(error, { schema, path: pathOfIssue(issue) });
+  throw error;
+}
+
+interface Refusal {
+  readonly schema: z.ZodType;
+  readonly path: readonly PropertyKey[];
+}
+
+const refusals = new WeakMap<object, Refusal>();
+
+/** The schema and the option behind an error of `checkOptions`, so that a job file can point at the line. */
+export function refusalBehind(error: unknown): Refusal | undefined {
+  return refusals.get(error as object);
+}
+
+export function pathOfIssue(issue: z.core.$ZodIssue): PropertyKey[] {
+  return issue.code === 'unrecognized_keys' ? [...issue.path, issue.keys[0]] : issue.path;
 }
 
 /** One sentence or two on what is wrong with a value that `root` refused. Needs `reportInput`. */

@@ -36,7 +36,7 @@ const character = z
   .regex(/^[\t -~]?$/, 'it must be one ASCII character')
   .optional();
 
-const csvOptions = textReadOptions
+export const csvOptions = textReadOptions
   .extend({
     header: z.boolean().optional(),
     names: namesOption.optional(),
