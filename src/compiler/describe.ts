@@ -48,3 +48,8 @@ export function describePlan(plan: Plan, weightNames: readonly string[] = []): s
   const results = plan.results.map(({ kind, index, value }) => `${label(kind, index)} = ${mention(value)}`);
   return [...inputs, ...nodes, ...results].join('\n');
 }
+
+/** A node's origin as the subject of a sentence. */
+export function describeOrigin(origin: string | undefined): string {
+  return origin === undefined || origin === 'loss' ? 'the loss or a regulariser' : `layer "${origin}"`;
+}

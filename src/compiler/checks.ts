@@ -1,0 +1,47 @@
+/** Refusals that hold on every engine. */
+
+import * as tf from '@tensorflow/tfjs';
+import { nearest } from '../options/nearest.ts';
+import type { Signature, TensorSlot } from '../runtime/contract.ts';
+import { layersOf } from '../runtime/model/layers.ts';
+import { LOSS_NAMES } from '../runtime/model/losses.ts';
+import type { CompileRequest } from './request.ts';
+
+export function checkStateless(model: tf.LayersModel): void {
+  const stateful = layersOf(model).find((layer) => !(layer instanceof tf.LayersModel) && layer.stateful);
+  if (stateful) {
+    throw new TypeError(
+      `Layer "${stateful.name}" is stateful: it carries each row's state into the next batch, but batches are ` +
+        'shuffled and shared among executors. Set stateful to false, and put each whole sequence in one row.',
+    );
+  }
+}
+
+export function checkLosses({ model, mode, losses = [], lossWeights }: CompileRequest): void {
+  const count = model.outputs.length;
+  if ((mode === 'train' || losses.length > 0) && losses.length !== count) {
+    throw new TypeError(`The model has ${count} outputs, and needs a loss for each, but got ${losses.length}.`);
+  }
+  if (losses.length > 0 && lossWeights && lossWeights.length !== count) {
+    throw new TypeError(`The model has ${count} outputs, but lossWeights has ${lossWeights.length} entries.`);
+  }
+  for (const loss of losses) {
+    if (typeof loss !== 'string' || LOSS_NAMES.includes(loss)) continue;
+    const suggestion = nearest(loss, LOSS_NAMES);
+    const advice = suggestion ? `Did you mean "${suggestion}"?` : `The names are ${LOSS_NAMES.join(', ')}.`;
+    throw new TypeError(`Unknown loss "${loss}". ${advice}`);
+  }
+}
+
+export function checkLossesPerRow(request: CompileRequest, { outputs, labels }: Omit<Signature, 'weights'>): void {
+  const rows = 3;
+  const sample = ({ shape }: TensorSlot): tf.Tensor => tf.fill([rows, ...shape], 0.5);
+  for (const [i, loss] of (request.losses ?? []).entries()) {
+    if (typeof loss === 'string' || tf.tidy(() => loss(sample(labels[i]), sample(outputs[i])).shape[0]) === rows)
+      continue;
+    throw new TypeError(
+      `The loss of output "${outputs[i].name}" returns one number for the whole batch, so sample and class weights ` +
+        'cannot apply to it. Return one value for each row: reduce with mean(-1), or pass tf.Reduction.NONE.',
+    );
+  }
+}

@@ -1,0 +1,123 @@
+/**
+ * The compiler turns a tfjs model into a program. It traces tfjs's own forward and backward pass, lowers each kernel
+ * to ONNX, rewrites the plan and encodes it. What it cannot trace goes to the tfjs engine, with the reason.
+ */
+
+import type { WeightRole } from '../runtime/contract.ts';
+import { ensureBuilt, layersOf, weightsOf } from '../runtime/model/layers.ts';
+import { lossFunctionOf } from '../runtime/model/losses.ts';
+import type { CompiledProgram } from '../runtime/programs.ts';
+import { checkLosses, checkLossesPerRow, checkStateless } from './checks.ts';
+import { describePlan } from './describe.ts';
+import { eagerProgram } from './eager.ts';
+import { NotCompilable } from './lowerings/lowering.ts';
+import type { Plan, ResultKind } from './plan.ts';
+import type { Compiled, CompileRequest } from './request.ts';
+import { inputIdsOf, tensorSlots, weightSlots } from './signature.ts';
+import { withSparseGradients } from './sparse.ts';
+import { cutIntoGraphs } from './stages.ts';
+import { type BatchSlots, type Traced, traceConstraints, traceForward, traceTraining } from './trace/trace.ts';
+
+export type { Loss } from '../runtime/model/losses.ts';
+export type { Compiled, CompileRequest } from './request.ts';
+
+const ROLE_OF_RESULT: Partial<Record<ResultKind, WeightRole>> = {
+  gradient: 'dense',
+  sparseRows: 'sparse',
+  assigned: 'state',
+};
+
+/** The places of the weights that the optimizer may change, and of those that the step itself may. */
+function changeableWeights({ model, mode, frozen }: CompileRequest): { trained: number[]; assignable: number[] } {
+  if (mode === 'forward') return { trained: [], assignable: [] };
+  const weights = weightsOf(model);
+  const trainable = new Set(model.trainableWeights);
+  const free = [...weights.keys()].filter((index) => !frozen?.has(weights[index].originalName));
+  const trained = free.filter((index) => trainable.has(weights[index]) && weights[index].dtype === 'float32');
+  if (trained.length === 0) throw new TypeError('The model has no trainable weights. Unfreeze at least one layer.');
+  return { trained, assignable: free.filter((index) => !trained.includes(index)) };
+}
+
+function traceRequest(request: CompileRequest, slots: BatchSlots): Traced & { constraints?: Plan } {
+  const { model, lossWeights, fromLogits = false } = request;
+  const losses = (request.losses ?? []).map((loss) => lossFunctionOf(loss, fromLogits));
+  const objective = { model, losses, lossWeights };
+  if (request.mode === 'forward') return traceForward(objective, slots);
+  const { trained, assignable } = changeableWeights(request);
+  const { plan, draws } = traceTraining(objective, slots, trained, assignable);
+  const reached = plan.results.filter(({ kind }) => kind === 'gradient').map(({ index }) => index);
+  if (reached.length === 0) throw new TypeError('The loss does not depend on any trainable weight of the model.');
+  return { plan: withSparseGradients(plan), draws, constraints: traceConstraints(model, reached) };
+}
+
+/** Tracing is worth trying for either engine: it finds missing gradients, and which weights a step changes. */
+function tryTracing(request: CompileRequest, slots: BatchSlots): ReturnType<typeof traceRequest> | NotCompilable {
+  try {
+    return traceRequest(request, slots);
+  } catch (error) {
+    if (error instanceof NotCompilable) return error;
+    throw error;
+  }
+}
+
+function rolesIn({ results }: Plan): (index: number) => WeightRole {
+  const roles = new Map(
+    results.flatMap(({ kind, index }) => (ROLE_OF_RESULT[kind] ? [[index, ROLE_OF_RESULT[kind]]] : [])),
+  );
+  return (index) => roles.get(index) ?? 'frozen';
+}
+
+/** Without a trace, any weight that its layer never meant to be trained may be one that the step assigns. */
+function rolesWithoutTrace(request: CompileRequest): (index: number) => WeightRole {
+  const { trained, assignable } = changeableWeights(request);
+  const layerState = new Set(layersOf(request.model).flatMap((layer) => Reflect.get(layer, '_nonTrainableWeights')));
+  const weights = weightsOf(request.model);
+  return (index) => {
+    if (trained.includes(index)) return 'dense';
+    return assignable.includes(index) && layerState.has(weights[index]) ? 'state' : 'frozen';
+  };
+}
+
+export async function compile(request: CompileRequest): Promise<Compiled> {
+  const { model, engine } = request;
+  ensureBuilt(model);
+  checkStateless(model);
+  checkLosses(request);
+  const slots = tensorSlots(request);
+  if (request.weightedRows) checkLossesPerRow(request, slots);
+  const inputIds = inputIdsOf(model);
+  const traced = tryTracing(request, slots);
+
+  if (traced instanceof NotCompilable || engine === 'tfjs') {
+    const cause = traced instanceof NotCompilable && engine !== 'tfjs' ? traced.message : undefined;
+    if (engine === 'compiled') {
+      throw new TypeError(
+        `The model cannot be compiled: ${cause}. Use engine: 'auto' or 'tfjs' to run it on eager tfjs.`,
+      );
+    }
+    const roleOf = traced instanceof NotCompilable ? rolesWithoutTrace(request) : rolesIn(traced.plan);
+    const weights = weightSlots(model, (index) => (roleOf(index) === 'sparse' ? 'dense' : roleOf(index)));
+    const program = await eagerProgram(request, { ...slots, weights }, cause);
+    const describe = (): string => model.layers.map((layer) => `${layer.name}: ${layer.getClassName()}`).join('\n');
+    return { program, fallbackReason: cause, describe, inputIds };
+  }
+
+  const plan = traced.plan;
+  const weights = weightSlots(model, rolesIn(plan));
+  const program: CompiledProgram = {
+    engine: 'compiled',
+    signature: { ...slots, weights },
+    ...cutIntoGraphs(plan, request.stages),
+    draws: traced.draws,
+    constraints: traced.constraints && cutIntoGraphs(traced.constraints).graphs[0],
+  };
+  return {
+    program,
+    describe: () =>
+      describePlan(
+        plan,
+        weights.map(({ name }) => name),
+      ),
+    inputIds,
+  };
+}

@@ -1,0 +1,60 @@
+import type * as tf from '@tensorflow/tfjs';
+import { ensureBuilt, weightsOf } from '../runtime/model/layers.ts';
+import { Builder } from './builder.ts';
+import { checkStateless } from './checks.ts';
+import { NotCompilable } from './lowerings/lowering.ts';
+import { encodeModel } from './onnx/encode.ts';
+import { nodesFor, type Plan, type Value } from './plan.ts';
+import type { CompileRequest } from './request.ts';
+import { tensorSlots } from './signature.ts';
+import { type BatchSlots, traceForward } from './trace/trace.ts';
+
+function inferencePlan(model: tf.LayersModel, slots: BatchSlots): Plan {
+  try {
+    const { plan, draws } = traceForward({ model, losses: [] }, slots);
+    if (draws.length > 0) throw new NotCompilable('it draws random numbers outside training');
+    return plan;
+  } catch (error) {
+    if (!(error instanceof NotCompilable)) throw error;
+    throw new TypeError(`The model cannot be exported to ONNX: ${error.message}.`);
+  }
+}
+
+/** The model's forward pass in standard operators, with its weights, named inputs and outputs, and a free batch axis. */
+export async function exportOnnx(
+  model: tf.LayersModel,
+  inputShapes?: CompileRequest['inputShapes'],
+): Promise<Uint8Array> {
+  ensureBuilt(model);
+  checkStateless(model);
+  const slots = tensorSlots({ model, inputShapes });
+  const plan = inferencePlan(model, slots);
+
+  const weights = weightsOf(model);
+  const literals = new Map<Value | undefined, Value>();
+  for (const { kind, index, value } of plan.inputs) {
+    if (kind === 'weight') literals.set(value, { ...value, data: Float32Array.from(weights[index].read().dataSync()) });
+  }
+  const inputs = plan.inputs
+    .filter(({ kind }) => kind === 'input')
+    .map(({ index, value }) => ({ name: slots.inputs[index].name, value }));
+  const taken = new Set(inputs.map(({ name }) => name));
+  const outputs = plan.results.map(({ index, value }) => {
+    // A layer with several outputs gives them all its own name.
+    const { name } = slots.outputs[index];
+    const unique = taken.has(name) ? `${name}_${index}` : name;
+    taken.add(unique);
+    return { name: unique, value: literals.get(value) ?? value };
+  });
+
+  const builder = new Builder();
+  const rows = builder.emit('Shape', [inputs[0].value], [1], { dtype: 'int64', attributes: { end: 1 } });
+  const body = nodesFor(
+    plan.nodes,
+    outputs.map(({ value }) => value),
+  ).map((node) => ({
+    ...node,
+    inputs: node.inputs.map((input) => literals.get(input) ?? input),
+  }));
+  return encodeModel({ inputs, nodes: [...builder.nodes, ...body], outputs }, rows);
+}

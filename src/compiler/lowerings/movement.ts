@@ -1,0 +1,94 @@
+/** Kernels that rearrange elements without computing on them. */
+
+import * as tf from '@tensorflow/tfjs';
+import { type Builder, ints } from '../builder.ts';
+import { type Shape, sizeOf, type Value } from '../plan.ts';
+import type { Lowerings } from './lowering.ts';
+import { axesOf } from './reductions.ts';
+
+/** As the end of a backward slice, this reaches past the first element of an axis of any length. */
+const BEFORE_START = -(2 ** 31);
+
+function reshape(b: Builder, x: Value, shape: Shape): Value {
+  return b.reshape(x, tf.util.inferFromImplicitShape([...shape], sizeOf(x.shape)));
+}
+
+function withNewAxis(b: Builder, x: Value, axis: number): Value {
+  return b.reshape(x, x.shape.toSpliced(axis < 0 ? axis + x.shape.length + 1 : axis, 0, 1));
+}
+
+function concat(b: Builder, parts: Value[], axis: number): Value {
+  tf.backend_util.assertParamsConsistent(
+    parts.map((part) => [...part.shape]),
+    axis,
+  );
+  const dtype = parts.some((part) => part.dtype === 'float32') ? 'float32' : parts[0].dtype;
+  return b.concat(
+    parts.map((part) => b.cast(part, dtype)),
+    axis,
+  );
+}
+
+/** A tfjs helper wants a tensor, of which it reads only the shape. */
+const shapeHolder = (x: Value): tf.Tensor => ({ shape: [...x.shape] }) as tf.Tensor;
+
+export const movement: Lowerings = {
+  Reshape: (b, { x }, { shape }: tf.ReshapeAttrs) => reshape(b, x, shape),
+  ExpandDims: (b, { input }, { dim }: tf.ExpandDimsAttrs) => withNewAxis(b, input, dim),
+  Transpose: (b, { x }, { perm }: tf.TransposeAttrs) => b.transpose(x, perm),
+  Concat: (b, parts, { axis }: tf.ConcatAttrs) => concat(b, Object.values(parts), axesOf(parts[0], axis)[0]),
+  Pack: (b, inputs, { axis }: tf.PackAttrs) => {
+    const parts = Object.values(inputs).map((part) => withNewAxis(b, part, axis));
+    return concat(b, parts, axesOf(parts[0], axis)[0]);
+  },
+  SplitV: (b, { x }, attrs: tf.SplitVAttrs) => {
+    const [axis] = axesOf(x, attrs.axis);
+    return b.split(x, tf.backend_util.prepareSplitSize(shapeHolder(x), attrs.numOrSizeSplits, axis), axis);
+  },
+  Unpack: (b, { value }, attrs: tf.UnpackAttrs) => {
+    const [axis] = axesOf(value, attrs.axis);
+    const parts = b.split(value, Array(value.shape[axis]).fill(1), axis);
+    return parts.map((part) => b.reshape(part, value.shape.toSpliced(axis, 1)));
+  },
+  Slice: (b, { x }, attrs: tf.SliceAttrs) => {
+    const [begin, size] = tf.slice_util.parseSliceParams(shapeHolder(x), attrs.begin, attrs.size);
+    tf.slice_util.assertParamsValid(shapeHolder(x), begin, size);
+    return b.slice(x, begin, size);
+  },
+  StridedSlice: (b, { x }, attrs: tf.StridedSliceAttrs) => {
+    const { begin, end, strides, finalShape } = tf.slice_util.sliceInfo(
+      [...x.shape],
+      attrs.begin,
+      attrs.end,
+      attrs.strides,
+      attrs.beginMask,
+      attrs.endMask,
+      attrs.ellipsisMask,
+      attrs.newAxisMask,
+      attrs.shrinkAxisMask,
+    );
+    const shape = begin.map((from, axis) => Math.max(0, Math.ceil((end[axis] - from) / strides[axis])));
+    const ends = end.map((to) => (to < 0 ? BEFORE_START : to));
+    const sliced = b.emit('Slice', [x, ints(begin), ints(ends), ints([...shape.keys()]), ints(strides)], shape);
+    return b.reshape(sliced, finalShape);
+  },
+  Reverse: (b, { x }, { dims }: tf.ReverseAttrs) => {
+    const axes = axesOf(x, dims);
+    if (axes.length === 0) return x;
+    const forEach = (value: number): Value => ints(axes.map(() => value));
+    return b.emit('Slice', [x, forEach(-1), forEach(BEFORE_START), ints(axes), forEach(-1)], x.shape);
+  },
+  Tile: (b, { x }, { reps }: tf.TileAttrs) => {
+    if (reps.every((count) => count === 1)) return x;
+    const shape = x.shape.map((length, axis) => length * reps[axis]);
+    const broadcasts = reps.every((count, axis) => count === 1 || x.shape[axis] === 1);
+    return broadcasts ? b.expand(x, shape) : b.emit('Tile', [x, ints(reps)], shape);
+  },
+  PadV2: (b, { x }, { paddings, constantValue }: tf.PadV2Attrs) =>
+    b.pad(
+      x,
+      paddings.map(([before]) => before),
+      paddings.map(([, after]) => after),
+      constantValue,
+    ),
+};

@@ -1,0 +1,41 @@
+import type * as tf from '@tensorflow/tfjs';
+import type { Program } from '../runtime/contract.ts';
+import type { Loss } from '../runtime/model/losses.ts';
+
+export interface CompileRequest {
+  readonly model: tf.LayersModel;
+  readonly mode: 'train' | 'forward';
+  /** One for each output. Absent in a program that only predicts. */
+  readonly losses?: readonly Loss[];
+  readonly lossWeights?: readonly number[];
+  /** The cross-entropies take logits. */
+  readonly fromLogits?: boolean;
+  readonly engine: 'auto' | 'compiled' | 'tfjs';
+  /** Names of weights that stay unchanged, beside those that the layers' own flags freeze. */
+  readonly frozen?: ReadonlySet<string>;
+  /** Rows have weights of their own, so a loss must give one value for each. */
+  readonly weightedRows?: boolean;
+  /** The most stages to cut the backward pass into, so that gradients can leave early. Default: 1. */
+  readonly stages?: number;
+  /** The absolute path of a module with custom layers and losses, which executors import on the tfjs engine. */
+  readonly module?: string;
+  /** The shape of one row of each input. Needed where the model leaves a length open. */
+  readonly inputShapes?: readonly (readonly number[] | undefined)[];
+  /** The shape of one row of the labels of each custom loss. Default: that of the output. */
+  readonly labelShapes?: readonly (readonly number[] | undefined)[];
+}
+
+/** The size and the layer name of the embedding that all values of an input reach. */
+export interface InputIds {
+  readonly count: number;
+  readonly owner: string;
+}
+
+export interface Compiled {
+  readonly program: Program;
+  /** Why `'auto'` chose the tfjs engine. */
+  readonly fallbackReason?: string;
+  /** The plan, as text. */
+  describe(): string;
+  readonly inputIds: readonly (InputIds | undefined)[];
+}

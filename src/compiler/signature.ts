@@ -1,0 +1,87 @@
+/** What a model takes and gives, read from its layers. */
+
+import * as tf from '@tensorflow/tfjs';
+import type { Signature, TensorSlot, WeightRole, WeightSlot } from '../runtime/contract.ts';
+import { weightsOf } from '../runtime/model/layers.ts';
+import { SPARSE_LOSS } from '../runtime/model/losses.ts';
+import { elementCount } from '../runtime/shapes.ts';
+import type { CompileRequest, InputIds } from './request.ts';
+
+type Slots = Omit<Signature, 'weights'>;
+type SlotRequest = Pick<CompileRequest, 'model' | 'losses' | 'inputShapes' | 'labelShapes'>;
+
+const isFixed = (shape: tf.Shape): shape is number[] => shape.every((length) => length !== null);
+
+function inputSlots({ model, inputShapes }: SlotRequest): TensorSlot[] {
+  return model.inputs.map((input, i) => {
+    const name = model.inputNames[i];
+    const declared = input.shape.slice(1);
+    const shape = isFixed(declared) ? declared : inputShapes?.[i];
+    if (!shape) {
+      throw new TypeError(
+        `Input "${name}" has shape ${JSON.stringify(declared)}, which leaves a length open. ` +
+          'Give the model a full input shape, and pad or cut the rows to it.',
+      );
+    }
+    return { name, dtype: input.dtype === 'float32' ? 'float32' : 'int32', shape };
+  });
+}
+
+/** Where the layers leave a length open, only running the model tells it. */
+function outputShapes(model: tf.LayersModel, inputs: readonly TensorSlot[]): number[][] {
+  const declared = model.outputs.map((output) => output.shape.slice(1));
+  if (declared.every(isFixed)) return declared;
+  return tf.tidy(() => {
+    const zeros = inputs.map(({ shape, dtype }) => tf.zeros([1, ...shape], dtype));
+    return [model.call(zeros, { training: false })].flat().map((output) => output.shape.slice(1));
+  });
+}
+
+export function tensorSlots(request: SlotRequest): Slots {
+  const { model, losses = [], labelShapes } = request;
+  const inputs = inputSlots(request);
+  const outputs = outputShapes(model, inputs).map(
+    (shape, i): TensorSlot => ({ name: model.outputNames[i], dtype: 'float32', shape }),
+  );
+  const labels = losses.map((loss, i): TensorSlot => {
+    const output = outputs[i];
+    if (loss === SPARSE_LOSS) return { ...output, dtype: 'int32', shape: [...output.shape.slice(0, -1), 1] };
+    return { ...output, shape: (typeof loss === 'function' ? labelShapes?.[i] : undefined) ?? output.shape };
+  });
+  return { inputs, outputs, labels };
+}
+
+const ROLE_ORDER: readonly WeightRole[] = ['dense', 'sparse', 'state', 'frozen'];
+
+export function weightSlots(model: tf.LayersModel, roleOf: (index: number) => WeightRole): WeightSlot[] {
+  const slots = weightsOf(model).map((weight, index) => {
+    const { shape } = weight.read();
+    return { name: weight.originalName, shape, role: roleOf(index), offset: 0, size: elementCount(shape) };
+  });
+  let offset = 0;
+  for (const slot of slots.toSorted((a, b) => ROLE_ORDER.indexOf(a.role) - ROLE_ORDER.indexOf(b.role))) {
+    slot.offset = offset;
+    offset += slot.size;
+  }
+  return slots;
+}
+
+const REARRANGING_LAYERS = new Set(['Concatenate', 'Flatten', 'Permute', 'RepeatVector', 'Reshape']);
+
+function embeddingsReached(model: tf.LayersModel, tensor: tf.SymbolicTensor): InputIds[] {
+  return model.layers.flatMap((layer) =>
+    layer.inboundNodes.flatMap(({ inputTensors, outputTensors }) => {
+      const place = inputTensors.indexOf(tensor);
+      if (place < 0) return [];
+      if (layer instanceof tf.LayersModel) return embeddingsReached(layer, layer.inputs[place]);
+      const inner = layer.getClassName() === 'TimeDistributed' ? (Reflect.get(layer, 'layer') as typeof layer) : layer;
+      if (inner.getClassName() === 'Embedding') return [{ count: inner.weights[0].read().shape[0], owner: layer.name }];
+      return REARRANGING_LAYERS.has(layer.getClassName()) ? embeddingsReached(model, outputTensors[0]) : [];
+    }),
+  );
+}
+
+/** For each input, the smallest embedding that all its values reach. */
+export function inputIdsOf(model: tf.LayersModel): (InputIds | undefined)[] {
+  return model.inputs.map((input) => embeddingsReached(model, input).sort((a, b) => a.count - b.count)[0]);
+}

@@ -1,0 +1,56 @@
+import { Builder } from './builder.ts';
+import { type Node, nodesFor, type Plan, type Port, producersOf, type ResultKind, type Value } from './plan.ts';
+
+interface Lookup {
+  readonly ids: Value;
+  readonly rows: Value;
+}
+
+/** The lookups whose scattered sum `gradient` is, or undefined when anything else adds to it. */
+function lookupsBehind(gradient: Value, producers: ReadonlyMap<Value, Node>): Lookup[] | undefined {
+  const behind = (value: Value | undefined, op: string): readonly (Value | undefined)[] | undefined => {
+    const node = value && producers.get(value);
+    return node?.op === op ? node.inputs : undefined;
+  };
+  const lookups: Lookup[] = [];
+  const pending = [gradient];
+  for (const term of pending) {
+    const terms = behind(term, 'Add') as Value[] | undefined;
+    if (terms) {
+      pending.push(...terms);
+      continue;
+    }
+    const [, targets, rows] = behind(behind(behind(term, 'Reshape')?.[0], 'Slice')?.[0], 'ScatterElements') ?? [];
+    const ids = behind(behind(targets, 'Expand')?.[0], 'Max')?.[0];
+    if (!ids || !rows) return undefined;
+    lookups.push({ ids, rows });
+  }
+  // A length is either fixed or proportional to the rows, so the two kinds cannot be joined.
+  const grows = ({ ids }: Lookup): boolean => ids.shape[0] < 0;
+  return lookups.every(grows) || !lookups.some(grows) ? lookups : undefined;
+}
+
+/** Where a weight is only ever looked up, its gradient leaves the plan as ids and rows, and is never made dense. */
+export function withSparseGradients(plan: Plan): Plan {
+  const producers = producersOf(plan.nodes);
+  const builder = new Builder();
+  const results = plan.results.flatMap((port): Port<ResultKind>[] => {
+    const lookups = port.kind === 'gradient' ? lookupsBehind(port.value, producers) : undefined;
+    if (!lookups) return [port];
+    builder.origin = producers.get(port.value)?.origin;
+    const joined = (part: keyof Lookup): Value =>
+      builder.concat(
+        lookups.map((lookup) => lookup[part]),
+        0,
+      );
+    return [
+      { kind: 'sparseIds', index: port.index, value: joined('ids') },
+      { kind: 'sparseRows', index: port.index, value: joined('rows') },
+    ];
+  });
+  const nodes = nodesFor(
+    [...plan.nodes, ...builder.nodes],
+    results.map(({ value }) => value),
+  );
+  return { inputs: plan.inputs, nodes, results };
+}

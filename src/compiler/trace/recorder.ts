@@ -1,0 +1,218 @@
+import * as tf from '@tensorflow/tfjs';
+import { withDraws } from '../../runtime/model/draws.ts';
+import { withOverrides } from '../../runtime/model/override.ts';
+import type { Draw } from '../../runtime/random.ts';
+import { Builder } from '../builder.ts';
+import { supportedType } from '../lowerings/elementwise.ts';
+import { lowerings } from '../lowerings/index.ts';
+import { NotCompilable } from '../lowerings/lowering.ts';
+import type { ConstantData, DType, InputKind, Port, Shape, Value } from '../plan.ts';
+
+type Engine = ReturnType<typeof tf.engine>;
+type KernelInputs = Record<string, tf.Tensor>;
+type Gradient = (dys: tf.Tensor[]) => tf.NamedTensorMap;
+
+/** The private members through which the engine puts a kernel call on its tape. */
+interface TapeAccess {
+  isTapeOn(): boolean;
+  getTensorsForGradient(kernel: string, inputs: KernelInputs, outputs: tf.Tensor[]): tf.Tensor[];
+  addTapeNode(
+    kernel: string,
+    inputs: KernelInputs,
+    outputs: tf.Tensor[],
+    gradient: unknown,
+    saved: tf.Tensor[],
+    attrs: unknown,
+  ): void;
+}
+
+function refuseRead(): never {
+  throw new NotCompilable("reads a tensor's values in JavaScript (dataSync, arraySync or the like)");
+}
+
+/** Stands in as the owner of tensors that have a shape but no values. */
+const HOLLOW_BACKEND = {
+  disposeData: () => true,
+  readSync: refuseRead,
+  read: refuseRead,
+} as unknown as tf.KernelBackend;
+
+/**
+ * Runs tfjs code and records its kernels as nodes. Whatever depends on a batch, a weight or a random draw is hollow,
+ * and costs no arithmetic. Everything else is really computed, on the user's backend, so code may read or cache it.
+ */
+export class Recorder {
+  readonly builder = new Builder();
+  readonly inputs: Port<InputKind>[] = [];
+  readonly draws: Draw[] = [];
+  /** The contents of those node outputs that were really computed. */
+  readonly computed = new Map<Value, ConstantData>();
+  /** Set once the backward pass has begun. */
+  differentiating = false;
+
+  readonly #engine = tf.engine() as Engine;
+  readonly #tape = tf.engine() as unknown as TapeAccess;
+  readonly #runKernel = tf.engine().runKernel;
+  readonly #valuesByTensorId = new Map<number, Value>();
+  readonly #weights = new Set<tf.Tensor>();
+  readonly #hollows: tf.Tensor[] = [];
+  #paused = false;
+
+  input(kind: InputKind, index: number, dtype: DType, shape: Shape): tf.Tensor {
+    const value = { dtype, shape };
+    this.inputs.push({ kind, index, value });
+    return this.#hollow(value);
+  }
+
+  weight(index: number, variable: tf.Variable): void {
+    const value: Value = { dtype: 'float32', shape: variable.shape };
+    this.inputs.push({ kind: 'weight', index, value });
+    this.#weights.add(variable);
+    this.#valuesByTensorId.set(variable.id, this.builder.cast(value, supportedType(variable.dtype)));
+  }
+
+  /** For a weight, its latest value. A tensor that no recorded kernel made is a literal. */
+  valueOf(tensor: tf.Tensor): Value {
+    const value = this.#valuesByTensorId.get(tensor.id) ?? {
+      dtype: supportedType(tensor.dtype),
+      shape: tensor.shape,
+      data: tensor.dataSync(),
+    };
+    this.#valuesByTensorId.set(tensor.id, value);
+    return value;
+  }
+
+  /** Runs `body` with tfjs under observation. When it throws, `builder.origin` is where. */
+  record<R>(body: () => R): R {
+    const draw = (spec: Draw): tf.Tensor => this.input('random', this.draws.push(spec) - 1, spec.dtype, spec.shape);
+    const observers = [
+      (inner: () => R): R => withDraws(draw, inner, () => this.#paused),
+      (inner: () => R): R => withOverrides(this.#engine, { runKernel: this.#onKernel as Engine['runKernel'] }, inner),
+      (inner: () => R): R => withOverrides(this.#tape, this.#tapeObserver(), inner),
+      (inner: () => R): R => withOverrides(tf.Variable.prototype, this.#variableObserver(), inner),
+      (inner: () => R): R => withOverrides(tf.layers.Layer.prototype, this.#layerObserver(), inner),
+    ];
+    this.#engine.startScope();
+    try {
+      return observers.reduce<() => R>((inner, observe) => () => observe(inner), body)();
+    } finally {
+      this.#engine.endScope();
+      tf.dispose(this.#hollows.filter((tensor) => !tensor.isDisposed));
+    }
+  }
+
+  #hollow(value: Value): tf.Tensor {
+    const info = { dataId: {}, shape: value.shape as number[], dtype: value.dtype as tf.DataType };
+    const tensor = this.#engine.makeTensorFromTensorInfo(info, HOLLOW_BACKEND);
+    this.#valuesByTensorId.set(tensor.id, value);
+    this.#hollows.push(tensor);
+    return tensor;
+  }
+
+  /** Runs real tfjs code, unrecorded and off the tape. */
+  #really<R>(body: () => R): R {
+    const wasPaused = this.#paused;
+    this.#paused = true;
+    this.#engine.state.kernelDepth++;
+    try {
+      return body();
+    } finally {
+      this.#engine.state.kernelDepth--;
+      this.#paused = wasPaused;
+    }
+  }
+
+  readonly #onKernel = (kernel: string, inputs: KernelInputs, attrs: tf.NamedAttrMap): tf.Tensor | tf.Tensor[] => {
+    if (this.#paused) return this.#runKernel.call(this.#engine, kernel, inputs, attrs);
+    const result = this.#apply(kernel, inputs, attrs);
+    if (this.#tape.isTapeOn()) {
+      const outputs = Array.isArray(result) ? result : [result];
+      const saved = this.#tape
+        .getTensorsForGradient(kernel, inputs, outputs)
+        .map((tensor) => tensor && tf.keep(this.#apply(tf.Identity, { x: tensor }, {}) as tf.Tensor));
+      this.#tape.addTapeNode(kernel, inputs, outputs, undefined, saved, attrs);
+    }
+    return result;
+  };
+
+  #apply(kernel: string, inputs: KernelInputs, attrs: tf.NamedAttrMap): tf.Tensor | tf.Tensor[] {
+    const operands: Record<string, Value> = {};
+    let isConstant = true;
+    for (const name in inputs) {
+      if (!inputs[name]) continue;
+      const value = this.valueOf(inputs[name]);
+      operands[name] = value;
+      isConstant &&= value.data !== undefined || this.computed.has(value);
+    }
+    const lowered = lowerings[kernel]?.(this.builder, operands, attrs as never);
+    if (isConstant && tf.getKernel(kernel, tf.getBackend())) {
+      const result = this.#really(() => this.#runKernel.call(this.#engine, kernel, inputs, attrs));
+      for (const [i, value] of [lowered ?? []].flat().entries()) {
+        const tensor = Array.isArray(result) ? result[i] : result;
+        this.#valuesByTensorId.set(tensor.id, value);
+        if (!value.data) this.computed.set(value, tensor.dataSync());
+      }
+      return result;
+    }
+    if (!lowered) throw new NotCompilable(`uses the tfjs kernel ${kernel}, which has no lowering`);
+    return Array.isArray(lowered) ? lowered.map((value) => this.#hollow(value)) : this.#hollow(lowered);
+  }
+
+  /** Credits the nodes of a gradient to the layer that it belongs to. */
+  #tapeObserver(): Partial<TapeAccess> {
+    const { addTapeNode } = this.#tape;
+    return {
+      addTapeNode: (kernel, ...rest) => {
+        addTapeNode.call(this.#engine, kernel, ...rest);
+        const { activeTape } = this.#engine.state;
+        const node = activeTape[activeTape.length - 1] as unknown as { gradient?: Gradient };
+        const { gradient } = node;
+        const { origin } = this.builder;
+        node.gradient = (dys) => {
+          this.differentiating = true;
+          this.builder.origin = origin;
+          if (!gradient) throw new Error(`The kernel ${kernel} has no gradient.`);
+          return gradient(dys);
+        };
+      },
+    };
+  }
+
+  #variableObserver(): Partial<tf.Variable> {
+    const recorder = this;
+    const { assign, data, dataSync } = tf.Variable.prototype;
+    const guarded = <F extends () => unknown>(read: F): F =>
+      function (this: tf.Variable) {
+        return recorder.#weights.has(this) ? refuseRead() : read.call(this);
+      } as F;
+    return {
+      data: guarded(data),
+      dataSync: guarded(dataSync),
+      assign(this: tf.Variable, tensor: tf.Tensor) {
+        if (recorder.#weights.has(this)) recorder.#valuesByTensorId.set(this.id, recorder.valueOf(tensor));
+        else if (recorder.#paused) assign.call(this, tensor);
+        else throw new NotCompilable("assigns to a variable that is not among the model's weights");
+      },
+    };
+  }
+
+  #layerObserver(): Partial<tf.layers.Layer> {
+    const recorder = this;
+    const { builder } = this;
+    const layers = tf.layers.Layer.prototype as unknown as Record<string, (...args: unknown[]) => never>;
+    const { apply, addWeight } = layers;
+    return {
+      apply(this: tf.layers.Layer, ...args: unknown[]) {
+        const outer = builder.origin;
+        builder.origin = this.name;
+        const result = apply.apply(this, args);
+        builder.origin = outer;
+        return result;
+      },
+      // A layer that is built by its first call needs real initial weights.
+      addWeight(this: tf.layers.Layer, ...args: unknown[]) {
+        return recorder.#really(() => addWeight.apply(this, args));
+      },
+    } as Partial<tf.layers.Layer>;
+  }
+}

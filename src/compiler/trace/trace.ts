@@ -1,0 +1,140 @@
+/** Traces a model's training step, its forward pass or its constraints into a plan. */
+
+import type * as tf from '@tensorflow/tfjs';
+import type { TensorSlot } from '../../runtime/contract.ts';
+import { layersOf, variableOf, weightsOf } from '../../runtime/model/layers.ts';
+import { type Batch, differentiate, type Objective, rowLosses, runModel } from '../../runtime/model/objective.ts';
+import type { Draw } from '../../runtime/random.ts';
+import { describeOrigin } from '../describe.ts';
+import { NotCompilable } from '../lowerings/lowering.ts';
+import type { Plan, Port, ResultKind } from '../plan.ts';
+import { Recorder } from './recorder.ts';
+import { type Trace, unify } from './unify.ts';
+
+export interface BatchSlots {
+  readonly inputs: readonly TensorSlot[];
+  readonly labels: readonly TensorSlot[];
+}
+
+export interface Traced {
+  readonly plan: Plan;
+  readonly draws: readonly Draw[];
+}
+
+/** One odd and one even, without a common factor, so that `rows / 2` or `rows % 2` passes for neither fixed nor proportional. */
+const TRACED_ROWS = [7, 18];
+
+type Body = (recorder: Recorder, rows: number) => Port<ResultKind>[];
+
+function explain(error: unknown, recorder: Recorder): Error {
+  const where = describeOrigin(recorder.builder.origin);
+  if (error instanceof NotCompilable) return new NotCompilable(`${where} ${error.message}`);
+  const detail = error instanceof Error ? error.message : String(error);
+  const message = recorder.differentiating
+    ? `TensorFlow.js has no gradient for ${where}, so no engine can train through it. ` +
+      `Replace it, or freeze it and the layers before it. tfjs says: ${detail}`
+    : `TensorFlow.js cannot run ${where}: ${detail}`;
+  return new Error(message, { cause: error });
+}
+
+/** A layer that keeps a tensor from its last call would be left with a hollow one. Returns a function that repairs that. */
+function guardFields(model: tf.LayersModel): () => void {
+  const snapshots = layersOf(model).map((layer) => [layer, { ...layer }] as [object, Record<string, unknown>]);
+  return () => {
+    for (const [layer, before] of snapshots) {
+      for (const [key, field] of Object.entries(layer)) {
+        const isHollow = (item: tf.Tensor | undefined): boolean => item?.isDisposed === true;
+        if (field !== before[key] && [field].flat().some(isHollow)) Object.assign(layer, { [key]: before[key] });
+      }
+    }
+  };
+}
+
+function traceAt(model: tf.LayersModel, rows: number, body: Body): Trace {
+  const recorder = new Recorder();
+  const repairFields = guardFields(model);
+  try {
+    for (const [index, weight] of weightsOf(model).entries()) recorder.weight(index, variableOf(weight));
+    recorder.builder.origin = 'loss';
+    const results = recorder.record(() => body(recorder, rows));
+    const { inputs, draws, computed } = recorder;
+    return { rows, inputs, nodes: recorder.builder.nodes, results, draws, computed };
+  } catch (error) {
+    throw explain(error, recorder);
+  } finally {
+    repairFields();
+  }
+}
+
+function trace(model: tf.LayersModel, body: Body): Traced {
+  const [few, more] = TRACED_ROWS.map((rows) => traceAt(model, rows, body));
+  return unify(few, more);
+}
+
+function batchOf(recorder: Recorder, slots: BatchSlots, rows: number): Batch {
+  const tensorsOf = (kind: 'input' | 'label', list: readonly TensorSlot[]): tf.Tensor[] =>
+    list.map(({ dtype, shape }, index) => recorder.input(kind, index, dtype, [rows, ...shape]));
+  return { inputs: tensorsOf('input', slots.inputs), labels: tensorsOf('label', slots.labels) };
+}
+
+function ports(recorder: Recorder, kind: ResultKind, tensors: readonly tf.Tensor[]): Port<ResultKind>[] {
+  return tensors.map((tensor, index) => ({ kind, index, value: recorder.valueOf(tensor) }));
+}
+
+export function traceForward(objective: Objective, slots: BatchSlots): Traced {
+  return trace(objective.model, (recorder, rows) => {
+    const batch = batchOf(recorder, slots, rows);
+    const outputs = runModel(objective.model, batch.inputs, false);
+    const losses = objective.losses.length > 0 ? [rowLosses(objective, batch, outputs)] : [];
+    return [...ports(recorder, 'output', outputs), ...ports(recorder, 'losses', losses)];
+  });
+}
+
+/** `trained` and `assignable` are places in the list of weights. What the step assigns to any other weight is dropped. */
+export function traceTraining(
+  objective: Objective,
+  slots: BatchSlots,
+  trained: number[],
+  assignable: number[],
+): Traced {
+  const variables = weightsOf(objective.model).map(variableOf);
+  return trace(objective.model, (recorder, rows) => {
+    const batch = {
+      ...batchOf(recorder, slots, rows),
+      rowWeights: recorder.input('rowWeights', 0, 'float32', [rows]),
+      penaltyScale: recorder.input('penaltyScale', 0, 'float32', []),
+    };
+    const before = variables.map((variable) => recorder.valueOf(variable));
+    const results: Port<ResultKind>[] = [];
+    const differentiated = trained.map((index) => variables[index]);
+    const { value, grads } = differentiate(objective, batch, differentiated, (outputs) => {
+      results.push(...ports(recorder, 'output', outputs));
+    });
+    results.push(...ports(recorder, 'objective', [value]));
+    for (const index of assignable) {
+      const after = recorder.valueOf(variables[index]);
+      if (after !== before[index])
+        results.push({ kind: 'assigned', index, value: recorder.builder.cast(after, 'float32') });
+    }
+    for (const [i, gradient] of grads.entries()) {
+      if (gradient) results.push({ kind: 'gradient', index: trained[i], value: recorder.valueOf(gradient) });
+    }
+    return results;
+  });
+}
+
+/** Undefined when none of the weights at these places has a constraint. */
+export function traceConstraints(model: tf.LayersModel, trained: readonly number[]): Plan | undefined {
+  const weights = weightsOf(model);
+  const constrained = trained.filter((index) => weights[index].constraint);
+  if (constrained.length === 0) return undefined;
+  const { plan, draws } = trace(model, (recorder) =>
+    constrained.map((index) => {
+      const weight = weights[index];
+      recorder.builder.origin = weight.originalName;
+      return { kind: 'assigned', index, value: recorder.valueOf(weight.constraint.apply(weight.read())) };
+    }),
+  );
+  if (draws.length > 0) throw new NotCompilable('a constraint draws random numbers');
+  return plan;
+}

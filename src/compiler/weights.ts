@@ -1,0 +1,10 @@
+import type * as tf from '@tensorflow/tfjs';
+import type { Signature } from '../runtime/contract.ts';
+import { pairWeights } from '../runtime/model/weights.ts';
+
+export { assignWeights as writeWeights } from '../runtime/model/weights.ts';
+
+/** Copies the model's weights into the flat vector. */
+export function readWeights(model: tf.LayersModel, signature: Signature, target: Float32Array): void {
+  for (const [variable, { offset }] of pairWeights(model, signature)) target.set(variable.dataSync(), offset);
+}

@@ -1,0 +1,14 @@
+import type { BatchBuffers, Signature, TensorData, TensorSlot } from './contract.ts';
+import { elementCount } from './shapes.ts';
+
+export function allocateBatch({ inputs, labels }: Signature, maxRows: number): BatchBuffers {
+  const allocate = ({ dtype, shape }: TensorSlot): TensorData =>
+    new (dtype === 'int32' ? Int32Array : Float32Array)(maxRows * elementCount(shape));
+  return { inputs: inputs.map(allocate), labels: labels.map(allocate) };
+}
+
+export function checkRows(rows: number, maxRows: number): void {
+  if (!Number.isInteger(rows) || rows < 1 || rows > maxRows) {
+    throw new RangeError(`This runner takes from 1 to ${maxRows} rows at a time, but was given ${rows}.`);
+  }
+}

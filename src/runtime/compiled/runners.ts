@@ -1,0 +1,136 @@
+import { allocateBatch, checkRows } from '../batch.ts';
+import type {
+  BatchBuffers,
+  ForwardRunner,
+  RunnerOptions,
+  TensorData,
+  TrainingRunner,
+  TrainingRunnerOptions,
+} from '../contract.ts';
+import type { BufferKind, CompiledProgram, Graph } from '../programs.ts';
+import { type DrawContext, fillDraw } from '../random.ts';
+import { type BufferData, Buffers, perRowCount } from './buffers.ts';
+import { openSession, type Session } from './session.ts';
+
+function slotsOf(program: CompiledProgram, flat: Float32Array): Float32Array[] {
+  return program.signature.weights.map(({ offset, size }) => flat.subarray(offset, offset + size));
+}
+
+function prepare(program: CompiledProgram, options: RunnerOptions): { batch: BatchBuffers; buffers: Buffers } {
+  const batch = allocateBatch(program.signature, options.maxRows);
+  const buffers = new Buffers(options.maxRows);
+  buffers.provide('input', batch.inputs);
+  buffers.provide('label', batch.labels);
+  buffers.provide('weight', slotsOf(program, options.weights));
+  return { batch, buffers };
+}
+
+/** The buffers that the graphs write under one kind, in the order of their indices. */
+function resultsOf<T extends BufferData>(
+  graphs: readonly Graph[],
+  buffers: Buffers,
+  kind: BufferKind,
+  rows: number,
+): T[] {
+  return graphs
+    .flatMap((graph) => graph.outputs.filter((binding) => binding.kind === kind))
+    .sort((a, b) => a.index - b.index)
+    .map((binding) => buffers.view(binding, rows) as T);
+}
+
+function drawFiller(program: CompiledProgram, buffers: Buffers): (context: DrawContext) => void {
+  // Recurrent cells draw masks that they never use. No graph reads those.
+  const read = new Map(
+    program.graphs.flatMap(({ inputs }) => inputs.filter(({ kind }) => kind === 'random').map((it) => [it.index, it])),
+  );
+  const targetsAt = perRowCount((rows) =>
+    [...read].map(([index, binding]) => ({ index, target: buffers.view(binding, rows) as TensorData })),
+  );
+  return (context) => {
+    for (const { index, target } of targetsAt(context.rows)) fillDraw(program.draws[index], index, context, target);
+  };
+}
+
+/** The results have buffers of their own, since ONNX Runtime may write an output before it has read all inputs. */
+async function openConstraints(program: CompiledProgram, graph: Graph, weights: Float32Array): Promise<Session> {
+  const slots = slotsOf(program, weights);
+  const buffers = new Buffers(1);
+  buffers.provide('weight', slots);
+  const session = await openSession(graph, buffers, 1);
+  return {
+    async run() {
+      await session.run(1);
+      for (const binding of graph.outputs) slots[binding.index].set(buffers.view(binding, 1) as Float32Array);
+    },
+    release: session.release,
+  };
+}
+
+export async function openTraining(program: CompiledProgram, options: TrainingRunnerOptions): Promise<TrainingRunner> {
+  const { graphs } = program;
+  const { batch, buffers } = prepare(program, options);
+  const rowWeights = new Float32Array(options.maxRows);
+  const positions = new Int32Array(options.maxRows);
+  const penaltyScale = new Float32Array(1);
+  const objective = new Float32Array(1);
+  buffers.provide('rowWeights', [rowWeights]);
+  buffers.provide('penaltyScale', [penaltyScale]);
+  buffers.provide('objective', [objective]);
+  buffers.provide('gradient', slotsOf(program, options.gradients));
+  buffers.provide('assigned', slotsOf(program, options.gradients));
+
+  const stages = await Promise.all(graphs.map((graph) => openSession(graph, buffers, options.threads)));
+  const constraints = program.constraints && (await openConstraints(program, program.constraints, options.weights));
+  const fillDraws = drawFiller(program, buffers);
+  const resultAt = perRowCount((rows) => {
+    const sparseRows = resultsOf<Float32Array>(graphs, buffers, 'sparseRows', rows);
+    return {
+      outputs: resultsOf<Float32Array>(graphs, buffers, 'output', rows),
+      sparse: resultsOf<Int32Array>(graphs, buffers, 'sparseIds', rows).map((ids, i) => ({ ids, rows: sparseRows[i] })),
+    };
+  });
+
+  return {
+    ...batch,
+    rowWeights,
+    positions,
+    async step(request, afterStage) {
+      const { rows, seed, step } = request;
+      checkRows(rows, options.maxRows);
+      penaltyScale[0] = request.penaltyScale;
+      fillDraws({ rows, seed, step, positions });
+      for (let stage = 0; stage < stages.length; stage++) {
+        if (stage > 0) await afterStage?.(stage - 1);
+        await stages[stage].run(rows);
+      }
+      const { outputs, sparse } = resultAt(rows);
+      return { objective: objective[0], outputs, sparse };
+    },
+    constrain: constraints && (async () => void (await constraints.run(1))),
+    async dispose() {
+      await Promise.all([...stages, constraints].map((session) => session?.release()));
+    },
+  };
+}
+
+export async function openForward(program: CompiledProgram, options: RunnerOptions): Promise<ForwardRunner> {
+  const { batch, buffers } = prepare(program, options);
+  const session = await openSession(program.graphs[0], buffers, options.threads);
+  const fillDraws = drawFiller(program, buffers);
+  const positions = Int32Array.from({ length: options.maxRows }, (_, row) => row);
+  const resultAt = perRowCount((rows) => ({
+    outputs: resultsOf<Float32Array>(program.graphs, buffers, 'output', rows),
+    losses: resultsOf<Float32Array>(program.graphs, buffers, 'losses', rows).at(0),
+  }));
+  let runs = 0;
+  return {
+    ...batch,
+    async run(rows) {
+      checkRows(rows, options.maxRows);
+      fillDraws({ rows, seed: 0, step: runs++, positions });
+      await session.run(rows);
+      return resultAt(rows);
+    },
+    dispose: session.release,
+  };
+}

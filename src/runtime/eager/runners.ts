@@ -1,0 +1,163 @@
+import * as tf from '@tensorflow/tfjs';
+import { allocateBatch, checkRows } from '../batch.ts';
+import type {
+  BatchBuffers,
+  ForwardRunner,
+  RunnerOptions,
+  Signature,
+  TensorData,
+  TensorSlot,
+  TrainingRunner,
+  TrainingRunnerOptions,
+} from '../contract.ts';
+import { withDraws } from '../model/draws.ts';
+import { variableOf, weightsOf } from '../model/layers.ts';
+import { type Batch, differentiate, type Objective, rowLosses, runModel } from '../model/objective.ts';
+import { assignWeights } from '../model/weights.ts';
+import type { EagerProgram } from '../programs.ts';
+import { type Draw, type DrawContext, fillDraw } from '../random.ts';
+import { elementCount, shapeAcross, shapeAt } from '../shapes.ts';
+import { loadObjective } from './load.ts';
+
+function tensorsOf(signature: Signature, buffers: BatchBuffers, rows: number): Batch {
+  const tensorOf = ({ shape, dtype }: TensorSlot, data: TensorData): tf.Tensor =>
+    tf.tensor(data.slice(0, rows * elementCount(shape)), [rows, ...shape], dtype);
+  return {
+    inputs: signature.inputs.map((slot, i) => tensorOf(slot, buffers.inputs[i])),
+    labels: signature.labels.map((slot, i) => tensorOf(slot, buffers.labels[i])),
+  };
+}
+
+/**
+ * Returns a function that runs tfjs code with the random values that the compiled engine would use. One batch cannot
+ * show which axis of a random tensor holds the rows, so the first draw asks for a rehearsal at two row counts.
+ */
+function seededRuns(rehearse: (rows: number) => void): <R>(context: DrawContext, body: () => R) => R {
+  const REHEARSED_ROWS = [2, 3];
+  const drawsAt = (rows: number): Draw[] => {
+    const draws: Draw[] = [];
+    const record = (draw: Draw): tf.Tensor => {
+      draws.push(draw);
+      return tf.fill([...draw.shape], draw.offset + draw.scale / 2, draw.dtype);
+    };
+    tf.tidy(() => withDraws(record, () => rehearse(rows)));
+    return draws;
+  };
+  let shapes: (number[] | undefined)[] | undefined;
+  let drawsSeen = false;
+
+  const run = <R>(context: DrawContext, body: () => R): R => {
+    let index = 0;
+    const replace = (draw: Draw): tf.Tensor => {
+      drawsSeen = true;
+      const rehearsed = shapes?.[index];
+      const fits = rehearsed && tf.util.arraysEqual(shapeAt(rehearsed, context.rows), [...draw.shape]);
+      const values = new (draw.dtype === 'int32' ? Int32Array : Float32Array)(elementCount(draw.shape));
+      fillDraw(fits ? { ...draw, shape: rehearsed } : draw, index++, context, values);
+      return tf.tensor(values, [...draw.shape], draw.dtype);
+    };
+    return withDraws(replace, body);
+  };
+  return (context, body) => {
+    const result = run(context, body);
+    if (shapes || !drawsSeen) return result;
+    const [few, more] = REHEARSED_ROWS.map(drawsAt);
+    shapes = few.map((draw, i) => more[i] && shapeAcross([draw.shape, more[i].shape], REHEARSED_ROWS));
+    return run(context, body);
+  };
+}
+
+/** Rehearses on copies of the batch's first row, which is known to be valid input. */
+function rehearsal(objective: Objective, signature: Signature, buffers: BatchBuffers, training: boolean) {
+  return (rows: number): void => {
+    const first = tensorsOf(signature, buffers, 1);
+    const repeat = (row: tf.Tensor): tf.Tensor => tf.concat(Array(rows).fill(row));
+    const batch = { inputs: first.inputs.map(repeat), labels: first.labels.map(repeat) };
+    const outputs = runModel(objective.model, batch.inputs, training);
+    if (objective.losses.length > 0) rowLosses(objective, batch, outputs);
+  };
+}
+
+const floatsOf = (tensor: tf.Tensor): Float32Array => tensor.dataSync<'float32'>();
+
+export async function openTraining(program: EagerProgram, options: TrainingRunnerOptions): Promise<TrainingRunner> {
+  const { signature } = program;
+  const objective = await loadObjective(program, options.threads);
+  const { model } = objective;
+  const buffers = allocateBatch(signature, options.maxRows);
+  const rowWeights = new Float32Array(options.maxRows);
+  const positions = new Int32Array(options.maxRows);
+  const seeded = seededRuns(rehearsal(objective, signature, buffers, true));
+  const weights = weightsOf(model).map((weight, i) => ({ weight, ...signature.weights[i] }));
+  const trained = weights.filter(({ role }) => role === 'dense');
+  const constrained = trained.filter(({ weight }) => weight.constraint);
+
+  return {
+    ...buffers,
+    rowWeights,
+    positions,
+    async step({ rows, seed, step, penaltyScale }) {
+      checkRows(rows, options.maxRows);
+      let outputs: Float32Array[] = [];
+      const computeObjective = (): number => {
+        assignWeights(model, signature, options.weights);
+        const batch = {
+          ...tensorsOf(signature, buffers, rows),
+          rowWeights: tf.tensor1d(rowWeights.slice(0, rows)),
+          penaltyScale: tf.scalar(penaltyScale),
+        };
+        const variables = trained.map(({ weight }) => variableOf(weight));
+        const { value, grads } = differentiate(objective, batch, variables, (tensors) => {
+          outputs = tensors.map(floatsOf);
+        });
+        for (const [i, { offset, size }] of trained.entries()) {
+          const gradient = grads[i];
+          if (gradient) options.gradients.set(floatsOf(gradient), offset);
+          else options.gradients.fill(0, offset, offset + size);
+        }
+        for (const { weight, role, offset } of weights) {
+          if (role === 'state') options.gradients.set(floatsOf(weight.read()), offset);
+        }
+        return floatsOf(value)[0];
+      };
+      const value = seeded({ rows, seed, step, positions }, () => tf.tidy(computeObjective));
+      return { objective: value, outputs, sparse: [] };
+    },
+    constrain:
+      constrained.length === 0
+        ? undefined
+        : async () => {
+            for (const { weight, offset, size, shape } of constrained) {
+              const slot = options.weights.subarray(offset, offset + size);
+              tf.tidy(() => slot.set(floatsOf(weight.constraint.apply(tf.tensor(slot.slice(), [...shape])))));
+            }
+          },
+    dispose: async () => void model.dispose(),
+  };
+}
+
+export async function openForward(program: EagerProgram, options: RunnerOptions): Promise<ForwardRunner> {
+  const { signature } = program;
+  const objective = await loadObjective(program, options.threads);
+  const buffers = allocateBatch(signature, options.maxRows);
+  const positions = Int32Array.from({ length: options.maxRows }, (_, row) => row);
+  const seeded = seededRuns(rehearsal(objective, signature, buffers, false));
+  let runs = 0;
+  return {
+    ...buffers,
+    async run(rows) {
+      checkRows(rows, options.maxRows);
+      return seeded({ rows, seed: 0, step: runs++, positions }, () =>
+        tf.tidy(() => {
+          assignWeights(objective.model, signature, options.weights);
+          const batch = tensorsOf(signature, buffers, rows);
+          const outputs = runModel(objective.model, batch.inputs, false);
+          const result = { outputs: outputs.map(floatsOf) };
+          if (objective.losses.length === 0) return result;
+          return { ...result, losses: floatsOf(rowLosses(objective, batch, outputs)) };
+        }),
+      );
+    },
+    dispose: async () => void objective.model.dispose(),
+  };
+}

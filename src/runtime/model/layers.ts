@@ -1,0 +1,51 @@
+import * as tf from '@tensorflow/tfjs';
+
+type Layer = tf.layers.Layer;
+
+/** The layers that a model, a wrapper, a recurrent layer or a custom layer holds in its fields. */
+function childrenOf(layer: Layer): Layer[] {
+  if (layer instanceof tf.LayersModel) return layer.layers;
+  return Object.values(layer)
+    .flat()
+    .filter((field) => field instanceof tf.layers.Layer);
+}
+
+/** `root` and every layer inside it, once each, parents first. */
+export function layersOf(root: Layer): Layer[] {
+  const found = new Set<Layer>();
+  const visit = (layer: Layer): void => {
+    if (found.has(layer)) return;
+    found.add(layer);
+    childrenOf(layer).forEach(visit);
+  };
+  visit(root);
+  return [...found];
+}
+
+/** Each weight once. Unlike that of `model.weights`, the order does not change when layers are frozen. */
+export function weightsOf(model: tf.LayersModel): tf.LayerVariable[] {
+  const ordered = (layer: Layer): tf.LayerVariable[] =>
+    layer instanceof tf.LayersModel ? layer.layers.flatMap(ordered) : layer.weights.toSorted((a, b) => a.id - b.id);
+  return [...new Set(ordered(model))];
+}
+
+export function variableOf(weight: tf.LayerVariable): tf.Variable {
+  return weight.read() as tf.Variable;
+}
+
+/** tfjs builds a sequential model on first use, and in doing so resets the trainable flag of each weight. */
+export function ensureBuilt(model: tf.LayersModel): void {
+  if (model.built) return;
+  const flags = weightsOf(model).map((weight) => [weight, weight.trainable] as const);
+  (model as tf.Sequential).build();
+  for (const [weight, trainable] of flags) weight.trainable = trainable;
+}
+
+/** Recurrent cells keep their dropout masks between calls, and under `tf.layers.rnn` nothing would ever renew them. */
+export function forgetDropoutMasks(model: tf.LayersModel): void {
+  for (const layer of layersOf(model)) {
+    if (!(layer instanceof tf.layers.RNNCell)) continue;
+    tf.dispose([layer.dropoutMask, layer.recurrentDropoutMask]);
+    Object.assign(layer, { dropoutMask: null, recurrentDropoutMask: null });
+  }
+}

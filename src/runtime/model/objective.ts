@@ -1,0 +1,79 @@
+/** What a step computes, in tfjs. The eager engine runs this code and the compiler traces it, so the two agree. */
+
+import * as tf from '@tensorflow/tfjs';
+import { forgetDropoutMasks } from './layers.ts';
+import type { LossFunction } from './losses.ts';
+
+export interface Objective {
+  readonly model: tf.LayersModel;
+  /** One for each output, or none. */
+  readonly losses: readonly LossFunction[];
+  readonly lossWeights?: readonly number[];
+}
+
+export interface Batch {
+  readonly inputs: readonly tf.Tensor[];
+  readonly labels: readonly tf.Tensor[];
+}
+
+export interface TrainingBatch extends Batch {
+  readonly rowWeights: tf.Tensor;
+  readonly penaltyScale: tf.Tensor;
+}
+
+export function runModel(model: tf.LayersModel, inputs: readonly tf.Tensor[], training: boolean): tf.Tensor[] {
+  forgetDropoutMasks(model);
+  try {
+    return [model.call([...inputs], { training })].flat().map((output) => asFloat(output));
+  } finally {
+    forgetDropoutMasks(model);
+  }
+}
+
+function asFloat(tensor: tf.Tensor): tf.Tensor {
+  return tensor.dtype === 'float32' ? tensor : tf.cast(tensor, 'float32');
+}
+
+/** A loss that is one number for the whole batch counts as the loss of each row, which is exact for a mean. */
+function perRow(loss: tf.Tensor, rows: number): tf.Tensor {
+  if (loss.shape[0] !== rows) return tf.mul(tf.mean(loss), tf.ones([rows]));
+  return loss.rank === 1 ? loss : tf.mean(tf.reshape(loss, [rows, -1]), 1);
+}
+
+/** Each row's loss, weighted over the outputs. */
+export function rowLosses({ losses, lossWeights }: Objective, { labels }: Batch, outputs: tf.Tensor[]): tf.Tensor {
+  const terms = losses.map((lossOf, i) => {
+    const loss = lossOf(asFloat(labels[i]), outputs[i]);
+    if (!(loss instanceof tf.Tensor))
+      throw new TypeError(`A loss function must return a tensor, but returned ${loss}.`);
+    const term = perRow(loss, labels[i].shape[0]);
+    return (lossWeights?.[i] ?? 1) === 1 ? term : tf.mul(term, lossWeights?.[i] ?? 1);
+  });
+  return terms.reduce((total, term) => tf.add(total, term));
+}
+
+/** A gradient is undefined where the objective does not depend on the variable. The outputs live only during `see`. */
+export function differentiate(
+  objective: Objective,
+  batch: TrainingBatch,
+  variables: tf.Variable[],
+  see: (outputs: tf.Tensor[]) => void,
+): { value: tf.Tensor; grads: (tf.Tensor | undefined)[] } {
+  const engine = tf.engine();
+  const total = (): tf.Tensor => {
+    const outputs = runModel(objective.model, batch.inputs, true);
+    see(outputs);
+    const loss = tf.sum(tf.mul(rowLosses(objective, batch, outputs), batch.rowWeights));
+    const penalties = objective.model.calculateLosses();
+    if (penalties.length === 0) return loss;
+    const penalty = penalties.reduce((sum, term) => tf.add(sum, term));
+    return tf.add(loss, tf.mul(tf.reshape(penalty, []), batch.penaltyScale));
+  };
+  try {
+    return engine.gradients(total, variables, undefined, true);
+  } catch (error) {
+    // tfjs frees what it saved for the backward pass only when that pass succeeds.
+    for (const node of engine.state.activeTape ?? []) tf.dispose(node.saved);
+    throw error;
+  }
+}

@@ -1,0 +1,198 @@
+/** Runs a model on an engine and in plain tfjs, from the same weights and batch, and compares everything. */
+
+import * as tf from '@tensorflow/tfjs';
+import { expect } from 'vitest';
+import { type CompileRequest, compile } from '../../src/compiler/compile.ts';
+import { readWeights, writeWeights } from '../../src/compiler/weights.ts';
+import { withDraws } from '../../src/runtime/model/draws.ts';
+import { forgetDropoutMasks, weightsOf } from '../../src/runtime/model/layers.ts';
+import { openForwardRunner, openTrainingRunner } from '../../src/runtime/open.ts';
+import { fillDraw } from '../../src/runtime/random.ts';
+
+tf.enableProdMode();
+
+export type Request = Partial<CompileRequest> & { model: tf.LayersModel };
+
+export function uniform(seed: number) {
+  let state = seed;
+  return () => {
+    state = (state * 48271) % 2147483647;
+    return state / 2147483647;
+  };
+}
+
+export function expectClose(actual: ArrayLike<number>, expected: ArrayLike<number>, what: string, tolerance = 1e-4) {
+  expect(actual.length, `length of ${what}`).toBe(expected.length);
+  let worst = 0;
+  let largest = 0.01;
+  for (let i = 0; i < expected.length; i++) {
+    worst = Math.max(worst, Math.abs(actual[i] - expected[i]));
+    largest = Math.max(largest, Math.abs(expected[i]));
+  }
+  expect(worst / largest, what).toBeLessThan(tolerance);
+}
+
+export function withDefaults(request: Request): CompileRequest {
+  const losses = request.model.outputs.map(() => 'meanSquaredError');
+  return { mode: 'train', engine: 'compiled', losses, ...request };
+}
+
+/** Weights are seeded and never zero, so that no bias or statistic can drop out unnoticed. */
+export async function openSeeded(request: Request, maxRows = 8) {
+  const compiled = await compile(withDefaults(request));
+  const { signature } = compiled.program;
+  const size = signature.weights.reduce((total, slot) => total + slot.size, 0);
+  const memory = new WebAssembly.Memory({ initial: Math.ceil((8 * size + 64) / 65536) });
+  const weights = new Float32Array(memory.buffer, 16, size);
+  const gradients = new Float32Array(memory.buffer, 32 + 4 * size, size).fill(Number.NaN);
+  const next = uniform(12345);
+  for (const { name, offset, size } of signature.weights) {
+    for (let i = 0; i < size; i++) weights[offset + i] = name.endsWith('variance') ? 0.5 + next() : next() - 0.5;
+  }
+  const runner = await openTrainingRunner(compiled.program, { threads: 1, maxRows, weights, gradients });
+  for (const [i, input] of runner.inputs.entries()) {
+    const count = compiled.inputIds[i]?.count;
+    for (let j = 0; j < input.length; j++) input[j] = count ? Math.floor(next() ** 2 * count) : 4 * next() - 2;
+  }
+  for (const [i, label] of runner.labels.entries()) {
+    const classes = signature.labels[i].dtype === 'int32' ? signature.outputs[i].shape.at(-1) : 1;
+    for (let j = 0; j < label.length; j++) label[j] = next() * classes;
+  }
+  for (let row = 0; row < maxRows; row++) {
+    runner.rowWeights[row] = 0.2 + next();
+    runner.positions[row] = 3 * row + 1;
+  }
+  return { compiled, signature, weights, gradients, runner };
+}
+
+/** The flat gradient with the sparse parts summed into it. */
+export function denseGradients(signature, gradients: Float32Array, sparse) {
+  const flat = gradients.slice();
+  for (const [i, { offset, size, shape }] of signature.weights.filter(({ role }) => role === 'sparse').entries()) {
+    const width = size / shape[0];
+    flat.fill(0, offset, offset + size);
+    expect(sparse[i].rows.length).toBe(sparse[i].ids.length * width);
+    for (const [j, id] of sparse[i].ids.entries()) {
+      for (let k = 0; k < width; k++) flat[offset + id * width + k] += sparse[i].rows[j * width + k];
+    }
+  }
+  return flat;
+}
+
+function tensorsOf(slots, buffers, rows: number) {
+  return slots.map(({ shape }, i) =>
+    tf.tensor(Float32Array.from(buffers[i].subarray(0, rows * tf.util.sizeFromShape(shape))), [rows, ...shape]),
+  );
+}
+
+function referenceLosses(request: CompileRequest, labels, outputs, rows: number) {
+  const terms = (request.model.model ?? request.model).lossFunctions.map((lossOf, i) => {
+    const loss = lossOf(labels[i], outputs[i]);
+    const perRow = loss.rank === 0 ? loss.mul(tf.ones([rows])) : loss.reshape([rows, -1]).mean(1);
+    return perRow.mul(request.lossWeights?.[i] ?? 1);
+  });
+  return tf.addN(terms);
+}
+
+/** Hands tfjs the engine's noise, which tests of its own cover. */
+function withEngineNoise(draws, context, body) {
+  let index = 0;
+  const replace = ({ shape, dtype, ...distribution }) => {
+    const values = new (dtype === 'int32' ? Int32Array : Float32Array)(tf.util.sizeFromShape(shape));
+    fillDraw(
+      { ...distribution, dtype, shape: draws?.[index].shape ?? [-1, ...shape.slice(1)] },
+      index++,
+      context,
+      values,
+    );
+    return tf.tensor(values, shape, dtype);
+  };
+  return withDraws(replace, body);
+}
+
+export interface Comparison {
+  rowCounts?: number[];
+  /** Changes the seeded batch. */
+  prepare?: (runner) => void;
+  /** What plain tfjs computes, where that is not the request's own losses. */
+  referenceLosses?: CompileRequest['losses'];
+}
+
+export async function expectSameAsTfjs(partial: Request, options: Comparison = {}) {
+  const request = withDefaults(partial);
+  const { model } = request;
+  const rowCounts = options.rowCounts ?? [1, 2, 5];
+  const maxRows = Math.max(...rowCounts);
+  const { compiled, signature, weights, gradients, runner } = await openSeeded(request, maxRows);
+  options.prepare?.(runner);
+  model.compile({ optimizer: 'sgd', loss: [...(options.referenceLosses ?? request.losses)] });
+  const variables = weightsOf(model).map((weight) => weight.read());
+
+  const forwardProgram = (await compile({ ...request, mode: 'forward' })).program;
+  const forwardWeights = new Float32Array(weights.length);
+  writeWeights(model, signature, weights);
+  readWeights(model, forwardProgram.signature, forwardWeights);
+  const forward = await openForwardRunner(forwardProgram, { threads: 1, maxRows, weights: forwardWeights });
+  for (const kind of ['inputs', 'labels']) for (const [i, data] of runner[kind].entries()) forward[kind][i].set(data);
+
+  for (const rows of rowCounts) {
+    const step = { rows, penaltyScale: 0.7, seed: 3, step: rows };
+    const result = await runner.step(step);
+    const flat = denseGradients(signature, gradients, result.sparse);
+    const inference = await forward.run(rows);
+    writeWeights(model, signature, weights);
+    tf.tidy(() => {
+      const inputs = tensorsOf(signature.inputs, runner.inputs, rows);
+      const labels = tensorsOf(signature.labels, runner.labels, rows);
+      forgetDropoutMasks(model);
+      const predictions = [model.apply(inputs, { training: false })].flat();
+      for (const [i, output] of predictions.entries()) {
+        expectClose(inference.outputs[i], output.dataSync(), `prediction ${i} of ${rows} rows`);
+      }
+      expectClose(inference.losses, referenceLosses(request, labels, predictions, rows).dataSync(), 'row losses');
+
+      forgetDropoutMasks(model);
+      const objective = () => {
+        const outputs = [model.apply(inputs, { training: true })].flat();
+        for (const [i, output] of outputs.entries()) {
+          expectClose(result.outputs[i], output.dataSync(), `training output ${i} of ${rows} rows`);
+        }
+        const loss = referenceLosses(request, labels, outputs, rows).mul(runner.rowWeights.slice(0, rows)).sum();
+        return model.calculateLosses().reduce((total, penalty) => total.add(penalty.mul(step.penaltyScale)), loss);
+      };
+      const trainable = model.trainableWeights.filter((weight) => !request.frozen?.has(weight.originalName));
+      const { value, grads } = withEngineNoise(compiled.program.draws, { ...step, positions: runner.positions }, () =>
+        tf.variableGrads(
+          objective,
+          trainable.map((weight) => weight.read()),
+        ),
+      );
+      expectClose([result.objective], value.dataSync(), `objective of ${rows} rows`);
+      for (const [i, { name, role, offset, size }] of signature.weights.entries()) {
+        const gradient = grads[variables[i].name];
+        expect(role === 'dense' || role === 'sparse', `whether ${name} is trained`).toBe(gradient !== undefined);
+        const actual = role === 'frozen' ? weights : flat;
+        if (request.frozen?.has(name)) continue;
+        expectClose(
+          actual.subarray(offset, offset + size),
+          (gradient ?? variables[i]).dataSync(),
+          `${name} at ${rows} rows`,
+        );
+      }
+    });
+  }
+
+  const constrained = weightsOf(model).filter((weight) => weight.constraint && model.trainableWeights.includes(weight));
+  expect(runner.constrain !== undefined).toBe(constrained.length > 0);
+  if (runner.constrain) {
+    writeWeights(model, signature, weights);
+    for (const weight of constrained) tf.tidy(() => weight.read().assign(weight.constraint.apply(weight.read())));
+    const expected = new Float32Array(weights.length);
+    readWeights(model, signature, expected);
+    expect(expected).not.toEqual(weights);
+    await runner.constrain();
+    expectClose(weights, expected, 'constrained weights');
+  }
+  await Promise.all([runner.dispose(), forward.dispose()]);
+  return compiled;
+}
