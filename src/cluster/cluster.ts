@@ -24,64 +24,83 @@ import { networkAddress } from './wire/address.ts';
 
 const drivers = new WeakMap<Cluster, Driver>();
 
+function start(choices: Choices, launcher: Launcher): Promise<ClusterDriver> {
+  return ClusterDriver.start(settingsFrom(choices), launcher);
+}
+
+async function startOnEngine(options: EngineOptions, launcher: Launcher): Promise<ClusterDriver> {
+  const { threads = 1, host = await networkAddress() } = options;
+  return start({ ...options, threads, host }, launcher);
+}
+
 /** Executor processes that hold data and train. They end when the driver does, and an idle cluster lets it exit. */
 export class Cluster {
   readonly #driver: ClusterDriver;
 
-  private constructor(driver: ClusterDriver) {
+  protected constructor(driver: ClusterDriver) {
     this.#driver = driver;
     drivers.set(this, driver);
   }
 
   /** Starts executors on this machine, and restarts any that are lost. */
-  static async local(options: LocalClusterOptions = {}): Promise<Cluster> {
+  static async local<Self extends typeof Cluster>(
+    this: Self,
+    options: LocalClusterOptions = {},
+  ): Promise<Self['prototype']> {
     const checked = checkOptions('Cluster.local', localSchema, options);
     const { executors = availableParallelism(), minExecutors = executors, startTimeoutSeconds = 60 } = checked;
     const { threads = Math.max(1, Math.floor(availableParallelism() / executors)) } = checked;
     const { memory = memoryForData(1 / executors) } = checked;
-    return Cluster.#start({ ...checked, executors, minExecutors, startTimeoutSeconds, threads, memory }, localLauncher);
+    return new this(
+      await start({ ...checked, executors, minExecutors, startTimeoutSeconds, threads, memory }, localLauncher),
+    );
   }
 
   /** Waits for executors that are started by other means, with `shardfit executor --driver URL`. */
-  static async listen(options: ListenClusterOptions = {}): Promise<Cluster> {
+  static async listen<Self extends typeof Cluster>(
+    this: Self,
+    options: ListenClusterOptions = {},
+  ): Promise<Self['prototype']> {
     const checked = checkOptions('Cluster.listen', listenSchema, options);
     const { executors = checked.minExecutors ?? 1, maxExecutors = Number.POSITIVE_INFINITY } = checked;
     const token = checkToken(checked.token ?? process.env[TOKEN_VARIABLE]);
-    return Cluster.#start({ ...checked, executors, maxExecutors, token }, listenLauncher);
+    return new this(await start({ ...checked, executors, maxExecutors, token }, listenLauncher));
   }
 
   /** Runs executors as the tasks of a Spark application, through `spark-submit`, and ships their code. */
-  static async spark(options: SparkClusterOptions): Promise<Cluster> {
+  static async spark<Self extends typeof Cluster>(
+    this: Self,
+    options: SparkClusterOptions,
+  ): Promise<Self['prototype']> {
     const checked = checkOptions('Cluster.spark', sparkSchema, options);
     const host = checked.host ?? (/^local(\[|$)/.test(checked.master) ? '127.0.0.1' : undefined);
-    return Cluster.#startOnEngine({ ...checked, host }, sparkLauncher(checked));
+    return new this(await startOnEngine({ ...checked, host }, sparkLauncher(checked)));
   }
 
   /** Runs executors as Slurm tasks, through `srun`, inside an allocation or not. */
-  static async slurm(options: SlurmClusterOptions): Promise<Cluster> {
+  static async slurm<Self extends typeof Cluster>(
+    this: Self,
+    options: SlurmClusterOptions,
+  ): Promise<Self['prototype']> {
     const checked = checkOptions('Cluster.slurm', slurmSchema, options);
     checked.threads ??= Number(process.env.SLURM_CPUS_PER_TASK) || 1;
-    return Cluster.#startOnEngine(checked, slurmLauncher(checked));
+    return new this(await startOnEngine(checked, slurmLauncher(checked)));
   }
 
   /** Runs executors as the Pods of a Kubernetes Job, through `kubectl`. The Pods must be able to reach the driver. */
-  static async kubernetes(options: KubernetesClusterOptions): Promise<Cluster> {
+  static async kubernetes<Self extends typeof Cluster>(
+    this: Self,
+    options: KubernetesClusterOptions,
+  ): Promise<Self['prototype']> {
     const checked = checkOptions('Cluster.kubernetes', kubernetesSchema, options);
-    return Cluster.#startOnEngine(checked, kubernetesLauncher(checked));
-  }
-
-  static async #startOnEngine(options: EngineOptions, launcher: Launcher): Promise<Cluster> {
-    const { threads = 1, host = await networkAddress() } = options;
-    return Cluster.#start({ ...options, threads, host }, launcher);
-  }
-
-  static async #start(choices: Choices, launcher: Launcher): Promise<Cluster> {
-    return new Cluster(await ClusterDriver.start(settingsFrom(choices), launcher));
+    return new this(await startOnEngine(checked, kubernetesLauncher(checked)));
   }
 
   /** The live executors. */
   get executors(): ExecutorInfo[] {
-    return this.#driver.members.map(({ id, host, pid }) => ({ id, host, pid }));
+    return this.#driver.members
+      .filter(({ id }) => this.#driver.isAlive(id))
+      .map(({ id, host, pid }) => ({ id, host, pid }));
   }
 
   /** Where executors connect. */

@@ -49,7 +49,10 @@ export interface TaskCaller<Tasks extends TaskModule> {
 
 /** The driver's side of a cluster. */
 export interface Driver {
-  /** The executors to give work to, in rank order. A replacement takes the rank of the one it replaces. */
+  /**
+   * The executors to give work to, in rank order. A replacement takes the rank of the one it replaces. Never empty: the
+   * last one stays until another joins, so that work given to it fails as a loss does, and recovers.
+   */
   readonly members: readonly Member[];
   /** Grows whenever `members` changes. An executor that is leaving is out of `members` but still answers calls. */
   readonly generation: number;

@@ -59,7 +59,11 @@ export class ClusterDriver implements Driver {
   }
 
   get members(): readonly Member[] {
-    return this.#membership.roster.members;
+    return this.#membership.roster.lastMembers;
+  }
+
+  get #size(): number {
+    return this.#membership.roster.members.length;
   }
 
   get generation(): number {
@@ -141,7 +145,7 @@ export class ClusterDriver implements Driver {
         this.#jobEnded = reason;
       },
     });
-    await this.#waitFor(() => this.members.length >= executors, executors);
+    await this.#waitFor(() => this.#size >= executors, executors);
   }
 
   async #waitFor(ready: () => boolean, needed: number, cause?: Error): Promise<void> {
@@ -150,9 +154,9 @@ export class ClusterDriver implements Driver {
     while (!ready()) {
       if (this.#stopping) throw stoppedError();
       if (this.#jobEnded || performance.now() > deadline) {
-        if (this.members.length >= needed) return;
+        if (this.#size >= needed) return;
         const lines = [
-          `The cluster has ${this.members.length} of the ${needed} executors that it needs.`,
+          `The cluster has ${this.#size} of the ${needed} executors that it needs.`,
           this.#jobEnded ?? `No more came in ${startTimeoutSeconds} s (startTimeoutSeconds).`,
           cause?.message,
           ...this.#refusals,
@@ -191,7 +195,7 @@ export class ClusterDriver implements Driver {
 
   #handOver({ id }: ExecutorInfo): Promise<unknown> {
     this.#leaving.add(id);
-    if (this.members.length < this.#settings.minExecutors) this.#job?.addExecutor?.();
+    if (this.#size < this.#settings.minExecutors) this.#job?.addExecutor?.();
     // What a failed hand-over leaves behind is recovered like any other loss.
     return Promise.allSettled([...this.#handOvers].map(async (handOver) => handOver(id)));
   }

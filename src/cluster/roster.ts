@@ -10,6 +10,8 @@ export interface RosterLimits {
 /** Who holds which rank, who waits as a spare, and whether a replacement is still worth waiting for. */
 export class Roster {
   members: readonly Member[] = [];
+  /** The members, or if there are none, the last that there were. */
+  lastMembers: readonly Member[] = [];
   generation = 0;
   readonly #limits: RosterLimits;
   readonly #ranks: (Member | undefined)[] = [];
@@ -58,6 +60,7 @@ export class Roster {
 
   #publish(): void {
     this.members = this.#ranks.filter((member) => member !== undefined);
+    if (this.members.length > 0) this.lastMembers = this.members;
     this.generation++;
   }
 }

@@ -75,7 +75,7 @@ export class Inbox implements Reader, MessageSink {
     }
   }
 
-  /** No more bytes will come. Complete messages can still be received. */
+  /** No more bytes will come. */
   fail(error: Error): void {
     this.#failure = error;
     const partial = this.#arriving;

@@ -53,6 +53,21 @@ describe('a local cluster', async () => {
     await vi.waitUntil(() => !isRunning(victim.pid), PATIENTLY);
   });
 
+  test('evicts one end of a connection that broke between two peers, and recovers', async () => {
+    const [first] = await settled();
+    const reasons: unknown[] = [];
+    onTestFinished(driver.onMembership(({ reason }) => reason && reasons.push(reason)));
+    let dropping: Promise<unknown> | undefined;
+    const sums = await driver.recovering(() => {
+      const input = { channel: randomUUID(), ids: ids(), rounds: dropping ? 4 : 1e9, length: 1000 };
+      const onProgress = () => {
+        dropping ??= tasks.call(first.id, 'dropConnection', -1);
+      };
+      return tasks.callAll(ids(), 'allToAll', () => input, { onProgress });
+    });
+    expect([sums, reasons]).toEqual([[12, 12], [expect.stringMatching(/cut off from executor/)]]);
+  });
+
   test('does not take a blocked thread for a loss, on an executor or on the driver', async () => {
     const before = await settled();
     const blocking = tasks.call(before[0].id, 'block', 5200, {
@@ -168,7 +183,8 @@ test('a listening cluster grows to its maximum, keeps spares, and waits at its m
   expect(pids()).toEqual([spare.child.pid, second.child.pid]);
 
   for (const { child } of [second, spare]) child.kill('SIGKILL');
-  await vi.waitUntil(() => ids().length === 0, PATIENTLY);
+  await vi.waitUntil(() => pids().length === 0, PATIENTLY);
+  await expect(driver.tasks('any').call(ids()[0], 'any', null as never)).rejects.toBeInstanceOf(ExecutorLostError);
   const waiting = driver.recovering(async () => pids());
   const last = startExecutor(cluster.url);
   expect(await waiting).toEqual([last.child.pid]);

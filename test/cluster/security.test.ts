@@ -134,6 +134,18 @@ describe('the handshake', () => {
     expect(await closed(ws)).toBe(1006);
   });
 
+  test('does not drop a dialer that has proved the token and is then busy', async () => {
+    const { url, onConnection } = await bareListener();
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+    onTestFinished(() => void vi.useRealTimers());
+    const lateGreeting = () => {
+      vi.advanceTimersByTime(HANDSHAKE_MS).useRealTimers();
+      return greeting();
+    };
+    await dial({ url, token: TOKEN, greeting: lateGreeting });
+    await vi.waitUntil(() => onConnection.mock.calls.length === 1, PATIENTLY);
+  });
+
   test('has a size limit', async () => {
     const ws = new WebSocket((await bareListener()).url);
     await once(ws, 'message');

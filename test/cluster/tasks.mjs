@@ -72,3 +72,9 @@ export async function allToAll({ channel, ids, rounds, length }, context) {
   }
   return sum;
 }
+
+/** Resets one of the connections that this executor dialled. The first is the one to the driver. */
+export function dropConnection(choice) {
+  const sockets = process._getActiveHandles().filter((handle) => handle.remotePort && !handle.connecting);
+  sockets.at(choice % sockets.length).resetAndDestroy();
+}

@@ -25,10 +25,12 @@ token = os.environ["${TOKEN_VARIABLE}"]
 
 def run(_):
     node = next((path for path in plan["nodes"] if os.path.exists(path)), plan["nodes"][-1])
-    script = os.path.join(SparkFiles.get("${ARCHIVE_NAME}"), plan["script"])
+    bundle = SparkFiles.get("${ARCHIVE_NAME}")
+    script = os.path.join(bundle, plan["script"])
     # The executor exits when this pipe closes, as it does if Spark kills this worker.
     executor = subprocess.Popen(
         plan["prefix"] + [node, script] + plan["arguments"],
+        cwd=bundle if os.path.isdir(bundle) else None,
         env=dict(os.environ, ${TOKEN_VARIABLE}=token),
         stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace",
     )

@@ -45,9 +45,10 @@ function challenge({ ws, socket }: Connection, options: ListenerOptions, onProve
       onRefusal?.(versionMismatch(stranger, version));
       return ws.close();
     }
+    // The limits end here. A dialer that has read our proof counts on the connection, however long it took to read it.
+    socket.off('data', limitBytes);
+    onProven();
     ws.once('message', (greeting: Buffer) => {
-      socket.off('data', limitBytes);
-      onProven();
       try {
         options.onConnection({ ws, socket }, JSON.parse(greeting.toString()));
       } catch {
