@@ -2,6 +2,11 @@ export type { TableData } from '../shards/arrow/from-data.ts';
 export { HashedCross, type HashedCrossOptions } from '../shards/features/hashed-cross.ts';
 export { ImagePreprocessor, type ImagePreprocessorOptions } from '../shards/features/image-preprocessor.ts';
 export { Imputer, type ImputerOptions } from '../shards/features/imputer.ts';
+export {
+  NegativeSampler,
+  type NegativeSamplerOptions,
+  type SamplingOptions,
+} from '../shards/features/negative-sampler.ts';
 export { OneHotEncoder } from '../shards/features/one-hot-encoder.ts';
 export {
   MinMaxScaler,

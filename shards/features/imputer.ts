@@ -2,7 +2,7 @@ import type { DataType } from 'apache-arrow';
 import { z } from 'zod';
 import { checkOptions } from '../../src/options/check.ts';
 import type { XShards } from '../xshards.ts';
-import { KEY_TYPES, keyTypeOf, parseKey } from './columns/keys.ts';
+import { KEY_TYPES, keyTypeOf, valueOfKey } from './columns/keys.ts';
 import { typesOf } from './columns/kind.ts';
 import { columnList, requireFitted, requireKinds, requireUnused, schemaToFit } from './columns/require.ts';
 import { applyStep, summarise } from './distributed.ts';
@@ -77,7 +77,7 @@ export class Imputer extends Transformer<{ readonly columns: readonly Fill[] }> 
 
   /** What each column is filled with. */
   get values(): Record<string, string | number | boolean | bigint> {
-    return Object.fromEntries(this.state.columns.map(({ column, type, key }) => [column, parseKey(key, type)]));
+    return Object.fromEntries(this.state.columns.map(({ column, type, key }) => [column, valueOfKey(key, type)]));
   }
 
   async transform(data: XShards): Promise<XShards> {

@@ -14,11 +14,12 @@ export async function medianOf(data: XShards, column: string, count: number): Pr
       searches.map(({ prefix }) => ({ name: 'digits', column, prefix })),
     );
     for (const [index, search] of searches.entries()) {
+      const countOf = (digit: number): number => histograms[index].get(digit) ?? 0;
       let digit = 0;
-      for (; search.rank >= histograms[index][digit]; digit++) search.rank -= histograms[index][digit];
+      for (; search.rank >= countOf(digit); digit++) search.rank -= countOf(digit);
       search.prefix.push(digit);
     }
   }
   const [low, high] = searches.map(({ prefix }) => valueOfDigits(prefix));
-  return low / 2 + high / 2;
+  return (low + high) / 2;
 }

@@ -1,6 +1,6 @@
-import { randomUUID } from 'node:crypto';
-import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdir, readFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import writeFileAtomic from 'write-file-atomic';
 import { z } from 'zod';
 
 const VERSION = 1;
@@ -21,12 +21,12 @@ export function stored<State extends object>(kind: string, state: State): Stored
 export function parseStored<State>(kind: string, schema: z.ZodType<State>, json: unknown, source = 'The JSON'): State {
   const { data: found } = header.safeParse(json);
   if (found?.format !== `shardfit.${kind}`) {
-    const actual = found ? `: it holds a ${found.format.slice('shardfit.'.length)}` : '';
+    const actual = found ? `: its format is ${found.format.slice('shardfit.'.length)}` : '';
     throw new TypeError(`${source} is not a saved ${kind}${actual}.`);
   }
   if (found.version > VERSION) {
     throw new RangeError(
-      `${source} is a ${kind} of format version ${found.version}, and this shardfit reads up to ${VERSION}. Upgrade shardfit.`,
+      `${source} has version ${found.version} of the ${kind} format, and this shardfit reads up to ${VERSION}. Upgrade shardfit.`,
     );
   }
   const parsed = schema.safeParse(json);
@@ -46,14 +46,7 @@ export async function readStored<State>(kind: string, schema: z.ZodType<State>, 
   return parseStored(kind, schema, json, path);
 }
 
-/** Through a temporary name, so that an earlier file is never left half overwritten. */
 export async function writeStored(path: string, json: StoredTransformer): Promise<void> {
   await mkdir(dirname(path), { recursive: true });
-  const temporary = `${path}.${randomUUID()}.tmp`;
-  try {
-    await writeFile(temporary, `${JSON.stringify(json)}\n`);
-    await rename(temporary, path);
-  } finally {
-    await rm(temporary, { force: true });
-  }
+  await writeFileAtomic(path, `${JSON.stringify(json)}\n`);
 }

@@ -1,5 +1,5 @@
 import type { XShards } from '../xshards.ts';
-import { parseKey } from './columns/keys.ts';
+import { valueOfKey } from './columns/keys.ts';
 import { requireFitted } from './columns/require.ts';
 import { applyStep } from './distributed.ts';
 import type { VocabularyState } from './steps/categories.ts';
@@ -32,7 +32,7 @@ export class StringIndexer extends Transformer<VocabularyState> {
   /** The column's values in the order of their ids, from id 1. */
   vocabulary(column: string): (string | number | boolean | bigint)[] {
     const { vocabulary, type } = vocabularyFor(this.state, column, 'StringIndexer.vocabulary');
-    return vocabulary.map((key) => parseKey(key, type));
+    return vocabulary.map((key) => valueOfKey(key, type));
   }
 
   /** How many ids the column has, 0 included: the `inputDim` of its embedding. */

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { checkOptions } from '../../src/options/check.ts';
 import { requireColumns } from '../core/columns.ts';
 import type { XShards } from '../xshards.ts';
-import { parseKey } from './columns/keys.ts';
+import { valueOfKey } from './columns/keys.ts';
 import { describeType, typesOf } from './columns/kind.ts';
 import { columnList, requireKinds, requireUnused, SCALARS, schemaOf, schemaToFit } from './columns/require.ts';
 import { applyStep } from './distributed.ts';
@@ -136,7 +136,7 @@ export class TabularEncoder extends Transformer<TabularState> {
   /** The label's values in ascending order, which is the order of the model's outputs. Empty for regression. */
   get classes(): (string | number | boolean | bigint)[] {
     const { label } = this.state;
-    return label.task === 'classification' ? label.classes.map((key) => parseKey(key, label.type)) : [];
+    return label.task === 'classification' ? label.classes.map((key) => valueOfKey(key, label.type)) : [];
   }
 
   /** The rows of each class in the fitted data. */

@@ -25,9 +25,12 @@ export class Spool {
     try {
       if (order) this.#writeInOrder(source, words, order);
       else writeFileSync(this.#file, viewRecords(source).uint8);
-    } catch (error) {
+    } catch (cause) {
       this.close();
-      throw error;
+      throw new Error(
+        `Could not write rows to ${this.#path}: ${(cause as Error).message}. Free some disk space, or raise the executors' memory.`,
+        { cause },
+      );
     }
   }
 

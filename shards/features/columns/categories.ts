@@ -1,6 +1,7 @@
 import { type Data, DataType, Vector } from 'apache-arrow';
-import { kindOf } from './kind.ts';
+import { type ColumnKind, kindOf } from './kind.ts';
 import { numbersOf } from './numbers.ts';
+import { textCodesOf } from './text-codes.ts';
 
 export const MISSING = -1;
 
@@ -12,11 +13,19 @@ export interface Categories {
   /** `MISSING` for null and NaN. */
   readonly codes: Int32Array;
   readonly keys: readonly string[];
+  readonly kind: ColumnKind;
 }
 
 export function categoriesOf(data: Data): Categories {
+  return { ...codesOf(data), kind: kindOf(data.type) };
+}
+
+type Codes = Omit<Categories, 'kind'>;
+
+function codesOf(data: Data): Codes {
   const { type, length } = data;
   if (DataType.isDictionary(type)) return fromDictionary(data);
+  if (DataType.isUtf8(type) && length > 0) return textCodesOf(data, MISSING);
   const isWide = DataType.isInt(type) && type.bitWidth === 64;
   if (isWide || kindOf(type) === 'text' || kindOf(type) === 'boolean') {
     const vector = new Vector([data]);
@@ -26,7 +35,7 @@ export function categoriesOf(data: Data): Categories {
   return intern(length, (row) => (Number.isNaN(numbers[row]) ? null : numbers[row]));
 }
 
-function intern(length: number, valueAt: (row: number) => unknown): Categories {
+function intern(length: number, valueAt: (row: number) => unknown): Codes {
   const codes = new Int32Array(length);
   const seen = new Map<unknown, number>();
   for (let row = 0; row < length; row++) {
@@ -41,7 +50,7 @@ function intern(length: number, valueAt: (row: number) => unknown): Categories {
   return { codes, keys: Array.from(seen.keys(), String) };
 }
 
-function fromDictionary(data: Data): Categories {
+function fromDictionary(data: Data): Codes {
   const dictionary = data.dictionary as Vector;
   const codes = new Int32Array(data.length);
   // Partitions may share one large dictionary, so only the entries in use are decoded.
@@ -64,8 +73,16 @@ function fromDictionary(data: Data): Categories {
 }
 
 /** Each row's id: 1 for the first key of the vocabulary, and so on, and 0 for a missing or unlisted value. */
-export function idsOf({ codes, keys }: Categories, vocabulary: readonly string[]): Int32Array {
+export function idsOf({ codes, keys, kind }: Categories, vocabulary: readonly string[]): Int32Array {
   const idOfKey = idsByKey(vocabulary);
+  // A column that was text when fitted, with "True" or "1.50" in it, is read as booleans or numbers from a file that
+  // happens to hold nothing else.
+  if ((kind === 'boolean' || kind === 'number') && keys.some((key) => !idOfKey.has(key))) {
+    for (const [index, text] of vocabulary.entries()) {
+      const key = kind === 'boolean' ? text.toLowerCase() : String(Number(text));
+      if (text.trim() !== '' && !idOfKey.has(key)) idOfKey.set(key, index + 1);
+    }
+  }
   const idOfCode = Int32Array.from(keys, (key) => idOfKey.get(key) ?? 0);
   return codes.map((code) => (code === MISSING ? 0 : idOfCode[code]));
 }

@@ -32,10 +32,16 @@ export function keyTypeOf(type: DataType): KeyType {
   return kindOf(type) === 'number' ? 'Float64' : 'Utf8';
 }
 
-export function parseKey(key: string, type: KeyType): string | number | boolean | bigint {
+function parseKey(key: string, type: KeyType): string | number | boolean | bigint {
   if (type === 'Utf8') return key;
   if (type === 'Bool') return key === 'true';
   return type === 'Int64' || type === 'Uint64' ? BigInt(key) : Number(key);
+}
+
+/** A key as the user sees it. A 64-bit integer is a bigint only when a number cannot hold it, since JSON has none. */
+export function valueOfKey(key: string, type: KeyType): string | number | boolean | bigint {
+  const value = parseKey(key, type);
+  return typeof value === 'bigint' && Number.isSafeInteger(Number(value)) ? Number(value) : value;
 }
 
 /** A column that holds `keys[code]` for each code. */

@@ -1,6 +1,10 @@
 import type { Image } from './column.ts';
 
-/** Bilinear, with the filter widened when shrinking so that every source pixel counts and fine detail does not alias. */
+/**
+ * Bilinear, with the filter widened when shrinking so that every source pixel counts and fine detail does not alias.
+ * Plain arithmetic rather than a native library's, whose bytes may vary with its version and the processor: a lost
+ * partition must come back the same on any executor.
+ */
 export function resizeImage(image: Image, [height, width]: readonly number[]): Image {
   if (image.height === height && image.width === width) return image;
   const { channels } = image;

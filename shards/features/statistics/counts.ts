@@ -28,7 +28,7 @@ export function countsOf({ codes, keys }: Categories): Counts {
   return { byKey, present: codes.length - missing, missing };
 }
 
-export function addCount(byKey: Map<string, number>, key: string, count: number): void {
+export function addCount<Key>(byKey: Map<Key, number>, key: Key, count: number): void {
   byKey.set(key, (byKey.get(key) ?? 0) + count);
 }
 

@@ -1,3 +1,5 @@
+import { addCount } from './counts.ts';
+
 /**
  * A double as four 16-bit digits that sort as the numbers do. Counting one digit a pass finds the value of any rank
  * exactly, with no sort and no rows on the driver.
@@ -7,7 +9,7 @@ export const DIGITS = 4;
 const view = new DataView(new ArrayBuffer(8));
 
 /** How many of the values that start with `prefix` have each next digit. */
-export function countDigits(values: ArrayLike<number>, prefix: readonly number[]): Float64Array {
+export function countDigits(values: ArrayLike<number>, prefix: readonly number[]): Map<number, number> {
   const histogram = new Float64Array(2 ** 16);
   for (let i = 0; i < values.length; i++) {
     if (Number.isNaN(values[i])) continue;
@@ -17,7 +19,9 @@ export function countDigits(values: ArrayLike<number>, prefix: readonly number[]
     while (place < prefix.length && digitAt(place, negative) === prefix[place]) place++;
     if (place === prefix.length) histogram[digitAt(place, negative)]++;
   }
-  return histogram;
+  const counts = new Map<number, number>();
+  for (let digit = 0; digit < histogram.length; digit++) if (histogram[digit] > 0) counts.set(digit, histogram[digit]);
+  return counts;
 }
 
 function digitAt(place: number, negative: boolean): number {
@@ -35,6 +39,8 @@ export function valueOfDigits(digits: readonly number[]): number {
   return view.getFloat64(0);
 }
 
-export function addHistograms(left: Float64Array, right: Float64Array): Float64Array {
-  return left.map((count, bin) => count + right[bin]);
+export function mergeDigitCounts(parts: readonly Map<number, number>[]): Map<number, number> {
+  const total = new Map<number, number>();
+  for (const part of parts) for (const [digit, count] of part) addCount(total, digit, count);
+  return total;
 }

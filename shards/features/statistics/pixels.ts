@@ -2,7 +2,6 @@ import type { Table } from 'apache-arrow';
 import type { Faults } from '../faults.ts';
 import { resizeImage } from '../images/resize.ts';
 import { eachImage, type ImageSource } from '../images/source.ts';
-import { addHistograms } from './digits.ts';
 
 export interface PixelOptions extends Omit<ImageSource, 'column'> {
   readonly size?: readonly number[];
@@ -38,7 +37,7 @@ export function countPixels(table: Table, options: PixelOptions & ImageSource, f
 export function mergePixelCounts(parts: readonly PixelCounts[]): PixelCounts {
   return {
     shapes: firstDistinct(parts.flatMap(({ shapes }) => shapes)),
-    levels: parts.map(({ levels }) => levels).reduce(addHistograms),
+    levels: parts.map(({ levels }) => levels).reduce((total, part) => total.map((count, bin) => count + part[bin])),
   };
 }
 

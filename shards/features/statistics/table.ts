@@ -4,7 +4,7 @@ import { measurementsOf } from '../columns/measurements.ts';
 import { columnOf, DAY_MS, tabulate } from '../columns/numbers.ts';
 import type { Faults } from '../faults.ts';
 import { type Counts, countsOf, mergeCounts, sampleCounts } from './counts.ts';
-import { addHistograms, countDigits } from './digits.ts';
+import { countDigits, mergeDigitCounts } from './digits.ts';
 import { type Moments, mergeMoments, momentsOf } from './moments.ts';
 import { countPixels, mergePixelCounts, type PixelCounts, type PixelOptions } from './pixels.ts';
 import { countWords, mergeWordCounts, type WordCounts } from './words.ts';
@@ -16,7 +16,7 @@ interface Signatures {
   timeOfDay: { options: object; result: Moments };
   counts: { options: object; result: Counts };
   sampledCounts: { options: object; result: Counts };
-  digits: { options: { readonly prefix: readonly number[] }; result: Float64Array };
+  digits: { options: { readonly prefix: readonly number[] }; result: Map<number, number> };
   words: { options: { readonly lowercase: boolean }; result: WordCounts };
   pixels: { options: PixelOptions; result: PixelCounts };
 }
@@ -55,7 +55,7 @@ export const STATISTICS: { readonly [Name in StatisticName]: Method<Name> } = {
   },
   digits: {
     take: (table, { column, prefix }, faults) => countDigits(measurementsOf(table, column, faults), prefix),
-    merge: (parts) => parts.reduce(addHistograms),
+    merge: mergeDigitCounts,
   },
   words: {
     take: (table, { column, lowercase }) => countWords(categoriesOf(columnOf(table, column)), lowercase),

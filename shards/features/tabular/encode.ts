@@ -86,8 +86,9 @@ export function missingLabels(column: string): { subject: string; found: string;
 
 /** Each row's index in the classes. */
 export function encodeClasses(table: Table, { column, classes }: ClassLabel, faults: Faults): Int32Array {
-  const { codes, keys } = categoriesOf(columnOf(table, column));
-  const indices = idsOf({ codes, keys }, classes).map((id) => id - 1);
+  const categories = categoriesOf(columnOf(table, column));
+  const { codes, keys } = categories;
+  const indices = idsOf(categories, classes).map((id) => id - 1);
   const unknown = codes.filter((code, row) => code !== MISSING && indices[row] < 0);
   faults.add(missingLabels(column), codes.filter((code) => code === MISSING).length);
   const fault = {

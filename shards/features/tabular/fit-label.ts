@@ -1,6 +1,6 @@
 import type { DataType } from 'apache-arrow';
 import type { XShards } from '../../xshards.ts';
-import { keyTypeOf, parseKey } from '../columns/keys.ts';
+import { keyTypeOf, valueOfKey } from '../columns/keys.ts';
 import { kindOf, typesOf } from '../columns/kind.ts';
 import { requireKinds } from '../columns/require.ts';
 import { summarise } from '../distributed.ts';
@@ -36,7 +36,7 @@ export async function fitLabel(data: XShards, column: string, task: Label['task'
   }
   const [{ byKey }] = sample.hashesBelow === undefined ? [sample] : await summarise(data, [{ name: 'counts', column }]);
   const labelType = keyTypeOf(type);
-  const value = (key: string): ReturnType<typeof parseKey> => parseKey(key, labelType);
+  const value = (key: string): ReturnType<typeof valueOfKey> => valueOfKey(key, labelType);
   const sorted = [...byKey].sort(([left], [right]) => (value(left) < value(right) ? -1 : 1));
   if (sorted.length < 2) {
     throw new RangeError(
