@@ -15,3 +15,4 @@ export { countStrata, splitPartition } from './operations/split.ts';
 export { transformPartition } from './operations/transform.ts';
 export { generatePartition } from './sources/generate.ts';
 export { receivePartition } from './sources/memory.ts';
+export { encodePartition } from './writers/encode.ts';

@@ -25,6 +25,7 @@ import { transformWith } from './operations/transform.ts';
 import { generate } from './sources/generate.ts';
 import { fromTable } from './sources/memory.ts';
 import { fromStream, isStream, type StreamData } from './sources/stream.ts';
+import { type WriteCsvOptions, type WriteOptions, writeArrow, writeCsv, writeParquet } from './writers/write.ts';
 
 export interface ShardOptions {
   /** Without it, a local cluster starts on first use. */
@@ -280,6 +281,20 @@ export class XShards {
   /** Divides the rows at random, in the proportions of `weights`. Each part keeps the rows' order. */
   async randomSplit(weights: readonly number[], options?: SplitOptions): Promise<XShards[]> {
     return (await randomSplit(this.#lineage, weights, options)).map(XShards.wrap);
+  }
+
+  /** Writes CSV, or TSV or gzip if the name ends so. Like every writer, it replaces the target only once it is whole. */
+  writeCsv(path: string | URL, options?: WriteCsvOptions): Promise<void> {
+    return writeCsv(this.#lineage, path, options);
+  }
+
+  writeParquet(path: string | URL, options?: WriteOptions): Promise<void> {
+    return writeParquet(this.#lineage, path, options);
+  }
+
+  /** Writes the Arrow IPC file format, also known as Feather 2. */
+  writeArrow(path: string | URL, options?: WriteOptions): Promise<void> {
+    return writeArrow(this.#lineage, path, options);
   }
 }
 

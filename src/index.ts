@@ -29,9 +29,15 @@ export type { MergeOptions } from '../shards/operations/relational/merge.ts';
 export type { SortOptions } from '../shards/operations/relational/sort.ts';
 export type { SampleOptions } from '../shards/operations/sample.ts';
 export type { SplitOptions } from '../shards/operations/split.ts';
+export { readArrow } from '../shards/readers/arrow/read-arrow.ts';
 export { type ReadCsvOptions, readCsv } from '../shards/readers/csv/read-csv.ts';
+export { type ReadImagesOptions, readImages } from '../shards/readers/images/read-images.ts';
+export { readJson } from '../shards/readers/json/read-json.ts';
 export type { ReadOptions, ReadWarning, TextReadOptions } from '../shards/readers/options.ts';
-export { type Row, type ShardOptions, XShards } from '../shards/xshards.ts';
+export { type ReadParquetOptions, readParquet } from '../shards/readers/parquet/read-parquet.ts';
+export { readTfRecord } from '../shards/readers/tfrecord/read-tfrecord.ts';
+export type { WriteCsvOptions, WriteOptions } from '../shards/writers/write.ts';
+export { type Row, type ShardOptions, type ShardOptions, XShards, XShards } from '../shards/xshards.ts';
 export {
   And,
   EarlyStopping,

@@ -3,7 +3,7 @@ import { concatTables } from './concat.ts';
 import { concatData } from './concat-data.ts';
 import { tableOf } from './table.ts';
 
-class PartCollector extends AsyncByteQueue {
+export class PartCollector extends AsyncByteQueue {
   readonly parts: Uint8Array[] = [];
 
   override write(part: Uint8Array): void {

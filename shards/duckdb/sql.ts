@@ -24,3 +24,8 @@ export function literal(value: SqlValue): string {
       return `[${value.map(literal).join(', ')}]`;
   }
 }
+
+/** DuckDB takes every path that it reads for a glob. */
+export function pathLiteral(path: string): string {
+  return literal(path.replace(/[[*?]/g, '[$&]'));
+}

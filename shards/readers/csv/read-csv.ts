@@ -2,11 +2,10 @@ import { z } from 'zod';
 import { checkOptions } from '../../../src/options/check.ts';
 import { XShards } from '../../xshards.ts';
 import type { Paths } from '../files/list.ts';
-import { unpacked } from '../files/unpack.ts';
 import { namesOption, type TextReadOptions, textReadOptions } from '../options.ts';
 import { Read } from '../read.ts';
-import { type Body, Cutter } from '../text/blocks.ts';
-import { readText } from '../text/read-text.ts';
+import { Cutter } from '../text/blocks.ts';
+import { findBodies, readText } from '../text/read-text.ts';
 import type { CsvLayout } from './layout.ts';
 import { csvBoundaries } from './records.ts';
 
@@ -60,14 +59,9 @@ export async function readCsv(paths: Paths, options?: ReadCsvOptions): Promise<X
   const checked = checkOptions('readCsv', csvOptions, options);
   const read = await Read.open('readCsv', paths, { endings: CSV_ENDINGS }, checked);
   const { findTable } = await import('./layout.ts');
-  const bodies: Body<CsvLayout>[] = [];
-  for (const file of await unpacked(read.files, checked.encoding)) {
-    const body = await findTable('readCsv', file, checked, bodies[0]?.layout.names);
-    if (body) bodies.push(body);
-    else if (read.files.length === 1) throw new Error(`readCsv: ${file.name} is empty: it has no header and no rows.`);
-    else read.warn(`${file.name} is empty.`);
-  }
-  if (bodies.length === 0) throw new Error('readCsv: all the files are empty.');
+  const bodies = await findBodies<CsvLayout>(read, checked, (file, first) =>
+    findTable('readCsv', file, checked, first?.names),
+  );
   const names = read.columnsAmong(bodies.map(({ file, layout }) => ({ file, names: layout.names })));
   const lineage = await readText(
     read,

@@ -1,4 +1,4 @@
-import { literal } from '../../duckdb/sql.ts';
+import { literal, pathLiteral } from '../../duckdb/sql.ts';
 import type { Session, SplitBlock } from '../text/parse.ts';
 import { countLines, LF, quoted } from '../text/place.ts';
 import type { CsvLayout } from './layout.ts';
@@ -24,7 +24,7 @@ export async function splitCsv(
   const positions = wanted.map((name) => (indices.has(name) ? selected.push(`c${indices.get(name)}`) - 1 : -1));
   const query = (extra: string): string => `
     SELECT ${selected.join(', ') || 'c0'} FROM read_csv(
-      ${literal(path)}, columns = {${layout.names.map((_, index) => `c${index}: 'VARCHAR'`)}},
+      ${pathLiteral(path)}, columns = {${layout.names.map((_, index) => `c${index}: 'VARCHAR'`)}},
       delim = ${literal(layout.sep)}, quote = ${literal(layout.quote)}, escape = ${literal(layout.escape)},
       auto_detect = false, header = false, new_line = '\\n', allow_quoted_nulls = false, hive_partitioning = false,
       max_line_size = ${bytes.length + 16}, buffer_size = ${bytes.length + 16}, parallel = false ${extra}
@@ -59,6 +59,7 @@ export async function splitCsv(
   const start = find((record) => record === rejects[0].record);
   const text = bytes.toString('utf8', start, start + 400).split('\n')[0];
   const firstMalformed = {
+    skippable: true,
     lines: countLines(bytes, start),
     problem: `the row ${quoted(text)} ${explain(rejects[0].kind, layout)}`,
   };

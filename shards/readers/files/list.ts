@@ -18,14 +18,19 @@ export interface Listing {
 /** Markers such as `_SUCCESS`, and what editors and file managers leave behind. */
 const HIDDEN = /^([._]|~\$)/;
 
-/** The files that `paths` stand for, each once, in name order. */
-export async function listFiles(subject: string, paths: Paths, listing: Listing): Promise<SourceFile[]> {
+export function pathList(subject: string, paths: Paths): string[] {
   const given = [paths].flat().map((path) => (path instanceof URL ? fileURLToPath(path) : path));
   if (given.length === 0 || given.some((path) => typeof path !== 'string' || path === '')) {
     throw new TypeError(`${subject}: the first argument must be a file, a folder, a glob or a list of them.`);
   }
+  return given;
+}
+
+/** The files that `paths` stand for, each once, in name order. */
+export async function listFiles(subject: string, paths: Paths, listing: Listing): Promise<SourceFile[]> {
   const names = new Map<string, string>();
-  for (const path of given) for (const name of await expand(subject, path, listing)) names.set(resolve(name), name);
+  for (const path of pathList(subject, paths))
+    for (const name of await expand(subject, path, listing)) names.set(resolve(name), name);
   return Promise.all([...names.keys()].sort().map((path) => sourceFile(names.get(path) ?? path, path)));
 }
 

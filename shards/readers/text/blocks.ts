@@ -6,7 +6,7 @@ import { faultError, MAX_ROW_BYTES } from './place.ts';
 export const BLOCK_BYTES = 2 * 2 ** 20;
 
 /** Given bytes that begin with a record, the first start of a record from `least` on, or -1 if they end before it. */
-export type BoundaryFinder = (bytes: Buffer, least: number) => number;
+export type BoundaryFinder = (bytes: Buffer, least: number, where: Extent) => number;
 
 /** The records of one file, with what its format needs to parse them. */
 export interface Body<Layout> extends Extent {
@@ -30,7 +30,8 @@ export class Cutter<Layout> {
     const find = this.#finderFor(body.layout);
     for (let reach = 2 ** 12; reach <= MAX_ROW_BYTES; reach *= 16) {
       const end = Math.min(body.end, target + reach);
-      const length = find(await readExtent({ file: body.file, start, end }, this.#window), target - start);
+      const extent = { file: body.file, start, end };
+      const length = find(await readExtent(extent, this.#window), target - start, extent);
       if (length >= 0) return { ...body, start, end: start + length };
       if (end === body.end) return { ...body, start };
     }

@@ -1,7 +1,7 @@
 /** The executor's side of reading text: blocks go through DuckDB, and their fields into typed columns. */
 import { isUtf8 } from 'node:buffer';
 import { rm, writeFile } from 'node:fs/promises';
-import type { Table } from 'apache-arrow';
+import type { Data } from 'apache-arrow';
 import type { TaskContext } from '../../../src/cluster/contract.ts';
 import { tableOf } from '../../arrow/table.ts';
 import type { BuildJob, PartitionInfo } from '../../core/contract.ts';
@@ -11,7 +11,7 @@ import { scratchPath } from '../../duckdb/scratch.ts';
 import { readStrings, type StringSpans } from '../../duckdb/strings.ts';
 import { readLocal } from '../files/access.ts';
 import { BLOCK_BYTES, type Body } from './blocks.ts';
-import { columnReader, type Reading } from './column.ts';
+import { type ColumnReader, columnReader, type Reading } from './column.ts';
 import type { Evidence } from './evidence.ts';
 import { countLines, type Fault, LF, NOT_UTF8, type Place } from './place.ts';
 
@@ -47,7 +47,7 @@ export interface SplitBlock {
   readonly positions: readonly number[];
   readonly malformed: number;
   /** The first malformed row: how many lines below the block's first it is, and what is wrong with it. */
-  readonly firstMalformed?: { readonly lines: number; readonly problem: string };
+  readonly firstMalformed?: { readonly lines: number; readonly problem: string; readonly skippable: boolean };
   linesAbove(row: number): number;
 }
 
@@ -89,6 +89,7 @@ export function parseText<Layout>(
   { blocks, readings, skipMalformed, job }: TextRequest<Layout>,
   context: TaskContext,
   split: Splitter<Layout>,
+  refine?: (session: Session, name: string, column: Data) => Promise<Data>,
 ): Promise<TextReport> {
   return withSession(context, async (session) => {
     const readers = readings.map(columnReader);
@@ -116,6 +117,7 @@ export function parseText<Layout>(
           problem: firstMalformed.problem,
         };
         report.malformed = { count: report.malformed.count + malformed, first };
+        if (!firstMalformed.skippable) return { ...report, fault: first };
         if (!skipMalformed) return { ...report, fault: { ...first, problem: `${first.problem} ${HOW_TO_SKIP}` } };
       }
       let rows = 0;
@@ -128,11 +130,13 @@ export function parseText<Layout>(
       }
       report.rows += rows;
     }
-    const table = (): Table =>
-      tableOf(
-        readers.map((reader, index) => [names[index], reader.finish()]),
-        report.rows,
-      );
-    return { ...report, info: job && (await buildPartition(job, context, table)) };
+    if (job === undefined) return report;
+    const columns: [string, Data][] = [];
+    for (const name of names) {
+      // Each reader is let go once it has finished, so that only one column is ever held twice.
+      const column = (readers.shift() as ColumnReader).finish();
+      columns.push([name, (await refine?.(session, name, column)) ?? column]);
+    }
+    return { ...report, info: await buildPartition(job, context, () => tableOf(columns, report.rows)) };
   });
 }

@@ -7,7 +7,8 @@ import { unknownColumn } from '../../core/columns.ts';
 import type { PartitionInfo } from '../../core/contract.ts';
 import type { Lineage } from '../../core/lineage.ts';
 import { defaultPartitions } from '../../core/partitioning.ts';
-import { sizeOf } from '../files/source.ts';
+import { type SourceFile, sizeOf } from '../files/source.ts';
+import { unpacked } from '../files/unpack.ts';
 import type { TextReadOptions } from '../options.ts';
 import type { Read, TaskCall } from '../read.ts';
 import type { Body, Cutter } from './blocks.ts';
@@ -26,6 +27,25 @@ export interface TextSource<Layout> {
   readonly columns: readonly ColumnRules[];
   readonly separator?: string;
   parse(call: TaskCall, request: TextRequest<Layout>): Promise<TextReport>;
+}
+
+/** The records of each file that is not empty. `find` is given the layout of the first. */
+export async function findBodies<Layout>(
+  read: Read,
+  { encoding }: TextReadOptions,
+  find: (file: SourceFile, first?: Layout) => Promise<Body<Layout> | undefined>,
+): Promise<Body<Layout>[]> {
+  const bodies: Body<Layout>[] = [];
+  const empty: string[] = [];
+  for (const file of await unpacked(read.files, encoding)) {
+    const body = await find(file, bodies[0]?.layout);
+    if (body) bodies.push(body);
+    else empty.push(file.name);
+  }
+  const problem = empty.length === 1 ? `${empty[0]} is empty.` : `${empty[0]} and ${empty.length - 1} more are empty.`;
+  if (bodies.length === 0) throw new Error(`${read.subject}: ${problem}`);
+  if (empty.length > 0) read.warn(problem);
+  return bodies;
 }
 
 export async function readText<Layout>(
@@ -81,12 +101,12 @@ export async function readText<Layout>(
 }
 
 function typed(read: Read, columns: readonly ColumnRules[], { dtype = {} }: TextReadOptions): ColumnRules[] {
-  if (typeof dtype === 'string') return columns.map((column) => ({ ...column, type: dtype }));
+  if (typeof dtype === 'string') return columns.map((column) => ({ ...column, type: column.type ?? dtype }));
   const names = columns.map(({ name }) => name);
   const types = new Map(Object.entries(dtype));
   const unknown = [...types.keys()].find((name) => !names.includes(name));
   if (unknown !== undefined) throw unknownColumn(unknown, names, `${read.subject}: dtype`);
-  return columns.map((column) => ({ ...column, type: types.get(column.name) }));
+  return columns.map((column) => ({ ...column, type: column.type ?? types.get(column.name) }));
 }
 
 /** Partitions widen from whole numbers to fractions by themselves. */

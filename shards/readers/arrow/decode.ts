@@ -1,0 +1,65 @@
+/** The executor's side of reading Arrow IPC. */
+import {
+  Binary,
+  CompressionType,
+  compressionRegistry,
+  type Data,
+  DataType,
+  type Table,
+  tableFromIPC,
+  Utf8,
+  Vector,
+} from 'apache-arrow';
+import { decompress } from 'fzstd';
+import { decompressFrameSync } from 'lz4-napi';
+import { builtFrom } from '../../arrow/layout.ts';
+import { tableOf } from '../../arrow/table.ts';
+import { rowRange, takeData } from '../../arrow/take.ts';
+import { concatBytes } from '../../duckdb/strings.ts';
+import { readLocal } from '../files/access.ts';
+import type { Extent } from '../files/source.ts';
+import { joinParts } from '../join.ts';
+
+/** Rows of the record batch at the end of `messages`, which begin with the dictionaries that it needs. */
+export interface ArrowSlice {
+  readonly name: string;
+  readonly opening: Uint8Array;
+  readonly messages: readonly Extent[];
+  readonly from: number;
+  readonly to: number;
+}
+
+// pandas and pyarrow compress Feather files unless told otherwise.
+compressionRegistry.set(CompressionType.LZ4_FRAME, {
+  decode: (bytes) => new Uint8Array(decompressFrameSync(Buffer.from(bytes))),
+});
+compressionRegistry.set(CompressionType.ZSTD, { decode: (bytes) => new Uint8Array(decompress(bytes)) });
+
+export async function readBatches(slices: readonly ArrowSlice[], names: readonly string[]): Promise<Table> {
+  const parts: Table[] = [];
+  for (const { name, opening, messages, from, to } of slices) {
+    const stream = concatBytes([opening, ...(await Promise.all(messages.map((message) => readLocal(message))))]);
+    try {
+      const table = tableFromIPC(stream);
+      const rows = rowRange(from, to);
+      const own = names.filter((column) => table.schema.fields.some((field) => field.name === column));
+      // Taking rows copies them, which lets go of the other rows and columns of the batch.
+      const columns = own.map(
+        (column) => [column, usual(takeData((table.getChild(column) as Vector).data[0], rows))] as const,
+      );
+      parts.push(tableOf(columns, rows.length));
+    } catch (error) {
+      throw new Error(`${name} cannot be read as Arrow IPC: ${(error as Error).message}`);
+    }
+  }
+  return joinParts(parts, names);
+}
+
+/** pandas and Polars write text in layouts meant for more than 2 GiB, which a partition never has. */
+function usual(data: Data): Data {
+  const { type } = data;
+  if (DataType.isLargeUtf8(type) || DataType.isUtf8View(type)) return builtFrom([...new Vector([data])], new Utf8());
+  return DataType.isLargeBinary(type) || DataType.isBinaryView(type)
+    ? builtFrom([...new Vector([data])], new Binary())
+    : data;
+}

@@ -1,0 +1,78 @@
+/** Finds the messages of an Arrow IPC file or stream without reading their bodies. */
+import { Message, type Schema } from 'apache-arrow';
+import { Footer } from 'apache-arrow/ipc/metadata/file';
+import { type Extent, readExtent, type SourceFile } from '../files/source.ts';
+
+export interface ArrowContents {
+  readonly schema: Schema;
+  /** The schema as the first message of a stream. */
+  readonly opening: Uint8Array;
+  /** `needs` counts the dictionary messages that must be read before the batch. */
+  readonly batches: readonly (Extent & { readonly rows: number; readonly needs: number })[];
+  readonly dictionaries: readonly Extent[];
+}
+
+const MARK = 'ARROW1';
+const CONTINUATION = -1;
+
+export function schemaMessage(schema: Schema): Buffer {
+  const metadata = Message.encode(Message.from(schema));
+  const framed = Buffer.alloc(8 + Math.ceil(metadata.length / 8) * 8);
+  framed.writeInt32LE(CONTINUATION, 0);
+  framed.writeInt32LE(framed.length - 8, 4);
+  framed.set(metadata, 8);
+  return framed;
+}
+
+export async function contentsOf(file: SourceFile): Promise<ArrowContents> {
+  const start = await readExtent({ file, start: 0, end: Math.min(file.size, MARK.length) });
+  return start.toString('latin1') === MARK ? fileContents(file) : streamContents(file);
+}
+
+function within(file: SourceFile, start: number, length: number): Extent {
+  if (start < 0 || length < 0 || start + length > file.size) throw new RangeError('it ends in the middle of a message');
+  return { file, start, end: start + length };
+}
+
+async function messageAt(file: SourceFile, start: number): Promise<{ message: Message; extent: Extent } | undefined> {
+  if (start === file.size) return undefined;
+  // Before version 0.15, a message began with its length.
+  const first = (await readExtent(within(file, start, 4))).readInt32LE();
+  const prefix = first === CONTINUATION ? 8 : 4;
+  const length = first === CONTINUATION ? (await readExtent(within(file, start + 4, 4))).readInt32LE() : first;
+  if (length === 0) return undefined;
+  if (length > 2 ** 26) throw new RangeError('it does not begin like one');
+  const message = Message.decode(await readExtent(within(file, start + prefix, length)));
+  return { message, extent: within(file, start, prefix + length + message.bodyLength) };
+}
+
+async function fileContents(file: SourceFile): Promise<ArrowContents> {
+  const ending = await readExtent(within(file, file.size - 10, 10));
+  if (ending.toString('latin1', 4) !== MARK) throw new RangeError('it has been cut short');
+  const footer = Footer.decode(
+    await readExtent(within(file, file.size - 10 - ending.readInt32LE(), ending.readInt32LE())),
+  );
+  const dictionaries = [...footer.dictionaryBatches()].map((block) =>
+    within(file, block.offset, block.metaDataLength + block.bodyLength),
+  );
+  const batches: ArrowContents['batches'][number][] = [];
+  for (const { offset } of footer.recordBatches()) {
+    const found = await messageAt(file, offset);
+    if (!found?.message.isRecordBatch()) throw new RangeError('its index points at no record batch');
+    batches.push({ ...found.extent, rows: found.message.header().length, needs: dictionaries.length });
+  }
+  return { schema: footer.schema, opening: schemaMessage(footer.schema), batches, dictionaries };
+}
+
+async function streamContents(file: SourceFile): Promise<ArrowContents> {
+  const first = await messageAt(file, 0);
+  if (!first?.message.isSchema()) throw new RangeError('it does not begin like one');
+  const dictionaries: Extent[] = [];
+  const batches: ArrowContents['batches'][number][] = [];
+  for (let next = await messageAt(file, first.extent.end); next; next = await messageAt(file, next.extent.end)) {
+    const { message, extent } = next;
+    if (message.isRecordBatch()) batches.push({ ...extent, rows: message.header().length, needs: dictionaries.length });
+    else dictionaries.push(extent);
+  }
+  return { schema: first.message.header(), opening: await readExtent(first.extent), batches, dictionaries };
+}

@@ -1,0 +1,54 @@
+import { checkOptions } from '../../../src/options/check.ts';
+import { namesOf } from '../../core/columns.ts';
+import { defaultPartitions } from '../../core/partitioning.ts';
+import { XShards } from '../../xshards.ts';
+import type { Paths } from '../files/list.ts';
+import { sizeOf } from '../files/source.ts';
+import { unpacked } from '../files/unpack.ts';
+import { type ReadOptions, readOptions } from '../options.ts';
+import { Read } from '../read.ts';
+import { dealUnits } from '../row-units.ts';
+import type { ArrowSlice } from './decode.ts';
+import { type ArrowContents, contentsOf } from './messages.ts';
+
+export const ARROW_ENDINGS = /\.(arrow|arrows|feather|ipc)$/i;
+
+/** Reads Arrow IPC files (Feather 2) and streams, by record batch. */
+export async function readArrow(paths: Paths, options?: ReadOptions): Promise<XShards> {
+  const checked = checkOptions('readArrow', readOptions, options);
+  const read = await Read.open('readArrow', paths, { endings: ARROW_ENDINGS }, checked);
+  const files = await unpacked(read.files);
+  const contents: ArrowContents[] = [];
+  for (const file of files) {
+    contents.push(
+      await contentsOf(file).catch((error: Error) => {
+        throw new Error(`readArrow: ${file.name} is not a whole Arrow IPC file or stream: ${error.message}.`);
+      }),
+    );
+  }
+  const names = read.columnsAmong(files.map((file, index) => ({ file, names: namesOf(contents[index].schema) })));
+  const units = contents.flatMap(({ opening, batches, dictionaries }) =>
+    batches.map(({ rows, needs, ...batch }) => ({ rows, opening, batch, needs, dictionaries })),
+  );
+  const rows = units.reduce((sum, unit) => sum + unit.rows, 0);
+  const count = checked.partitions ?? defaultPartitions(rows, sizeOf(units.map(({ batch }) => batch)));
+  const noRows: ArrowSlice = { name: files[0].name, opening: contents[0].opening, messages: [], from: 0, to: 0 };
+  const slices = dealUnits(units, count).map((dealt): ArrowSlice[] =>
+    dealt.length === 0
+      ? [noRows]
+      : dealt.map(({ unit: { opening, batch, needs, dictionaries }, from, to }) => {
+          return { name: batch.file.name, opening, messages: [...dictionaries.slice(0, needs), batch], from, to };
+        }),
+  );
+  const lineage = await read.build(
+    slices.map((own) => own.flatMap(({ messages }) => messages)),
+    (call, reachable, job) => {
+      const own = slices[job.partition].map((slice) => ({
+        ...slice,
+        messages: reachable.splice(0, slice.messages.length),
+      }));
+      return call('readArrow', { job, names, slices: own });
+    },
+  );
+  return XShards.wrap(lineage);
+}

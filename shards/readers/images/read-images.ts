@@ -1,0 +1,68 @@
+import { stat } from 'node:fs/promises';
+import { basename, dirname, relative, resolve, sep } from 'node:path';
+import { z } from 'zod';
+import { checkOptions } from '../../../src/options/check.ts';
+import { defaultPartitions, evenRanges } from '../../core/partitioning.ts';
+import { XShards } from '../../xshards.ts';
+import { type Paths, pathList } from '../files/list.ts';
+import { sizeOf, wholeFile } from '../files/source.ts';
+import { type ReadOptions, readOptions } from '../options.ts';
+import { Read } from '../read.ts';
+
+export interface ReadImagesOptions extends ReadOptions {
+  /** 1 for grey, 3 (the default) for RGB, 4 for RGBA. */
+  readonly channels?: 1 | 3 | 4;
+  /** Stretches each image to this size as it is decoded, which saves memory. */
+  readonly size?: readonly [height: number, width: number];
+  /** Leaves out files that cannot be decoded, and counts them in a warning. */
+  readonly skipMalformed?: boolean;
+}
+
+const side = z.int().min(1).max(8192);
+const imageOptions = readOptions.extend({
+  channels: z.literal([1, 3, 4]).optional(),
+  size: z.tuple([side, side]).optional(),
+  skipMalformed: z.boolean().optional(),
+});
+
+export const IMAGE_ENDINGS = /\.(jpe?g|jfif|png)$/i;
+/** About how much larger a photograph is once decoded. */
+const EXPANSION = 10;
+
+/** Reads JPEG and PNG files into the columns `path`, `label` and `image`. The label is the name of the subfolder. */
+export async function readImages(paths: Paths, options?: ReadImagesOptions): Promise<XShards> {
+  const checked = checkOptions('readImages', imageOptions, options);
+  const { channels = 3, size, skipMalformed = false } = checked;
+  const read = await Read.open('readImages', paths, { endings: IMAGE_ENDINGS, recursive: true }, checked);
+  const names = read.columnsAmong([{ file: read.files[0], names: ['path', 'label', 'image'] }]);
+  const folders: string[] = [];
+  for (const path of pathList('readImages', paths)) {
+    if ((await stat(path).catch(() => undefined))?.isDirectory()) folders.push(resolve(path));
+  }
+  const images = read.files.map((file) => ({ ...wholeFile(file), label: labelOf(file.path, folders) }));
+  const bytes = size ? images.length * size[0] * size[1] * channels : sizeOf(images) * EXPANSION;
+  const ranges = evenRanges(images.length, checked.partitions ?? defaultPartitions(images.length, bytes));
+  const skipped: string[][] = [];
+  const lineage = await read.build(
+    ranges.map((range) => images.slice(...range)),
+    async (call, own, job) => {
+      const { info, problems } = await call('readImages', { job, images: own, names, channels, size, skipMalformed });
+      if (info === undefined)
+        throw new Error(`readImages: ${problems[0]} To leave such files out, pass skipMalformed: true.`);
+      skipped[job.partition] = problems;
+      return info;
+    },
+  );
+  const problems = skipped.flat();
+  if (problems.length > 0)
+    read.warn(`skipped ${problems.length} of ${images.length} files. ${problems[0]}`, { skippedRows: problems.length });
+  return XShards.wrap(lineage);
+}
+
+/** Below a folder that was given, its first subfolder. For a file or a glob, the folder that the image is in. */
+function labelOf(path: string, folders: readonly string[]): string | null {
+  const folder = folders.find((given) => path.startsWith(given.endsWith(sep) ? given : given + sep));
+  if (folder === undefined) return basename(dirname(path));
+  const steps = relative(folder, path).split(sep);
+  return steps.length > 1 ? steps[0] : null;
+}

@@ -1,0 +1,57 @@
+import { checkOptions } from '../../../src/options/check.ts';
+import { defaultPartitions } from '../../core/partitioning.ts';
+import { XShards } from '../../xshards.ts';
+import type { Paths } from '../files/list.ts';
+import { sizeOf } from '../files/source.ts';
+import { type TextReadOptions, textReadOptions } from '../options.ts';
+import { Read } from '../read.ts';
+import { BLOCK_BYTES, Cutter } from '../text/blocks.ts';
+import { faultError } from '../text/place.ts';
+import { findBodies, readText } from '../text/read-text.ts';
+import { findRecords, type JsonLayout, jsonBoundaries } from './records.ts';
+import { mergeStructures, type Structure, transformOf } from './structure.ts';
+
+export const JSON_ENDINGS = /\.(json|jsonl|ndjson)$/i;
+
+/** Reads JSON Lines or arrays of JSON objects, gzipped or not. Each key becomes a column. */
+export async function readJson(paths: Paths, options?: TextReadOptions): Promise<XShards> {
+  const checked = checkOptions('readJson', textReadOptions, options);
+  const read = await Read.open('readJson', paths, { endings: JSON_ENDINGS }, checked);
+  const bodies = await findBodies<JsonLayout>(read, checked, (file) => findRecords('readJson', file));
+  const cutter = new Cutter('readJson', jsonBoundaries);
+  const bytes = sizeOf(bodies);
+  const groups = await cutter.partitions(bodies, defaultPartitions(Math.ceil((8 * bytes) / BLOCK_BYTES), bytes));
+  const surveys = await read.survey(groups, async (call, blocks) => {
+    const survey = await call('surveyJson', blocks);
+    if (survey.fault) throw await faultError('readJson', survey.fault);
+    return survey;
+  });
+  const fields = surveys.map(({ structure }) => structure).reduce(mergeStructures) as ReadonlyMap<string, Structure>;
+  const { name: first } = bodies[0].file;
+  if (fields.size === 0)
+    throw new Error(`readJson: ${first} has no rows. Each must be a JSON object with at least one key.`);
+  const names = read.columnsAmong([{ file: bodies[0].file, names: [...fields.keys()] }]);
+  const hasLongNumbers = surveys.some((survey) => survey.hasLongNumbers);
+  const { dtype = {} } = checked;
+  const isChosen = (name: string): boolean =>
+    typeof dtype === 'string' ? dtype === 'string' : Object.hasOwn(dtype, name);
+  const nested = new Map(
+    names
+      .filter((name) => typeof fields.get(name) !== 'string' && !isChosen(name))
+      .map((name) => [name, transformOf(fields.get(name) as Structure, hasLongNumbers)]),
+  );
+  const columns = names.map((name) =>
+    nested.has(name) ? { name, type: 'string' as const } : { name, textual: fields.get(name) === 'VARCHAR' },
+  );
+  const lineage = await readText(
+    read,
+    { bodies, cutter, columns, parse: (call, request) => call('parseJson', { ...request, nested }) },
+    checked,
+  );
+  if (lineage.rows === 1 && nested.size > 0) {
+    read.warn(
+      `${first} holds one object, so it is one row. For a row each, save the records as an array or as JSON Lines.`,
+    );
+  }
+  return XShards.wrap(lineage);
+}

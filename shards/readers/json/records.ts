@@ -1,0 +1,78 @@
+/** Where the records of a JSON file begin and end. Their content is left to DuckDB. */
+import { readExtent, type SourceFile } from '../files/source.ts';
+import type { Body, BoundaryFinder } from '../text/blocks.ts';
+import { BOM, CR, faultError, LF, NOT_UTF8 } from '../text/place.ts';
+
+export interface JsonLayout {
+  /** One record a line, rather than records of any layout, in an array or one after another. */
+  readonly lines: boolean;
+}
+
+const [QUOTE, BACKSLASH, COMMA, OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY] = Buffer.from('"\\,{}[]');
+const SPACE = 0x20;
+const EDGE_BYTES = 2 ** 16;
+
+function afterLine(bytes: Buffer, from: number): number {
+  for (let at = from; at < bytes.length; at++) if (bytes[at] === LF || bytes[at] === CR) return at;
+  return -1;
+}
+
+function afterValue(bytes: Buffer, from: number): number {
+  let depth = 0;
+  for (let at = from; at < bytes.length; at++) {
+    const byte = bytes[at];
+    if (byte === QUOTE) {
+      for (at++; at < bytes.length && bytes[at] !== QUOTE; at++) if (bytes[at] === BACKSLASH) at++;
+    } else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) depth++;
+    else if ((byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) && --depth <= 0) return at + 1;
+    else if (depth === 0 && (byte === COMMA || byte === LF)) return at;
+  }
+  return -1;
+}
+
+/** The first and the following byte of each record. The last ends at -1 if the bytes end inside it. */
+export function* recordsIn(bytes: Buffer, { lines }: JsonLayout): Generator<[start: number, end: number]> {
+  for (let at = 0; at >= 0 && at < bytes.length; ) {
+    if (bytes[at] <= SPACE || (!lines && bytes[at] === COMMA)) {
+      at++;
+      continue;
+    }
+    const end = lines ? afterLine(bytes, at) : afterValue(bytes, at);
+    yield [at, end];
+    at = end;
+  }
+}
+
+export function jsonBoundaries(layout: JsonLayout): BoundaryFinder {
+  return (bytes, least) => {
+    if (layout.lines) return afterLine(bytes, least);
+    for (const [, end] of recordsIn(bytes, layout)) if (end >= least) return end;
+    return -1;
+  };
+}
+
+/** Undefined for a file of nothing but white space. */
+export async function findRecords(subject: string, file: SourceFile): Promise<Body<JsonLayout> | undefined> {
+  const latin1 = async (start: number, end: number): Promise<string> =>
+    (await readExtent({ file, start: Math.max(0, start), end: Math.min(end, file.size) })).toString('latin1');
+  const head = await latin1(0, EDGE_BYTES);
+  const from = head.startsWith(BOM.toString('latin1')) ? BOM.length : 0;
+  const start = from + (/^[ \t\r\n]*/.exec(head.slice(from))?.[0].length ?? 0);
+  if (start === file.size) return undefined;
+  const refuse = (offset: number, problem: string): Promise<Error> =>
+    faultError(subject, { place: { file, offset, lines: 0 }, problem });
+  if (head.includes('\0')) throw await refuse(0, NOT_UTF8);
+  if (head[start] === '[') {
+    const tail = await latin1(file.size - EDGE_BYTES, file.size);
+    const end = file.size - tail.length + tail.trimEnd().length - 1;
+    if (!tail.trimEnd().endsWith(']'))
+      throw await refuse(end, 'the array is not closed here. The file may have been cut short.');
+    return { file, start: start + 1, end, layout: { lines: false } };
+  }
+  const firstLine = /^[^\r\n]*/.exec(head.slice(start))?.[0] ?? '';
+  // A first line too long to see whole is read like any other layout, which is slower but never wrong.
+  const isRecord =
+    start + firstLine.length < EDGE_BYTES &&
+    (/\}\s*$/.test(firstLine) || (/\.(jsonl|ndjson)(\.gz)?$/i.test(file.name) && firstLine.trim() !== '{'));
+  return { file, start, end: file.size, layout: { lines: isRecord || head[start] !== '{' } };
+}

@@ -1,0 +1,75 @@
+import { z } from 'zod';
+import { checkOptions } from '../../../src/options/check.ts';
+import { defaultPartitions, offsetsOf } from '../../core/partitioning.ts';
+import { XShards } from '../../xshards.ts';
+import type { Paths } from '../files/list.ts';
+import { type Extent, readExtent, type SourceFile } from '../files/source.ts';
+import { type ReadOptions, readOptions } from '../options.ts';
+import { Read } from '../read.ts';
+import { dealUnits } from '../row-units.ts';
+import type { ParquetSlice } from './scan.ts';
+
+export interface ReadParquetOptions extends ReadOptions {
+  /** What decimal columns become. `'float64'`, the default, refuses a value that it would change. */
+  readonly decimals?: 'float64' | 'string';
+}
+
+const parquetOptions = readOptions.extend({ decimals: z.enum(['float64', 'string']).optional() });
+
+export const PARQUET_ENDINGS = /\.(parquet|parq|pq)$/i;
+
+/** Reads Parquet files, by row group. */
+export async function readParquet(paths: Paths, options?: ReadParquetOptions): Promise<XShards> {
+  const checked = checkOptions('readParquet', parquetOptions, options);
+  const read = await Read.open('readParquet', paths, { endings: PARQUET_ENDINGS }, checked);
+  const footers: Extent[] = [];
+  for (const file of read.files) footers.push(await footerOf(file));
+  const facts = await read.survey(
+    footers.map((footer) => [footer]),
+    async (call, [{ file }]) => {
+      const found = await call('describeParquet', { file, decimalsAsText: checked.decimals === 'string' });
+      if (found.fault) throw new Error(`readParquet: ${found.fault}`);
+      return found;
+    },
+  );
+  const names = read.columnsAmong(read.files.map((file, index) => ({ file, names: [...facts[index].columns.keys()] })));
+  const units = facts.flatMap(({ groups }, index) => {
+    const firstRows = offsetsOf(groups.map(({ rows }) => rows));
+    return groups.map((group, place) => ({ ...group, index, firstRow: firstRows[place] }));
+  });
+  const total = (key: 'rows' | 'bytes'): number => units.reduce((sum, unit) => sum + unit[key], 0);
+  type Part = Extent & { readonly slice?: Omit<ParquetSlice, 'file'> };
+  const footerFor = (index: number, from: number, to: number): Part => ({
+    ...footers[index],
+    slice: { columns: facts[index].columns, from, to },
+  });
+  const groups = dealUnits(units, checked.partitions ?? defaultPartitions(total('rows'), total('bytes'))).map(
+    (slices): Part[] => {
+      // Without rows, a partition still needs the columns' types.
+      if (slices.length === 0) return [footerFor(0, 0, 0)];
+      return [...new Set(slices.map(({ unit }) => unit.index))].flatMap((index) => {
+        const own = slices.filter(({ unit }) => unit.index === index);
+        const [first, last] = [own[0], own[own.length - 1]];
+        const data = own.map(({ unit: { start, end } }) => ({ file: read.files[index], start, end }));
+        return [...data, footerFor(index, first.unit.firstRow + first.from, last.unit.firstRow + last.to)];
+      });
+    },
+  );
+  const lineage = await read.build(groups, (call, parts, job) =>
+    call('readParquet', {
+      job,
+      names,
+      slices: parts.flatMap(({ file, slice }) => (slice ? [{ file, ...slice }] : [])),
+    }),
+  );
+  return XShards.wrap(lineage);
+}
+
+/** A file ends with its metadata, the length of that, and a mark. */
+async function footerOf(file: SourceFile): Promise<Extent> {
+  const ending = await readExtent({ file, start: Math.max(0, file.size - 8), end: file.size });
+  if (ending.toString('latin1', 4) !== 'PAR1' || ending.readUInt32LE() + 12 > file.size) {
+    throw new Error(`readParquet: ${file.name} is not a Parquet file, or has been cut short or encrypted.`);
+  }
+  return { file, start: file.size - 8 - ending.readUInt32LE(), end: file.size };
+}

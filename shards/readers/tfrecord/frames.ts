@@ -1,0 +1,53 @@
+/** A TFRecord is a 64-bit length, its checksum, that many bytes, and their checksum. */
+import crc32c from 'crc-32/crc32c.js';
+import type { Extent } from '../files/source.ts';
+import { MAX_ROW_BYTES } from '../text/place.ts';
+
+type Block = Pick<Extent, 'file' | 'start'>;
+
+const HEADER = 12;
+const TRAILER = 4;
+
+/** `at` counts from the start of the block. */
+export function damage({ file, start }: Block, at: number, problem: string): Error {
+  return new Error(`readTfRecord: ${file.name}: the record at byte ${start + at} ${problem}`);
+}
+
+function matches(bytes: Buffer, from: number, to: number): boolean {
+  const crc = crc32c.buf(bytes.subarray(from, to));
+  return (((crc >>> 15) | (crc << 17)) + 0xa282ead8) >>> 0 === bytes.readUInt32LE(to);
+}
+
+/** Where the record at `at` ends, or -1 if the bytes end before it does. */
+function frameEnd(bytes: Buffer, at: number, block: Block): number {
+  if (at + HEADER > bytes.length) return -1;
+  if (!matches(bytes, at, at + 8)) {
+    throw damage(
+      block,
+      at,
+      'has a wrong checksum. The file is damaged, is no TFRecord file, or is gzipped but not named .gz.',
+    );
+  }
+  const length = Number(bytes.readBigUInt64LE(at));
+  if (length > MAX_ROW_BYTES)
+    throw damage(block, at, `is longer than ${MAX_ROW_BYTES / 2 ** 20} MiB, which is the limit.`);
+  const end = at + HEADER + length + TRAILER;
+  return end <= bytes.length ? end : -1;
+}
+
+export function frameBoundary(bytes: Buffer, least: number, block: Block): number {
+  let at = 0;
+  while (at >= 0 && at < least) at = frameEnd(bytes, at, block);
+  return at;
+}
+
+export function* framesIn(bytes: Buffer, block: Block): Generator<{ at: number; content: Buffer }> {
+  for (let at = 0; at < bytes.length; ) {
+    const end = frameEnd(bytes, at, block);
+    if (end < 0) throw damage(block, at, 'is cut short.');
+    if (!matches(bytes, at + HEADER, end - TRAILER))
+      throw damage(block, at, 'has a wrong checksum, so the file is damaged.');
+    yield { at, content: bytes.subarray(at + HEADER, end - TRAILER) };
+    at = end;
+  }
+}

@@ -1,0 +1,39 @@
+import { checkOptions } from '../../../src/options/check.ts';
+import { defaultPartitions } from '../../core/partitioning.ts';
+import { XShards } from '../../xshards.ts';
+import type { Paths } from '../files/list.ts';
+import { sizeOf, wholeFile } from '../files/source.ts';
+import { unpacked } from '../files/unpack.ts';
+import { type ReadOptions, readOptions } from '../options.ts';
+import { Read } from '../read.ts';
+import { Cutter } from '../text/blocks.ts';
+import { type FeatureFacts, mergeFacts } from './features.ts';
+
+export const TFRECORD_ENDINGS = /\.(tfrecords?|tfrec)(-\d+-of-\d+)?$/i;
+
+/** Reads TFRecord files of `tf.Example`, gzipped or not. Each feature becomes a column, in name order. */
+export async function readTfRecord(paths: Paths, options?: ReadOptions): Promise<XShards> {
+  const checked = checkOptions('readTfRecord', readOptions, options);
+  const read = await Read.open('readTfRecord', paths, { endings: TFRECORD_ENDINGS }, checked);
+  const { frameBoundary } = await import('./frames.ts');
+  const bodies = (await unpacked(read.files)).map((file) => ({ ...wholeFile(file), layout: undefined }));
+  const cutter = new Cutter<undefined>('readTfRecord', () => frameBoundary);
+  const bytes = sizeOf(bodies);
+  const surveyed = await cutter.partitions(bodies, checked.partitions ?? defaultPartitions(Infinity, bytes));
+  const surveys = await read.survey(surveyed, (call, blocks) => call('surveyTfRecord', blocks));
+  const all = new Map<string, FeatureFacts>();
+  for (const [name, facts] of surveys.flatMap(({ features }) => [...features]))
+    all.set(name, mergeFacts(name, all.get(name), facts));
+  if (all.size === 0) throw new Error(`readTfRecord: ${read.files[0].name} holds no tf.Example with a feature.`);
+  // Protocol buffers write a map in no particular order.
+  const names = read.columnsAmong([{ file: read.files[0], names: [...all.keys()].sort() }]);
+  const features = new Map(names.map((name) => [name, all.get(name) as FeatureFacts]));
+  const count =
+    checked.partitions ??
+    defaultPartitions(
+      surveys.reduce((sum, { rows }) => sum + rows, 0),
+      bytes,
+    );
+  const groups = count === surveyed.length ? surveyed : await cutter.partitions(bodies, count);
+  return XShards.wrap(await read.build(groups, (call, blocks, job) => call('readTfRecord', { job, blocks, features })));
+}

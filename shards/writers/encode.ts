@@ -1,0 +1,56 @@
+/** The executor's side of writing: a partition becomes the bytes of a whole file. */
+import { readFile, rm } from 'node:fs/promises';
+import { promisify } from 'node:util';
+import { gzip } from 'node:zlib';
+import { type Table, tableToIPC } from 'apache-arrow';
+import type { TaskContext } from '../../src/cluster/contract.ts';
+import { decoded } from '../arrow/cast.ts';
+import { columnsOf, tableOf } from '../arrow/table.ts';
+import { reporter } from '../core/remote.ts';
+import { type Database, withDatabase } from '../duckdb/database.ts';
+import { scratchPath } from '../duckdb/scratch.ts';
+import { type CsvSettings, copyAsCsv } from './csv.ts';
+import { copyAsParquet } from './parquet.ts';
+
+export type Encoding =
+  { readonly format: 'arrow' | 'parquet' } | ({ readonly format: 'csv'; readonly gzip: boolean } & CsvSettings);
+
+/** Each partition has dictionaries of its own, where a file has one for all its rows. */
+export function withoutDictionaries(table: Table): Table {
+  return tableOf(
+    columnsOf(table).map(([name, data]) => [name, decoded(data)]),
+    table.numRows,
+  );
+}
+
+function throughDatabase(
+  table: Table,
+  context: TaskContext,
+  copy: (database: Database, path: string) => Promise<void>,
+): Promise<Uint8Array> {
+  const path = scratchPath();
+  return withDatabase(context, async (database) => {
+    await database.load(
+      'rows',
+      table,
+      table.schema.fields.map((_, index) => `c${index}`),
+    );
+    await copy(database, path);
+    return readFile(path);
+  }).finally(() => rm(path, { force: true }));
+}
+
+export const encodePartition = reporter(
+  'encodePartition',
+  async (stored, encoding: Encoding, { context }): Promise<Uint8Array> => {
+    const table = withoutDictionaries(stored);
+    if (encoding.format === 'csv') {
+      const text = await throughDatabase(table, context, (database, path) =>
+        copyAsCsv(database, table, path, encoding),
+      );
+      return encoding.gzip ? promisify(gzip)(text) : text;
+    }
+    if (encoding.format === 'arrow') return tableToIPC(table, 'file');
+    return throughDatabase(table, context, (database, path) => copyAsParquet(database, 'rows', table.schema, path));
+  },
+);
