@@ -90,8 +90,9 @@ export class Connection implements Database {
   }
 
   /** The result as DuckDB's own vectors. Each set is valid until the next is asked for. */
-  async chunks(sql: string): Promise<AsyncIterable<Chunk>> {
-    return this.#fetch(await this.#execute(sql));
+  async chunks(sql: string): Promise<AsyncIterable<Chunk> & { readonly rows: number }> {
+    const result = await this.#execute(sql);
+    return Object.assign(this.#fetch(result), { rows: duckdb.row_count(result) });
   }
 
   async rows<Row>(sql: string): Promise<Row[]> {

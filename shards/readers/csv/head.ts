@@ -28,7 +28,7 @@ export interface Head {
 }
 
 export function fieldsOf(record: Buffer, dialect: Dialect): string[] {
-  const text = tidy(Buffer.from(record), dialect).toString().replace(/\n$/, '');
+  const text = tidy(Buffer.from(record), dialect).bytes.toString().replace(/\n$/, '');
   const config = {
     delimiter: dialect.sep,
     newline: '\n',

@@ -5,6 +5,8 @@ import type { CsvLayout } from './layout.ts';
 import { recordScanner } from './records.ts';
 import { tidy } from './tidy.ts';
 
+const OPEN_QUOTE = 'UNQUOTED VALUE';
+
 interface Reject {
   /** Counts records from 1, empty lines included. */
   readonly record: number;
@@ -17,7 +19,7 @@ export async function splitCsv(
   layout: CsvLayout,
   wanted: readonly string[],
 ): Promise<SplitBlock> {
-  const bytes = tidy(raw, layout);
+  const { bytes, records } = tidy(raw, layout);
   await stage(bytes);
   const indices = new Map(layout.names.map((name, index) => [name, index]));
   const selected: string[] = [];
@@ -35,13 +37,13 @@ export async function splitCsv(
   const chunks = await connection.chunks(query('')).catch(async () => {
     const accepted = await connection.chunks(query(', store_rejects = true'));
     rejects = await connection.rows<Reject>(
-      'SELECT line::INTEGER AS record, min(error_type::VARCHAR) AS kind FROM reject_errors GROUP BY 1 ORDER BY 1',
+      'SELECT line::INTEGER AS record, max(error_type::VARCHAR) AS kind FROM reject_errors GROUP BY 1 ORDER BY 1',
     );
     await connection.run('DROP TABLE reject_errors; DROP TABLE reject_scans');
     return accepted;
   });
 
-  const rejected = new Set(rejects.map(({ record }) => record));
+  const rejected = new Map(rejects.map(({ record, kind }) => [record, kind]));
   const next = recordScanner(layout);
   const find = (isWanted: (record: number, start: number) => boolean): number => {
     let start = 0;
@@ -55,15 +57,33 @@ export async function splitCsv(
       find((record, start) => bytes[start] !== LF && !rejected.has(record) && left-- === 0),
     );
   };
-  if (rejects.length === 0) return { chunks, positions, malformed: 0, linesAbove };
-  const start = find((record) => record === rejects[0].record);
-  const text = bytes.toString('utf8', start, start + 400).split('\n')[0];
-  const firstMalformed = {
-    skippable: true,
-    lines: countLines(bytes, start),
-    problem: `the row ${quoted(text)} ${explain(rejects[0].kind, layout)}`,
+  const faultAt = (start: number, kind: string, skippable: boolean): SplitBlock => {
+    const text = bytes.toString('utf8', start, start + 400).split('\n')[0];
+    const problem = `the row ${quoted(text)} ${explain(kind, layout)}`;
+    const firstMalformed = { lines: countLines(bytes, start), problem, skippable };
+    return { chunks, positions, malformed: rejects.length, firstMalformed, linesAbove };
   };
-  return { chunks, positions, malformed: rejects.length, firstMalformed, linesAbove };
+  // A quote left open swallows the rows below it, which DuckDB drops or rejects as one. They could not be counted.
+  if (chunks.rows + rejects.length !== records) {
+    const isLast = (start: number): boolean => [-1, bytes.length].includes(next(bytes, start));
+    return faultAt(
+      find((record, start) => rejected.get(record) === OPEN_QUOTE || isLast(start)),
+      OPEN_QUOTE,
+      false,
+    );
+  }
+  if (rejects.length === 0) return { chunks, positions, malformed: 0, linesAbove };
+  const spansLines = (start: number): boolean => {
+    const end = next(bytes, start);
+    return bytes.subarray(start, (end < 0 ? bytes.length : end) - 1).includes(LF);
+  };
+  const runaway = find((record, start) => rejected.get(record) === OPEN_QUOTE && spansLines(start));
+  if (runaway >= 0) return faultAt(runaway, OPEN_QUOTE, false);
+  return faultAt(
+    find((record) => record === rejects[0].record),
+    rejects[0].kind,
+    true,
+  );
 }
 
 function explain(kind: string, { names, sep }: CsvLayout): string {

@@ -5,7 +5,7 @@ import { afterQuoted, type Dialect, Kind, kindsOf } from './records.ts';
  * Removes, in place, the slack that DuckDB's strict mode refuses and its lax mode misreads: mixed line ends, spaces
  * around fields, comments, and rows of nothing but separators. Quoted text and the number of lines stay as they are.
  */
-export function tidy(bytes: Buffer, dialect: Dialect): Buffer {
+export function tidy(bytes: Buffer, dialect: Dialect): { bytes: Buffer; records: number } {
   const kinds = kindsOf(dialect);
   const escaper = dialect.escape.charCodeAt(0);
   const aligned = dialect.sep === ' ';
@@ -13,6 +13,7 @@ export function tidy(bytes: Buffer, dialect: Dialect): Buffer {
   let field = 0;
   let record = 0;
   let separators = 0;
+  let records = 0;
   for (let at = 0; at <= bytes.length; at++) {
     const byte = at < bytes.length ? bytes[at] : LF;
     const kind = kinds[byte];
@@ -26,6 +27,7 @@ export function tidy(bytes: Buffer, dialect: Dialect): Buffer {
         separators++;
       } else {
         if (kept - record === separators) kept = record;
+        else records++;
         if (at === bytes.length) break;
         if (byte === CR && bytes[at + 1] === LF) at++;
         bytes[kept++] = LF;
@@ -43,5 +45,5 @@ export function tidy(bytes: Buffer, dialect: Dialect): Buffer {
       while (at + 1 < bytes.length && kinds[bytes[at + 1]] !== Kind.lineEnd) at++;
     }
   }
-  return bytes.subarray(0, kept);
+  return { bytes: bytes.subarray(0, kept), records };
 }

@@ -92,7 +92,7 @@ const KINDS = [
   { shapes: [Shape.boolean], noun: 'true and false' },
 ];
 const VALUE_SHAPES = Object.values(Shape).filter((shape) => shape <= Shape.word);
-const FRACTIONS = NUMBERS.filter((shape) => shape > Shape.int64);
+const FRACTIONS = NUMBERS.filter((shape) => shape >= Shape.real);
 const TEXT: Partial<Reading> = { type: 'string' };
 
 class Column {
@@ -163,9 +163,11 @@ class Column {
     const foreign = decimal === '.' ? [Shape.comma, Shape.dottedGroups] : [Shape.point];
     if (this.has(...foreign))
       return this.#asText(foreign, `is not a number if the decimal mark is "${decimal}". See \`decimal\``);
-    if (this.has(Shape.int64) && this.has(...FRACTIONS) && !this.rules.type) {
+    const hasFractions = this.has(...FRACTIONS);
+    if (this.has(Shape.huge) && !hasFractions && !this.rules.type) return TEXT;
+    if (this.has(Shape.lossy) && hasFractions && !this.rules.type) {
       return this.#asText(
-        [Shape.int64],
+        [Shape.lossy],
         "would lose digits among fractions. To allow that, set its `dtype` to 'float64'",
       );
     }
@@ -177,7 +179,7 @@ class Column {
         "may be a fraction or thousands. Pass decimal: '.' or decimal: ','",
       );
     }
-    const type = this.has(Shape.int64) ? 'int64' : this.only([Shape.int32]) ? 'int32' : 'float64';
+    const type = this.has(Shape.int64) && !hasFractions ? 'int64' : this.only([Shape.int32]) ? 'int32' : 'float64';
     return { type, decimal };
   }
 
@@ -207,7 +209,7 @@ class Column {
 
   /** Text is never wrong, but says so when the column was probably meant as something else. */
   #text(): Partial<Reading> {
-    if (this.has(Shape.code)) return TEXT;
+    if (this.has(Shape.code) && !this.has(...FRACTIONS)) return TEXT;
     if (this.only([...DATES, Shape.shortYear])) {
       return this.#asText([Shape.shortYear], "may be a date with a short year. If so, pass dateOrder: 'dmy' or 'mdy'");
     }

@@ -30,7 +30,7 @@ export function readNumber(spelled: string, decimal: Spelling['decimal']): Value
 
 function ungrouped(digits: string, shape: Shape): Value {
   const value = readPlain(digits);
-  return value.shape === Shape.int64 || value.shape === Shape.code ? value : { shape, number: value.number };
+  return value.shape === Shape.int64 || value.shape === Shape.huge ? value : { shape, number: value.number };
 }
 
 function readPlain(text: string): Value {
@@ -40,8 +40,11 @@ function readPlain(text: string): Value {
   if (mark !== undefined) return { shape: mark, number };
   if (/e/i.test(text)) return { shape: /^0\d/.test(text) ? Shape.code : Shape.real, number };
   const exact = BigInt(text);
-  if (BigInt.asIntN(64, exact) !== exact) return { shape: Shape.code, number };
-  if (/^[+-]?0\d|^\+\d{8}/.test(text)) return { shape: Shape.code, number, exact };
-  if (!Number.isSafeInteger(number)) return { shape: Shape.int64, number, exact };
+  const fits = BigInt.asIntN(64, exact) === exact;
+  if (/^[+-]?0\d|^\+\d{8}/.test(text)) return { shape: Shape.code, number, exact: fits ? exact : undefined };
+  if (!Number.isSafeInteger(number)) {
+    const details = String(number) === text || BigInt(number) === exact ? [] : [Shape.lossy];
+    return fits ? { shape: Shape.int64, number, exact, details } : { shape: Shape.huge, number, details };
+  }
   return { shape: number === (number | 0) ? Shape.int32 : Shape.whole, number };
 }

@@ -12,32 +12,76 @@ const ZERO = 0x30;
 const MINUS = 0x2d;
 const POINT = 0x2e;
 const COLON = 0x3a;
+const SPLITTER = 2 ** 27 + 1;
 const POWERS = Float64Array.from({ length: 23 }, (_, power) => Number(`1e${power}`));
+
+/** So many digits always fit a double exactly. */
+const EXACT_DIGITS = 15;
+/** The leading digits must outweigh the others, or `longQuotient` would subtract inexactly. */
+const FEWEST_LEADING = 10;
 
 export function scanNumber(bytes: Uint8Array, start: number, end: number, mark: number): number {
   const first = bytes[start] === MINUS ? start + 1 : start;
+  const exactEnd = Math.min(end, first + EXACT_DIGITS);
   let markAt = -1;
   let digits = 0;
-  for (let at = first; at < end; at++) {
+  for (let at = first; at < exactEnd; at++) {
     const digit = bytes[at] - ZERO;
     if (digit >= 0 && digit <= 9) digits = digits * 10 + digit;
     else if (bytes[at] === mark && markAt < 0) markAt = at;
     else return -1;
   }
-  // Up to here both operands of the division are exact, so it rounds once and correctly.
-  if (digits > Number.MAX_SAFE_INTEGER || end - first > 22) return -1;
-  const signed = first > start ? -digits : digits;
+  const sign = first > start ? -1 : 1;
   const zeroLed = bytes[first] === ZERO;
   if (markAt < 0) {
-    if (end === first || (zeroLed && end - first > 1)) return -1;
-    scanned[0] = signed;
-    return signed === (signed | 0) ? Shape.int32 : Shape.whole;
+    if (end === first || end > exactEnd || (zeroLed && end - first > 1)) return -1;
+    scanned[0] = sign * digits;
+    return scanned[0] === (scanned[0] | 0) ? Shape.int32 : Shape.whole;
   }
-  if (end - first === 1) return -1;
-  scanned[0] = signed / POWERS[end - markAt - 1];
-  const mayBeGroup = end - markAt === 4 && markAt > first && markAt - first <= 3 && !zeroLed;
+  const places = end - markAt - 1;
+  if (
+    end - first === 1 ||
+    places >= POWERS.length ||
+    end - exactEnd > EXACT_DIGITS ||
+    (end > exactEnd && digits < FEWEST_LEADING)
+  )
+    return -1;
+  // With both operands exact, a division rounds once, and so correctly.
+  scanned[0] =
+    sign * (end === exactEnd ? digits / POWERS[places] : longQuotient(digits, bytes, exactEnd, end, POWERS[places]));
+  if (Number.isNaN(scanned[0])) return -1;
+  const mayBeGroup = places === 3 && markAt > first && markAt - first <= 3 && !zeroLed;
   if (mark === POINT) return mayBeGroup ? Shape.pointOrGroup : Shape.point;
   return mayBeGroup ? Shape.commaOrGroup : Shape.comma;
+}
+
+/** What rounding took from `left * right`, exactly (Dekker's product). */
+function productError(left: number, right: number): number {
+  const leftHigh = left * SPLITTER - (left * SPLITTER - left);
+  const rightHigh = right * SPLITTER - (right * SPLITTER - right);
+  const leftLow = left - leftHigh;
+  const rightLow = right - rightHigh;
+  return leftHigh * rightHigh - left * right + leftHigh * rightLow + leftLow * rightHigh + leftLow * rightLow;
+}
+
+/**
+ * `leading`, followed by the digits from `from` to `end`, over `divisor`. Programs write doubles with 17 digits, more
+ * than one holds, so the sum is carried in two. NaN if the result is too near a tie to round with certainty.
+ */
+function longQuotient(leading: number, bytes: Uint8Array, from: number, end: number, divisor: number): number {
+  let trailing = 0;
+  for (let at = from; at < end; at++) {
+    const digit = bytes[at] - ZERO;
+    if (digit < 0 || digit > 9) return NaN;
+    trailing = trailing * 10 + digit;
+  }
+  const shift = POWERS[end - from];
+  const quotient = (leading * shift + trailing) / divisor;
+  const remainder =
+    leading * shift - quotient * divisor + trailing + (productError(leading, shift) - productError(quotient, divisor));
+  const correction = remainder / divisor;
+  const rounded = quotient + correction * (1 + 1e-9);
+  return rounded === quotient + correction * (1 - 1e-9) ? rounded : NaN;
 }
 
 function twoDigits(bytes: Uint8Array, at: number): number {

@@ -4,35 +4,39 @@ export const Shape = {
   /** A whole number that a double holds exactly. */
   whole: 1,
   int64: 2,
-  /** Digits that a number would not keep: 007, +4915112345678, or more than 64 bits. */
-  code: 3,
+  /** A whole number beyond 64 bits. */
+  huge: 3,
+  /** Digits that a number would not keep: 007, +4915112345678. */
+  code: 4,
   /** A number that reads alike under either decimal mark: 1e-7, NaN, Infinity. */
-  real: 4,
+  real: 5,
   /** 1.5 or 1,234.5 */
-  point: 5,
+  point: 6,
   /** 1,5 or 1.234,5 */
-  comma: 6,
+  comma: 7,
   /** 1.234 */
-  pointOrGroup: 7,
+  pointOrGroup: 8,
   /** 1,234 */
-  commaOrGroup: 8,
+  commaOrGroup: 9,
   /** 1.234.567, which may as well be a version or an address. */
-  dottedGroups: 9,
-  boolean: 10,
+  dottedGroups: 10,
+  boolean: 11,
   /** A date that can be read in one way only, whatever its neighbours. */
-  date: 11,
-  dayFirst: 12,
-  monthFirst: 13,
-  eitherOrder: 14,
-  shortYear: 15,
+  date: 12,
+  dayFirst: 13,
+  monthFirst: 14,
+  eitherOrder: 15,
+  shortYear: 16,
   /** A number with a unit, a currency or an accountant's sign. */
-  decorated: 16,
-  word: 17,
+  decorated: 17,
+  word: 18,
   // A date with a time has some of these as well.
-  localTime: 18,
-  zonedTime: 19,
-  microseconds: 20,
-  nanoseconds: 21,
+  localTime: 19,
+  zonedTime: 20,
+  microseconds: 21,
+  nanoseconds: 22,
+  /** Goes with a long whole number whose digits a double would not give back. */
+  lossy: 23,
 } as const;
 
 export type Shape = (typeof Shape)[keyof typeof Shape];
@@ -42,6 +46,7 @@ export const NUMBERS: readonly Shape[] = [
   Shape.int32,
   Shape.whole,
   Shape.int64,
+  Shape.huge,
   Shape.real,
   Shape.point,
   Shape.comma,
@@ -50,7 +55,6 @@ export const NUMBERS: readonly Shape[] = [
   Shape.dottedGroups,
 ];
 export const DATES: readonly Shape[] = [Shape.date, Shape.dayFirst, Shape.monthFirst, Shape.eitherOrder];
-export const TIME_DETAILS: readonly Shape[] = [Shape.localTime, Shape.zonedTime, Shape.microseconds, Shape.nanoseconds];
 
 /** How the spellings that can be read in two ways are read. */
 export interface Spelling {
