@@ -1,6 +1,6 @@
 /**
- * The up to three passes of an update, as kernels. Their arrays are the weights, then the state, then the gradient's
- * sources. Only the last pass writes, so a step that is abandoned while norms are exchanged has changed nothing.
+ * The passes of an update, as kernels. Their arrays are the weights, then the state, then the gradient's
+ * sources. The passes for norms write nothing, so a step that is abandoned during their exchange has no effect.
  */
 import type { Arena } from './arena.ts';
 import { needsOf, updateOf } from './recipes.ts';
@@ -10,7 +10,7 @@ import { type Body, denseKernel } from './simd/loops.ts';
 import { everyRowKernel, listedRowsKernel } from './simd/rows.ts';
 import type { OptimizerSpec } from './spec.ts';
 
-export type PassName = 'gradientNorm' | 'recipeNorms' | 'update';
+export type PassName = 'gradientNorm' | 'recipeNorms' | 'update' | 'flush';
 
 /** Runs over the arrays at `addresses`, each of `length` values; the gradient of a table comes as `rows`. */
 export type Pass = (step: Step, length: number, addresses: readonly number[], rows?: RowGradient) => void;
@@ -20,10 +20,12 @@ export interface Clipping {
   readonly clipValue?: readonly [number, number];
 }
 
-// Arithmetic on subnormal floats is many times slower, and WebAssembly cannot switch it off. State is flushed well
-// above them (they start at 1e-38), so that its products with a decay or a rate stay normal too.
-const FLUSH_BELOW = 1e-32;
+// Decaying state ends up subnormal (below 1e-38), where arithmetic is many times slower, and WebAssembly cannot switch
+// that off. Flushing on every step made Adam a quarter slower, so it is done now and then, well ahead of the danger.
+export const FLUSH_EVERY = 16;
+const FLUSH_BELOW = 1e-30;
 
+const flushed = (value: Expr): Expr => zeroWhere(less(abs(value), FLUSH_BELOW), value);
 const clipScale = scalar((step) => step.clipScale);
 
 /** Builds the passes of one optimizer. */
@@ -51,15 +53,31 @@ export class PassBuilder {
   /** Rows without a gradient get the recipe as it folds for a zero one, which for some recipes is nothing at all. */
   table(name: PassName): Pass {
     const held = 1 + this.#state.length;
-    const body = this.#body(name, array(held), this.#state);
-    const idle = this.#idleBody(name);
-    const everyRow = !this.#spec.lazy && (idle.stores.size > 0 || idle.squares?.some((expr) => expr !== 0));
-    const kernel = everyRow ? everyRowKernel(this.#arena, held, body, idle) : listedRowsKernel(this.#arena, held, body);
+    if (!this.#visitsIdleRows(name === 'flush' ? 'update' : name)) return this.#usedRows(name);
+    if (name === 'flush') return this.dense(name, 0);
+    const kernel = everyRowKernel(this.#arena, held, this.#body(name, array(held), this.#state), this.#idleBody(name));
     return (step, _length, addresses, gradient) => {
-      const { rows, count, width, sums, sumOfRow, rowOfSum } = gradient as RowGradient;
-      const index = everyRow ? sumOfRow : rowOfSum;
-      kernel(step, [everyRow ? rows : count, index.byteOffset, width, ...addresses, sums.byteOffset]);
+      const { rows, width, sums, sumOfRow } = gradient as RowGradient;
+      kernel(step, [rows, sumOfRow.byteOffset, width, ...addresses, sums.byteOffset]);
     };
+  }
+
+  // The cost must follow the rows used and not the table, so these rows are flushed as they are updated.
+  #usedRows(name: PassName): Pass {
+    if (name === 'flush') return () => {};
+    const held = 1 + this.#state.length;
+    const body = this.#body(name, array(held), this.#state);
+    const stores = new Map([...body.stores].map(([index, value]) => [index, index === 0 ? value : flushed(value)]));
+    const kernel = listedRowsKernel(this.#arena, held, { ...body, stores });
+    return (step, _length, addresses, gradient) => {
+      const { count, width, sums, rowOfSum } = gradient as RowGradient;
+      kernel(step, [count, rowOfSum.byteOffset, width, ...addresses, sums.byteOffset]);
+    };
+  }
+
+  #visitsIdleRows(name: PassName): boolean {
+    const { stores, squares = [] } = this.#body(name, 0, this.#state);
+    return !this.#spec.lazy && (stores.size > 0 || squares.some((expr) => expr !== 0));
   }
 
   // A row that was never used, or not for long, has no momentum: its weights rest, and need no root or division.
@@ -71,6 +89,7 @@ export class PassBuilder {
   }
 
   #body(name: PassName, sum: Expr, state: readonly Expr[]): Body<Step> {
+    if (name === 'flush') return { stores: new Map(state.map((value, slot) => [1 + slot, flushed(value)])) };
     const { clipNorm, clipValue } = this.#clipping;
     const stores = new Map<number, Expr>();
     const clamped = clipValue ? clamp(sum, ...clipValue) : sum;
@@ -79,7 +98,7 @@ export class PassBuilder {
     const update = updateOf(this.#spec, { w: this.#w, g, state });
     if (name === 'recipeNorms') return { stores, squares: update.norms };
     update.state.forEach((value, slot) => {
-      if (value !== state[slot]) stores.set(1 + slot, zeroWhere(less(abs(value), FLUSH_BELOW), value));
+      if (value !== state[slot]) stores.set(1 + slot, value);
     });
     if (update.w !== this.#w) stores.set(0, update.w);
     return { stores };

@@ -4,7 +4,7 @@
  */
 import type { Arena } from './arena.ts';
 import { settingsOf } from './groups.ts';
-import { type Clipping, type Pass, PassBuilder, type PassName } from './passes.ts';
+import { type Clipping, FLUSH_EVERY, type Pass, PassBuilder, type PassName } from './passes.ts';
 import { needsOf } from './recipes.ts';
 import { RowGradient } from './row-gradient.ts';
 import type { Step } from './simd/expression.ts';
@@ -123,9 +123,10 @@ export class Updater {
       }
       const each = this.#normsEach;
       const squares = each > 0 ? await this.#sumSquares('recipeNorms', each, step, sumAcross) : undefined;
-      for (const { run, place } of this.#trained) {
+      for (const { run, place, state } of this.#trained) {
         const own = squares?.subarray(place * each, (place + 1) * each);
         run('update', own ? { ...step, norms: Array.from(own, Math.sqrt) } : step);
+        if (state.length > 0 && step.t % FLUSH_EVERY === 0) run('flush', step);
       }
       return norm;
     } finally {

@@ -64,8 +64,8 @@ export class LoopWriter<Context> {
       repeat(arrays, (index) => `(local.set $a${index} (i32.add (local.get $a${index}) (i32.const ${floats * 4})))`);
     const loops = [
       whileRemaining(VECTORS_A_TURN * 4, this.#turn(body) + advance(VECTORS_A_TURN * 4)),
-      whileRemaining(4, this.#statements(body, 0, 4) + advance(4)),
-      whileRemaining(1, this.#statements(body, 0, 1) + advance(1)),
+      whileRemaining(4, this.#statements(body, 0, 4).join('\n') + advance(4)),
+      whileRemaining(1, this.#statements(body, 0, 1).join('\n') + advance(1)),
     ];
     const scalars = [...this.#scalarsInLoop];
     const scalarAddress = (index: number): string => `(i32.const ${this.#arena.scalars.byteOffset + index * 4})`;
@@ -95,8 +95,13 @@ export class LoopWriter<Context> {
   }
 
   #turn(body: Body<Context>): string {
-    const unrolled = (chosen: Body<Context>): string =>
-      repeat(VECTORS_A_TURN, (vector) => this.#statements(chosen, vector * 16, 4));
+    // V8 computes a value just before its store. The last store has the slow root and division, and when those of a
+    // turn stand together the processor overlaps them with the next turn's work.
+    const unrolled = (chosen: Body<Context>): string => {
+      const vectors = Array.from({ length: VECTORS_A_TURN }, (_, vector) => this.#statements(chosen, vector * 16, 4));
+      const lastOfEach = vectors.map((statements) => statements.pop());
+      return [...vectors.flat(), ...lastOfEach].join('\n');
+    };
     if (!body.shortcut) return unrolled(body);
     const { zeroArray } = body.shortcut;
     const bits = repeat(
@@ -106,12 +111,11 @@ export class LoopWriter<Context> {
     return `${bits} (v128.any_true) (if (then ${unrolled(body)}) (else ${unrolled(body.shortcut.body)}))`;
   }
 
-  #statements({ stores, squares = [] }: Body<Context>, offset: number, lanes: 1 | 4): string {
+  #statements({ stores, squares = [] }: Body<Context>, offset: number, lanes: 1 | 4): string[] {
     const lines: string[] = [];
     const known = new Map<Expr<Context>, string>();
-    let temporaries = 0;
     const assign = (text: string): string => {
-      const local = `$t${temporaries++}`;
+      const local = `$t${this.#temporaries++}`;
       lines.push(`(local.set ${local} ${text})`);
       return `(local.get ${local})`;
     };
@@ -137,8 +141,7 @@ export class LoopWriter<Context> {
     });
     const store = lanes === 1 ? `v128.store32_lane offset=${offset} 0` : `v128.store offset=${offset}`;
     const writes = [...stores].map(([index, expr]) => `(${store} (local.get $a${index}) ${read(expr)})`);
-    this.#temporaries = Math.max(this.#temporaries, temporaries);
-    return [...lines, ...writes].join('\n');
+    return [...lines, ...writes];
   }
 
   // Constants are read from the table too: V8 rebuilds a `v128.const` on every turn of a loop.
