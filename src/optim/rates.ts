@@ -19,7 +19,7 @@ export interface RateContext {
 }
 
 /** What `Plateau` calls the mean training loss of an epoch. */
-export const TRAINING_LOSS = 'trainingLoss';
+const TRAINING_LOSS = 'trainingLoss';
 
 export function scheduledRate(schedule: ScheduleSpec, base: number, context: RateContext): number {
   if (schedule.name === 'plateau') return plateauRate(schedule, base, context);
@@ -52,12 +52,22 @@ export function scoresRead(schedule: ScheduleSpec | undefined): string[] {
   return schedule?.name === 'plateau' && schedule.metric && schedule.metric !== TRAINING_LOSS ? [schedule.metric] : [];
 }
 
+/** The schedule with `metric` given to each plateau that names none. */
+function watching(metric: string, schedule: ScheduleSpec): ScheduleSpec {
+  if (schedule.name === 'plateau') return { ...schedule, metric: schedule.metric ?? metric };
+  if (schedule.name !== 'sequence') return schedule;
+  const phases = schedule.phases.map((phase) => ({ ...phase, schedule: watching(metric, phase.schedule) }));
+  return { ...schedule, phases };
+}
+
 function sequenceRate({ phases, unit }: ScheduleSpec & { name: 'sequence' }, base: number, all: RateContext): number {
   let rate = base;
   let start = 0;
+  // A phase that has had no validation yet must not take that for a run without any, and turn to the training loss.
+  const defaultMetric = defaultMetricOf(all);
   for (const { schedule, length = Infinity } of phases) {
     const end = Math.min(all[unit], start + length);
-    rate = scheduledRate(schedule, rate, {
+    rate = scheduledRate(watching(defaultMetric, schedule), rate, {
       ...all,
       [unit]: end - start,
       validations: all.validations
@@ -71,18 +81,16 @@ function sequenceRate({ phases, unit }: ScheduleSpec & { name: 'sequence' }, bas
   return rate;
 }
 
+function defaultMetricOf({ validations, higherIsBetter }: RateContext): string {
+  return validations.length > 0 || 'loss' in higherIsBetter ? 'loss' : TRAINING_LOSS;
+}
+
 /** The figures that a plateau watches, oldest first, signed so that lower is better. */
-function watchedFigures(metric: string | undefined, context: RateContext): readonly number[] {
-  const { validations, higherIsBetter, epochLosses } = context;
-  const validates = validations.length > 0;
-  if (metric === TRAINING_LOSS || (metric === undefined && !validates)) return epochLosses;
-  const name = metric ?? 'loss';
-  const scored = validations.filter(({ scores }) => name in scores);
-  if (validates && scored.length === 0) {
-    const known = [...Object.keys(validations[0].scores), TRAINING_LOSS].join(', ');
-    throw new RangeError(`Plateau watches "${name}", which validation does not give. Use one of: ${known}.`);
-  }
-  return scored.map(({ scores }) => (higherIsBetter[name] ? -scores[name] : scores[name]));
+function watchedFigures(name: string, { validations, higherIsBetter, epochLosses }: RateContext): readonly number[] {
+  if (name === TRAINING_LOSS) return epochLosses;
+  return validations
+    .filter(({ scores }) => name in scores)
+    .map(({ scores }) => (higherIsBetter[name] ? -scores[name] : scores[name]));
 }
 
 function plateauRate(plateau: PlateauSpec, base: number, context: RateContext): number {
@@ -90,7 +98,7 @@ function plateauRate(plateau: PlateauSpec, base: number, context: RateContext): 
   let best = Infinity;
   let stalled = 0;
   let cooling = 0;
-  for (const figure of watchedFigures(plateau.metric, context)) {
+  for (const figure of watchedFigures(plateau.metric ?? defaultMetricOf(context), context)) {
     const improved = figure < best - plateau.minDelta;
     if (improved) best = figure;
     stalled = improved || cooling > 0 ? 0 : stalled + 1;
