@@ -75,20 +75,26 @@ export abstract class BuiltInMetric implements Metric {
 
   add(tally: unknown, batch: MetricBatch): unknown {
     if (batch.rows === 0) return tally;
-    try {
-      this.#scoring.add(tally, this.#fromLogits === undefined ? batch : { ...batch, fromLogits: this.#fromLogits });
-    } catch (cause) {
-      if (!(cause instanceof RangeError)) throw cause;
-      throw new RangeError(`Metric "${this.name}": ${cause.message}`, { cause });
-    }
+    const read = this.#fromLogits === undefined ? batch : { ...batch, fromLogits: this.#fromLogits };
+    this.#naming(() => this.#scoring.add(tally, read));
     return tally;
   }
 
   merge(a: unknown, b: unknown): unknown {
-    return this.#scoring.merge(a, b);
+    return this.#naming(() => this.#scoring.merge(a, b));
   }
 
   result(tally: unknown): number | number[][] {
     return this.#scoring.result(tally);
+  }
+
+  /** A scoring refuses with a RangeError, and leaves it to this to say which metric did. */
+  #naming<Result>(work: () => Result): Result {
+    try {
+      return work();
+    } catch (cause) {
+      if (!(cause instanceof RangeError)) throw cause;
+      throw new RangeError(`Metric "${this.name}": ${cause.message}`, { cause });
+    }
   }
 }

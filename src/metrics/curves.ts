@@ -26,7 +26,20 @@ type Sides = [number[], number[]];
 
 interface Tally {
   curves: Sides[];
+  /** How many scores the curves keep. */
+  kept: number;
   sawNaN: boolean;
+}
+
+// At eight bytes a score, and twice that while merging, more could exhaust the driver's heap.
+const MAX_KEPT = 50_000_000;
+
+function withinLimit(kept: number): number {
+  if (kept <= MAX_KEPT) return kept;
+  throw new RangeError(
+    `an exact area keeps a score for each row and class, and at most ${MAX_KEPT.toLocaleString('en')} of them. ` +
+      'To count them in constant memory, give it an option such as thresholds: 1000.',
+  );
 }
 
 /** The negatives and positives at or above a threshold. */
@@ -103,8 +116,10 @@ function curveScoring({ thresholds, multiLabel }: CurveOptions, strip: Strip): S
   }
 
   return {
-    empty: () => ({ curves: [], sawNaN: false }),
+    empty: () => ({ curves: [], kept: 0, sawNaN: false }),
     add(tally, batch) {
+      const scores = batch.classes === 2 && !multiLabel ? caseCount(batch) : batch.predictions.length;
+      if (!thresholds) tally.kept = withinLimit(tally.kept + scores);
       forEachScore(batch, multiLabel, (curve, label, score) => {
         tally.curves[curve] ??= [emptySide(), emptySide()];
         const side = tally.curves[curve][label];
@@ -114,6 +129,7 @@ function curveScoring({ thresholds, multiLabel }: CurveOptions, strip: Strip): S
       });
     },
     merge: (a, b) => ({
+      kept: withinLimit(a.kept + b.kept),
       curves: mergeLists(a.curves, b.curves, (x, y): Sides => [mergeSide(x[0], y[0]), mergeSide(x[1], y[1])]),
       sawNaN: a.sawNaN || b.sawNaN,
     }),
