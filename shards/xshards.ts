@@ -274,7 +274,7 @@ export class XShards {
 
   /** Cuts the rows, in their order, into partitions of equal size. */
   async repartition(partitions: number): Promise<XShards> {
-    checkOptions('repartition', shardOptions.required({ partitions: true }), { partitions });
+    checkOptions('repartition', z.strictObject({ partitions: partitionsOption }), { partitions });
     return new XShards(await repartition(this.#lineage, partitions));
   }
 

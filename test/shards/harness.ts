@@ -1,5 +1,7 @@
 import { afterAll, beforeAll } from 'vitest';
 import { recordsOf } from '../../shards/arrow/values.ts';
+import type * as tasks from '../../shards/tasks.ts';
+import { driverOf } from '../../src/cluster/cluster.ts';
 import { Cluster, type XShards } from '../../src/index.ts';
 
 /** One cluster for the calling file. The result serves as the options of `XShards.from`. */
@@ -16,3 +18,9 @@ export const rowsOf = async (shards: XShards) => recordsOf(await shards.collect(
 export const columnOf = async (shards: XShards, name: string) => (await rowsOf(shards)).map((row) => row[name]);
 export const range = (length: number) => Array.from({ length }, (_, index) => index);
 export const ids = (length: number) => ({ id: Int32Array.from(range(length)) });
+
+export async function storeUsage(cluster: Cluster) {
+  const driver = await driverOf(cluster);
+  const members = driver.members.map(({ id }) => id);
+  return driver.tasks<typeof tasks>('shards').callAll(members, 'storeUsage', () => undefined);
+}

@@ -43,7 +43,9 @@ function parseExpression(source: string, finish = (expression: string): string =
       members: members && member !== undefined ? [...new Set([...members, member])] : undefined,
     });
   }
-  return { source: finish(source), outer, usesOuterThis: scopes.some((scope) => scope.thisFound && !bindsThis(scope)) };
+  // tsc passes a bare `this` to its async helper, whether or not the function needs it.
+  const usesOuterThis = /\bthis\??[.[]/.test(source) && scopes.some((scope) => scope.thisFound && !bindsThis(scope));
+  return { source: finish(source), outer, usesOuterThis };
 }
 
 function bindsThis(scope: Scope | null): boolean {
