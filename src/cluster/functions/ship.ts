@@ -103,16 +103,18 @@ class Packer {
       fn,
       uses.map(([name]) => name),
     );
-    for (const [name, { isAssigned, members }] of uses) {
+    for (const [name, use] of uses) {
       // A name that is in no scope is a global, or a slip that the executor reports.
       if (!values.has(name)) continue;
+      const value = values.get(name);
+      // Transpilers' helpers replace themselves on their first call, with something that does the same.
+      const isAssigned = use.isAssigned && value !== fn;
       // Each function gets its own copy, so only a helper's private state may change.
       if (this.#assigned.get(name) || (isAssigned && (index === 0 || this.#assigned.has(name)))) {
         throw new Obstacle(`depends on an assignment to the outer variable "${name}"`);
       }
       this.#assigned.set(name, isAssigned);
-      const value = values.get(name);
-      outer.push([name, naming(`uses the outer variable "${name}", which`, () => this.carry(value, members))]);
+      outer.push([name, naming(`uses the outer variable "${name}", which`, () => this.carry(value, use.members))]);
     }
     return { kind: 'function', index };
   }
