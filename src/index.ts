@@ -37,7 +37,7 @@ export type { ReadOptions, ReadWarning, TextReadOptions } from '../shards/reader
 export { type ReadParquetOptions, readParquet } from '../shards/readers/parquet/read-parquet.ts';
 export { readTfRecord } from '../shards/readers/tfrecord/read-tfrecord.ts';
 export type { WriteCsvOptions, WriteOptions } from '../shards/writers/write.ts';
-export { type Row, type ShardOptions, type ShardOptions, XShards, XShards } from '../shards/xshards.ts';
+export { type Row, type ShardOptions, XShards } from '../shards/xshards.ts';
 export {
   And,
   EarlyStopping,
