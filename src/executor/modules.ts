@@ -4,6 +4,7 @@ const modules: Record<string, () => Promise<object>> = {
   feed: () => import('../../shards/feed/tasks.ts'),
   readers: () => import('../../shards/readers/tasks.ts'),
   shards: () => import('../../shards/tasks.ts'),
+  training: () => import('../training/tasks.ts'),
 };
 
 /** `name` is a key of the table, or the `file:` URL of a module on the executor's host. */

@@ -1,0 +1,87 @@
+import type { FeedHandle, RowCursor, RowTargets } from '../../shards/feed/contract.ts';
+import { openCursor } from '../../shards/feed/cursor.ts';
+import type { TaskContext } from '../cluster/contract.ts';
+import { Interleaving, shuffledOrder } from './schedule.ts';
+
+export interface BatchSource {
+  readonly feed: FeedHandle;
+  readonly sizes: readonly number[];
+  readonly seed: number;
+  readonly shuffle: boolean;
+}
+
+/** Reads one executor's share of each global batch from the partitions that it holds. */
+export class BatchReader {
+  /** Rows in all of this executor's partitions. */
+  readonly localRows: number;
+  readonly #source: BatchSource;
+  readonly #interleaving: Interleaving;
+  readonly #partitions: readonly number[];
+  readonly #cursors: RowCursor[] = [];
+  #epoch: number | undefined;
+  /** For each partition: the next place to read, the place where the batch ends, and that row's place in the batch. */
+  readonly #next: Float64Array;
+  readonly #end: Float64Array;
+  readonly #position: Float64Array;
+
+  constructor(source: BatchSource, rank: number, executors: number) {
+    const { sizes } = source;
+    this.#source = source;
+    this.#interleaving = new Interleaving(sizes);
+    this.#partitions = [...sizes.keys()].filter((partition) => partition % executors === rank && sizes[partition] > 0);
+    this.localRows = this.#partitions.reduce((total, partition) => total + sizes[partition], 0);
+    this.#next = new Float64Array(sizes.length);
+    this.#end = new Float64Array(sizes.length);
+    this.#position = new Float64Array(sizes.length);
+  }
+
+  /** Rows in one epoch, on all executors. */
+  get rows(): number {
+    return this.#interleaving.rows;
+  }
+
+  async enter(context: TaskContext, epoch: number): Promise<void> {
+    if (epoch === this.#epoch) return;
+    this.close();
+    const { feed, sizes, seed, shuffle } = this.#source;
+    for (const partition of this.#partitions) {
+      const order = shuffle ? shuffledOrder(sizes[partition], seed, epoch, partition) : undefined;
+      this.#cursors.push(await openCursor(context, feed, partition, { order, augment: { seed, epoch } }));
+    }
+    this.#epoch = epoch;
+  }
+
+  /** Turns to the batch between two places of the epoch's sequence, and returns how many of its rows are here. */
+  select(from: number, to: number): number {
+    const next = this.#interleaving.countsBefore(from, this.#next);
+    const end = this.#interleaving.countsBefore(to, this.#end);
+    let position = 0;
+    for (let partition = 0; partition < next.length; partition++) {
+      this.#position[partition] = position;
+      position += end[partition] - next[partition];
+    }
+    let rows = 0;
+    for (const partition of this.#partitions) rows += end[partition] - next[partition];
+    return rows;
+  }
+
+  /** Copies the selected batch's next `rows` local rows, and notes each one's place in the global batch. */
+  read(rows: number, targets: RowTargets, positions: Int32Array): void {
+    let filled = 0;
+    for (let index = 0; filled < rows; index++) {
+      const partition = this.#partitions[index];
+      const count = Math.min(rows - filled, this.#end[partition] - this.#next[partition]);
+      if (count === 0) continue;
+      this.#cursors[index].read(this.#next[partition], count, targets, filled);
+      for (let row = 0; row < count; row++) positions[filled + row] = this.#position[partition] + row;
+      this.#next[partition] += count;
+      this.#position[partition] += count;
+      filled += count;
+    }
+  }
+
+  close(): void {
+    for (const cursor of this.#cursors.splice(0)) cursor.close();
+    this.#epoch = undefined;
+  }
+}

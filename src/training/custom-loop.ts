@@ -1,0 +1,82 @@
+/** The executor's side of `cluster.run`. */
+import type { Table } from 'apache-arrow';
+import { storeOf } from '../../shards/core/store.ts';
+import type { TaskContext } from '../cluster/contract.ts';
+import type { ShippedFunction } from '../cluster/functions/contract.ts';
+import { reviveFunction } from '../cluster/functions/revive.ts';
+import { Group, type Summable } from './collectives.ts';
+import { Lockstep } from './lockstep.ts';
+import type { PieceState, ReplicaStart } from './protocol.ts';
+import { Replica } from './replica.ts';
+import { type LoopPosition, ReplicaTrainer, type Trainer, type TrainerStart } from './trainer.ts';
+
+export interface RunContext {
+  /** From 0 to `size - 1`. */
+  readonly rank: number;
+  readonly size: number;
+  /** This rank's partitions of `data`: those whose number modulo `size` is `rank`. All are loaded when this is first read. */
+  readonly partitions: readonly Table[];
+  /** The sum (the default) or mean over all ranks, with the same bits on each. */
+  allReduce<Value extends number | Summable>(
+    value: Value,
+    op?: 'sum' | 'mean',
+  ): Promise<Value extends number ? number : Value>;
+  /** Gives every rank the value that `root` passed. Default root: 0. */
+  broadcast<Value>(value: Value, root?: number): Promise<Value>;
+  barrier(): Promise<void>;
+  /** Needs the option `estimator`. */
+  readonly trainer: Trainer;
+}
+
+export interface LoopStart {
+  readonly fn: ShippedFunction;
+  readonly channel: string;
+  readonly executorIds: readonly number[];
+  readonly rank: number;
+  readonly partitionKeys?: readonly string[];
+  readonly training?: TrainerStart & { readonly replica: ReplicaStart };
+}
+
+export interface LoopOutcome {
+  readonly result: unknown;
+  readonly position?: LoopPosition;
+  readonly pieces: readonly PieceState[];
+}
+
+export async function runLoop(start: LoopStart, context: TaskContext): Promise<LoopOutcome> {
+  const { rank, executorIds, partitionKeys, training } = start;
+  const lockstep = new Lockstep(new Group(context.channel(start.channel), executorIds, rank));
+  const replica = training && (await Replica.open(training.replica, context.self.threads));
+  const trainer = replica && new ReplicaTrainer(replica, lockstep, context, training);
+  let partitions: Table[] | undefined;
+  const runContext: RunContext = {
+    rank,
+    size: executorIds.length,
+    get partitions() {
+      if (!partitionKeys) throw new Error('There are no partitions. Pass the option `data` to cluster.run.');
+      partitions ??= partitionKeys.map((key) => storeOf(context).get(key));
+      return partitions;
+    },
+    get trainer() {
+      if (!trainer) throw new Error('There is no trainer. Pass the options `estimator` and `data` to cluster.run.');
+      return trainer;
+    },
+    allReduce: (value, op) => lockstep.allReduce(value, op) as never,
+    broadcast: (value, root) => lockstep.broadcast(value, root),
+    barrier: () => lockstep.together('called barrier', () => {}),
+  };
+  // A function that waits for something of its own must not keep the call open after another rank has failed.
+  const aborted = new Promise<never>((_, reject) =>
+    context.signal.addEventListener('abort', () => reject(context.signal.reason)),
+  );
+  try {
+    const result = await Promise.race([
+      aborted,
+      reviveFunction<(context: RunContext) => unknown>(start.fn)(runContext),
+    ]);
+    await lockstep.together('returned', () => {});
+    return { result, position: trainer?.position, pieces: replica?.report() ?? [] };
+  } finally {
+    await replica?.dispose();
+  }
+}

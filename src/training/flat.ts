@@ -1,0 +1,65 @@
+/** Between the driver's list of weights and the executors' flat vector. */
+import type { Signature } from '../runtime/contract.ts';
+import type { PieceState, ReplicaStart, TrainedValues, TrainingSetup, WeightState } from './protocol.ts';
+import { type Piece, piecesOf, slicePlanFor } from './slices.ts';
+
+export function flatSize({ weights }: Signature): number {
+  return weights.reduce((total, { size }) => total + size, 0);
+}
+
+export function flatten(signature: Signature, weights: readonly Pick<TrainedValues, 'values'>[]): Float32Array {
+  const flat = new Float32Array(flatSize(signature));
+  for (const [index, { offset }] of signature.weights.entries()) flat.set(weights[index].values, offset);
+  return flat;
+}
+
+/** What each rank needs to go on from these weights. */
+export function replicaStarts(
+  setup: TrainingSetup,
+  state: readonly WeightState[],
+  executorIds: readonly number[],
+): ReplicaStart[] {
+  const { signature } = setup.program;
+  const plan = slicePlanFor(setup, executorIds.length);
+  const weights = flatten(signature, state);
+  return executorIds.map((_, rank) => {
+    const pieces = piecesOf(signature, plan, rank).map((piece) => cutState(signature, state, piece));
+    return { setup, executorIds, rank, weights, pieces };
+  });
+}
+
+function cutState(
+  signature: Signature,
+  weights: readonly WeightState[],
+  { weight, start, end }: Piece,
+): Omit<TrainedValues, 'values'> {
+  const { offset } = signature.weights[weight];
+  return mapState(weights[weight], (array) => array.subarray(start - offset, end - offset));
+}
+
+/** The weights with every reported piece in place. Those that no piece mentions stay as they were. */
+export function joinPieces(previous: readonly WeightState[], pieces: readonly PieceState[]): WeightState[] {
+  const joined = [...previous];
+  for (const piece of pieces) {
+    const old = previous[piece.weight];
+    if (joined[piece.weight] === old) {
+      const allocate = (): Float32Array => new Float32Array(old.values.length);
+      joined[piece.weight] = { ...old, values: allocate(), ...mapState(piece, allocate) };
+    }
+    const target = joined[piece.weight];
+    target.values.set(piece.values, piece.start);
+    for (const [slot, array] of piece.optimizerState.entries()) target.optimizerState[slot].set(array, piece.start);
+    for (const [name, array] of Object.entries(piece.extras)) target.extras[name].set(array, piece.start);
+  }
+  return joined;
+}
+
+export function mapState(
+  { optimizerState, extras }: Omit<TrainedValues, 'values'>,
+  change: (array: Float32Array) => Float32Array,
+): Omit<TrainedValues, 'values'> {
+  return {
+    optimizerState: optimizerState.map(change),
+    extras: Object.fromEntries(Object.entries(extras).map(([name, array]) => [name, change(array)])),
+  };
+}

@@ -1,0 +1,89 @@
+/** The executor's side of `evaluate` and `predict`: a forward program run over one partition at a time. */
+import { type Data, Field, makeData, Struct, type Table } from 'apache-arrow';
+import { withColumns } from '../../shards/arrow/table.ts';
+import { numberData, tensorData } from '../../shards/arrow/tensor.ts';
+import { predictionColumns } from '../../shards/features/tabular/predictions.ts';
+import type { FeedHandle } from '../../shards/feed/contract.ts';
+import { cursorOver } from '../../shards/feed/cursor.ts';
+import type { ForwardRunner, Program } from '../runtime/contract.ts';
+import { openForwardRunner } from '../runtime/open.ts';
+import { reviveMetric, type TravellingMetric } from './shipped-metrics.ts';
+import { type BoundMetric, rowSize, type ScoredBatch, Tallies } from './tallies.ts';
+
+export interface ForwardSetup {
+  readonly program: Program;
+  readonly weights: Float32Array;
+  readonly feed: FeedHandle;
+  readonly batchSize: number;
+  readonly fromLogits: boolean;
+  readonly metrics: readonly TravellingMetric[];
+  readonly groupCount: number;
+  /** The fitted encoder, which turns outputs back into labels. */
+  readonly encoder?: Parameters<typeof predictionColumns>[0];
+}
+
+export class ForwardPass {
+  readonly #setup: ForwardSetup;
+  readonly #runner: ForwardRunner;
+  readonly #metrics: readonly BoundMetric[];
+
+  static async open(setup: ForwardSetup, threads: number): Promise<ForwardPass> {
+    const { program, weights, batchSize } = setup;
+    return new ForwardPass(setup, await openForwardRunner(program, { threads, maxRows: batchSize, weights }));
+  }
+
+  private constructor(setup: ForwardSetup, runner: ForwardRunner) {
+    this.#setup = setup;
+    this.#runner = runner;
+    this.#metrics = setup.metrics.map(reviveMetric);
+  }
+
+  /** One tally for each metric, over the first `rows` rows of a feed's partition. */
+  async tally(records: Table, rows: number): Promise<unknown[]> {
+    const tallies = new Tallies(this.#metrics, this.#setup.program.signature, this.#setup.fromLogits);
+    await this.#eachBatch(records, rows, (batch) => tallies.add(batch));
+    return tallies.totals;
+  }
+
+  /** `source` with the predictions for its rows, which `records` holds as tensors. */
+  async predict(source: Table, records: Table): Promise<Table> {
+    const { program, encoder, fromLogits } = this.#setup;
+    const slots = program.signature.outputs;
+    const widths = slots.map(rowSize);
+    const predictions = widths.map((width) => new Float32Array(source.numRows * width));
+    await this.#eachBatch(records, source.numRows, ({ rows, outputs }, start) => {
+      for (const [index, width] of widths.entries()) {
+        predictions[index].set(outputs[index].subarray(0, rows * width), start * width);
+      }
+    });
+    if (encoder && slots.length === 1) {
+      return withColumns(source, predictionColumns(encoder, predictions[0], widths[0], fromLogits ? 0 : 0.5));
+    }
+    const children = predictions.map(
+      (values, index): Data => (widths[index] === 1 ? numberData(values) : tensorData(values, widths[index])),
+    );
+    if (slots.length === 1) return withColumns(source, [['prediction', children[0]]]);
+    const type = new Struct(slots.map(({ name }, index) => new Field(name, children[index].type, true)));
+    return withColumns(source, [['prediction', makeData({ type, length: source.numRows, nullCount: 0, children })]]);
+  }
+
+  dispose(): Promise<void> {
+    return this.#runner.dispose();
+  }
+
+  async #eachBatch(records: Table, total: number, use: (batch: ScoredBatch, start: number) => void): Promise<void> {
+    const { feed, batchSize, groupCount } = this.#setup;
+    const { inputs, labels } = this.#runner;
+    const groups = Array.from({ length: groupCount }, () => new Float64Array(batchSize));
+    const cursor = cursorOver(records, feed);
+    try {
+      for (let start = 0; start < total; start += batchSize) {
+        const rows = Math.min(batchSize, total - start);
+        cursor.read(start, rows, { inputs, labels, groups }, 0);
+        use({ rows, labels, groups, ...(await this.#runner.run(rows)) }, start);
+      }
+    } finally {
+      cursor.close();
+    }
+  }
+}

@@ -1,0 +1,117 @@
+import type { RowTargets } from '../../shards/feed/contract.ts';
+import type { Arena } from '../optim/arena.ts';
+import { type VectorKernels, vectorKernels } from '../optim/vectors.ts';
+import type { SparseGradient, StepResult, TrainingRunner } from '../runtime/contract.ts';
+import type { BatchReader } from './batches.ts';
+import type { TrainingSetup } from './protocol.ts';
+import { sizeOfRole } from './slices.ts';
+import type { Stopwatch } from './stopwatch.ts';
+
+/** One executor's part of a step, scaled so that the parts simply add up. The dense gradient is in the flat vector. */
+export interface Contribution {
+  readonly objective: number;
+  readonly sparse: readonly SparseGradient[];
+}
+
+export interface GradientRequest {
+  /** Local rows of the selected batch. */
+  readonly rows: number;
+  /** Rows of all the parts that will be added up. */
+  readonly totalRows: number;
+  readonly iteration: number;
+  readonly watch: Stopwatch;
+  readonly afterStage?: (stage: number) => void;
+  readonly afterRun?: (rows: number, result: StepResult) => void;
+}
+
+const NO_ROWS: SparseGradient = { ids: new Int32Array(0), rows: new Float32Array(0) };
+
+/** Runs the local rows of a batch through the model, at once or in micro-batches. */
+export class LocalGradients {
+  readonly #setup: TrainingSetup;
+  readonly #runner: TrainingRunner;
+  readonly #batches: BatchReader;
+  readonly #targets: RowTargets;
+  readonly #kernels: VectorKernels;
+  readonly #nothing: Contribution;
+  readonly #state: Float32Array;
+  /** The dense gradients and the new state; with micro-batches, also the running sum of each. */
+  readonly #results: readonly Float32Array[];
+  readonly #sums: readonly Float32Array[];
+
+  constructor(setup: TrainingSetup, runner: TrainingRunner, batches: BatchReader, arena: Arena, flat: Float32Array) {
+    const { signature } = setup.program;
+    const dense = sizeOfRole(signature, 'dense');
+    const stateStart = dense + sizeOfRole(signature, 'sparse');
+    this.#setup = setup;
+    this.#runner = runner;
+    this.#batches = batches;
+    this.#targets = { inputs: runner.inputs, labels: runner.labels, weights: runner.rowWeights };
+    this.#kernels = vectorKernels(arena);
+    this.#nothing = {
+      objective: 0,
+      sparse: signature.weights.filter(({ role }) => role === 'sparse').map(() => NO_ROWS),
+    };
+    this.#state = flat.subarray(stateStart, stateStart + sizeOfRole(signature, 'state'));
+    this.#results = [flat.subarray(0, dense), this.#state];
+    this.#sums = setup.microBatches > 1 ? this.#results.map(({ length }) => arena.floats(length)) : [];
+  }
+
+  async compute(request: GradientRequest): Promise<Contribution> {
+    if (request.rows === 0) {
+      for (const result of this.#results) result.fill(0);
+      return this.#nothing;
+    }
+    const most = Math.ceil(request.rows / this.#setup.microBatches);
+    return most === request.rows ? this.#run(most, request, request.afterStage) : this.#accumulate(most, request);
+  }
+
+  async #accumulate(most: number, request: GradientRequest): Promise<Contribution> {
+    let objective = 0;
+    const tables: SparseGradient[][] = this.#nothing.sparse.map(() => []);
+    for (const sum of this.#sums) sum.fill(0);
+    for (let left = request.rows; left > 0; left -= most) {
+      const result = await this.#run(Math.min(most, left), request);
+      objective += result.objective;
+      for (const [table, { ids, rows }] of result.sparse.entries()) {
+        tables[table].push({ ids: ids.slice(), rows: rows.slice() });
+      }
+      for (const [index, sum] of this.#sums.entries()) {
+        this.#kernels.sum(left > most ? sum : this.#results[index], [sum, this.#results[index]]);
+      }
+    }
+    request.watch.lap('compute');
+    return { objective, sparse: tables.map(joinSparse) };
+  }
+
+  async #run(rows: number, request: GradientRequest, afterStage?: (stage: number) => void): Promise<StepResult> {
+    const { totalRows, iteration, watch } = request;
+    const runner = this.#runner;
+    this.#batches.read(rows, this.#targets, runner.positions);
+    for (let row = 0; row < rows; row++) runner.rowWeights[row] /= totalRows;
+    watch.lap('data');
+    // Regularisers and moving statistics belong to the whole batch, so each part brings its share of them.
+    const share = rows / totalRows;
+    const result = await runner.step(
+      { rows, penaltyScale: share, seed: this.#setup.source.seed, step: iteration },
+      afterStage,
+    );
+    if (this.#state.length > 0) this.#kernels.scale(this.#state, share);
+    request.afterRun?.(rows, result);
+    watch.lap('compute');
+    return result;
+  }
+}
+
+function joinSparse(parts: readonly SparseGradient[]): SparseGradient {
+  const ids = new Int32Array(parts.reduce((total, part) => total + part.ids.length, 0));
+  const rows = new Float32Array(parts.reduce((total, part) => total + part.rows.length, 0));
+  let [idsDone, rowsDone] = [0, 0];
+  for (const part of parts) {
+    ids.set(part.ids, idsDone);
+    rows.set(part.rows, rowsDone);
+    idsDone += part.ids.length;
+    rowsDone += part.rows.length;
+  }
+  return { ids, rows };
+}

@@ -1,0 +1,26 @@
+/** What an executor keeps between one task and the next, under names that the driver chose. */
+import type { ForwardPass } from './forward.ts';
+import type { Replica } from './replica.ts';
+
+class Registry<Entry extends { dispose(): Promise<void> }> {
+  readonly #entries = new Map<string, Entry>();
+
+  add(session: string, entry: Entry): void {
+    this.#entries.set(session, entry);
+  }
+
+  get(session: string): Entry {
+    const entry = this.#entries.get(session);
+    if (!entry) throw new Error(`This executor holds no model for session ${session}.`);
+    return entry;
+  }
+
+  async dispose(session: string): Promise<void> {
+    const entry = this.#entries.get(session);
+    this.#entries.delete(session);
+    await entry?.dispose();
+  }
+}
+
+export const replicas = new Registry<Replica>();
+export const forwardPasses = new Registry<ForwardPass>();

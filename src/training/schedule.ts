@@ -1,0 +1,66 @@
+/**
+ * The batch schedule: a pure function of seed, epoch and partition sizes, so batches never depend on the executors.
+ * An epoch is one sequence of all rows, in which each partition is shuffled and the partitions are interleaved in
+ * proportion to their size. A batch is a stretch of that sequence, with its rows listed partition by partition.
+ *
+ * Checkpoints store a place in this sequence, so changing it would break an exact resume.
+ */
+export class Interleaving {
+  readonly rows: number;
+  /** `#starts[p]` is the number of rows in the partitions before p. */
+  readonly #starts: number[] = [0];
+
+  constructor(sizes: readonly number[]) {
+    for (const [partition, size] of sizes.entries()) this.#starts.push(this.#starts[partition] + size);
+    this.rows = this.#starts[sizes.length];
+  }
+
+  /** How many of the sequence's first `place` rows come from each partition. No count falls as `place` grows. */
+  countsBefore(place: number, counts: Float64Array = new Float64Array(this.#starts.length - 1)): Float64Array {
+    if (counts.length > 0) this.#divide(place, 0, counts.length, counts);
+    return counts;
+  }
+
+  // Rounding each partition's share on its own would not add up to `place`. Halving does, at every level.
+  #divide(count: number, first: number, end: number, counts: Float64Array): void {
+    if (end - first === 1) {
+      counts[first] = count;
+      return;
+    }
+    const middle = (first + end) >>> 1;
+    const starts = this.#starts;
+    const left = roundedShare(count, starts[middle] - starts[first], starts[end] - starts[first]);
+    this.#divide(left, first, middle, counts);
+    this.#divide(count - left, middle, end, counts);
+  }
+}
+
+function roundedShare(count: number, part: number, whole: number): number {
+  if (count === 0) return 0;
+  const doubled = 2 * count * part + whole;
+  if (doubled <= Number.MAX_SAFE_INTEGER) return (doubled - (doubled % (2 * whole))) / (2 * whole);
+  return Number((2n * BigInt(count) * BigInt(part) + BigInt(whole)) / (2n * BigInt(whole)));
+}
+
+/** The order in which an epoch visits the rows of one partition. */
+export function shuffledOrder(rows: number, seed: number, epoch: number, partition: number): Uint32Array {
+  const key = [seed / 2 ** 32, epoch, partition].reduce(
+    (mixed, part) => scramble(mixed + (part >>> 0)),
+    scramble(seed),
+  );
+  const order = new Uint32Array(rows);
+  for (let row = 0; row < rows; row++) {
+    const place = Math.floor((scramble(scramble(row) ^ key) / 2 ** 32) * (row + 1));
+    order[row] = order[place];
+    order[place] = row;
+  }
+  return order;
+}
+
+/** A one-to-one mix of 32 bits, with the constants of MurmurHash3's last stage. */
+function scramble(value: number): number {
+  let bits = (value + 0x9e3779b9) | 0;
+  bits = Math.imul(bits ^ (bits >>> 16), 0x85ebca6b);
+  bits = Math.imul(bits ^ (bits >>> 13), 0xc2b2ae35);
+  return (bits ^ (bits >>> 16)) >>> 0;
+}

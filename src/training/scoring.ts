@@ -1,0 +1,80 @@
+/** The driver's side of `evaluate` and `predict`. Rows stay on the executors; tallies come back. */
+import { randomUUID } from 'node:crypto';
+import { Lineage } from '../../shards/core/lineage.ts';
+import type { Feed } from '../../shards/feed/contract.ts';
+import type { Driver, TaskCaller } from '../cluster/contract.ts';
+import type { ForwardSetup } from './forward.ts';
+import { Interleaving } from './schedule.ts';
+import type * as trainingTasks from './tasks.ts';
+
+type Tasks = TaskCaller<typeof trainingTasks>;
+
+/** For each partition in order, one tally for each metric. The `rows` scored are drawn from all partitions. */
+export async function tallyPartitions(feed: Feed, setup: ForwardSetup, rows: number): Promise<unknown[][]> {
+  const counts = new Interleaving(feed.sizes).countsBefore(rows);
+  const model = new RemoteModel(feed.lineage.driver, setup);
+  try {
+    return await feed.lineage.map((ref, executorId, options) =>
+      model.use(executorId, (tasks, session) =>
+        tasks.call(executorId, 'tally', { session, ref, rows: counts[ref.partition] }, options),
+      ),
+    );
+  } finally {
+    await model.unload();
+  }
+}
+
+export async function predictPartitions(source: Lineage, feed: Feed, setup: ForwardSetup): Promise<Lineage> {
+  const model = new RemoteModel(source.driver, setup);
+  try {
+    return await Lineage.build(source.driver, {
+      partitions: feed.sizes.length,
+      parents: [source, feed.lineage],
+      build: (job, executorId, options) =>
+        model.use(executorId, (tasks, session) => tasks.call(executorId, 'predict', { session, job }, options)),
+    });
+  } finally {
+    await model.unload();
+  }
+}
+
+/** Sends the program and weights to an executor once, when it is first given a partition. */
+class RemoteModel {
+  readonly #tasks: Tasks;
+  readonly #setup: ForwardSetup;
+  readonly #sessions = new Map<number, string>();
+  #keepLoaded = true;
+
+  constructor(driver: Driver, setup: ForwardSetup) {
+    this.#tasks = driver.tasks('training');
+    this.#setup = setup;
+  }
+
+  /** Calls for one executor must not overlap. */
+  async use<Result>(executorId: number, work: (tasks: Tasks, session: string) => Promise<Result>): Promise<Result> {
+    let session = this.#sessions.get(executorId);
+    if (session === undefined) {
+      session = randomUUID();
+      await this.#tasks.call(executorId, 'openForward', { session, setup: this.#setup });
+      this.#sessions.set(executorId, session);
+    }
+    try {
+      return await work(this.#tasks, session);
+    } finally {
+      if (!this.#keepLoaded) await this.#unloadFrom(executorId);
+    }
+  }
+
+  /** A lost partition of predictions may still be rebuilt afterwards; the model then stays only for that partition. */
+  async unload(): Promise<void> {
+    this.#keepLoaded = false;
+    await Promise.all([...this.#sessions.keys()].map((executorId) => this.#unloadFrom(executorId)));
+  }
+
+  async #unloadFrom(executorId: number): Promise<void> {
+    const session = this.#sessions.get(executorId);
+    this.#sessions.delete(executorId);
+    // A lost executor has nothing left to free.
+    if (session) await this.#tasks.call(executorId, 'closeForward', { session }).catch(() => {});
+  }
+}

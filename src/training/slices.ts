@@ -1,0 +1,77 @@
+import type { Program, Signature, WeightRole } from '../runtime/contract.ts';
+
+/** A stretch of one weight, in offsets of the flat vector. It may be empty. */
+export interface Piece {
+  readonly weight: number;
+  readonly start: number;
+  readonly end: number;
+}
+
+/** Who updates which of the dense weights. Embedding tables are whole on every executor. */
+export interface SlicePlan {
+  /** True: each executor updates a slice and publishes it (two hops). False: each repeats the whole update (one hop). */
+  readonly sliced: boolean;
+  /** `pieces[stage][rank]` has one piece for each dense weight of that stage. */
+  readonly pieces: readonly (readonly (readonly Piece[])[])[];
+}
+
+// Up to three executors, sending the whole gradient to each peer costs no more than twice the model's size.
+const MOST_EXECUTORS_FOR_ONE_HOP = 3;
+// Up to this many weights, repeating the update takes less time than a second hop.
+const MOST_WEIGHTS_FOR_ONE_HOP = 1 << 17;
+
+export function sizeOfRole({ weights }: Signature, role: WeightRole): number {
+  return weights.reduce((total, slot) => total + (slot.role === role ? slot.size : 0), 0);
+}
+
+export function slicePlanFor(setup: { program: Program; averageEvery?: number }, executors: number): SlicePlan {
+  const isLarge = sizeOfRole(setup.program.signature, 'dense') > MOST_WEIGHTS_FOR_ONE_HOP;
+  const sliced = !setup.averageEvery && executors > (isLarge ? 1 : MOST_EXECUTORS_FOR_ONE_HOP);
+  return planSlices(setup.program, executors, sliced);
+}
+
+/** Each stage is cut on its own, so that all executors have something to receive as soon as the first is done. */
+export function planSlices({ signature, stages }: Program, executors: number, sliced: boolean): SlicePlan {
+  const pieces = stages.map((stage) => {
+    const dense = stage.filter((weight) => signature.weights[weight].role === 'dense');
+    dense.sort((a, b) => signature.weights[a].offset - signature.weights[b].offset);
+    const total = dense.reduce((sum, weight) => sum + signature.weights[weight].size, 0);
+    return Array.from({ length: executors }, (_, rank) => {
+      const [from, to] = sliced ? evenCut(total, executors, rank) : [0, total];
+      let before = 0;
+      return dense.map((weight) => {
+        const { offset, size } = signature.weights[weight];
+        const within = (place: number): number => offset + Math.min(size, Math.max(0, place - before));
+        const piece = { weight, start: within(from), end: within(to) };
+        before += size;
+        return piece;
+      });
+    });
+  });
+  return { sliced, pieces };
+}
+
+/** The bounds of part `index`, when `length` values are cut into parts that differ by at most one. */
+export function evenCut(length: number, parts: number, index: number): [number, number] {
+  const boundary = (part: number): number => part * Math.floor(length / parts) + Math.min(part, length % parts);
+  return [boundary(index), boundary(index + 1)];
+}
+
+/** Everything that `rank` updates, in an order of weights that all ranks share: dense pieces, then whole tables. */
+export function piecesOf(signature: Signature, plan: SlicePlan, rank: number): Piece[] {
+  const tables = signature.weights.flatMap(({ role, offset, size }, weight) =>
+    role === 'sparse' ? [{ weight, start: offset, end: offset + size }] : [],
+  );
+  return [...plan.pieces.flatMap((stage) => stage[rank]), ...tables];
+}
+
+/** Joins neighbouring pieces, so that a message has few parts. */
+export function joinedRanges(pieces: readonly Piece[]): [number, number][] {
+  const ranges: [number, number][] = [];
+  for (const { start, end } of pieces) {
+    const last = ranges.at(-1);
+    if (last?.[1] === start) last[1] = end;
+    else if (end > start) ranges.push([start, end]);
+  }
+  return ranges;
+}

@@ -1,0 +1,53 @@
+/** The tasks that executors run for an estimator. */
+import type { BuildJob, PartitionInfo, PartitionRef } from '../../shards/core/contract.ts';
+import { buildPartition, withPartition } from '../../shards/core/partition.ts';
+import type { TaskContext } from '../cluster/contract.ts';
+import { runBlock } from './block.ts';
+import { ForwardPass, type ForwardSetup } from './forward.ts';
+import type { Block, BlockReport, PieceState, ReplicaStart } from './protocol.ts';
+import { forwardPasses, replicas } from './registry.ts';
+import { Replica } from './replica.ts';
+
+export { runLoop } from './custom-loop.ts';
+
+interface InSession {
+  readonly session: string;
+}
+
+export async function open(
+  { session, start }: InSession & { start: ReplicaStart },
+  context: TaskContext,
+): Promise<void> {
+  replicas.add(session, await Replica.open(start, context.self.threads));
+}
+
+export function run(input: InSession & { block: Block; channel: string }, context: TaskContext): Promise<BlockReport> {
+  return runBlock(replicas.get(input.session), input.block, input.channel, context);
+}
+
+export function report({ session }: InSession): PieceState[] {
+  return replicas.get(session).report();
+}
+
+export function close({ session }: InSession): Promise<void> {
+  return replicas.dispose(session);
+}
+
+export async function openForward(input: InSession & { setup: ForwardSetup }, context: TaskContext): Promise<void> {
+  forwardPasses.add(input.session, await ForwardPass.open(input.setup, context.self.threads));
+}
+
+export function tally(
+  input: InSession & { ref: PartitionRef; rows: number },
+  context: TaskContext,
+): Promise<unknown[]> {
+  return withPartition(input.ref, context, (records) => forwardPasses.get(input.session).tally(records, input.rows));
+}
+
+export function predict({ session, job }: InSession & { job: BuildJob }, context: TaskContext): Promise<PartitionInfo> {
+  return buildPartition(job, context, ([source, records]) => forwardPasses.get(session).predict(source, records));
+}
+
+export function closeForward({ session }: InSession): Promise<void> {
+  return forwardPasses.dispose(session);
+}
