@@ -61,12 +61,21 @@ export {
   When,
   type WhenOptions,
 } from '../triggers/index.ts';
-export { Cluster } from './cluster/cluster.ts';
 export type { ExecutorInfo } from './cluster/contract.ts';
 export type { KubernetesClusterOptions, SlurmClusterOptions, SparkClusterOptions } from './cluster/engine-options.ts';
 export { ExecutorError, ExecutorLostError } from './cluster/errors.ts';
 export { SharedValue } from './cluster/functions/shared-value.ts';
 export type { ListenClusterOptions, LocalClusterOptions } from './cluster/options.ts';
+export type { Action, ActionContext } from './estimator/actions/action.ts';
+export { ExportBest, RestoreBestWeights } from './estimator/actions/best.ts';
+export { MovingAverage } from './estimator/actions/moving-average.ts';
+export { CheckpointOnSignal } from './estimator/actions/on-signal.ts';
+export { Prune } from './estimator/actions/prune.ts';
+export { RecoverFromDivergence } from './estimator/actions/recover.ts';
+export { Cluster, type RunOptions } from './estimator/cluster.ts';
+export { Estimator, type Evaluation } from './estimator/estimator.ts';
+export type { History } from './estimator/fit/loop.ts';
+export type { EstimatorOptions, EvaluateOptions, FitOptions, PredictOptions } from './estimator/options.ts';
 export {
   Accuracy,
   BinaryAccuracy,
@@ -124,3 +133,5 @@ export {
   StepDecay,
   Warmup,
 } from './optim/schedules.ts';
+export type { EpochRecord } from './summary/events.ts';
+export type { RunContext } from './training/custom-loop.ts';

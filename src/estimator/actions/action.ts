@@ -1,0 +1,52 @@
+import type { LayersModel } from '@tensorflow/tfjs';
+import type { Progress, Trigger } from '../../../triggers/trigger.ts';
+import type { Signature } from '../../runtime/contract.ts';
+import type { Scores } from '../../summary/events.ts';
+import type { WeightState } from '../../training/protocol.ts';
+import type { Settings } from '../settings.ts';
+import type { Memory } from '../state.ts';
+
+/** Work for the driver during a fit. Training waits for it. */
+export interface Action {
+  readonly when: Trigger;
+  run(context: ActionContext): unknown;
+  /** Before the first step. */
+  start?(context: ActionContext): unknown;
+  /** After the last step and the last checkpoint, unless the fit failed. */
+  finish?(context: ActionContext): unknown;
+  /** @internal The extras that it keeps on the weights. A fit drops those that none of its actions claims. */
+  readonly extras?: readonly string[];
+  /** @internal After the fit has let go of everything, however it ended. */
+  release?(): void;
+}
+
+export interface ActionContext extends Progress {
+  /** Holds the current weights. If the action changes them, training continues from the changed ones. */
+  readonly model: LayersModel;
+  /** Ends the fit after this step. */
+  stop(reason?: string): void;
+  /** Adds a figure to the training summary. */
+  report(tag: string, value: number): void;
+  /** @internal */
+  readonly fit: FitControls;
+}
+
+/** What ready-made actions may do beyond a user's own. */
+export interface FitControls {
+  readonly settings: Settings;
+  readonly memory: Memory;
+  readonly signature: Signature;
+  /** When set, each weight's `average` follows it, with this decay after the given number of steps. */
+  decayAt?: (iteration: number) => number;
+  /** Set after a step whose loss was not finite. The fit fails unless an action clears it. */
+  divergence?: { readonly iteration: number; readonly loss: number };
+  weights(): Promise<readonly WeightState[]>;
+  replace(weights: readonly WeightState[]): Promise<void>;
+  /** Absent without validation data. */
+  readonly score?: (weights: readonly Pick<WeightState, 'values'>[]) => Promise<Scores>;
+  /** Writes a checkpoint once this step's actions are done. */
+  requestCheckpoint(): void;
+  /** Like `stop`, but a resume still finishes this call. */
+  interrupt(reason: string): void;
+  note(message: string): void;
+}

@@ -1,0 +1,47 @@
+import { z } from 'zod';
+import { NewBest } from '../../../triggers/index.ts';
+import type { Trigger } from '../../../triggers/trigger.ts';
+import { checkOptions } from '../../options/check.ts';
+import { saveEstimator } from '../saved-model.ts';
+import type { Action, ActionContext } from './action.ts';
+
+export interface BestOptions {
+  /** The validation score to go by. Default: the first metric, else `loss`. */
+  readonly metric?: string;
+}
+
+const bestSchema = z.strictObject({ metric: z.string().optional() });
+
+/** Saves the estimator to `dir` whenever a validation gives a new best score. */
+export class ExportBest implements Action {
+  readonly when: Trigger;
+  readonly #dir: string;
+
+  constructor(options: BestOptions & { readonly dir: string }) {
+    const { dir, metric } = checkOptions('ExportBest', bestSchema.extend({ dir: z.string().min(1) }), options);
+    this.when = new NewBest({ metric });
+    this.#dir = dir;
+  }
+
+  run({ fit }: ActionContext): Promise<void> {
+    return saveEstimator(fit.settings, this.#dir);
+  }
+}
+
+/** Ends the fit with the weights of its best validation. Checkpoints carry them, so this holds across a resume. */
+export class RestoreBestWeights implements Action {
+  readonly when: Trigger;
+
+  constructor(options?: BestOptions) {
+    this.when = new NewBest(checkOptions('RestoreBestWeights', bestSchema, options));
+  }
+
+  async run({ fit }: ActionContext): Promise<void> {
+    fit.memory.copies.best = (await fit.weights()).map(({ values }) => values);
+  }
+
+  async finish({ fit }: ActionContext): Promise<void> {
+    const { best } = fit.memory.copies;
+    if (best) await fit.replace((await fit.weights()).map((weight, index) => ({ ...weight, values: best[index] })));
+  }
+}

@@ -1,0 +1,112 @@
+import { join } from 'node:path';
+import type { LayersModel } from '@tensorflow/tfjs';
+import { z } from 'zod';
+import { EveryEpoch } from '../../../triggers/index.ts';
+import type { Trigger, Validation } from '../../../triggers/trigger.ts';
+import { CheckpointStore } from '../../checkpoint/store.ts';
+import { checkOptions } from '../../options/check.ts';
+import type { Signature } from '../../runtime/contract.ts';
+import type { WeightState } from '../../training/protocol.ts';
+import { toCheckpoint } from '../checkpoints.ts';
+import { numbersOf } from '../fit/ledger.ts';
+import { loadIntoModel } from '../programs.ts';
+import { trigger } from '../schemas.ts';
+import { isBetter } from '../state.ts';
+import type { Action, ActionContext } from './action.ts';
+
+export interface MovingAverageOptions {
+  /** Default 0.99. */
+  readonly decay?: number;
+  /** Before this many steps the average is the weights themselves. Default 0. */
+  readonly startStep?: number;
+  /** Default true: the decay starts at 0.1 and rises, so that the initial weights fade quickly. */
+  readonly dynamic?: boolean;
+  /** When the average is validated and checkpointed. Default: every epoch. */
+  readonly when?: Trigger;
+}
+
+const schema = z.strictObject({
+  decay: z.number().min(0).lt(1).default(0.99),
+  startStep: z.int().min(0).default(0),
+  dynamic: z.boolean().default(true),
+  when: trigger.optional(),
+});
+
+const KEPT_CHECKPOINTS = 2;
+
+/** Keeps an exponential moving average of the trained weights, which executors update after every step. */
+export class MovingAverage implements Action {
+  readonly when: Trigger;
+  /** @internal */
+  readonly extras = ['average'];
+  readonly #options: z.output<typeof schema>;
+  #validations: readonly Validation[] = [];
+  #latest: { signature: Signature; weights: WeightState[] } | undefined;
+
+  constructor(options: MovingAverageOptions = {}) {
+    this.#options = checkOptions('MovingAverage', schema, options);
+    this.when = options.when ?? new EveryEpoch();
+  }
+
+  /** The scores of the averaged weights, oldest first. */
+  get validations(): readonly Validation[] {
+    return this.#validations;
+  }
+
+  /** Copies the averaged weights into a model of the same layers, such as the estimator's own. */
+  async applyTo(model: LayersModel): Promise<void> {
+    if (!this.#latest) throw new Error('This MovingAverage holds no weights yet. Pass it to fit in `actions` first.');
+    await loadIntoModel({ model }, this.#latest.signature, this.#latest.weights);
+  }
+
+  async start({ fit }: ActionContext): Promise<void> {
+    const { decay, startStep, dynamic } = this.#options;
+    fit.decayAt = (steps) => {
+      if (steps < startStep) return 0;
+      return dynamic ? Math.min(decay, (1 + steps - startStep) / (10 + steps - startStep)) : decay;
+    };
+    this.#validations = (fit.memory.standing.actions.averageValidations ?? []) as Validation[];
+    const weights = (await fit.weights()).map((weight, index) => {
+      const { average = weight.values, ...others } = weight.extras;
+      const { role } = fit.signature.weights[index];
+      return { ...weight, extras: role === 'dense' || role === 'sparse' ? { ...others, average } : others };
+    });
+    await fit.replace(weights);
+  }
+
+  async run(context: ActionContext): Promise<void> {
+    const { fit, iteration, epoch, higherIsBetter } = context;
+    if (fit.divergence) return;
+    const weights = await this.#fetch(context);
+    let best = false;
+    if (fit.score) {
+      const scores = numbersOf(await fit.score(weights));
+      const [[name, higher]] = Object.entries(higherIsBetter);
+      best = this.#validations.every((earlier) => isBetter(scores[name], earlier.scores[name], higher));
+      this.#validations = fit.memory.standing.actions.averageValidations = [
+        ...this.#validations,
+        { iteration, epoch, scores },
+      ];
+      for (const [score, value] of Object.entries(scores)) context.report(`average/${score}`, value);
+    }
+    if (fit.settings.modelDir) {
+      const store = new CheckpointStore(join(fit.settings.modelDir, 'average'));
+      if (!fit.memory.standing.actions.ownsAverageDir) await store.setAside();
+      fit.memory.standing.actions.ownsAverageDir = true;
+      const checkpoint = toCheckpoint(fit.settings, { standing: fit.memory.standing, copies: {} }, weights);
+      await store.write(checkpoint, { keep: KEPT_CHECKPOINTS, best });
+    }
+  }
+
+  async finish(context: ActionContext): Promise<void> {
+    await this.#fetch(context);
+  }
+
+  async #fetch({ fit }: ActionContext): Promise<WeightState[]> {
+    const weights = (await fit.weights()).map(({ name, shape, values, extras }) => {
+      return { name, shape, values: extras.average ?? values, optimizerState: [], extras: {} };
+    });
+    this.#latest = { signature: fit.signature, weights };
+    return weights;
+  }
+}

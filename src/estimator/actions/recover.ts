@@ -1,0 +1,97 @@
+import { z } from 'zod';
+import type { Progress, Trigger } from '../../../triggers/trigger.ts';
+import { checkOptions } from '../../options/check.ts';
+import type { WeightState } from '../../training/protocol.ts';
+import type { Action, ActionContext } from './action.ts';
+
+export interface RecoverOptions {
+  /** A batch's loss above this counts as exploding. NaN and infinity always do. */
+  readonly lossAbove?: number;
+  /** `lossAbove` applies from this step on, since early losses are high. Default 0. */
+  readonly begin?: number;
+  /** The fit fails at the divergence after this many. Default 3. */
+  readonly maxTrials?: number;
+  /** Steps between the copies that it can go back to. Default 100. */
+  readonly keepEvery?: number;
+}
+
+const schema = z.strictObject({
+  lossAbove: z.number().optional(),
+  begin: z.int().min(0).default(0),
+  maxTrials: z.int().min(1).default(3),
+  keepEvery: z.int().min(1).default(100),
+});
+
+interface Copy {
+  readonly iteration: number;
+  readonly weights: readonly WeightState[];
+}
+
+/**
+ * After a NaN or exploding loss, goes back to earlier weights and optimizer state, and on with the next batch.
+ * It does not go back in the data: the same batches would bring the same blow-up.
+ */
+export class RecoverFromDivergence implements Action {
+  readonly when: Trigger;
+  readonly #options: z.output<typeof schema>;
+  /** A step's loss is taken before its update, so a copy is trusted only once later steps have gone well. */
+  #copies: { trusted: Copy; onTrial: Copy } | undefined;
+
+  constructor(options?: RecoverOptions) {
+    this.#options = checkOptions('RecoverFromDivergence', schema, options);
+    const { lossAbove, begin, keepEvery } = this.#options;
+    this.when = {
+      fires: (progress) => this.#hasDiverged(progress) || progress.iteration % keepEvery === 0,
+      horizon: ({ iteration }) => {
+        const nextCopy = (Math.floor(iteration / keepEvery) + 1) * keepEvery;
+        return iteration + 1 < begin
+          ? { iteration: Math.min(nextCopy, begin - 1) }
+          : { iteration: nextCopy, lossAbove };
+      },
+      toString: () => 'RecoverFromDivergence',
+    };
+  }
+
+  async start({ fit, iteration }: ActionContext): Promise<void> {
+    const copy = { iteration, weights: await fit.weights() };
+    this.#copies = { trusted: copy, onTrial: copy };
+  }
+
+  async run(context: ActionContext): Promise<void> {
+    const { fit, iteration, loss } = context;
+    const current = await fit.weights();
+    const { trusted, onTrial } = this.#copies as { trusted: Copy; onTrial: Copy };
+    if (!this.#hasDiverged(context)) {
+      this.#copies = { trusted: onTrial, onTrial: { iteration, weights: current } };
+      return;
+    }
+    const { actions } = fit.memory.standing;
+    const trials = Number(actions.divergences ?? 0) + 1;
+    actions.divergences = trials;
+    await fit.replace(
+      trusted.weights.map((weight, index) => ({
+        ...weight,
+        extras: { ...current[index].extras, ...weight.extras, ...maskOf(current[index]) },
+      })),
+    );
+    if (trials > this.#options.maxTrials) {
+      throw new Error(
+        `The loss became ${loss} at step ${iteration}, and all ${this.#options.maxTrials} recoveries are used. ` +
+          'Lower the learning rate, set clipNorm, or scale the features.',
+      );
+    }
+    this.#copies = { trusted, onTrial: trusted };
+    fit.divergence = undefined;
+    fit.note(`The loss became ${loss} at step ${iteration}; going on from the weights of step ${trusted.iteration}.`);
+  }
+
+  #hasDiverged({ loss, iteration }: Progress): boolean {
+    const { lossAbove = Infinity, begin } = this.#options;
+    return loss !== undefined && (!Number.isFinite(loss) || (iteration >= begin && loss > lossAbove));
+  }
+}
+
+/** Pruning follows the step count, which does not go back, so its newest mask stays. */
+function maskOf({ extras: { mask } }: WeightState): WeightState['extras'] {
+  return mask ? { mask } : {};
+}

@@ -1,0 +1,130 @@
+/** What an estimator puts into a checkpoint, and whether a checkpoint suits an estimator. */
+import { createHash } from 'node:crypto';
+import type { LayersModel } from '@tensorflow/tfjs';
+import { type Checkpoint, CheckpointStore } from '../checkpoint/store.ts';
+import type { Signature } from '../runtime/contract.ts';
+import type { WeightState } from '../training/protocol.ts';
+import type { Settings } from './settings.ts';
+import type { Memory, Standing } from './state.ts';
+
+interface StoredState {
+  readonly standing: Standing;
+  readonly seed: number;
+  readonly optimizer: string;
+  readonly layers: readonly string[];
+  readonly encoder?: string;
+}
+
+const COPY = 'copy:';
+
+export function storeFor({ modelDir }: Settings, need: string): CheckpointStore {
+  if (modelDir === undefined) throw new Error(`${need} needs a folder. Pass \`modelDir\` to Estimator.fromModel.`);
+  return new CheckpointStore(modelDir);
+}
+
+export function toCheckpoint(
+  settings: Settings,
+  { standing, copies }: Pick<Memory, 'standing' | 'copies'>,
+  weights: readonly WeightState[],
+): Checkpoint {
+  const state: StoredState = {
+    standing,
+    seed: settings.seed,
+    optimizer: settings.optimizer.spec.name,
+    layers: outlineOf(settings.model),
+    encoder: encoderDigest(settings),
+  };
+  const withCopies = weights.map((weight, index) => {
+    const kept = Object.entries(copies).map(([name, copy]) => [COPY + name, copy[index]]);
+    return { ...weight, extras: { ...weight.extras, ...Object.fromEntries(kept) } };
+  });
+  return { iteration: standing.iteration, weights: withCopies, state };
+}
+
+/**
+ * A checkpoint's weights under this model's names. They are matched by place, because tfjs numbers unnamed layers
+ * by how many the process has made before.
+ */
+export function weightsFrom(checkpoint: Checkpoint, settings: Settings, signature: Signature): WeightState[] {
+  const stored = checkpoint.state as StoredState;
+  const shapesOf = (weights: readonly { shape: readonly number[] }[]): string[] =>
+    weights.map(({ shape }) => `[${shape.join(', ')}]`);
+  const difference =
+    firstDifference('weight', shapesOf(checkpoint.weights), shapesOf(signature.weights)) ??
+    firstDifference('layer', stored.layers, outlineOf(settings.model));
+  if (difference) refuse(checkpoint, settings, `is from another model: ${difference}`);
+  if (stored.encoder !== encoderDigest(settings)) {
+    refuse(checkpoint, settings, 'was trained with another encoder, so its inputs mean something else');
+  }
+  return checkpoint.weights.map((weight, index) => ({
+    ...weight,
+    name: signature.weights[index].name,
+    extras: Object.fromEntries(Object.entries(weight.extras).filter(([name]) => !name.startsWith(COPY))),
+  }));
+}
+
+export function endsItsFit(checkpoint: Checkpoint): boolean {
+  return (checkpoint.state as StoredState).standing.unfinished === undefined;
+}
+
+export function adoptSeed(checkpoint: Checkpoint, settings: Settings): void {
+  const { seed } = checkpoint.state as StoredState;
+  if (settings.seedWasGiven && seed !== settings.seed)
+    refuse(checkpoint, settings, `has the seed ${seed}, not ${settings.seed}`);
+  settings.seed = seed;
+}
+
+/** Puts the estimator where the checkpoint stood, and returns the weights to go on from. */
+export function resumeFrom(
+  checkpoint: Checkpoint,
+  settings: Settings,
+  memory: Memory,
+  signature: Signature,
+  sizes: readonly number[],
+): WeightState[] {
+  const weights = weightsFrom(checkpoint, settings, signature);
+  const { standing, optimizer } = checkpoint.state as StoredState;
+  const { name } = settings.optimizer.spec;
+  if (optimizer !== name) refuse(checkpoint, settings, `holds the state of the optimizer ${optimizer}, not ${name}`);
+  const otherData =
+    standing.soFar.rows > 0 &&
+    firstDifference('the row count of partition', standing.sizes.map(String), sizes.map(String));
+  if (otherData) refuse(checkpoint, settings, `stopped within an epoch over other data: ${otherData}`);
+
+  const copyKeys = Object.keys(checkpoint.weights[0]?.extras ?? {}).filter((key) => key.startsWith(COPY));
+  memory.copies = Object.fromEntries(
+    copyKeys.map((key) => [key.slice(COPY.length), checkpoint.weights.map(({ extras }) => extras[key])]),
+  );
+  memory.standing = standing;
+  return weights;
+}
+
+function refuse({ iteration }: Checkpoint, { modelDir }: Settings, cause: string): never {
+  throw new Error(
+    `The checkpoint of step ${iteration} in ${modelDir} ${cause}. ` +
+      'Use the settings that made it, or choose another modelDir and take its weights with warmStart().',
+  );
+}
+
+function firstDifference(what: string, stored: readonly string[], here: readonly string[]): string | undefined {
+  for (let index = 0; index < Math.max(stored.length, here.length); index++) {
+    if (stored[index] !== here[index])
+      return `${what} ${index} is ${stored[index] ?? 'absent'} there and ${here[index] ?? 'absent'} here`;
+  }
+  return undefined;
+}
+
+/** The kinds and activations of the layers. Names, initialisers and rates may differ between runs of one model. */
+function outlineOf(model: LayersModel): string[] {
+  return model.layers.flatMap((layer) => {
+    if ('layers' in layer) return outlineOf(layer as LayersModel);
+    const { activation } = layer as { activation?: { getClassName?(): string } };
+    const kind = layer.getClassName() ?? layer.constructor.name;
+    if (kind === 'InputLayer') return [];
+    return activation?.getClassName ? `${kind} (${activation.getClassName()})` : kind;
+  });
+}
+
+function encoderDigest({ encoder }: Settings): string | undefined {
+  return encoder && createHash('sha256').update(JSON.stringify(encoder)).digest('hex');
+}

@@ -1,0 +1,111 @@
+/** Scores the checkpoints that another process writes. */
+import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import writeFileAtomic from 'write-file-atomic';
+import type { XShards } from '../../shards/xshards.ts';
+import type { Checkpoint, CheckpointStore } from '../checkpoint/store.ts';
+import type { Scores } from '../summary/events.ts';
+import { endsItsFit, storeFor, weightsFrom } from './checkpoints.ts';
+import type { EvaluateOptions } from './options.ts';
+import { loadIntoModel } from './programs.ts';
+import { saveEstimator } from './saved-model.ts';
+import { Scorer } from './scorer.ts';
+import type { Settings } from './settings.ts';
+import { isBetter } from './state.ts';
+
+export interface ContinuousOptions extends Omit<EvaluateOptions, 'checkpoint'> {
+  /** Where the best model so far is saved. Default: `best` in `modelDir`. */
+  readonly bestDir?: string;
+  /** Default: the first metric, else `loss`. */
+  readonly bestBy?: string;
+  /** Ends after so long without a new checkpoint. Default 3600. */
+  readonly timeoutSeconds?: number;
+  /** Ends the iteration. */
+  readonly signal?: AbortSignal;
+}
+
+export interface CheckpointScores {
+  readonly iteration: number;
+  readonly scores: Scores;
+  /** Whether it is now the model in `bestDir`. */
+  readonly best: boolean;
+}
+
+// Polling works on the network file systems where a trainer and an evaluator meet, and file events do not.
+const POLL_MS = 200;
+const RECORD_FILE = 'best.json';
+const RECORD_VERSION = 1;
+
+export async function* evaluateContinuously(
+  settings: Settings,
+  data: XShards,
+  options: ContinuousOptions,
+): AsyncGenerator<CheckpointScores> {
+  const store = storeFor(settings, 'evaluateContinuously');
+  const { bestDir = join(settings.modelDir as string, 'best') } = options;
+  const scorer = await Scorer.open(settings, 'evaluate', data, options);
+  try {
+    const { signature, higherIsBetter } = scorer;
+    const { bestBy = Object.keys(higherIsBetter)[0] } = options;
+    if (!(bestBy in higherIsBetter)) {
+      throw new RangeError(`"bestBy" is "${bestBy}", but the scores are ${Object.keys(higherIsBetter).join(', ')}.`);
+    }
+    let toBeat = await readRecord(bestDir, bestBy);
+    for await (const checkpoint of newCheckpoints(store, options)) {
+      const { iteration } = checkpoint;
+      const weights = weightsFrom(checkpoint, settings, signature);
+      const scores = await scorer.scores(weights);
+      const value = scores[bestBy] as number;
+      const best = isBetter(value, toBeat, higherIsBetter[bestBy]);
+      if (best) {
+        toBeat = value;
+        await loadIntoModel(settings, signature, weights);
+        await saveEstimator(settings, bestDir);
+        await writeFileAtomic(
+          join(bestDir, RECORD_FILE),
+          JSON.stringify({ version: RECORD_VERSION, iteration, scores }),
+        );
+      }
+      yield { iteration, scores, best };
+    }
+  } finally {
+    await scorer.close();
+  }
+}
+
+/** Oldest first, up to the one with which the fit ended. */
+async function* newCheckpoints(
+  store: CheckpointStore,
+  { timeoutSeconds = 3600, signal }: ContinuousOptions,
+): AsyncGenerator<Checkpoint> {
+  const seen = new Set<number>();
+  let idleSince = performance.now();
+  while (!signal?.aborted) {
+    const [step, following] = (await store.steps()).filter((each) => !seen.has(each)).sort((a, b) => a - b);
+    if (step === undefined) {
+      if (performance.now() - idleSince > timeoutSeconds * 1000) return;
+      await sleep(POLL_MS);
+      continue;
+    }
+    seen.add(step);
+    // The trainer may have deleted it since it was listed.
+    const checkpoint = await store
+      .read(step)
+      .catch((error: Error) => console.warn(`shardfit: skipping step ${step}: ${error.message}`));
+    if (checkpoint) yield checkpoint;
+    if (checkpoint && endsItsFit(checkpoint) && following === undefined) return;
+    idleSince = performance.now();
+  }
+}
+
+/** An evaluator that is started again must not replace the best model with a worse one. */
+async function readRecord(bestDir: string, score: string): Promise<number | undefined> {
+  const path = join(bestDir, RECORD_FILE);
+  if (!existsSync(path)) return undefined;
+  const { version, scores } = JSON.parse(await readFile(path, 'utf8'));
+  if (version > RECORD_VERSION)
+    throw new Error(`${path} has the format version ${version}. Upgrade shardfit to read it.`);
+  return scores[score] ?? undefined;
+}

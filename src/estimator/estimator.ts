@@ -1,0 +1,181 @@
+import { mkdir } from 'node:fs/promises';
+import { availableParallelism } from 'node:os';
+import { dirname } from 'node:path';
+import type { LayersModel } from '@tensorflow/tfjs';
+import writeFileAtomic from 'write-file-atomic';
+import type { TabularEncoder } from '../../shards/features/tabular-encoder.ts';
+import type { XShards } from '../../shards/xshards.ts';
+import { checkOptions } from '../options/check.ts';
+import type { LoopOutcome } from '../training/custom-loop.ts';
+import type { WeightState } from '../training/protocol.ts';
+import { storeFor, weightsFrom } from './checkpoints.ts';
+import { type CheckpointScores, type ContinuousOptions, evaluateContinuously } from './continuous.ts';
+import { type LoopCall, trainInLoop } from './custom-loop.ts';
+import { explanation } from './explain.ts';
+import { runFit } from './fit/fit.ts';
+import type { History } from './fit/loop.ts';
+import type {
+  BatchOptions,
+  Clipping,
+  EstimatorOptions,
+  EvaluateOptions,
+  ExplainOptions,
+  FitOptions,
+  PredictOptions,
+} from './options.ts';
+import { compileFor, weightsOfModel } from './programs.ts';
+import { loadEstimator, saveEstimator } from './saved-model.ts';
+import {
+  checkData,
+  checkPath,
+  clippingSchema,
+  continuousSchema,
+  evaluateSchema,
+  explainSchema,
+  fitSchema,
+  predictSchema,
+  warmStartSchema,
+} from './schemas.ts';
+import { Scorer } from './scorer.ts';
+import { type Settings, settle } from './settings.ts';
+import { freshMemory, type Memory } from './state.ts';
+import { type WarmStartOptions, type WarmStartReport, warmStart } from './warm-start.ts';
+
+/** The mean loss without regularisers, the rows scored, and a key for each metric. */
+export type Evaluation = { loss: number; rows: number; confusionMatrix?: number[][] } & Record<string, number>;
+
+/** Trains, evaluates and applies one tfjs model on partitioned data. */
+export class Estimator {
+  readonly #settings: Settings;
+  readonly #memory: Memory = freshMemory();
+  #isTraining = false;
+
+  private constructor(settings: Settings) {
+    this.#settings = settings;
+  }
+
+  static fromModel(options: EstimatorOptions): Estimator {
+    return new Estimator(settle('Estimator.fromModel', options));
+  }
+
+  /** Opens what `save` wrote. `options` replace saved settings, and bring back a loss or metric that is a function. */
+  static async load(dir: string, options: Omit<EstimatorOptions, 'model'> = {}): Promise<Estimator> {
+    checkPath('Estimator.load', dir);
+    const saved = await loadEstimator(dir);
+    return new Estimator({ ...settle('Estimator.load', { ...saved.options, ...options }), columns: saved.columns });
+  }
+
+  get encoder(): TabularEncoder | undefined {
+    return this.#settings.encoder;
+  }
+
+  /** The model that was passed in. After a fit, and during its actions, it holds the trained weights. */
+  getModel(): LayersModel {
+    return this.#settings.model;
+  }
+
+  /** Replaces both kinds of clipping for later fits. Without an argument, it turns them off. */
+  setClipping(clipping: Clipping = {}): void {
+    this.#settings.clipping = checkOptions('setClipping', clippingSchema, clipping);
+  }
+
+  async fit(data: XShards, options: FitOptions = {}): Promise<History> {
+    checkData('fit', data);
+    checkOptions('fit', fitSchema, options);
+    return this.#alone(() => runFit(this.#settings, this.#memory, data, options));
+  }
+
+  async evaluate(data: XShards, options: EvaluateOptions = {}): Promise<Evaluation> {
+    checkOptions('evaluate', evaluateSchema, options);
+    return this.#score('evaluate', data, options, async (scorer, weights) => {
+      return { ...(await scorer.scores(weights)), rows: scorer.rows } as Evaluation;
+    });
+  }
+
+  /** The same rows in the same order, with a `prediction` column; with an encoded class label also `predictedLabel`. */
+  async predict(data: XShards, options: PredictOptions = {}): Promise<XShards> {
+    checkOptions('predict', predictSchema, options);
+    return this.#score('predict', data, options, (scorer, weights) => scorer.predictions(weights));
+  }
+
+  /**
+   * Scores each checkpoint that a fit in another process writes to `modelDir`, until that fit ends. The best is loaded
+   * into the model and saved.
+   */
+  evaluateContinuously(data: XShards, options: ContinuousOptions = {}): AsyncIterable<CheckpointScores> {
+    checkData('evaluateContinuously', data);
+    checkOptions('evaluateContinuously', continuousSchema, options);
+    return evaluateContinuously(this.#settings, data, options);
+  }
+
+  /** Writes a standard tfjs `model.json` and weights, with the encoder and settings beside them. */
+  async save(dir: string): Promise<void> {
+    checkPath('save', dir);
+    await saveEstimator(this.#settings, dir);
+  }
+
+  /** Writes the model as standard ONNX with a free batch axis. The encoder is not part of it. */
+  async exportOnnx(path: string): Promise<void> {
+    checkPath('exportOnnx', path);
+    const { exportOnnx } = await import('../compiler/export.ts');
+    const bytes = await exportOnnx(this.#settings.model);
+    await mkdir(dirname(path), { recursive: true });
+    await writeFileAtomic(path, Buffer.from(bytes));
+  }
+
+  /** Loads weights by name from a saved model or a `modelDir`. Counts and optimizer state stay as they are. */
+  async warmStart(dir: string, options: WarmStartOptions = {}): Promise<WarmStartReport> {
+    checkPath('warmStart', dir);
+    return warmStart(this.#settings.model, dir, checkOptions('warmStart', warmStartSchema, options));
+  }
+
+  /** Prints and returns the engine, the parameter count, the bytes sent a step and the plan of a training step. */
+  async explain(options: ExplainOptions = {}): Promise<string> {
+    const { executors = this.#memory.executors ?? availableParallelism(), print = true } = checkOptions(
+      'explain',
+      explainSchema,
+      options,
+    );
+    const text = explanation(await compileFor(this.#settings, 'fit'), executors);
+    if (print) console.log(text);
+    return text;
+  }
+
+  /** @internal */
+  trainInLoop(call: LoopCall & { data: XShards }, options: BatchOptions): Promise<LoopOutcome[]> {
+    return this.#alone(() => trainInLoop(this.#settings, this.#memory, call, options));
+  }
+
+  async #score<Result>(
+    purpose: 'evaluate' | 'predict',
+    data: XShards,
+    options: EvaluateOptions,
+    use: (scorer: Scorer, weights: readonly WeightState[]) => Promise<Result>,
+  ): Promise<Result> {
+    checkData(purpose, data);
+    const settings = this.#settings;
+    const checkpoint =
+      options.checkpoint === undefined ? undefined : await storeFor(settings, 'checkpoint').read(options.checkpoint);
+    const scorer = await Scorer.open(settings, purpose, data, options);
+    try {
+      const { signature } = scorer;
+      return await use(
+        scorer,
+        checkpoint ? weightsFrom(checkpoint, settings, signature) : await weightsOfModel(settings, signature),
+      );
+    } finally {
+      await scorer.close();
+    }
+  }
+
+  async #alone<Result>(train: () => Promise<Result>): Promise<Result> {
+    if (this.#isTraining)
+      throw new Error('This estimator is already training. Await that call before you start another.');
+    this.#isTraining = true;
+    try {
+      return await train();
+    } finally {
+      this.#isTraining = false;
+    }
+  }
+}

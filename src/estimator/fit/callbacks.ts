@@ -1,0 +1,70 @@
+import type { LayersModel } from '@tensorflow/tfjs';
+import type { EpochRecord, Scores, StepsEvent } from '../../summary/events.ts';
+import type { FitOptions, TfjsCallback } from '../options.ts';
+import { numbersOf } from './ledger.ts';
+
+interface Callback extends TfjsCallback {
+  setModel?(model: LayersModel): void;
+  setParams?(params: Record<string, number>): void;
+}
+
+/** Calls callbacks in tfjs's shape, with its names for figures and its epochs and batches counted from 0. */
+export class Callbacks {
+  readonly #list: readonly Callback[];
+  readonly #model: LayersModel;
+  #epoch: number | undefined;
+
+  constructor(callbacks: FitOptions['callbacks'], model: LayersModel) {
+    this.#list = [callbacks ?? []].flat();
+    this.#model = model;
+  }
+
+  get isEmpty(): boolean {
+    return this.#list.length === 0;
+  }
+
+  /** `tf.callbacks.earlyStopping` and its like ask for the end through the model. */
+  get wantStop(): boolean {
+    return !this.isEmpty && this.#model.stopTraining;
+  }
+
+  async beginFit(params: Record<string, number>): Promise<void> {
+    for (const callback of this.#list) {
+      this.#model.stopTraining = false;
+      callback.setModel?.(this.#model);
+      callback.setParams?.(params);
+      await callback.onTrainBegin?.({});
+    }
+  }
+
+  async beforeSteps(epoch: number): Promise<void> {
+    if (epoch !== this.#epoch) for (const callback of this.#list) await callback.onEpochBegin?.(epoch, {});
+    this.#epoch = epoch;
+  }
+
+  /** Batch callbacks come after their block of steps: waiting for the driver at each step would slow every fit that has one. */
+  async afterSteps({ losses, rows }: StepsEvent, place: number, batchSize: number): Promise<void> {
+    if (this.isEmpty) return;
+    for (const [step, loss] of losses.entries()) {
+      const batch = Math.ceil(place / batchSize) + step;
+      const size = Math.min(batchSize, rows - step * batchSize);
+      for (const callback of this.#list) await callback.onBatchBegin?.(batch, { batch, size });
+      for (const callback of this.#list) await callback.onBatchEnd?.(batch, { batch, size, loss });
+    }
+  }
+
+  async endEpoch({ epoch, loss, metrics, validation = {} }: EpochRecord): Promise<void> {
+    const logs = { loss, ...logsOf(metrics, ''), ...logsOf(validation, 'val_') };
+    for (const callback of this.#list) await callback.onEpochEnd?.(epoch - 1, logs);
+  }
+
+  async endFit(): Promise<void> {
+    for (const callback of this.#list) await callback.onTrainEnd?.({});
+  }
+}
+
+function logsOf(scores: Scores, prefix: string): Record<string, number> {
+  const numbers = numbersOf(scores);
+  if ('accuracy' in numbers) numbers.acc = numbers.accuracy;
+  return Object.fromEntries(Object.entries(numbers).map(([name, value]) => [prefix + name, value]));
+}

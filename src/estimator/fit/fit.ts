@@ -1,0 +1,157 @@
+/** Gathers what one call of `fit` needs, refusing what it can before the first step, and lets go of it afterwards. */
+import type { XShards } from '../../../shards/xshards.ts';
+import { EveryEpoch } from '../../../triggers/index.ts';
+import type { Trigger } from '../../../triggers/trigger.ts';
+import { nearest } from '../../options/nearest.ts';
+import type { FitEvent, StartEvent } from '../../summary/events.ts';
+import { TrainingSession } from '../../training/session.ts';
+import { adoptSeed, resumeFrom } from '../checkpoints.ts';
+import { observersFor } from '../observers.ts';
+import type { FitOptions } from '../options.ts';
+import { Scorer } from '../scorer.ts';
+import type { Settings } from '../settings.ts';
+import type { Memory } from '../state.ts';
+import { Checkpointer } from './checkpointer.ts';
+import { Cleanup } from './cleanup.ts';
+import { beginCall, lastIterationOf } from './ending.ts';
+import { Ledger } from './ledger.ts';
+import { FitLoop, type History } from './loop.ts';
+import { keepingExtras, prepareTraining, refuseConflicts, startingWeights, type Training } from './setup.ts';
+
+export function runFit(settings: Settings, memory: Memory, data: XShards, options: FitOptions): Promise<History> {
+  refuseConflicts('fit', options);
+  options.signal?.throwIfAborted();
+  return Cleanup.after((cleanup) => fit(settings, memory, data, options, cleanup));
+}
+
+async function fit(
+  settings: Settings,
+  memory: Memory,
+  data: XShards,
+  options: FitOptions,
+  cleanup: Cleanup,
+): Promise<History> {
+  const { actions = [], validationSplit, validationBatchSize } = options;
+  const callStart = performance.now();
+  for (const action of actions) cleanup.add(() => action.release?.());
+  const checkpointer = await Checkpointer.open(settings, memory, options);
+  if (checkpointer) cleanup.add(checkpointer.unlock);
+  const checkpoint = options.resume ? await checkpointer?.newest() : undefined;
+  // The seed decides the split and the batches, so it has to be settled first.
+  if (checkpoint) adoptSeed(checkpoint, settings);
+
+  let [trainData, validationData] = [data, options.validationData];
+  if (validationSplit) {
+    [trainData, validationData] = await data.randomSplit([1 - validationSplit, validationSplit], {
+      seed: settings.seed,
+    });
+    for (const part of [trainData, validationData]) cleanup.add(() => part.uncache());
+  }
+  const training = await prepareTraining(settings, trainData, options);
+  const { feed, setup } = training;
+  cleanup.add(() => feed.release());
+  const { featureCols = settings.columns.featureCols, labelCols = settings.columns.labelCols } = options;
+  const scoring = { featureCols, labelCols, metrics: options.metrics, batchSize: validationBatchSize };
+  const scorer = validationData && (await Scorer.open(settings, 'evaluate', validationData, scoring));
+  if (scorer) cleanup.add(() => scorer.close());
+  const higherIsBetter = scorer?.higherIsBetter ?? {};
+  refuseMissingScores(settings, options, Object.keys(higherIsBetter));
+  settings.columns = { featureCols, labelCols };
+
+  const { signature } = setup.program;
+  const before = checkpoint
+    ? resumeFrom(checkpoint, settings, memory, signature, feed.sizes)
+    : await startingWeights(settings, memory, setup);
+  const weights = keepingExtras(
+    before,
+    actions.flatMap(({ extras = [] }) => extras),
+  );
+  const movedTo = await checkpointer?.claim(checkpoint !== undefined);
+  const ledger = new Ledger(memory.standing, training, higherIsBetter, callStart);
+  const endTriggers = beginCall(memory.standing, options, checkpoint !== undefined);
+
+  const observers = await observersFor(options);
+  for (const observer of observers) cleanup.add(() => observer.close?.());
+  const emit = (event: FitEvent): void => {
+    for (const observer of observers) observer.onEvent(event);
+  };
+  const { driver } = data.lineage;
+  memory.executors = driver.members.length;
+  emit({
+    ...startEvent(settings, training, ledger, endTriggers),
+    executors: driver.members.map(({ id, host, pid }) => ({ id, host, pid })),
+  });
+  if (checkpoint) emit({ kind: 'note', message: `Resuming from the checkpoint of step ${checkpoint.iteration}.` });
+  if (movedTo) emit({ kind: 'note', message: `The checkpoints of an earlier run are now in ${movedTo}.` });
+  cleanup.add(driver.onMembership(emit));
+  const session = new TrainingSession(driver, feed, setup, weights, ({ replayed, seconds }) => {
+    const { iteration } = memory.standing;
+    emit({ kind: 'recovery', from: iteration - replayed, iteration, seconds });
+  });
+  cleanup.add(() => session.close());
+
+  const everyEpoch = new EveryEpoch();
+  return new FitLoop({
+    settings,
+    memory,
+    options,
+    setup,
+    ledger,
+    session,
+    emit,
+    endTriggers,
+    resumed: checkpoint !== undefined,
+    validation: scorer && { scorer, when: options.validationTrigger ?? everyEpoch },
+    checkpoints: checkpointer && { checkpointer, when: options.checkpointTrigger ?? everyEpoch },
+  }).run();
+}
+
+/** A trigger that waits for a score which never comes would never fire. */
+function refuseMissingScores({ optimizer }: Settings, options: FitOptions, known: readonly string[]): void {
+  const { endTrigger, validationTrigger, checkpointTrigger, actions = [], bestBy } = options;
+  const triggers = [endTrigger, validationTrigger, checkpointTrigger, ...actions.map(({ when }) => when)];
+  const readers: (readonly [string, readonly (string | undefined)[]])[] = [
+    ...triggers.map((trigger) => [String(trigger), trigger?.scores ?? []] as const),
+    ["The optimizer's schedule", optimizer.scores],
+    ['"bestBy"', bestBy ? [bestBy] : []],
+  ];
+  for (const [reader, scores] of readers) {
+    if (scores.length > 0 && known.length === 0) {
+      throw new Error(
+        `${reader} reads a validation score, but nothing is validated. Pass validationData or validationSplit.`,
+      );
+    }
+    const missing = scores.find((score) => score !== undefined && !known.includes(score));
+    if (missing === undefined) continue;
+    const meant = nearest(missing.replace(/^val_/, ''), known);
+    throw new Error(
+      `${reader} reads the score "${missing}", but validation gives ${known.join(', ')}. ` +
+        (meant ? `Did you mean "${meant}"?` : 'Add its metric to `metrics`.'),
+    );
+  }
+}
+
+function startEvent(
+  settings: Settings,
+  { setup }: Training,
+  ledger: Ledger,
+  endTriggers: readonly Trigger[],
+): Omit<StartEvent, 'executors'> {
+  const { iteration, epoch } = ledger.standing;
+  const { name: optimizer, ...optimizerSettings } = setup.optimizer;
+  const { batchSize, microBatches, averageEvery, wire, clipNorm } = setup;
+  const loss = settings.losses?.map((each) => (typeof each === 'string' ? each : each.name || 'custom')).join(', ');
+  const all = { optimizer, ...optimizerSettings, loss, batchSize, microBatches, averageEvery, wire, clipNorm };
+  const plain = Object.entries({ ...all, seed: settings.seed, engine: setup.program.engine }).filter(
+    (entry): entry is [string, string | number] => entry[1] !== undefined && typeof entry[1] !== 'object',
+  );
+  return {
+    kind: 'start',
+    iteration,
+    epoch,
+    rows: ledger.rows,
+    stepsPerEpoch: ledger.stepsPerEpoch,
+    lastIteration: lastIterationOf(endTriggers, ledger),
+    hyperparameters: Object.fromEntries(plain),
+  };
+}

@@ -1,0 +1,249 @@
+/** The outer loop: run a block of steps, then validate, act and checkpoint, in that order, until an end trigger fires. */
+import { earliest } from '../../../triggers/index.ts';
+import type { Progress, Trigger } from '../../../triggers/trigger.ts';
+import { ExecutorError } from '../../cluster/errors.ts';
+import { lossBehind } from '../../cluster/failure.ts';
+import type { EpochRecord, FitEvent } from '../../summary/events.ts';
+import type { Block, TrainingSetup, WeightState } from '../../training/protocol.ts';
+import type { TrainingSession } from '../../training/session.ts';
+import type { FitOptions } from '../options.ts';
+import { loadIntoModel } from '../programs.ts';
+import type { Scorer } from '../scorer.ts';
+import type { Settings } from '../settings.ts';
+import { isBetter, type Memory, type Standing } from '../state.ts';
+import { ActionRunner } from './action-runner.ts';
+import { Callbacks } from './callbacks.ts';
+import type { Checkpointer } from './checkpointer.ts';
+import type { Ledger } from './ledger.ts';
+import { Pace } from './pace.ts';
+
+export interface History {
+  /** The epochs that this call worked on; after a resume, all since the first step. */
+  readonly epochs: readonly EpochRecord[];
+  /** Steps complete, counted from the estimator's first. */
+  readonly iteration: number;
+  /** The trigger that fired, or what else ended the fit. */
+  readonly endedBy: string;
+}
+
+export interface FitParts {
+  readonly settings: Settings;
+  readonly memory: Memory;
+  readonly options: FitOptions;
+  readonly setup: TrainingSetup;
+  readonly ledger: Ledger;
+  readonly session: TrainingSession;
+  readonly emit: (event: FitEvent) => void;
+  readonly endTriggers: readonly Trigger[];
+  readonly resumed: boolean;
+  readonly validation?: { readonly scorer: Scorer; readonly when: Trigger };
+  readonly checkpoints?: { readonly checkpointer: Checkpointer; readonly when: Trigger };
+}
+
+export class FitLoop {
+  readonly #parts: FitParts;
+  readonly #standing: Standing;
+  readonly #pace: Pace;
+  readonly #actions: ActionRunner;
+  readonly #callbacks: Callbacks;
+  readonly #triggers: readonly Trigger[];
+  /** What the estimator goes back to when the executors cannot be asked any more. */
+  #fallback: { standing: Standing; weights: readonly WeightState[] } | undefined;
+
+  constructor(parts: FitParts) {
+    const { settings, memory, options, setup, ledger, session, emit, endTriggers, validation, checkpoints } = parts;
+    const actions = options.actions ?? [];
+    const { signature } = setup.program;
+    this.#parts = parts;
+    this.#standing = ledger.standing;
+    this.#pace = new Pace(setup.averageEvery);
+    this.#actions = new ActionRunner(actions, {
+      settings,
+      memory,
+      signature,
+      session,
+      emit,
+      scorer: validation?.scorer,
+    });
+    this.#callbacks = new Callbacks(options.callbacks, settings.model);
+    this.#triggers = [...endTriggers, ...[validation, checkpoints, ...actions].flatMap((part) => part?.when ?? [])];
+  }
+
+  async run(): Promise<History> {
+    const { emit, options } = this.#parts;
+    let history: History;
+    try {
+      history = await this.#train();
+    } catch (error) {
+      await this.#salvage(error);
+      const reason = error instanceof Error ? error.message : String(error);
+      emit({ kind: 'end', iteration: this.#standing.iteration, reason, failed: true });
+      throw error;
+    }
+    emit({ kind: 'end', iteration: history.iteration, reason: history.endedBy, failed: false });
+    if (history.endedBy === ABORTED) options.signal?.throwIfAborted();
+    return history;
+  }
+
+  async #train(): Promise<History> {
+    const { ledger, setup, resumed } = this.#parts;
+    const standing = this.#standing;
+    const firstEpoch = resumed ? 0 : standing.epochs.length;
+    await this.#keepFallback();
+    await this.#callbacks.beginFit({ batchSize: setup.batchSize, samples: ledger.rows, initialEpoch: standing.epoch });
+    await this.#actions.call('start', ledger.progress());
+
+    let endedBy = this.#endReason(ledger.progress());
+    if (endedBy !== undefined && endedBy !== ABORTED) {
+      endedBy = `${endedBy}, which was already met`;
+      console.warn(
+        `shardfit: fit took no step: at step ${standing.iteration} it ends by ${endedBy}. Use \`epochs\` to train further.`,
+      );
+    }
+    while (endedBy === undefined) {
+      await this.#runBlock();
+      endedBy = await this.#afterBlock();
+    }
+
+    const epochs = [...standing.epochs.slice(firstEpoch), ...(await this.#unfinishedEpoch())];
+    await this.#actions.call('finish', ledger.progress());
+    await this.#adopt(await this.#parts.session.weights());
+    await this.#callbacks.endFit();
+    return { epochs, iteration: standing.iteration, endedBy };
+  }
+
+  async #runBlock(): Promise<void> {
+    const { ledger, session, setup, emit } = this.#parts;
+    await this.#callbacks.beforeSteps(this.#standing.epoch);
+    const block = this.#nextBlock(ledger.progress());
+    const outcome = await session.run(block);
+    const event = ledger.enterBlock(block, outcome);
+    this.#pace.record(event.losses.length, outcome.seconds);
+    const bad = event.losses.findIndex((loss) => !Number.isFinite(loss));
+    if (bad >= 0) this.#actions.controls.divergence = { iteration: block.iteration + bad + 1, loss: event.losses[bad] };
+    emit(event);
+    await this.#callbacks.afterSteps(event, block.place, setup.batchSize);
+  }
+
+  #nextBlock(progress: Progress): Block {
+    const { ledger, settings, setup } = this.#parts;
+    const { iteration, epoch, validations, higherIsBetter, elapsedSeconds } = progress;
+    const horizon = earliest(this.#triggers.map((trigger) => trigger.horizon(progress)));
+    const { steps, settle } = this.#pace.next(
+      { iteration, elapsedSeconds, stepsLeftInEpoch: ledger.stepsLeftInEpoch },
+      horizon,
+    );
+    const epochLosses = this.#standing.epochs.map(({ loss }) => loss);
+    const rateContext = { iteration, epoch, batchSize: setup.batchSize, validations, higherIsBetter, epochLosses };
+    const { decayAt } = this.#actions.controls;
+    const rates = new Float64Array(steps);
+    for (let step = 0; step < steps; step++)
+      rates[step] = settings.optimizer.rateAt({ ...rateContext, iteration: iteration + step });
+    return {
+      iteration,
+      epoch,
+      place: this.#standing.soFar.rows,
+      rates,
+      decays: decayAt && rates.map((_, step) => decayAt(iteration + step + 1)),
+      lossBelow: horizon.lossBelow,
+      lossAbove: horizon.lossAbove,
+      settle,
+      traceSteps: [],
+    };
+  }
+
+  /** Returns why the fit ends here, if it does. */
+  async #afterBlock(): Promise<string | undefined> {
+    const { ledger, session, emit, validation, checkpoints } = this.#parts;
+    const standing = this.#standing;
+    const { controls } = this.#actions;
+    const validates = !controls.divergence && validation?.when.fires(ledger.progress());
+    const isBest = validation && validates ? await this.#validate(validation.scorer) : false;
+    await this.#actions.call('run', ledger.progress());
+    if (controls.divergence) throw divergenceError(controls.divergence, standing.epoch + (standing.epochEnded ? 0 : 1));
+    if (standing.epochEnded) {
+      const record = ledger.closeEpoch();
+      emit({ kind: 'epoch', record });
+      if (!this.#callbacks.isEmpty) await this.#actions.lendModel(() => this.#callbacks.endEpoch(record));
+    }
+
+    const progress = ledger.progress();
+    const endedBy = this.#endReason(progress);
+    if (endedBy !== undefined && endedBy !== ABORTED && !this.#actions.interrupted) standing.unfinished = undefined;
+    const isWanted = this.#actions.takeCheckpointRequest() || isBest || endedBy !== undefined;
+    if (checkpoints && (isWanted || checkpoints.when.fires(progress))) {
+      await checkpoints.checkpointer.write(await session.weights(), isBest);
+      emit({ kind: 'checkpoint', iteration: standing.iteration, best: isBest });
+    }
+    if (session.isSnapshotDue || session.hasWeightsAtHand) await this.#keepFallback();
+    return endedBy;
+  }
+
+  /** Returns whether the weights are the best so far. */
+  async #validate(scorer: Scorer): Promise<boolean> {
+    const { ledger, session, emit, options } = this.#parts;
+    const standing = this.#standing;
+    const scores = await scorer.scores(await session.weights());
+    ledger.enterValidation(scores);
+    emit({ kind: 'validation', iteration: standing.iteration, epoch: standing.epoch, scores });
+    const { higherIsBetter } = scorer;
+    const score = options.bestBy ?? Object.keys(higherIsBetter)[0];
+    const value = scores[score] as number;
+    const toBeat = standing.best?.score === score ? standing.best.value : undefined;
+    const isBest = isBetter(value, toBeat, higherIsBetter[score]);
+    if (isBest) standing.best = { score, value };
+    return isBest;
+  }
+
+  /** Its validation is for the record only: triggers and schedules must see the same scores as in a fit that went on. */
+  async #unfinishedEpoch(): Promise<EpochRecord[]> {
+    const { ledger, session, emit, options, validation } = this.#parts;
+    if (this.#standing.soFar.rows === 0) return [];
+    let record = ledger.record();
+    if (validation && !options.validationTrigger && !this.#standing.unfinished) {
+      record = { ...record, validation: await validation.scorer.scores(await session.weights()) };
+    }
+    emit({ kind: 'epoch', record });
+    return [record];
+  }
+
+  #endReason(progress: Progress): string | undefined {
+    const { endTriggers, options } = this.#parts;
+    const fired = endTriggers.find((trigger) => trigger.fires(progress));
+    if (fired) return String(fired);
+    if (options.signal?.aborted) return ABORTED;
+    return this.#actions.stopReason ?? (this.#callbacks.wantStop ? 'a callback' : undefined);
+  }
+
+  async #keepFallback(): Promise<void> {
+    const weights = await this.#parts.session.weights();
+    const { soFar, epochs, actions, ...rest } = this.#standing;
+    this.#fallback = { standing: { ...rest, epochs: [...epochs], ...structuredClone({ soFar, actions }) }, weights };
+  }
+
+  /** Leaves the estimator with weights and counts that belong together, as late as they can be had. */
+  async #salvage(error: unknown): Promise<void> {
+    const isOnDriver = !(error instanceof ExecutorError) && !lossBehind(error);
+    const { ledger } = this.#parts;
+    if (this.#standing.soFar.rows === ledger.rows) ledger.closeEpoch();
+    if (isOnDriver) await this.#keepFallback().catch(() => {});
+    if (!this.#fallback) return;
+    this.#parts.memory.standing = this.#fallback.standing;
+    await this.#adopt(this.#fallback.weights);
+  }
+
+  async #adopt(weights: readonly WeightState[]): Promise<void> {
+    const { settings, setup, memory } = this.#parts;
+    memory.weights = weights;
+    await loadIntoModel(settings, setup.program.signature, weights);
+  }
+}
+
+const ABORTED = 'the abort signal';
+
+function divergenceError({ iteration, loss }: { iteration: number; loss: number }, epoch: number): Error {
+  return new Error(
+    `The loss became ${loss} at step ${iteration}, in epoch ${epoch}. Lower the learning rate, set clipNorm, ` +
+      'or scale the features; the action RecoverFromDivergence goes on from earlier weights instead.',
+  );
+}

@@ -1,0 +1,127 @@
+/** What users may pass to an estimator. The schemas that check it are in `schemas.ts`. */
+import type { CustomCallbackArgs, LayersModel, Tensor, Optimizer as TfjsOptimizer } from '@tensorflow/tfjs';
+import type { TabularEncoder } from '../../shards/features/tabular-encoder.ts';
+import type { XShards } from '../../shards/xshards.ts';
+import type { Trigger } from '../../triggers/trigger.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import type { Metric } from '../metrics/metric.ts';
+import type { Optimizer } from '../optim/optimizer.ts';
+import type { Action } from './actions/action.ts';
+
+/** The name of a tfjs loss, or a function that gives each row's loss or their mean. */
+export type LossFunction = string | ((labels: Tensor, predictions: Tensor) => Tensor);
+
+/** One value for each model output: in order, or by the output layer's name. */
+export type ByOutput<Value> = readonly Value[] | Readonly<Record<string, Value>>;
+
+/** `['a', 'b']` is one tensor; `[['user'], ['item']]` is one list of columns for each tensor. */
+export type Columns = readonly string[] | readonly (readonly string[])[];
+
+export type MetricList = readonly (Metric | string)[];
+
+export interface EstimatorOptions {
+  readonly model: LayersModel;
+  readonly encoder?: TabularEncoder;
+  /** Default: the one that the model was compiled with. So too for `optimizer` (else Adam) and `metrics`. */
+  readonly loss?: LossFunction | ByOutput<LossFunction>;
+  readonly lossWeights?: ByOutput<number>;
+  /** The model ends without a softmax or sigmoid; cross-entropies and metrics apply it. */
+  readonly fromLogits?: boolean;
+  readonly optimizer?: Optimizer | TfjsOptimizer | string;
+  readonly metrics?: MetricList;
+  /** Scales the averaged gradient down to this global norm, after `clipValue` has clamped it. */
+  readonly clipNorm?: number;
+  readonly clipValue?: readonly [min: number, max: number];
+  /** Where checkpoints and summaries go. */
+  readonly modelDir?: string;
+  /** Fixes shuffling, dropout and noise. The initial weights are the model's own. */
+  readonly seed?: number;
+  /** `'auto'` falls back to eager tfjs, with a warning, for a model that `'compiled'` would refuse. */
+  readonly engine?: 'auto' | 'compiled' | 'tfjs';
+  /** For the `'tfjs'` engine: a module that executors import for custom layers and losses. */
+  readonly module?: string | URL;
+  /** Work runs where the data is. When this is given, data on any other cluster is refused. */
+  readonly cluster?: Cluster;
+}
+
+export type Clipping = Pick<EstimatorOptions, 'clipNorm' | 'clipValue'>;
+
+export interface DataOptions {
+  /** Needed when there is no encoder. Default: those of the last fit. */
+  readonly featureCols?: Columns;
+  readonly labelCols?: Columns;
+  readonly cluster?: Cluster;
+}
+
+/** What decides the batches and their gradients. */
+export interface BatchOptions extends DataOptions {
+  /** Rows in one optimizer step, whatever the cluster's size. Default 32. */
+  readonly batchSize?: number;
+  /** Instead of `batchSize`: multiplied by the number of executors at the start. */
+  readonly batchSizePerExecutor?: number;
+  /** Default true. False keeps the row order within partitions. */
+  readonly shuffle?: boolean;
+  readonly sampleWeightCol?: string;
+  /** By class name with an encoder, else by class index. A class that is not listed weighs 1. */
+  readonly classWeight?: Readonly<Record<string, number>>;
+  /** Each executor runs its share of a batch in this many parts and adds up their gradients, to save memory. */
+  readonly microBatches?: number;
+  /** How dense gradients cross the network. They are summed in float32 either way. */
+  readonly wire?: 'float32' | 'bfloat16';
+}
+
+export interface FitOptions extends BatchOptions {
+  /** This many more epochs. Default 1, unless `endTrigger` or `maxSeconds` is given. */
+  readonly epochs?: number;
+  readonly endTrigger?: Trigger;
+  /** Ends the fit once this call has taken so long. */
+  readonly maxSeconds?: number;
+  /** Stops the fit, keeps what it has learnt, and rejects with the signal's reason. */
+  readonly signal?: AbortSignal;
+  /** Model averaging: executors take this many steps on their own, then average their weights. */
+  readonly averageEvery?: number;
+  readonly metrics?: MetricList;
+  readonly validationData?: XShards;
+  /** Instead of `validationData`: the share of rows to hold out, drawn with the estimator's seed. */
+  readonly validationSplit?: number;
+  /** Default: every epoch. */
+  readonly validationTrigger?: Trigger;
+  readonly validationBatchSize?: number;
+  /** Default: every epoch, when there is a `modelDir`. */
+  readonly checkpointTrigger?: Trigger;
+  /** How many of the newest checkpoints stay, beside the best. Default 5. */
+  readonly keepCheckpoints?: number;
+  /** The validation score that makes a checkpoint the best. Default: the first metric, else `loss`. */
+  readonly bestBy?: string;
+  /** Continues from the newest checkpoint in `modelDir`, if there is one. */
+  readonly resume?: boolean;
+  readonly actions?: readonly Action[];
+  /** In the shape that `model.fit` takes. */
+  readonly callbacks?: TfjsCallback | readonly TfjsCallback[];
+  /** Default true: progress on stderr. */
+  readonly verbose?: boolean;
+}
+
+export type TfjsCallback = Omit<CustomCallbackArgs, 'onYield' | 'nowFunc' | 'nextFrameFunc'>;
+
+export interface PredictOptions extends Omit<DataOptions, 'labelCols'> {
+  /** Rows that go through the model at once. It changes speed and memory, not the result. Default 256. */
+  readonly batchSize?: number;
+  /** Uses the weights of a checkpoint in `modelDir`, and leaves the model as it is. */
+  readonly checkpoint?: number | 'best';
+  /** Accepted so that one set of options serves `fit`, `evaluate` and `predict`; no label is read. */
+  readonly labelCols?: Columns;
+}
+
+export interface EvaluateOptions extends PredictOptions {
+  readonly metrics?: MetricList;
+  /** Scores only this many batches, drawn from all partitions in proportion. */
+  readonly maxBatches?: number;
+}
+
+export interface ExplainOptions {
+  /** Default: as many as in the last fit, else the available cores. */
+  readonly executors?: number;
+  /** Default true: also writes the text to stdout. */
+  readonly print?: boolean;
+}

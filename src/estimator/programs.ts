@@ -1,0 +1,138 @@
+/** Compiles an estimator's model for one purpose, and prepares data to fit the result. */
+import type { Feed, TensorDemand } from '../../shards/feed/contract.ts';
+import { prepareFeed } from '../../shards/feed/prepare.ts';
+import { inputWidths } from '../../shards/feed/widths.ts';
+import type { XShards } from '../../shards/xshards.ts';
+import { driverOf } from '../cluster/cluster.ts';
+import type { Compiled } from '../compiler/compile.ts';
+import type { Signature } from '../runtime/contract.ts';
+import { flatSize, flatten } from '../training/flat.ts';
+import type { WeightState } from '../training/protocol.ts';
+import type { BatchOptions, DataOptions } from './options.ts';
+import type { Settings } from './settings.ts';
+
+export type Purpose = 'fit' | 'evaluate' | 'predict';
+
+export interface Demand extends Pick<BatchOptions, keyof DataOptions | 'sampleWeightCol' | 'classWeight'> {
+  readonly groupCols?: readonly string[];
+}
+
+// Below this many weights a step's gradients fit the socket's buffer, and sending some early would gain nothing.
+const LEAST_WEIGHTS_FOR_STAGES = 1 << 19;
+
+const warned = new WeakMap<Settings, Set<string>>();
+
+/** Trainability is read from the layers at each call. Without `data`, the model's inputs must have known shapes. */
+export async function compileFor(
+  settings: Settings,
+  purpose: Purpose,
+  data?: XShards,
+  demand: Demand = {},
+): Promise<Compiled> {
+  const { model, losses, lossWeights, fromLogits, engine, module, optimizer } = settings;
+  if (purpose !== 'predict' && !losses) {
+    throw new Error(
+      `${purpose} needs a loss. Pass \`loss\` to Estimator.fromModel, or to Estimator.load, since a function is not saved.`,
+    );
+  }
+  const { compile } = await import('../compiler/compile.ts');
+  const isTraining = purpose === 'fit';
+  const hosts = new Set(data?.lineage.driver.members.map(({ host }) => host));
+  const compiled = await compile({
+    model,
+    mode: isTraining ? 'train' : 'forward',
+    ...(purpose !== 'predict' && { losses: losses && [...losses], lossWeights: lossWeights && [...lossWeights] }),
+    fromLogits,
+    engine,
+    module,
+    frozen: isTraining ? optimizer.frozen(model.weights.map(({ originalName }) => originalName)) : undefined,
+    weightedRows: demand.sampleWeightCol !== undefined || demand.classWeight !== undefined,
+    // On one machine the copying takes the very cores that compute, so only a real network can work alongside.
+    stages: hosts.size > 1 && model.countParams() >= LEAST_WEIGHTS_FOR_STAGES ? 3 : 1,
+    inputShapes: data && settleShapes(settings, data, demand),
+  });
+  if (compiled.fallbackReason) warnOnce(settings, compiled.fallbackReason);
+  return compiled;
+}
+
+function warnOnce(settings: Settings, reason: string): void {
+  const seen = warned.get(settings) ?? new Set();
+  if (!seen.has(reason)) console.warn(`shardfit: using the slower tfjs engine: ${reason}`);
+  warned.set(settings, seen.add(reason));
+}
+
+/** An input of free length, such as a sequence, takes the length that the data has. */
+function settleShapes(
+  { model, encoder, columns }: Settings,
+  data: XShards,
+  demand: Demand,
+): (number[] | undefined)[] | undefined {
+  const shapes = model.inputs.map(({ shape }) => shape.slice(1));
+  if (shapes.every((shape) => !shape.includes(null))) return undefined;
+  const featureCols = demand.featureCols ?? columns.featureCols;
+  const widths = inputWidths(data.lineage.schema, { inputs: model.inputs, encoder, featureCols });
+  return shapes.map((shape, input) => {
+    const free = widths[input] / shape.reduce<number>((product, length) => product * (length ?? 1), 1);
+    if (Number.isInteger(free) && shape.filter((length) => length === null).length <= 1) {
+      return shape.map((length) => length ?? free);
+    }
+    throw new RangeError(
+      `Model input "${model.inputs[input].name}" has the shape ${JSON.stringify(shape)}, which ${widths[input]} values a row do not settle. ` +
+        'Give the input a shape without null.',
+    );
+  });
+}
+
+export async function feedFor(settings: Settings, compiled: Compiled, data: XShards, demand: Demand): Promise<Feed> {
+  const { encoder, columns } = settings;
+  const { cluster = settings.cluster, sampleWeightCol, classWeight, groupCols } = demand;
+  if (cluster && (await driverOf(cluster)) !== data.lineage.driver) {
+    throw new Error('The data is on another cluster than the `cluster` option names. Read it with the same option.');
+  }
+  const { signature } = compiled.program;
+  return prepareFeed(data, {
+    inputs: signature.inputs.map((slot, input) => ({ ...slot, ids: compiled.inputIds[input] })),
+    labels: labelDemands(settings, signature),
+    encoder,
+    featureCols: demand.featureCols ?? columns.featureCols,
+    labelCols: signature.labels.length > 0 ? (demand.labelCols ?? columns.labelCols) : undefined,
+    sampleWeightCol,
+    classWeight,
+    groupCols,
+  });
+}
+
+/** A label that a loss would silently misread is refused before the first step. */
+function labelDemands({ losses = [] }: Settings, { labels, outputs }: Signature): TensorDemand[] {
+  return labels.map((slot, output) => {
+    const classes = outputs[output].shape.at(-1) ?? 1;
+    const loss = losses[output];
+    if (slot.dtype === 'int32') return { ...slot, ids: { count: classes, owner: outputs[output].name } };
+    const isProbability = typeof loss === 'string' && /crossentropy/i.test(loss);
+    const isCategorical = typeof loss === 'function' || /categorical|crossentropy|kullback/i.test(loss);
+    return { ...slot, range: isProbability ? [0, 1] : undefined, oneHot: isCategorical && classes > 1 };
+  });
+}
+
+/** The model's weights as they stand, in the signature's order and without optimizer state. */
+export async function weightsOfModel({ model }: Settings, signature: Signature): Promise<WeightState[]> {
+  const { readWeights } = await import('../compiler/weights.ts');
+  const flat = new Float32Array(flatSize(signature));
+  readWeights(model, signature, flat);
+  return signature.weights.map(({ name, shape, offset, size }) => ({
+    name,
+    shape,
+    values: flat.subarray(offset, offset + size),
+    optimizerState: [],
+    extras: {},
+  }));
+}
+
+export async function loadIntoModel(
+  { model }: Pick<Settings, 'model'>,
+  signature: Signature,
+  weights: readonly Pick<WeightState, 'values'>[],
+): Promise<void> {
+  const { writeWeights } = await import('../compiler/weights.ts');
+  writeWeights(model, signature, flatten(signature, weights));
+}

@@ -1,0 +1,135 @@
+import type { LayersModel } from '@tensorflow/tfjs';
+import type { Feed } from '../../shards/feed/contract.ts';
+import { XShards } from '../../shards/xshards.ts';
+import { ConfusionMatrix } from '../metrics/confusion.ts';
+import { Loss } from '../metrics/errors.ts';
+import type { Metric } from '../metrics/metric.ts';
+import type { Signature } from '../runtime/contract.ts';
+import type { Scores } from '../summary/events.ts';
+import { flatten } from '../training/flat.ts';
+import type { ForwardSetup } from '../training/forward.ts';
+import type { TrainedValues } from '../training/protocol.ts';
+import { predictPartitions, tallyPartitions } from '../training/scoring.ts';
+import { shipMetric } from '../training/shipped-metrics.ts';
+import type { BoundMetric } from '../training/tallies.ts';
+import type { EvaluateOptions } from './options.ts';
+import { compileFor, feedFor } from './programs.ts';
+import { metricsFor, outputNamesOf, type Settings } from './settings.ts';
+
+type Weights = readonly Pick<TrainedValues, 'values'>[];
+
+const DEFAULT_BATCH_SIZE = 256;
+
+/** One set of data, checked and ready to be run forward with any weights of the estimator's model. */
+export class Scorer {
+  readonly #data: XShards;
+  readonly #feed: Feed;
+  readonly #setup: Omit<ForwardSetup, 'weights'>;
+  readonly #metrics: readonly BoundMetric[];
+  readonly #rows: number;
+
+  static async open(
+    settings: Settings,
+    purpose: 'evaluate' | 'predict',
+    data: XShards,
+    options: EvaluateOptions,
+  ): Promise<Scorer> {
+    const { batchSize = DEFAULT_BATCH_SIZE, maxBatches = Infinity } = options;
+    if (purpose === 'evaluate') requireRows(data, 'evaluate');
+    const chosen = metricsFor(settings, options.metrics);
+    const withLoss = chosen.some(({ name }) => name === 'loss') ? chosen : [...chosen, new Loss()];
+    const { metrics, groupCols } = bindMetrics(settings.model, purpose === 'evaluate' ? withLoss : []);
+    const shipped = metrics.map(shipMetric);
+    const compiled = await compileFor(settings, purpose, data, options);
+    const feed = await feedFor(settings, compiled, data, { ...options, groupCols });
+    const setup = {
+      program: compiled.program,
+      feed: feed.handle,
+      batchSize: Math.min(batchSize, Math.max(1, ...feed.sizes)),
+      fromLogits: settings.fromLogits,
+      metrics: shipped,
+      groupCount: groupCols.length,
+      encoder: purpose === 'predict' && settings.encoder ? { label: settings.encoder.state.label } : undefined,
+    };
+    return new Scorer(data, feed, setup, metrics, Math.min(data.lineage.rows, maxBatches * batchSize));
+  }
+
+  private constructor(
+    data: XShards,
+    feed: Feed,
+    setup: Omit<ForwardSetup, 'weights'>,
+    metrics: BoundMetric[],
+    rows: number,
+  ) {
+    this.#data = data;
+    this.#feed = feed;
+    this.#setup = setup;
+    this.#metrics = metrics;
+    this.#rows = rows;
+  }
+
+  get signature(): Signature {
+    return this.#setup.program.signature;
+  }
+
+  get rows(): number {
+    return this.#rows;
+  }
+
+  /** For each score that is one number, whether more is better. */
+  get higherIsBetter(): Record<string, boolean> {
+    const scalar = this.#metrics.filter(({ metric }) => !(metric instanceof ConfusionMatrix));
+    return Object.fromEntries(scalar.map(({ metric }) => [metric.name, metric.higherIsBetter]));
+  }
+
+  async scores(weights: Weights): Promise<Scores> {
+    const partitions = await tallyPartitions(this.#feed, this.#withWeights(weights), this.#rows);
+    return Object.fromEntries(
+      this.#metrics.map(({ metric }, index) => {
+        const total = partitions.map((tallies) => tallies[index]).reduce((left, right) => metric.merge(left, right));
+        return [metric.name, metric.result(total)];
+      }),
+    );
+  }
+
+  async predictions(weights: Weights): Promise<XShards> {
+    return XShards.wrap(await predictPartitions(this.#data.lineage, this.#feed, this.#withWeights(weights)));
+  }
+
+  close(): Promise<void> {
+    return this.#feed.release();
+  }
+
+  #withWeights(weights: Weights): ForwardSetup {
+    return { ...this.#setup, weights: flatten(this.signature, weights) };
+  }
+}
+
+export function requireRows(data: XShards, purpose: string): void {
+  if (data.lineage.rows > 0) return;
+  throw new RangeError(`There are no rows to ${purpose}. Check the path, filters and splits that made this data.`);
+}
+
+/** Finds each metric's model output, and the columns that metrics group by. */
+export function bindMetrics(
+  model: LayersModel,
+  list: readonly Metric[],
+): { metrics: BoundMetric[]; groupCols: string[] } {
+  const groupCols = [...new Set(list.flatMap(({ groupCol }) => groupCol ?? []))];
+  const outputNames = outputNamesOf(model);
+  const taken = new Set(['rows']);
+  const metrics = list.map((metric): BoundMetric => {
+    const { name, output: wanted = 0, groupCol } = metric;
+    if (taken.has(name))
+      throw new Error(`Two results would be named "${name}". Give one of the metrics another \`name\`.`);
+    taken.add(name);
+    const output = typeof wanted === 'string' ? outputNames.indexOf(wanted) : wanted;
+    if (model.outputs[output] === undefined) {
+      throw new RangeError(
+        `Metric "${name}" scores output ${JSON.stringify(wanted)}, but the model's outputs are ${outputNames.join(', ')}.`,
+      );
+    }
+    return { metric, output, group: groupCol === undefined ? undefined : groupCols.indexOf(groupCol) };
+  });
+  return { metrics, groupCols };
+}

@@ -1,0 +1,128 @@
+import { randomInt } from 'node:crypto';
+import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type { LayersModel } from '@tensorflow/tfjs';
+import type { TabularEncoder } from '../../shards/features/tabular-encoder.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import type { Metric } from '../metrics/metric.ts';
+import { describeMetric, type MetricSpec, metricFromSpec, resolveMetric } from '../metrics/resolve.ts';
+import type { Optimizer } from '../optim/optimizer.ts';
+import { resolveOptimizer } from '../optim/resolve.ts';
+import { checkOptions } from '../options/check.ts';
+import type { ByOutput, Clipping, Columns, EstimatorOptions, LossFunction, MetricList } from './options.ts';
+import { estimatorSchema } from './schemas.ts';
+
+/** An estimator's options, checked and with every default filled in. */
+export interface Settings {
+  readonly model: LayersModel;
+  readonly encoder?: TabularEncoder;
+  /** One for each output. Absent in an estimator that only predicts. */
+  readonly losses?: readonly LossFunction[];
+  readonly lossWeights?: readonly number[];
+  readonly fromLogits: boolean;
+  readonly optimizer: Optimizer;
+  readonly metrics: readonly Metric[];
+  readonly modelDir?: string;
+  readonly seedWasGiven: boolean;
+  readonly engine: 'auto' | 'compiled' | 'tfjs';
+  readonly module?: string;
+  readonly cluster?: Cluster;
+  /** A resumed run brings its own, unless one was given. */
+  seed: number;
+  clipping: Clipping;
+  /** Those of the last fit. */
+  columns: { readonly featureCols?: Columns; readonly labelCols?: Columns };
+}
+
+export function settle(subject: string, options: EstimatorOptions): Settings {
+  checkOptions(subject, estimatorSchema, options);
+  const {
+    model,
+    encoder,
+    fromLogits = false,
+    engine = 'auto',
+    clipNorm,
+    clipValue,
+    modelDir,
+    module,
+    cluster,
+  } = options;
+  if (model.layers.length === 0) throw new Error(`${subject}: the model has no layers. Add them before you pass it.`);
+  const loss = options.loss ?? (model.loss as EstimatorOptions['loss']) ?? undefined;
+  const isShared = typeof loss === 'string' || typeof loss === 'function';
+  const losses = isShared ? model.outputs.map(() => loss) : loss && inOutputOrder(subject, 'loss', model, loss);
+  return {
+    model,
+    encoder,
+    losses,
+    lossWeights: options.lossWeights && inOutputOrder(subject, 'lossWeights', model, options.lossWeights, 1),
+    fromLogits,
+    optimizer: resolveOptimizer(options.optimizer ?? model.optimizer ?? 'adam'),
+    metrics: options.metrics ? resolveMetrics(options.metrics, losses) : compiledMetrics(model, losses),
+    modelDir: modelDir && resolve(modelDir),
+    seed: options.seed ?? randomInt(2 ** 31),
+    seedWasGiven: options.seed !== undefined,
+    engine,
+    module: module && (String(module).startsWith('file:') ? fileURLToPath(module) : resolve(String(module))),
+    cluster,
+    clipping: { clipNorm, clipValue },
+    columns: {},
+  };
+}
+
+/** Those of one call, else the estimator's. */
+export function metricsFor(settings: Settings, given: MetricList | undefined): readonly Metric[] {
+  return given ? resolveMetrics(given, settings.losses) : settings.metrics;
+}
+
+function resolveMetrics(metrics: MetricList, losses: Settings['losses']): Metric[] {
+  return metrics.map((metric) => resolveMetric(metric, nameOf(losses?.[0])));
+}
+
+/** A sequential model has no `outputNames` until it is compiled or run. */
+export function outputNamesOf(model: LayersModel): string[] {
+  return model.outputs.map(({ sourceLayer }) => sourceLayer.name);
+}
+
+function inOutputOrder<Value>(
+  subject: string,
+  option: string,
+  model: LayersModel,
+  given: ByOutput<Value>,
+  fallback?: Value,
+): Value[] {
+  const names = outputNamesOf(model);
+  const outputs = `the model's outputs are ${names.map((name) => `"${name}"`).join(', ')}`;
+  if (Array.isArray(given)) {
+    if (given.length === names.length) return [...given];
+    throw new RangeError(`${subject}: "${option}" has ${given.length} entries, but ${outputs}. Give one for each.`);
+  }
+  const byName = new Map(Object.entries(given as Record<string, Value>));
+  const stray = [...byName.keys()].find((name) => !names.includes(name));
+  if (stray !== undefined) throw new RangeError(`${subject}: "${option}" names "${stray}", but ${outputs}.`);
+  return names.map((name) => {
+    const value = byName.get(name) ?? fallback;
+    if (value === undefined) throw new RangeError(`${subject}: "${option}" has no entry for "${name}"; ${outputs}.`);
+    return value;
+  });
+}
+
+/** As in tfjs, a list applies to every output, and a record gives each output its own. */
+function compiledMetrics(model: LayersModel, losses: Settings['losses']): Metric[] {
+  const given: unknown = model.metrics ?? [];
+  const isByName = typeof given === 'object' && !Array.isArray(given);
+  return outputNamesOf(model).flatMap((output, index) => {
+    const listed = [isByName ? (Reflect.get(given as object, output) ?? []) : given].flat();
+    return listed.map((entry: string | { name: string }) => {
+      const metric = resolveMetric(typeof entry === 'string' ? entry : entry.name, nameOf(losses?.[index]));
+      if (model.outputs.length === 1) return metric;
+      const { kind, options } = describeMetric(metric) as MetricSpec;
+      const name = `${output}${metric.name[0].toUpperCase()}${metric.name.slice(1)}`;
+      return metricFromSpec({ kind, options: { ...options, name, output } });
+    });
+  });
+}
+
+function nameOf(loss: LossFunction | undefined): string | undefined {
+  return typeof loss === 'string' ? loss : undefined;
+}

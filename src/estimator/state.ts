@@ -1,0 +1,74 @@
+import type { Validation } from '../../triggers/trigger.ts';
+import type { EpochRecord, Scores, StepTime } from '../summary/events.ts';
+import type { WeightState } from '../training/protocol.ts';
+
+/** What has been added up so far in the epoch under way. */
+export interface EpochSoFar {
+  /** Rows done, which is the place in the epoch's sequence. */
+  rows: number;
+  /** Over the steps whose loss was finite. */
+  lossSum: number;
+  lossRows: number;
+  /** By the metric's settings, as JSON. */
+  tallies: Record<string, unknown>;
+  seconds: number;
+  time: StepTime;
+  bytesSent: number;
+  validation?: Scores;
+}
+
+/** Where an estimator stands, apart from its weights. A checkpoint stores it as it is, so add fields only as optional. */
+export interface Standing {
+  iteration: number;
+  epoch: number;
+  epochEnded: boolean;
+  loss?: number;
+  elapsedSeconds: number;
+  /** The partition sizes that `soFar.rows` refers to. */
+  sizes: readonly number[];
+  soFar: EpochSoFar;
+  epochs: EpochRecord[];
+  validations: Validation[];
+  /** The best value so far of the score that picks the best checkpoint. */
+  best?: { score: string; value: number };
+  /** Set while a fit is under way, so that a resume finishes that call instead of adding its `epochs` again. */
+  unfinished?: { epochs?: number; lastEpoch?: number };
+  /** What ready-made actions remember. */
+  actions: Record<string, unknown>;
+}
+
+/** What an estimator carries from one fit to the next. */
+export interface Memory {
+  standing: Standing;
+  /** For the optimizer state; the values are read from the model again. */
+  weights?: readonly WeightState[];
+  /** Other sets of values that actions keep, such as the best so far. They stay on the driver and go into checkpoints. */
+  copies: Record<string, readonly Float32Array[]>;
+  /** Whether the checkpoints in `modelDir` are this estimator's own. */
+  ownsModelDir: boolean;
+  /** Of the last fit. */
+  executors?: number;
+}
+
+export function freshEpoch(): EpochSoFar {
+  const time = { data: 0, compute: 0, exchange: 0, update: 0 };
+  return { rows: 0, lossSum: 0, lossRows: 0, tallies: {}, seconds: 0, time, bytesSent: 0 };
+}
+
+export function freshMemory(): Memory {
+  const counts = { iteration: 0, epoch: 0, epochEnded: false, elapsedSeconds: 0 };
+  const standing = { ...counts, sizes: [], soFar: freshEpoch(), epochs: [], validations: [], actions: {} };
+  return { standing, copies: {}, ownsModelDir: false };
+}
+
+/** A place within an epoch means nothing in other data, so with other partition sizes the epoch starts again. */
+export function turnTo(standing: Standing, sizes: readonly number[]): void {
+  if (String(standing.sizes) !== String(sizes)) standing.soFar = freshEpoch();
+  standing.sizes = sizes;
+}
+
+/** Strictly better: neither a tie nor NaN wins, and any number beats nothing. */
+export function isBetter(value: number, best: number | undefined, higherIsBetter: boolean): boolean {
+  if (best === undefined || Number.isNaN(best)) return !Number.isNaN(value);
+  return higherIsBetter ? value > best : value < best;
+}
