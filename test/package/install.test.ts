@@ -1,0 +1,68 @@
+/** Installs the package as a user would. These tests need the npm registry. */
+import { execFile } from 'node:child_process';
+import { copyFileSync, cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { promisify } from 'node:util';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+
+const DEADLINE_MS = 600_000;
+const root = fileURLToPath(new URL('../..', import.meta.url));
+const scratch = mkdtempSync(join(tmpdir(), 'shardfit-install-'));
+const clone = join(scratch, 'clone');
+afterAll(() => rmSync(scratch, { recursive: true, force: true }));
+
+// npm passes its own settings to scripts, and they would point a nested npm at this repository.
+const env = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => !/^npm_(config_local_prefix|package|lifecycle)/.test(name)),
+);
+const run = async (cwd, command, ...args) => (await promisify(execFile)(command, args, { cwd, env })).stdout;
+
+beforeAll(async () => {
+  const files = (await run(root, 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard')).split('\0');
+  for (const file of files) if (file && existsSync(join(root, file))) cpSync(join(root, file), join(clone, file));
+  await run(clone, 'git', 'init');
+  await run(clone, 'git', 'add', '.');
+  await run(clone, 'git', '-c', 'user.name=test', '-c', 'user.email=test@example.com', 'commit', '-qm', 'Copy');
+});
+
+async function tarball() {
+  const packed = await run(root, 'npm', 'pack', '--ignore-scripts', '--silent', '--pack-destination', scratch);
+  return join(scratch, packed.trim().split('\n').at(-1));
+}
+
+test.each([
+  ['tarball', tarball],
+  ['git URL', () => `git+${pathToFileURL(clone)}`],
+])(
+  'a plain install of the %s runs the example',
+  async (name, source) => {
+    const project = join(scratch, name.replace(' ', '-'));
+    mkdirSync(project);
+    writeFileSync(join(project, 'package.json'), '{ "type": "module" }');
+    await run(project, 'npm', 'install', await source());
+    copyFileSync(join(root, 'node_modules/@observablehq/sample-datasets/diamonds.csv'), join(project, 'diamonds.csv'));
+    copyFileSync(join(root, 'docs/examples/diamonds.mjs'), join(project, 'diamonds.mjs'));
+    const output = await run(project, process.execPath, 'diamonds.mjs');
+    expect(Number(/accuracy ([\d.]+)/.exec(output)[1])).toBeGreaterThan(0.73);
+
+    const installed = Object.keys(JSON.parse(readFileSync(join(project, 'package-lock.json'), 'utf8')).packages);
+    expect(installed.filter((path) => path.endsWith('@tensorflow/tfjs-core'))).toHaveLength(1);
+
+    // The declarations must hold up under a user's strict compiler, with nothing but the package's own dependencies.
+    copyFileSync(join(project, 'diamonds.mjs'), join(project, 'diamonds.ts'));
+    const compilerOptions = {
+      strict: true,
+      module: 'nodenext',
+      target: 'es2023',
+      noEmit: true,
+      skipLibCheck: true,
+      types: ['node'],
+      typeRoots: [join(root, 'node_modules/@types')],
+    };
+    writeFileSync(join(project, 'tsconfig.json'), JSON.stringify({ compilerOptions, files: ['diamonds.ts'] }));
+    expect(await run(project, join(root, 'node_modules/.bin/tsc'))).toBe('');
+  },
+  DEADLINE_MS,
+);

@@ -1,0 +1,60 @@
+import { readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path/posix';
+import { fileURLToPath } from 'node:url';
+import { globSync } from 'tinyglobby';
+import { expect, test } from 'vitest';
+
+const root = fileURLToPath(new URL('../..', import.meta.url));
+
+/** What each module may import, beside itself and `src/options`. The entry points may import anything. */
+const BELOW = {
+  'src/estimator': [
+    'src/training',
+    'src/compiler',
+    'src/runtime',
+    'src/checkpoint',
+    'src/summary',
+    'src/optim',
+    'src/metrics',
+    'src/cluster',
+    'shards',
+    'triggers',
+  ],
+  'src/training': ['src/runtime', 'src/optim', 'src/metrics', 'src/cluster', 'shards'],
+  'src/compiler': ['src/runtime'],
+  shards: ['src/cluster'],
+};
+const ENTRY_POINTS = ['src/index.ts', 'src/cli', 'src/executor'];
+
+const moduleOf = (path) =>
+  path
+    .split('/')
+    .slice(0, path.startsWith('src/') ? 2 : 1)
+    .join('/');
+
+const imports = globSync(
+  ['src', 'shards', 'triggers'].map((folder) => `${folder}/**/*.ts`),
+  { cwd: root },
+).flatMap((file) =>
+  [...readFileSync(join(root, file), 'utf8').matchAll(/(?:from |import\()'([^']+)'/g)].map(([, name]) => ({
+    file,
+    target: name.startsWith('.') ? join(dirname(file), name) : undefined,
+    name,
+  })),
+);
+
+test('imports point one way', () => {
+  const between = imports.filter(({ file, target }) => target?.endsWith('.ts') && moduleOf(file) !== moduleOf(target));
+  const upward = between.filter(({ file, target }) => {
+    const allowed = ['src/options', ...(BELOW[moduleOf(file)] ?? [])];
+    return !ENTRY_POINTS.includes(moduleOf(file)) && !allowed.includes(moduleOf(target));
+  });
+  expect(between.length).toBeGreaterThan(100);
+  expect(upward).toEqual([]);
+});
+
+test('the cluster knows neither Arrow nor tensors', () => {
+  const packages = imports.filter(({ file }) => moduleOf(file) === 'src/cluster').map(({ name }) => name);
+  expect(packages).toContain('ws');
+  expect(packages.filter((name) => /arrow|tensorflow|onnx|duckdb/.test(name))).toEqual([]);
+});
