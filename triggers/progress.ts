@@ -92,7 +92,7 @@ export class MaxIteration implements Trigger {
   }
 }
 
-/** Holds once `fit` has run for so many seconds. */
+/** Holds once the estimator has spent so many seconds in `fit`, over all its fits. */
 export class MaxTime implements Trigger {
   readonly #seconds: number;
 

@@ -44,6 +44,6 @@ export interface MetricOptions {
 }
 
 export interface ClassifierOptions extends MetricOptions {
-  /** Whether the model gives logits. Default: what the loss assumes. */
+  /** Whether the model gives logits. Default: the estimator's `fromLogits`. */
   fromLogits?: boolean;
 }

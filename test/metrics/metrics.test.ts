@@ -163,7 +163,7 @@ describe('every convention for outputs and labels gives the same figures', () =>
     }
   });
 
-  test("a metric's own fromLogits overrides the loss's", () => {
+  test("a metric's own fromLogits overrides the estimator's", () => {
     const data = { predictions: [0.2, -0.2], labels: [1, 0] };
     expect([score(new Accuracy(), data), score(new Accuracy({ fromLogits: true }), data)]).toEqual([0.5, 1]);
   });
