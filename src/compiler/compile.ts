@@ -11,11 +11,12 @@ import { checkLosses, checkLossesPerRow, checkStateless } from './checks.ts';
 import { describePlan } from './describe.ts';
 import { eagerProgram } from './eager.ts';
 import { NotCompilable } from './lowerings/lowering.ts';
+import { optimise } from './passes/index.ts';
 import type { Plan, ResultKind } from './plan.ts';
 import type { Compiled, CompileRequest } from './request.ts';
 import { inputIdsOf, tensorSlots, weightSlots } from './signature.ts';
 import { withSparseGradients } from './sparse.ts';
-import { cutIntoGraphs } from './stages.ts';
+import { encodePlan } from './targets.ts';
 import { type BatchSlots, type Traced, traceConstraints, traceForward, traceTraining } from './trace/trace.ts';
 
 export type { Loss } from '../runtime/model/losses.ts';
@@ -102,14 +103,14 @@ export async function compile(request: CompileRequest): Promise<Compiled> {
     return { program, fallbackReason: cause, describe, inputIds };
   }
 
-  const plan = traced.plan;
+  const plan = optimise(traced.plan, request.passes);
   const weights = weightSlots(model, rolesIn(plan));
   const program: CompiledProgram = {
     engine: 'compiled',
     signature: { ...slots, weights },
-    ...cutIntoGraphs(plan, request.stages),
+    ...encodePlan(plan, request.stages, request.passes),
     draws: traced.draws,
-    constraints: traced.constraints && cutIntoGraphs(traced.constraints).graphs[0],
+    constraints: traced.constraints && encodePlan(traced.constraints).graphs[0],
   };
   return {
     program,

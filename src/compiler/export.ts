@@ -4,6 +4,7 @@ import { Builder } from './builder.ts';
 import { checkStateless } from './checks.ts';
 import { NotCompilable } from './lowerings/lowering.ts';
 import { encodeModel } from './onnx/encode.ts';
+import { optimise, specialise } from './passes/index.ts';
 import { nodesFor, type Plan, type Value } from './plan.ts';
 import type { CompileRequest } from './request.ts';
 import { tensorSlots } from './signature.ts';
@@ -13,7 +14,7 @@ function inferencePlan(model: tf.LayersModel, slots: BatchSlots): Plan {
   try {
     const { plan, draws } = traceForward({ model, losses: [] }, slots);
     if (draws.length > 0) throw new NotCompilable('it draws random numbers outside training');
-    return plan;
+    return specialise(optimise(plan));
   } catch (error) {
     if (!(error instanceof NotCompilable)) throw error;
     throw new TypeError(`The model cannot be exported to ONNX: ${error.message}.`);

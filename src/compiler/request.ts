@@ -1,6 +1,7 @@
 import type * as tf from '@tensorflow/tfjs';
 import type { Program } from '../runtime/contract.ts';
 import type { Loss } from '../runtime/model/losses.ts';
+import type { Passes } from './passes/index.ts';
 
 export interface CompileRequest {
   readonly model: tf.LayersModel;
@@ -17,6 +18,8 @@ export interface CompileRequest {
   readonly weightedRows?: boolean;
   /** The most stages to cut the backward pass into, so that gradients can leave early. Default: 1. */
   readonly stages?: number;
+  /** The passes to run, for measuring and testing them. Default: all. */
+  readonly passes?: Passes;
   /** The absolute path of a module with custom layers and losses, which executors import on the tfjs engine. */
   readonly module?: string;
   /** The shape of one row of each input. Needed where the model leaves a length open. */

@@ -1,6 +1,6 @@
 /** Cuts a plan into graphs that run one after another, each ending when a share of the gradients is complete. */
 
-import type { Binding, BufferKind, Graph } from '../runtime/programs.ts';
+import { type Binding, type BufferKind, DECOY, type Graph } from '../runtime/programs.ts';
 import { encodeModel, type NamedValue } from './onnx/encode.ts';
 import { type Node, nodesFor, type Plan, type Port, producersOf, type ResultKind, sizeOf, type Value } from './plan.ts';
 
@@ -14,8 +14,11 @@ function beforeReshapes(value: Value, producers: ReadonlyMap<Value, Node>): Valu
   return node?.op === 'Reshape' ? beforeReshapes(node.inputs[0] as Value, producers) : value;
 }
 
-/** Groups dense gradients, in the order that they are computed, into at most `count` shares of similar size. */
-function groupResults(nodes: readonly Node[], results: readonly Result[], count: number): Result[][] {
+/**
+ * Groups dense gradients, in the order that they are computed, into at most `count` shares of similar size. For each
+ * stage, `groups` has the places of its results in the plan's list, and `stages` the weights that it completes.
+ */
+export function groupResults({ nodes, results }: Plan, count: number): { groups: number[][]; stages: number[][] } {
   const places = new Map(nodes.flatMap((node, place) => node.outputs.map((output) => [output, place])));
   const dense = results
     .filter(({ kind }) => kind === 'gradient')
@@ -34,7 +37,10 @@ function groupResults(nodes: readonly Node[], results: readonly Result[], count:
     filled += size;
   }
   groups[groups.length - 1].push(...results.filter((result) => isGradient(result) && result.kind !== 'gradient'));
-  return groups;
+  return {
+    groups: groups.map((group) => group.map((result) => results.indexOf(result))),
+    stages: groups.map((group) => [...new Set(group.filter(isGradient).map(({ index }) => index))]),
+  };
 }
 
 function encodeGraph(inputs: Port<BufferKind>[], nodes: Node[], outputs: Port<BufferKind>[]): Graph {
@@ -45,37 +51,38 @@ function encodeGraph(inputs: Port<BufferKind>[], nodes: Node[], outputs: Port<Bu
     const { kind, index, value } = port;
     return { name: named(port).name, kind, index, dtype: value.dtype, shape: value.shape };
   };
-  const onnx = encodeModel({ inputs: fed.map(named), nodes, outputs: outputs.map(named) }, rows);
+  const onnx = encodeModel({ inputs: fed.map(named), nodes, outputs: outputs.map(named), decoy: DECOY }, rows);
   return { onnx, inputs: fed.map(bound), outputs: outputs.map(bound) };
 }
 
-/** `stages` lists, for each graph, the weights whose gradients it completes. */
-export function cutIntoGraphs(plan: Plan, count = 1): { graphs: Graph[]; stages: number[][] } {
+export function cutIntoGraphs(plan: Plan, places: readonly (readonly number[])[]): Graph[] {
   const producers = producersOf(plan.nodes);
   const results = plan.results.map((port) => ({ ...port, value: beforeReshapes(port.value, producers) }));
-  const groups = groupResults(plan.nodes, results, count);
+  const groups = places.map((group) => group.map((place) => results[place]));
 
   const taken = new Set<Node>();
   const parts = groups.map((group) => {
     const wanted = group.map(({ value }) => value);
-    const nodes = nodesFor(plan.nodes, wanted).filter((node) => !taken.has(node));
-    for (const node of nodes) taken.add(node);
+    const nodes = nodesFor(
+      plan.nodes.filter((node) => !taken.has(node)),
+      wanted,
+    );
+    // A value whose length is not a whole multiple of the rows fits no buffer, so a later stage computes it again.
+    for (const node of nodes) if (node.outputs.every(({ shape }) => shape.every(Number.isInteger))) taken.add(node);
     const reads = new Set([...nodes.flatMap((node) => node.inputs), ...wanted]);
     return { group, nodes, reads, writes: new Set(nodes.flatMap((node) => node.outputs)) };
   });
   const carried = parts
     .flatMap((part) =>
-      [...part.writes].filter((value) => parts.some((other) => other !== part && other.reads.has(value))),
+      [...part.writes].filter((value) => parts.some((other) => other.reads.has(value) && !other.writes.has(value))),
     )
     .map((value, index): Port<BufferKind> => ({ kind: 'carried', index, value }));
 
-  const graphs = parts.map(({ group, nodes, reads, writes }) =>
+  return parts.map(({ group, nodes, reads, writes }) =>
     encodeGraph(
       [...plan.inputs, ...carried].filter(({ value }) => reads.has(value) && !writes.has(value)),
       nodes,
       [...group, ...carried.filter(({ value }) => writes.has(value))],
     ),
   );
-  const stages = groups.map((group) => [...new Set(group.filter(isGradient).map(({ index }) => index))]);
-  return { graphs, stages };
 }

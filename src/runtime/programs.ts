@@ -32,6 +32,9 @@ export interface Binding {
   readonly shape: readonly number[];
 }
 
+/** Every graph's first output, which is there only to be refused: see `compiled/session.ts`. */
+export const DECOY = 'decoy';
+
 export interface Graph {
   readonly onnx: Uint8Array;
   readonly inputs: readonly Binding[];
@@ -40,8 +43,10 @@ export interface Graph {
 
 export interface CompiledProgram extends Program {
   readonly engine: 'compiled';
-  /** One for each stage. */
+  /** One for each stage, in standard operators. */
   readonly graphs: readonly Graph[];
+  /** Faster graphs for a model with convolutions or pooling, by the size of the output of `probe` on an executor. */
+  readonly blocked?: { readonly probe: Uint8Array; readonly graphs: Readonly<Record<number, readonly Graph[]>> };
   readonly draws: readonly Draw[];
   /** From weights to their constrained values. */
   readonly constraints?: Graph;

@@ -1,60 +1,58 @@
-import * as tf from '@tensorflow/tfjs';
-import { type Builder, constant, scalar } from '../builder.ts';
-import { sizeOf, type Value } from '../plan.ts';
+import { type AvgPoolAttrs, backend_util } from '@tensorflow/tfjs';
+import { constant } from '../builder.ts';
+import { type Shape, sizeOf, type Value } from '../plan.ts';
+import { channelsOf, emitSpatial, type Window, windowFrom } from '../spatial.ts';
 import type { Lowering, Lowerings } from './lowering.ts';
-import { channelsFirst, channelsLast, spreadBack, type Window, windowAttributes, windowOf } from './windows.ts';
 
-function poolingWindow({ shape }: Value, { filterSize, strides, pad, dimRoundingMode }: tf.MaxPoolAttrs): Window {
-  const { computePool2DInfo, computePool3DInfo } = tf.backend_util;
-  return windowOf(
+function measure({ shape }: Value, attrs: AvgPoolAttrs): { window: Window; output: Shape } {
+  const { filterSize, strides, pad, dimRoundingMode } = attrs;
+  const geometry =
     shape.length === 5
-      ? computePool3DInfo(shape as never, filterSize as number, strides as number, 1, pad as 'same', dimRoundingMode)
-      : computePool2DInfo(shape as never, filterSize, strides, 1, pad, dimRoundingMode),
-  );
+      ? backend_util.computePool3DInfo(
+          shape as [number, number, number, number, number],
+          filterSize as number,
+          strides as number,
+          1,
+          pad as 'same',
+          dimRoundingMode,
+        )
+      : backend_util.computePool2DInfo(
+          shape as [number, number, number, number],
+          filterSize,
+          strides,
+          1,
+          pad,
+          dimRoundingMode,
+        );
+  return { window: windowFrom(geometry), output: geometry.outShape };
 }
 
-function forward(op: string): Lowering {
-  return (b, { x }, attrs: tf.MaxPoolAttrs) => {
-    const window = poolingWindow(x, attrs);
-    const input = channelsFirst(b, b.cast(x, 'float32'));
-    const shape = [...input.shape.slice(0, 2), ...window.output];
-    return channelsLast(b, b.emit(op, [input], shape, { attributes: windowAttributes(window) }));
+function pool(op: 'MaxPool' | 'AveragePool'): Lowering {
+  return (builder, { x }, attrs: AvgPoolAttrs) => {
+    const { window, output } = measure(x, attrs);
+    return emitSpatial(builder, op, [x], output, window);
   };
 }
 
-const flatten = (b: Builder, x: Value): Value => b.reshape(x, [sizeOf(x.shape)]);
+const maxPoolGradient: Lowering = (builder, { dy, input, output }, attrs: AvgPoolAttrs) =>
+  emitSpatial(builder, 'MaxPoolGradient', [dy, input, output], input.shape, measure(input, attrs).window);
 
-const maxGradient: Lowering = (b, { dy, input }, attrs: tf.MaxPoolAttrs) => {
-  const x = channelsFirst(b, input);
-  const errors = channelsFirst(b, dy);
-  const winners: Value = { dtype: 'int64', shape: errors.shape };
-  const attributes = windowAttributes(poolingWindow(input, attrs));
-  b.emitMany('MaxPool', [x], [{ dtype: 'float32', shape: errors.shape }, winners], { attributes });
-  const zeros = b.expand(scalar(0), [sizeOf(x.shape)]);
-  const spread = b.emit('ScatterElements', [zeros, flatten(b, winners), flatten(b, errors)], zeros.shape, {
-    attributes: { axis: 0, reduction: 'add' },
-  });
-  return channelsLast(b, b.reshape(spread, x.shape));
-};
-
-/** As in tfjs, the divisor is the whole window even where it overlaps the padding, which the forward pass leaves out. */
-const averageGradient: Lowering = (b, { dy, input }, attrs: tf.MaxPoolAttrs) => {
-  const window = poolingWindow(input, attrs);
-  const errors = channelsFirst(b, dy);
-  const [rows, channels] = errors.shape;
-  const area = sizeOf(window.kernel);
-  const filter = constant(Array(area).fill(1 / area), [1, 1, ...window.kernel]);
-  const spread = spreadBack(b, b.reshape(errors, [rows * channels, 1, ...window.output]), filter, window);
-  return channelsLast(b, b.reshape(spread, [rows, channels, ...window.input]));
+/** As in tfjs, the gradient is shared over the whole window, though the average leaves the padding out. */
+const averagePoolGradient: Lowering = (builder, { dy, input }, attrs: AvgPoolAttrs) => {
+  const { window } = measure(input, attrs);
+  const groups = channelsOf(input);
+  const area = sizeOf(window.size);
+  const shares = constant(new Float32Array(area * groups).fill(1 / area), [...window.size, 1, groups]);
+  return emitSpatial(builder, 'ConvolveInputGradient', [dy, shares], input.shape, { ...window, groups });
 };
 
 export const pooling: Lowerings = {
-  MaxPool: forward('MaxPool'),
-  MaxPool3D: forward('MaxPool'),
-  AvgPool: forward('AveragePool'),
-  AvgPool3D: forward('AveragePool'),
-  MaxPoolGrad: maxGradient,
-  MaxPool3DGrad: maxGradient,
-  AvgPoolGrad: averageGradient,
-  AvgPool3DGrad: averageGradient,
+  MaxPool: pool('MaxPool'),
+  MaxPool3D: pool('MaxPool'),
+  AvgPool: pool('AveragePool'),
+  AvgPool3D: pool('AveragePool'),
+  MaxPoolGrad: maxPoolGradient,
+  MaxPool3DGrad: maxPoolGradient,
+  AvgPoolGrad: averagePoolGradient,
+  AvgPool3DGrad: averagePoolGradient,
 };

@@ -6,6 +6,7 @@ import { ModelProto } from './schema.ts';
 
 const IR_VERSION = 8;
 const OPSET = 18;
+const BFLOAT16 = 16;
 
 export interface NamedValue {
   readonly name: string;
@@ -16,6 +17,8 @@ export interface GraphParts {
   readonly inputs: readonly NamedValue[];
   readonly nodes: readonly Node[];
   readonly outputs: readonly NamedValue[];
+  /** The name of an extra first output, a bfloat16 zero. */
+  readonly decoy?: string;
 }
 
 /** `type` is the code of `AttributeProto.AttributeType`. */
@@ -38,7 +41,7 @@ function infoOf(name: string, { dtype, shape }: Value): object {
 /** `Reshape` can work out one length by itself, which saves computing it from the rows. */
 function reshapeTarget(shape: Shape): Value {
   const growing = shape.filter((length) => length < 0).length;
-  return growing === 1 ? ints(shape.map((length) => Math.max(length, -1))) : lengths(shape);
+  return growing === 1 ? ints(shape.map((length) => (length < 0 ? -1 : length))) : lengths(shape);
 }
 
 const SHARED_LITERAL_LENGTH = 16;
@@ -101,7 +104,7 @@ class GraphWriter {
 }
 
 /** `rows` is an int64 vector that holds the number of rows: one of the inputs, or the output of the first node. */
-export function encodeModel({ inputs, nodes, outputs }: GraphParts, rows: Value): Uint8Array {
+export function encodeModel({ inputs, nodes, outputs, decoy }: GraphParts, rows: Value): Uint8Array {
   const writer = new GraphWriter(rows);
   for (const { name, value } of inputs) writer.names.set(value, name);
   // A node writes straight into the first output that names its value. Every other output needs a copy.
@@ -117,6 +120,10 @@ export function encodeModel({ inputs, nodes, outputs }: GraphParts, rows: Value)
   const domains = new Set(nodes.flatMap((node) => node.domain ?? []));
   const { node, initializer, valueInfo } = writer;
   const [input, output] = [inputs, outputs].map((list) => list.map(({ name, value }) => infoOf(name, value)));
+  if (decoy) {
+    initializer.push({ name: decoy, dataType: BFLOAT16, rawData: new Uint8Array(2) });
+    output.unshift({ name: decoy, type: { tensorType: { elemType: BFLOAT16, shape: {} } } });
+  }
   const bytes = ModelProto.encode({
     irVersion: IR_VERSION,
     producerName: 'shardfit',

@@ -9,6 +9,7 @@ import type {
 } from '../contract.ts';
 import type { BufferKind, CompiledProgram, Graph } from '../programs.ts';
 import { type DrawContext, fillDraw } from '../random.ts';
+import { graphsFor } from './block-size.ts';
 import { type BufferData, Buffers, perRowCount } from './buffers.ts';
 import { openSession, type Session } from './session.ts';
 
@@ -67,7 +68,7 @@ async function openConstraints(program: CompiledProgram, graph: Graph, weights: 
 }
 
 export async function openTraining(program: CompiledProgram, options: TrainingRunnerOptions): Promise<TrainingRunner> {
-  const { graphs } = program;
+  const graphs = await graphsFor(program);
   const { batch, buffers } = prepare(program, options);
   const rowWeights = new Float32Array(options.maxRows);
   const positions = new Int32Array(options.maxRows);
@@ -115,12 +116,13 @@ export async function openTraining(program: CompiledProgram, options: TrainingRu
 
 export async function openForward(program: CompiledProgram, options: RunnerOptions): Promise<ForwardRunner> {
   const { batch, buffers } = prepare(program, options);
-  const session = await openSession(program.graphs[0], buffers, options.threads);
+  const graphs = await graphsFor(program);
+  const session = await openSession(graphs[0], buffers, options.threads);
   const fillDraws = drawFiller(program, buffers);
   const positions = Int32Array.from({ length: options.maxRows }, (_, row) => row);
   const resultAt = perRowCount((rows) => ({
-    outputs: resultsOf<Float32Array>(program.graphs, buffers, 'output', rows),
-    losses: resultsOf<Float32Array>(program.graphs, buffers, 'losses', rows).at(0),
+    outputs: resultsOf<Float32Array>(graphs, buffers, 'output', rows),
+    losses: resultsOf<Float32Array>(graphs, buffers, 'losses', rows).at(0),
   }));
   let runs = 0;
   return {

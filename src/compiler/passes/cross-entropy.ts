@@ -1,0 +1,49 @@
+import type { Value } from '../plan.ts';
+import { match, numberIn, numbersIn, type Pattern } from './pattern.ts';
+import { operandsOf, passOf, type Rewriter } from './rewrite.ts';
+
+/** With a floor this low, clipping changes the gradient by no more than rounding, except where it cuts it off. */
+const HIGHEST_FLOOR = 1e-6;
+
+function clipGradient(input: Pattern, gradient: Pattern): Pattern {
+  return ['Where', ['And', ['GreaterOrEqual', input, 'floor'], ['LessOrEqual', input, 'ceiling']], gradient, 0];
+}
+
+/** tfjs's cross-entropy divides `clipped` by its sum, clips that and takes the logarithm. This is the way back. */
+const LOG_GRADIENT: Pattern = clipGradient('normalised', [
+  'Div',
+  'upstream',
+  ['Clip', ['Div:normalised', 'clipped', 'total']],
+]);
+const NORMALISATION_GRADIENT: Pattern = [
+  'Add',
+  ['Div', 'logGradient', ['ReduceSum:total', 'clipped', 'totalAxes']],
+  ['Neg', ['Div', ['Reshape', ['ReduceSum', ['Mul', 'logGradient', 'clipped']]], ['Mul', 'total', 'total']]],
+];
+
+/** The gradient of the loss with respect to log p, if `gradient` is that of a cross-entropy with respect to p. */
+function logGradientBehind(graph: Rewriter, gradient: Value, p: Value, axis: number): Value | undefined {
+  // The loss for index labels clips once more, first of all.
+  const outer = match(graph, gradient, clipGradient('p', 'inner'), { p });
+  const normalisation = match(graph, outer?.inner ?? gradient, NORMALISATION_GRADIENT);
+  if (!normalisation || numberIn(normalisation.totalAxes) !== axis) return undefined;
+  const found = match(graph, normalisation.logGradient, LOG_GRADIENT, normalisation);
+  if (!found || !match(graph, found.clipped, outer ? ['Clip', 'p'] : 'p', { p })) return undefined;
+  const isFaint = ({ floor, ceiling }: Record<string, Value>): boolean =>
+    (numberIn(floor) ?? 1) <= HIGHEST_FLOOR && (numberIn(ceiling) ?? 0) >= 1 - HIGHEST_FLOOR;
+  if (!isFaint(found) || (outer && !isFaint(outer))) return undefined;
+  return graph.map('Mul', found.upstream, graph.cast(graph.map('GreaterOrEqual', p, found.floor), 'float32'));
+}
+
+/** Goes from the loss straight to the logits. As in tfjs, a probability that is clipped gives no gradient. */
+export const fuseSoftmaxCrossEntropy = passOf((node, graph) => {
+  if (node.op !== 'Sub') return undefined;
+  const [weighted, correction] = operandsOf(node);
+  const outer = match(graph, correction, ['Mul', ['ReduceSum', 'weighted', 'axes'], ['Softmax:p']], { weighted });
+  const found = outer && match(graph, weighted, ['Mul', 'gradient', 'p'], outer);
+  if (!found) return undefined;
+  const axes = numbersIn(found.axes);
+  if (axes.length !== 1 || graph.producer(found.p)?.attributes.axis !== axes[0]) return undefined;
+  const direct = logGradientBehind(graph, found.gradient, found.p, axes[0]);
+  return direct && graph.map('Sub', direct, graph.map('Mul', found.p, graph.reduce('ReduceSum', direct, axes, true)));
+});

@@ -1,0 +1,117 @@
+/**
+ * An unrolled recurrent layer, like any layer that is applied many times, makes many small matrix products. These
+ * passes turn those that need not wait for each other into one large product.
+ */
+import { Builder } from '../builder.ts';
+import type { Node, Plan, Value } from '../plan.ts';
+import { numberIn } from './pattern.ts';
+import { operandsOf, type Rewriter, readerCounts, rewrite } from './rewrite.ts';
+
+/** Two products are as quick as one with the copying that it needs. */
+const FEWEST_WORTH_JOINING = 3;
+
+/** The terms of a sum in the order of the layer's steps, which the backward pass reverses. */
+function termsOf(graph: Rewriter, sum: Node): Value[] {
+  const terms: Value[] = [];
+  const pending = operandsOf(sum).slice();
+  for (let term = pending.pop(); term; term = pending.pop()) {
+    const inner = graph.soleProducer(term, 'Add');
+    if (inner) pending.push(...operandsOf(inner));
+    else terms.push(term);
+  }
+  return terms;
+}
+
+/** The matrices whose rows a term sums over: both of a weight's gradient, or the one of a bias's. */
+function summedMatrices(node: Node | undefined): Value[] {
+  if (!node) return [];
+  const { op, attributes } = node;
+  const [first, second, third] = operandsOf(node);
+  if (first.shape.length !== 2 || first.shape[0] >= 0) return [];
+  if (op === 'Gemm' && attributes.transA && !attributes.transB && !third) return [first, second];
+  return op === 'ReduceSum' && numberIn(second) === 0 && !attributes.keepdims ? [first] : [];
+}
+
+/** A weight's gradient, summed over the steps, is one product of the steps' matrices stacked. */
+export function joinGradientSums(plan: Plan): Plan {
+  const readers = readerCounts(plan);
+  const partial = new Set(
+    plan.nodes.flatMap(({ op, inputs }) => (op === 'Add' ? inputs.filter((input) => readers.get(input) === 1) : [])),
+  );
+  return rewrite(plan, (node, graph) => {
+    const [output] = node.outputs;
+    if (node.op !== 'Add' || partial.has(output)) return undefined;
+    const terms = termsOf(graph, node).map((value) => ({ value, matrices: summedMatrices(graph.soleProducer(value)) }));
+    const model = terms.find(({ matrices }) => matrices.length > 0);
+    const alike = terms.filter(
+      ({ value, matrices }) =>
+        matrices.length === model?.matrices.length && `${value.shape}` === `${model.value.shape}`,
+    );
+    if (!model || alike.length < FEWEST_WORTH_JOINING) return undefined;
+    const [left, right] = model.matrices.map((_, side) =>
+      graph.concat(
+        alike.map(({ matrices }) => matrices[side]),
+        0,
+      ),
+    );
+    const joined = right ? graph.gemm(left, right, true) : graph.reduce('ReduceSum', left, [0]);
+    return terms
+      .filter((term) => !alike.includes(term))
+      .reduce((total, { value }) => graph.map('Add', total, value), joined);
+  });
+}
+
+/** Groups of products that apply the same weight and bias to different rows. */
+function productsByWeight(nodes: readonly Node[]): Node[][] {
+  const numbers = new Map<Value | undefined, number>();
+  const numberOf = (value: Value | undefined): number | undefined =>
+    numbers.get(value) ?? numbers.set(value, numbers.size).get(value);
+  const groups = new Map<string, Node[]>();
+  for (const node of nodes) {
+    const [rows, weight, bias] = operandsOf(node);
+    if (node.op !== 'Gemm' || node.attributes.transA || rows.shape[0] >= 0 || bias?.shape.length > 1) continue;
+    const key = `${numberOf(weight)} ${numberOf(bias)} ${node.attributes.transB}`;
+    groups.get(key)?.push(node) ?? groups.set(key, [node]);
+  }
+  return [...groups.values()].filter((group) => group.length >= FEWEST_WORTH_JOINING);
+}
+
+/** Replaces the group by one product, and moves what depends on it behind. Nothing if a member needs another. */
+function withJoined(nodes: readonly Node[], group: readonly Node[]): Node[] | undefined {
+  const members = new Set(group);
+  const last = nodes.findLastIndex((node) => members.has(node));
+  const dependent = new Set<Value | undefined>();
+  const [before, after]: Node[][] = [[], []];
+  for (const node of nodes.slice(0, last + 1)) {
+    const waits = node.inputs.some((input) => dependent.has(input));
+    if (waits && members.has(node)) return undefined;
+    if (waits || members.has(node)) for (const output of node.outputs) dependent.add(output);
+    if (!members.has(node)) (waits ? after : before).push(node);
+  }
+  // In the order of the forward pass, the stack is one that the plan has or needs anyway.
+  const steps = group[0].attributes.transB ? group.toReversed() : group;
+  const builder = new Builder();
+  builder.origin = group[0].origin;
+  const [, weight, bias] = operandsOf(group[0]);
+  const stacked = builder.concat(
+    steps.map((step) => operandsOf(step)[0]),
+    0,
+  );
+  const product = builder.gemm(stacked, weight, false, Boolean(group[0].attributes.transB), bias);
+  builder.split(
+    product,
+    steps.map(({ outputs }) => outputs[0].shape[0]),
+    0,
+  );
+  const split = { ...(builder.nodes.pop() as Node), outputs: steps.map(({ outputs }) => outputs[0]) };
+  return [...before, ...builder.nodes, split, ...after, ...nodes.slice(last + 1)];
+}
+
+/** Applies a weight to the inputs of all steps at once. */
+export function joinSharedProducts(plan: Plan): Plan {
+  const nodes = productsByWeight(plan.nodes).reduce(
+    (current, group) => withJoined(current, group) ?? current,
+    plan.nodes,
+  );
+  return { ...plan, nodes };
+}

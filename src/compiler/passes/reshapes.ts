@@ -1,0 +1,97 @@
+/** Removes moves of data that undo each other or change nothing. */
+import { type Node, type Shape, sameShape, type Value } from '../plan.ts';
+import { numbersIn } from './pattern.ts';
+import { operandsOf, passOf, type Rewriter, type Rule } from './rewrite.ts';
+
+function unshaped(graph: Rewriter, value: Value): Value {
+  return graph.producer(value, 'Reshape')?.inputs[0] ?? value;
+}
+
+function reshaped(graph: Rewriter, value: Value, shape: Shape): Value {
+  const source = unshaped(graph, value);
+  return sameShape(source.shape, shape) ? source : graph.reshape(source, shape);
+}
+
+const joinReshapes: Rule = ({ op, inputs, outputs: [{ shape }] }, graph) => {
+  if (op !== 'Reshape') return undefined;
+  const input = inputs[0] as Value;
+  return graph.producer(input, 'Reshape') || sameShape(input.shape, shape) ? reshaped(graph, input, shape) : undefined;
+};
+
+const joinTransposes: Rule = (node, graph) => {
+  if (node.op !== 'Transpose') return undefined;
+  const [input] = operandsOf(node);
+  const perm = node.attributes.perm as number[];
+  const moved = perm.filter((axis) => input.shape[axis] !== 1);
+  if (moved.every((axis, index) => index === 0 || moved[index - 1] < axis))
+    return reshaped(graph, input, node.outputs[0].shape);
+  const inner = graph.producer(input, 'Transpose');
+  return (
+    inner &&
+    graph.transpose(
+      operandsOf(inner)[0],
+      perm.map((axis) => (inner.attributes.perm as number[])[axis]),
+    )
+  );
+};
+
+/** The value before a reshape that only put axes of length 1 in front. */
+function withoutLeadingOnes(graph: Rewriter, value: Value): Value {
+  const source = unshaped(graph, value);
+  const added = value.shape.length - source.shape.length;
+  return added > 0 && sameShape(value.shape, [...Array(added).fill(1), ...source.shape]) ? source : value;
+}
+
+const broadcastUnshaped: Rule = (node, graph) => {
+  if (!['Add', 'Sub', 'Mul', 'Div'].includes(node.op)) return undefined;
+  const operands = operandsOf(node).map((operand) => withoutLeadingOnes(graph, operand));
+  if (operands.every((operand, index) => operand === node.inputs[index])) return undefined;
+  return reshaped(graph, graph.map(node.op, ...operands), node.outputs[0].shape);
+};
+
+const sumUnshaped: Rule = (node, graph) => {
+  if (node.op !== 'ReduceSum') return undefined;
+  const [input, axes] = operandsOf(node);
+  const source = withoutLeadingOnes(graph, input);
+  if (source === input) return undefined;
+  const shifted = numbersIn(axes).map((axis) => axis - input.shape.length + source.shape.length);
+  return reshaped(
+    graph,
+    graph.reduce(
+      node.op,
+      source,
+      shifted.filter((axis) => axis >= 0),
+    ),
+    node.outputs[0].shape,
+  );
+};
+
+function alongFirstAxis(node: Node | undefined): node is Node {
+  return node?.attributes.axis === 0;
+}
+
+/** Along the first axis the parts lie end to end, so they rejoin into their source however they were reshaped. */
+const rejoinSplit: Rule = (node, graph) => {
+  if (node.op !== 'Concat' || !alongFirstAxis(node)) return undefined;
+  const parts = operandsOf(node).map((part) => unshaped(graph, part));
+  const split = graph.producer(parts[0], 'Split');
+  const isWhole =
+    alongFirstAxis(split) &&
+    split.outputs.length === parts.length &&
+    split.outputs.every((output, index) => output === parts[index]);
+  return isWhole ? reshaped(graph, operandsOf(split)[0], node.outputs[0].shape) : undefined;
+};
+
+const joinCasts: Rule = ({ op, inputs, outputs }, graph) => {
+  const source = op === 'Cast' ? graph.producer(inputs[0], 'Cast')?.inputs[0] : undefined;
+  return source?.dtype === 'bool' ? graph.cast(source, outputs[0].dtype) : undefined;
+};
+
+export const removeReshapes = passOf(
+  joinReshapes,
+  joinTransposes,
+  broadcastUnshaped,
+  sumUnshaped,
+  rejoinSplit,
+  joinCasts,
+);

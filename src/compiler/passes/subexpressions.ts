@@ -1,0 +1,30 @@
+import type { Plan, Value } from '../plan.ts';
+import { COMMUTATIVE } from './pattern.ts';
+import { nameOf, rewrite } from './rewrite.ts';
+
+const LONGEST_COMPARED_LITERAL = 64;
+
+/** Computes once what several nodes compute alike. Every operator is pure: random values are inputs of the plan. */
+export function shareSubexpressions(plan: Plan): Plan {
+  const keys = new Map<Value | undefined, string>();
+  const keyOf = (value: Value | undefined): string => {
+    let key = keys.get(value);
+    if (key === undefined) {
+      const isComparable = value?.sizes || (value?.data && value.data.length <= LONGEST_COMPARED_LITERAL);
+      key = isComparable
+        ? `${value.dtype}[${value.shape}]${value.data ?? JSON.stringify(value.sizes)}`
+        : `%${keys.size}`;
+      keys.set(value, key);
+    }
+    return key;
+  };
+  const computed = new Map<string, readonly Value[]>();
+  return rewrite(plan, (node) => {
+    const inputs = node.inputs.map(keyOf);
+    if (COMMUTATIVE.has(node.op)) inputs.sort();
+    const key = `${nameOf(node)} ${inputs.join(' ')} ${JSON.stringify(node.attributes)} ${node.outputs.length} ${node.outputs[0].shape}`;
+    const earlier = computed.get(key);
+    if (!earlier) computed.set(key, node.outputs);
+    return earlier;
+  });
+}

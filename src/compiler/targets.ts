@@ -1,0 +1,34 @@
+/** The driver does not know its executors' processors, so it encodes a plan for each kind, and they choose. */
+
+import type { CompiledProgram } from '../runtime/programs.ts';
+import { Builder, constant } from './builder.ts';
+import { encodeModel } from './onnx/encode.ts';
+import { hasSpatialNodes, type Passes, specialise } from './passes/index.ts';
+import { BLOCKED } from './passes/layout/blocks.ts';
+import { type Plan, ROWS } from './plan.ts';
+import { cutIntoGraphs, groupResults } from './stages.ts';
+
+/** The floats in a vector register: of SSE and AVX kernels, and of AVX-512. */
+const BLOCK_SIZES = [8, 16];
+
+/** A model whose output is four channels, filled up to one block. */
+function blockSizeProbe(): Uint8Array {
+  const builder = new Builder();
+  const pixel = constant([0, 0, 0, 0], [1, 4, 1, 1]);
+  const value = builder.emit('ReorderInput', [pixel], [1, ROWS, 1, 1], { domain: BLOCKED });
+  return encodeModel({ inputs: [], nodes: builder.nodes, outputs: [{ name: 'block', value }] }, pixel);
+}
+
+export function encodePlan(
+  plan: Plan,
+  stageCount = 1,
+  use?: Passes,
+): Pick<CompiledProgram, 'graphs' | 'stages' | 'blocked'> {
+  const { groups, stages } = groupResults(plan, stageCount);
+  const [graphs, ...others] = [undefined, ...(hasSpatialNodes(plan) ? BLOCK_SIZES : [])].map((blockSize) =>
+    cutIntoGraphs(specialise(plan, blockSize, use), groups),
+  );
+  if (others.length === 0) return { graphs, stages };
+  const bySize = Object.fromEntries(BLOCK_SIZES.map((size, index) => [size, others[index]]));
+  return { graphs, stages, blocked: { probe: blockSizeProbe(), graphs: bySize } };
+}
