@@ -1,0 +1,46 @@
+/** Spells out ONNX Runtime's blocked operators in standard ones, so that any processor can test any block size. */
+
+import { constant } from '../../src/compiler/builder.ts';
+import { BLOCKED } from '../../src/compiler/passes/layout/blocks.ts';
+import { withMargins } from '../../src/compiler/passes/layout/margins.ts';
+import { rewrite } from '../../src/compiler/passes/rewrite.ts';
+import { channelsFirst, channelsLast } from '../../src/compiler/spatial.ts';
+
+export function emulateBlocks(plan, block: number) {
+  return rewrite(plan, ({ op, domain, inputs, outputs: [{ shape }], attributes }, graph) => {
+    if (domain !== BLOCKED) return undefined;
+    const permuted = (value, view, perm) =>
+      graph.reshape(graph.transpose(graph.reshape(value, view), perm), value.shape);
+    const toPlanes = (held) => {
+      const [rows, channels, height, width] = held.shape;
+      return permuted(held, [rows, channels / block, height * width, block], [0, 1, 3, 2]);
+    };
+    const toBlocks = (planes) => {
+      const [rows, channels, height, width] = planes.shape;
+      return permuted(planes, [rows, channels / block, block, height * width], [0, 1, 3, 2]);
+    };
+    const withChannels = (planes) =>
+      withMargins(graph, planes, [0, 0, 0], [(attributes.channels ?? shape[1]) - planes.shape[1], 0, 0]);
+    const [x, filter, bias, addend] = inputs;
+
+    if (op === 'ReorderInput') return toBlocks(withChannels(attributes.channels_last ? channelsFirst(graph, x) : x));
+    if (op === 'ReorderOutput')
+      return attributes.channels_last ? channelsLast(graph, withChannels(toPlanes(x))) : withChannels(toPlanes(x));
+    if (op === 'Upsample')
+      return toBlocks(graph.emit('Resize', [toPlanes(x), undefined, constant(attributes.scales, [4])], shape));
+    if (op !== 'Conv') return toBlocks(graph.emit(op, [toPlanes(x)], shape, { attributes }));
+
+    const [outputs, channels, height, width] = filter.shape;
+    const lanes = channels > 0 && channels < block ? 1 : block;
+    const weights = permuted(
+      filter,
+      [outputs / block, channels / lanes, height * width, lanes, block],
+      [0, 4, 1, 3, 2],
+    );
+    const { activation, ...window } = attributes;
+    const image = lanes === 1 && !(window.group > 1) ? x : toPlanes(x);
+    const sum = toBlocks(graph.emit('Conv', [image, weights, bias], shape, { attributes: window }));
+    const total = addend ? graph.map('Add', sum, addend) : sum;
+    return activation ? graph.map(activation, total) : total;
+  });
+}

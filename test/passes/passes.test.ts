@@ -1,0 +1,97 @@
+import * as tf from '@tensorflow/tfjs';
+import { describe, expect, test } from 'vitest';
+import { compile } from '../../src/compiler/compile.ts';
+import { exportOnnx } from '../../src/compiler/export.ts';
+import { ModelProto } from '../../src/compiler/onnx/schema.ts';
+import { passes } from '../../src/compiler/passes/index.ts';
+import { chain, dense, lenet, mlp, ncf } from '../compiler/models.ts';
+import { denseGradients, expectClose, expectSameAsTfjs, openSeeded, withDefaults } from '../compiler/oracle.ts';
+import { residualNetwork, textClassifier, widePerceptron } from './models.ts';
+
+const losses = ['sparseCategoricalCrossentropy'];
+
+/** A model that each pass changes. */
+const subjects = {
+  removeReshapes: ncf,
+  foldConstants: mlp,
+  shareSubexpressions: residualNetwork,
+  deferBroadcasts: residualNetwork,
+  fuseSoftmaxCrossEntropy: mlp,
+  maskFromOutputs: mlp,
+  workBeforeUnpooling: lenet,
+  joinGradientSums: textClassifier,
+  fuseBias: textClassifier,
+  joinSharedProducts: textClassifier,
+  fuseIntoConvolutions: residualNetwork,
+  sumsAsProducts: mlp,
+  transposeOnce: widePerceptron,
+};
+
+async function stepWith(model, use) {
+  const { compiled, runner, signature, gradients } = await openSeeded({ model, losses, passes: use });
+  const { objective, sparse } = await runner.step({ rows: 8, penaltyScale: 1, seed: 1, step: 1 });
+  const { graphs, blocked } = compiled.program;
+  return {
+    results: [objective, ...denseGradients(signature, gradients, sparse)],
+    graph: Buffer.from((blocked?.graphs[8] ?? graphs)[0].onnx),
+  };
+}
+
+const operatorsOf = (onnx) => ModelProto.decode(onnx).graph.node;
+
+describe.each(Object.keys(passes))('%s', (name) => {
+  test('changes the plan and not its results, alone or among the others', async () => {
+    const model = subjects[name]();
+    const all = await stepWith(model, passes);
+    const without = await stepWith(model, { ...passes, [name]: undefined });
+    const alone = await stepWith(model, { [name]: passes[name] });
+    const unoptimised = await stepWith(model, {});
+    expect(all.graph.equals(without.graph)).toBe(false);
+    for (const { results } of [all, without, alone]) expectClose(results, unoptimised.results, 'results', 1e-5);
+  });
+});
+
+test.each([...new Set(Object.values(subjects))].map((make) => [make.name, make]))(
+  'the optimised %s matches tfjs',
+  async (_, make) => {
+    await expectSameAsTfjs({ model: make(), losses }, { rowCounts: [3] });
+  },
+);
+
+test.each(['sparseCategoricalCrossentropy', 'categoricalCrossentropy'])(
+  'fused %s gives no gradient where tfjs clips',
+  async (loss) => {
+    const model = chain([6], dense(4, { activation: 'softmax' }));
+    const prepare = ({ inputs: [features] }) => features.set(features.map((value) => 15 * value));
+    const compiled = await expectSameAsTfjs({ model, losses: [loss] }, { rowCounts: [40], prepare });
+    expect(compiled.describe()).not.toContain('Where');
+  },
+);
+
+test('a loss that clips probabilities coarsely is left as it is', async () => {
+  const loss = (labels, p) => tf.metrics.categoricalCrossentropy(labels, tf.clipByValue(p, 0.2, 0.6));
+  await expectSameAsTfjs({ model: chain([6], dense(4, { activation: 'softmax' })), losses: [loss] });
+});
+
+test('a recurrent layer keeps only the products that must wait for the step before', async () => {
+  const plan = (await compile(withDefaults({ model: textClassifier(), losses }))).describe();
+  // Four steps forward and three back; then one each for the inputs, their gradient and the two kernels' gradients.
+  expect(plan.match(/= Gemm.*lstm/g)).toHaveLength(4 + 3 + 4);
+});
+
+test('inputs and frozen weights get no gradient', async () => {
+  const model = lenet();
+  model.layers[1].trainable = false;
+  const plan = (await compile(withDefaults({ model, losses }))).describe();
+  expect(plan.match(/Convolve\w+Gradient/g)).toEqual(['ConvolveFilterGradient']);
+});
+
+test('outputs too large to be worth copying still arrive', async () => {
+  await expectSameAsTfjs({ model: chain([250], dense(250)) }, { rowCounts: [2, 1] });
+});
+
+test('an exported model has standard operators only', async () => {
+  const operators = operatorsOf(await exportOnnx(residualNetwork()));
+  expect(operators.map(({ opType }) => opType)).toContain('Conv');
+  expect(operators.filter(({ domain }) => domain)).toEqual([]);
+});
