@@ -34,15 +34,16 @@ const splitOptions = z.strictObject({
   stratifyBy: z.union([z.string(), z.array(z.string())]).optional(),
 });
 
-function stratumReader(table: Table, columns: readonly string[]): (row: number) => string {
-  if (columns.length === 0) return () => '';
+/** A primitive that is equal for rows of one stratum. */
+type Key = unknown;
+
+function stratumReader(table: Table, columns: readonly string[]): (row: number) => Key {
   const readers = pickColumns(table, columns).map(([, data]) => valueReader(data));
   const exact = (_: string, value: unknown): unknown => (typeof value === 'bigint' ? String(value) : value);
-  return (row) =>
-    JSON.stringify(
-      readers.map((read) => read(row)),
-      exact,
-    );
+  const keyOf = (value: unknown): Key =>
+    typeof value === 'object' && value !== null ? JSON.stringify(value, exact) : value;
+  if (readers.length === 1) return (row) => keyOf(readers[0](row));
+  return readers.length === 0 ? () => '' : (row) => keyOf(readers.map((read) => read(row)));
 }
 
 function checkStrata(count: number, columns: readonly string[]): void {
@@ -54,7 +55,7 @@ function checkStrata(count: number, columns: readonly string[]): void {
 
 export const countStrata = reporter('countStrata', (table, columns: readonly string[]) => {
   const stratumOf = stratumReader(table, columns);
-  const counts = new Map<string, number>();
+  const counts = new Map<Key, number>();
   for (let row = 0; row < table.numRows; row++) {
     const key = stratumOf(row);
     counts.set(key, (counts.get(key) ?? 0) + 1);
@@ -63,7 +64,7 @@ export const countStrata = reporter('countStrata', (table, columns: readonly str
   return counts;
 });
 
-export const splitPartition = builder<{ columns: readonly string[]; strata: Map<string, Stratum> }>(
+export const splitPartition = builder<{ columns: readonly string[]; strata: Map<Key, Stratum> }>(
   'splitPartition',
   ([table], { columns, strata }) => {
     const stratumOf = stratumReader(table, columns);
@@ -111,7 +112,7 @@ export async function randomSplit(
       bounds.map((bound) => bound / total),
     );
     for (let part = 0; part < parts; part++) {
-      const strataIn = (partition: number): Map<string, Stratum> =>
+      const strataIn = (partition: number): Map<Key, Stratum> =>
         new Map(
           [...befores[partition]].map(([key, before]) => {
             const { index, size } = strata.get(key) as Tally;
@@ -137,12 +138,12 @@ interface Tally {
 }
 
 function tally(
-  counts: readonly Map<string, number>[],
+  counts: readonly Map<Key, number>[],
   columns: readonly string[],
-): { strata: Map<string, Tally>; befores: Map<string, number>[] } {
-  const strata = new Map<string, Tally>();
+): { strata: Map<Key, Tally>; befores: Map<Key, number>[] } {
+  const strata = new Map<Key, Tally>();
   const befores = counts.map((ofPartition) => {
-    const before = new Map<string, number>();
+    const before = new Map<Key, number>();
     for (const [key, count] of ofPartition) {
       const stratum = strata.get(key) ?? { index: strata.size, size: 0 };
       strata.set(key, stratum);

@@ -1,8 +1,8 @@
 import { inspect } from 'node:util';
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { permutation } from '../../shards/core/random.ts';
-import { ExecutorError, XShards } from '../../src/index.ts';
+import { Cluster, ExecutorError, XShards } from '../../src/index.ts';
 import { columnOf, ids, range, rowsOf, useCluster } from './harness.ts';
 
 const on = useCluster();
@@ -209,4 +209,24 @@ test.each([
   [(s) => s.withColumn('blob', () => Buffer.alloc(65 * 2 ** 20)), /limit of 64 MiB a row at column "blob"/],
 ])('misuse is refused with the cause: %s', async (misuse, message) => {
   await expect(misuse(await XShards.from([{ price: 1, cut: 'Fair' }], on))).rejects.toThrow(message);
+});
+
+test('float aggregates have the same bits each time, on an executor with several threads', async () => {
+  const cluster = await Cluster.local({ executors: 1, threads: 4 });
+  onTestFinished(() => cluster.stop());
+  const x = new Float64Array(500_000).map((_, row) => Math.exp(20 * Math.sin(row)));
+  const shards = await XShards.from(
+    { x, key: new Uint8Array(x.length).map((_, row) => row % 5) },
+    { cluster, partitions: 1 },
+  );
+  const inRowOrder = [0, 0, 0, 0, 0];
+  for (const [row, value] of x.entries()) inRowOrder[row % 5] += value;
+  expect(await columnOf(await shards.groupBy('key', { total: { sum: 'x' } }), 'total')).toEqual(inRowOrder);
+});
+
+test('a variance is accurate far from zero, and NaN with an infinity', async () => {
+  const x = [1e9 + 1, 1e9 + 2, 1e9 + 3, 1, Number.POSITIVE_INFINITY];
+  const shards = await XShards.from({ x, key: [0, 0, 0, 1, 1] }, { ...on, partitions: 3 });
+  expect(await columnOf(await shards.groupBy('key', { v: { variance: 'x' } }), 'v')).toEqual([1, Number.NaN]);
+  expect(await rowsOf(await shards.groupBy([]))).toEqual([{ count: 5 }]);
 });

@@ -26,8 +26,6 @@ export interface AggregateSql {
   readonly inParts?: {
     /** Each has an alias. */
     readonly partials: readonly string[];
-    /** Further columns beside the partials, which may use the window `grouped`. */
-    readonly windows?: readonly string[];
     readonly merged: string;
   };
 }
@@ -46,11 +44,6 @@ export function accepts(name: AggregateName, type: DataType): boolean {
   const isNumber =
     isNumeric(values) || DataType.isDecimal(values) || DataType.isBool(values) || DataType.isNull(values);
   return isNumber || !['sum', 'mean', 'std', 'variance', 'median'].includes(name);
-}
-
-/** Float addition depends on order, and a partition that is rebuilt must have the same bits, whatever the threads. */
-function inOrder(aggregate: string, value: string): string {
-  return `${aggregate}(${value} ORDER BY place)`;
 }
 
 export function aggregateSql(name: AggregateName, operand: Operand): AggregateSql {
@@ -74,7 +67,7 @@ export function aggregateSql(name: AggregateName, operand: Operand): AggregateSq
         whole: `${floatSum(operand)} / count(${value})`,
         inParts: {
           partials: [`${floatSum(operand)} AS ${alias}s`, `count(${value}) AS ${alias}n`],
-          merged: `${inOrder('sum', `${alias}s`)} / sum(${alias}n)`,
+          merged: `sum(${alias}s) / sum(${alias}n)`,
         },
       };
     case 'variance':
@@ -90,7 +83,7 @@ export function aggregateSql(name: AggregateName, operand: Operand): AggregateSq
     case 'last':
       return twice((of) => `arg_${name === 'first' ? 'min' : 'max'}(${of}, place)`);
     case 'list':
-      return { whole: `coalesce(${inOrder('list', value)} FILTER (${value} IS NOT NULL), [])` };
+      return { whole: `coalesce(list(${value} ORDER BY place) FILTER (${value} IS NOT NULL), [])` };
   }
 }
 
@@ -100,7 +93,7 @@ function isWhole(type: DataType): boolean {
 
 /** Whole numbers add up exactly, in any order. */
 function floatSum({ value, type }: Operand): string {
-  return isWhole(type) ? `sum(${value}::HUGEINT)::DOUBLE` : inOrder('sum', `${value}::DOUBLE`);
+  return isWhole(type) ? `sum(${value}::HUGEINT)::DOUBLE` : `sum(${value}::DOUBLE)`;
 }
 
 function sumSql(operand: Operand): AggregateSql {
@@ -108,7 +101,7 @@ function sumSql(operand: Operand): AggregateSql {
   const isExact = DataType.isDecimal(type) || (DataType.isInt(type) && type.bitWidth === 64);
   if (!isExact) {
     const whole = floatSum(operand);
-    return { whole, inParts: { partials: [`${whole} AS ${alias}`], merged: inOrder('sum', alias) } };
+    return { whole, inParts: { partials: [`${whole} AS ${alias}`], merged: `sum(${alias})` } };
   }
   const cast = DataType.isInt(type) ? '::BIGINT' : '';
   const partial = DataType.isInt(type) ? `sum(${value})::DECIMAL(38, 0)` : `sum(${value})`;
@@ -120,18 +113,19 @@ function sumSql(operand: Operand): AggregateSql {
 
 function varianceSql(operand: Operand, finish: (variance: string) => string): AggregateSql {
   const { value, alias } = operand;
-  const [count, sum, squares, mean] = ['n', 's', 'q', 'm'].map((part) => alias + part);
+  const [count, sum, squares] = ['n', 's', 'q'].map((part) => alias + part);
   const number = `${value}::DOUBLE`;
   // DuckDB refuses the variance of an infinity, where the answer is NaN.
-  const spread = `coalesce(${inOrder('var_pop', number)} FILTER (isfinite(${number})), 0) * count(${value})`;
+  const spread = `coalesce(var_pop(${number}) FILTER (isfinite(${number})), 0) * count(${value})`;
   const ownSquares = `CASE WHEN bool_or(isinf(${number})) THEN 'NaN'::DOUBLE ELSE ${spread} END`;
+  const betweenParts = `list_sum(list_transform(list([${count}, ${sum}]),
+    lambda part: part[1] * (part[2] / part[1] - sum(${sum}) / sum(${count})) ** 2))`;
   const sample = (total: string, n: string): string => finish(`CASE WHEN ${n} > 1 THEN (${total}) / (${n} - 1) END`);
   return {
     whole: sample(ownSquares, `count(${value})`),
     inParts: {
       partials: [`count(${value}) AS ${count}`, `${floatSum(operand)} AS ${sum}`, `${ownSquares} AS ${squares}`],
-      windows: [`sum(${sum}) OVER grouped / sum(${count}) OVER grouped AS ${mean}`],
-      merged: sample(inOrder('sum', `${squares} + ${count} * (${sum} / ${count} - ${mean}) ** 2`), `sum(${count})`),
+      merged: sample(`sum(${squares}) + ${betweenParts}`, `sum(${count})`),
     },
   };
 }

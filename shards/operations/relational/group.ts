@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { checkOptions } from '../../../src/options/check.ts';
 import { nearest } from '../../../src/options/nearest.ts';
 import { concatTables } from '../../arrow/concat.ts';
-import { columnsOf, tableOf, withColumns } from '../../arrow/table.ts';
+import { columnsOf, tableOf } from '../../arrow/table.ts';
 import { rowRange } from '../../arrow/take.ts';
 import { numberData } from '../../arrow/tensor.ts';
 import { valuesOf } from '../../arrow/values.ts';
@@ -28,13 +28,21 @@ export interface GroupOptions {
   readonly join?: boolean;
 }
 
+/**
+ * Float addition depends on order, and a rebuilt partition must have the same bits. Numbering the rows makes DuckDB
+ * read them in order on one thread, at a tenth of the cost of ordered aggregates. The filter keeps the numbering from
+ * being optimised away.
+ */
+const IN_ORDER = '(SELECT *, row_number() OVER () AS place FROM source) WHERE place > 0';
+
 const groupOptions = z.strictObject({ join: z.boolean().default(false) });
 
 export const aggregatePartition = builder<{ sql: string; names?: readonly string[] }>(
   'aggregatePartition',
   async (inputs, { sql, names }, { context }) => {
     const table = concatTables(inputs);
-    const source = withColumns(table, [['place', numberData(rowRange(0, table.numRows))]]);
+    // A count of all rows reads no column, but a SQL table needs one.
+    const source = table.numCols > 0 ? table : tableOf([['row', numberData(rowRange(0, table.numRows))]]);
     const result = await queryTables(context, { source }, sql);
     return names ? tableOf(columnsOf(result).map(([, data], index) => [names[index], data])) : result;
   },
@@ -77,33 +85,20 @@ function aggregate(source: Lineage, keys: readonly string[], aggregates: object)
   const names = [...keys, ...Object.keys(aggregates)];
   const sqlKeys = keyNames(keys.length);
   const ordering = { keys: sqlKeys, ascending: keys.map(() => true), splitTies: false };
-  const grouped = (terms: readonly string[], from: string): string =>
-    `SELECT ${[...sqlKeys, ...terms]} FROM ${from} ${keys.length > 0 ? `GROUP BY ${sqlKeys} ORDER BY ${orderBy(ordering.ascending)}` : ''}`;
+  const grouping = keys.length > 0 ? `GROUP BY ${sqlKeys} ORDER BY ${orderBy(ordering.ascending)}` : '';
+  const grouped = (terms: readonly string[]): string => `SELECT ${[...sqlKeys, ...terms]} FROM ${IN_ORDER} ${grouping}`;
   const parts = sqls.flatMap(({ inParts }) => inParts ?? []);
 
   return inSteps([source], async (temporary) => {
     let rows = await temporary(
       project(source, [...keys, ...columns], [...sqlKeys, ...columns.map((_, at) => `v${at}`)]),
     );
-    let sql = grouped(
-      sqls.map(({ whole }) => whole),
-      'source',
-    );
-    if (parts.length === sqls.length) {
-      const partial = {
-        sql: grouped(
-          parts.flatMap(({ partials }) => partials),
-          'source',
-        ),
-      };
+    const inParts = parts.length === sqls.length;
+    if (inParts) {
+      const partial = { sql: grouped(parts.flatMap(({ partials }) => partials)) };
       rows = await temporary(rows.derive(aggregatePartition.on(driver, () => partial)));
-      const window = `${keys.length > 0 ? `PARTITION BY ${sqlKeys}` : ''} ORDER BY place ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING`;
-      const widened = `(SELECT ${['*', ...parts.flatMap(({ windows }) => windows ?? [])]} FROM source WINDOW grouped AS (${window}))`;
-      sql = grouped(
-        parts.map(({ merged }) => merged),
-        widened,
-      );
     }
+    const sql = grouped(inParts ? parts.map(({ merged }) => merged) : sqls.map(({ whole }) => whole));
     const partitions = keys.length > 0 ? Math.min(source.sizes.length, defaultPartitions(rows.rows, rows.bytes)) : 1;
     // By range rather than by hash, which leaves the groups sorted.
     const inputs = await shuffleByRange(rows, ordering, partitions, temporary);
