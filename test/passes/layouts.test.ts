@@ -67,7 +67,7 @@ describe.each(Object.keys(targets).map((target, seed) => [target, seed]))('on %s
       const first = layers.conv2d({ filters, kernelSize: 1, activation: 'relu' });
       await expectSameAsTfjs({ model: chain([...area, 2], first, layers[kind]({ ...options })) }, { rowCounts: [3] });
     });
-    await fc.assert(cases, { seed, numRuns: Number(process.env.RUNS ?? 20) });
+    await fc.assert(cases, { seed, numRuns: 20 });
   });
 
   test('a residual network trains in stages, whether or not the rows fill whole blocks', async () => {

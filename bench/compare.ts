@@ -1,0 +1,42 @@
+/** Races shardfit against its peers and prints Markdown tables. docs/performance.md describes the method. */
+import { availableParallelism, cpus } from 'node:os';
+import { parseArgs } from 'node:util';
+import { contenders } from './harness/contenders.ts';
+import { type Result, race } from './harness/race.ts';
+import { printResults } from './harness/tables.ts';
+import { workloads } from './workloads.ts';
+
+function chosen(option: string, list: string | undefined, known: readonly string[]): readonly string[] {
+  const names = list?.split(',') ?? known;
+  const unknown = names.find((name) => !known.includes(name));
+  if (unknown !== undefined) throw new Error(`There is no ${option} "${unknown}". Choose from ${known.join(', ')}.`);
+  return names;
+}
+
+function positive(option: string, text: string): number {
+  if (!(Number(text) > 0)) throw new Error(`--${option} must be a positive number, not "${text}".`);
+  return Number(text);
+}
+
+const { values } = parseArgs({
+  options: {
+    workload: { type: 'string' },
+    contender: { type: 'string' },
+    rounds: { type: 'string', default: '5' },
+    seconds: { type: 'string', default: '0.5' },
+  },
+});
+const pace = { rounds: positive('rounds', values.rounds), seconds: positive('seconds', values.seconds) };
+const workloadNames = chosen('workload', values.workload, Object.keys(workloads));
+const commands = chosen('contender', values.contender, Object.keys(contenders)).map(
+  (name) => [name, contenders[name].prepare()] as const,
+);
+
+const results = new Map<string, Map<string, Result>>();
+for (const workload of workloadNames) {
+  console.error(`Measuring ${workload}`);
+  const able = commands.filter(([name]) => contenders[name].workloads?.includes(workload) ?? true);
+  results.set(workload, await race(workload, new Map(able), pace));
+}
+console.log(`${cpus()[0].model}, ${availableParallelism()} cores, Node ${process.version}\n`);
+printResults(results);

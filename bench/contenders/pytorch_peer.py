@@ -1,0 +1,136 @@
+"""PyTorch: DistributedDataParallel on two processes of one thread, or one process on two threads."""
+
+import os
+import sys
+
+import torch
+import torch.distributed as dist
+from torch import nn
+
+from protocol import read_dataset, shuffled_batches, timed
+
+
+def hidden(*widths):
+    return [layer for pair in zip(widths, widths[1:]) for layer in (nn.Linear(*pair), nn.ReLU(inplace=True))]
+
+
+class Recommender(nn.Module):
+    def __init__(self, users=6040, items=3706):
+        super().__init__()
+        self.deep = nn.ModuleList(nn.Embedding(count, 64) for count in (users, items))
+        self.product = nn.ModuleList(nn.Embedding(count, 32) for count in (users, items))
+        self.tower = nn.Sequential(*hidden(128, 128, 64, 32))
+        self.head = nn.Linear(64, 2)
+
+    def forward(self, user, item):
+        user, item = user[:, 0], item[:, 0]
+        deep = self.tower(torch.cat([self.deep[0](user), self.deep[1](item)], 1))
+        return self.head(torch.cat([deep, self.product[0](user) * self.product[1](item)], 1))
+
+
+def lenet():
+    def stage(inputs, filters):
+        # Pooling before the ReLU gives the same values for a quarter of the work.
+        return [nn.Conv2d(inputs, filters, 5), nn.MaxPool2d(2), nn.ReLU()]
+
+    return nn.Sequential(*stage(1, 20), *stage(20, 50), nn.Flatten(), *hidden(800, 500), nn.Linear(500, 10))
+
+
+def normalised(inputs, filters, size, stride):
+    return [nn.Conv2d(inputs, filters, size, stride, size // 2, bias=False), nn.BatchNorm2d(filters)]
+
+
+class Block(nn.Module):
+    def __init__(self, inputs, filters, stride):
+        super().__init__()
+        self.residual = nn.Sequential(
+            *normalised(inputs, filters, 3, stride), nn.ReLU(inplace=True), *normalised(filters, filters, 3, 1)
+        )
+        self.shortcut = nn.Sequential(*(normalised(inputs, filters, 1, stride) if stride > 1 else []))
+
+    def forward(self, value):
+        return self.residual(value).add_(self.shortcut(value)).relu_()
+
+
+def resnet():
+    blocks = [Block(16, 16, 1), Block(16, 32, 2), Block(32, 64, 2)]
+    head = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 10)]
+    return nn.Sequential(*normalised(3, 16, 3, 1), nn.ReLU(inplace=True), *blocks, *head)
+
+
+class TextClassifier(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embedding = nn.Embedding(10_000, 64)
+        self.lstm = nn.LSTM(64, 128)
+        self.head = nn.Linear(128, 2)
+
+    def forward(self, tokens):
+        _, (state, _) = self.lstm(self.embedding(tokens.T))
+        return self.head(state[0])
+
+
+MODELS = {
+    "mlp": lambda: nn.Sequential(*hidden(108, 128, 64), nn.Linear(64, 2)),
+    "wide": lambda: nn.Sequential(*hidden(784, 1024, 512), nn.Linear(512, 10)),
+    "ncf": Recommender,
+    "lenet": lenet,
+    "resnet": resnet,
+    "lstm": TextClassifier,
+}
+
+
+def trainer(name, folder, rank, processes):
+    torch.set_num_threads(2 // processes)
+    torch.set_flush_denormal(True)
+    torch.manual_seed(1)
+    workload, inputs, labels = read_dataset(folder)
+    inputs = [torch.from_numpy(values) for values in inputs]
+    labels = torch.from_numpy(labels).long()
+    model = MODELS[name]().to(memory_format=torch.channels_last)
+    if processes > 1:
+        dist.init_process_group("gloo", f"file://{folder}/rendezvous", rank=rank, world_size=processes)
+        model = nn.parallel.DistributedDataParallel(
+            model, gradient_as_bucket_view=True, static_graph=True, broadcast_buffers=False
+        )
+    optimizer = torch.optim.Adam(model.parameters(), workload["learningRate"], fused=True)
+    batches = shuffled_batches(len(labels), workload["batchSize"])
+
+    def step():
+        rows = torch.from_numpy(next(batches)).chunk(processes)[rank]
+        batch = [values.index_select(0, rows) for values in inputs]
+        batch = [values.permute(0, 3, 1, 2) if values.dim() == 4 else values for values in batch]
+        optimizer.zero_grad()
+        loss = nn.functional.cross_entropy(model(*batch), labels.index_select(0, rows))
+        loss.backward()
+        optimizer.step()
+        return loss.detach()
+
+    return step
+
+
+def main(name, folder, processes):
+    # The second rank waits on a pipe between rounds, so that it takes no time from the other contenders.
+    follower = None
+    if processes == "2":
+        os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+        reading, writing = os.pipe()
+        if os.fork() == 0:
+            os.close(writing)
+            step = trainer(name, folder, 1, 2)
+            for line in os.fdopen(reading):
+                timed(step, int(line))
+            os._exit(0)
+        follower = os.fdopen(writing, "w")
+    step = trainer(name, folder, 0, int(processes))
+    line = "1\n"
+    while line:
+        if follower:
+            follower.write(line)
+            follower.flush()
+        print(timed(step, int(line)), flush=True)
+        line = sys.stdin.readline()
+    os._exit(0)
+
+
+main(*sys.argv[1:])

@@ -1,0 +1,43 @@
+/** shardfit, in one call of `fit` that pauses between rounds. The last argument is `Cluster.local`'s, as JSON. */
+import { type ActionContext, Cluster, MaxIteration, type Trigger } from 'shardfit';
+import { estimatorOf, fitOptions, shardsOf } from '../harness/training.ts';
+import { workloads } from '../workloads.ts';
+import { readDataset, report, requestedSteps, secondsSince } from './protocol.ts';
+
+const [name, folder, layout] = process.argv.slice(2);
+const workload = workloads[name];
+const cluster = await Cluster.local(JSON.parse(layout));
+const data = await shardsOf(cluster, workload, readDataset(folder, workload));
+const estimator = estimatorOf(workload);
+const requests = requestedSteps();
+
+let round = { steps: 1, last: 1, start: performance.now(), seconds: 0 };
+
+/** It stops the clock itself, because an action first fetches the weights, which only the pause calls for. */
+const roundOver: Trigger = {
+  fires({ iteration }) {
+    if (iteration === round.last) round.seconds ||= secondsSince(round.start);
+    return iteration === round.last;
+  },
+  horizon: () => ({ iteration: round.last }),
+  toString: () => 'the end of a round',
+};
+
+async function pause({ loss = Number.NaN, stop }: ActionContext): Promise<void> {
+  report({ steps: round.steps, seconds: round.seconds, loss });
+  const { value: steps } = await requests.next();
+  if (steps) round = { steps, last: round.last + steps, start: performance.now(), seconds: 0 };
+  else stop();
+}
+
+const { epochs, iteration } = await estimator.fit(data, {
+  ...fitOptions(workload),
+  endTrigger: new MaxIteration(1e9),
+  actions: [{ when: roundOver, run: pause }],
+});
+const phases: Record<string, number> = {};
+for (const [phase, seconds] of epochs.flatMap(({ time }) => Object.entries(time))) {
+  phases[phase] = (phases[phase] ?? 0) + seconds / iteration;
+}
+report({ phases });
+await cluster.stop();

@@ -1,0 +1,83 @@
+import { contenders } from './contenders.ts';
+import { figure, printTable } from './markdown.ts';
+import type { Result } from './race.ts';
+
+/** By workload, then by contender. */
+export type Results = ReadonlyMap<string, ReadonlyMap<string, Result>>;
+
+function median(values: readonly number[]): number {
+  const sorted = values.toSorted((a, b) => a - b);
+  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
+}
+
+function stepTimes({ rounds }: Result): number[] {
+  return rounds.map(({ seconds, steps }) => (1000 * seconds) / steps);
+}
+
+function printByContender(results: Results, title: string, cell: (result: Result) => string): void {
+  const rows = Object.entries(contenders).map(([name, contender]) => [
+    contender.title,
+    ...[...results.values()].map((byContender) => {
+      const result = byContender.get(name);
+      return result ? cell(result) : '';
+    }),
+  ]);
+  printTable(
+    title,
+    ['', ...results.keys()],
+    rows.filter((row) => row.slice(1).some(Boolean)),
+  );
+}
+
+/** Each compares a layout of shardfit with the fastest of some rivals. */
+const comparisons: readonly (readonly [title: string, subject: string, rivals: readonly string[]])[] = [
+  ['2 executors against PyTorch DDP', 'two-executors', ['ddp']],
+  ['2 executors against the faster of PyTorch and JAX', 'two-executors', ['pytorch', 'jax']],
+  ['2 executors against tfjs-node', 'two-executors', ['tfjs-node']],
+  ['2 executors against tfjs WASM', 'two-executors', ['tfjs-wasm']],
+  ['2 executors against 1 executor, 1 thread', 'two-executors', ['one-thread']],
+  ['`Cluster.local()` against 1 executor, 2 threads', 'default', ['two-threads']],
+];
+
+function printSpeedups(results: Results): void {
+  const rows = comparisons.flatMap(([title, subject, rivals]) => {
+    const ratios = [...results.values()].map((byContender) => {
+      const [own, ...others] = [subject, ...rivals].map((name) => {
+        const result = byContender.get(name);
+        return result ? median(stepTimes(result)) : Number.NaN;
+      });
+      return Math.min(...others) / own;
+    });
+    const known = ratios.filter(Number.isFinite);
+    if (known.length === 0) return [];
+    const mean = known.reduce((product, ratio) => product * ratio) ** (1 / known.length);
+    return [[title, ...[...ratios, mean].map((ratio) => (Number.isFinite(ratio) ? `${ratio.toFixed(2)}×` : ''))]];
+  });
+  if (rows.length > 0)
+    printTable('Speed-up: above 1, shardfit is faster', ['', ...results.keys(), 'geometric mean'], rows);
+}
+
+function printPhases(results: Results): void {
+  const measured = [...results.values()].map((byContender) => byContender.get('two-executors')?.phases ?? {});
+  const rows = Object.keys(measured[0]).map((phase) => [
+    phase,
+    ...measured.map((phases) => figure(1000 * phases[phase])),
+  ]);
+  if (rows.length > 0)
+    printTable('Mean milliseconds a step on 2 executors, by phase, warm-up included', ['', ...results.keys()], rows);
+}
+
+export function printResults(results: Results): void {
+  printByContender(results, 'Milliseconds a step: median (fastest–slowest round)', (result) => {
+    const times = stepTimes(result);
+    return `${figure(median(times))} (${figure(Math.min(...times))}–${figure(Math.max(...times))})`;
+  });
+  printSpeedups(results);
+  printPhases(results);
+  printByContender(results, 'Seconds to the end of the first step', (result) => result.firstStepSeconds.toFixed(2));
+  printByContender(results, 'Peak memory of all processes, MB', (result) => result.peakMegabytes.toFixed(0));
+  printByContender(results, 'Training loss at the end (after so many timed steps)', ({ rounds }) => {
+    const steps = rounds.reduce((total, round) => total + round.steps, 0);
+    return `${rounds[rounds.length - 1].loss.toFixed(2)} (${steps})`;
+  });
+}
