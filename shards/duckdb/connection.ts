@@ -13,6 +13,14 @@ const LEAST_MEMORY_BYTES = 256 * 2 ** 20;
 export interface Chunk {
   readonly vectors: readonly duckdb.Vector[];
   readonly count: number;
+  /** The vectors point into it, and it is freed once nothing refers to it. */
+  readonly owner: duckdb.DataChunk;
+}
+
+function opened(owner: duckdb.DataChunk): Chunk {
+  const length = duckdb.data_chunk_get_column_count(owner);
+  const vectors = Array.from({ length }, (_, column) => duckdb.data_chunk_get_vector(owner, column));
+  return { vectors, count: duckdb.data_chunk_get_size(owner), owner };
 }
 
 let instance: Promise<duckdb.Database> | undefined;
@@ -79,9 +87,9 @@ export class Connection implements Database {
       const children = collectors.map((collector) => collector.finish());
       return new RecordBatch(schema, makeData({ type: new Struct(schema.fields), length, nullCount: 0, children }));
     };
-    for await (const { vectors, count } of this.#fetch(result)) {
-      for (const [index, collector] of collectors.entries()) collector.add(vectors[index], [[0, count]]);
-      length += count;
+    for await (const chunk of this.#fetch(result)) {
+      for (const [index, collector] of collectors.entries()) collector.add(chunk.vectors[index], [[0, chunk.count]]);
+      length += chunk.count;
       if (length < rows) continue;
       yield finish();
       [collectors, length, yielded] = [start(), 0, true];
@@ -89,10 +97,30 @@ export class Connection implements Database {
     if (length > 0 || !yielded) yield finish();
   }
 
-  /** The result as DuckDB's own vectors. Each set is valid until the next is asked for. */
-  async chunks(sql: string): Promise<AsyncIterable<Chunk> & { readonly rows: number }> {
-    const result = await this.#execute(sql);
-    return Object.assign(this.#fetch(result), { rows: duckdb.row_count(result) });
+  /** The result as DuckDB's own vectors. */
+  async chunks(sql: string): Promise<Chunk[]> {
+    const chunks: Chunk[] = [];
+    for await (const chunk of this.#fetch(await this.#execute(sql))) chunks.push(chunk);
+    return chunks;
+  }
+
+  /** Like `chunks` but a copy cheaper, for a query whose size is known. Undefined if it fails or has another. */
+  async exactly(sql: string, rows: number): Promise<Chunk[] | undefined> {
+    const statement = await duckdb.prepare(this.#handle, sql);
+    const chunks: Chunk[] = [];
+    try {
+      const result = await duckdb.execute_prepared_streaming(statement);
+      for (let chunk = await duckdb.fetch_chunk(result); chunk; chunk = await duckdb.fetch_chunk(result)) {
+        if (duckdb.data_chunk_get_size(chunk) === 0) break;
+        chunks.push(opened(chunk));
+      }
+    } catch {
+      return undefined;
+    } finally {
+      duckdb.destroy_prepare_sync(statement);
+      this.#signal?.throwIfAborted();
+    }
+    return chunks.reduce((sum, { count }) => sum + count, 0) === rows ? chunks : undefined;
   }
 
   async rows<Row>(sql: string): Promise<Row[]> {
@@ -148,12 +176,9 @@ export class Connection implements Database {
   }
 
   async *#fetch(result: duckdb.Result): AsyncGenerator<Chunk> {
-    const width = duckdb.column_count(result);
     const chunks = duckdb.result_chunk_count(result);
     for (let index = 0; index < chunks; index++) {
-      const chunk = duckdb.result_get_chunk(result, index);
-      const vectors = Array.from({ length: width }, (_, column) => duckdb.data_chunk_get_vector(chunk, column));
-      yield { vectors, count: duckdb.data_chunk_get_size(chunk) };
+      yield opened(duckdb.result_get_chunk(result, index));
       if (index % 8 < 7) continue;
       await nextTurn();
       this.#signal?.throwIfAborted();

@@ -14,12 +14,13 @@ export function tidy(bytes: Buffer, dialect: Dialect): { bytes: Buffer; records:
   let record = 0;
   let separators = 0;
   let records = 0;
-  for (let at = 0; at <= bytes.length; at++) {
-    const byte = at < bytes.length ? bytes[at] : LF;
+  const { length } = bytes;
+  for (let at = 0; at <= length; at++) {
+    // The hot loop: a run of bytes that mean nothing.
+    for (; at < length && kinds[bytes[at]] === 0; at++) bytes[kept++] = bytes[at];
+    const byte = at < length ? bytes[at] : LF;
     const kind = kinds[byte];
-    if (kind === Kind.plain) {
-      bytes[kept++] = byte;
-    } else if (kind <= Kind.separator) {
+    if (kind <= Kind.separator) {
       while (kept > field && kinds[bytes[kept - 1]] === Kind.padding) kept--;
       if (kind === Kind.separator) {
         if (aligned && kept === field) continue;
@@ -28,7 +29,7 @@ export function tidy(bytes: Buffer, dialect: Dialect): { bytes: Buffer; records:
       } else {
         if (kept - record === separators) kept = record;
         else records++;
-        if (at === bytes.length) break;
+        if (at === length) break;
         if (byte === CR && bytes[at + 1] === LF) at++;
         bytes[kept++] = LF;
         record = kept;

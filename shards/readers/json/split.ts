@@ -5,6 +5,7 @@ import { literal, pathLiteral } from '../../duckdb/sql.ts';
 import { readLocal } from '../files/access.ts';
 import type { Body } from '../text/blocks.ts';
 import {
+  type ColumnSoFar,
   encodingFault,
   parseText,
   type Session,
@@ -109,8 +110,9 @@ async function splitJson(
   session: Session,
   bytes: Buffer,
   layout: JsonLayout,
-  names: readonly string[],
+  columns: readonly ColumnSoFar[],
 ): Promise<SplitBlock> {
+  const names = columns.map(({ reading }) => reading.name);
   const pointers = names.map((name) => `/${name.replaceAll('~', '~0').replaceAll('/', '~1')}`);
   const { result, ...found } = await overRecords(session, bytes, layout, (records) =>
     session.connection.chunks(

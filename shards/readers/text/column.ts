@@ -2,9 +2,10 @@
  * Turns the fields that DuckDB has split into a typed column, and notes what they look like on the way. DuckDB's own
  * casts are too forgiving for that: they round 1.5 to an integer and drop the zeros of 007.
  */
+import duckdb from '@duckdb/node-bindings';
 import * as arrow from 'apache-arrow';
-import { NullRows } from '../../duckdb/bits.ts';
-import { PackedStrings, type StringSpans } from '../../duckdb/strings.ts';
+import { bitAt, NullRows } from '../../duckdb/bits.ts';
+import { PackedStrings, type StringSpans, validityOf } from '../../duckdb/strings.ts';
 import { type Evidence, noEvidence } from './evidence.ts';
 import type { Place } from './place.ts';
 import { scanNumber, scanned, scanTimestamp } from './scan.ts';
@@ -103,11 +104,11 @@ class TextReader implements ColumnReader {
   }
 }
 
-class ValueReader implements ColumnReader {
+export class ValueReader implements ColumnReader {
   readonly evidence = noEvidence();
   readonly #reading: Reading;
   readonly #markers: Markers;
-  readonly #parts: Float64Array[] = [];
+  readonly #parts: (Float64Array | Int32Array)[] = [];
   /** What a double cannot hold: the value of a long whole number, or the nanoseconds of a time. */
   readonly #rests: (BigInt64Array | undefined)[] = [];
   readonly #missing = new NullRows();
@@ -146,6 +147,23 @@ class ValueReader implements ColumnReader {
       }
     }
     this.#length += lengths.length;
+  }
+
+  addConverted(vector: duckdb.Vector, count: number, shape: Shape): void {
+    const Kind = shape === Shape.int32 ? Int32Array : Float64Array;
+    const bytes = duckdb.vector_get_data(vector, count * Kind.BYTES_PER_ELEMENT);
+    const numbers = new Kind(bytes.buffer as ArrayBuffer, bytes.byteOffset, count);
+    const validity = validityOf(vector, count);
+    let values = count;
+    for (let row = 0; validity && row < count; row++) {
+      if (bitAt(validity, row)) continue;
+      numbers[row] = 0;
+      values--;
+      this.#missing.add(this.#length + row);
+    }
+    this.evidence.counts[shape] += values;
+    this.#parts.push(numbers);
+    this.#length += count;
   }
 
   #addSpelled(fields: StringSpans, row: number, placeOf: (row: number) => Place): void {
@@ -200,7 +218,7 @@ class ValueReader implements ColumnReader {
       : arrow.makeData({ ...common, type: new arrow.Float64(), data: this.#as(Float64Array) });
   }
 
-  #as<Values extends { set(part: Float64Array, at: number): void }>(Kind: new (length: number) => Values): Values {
+  #as<Values extends { set(part: ArrayLike<number>, at: number): void }>(Kind: new (length: number) => Values): Values {
     const values = new Kind(this.#length);
     let at = 0;
     for (const part of this.#parts) {

@@ -11,15 +11,18 @@ import { scratchPath } from '../../duckdb/scratch.ts';
 import { readStrings, type StringSpans } from '../../duckdb/strings.ts';
 import { readLocal } from '../files/access.ts';
 import { BLOCK_BYTES, type Body } from './blocks.ts';
-import { type ColumnReader, columnReader, type Reading } from './column.ts';
+import { type ColumnReader, columnReader, type Reading, ValueReader } from './column.ts';
 import type { Evidence } from './evidence.ts';
 import { countLines, type Fault, LF, NOT_UTF8, type Place } from './place.ts';
+import type { Shape } from './shapes.ts';
 
 const HOW_TO_SKIP = 'To leave such rows out, pass skipMalformed: true.';
 
 export interface TextRequest<Layout> {
   readonly blocks: readonly Body<Layout>[];
   readonly readings: readonly Reading[];
+  /** What the readings rest on. */
+  readonly evidence?: readonly Evidence[];
   readonly skipMalformed: boolean;
   /** Absent when only the evidence is wanted. */
   readonly job?: BuildJob;
@@ -41,9 +44,25 @@ export interface Session {
   stage(bytes: Uint8Array): Promise<void>;
 }
 
+/** A column, with what the sample and this partition have shown of it. */
+export interface ColumnSoFar {
+  readonly reading: Reading;
+  has(shape: Shape): boolean;
+  /** Whether the marker has been seen in it, and reads as null. */
+  marks(marker: string): boolean;
+}
+
+/** Marks a vector that DuckDB has converted to numbers, or to milliseconds. */
+export interface Converted {
+  /** What to count its values as. Only `int32` is a vector of integers rather than doubles. */
+  readonly shape: Shape;
+}
+
 export interface SplitBlock {
-  readonly chunks: AsyncIterable<Chunk>;
-  /** For each reading, its vector of text in a chunk, or -1 if this file lacks the column. */
+  readonly chunks: readonly Chunk[];
+  /** By position. */
+  readonly converted?: readonly (Converted | undefined)[];
+  /** For each reading, its vector in a chunk, or -1 if this file lacks the column. */
   readonly positions: readonly number[];
   readonly malformed: number;
   /** The first malformed row: how many lines below the block's first it is, and what is wrong with it. */
@@ -55,7 +74,7 @@ export type Splitter<Layout> = (
   session: Session,
   bytes: Buffer,
   layout: Layout,
-  names: readonly string[],
+  columns: readonly ColumnSoFar[],
 ) => Promise<SplitBlock>;
 
 export function withSession<Result>(
@@ -81,12 +100,21 @@ export function encodingFault(bytes: Buffer, { file, start }: Body<unknown>): Fa
   return { place: { file, offset: start, lines: countLines(bytes, at) }, problem: NOT_UTF8 };
 }
 
+function soFar(reading: Reading, known: readonly Evidence[]): ColumnSoFar {
+  return {
+    reading,
+    has: (shape) => known.some(({ counts }) => counts[shape] > 0),
+    marks: (marker) =>
+      known.some(({ markers }) => markers.has(marker)) && (reading.type !== 'string' || reading.nulls.includes(marker)),
+  };
+}
+
 function absent(count: number): StringSpans {
   return { bytes: Buffer.alloc(0), starts: new Int32Array(count), lengths: new Int32Array(count).fill(-1) };
 }
 
 export function parseText<Layout>(
-  { blocks, readings, skipMalformed, job }: TextRequest<Layout>,
+  { blocks, readings, evidence, skipMalformed, job }: TextRequest<Layout>,
   context: TaskContext,
   split: Splitter<Layout>,
   refine?: (session: Session, name: string, column: Data) => Promise<Data>,
@@ -99,17 +127,20 @@ export function parseText<Layout>(
       evidence: readers.map(({ evidence }) => evidence),
       malformed: { count: 0 } as TextReport['malformed'],
     };
+    const columnsSoFar = readings.map((reading, index) =>
+      soFar(reading, [report.evidence[index], ...(evidence ? [evidence[index]] : [])]),
+    );
     const buffer = Buffer.allocUnsafeSlow(BLOCK_BYTES + 2 ** 16);
     for (const block of blocks) {
       const bytes = await readLocal(block, buffer);
       const fault = encodingFault(bytes, block);
       if (fault) return { ...report, fault };
       const placeAt = (lines: number): Place => ({ file: block.file, offset: block.start, lines });
-      const { chunks, positions, malformed, firstMalformed, linesAbove } = await split(
+      const { chunks, converted, positions, malformed, firstMalformed, linesAbove } = await split(
         session,
         bytes,
         block.layout,
-        names,
+        columnsSoFar,
       );
       if (firstMalformed) {
         const first = report.malformed.first ?? {
@@ -121,10 +152,13 @@ export function parseText<Layout>(
         if (!skipMalformed) return { ...report, fault: { ...first, problem: `${first.problem} ${HOW_TO_SKIP}` } };
       }
       let rows = 0;
-      for await (const { vectors, count } of chunks) {
+      for (const { vectors, count } of chunks) {
         const placeOf = (row: number): Place => placeAt(linesAbove(rows + row));
         for (const [index, reader] of readers.entries()) {
-          reader.add(positions[index] < 0 ? absent(count) : readStrings(vectors[positions[index]], count), placeOf);
+          const vector = vectors[positions[index]];
+          const shape = converted?.[positions[index]]?.shape;
+          if (shape !== undefined && reader instanceof ValueReader) reader.addConverted(vector, count, shape);
+          else reader.add(vector ? readStrings(vector, count) : absent(count), placeOf);
         }
         rows += count;
       }

@@ -74,10 +74,10 @@ export async function readText<Layout>(
   let evidence: readonly Evidence[] = sample.evidence;
   let planned = decide(rules, evidence).readings;
   for (;;) {
-    const readings = planned;
+    const [readings, known] = [planned, evidence];
     const reports: TextReport[] = [];
     const lineage = await read.build(partitions, async (call, blocks, job) => {
-      reports[job.partition] = await parse(call, { blocks, readings, job });
+      reports[job.partition] = await parse(call, { blocks, readings, evidence: known, job });
       return reports[job.partition].info as PartitionInfo;
     });
     // A misfit holds only for the reading that found it.
