@@ -75,7 +75,13 @@ export { RecoverFromDivergence } from './estimator/actions/recover.ts';
 export { Cluster, type RunOptions } from './estimator/cluster.ts';
 export { Estimator, type Evaluation } from './estimator/estimator.ts';
 export type { History } from './estimator/fit/loop.ts';
-export type { EstimatorOptions, EvaluateOptions, FitOptions, PredictOptions } from './estimator/options.ts';
+export type {
+  EstimatorOptions,
+  EvaluateOptions,
+  FitOptions,
+  PredictOptions,
+  ReportOptions,
+} from './estimator/options.ts';
 export {
   Accuracy,
   BinaryAccuracy,
@@ -134,4 +140,6 @@ export {
   Warmup,
 } from './optim/schedules.ts';
 export type { EpochRecord } from './summary/events.ts';
+export type { SummaryPoint } from './summary/series.ts';
+export type { Target } from './summary/target.ts';
 export type { RunContext } from './training/custom-loop.ts';

@@ -6,12 +6,14 @@ import writeFileAtomic from 'write-file-atomic';
 import type { TabularEncoder } from '../../shards/features/tabular-encoder.ts';
 import type { XShards } from '../../shards/xshards.ts';
 import { checkOptions } from '../options/check.ts';
+import type { SummaryPoint } from '../summary/series.ts';
 import type { LoopOutcome } from '../training/custom-loop.ts';
 import type { WeightState } from '../training/protocol.ts';
 import { storeFor, weightsFrom } from './checkpoints.ts';
 import { type CheckpointScores, type ContinuousOptions, evaluateContinuously } from './continuous.ts';
 import { type LoopCall, trainInLoop } from './custom-loop.ts';
 import { explanation } from './explain.ts';
+import { findingsOn } from './findings.ts';
 import { runFit } from './fit/fit.ts';
 import type { History } from './fit/loop.ts';
 import type {
@@ -22,6 +24,7 @@ import type {
   ExplainOptions,
   FitOptions,
   PredictOptions,
+  ReportOptions,
 } from './options.ts';
 import { compileFor, weightsOfModel } from './programs.ts';
 import { loadEstimator, saveEstimator } from './saved-model.ts';
@@ -34,6 +37,7 @@ import {
   explainSchema,
   fitSchema,
   predictSchema,
+  reportSchema,
   warmStartSchema,
 } from './schemas.ts';
 import { Scorer } from './scorer.ts';
@@ -106,6 +110,23 @@ export class Estimator {
     checkData('evaluateContinuously', data);
     checkOptions('evaluateContinuously', continuousSchema, options);
     return evaluateContinuously(this.#settings, data, options);
+  }
+
+  /** A training curve, such as `'loss'`, `'learningRate'`, `'throughput'` or `'epoch/accuracy'`, over all fits so far. */
+  getTrainSummary(tag: string): SummaryPoint[] {
+    return this.#memory.record.curves.read('train', tag);
+  }
+
+  /** A validation score, named as in `evaluate`, at each validation so far. */
+  getValidationSummary(tag: string): SummaryPoint[] {
+    return this.#memory.record.curves.read('validation', tag);
+  }
+
+  /** Writes the page of the latest fit as one HTML file. */
+  async saveReport(path: string, options: ReportOptions = {}): Promise<void> {
+    checkPath('saveReport', path);
+    checkOptions('saveReport', reportSchema, options);
+    this.#memory.record.saveReport(path, options.data && (await findingsOn(options.data, this, this.#settings)));
   }
 
   /** Writes a standard tfjs `model.json` and weights, with the encoder and settings beside them. */

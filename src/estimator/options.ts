@@ -6,6 +6,7 @@ import type { Trigger } from '../../triggers/trigger.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import type { Metric } from '../metrics/metric.ts';
 import type { Optimizer } from '../optim/optimizer.ts';
+import type { Target } from '../summary/target.ts';
 import type { Action } from './actions/action.ts';
 
 /** The name of a tfjs loss, or a function that gives each row's loss or their mean. */
@@ -34,6 +35,8 @@ export interface EstimatorOptions {
   readonly clipValue?: readonly [min: number, max: number];
   /** Where checkpoints and summaries go. */
   readonly modelDir?: string;
+  /** Where TensorBoard files, the log and the report go. Default: `summaries` in `modelDir`. `false` writes none. */
+  readonly summaryDir?: string | false;
   /** Fixes shuffling, dropout and noise. The initial weights are the model's own. */
   readonly seed?: number;
   /** `'auto'` falls back to eager tfjs, with a warning, for a model that `'compiled'` would refuse. */
@@ -100,6 +103,17 @@ export interface FitOptions extends BatchOptions {
   readonly callbacks?: TfjsCallback | readonly TfjsCallback[];
   /** Default true: progress on stderr. */
   readonly verbose?: boolean;
+  /** Serves a live page on loopback while the fit runs, and prints its address. */
+  readonly ui?: boolean | { readonly port?: number };
+  /** The log and the page tell how long it took to reach this validation score. */
+  readonly target?: Target;
+  /** Steps, counted from 1, whose phases on each executor go into `trace.json` in `summaryDir`. */
+  readonly traceSteps?: readonly number[];
+}
+
+export interface ReportOptions {
+  /** Rows to score for a confusion matrix or a residual plot. */
+  readonly data?: XShards;
 }
 
 export type TfjsCallback = Omit<CustomCallbackArgs, 'onYield' | 'nowFunc' | 'nextFrameFunc'>;

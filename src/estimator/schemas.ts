@@ -4,6 +4,7 @@ import { XShards } from '../../shards/xshards.ts';
 import { isTrigger } from '../../triggers/index.ts';
 import { Cluster } from '../cluster/cluster.ts';
 import { checkOptions } from '../options/check.ts';
+import { targetSchema } from '../summary/target.ts';
 
 function hasMethods(value: unknown, ...names: string[]): boolean {
   return (
@@ -59,6 +60,7 @@ export const estimatorSchema = clippingSchema.extend({
   optimizer: z.unknown().optional(),
   metrics: metrics.optional(),
   modelDir: z.string().min(1).optional(),
+  summaryDir: z.union([z.string().min(1), z.literal(false)], 'it must be a path, or false').optional(),
   seed: z.int().min(0).optional(),
   engine: z.enum(['auto', 'compiled', 'tfjs']).optional(),
   module: z.union([z.string(), z.instanceof(URL)], 'it must be a path or a file URL').optional(),
@@ -109,7 +111,14 @@ export const fitSchema = batchSchema.extend({
     'an object such as { onEpochEnd }, or a list of them',
   ).optional(),
   verbose: z.boolean().optional(),
+  ui: z
+    .union([z.boolean(), z.strictObject({ port: z.int().min(0).max(65535).optional() })], 'it must be true or { port }')
+    .optional(),
+  target: targetSchema.optional(),
+  traceSteps: z.array(count).max(1000).optional(),
 });
+
+export const reportSchema = z.strictObject({ data: shards.optional() });
 
 export const predictSchema = dataSchema.extend({
   checkpoint: z.union([z.int().min(0), z.literal('best')], "it must be a step number or 'best'").optional(),

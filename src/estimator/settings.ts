@@ -23,6 +23,7 @@ export interface Settings {
   readonly optimizer: Optimizer;
   readonly metrics: readonly Metric[];
   readonly modelDir?: string;
+  readonly summaryDir?: string;
   readonly seedWasGiven: boolean;
   readonly engine: 'auto' | 'compiled' | 'tfjs';
   readonly module?: string;
@@ -49,6 +50,7 @@ export function settle(subject: string, options: EstimatorOptions): Settings {
   } = options;
   if (model.layers.length === 0) throw new Error(`${subject}: the model has no layers. Add them before you pass it.`);
   const loss = options.loss ?? (model.loss as EstimatorOptions['loss']) ?? undefined;
+  const { summaryDir = modelDir && resolve(modelDir, 'summaries') } = options;
   const isShared = typeof loss === 'string' || typeof loss === 'function';
   const losses = isShared ? model.outputs.map(() => loss) : loss && inOutputOrder(subject, 'loss', model, loss);
   return {
@@ -60,6 +62,7 @@ export function settle(subject: string, options: EstimatorOptions): Settings {
     optimizer: resolveOptimizer(options.optimizer ?? model.optimizer ?? 'adam'),
     metrics: options.metrics ? resolveMetrics(options.metrics, losses) : compiledMetrics(model, losses),
     modelDir: modelDir && resolve(modelDir),
+    summaryDir: summaryDir ? resolve(summaryDir) : undefined,
     seed: options.seed ?? randomInt(2 ** 31),
     seedWasGiven: options.seed !== undefined,
     engine,

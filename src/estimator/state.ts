@@ -1,5 +1,6 @@
 import type { Validation } from '../../triggers/trigger.ts';
 import type { EpochRecord, Scores, StepTime } from '../summary/events.ts';
+import { RunRecord } from '../summary/run-record.ts';
 import type { WeightState } from '../training/protocol.ts';
 
 /** What has been added up so far in the epoch under way. */
@@ -39,6 +40,7 @@ export interface Standing {
 
 /** What an estimator carries from one fit to the next. */
 export interface Memory {
+  readonly record: RunRecord;
   standing: Standing;
   /** For the optimizer state; the values are read from the model again. */
   weights?: readonly WeightState[];
@@ -58,7 +60,7 @@ export function freshEpoch(): EpochSoFar {
 export function freshMemory(): Memory {
   const counts = { iteration: 0, epoch: 0, epochEnded: false, elapsedSeconds: 0 };
   const standing = { ...counts, sizes: [], soFar: freshEpoch(), epochs: [], validations: [], actions: {} };
-  return { standing, copies: {}, ownsModelDir: false };
+  return { record: new RunRecord(), standing, copies: {}, ownsModelDir: false };
 }
 
 /** A place within an epoch means nothing in other data, so with other partition sizes the epoch starts again. */

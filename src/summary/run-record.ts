@@ -2,15 +2,14 @@
  * src/summary turns a fit's events into things to look at: progress lines, curves, TensorBoard files, a log, a trace
  * and a page. It only listens: nothing here changes how a model trains.
  */
-import { existsSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, renameSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Curves } from './curves.ts';
 import { type LoggedRun, logEvent, reopenLog } from './event-log.ts';
 import type { FitEvent, FitObserver, StartEvent, ValidationEvent } from './events.ts';
 import { FitStatus } from './fit-status.ts';
-import type { Diagnosis } from './page/diagnosis.ts';
 import { reportDocument } from './page/document.ts';
-import type { RunView } from './page/view.ts';
+import type { Findings, RunView } from './page/view.ts';
 import { PHASES, phaseOf, scalarsOf } from './scalars.ts';
 import { describeTarget, scoreOnTarget, type Target } from './target.ts';
 import type { EventFiles } from './tensorboard/event-files.ts';
@@ -27,7 +26,7 @@ export interface RecordSettings {
   readonly classes?: readonly string[];
 }
 
-const LOG = 'events.jsonl';
+const [LOG, TRACE, REPORT] = ['events.jsonl', 'trace.json', 'report.html'];
 
 /** All that is remembered of one estimator's fits. */
 export class RunRecord {
@@ -82,8 +81,8 @@ export class RunRecord {
         onDisk((folder) => {
           if (!status) return;
           const executors = [...status.executors.values()].map(({ name }) => name);
-          if (status.spans.length > 0) writeFileSync(join(folder, 'trace.json'), traceJson(status.spans, executors));
-          this.saveReport(join(folder, 'report.html'));
+          if (status.spans.length > 0) writeFileSync(join(folder, TRACE), traceJson(status.spans, executors));
+          this.saveReport(join(folder, REPORT));
         }),
     };
   }
@@ -104,11 +103,11 @@ export class RunRecord {
     };
   }
 
-  saveReport(path: string, diagnosis?: Diagnosis): void {
+  saveReport(path: string, findings: Findings = {}): void {
     const view = this.view();
     if (!view) throw new Error('There is nothing to report yet. Call fit() first.');
     mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(path, reportDocument({ ...view, diagnosis }));
+    writeFileSync(path, reportDocument({ ...view, ...findings }));
   }
 
   /** Continues the run that is in the folder, or moves it out of a new run's way. */
@@ -117,9 +116,7 @@ export class RunRecord {
       this.#logged = reopenLog(join(folder, LOG));
       tensorBoard.readEventFiles(folder, this.curves);
     } else if (existsSync(join(folder, LOG))) {
-      let count = 1;
-      while (existsSync(`${folder}-earlier-${count}`)) count++;
-      renameSync(folder, `${folder}-earlier-${count}`);
+      setAside(folder);
     }
   }
 
@@ -140,5 +137,20 @@ export class RunRecord {
     const reached = { target, iteration, value, elapsed: this.#logged.elapsed };
     this.#logged.targets.push(reached);
     return reached;
+  }
+}
+
+/** Only the files of a run move: the folder may be one that the user keeps other things in. */
+function setAside(folder: string): void {
+  const names = readdirSync(folder);
+  let count = 1;
+  while (names.includes(`earlier-${count}`)) count++;
+  const aside = join(folder, `earlier-${count}`);
+  for (const part of ['', ...PHASES].filter((name) => existsSync(join(folder, name)))) {
+    mkdirSync(join(aside, part), { recursive: true });
+    for (const name of readdirSync(join(folder, part))) {
+      const isOurs = name.endsWith('.shardfit') || (part === '' && [LOG, TRACE, REPORT].includes(name));
+      if (isOurs) renameSync(join(folder, part, name), join(aside, part, name));
+    }
   }
 }

@@ -61,9 +61,9 @@ function stepScalars(event: StepsEvent, now: number): Scalar[] {
   return scalars;
 }
 
-/** Every step up to 10,000, every tenth up to 100,000, and so on: no chart can show more. */
+/** Every step up to 1,000, every tenth up to 10,000, and so on: no chart can show more. */
 function strideAt(iteration: number): number {
   let stride = 1;
-  while (iteration > stride * 10_000) stride *= 10;
+  while (iteration > stride * 1000) stride *= 10;
   return stride;
 }

@@ -1,12 +1,12 @@
 /** Figures and events in words, the same on a terminal and on the page. */
 import type { ExecutorName, FitEvent, Scores } from './events.ts';
 
-/** Four significant digits, and whole numbers in full. */
+/** Four significant digits, or all of those before the point. */
 export function figure(value: number): string {
   const size = Math.abs(value);
   if (!Number.isFinite(value)) return String(value);
   if (size >= 1e15 || (size > 0 && size < 1e-4)) return value.toExponential(2);
-  return size >= 1000 || Number.isInteger(value) ? whole(value) : value.toPrecision(4);
+  return size >= 999.95 || size === 0 ? whole(value) : value.toPrecision(4);
 }
 
 export function whole(value: number): string {

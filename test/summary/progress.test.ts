@@ -68,6 +68,6 @@ test.each([
 });
 
 test('figures and durations read well at every size', () => {
-  expect([0, 0.00001234, 0.5, 12, -1234567.8, NaN].map(figure).join(' ')).toBe('0 1.23e-5 0.5000 12 -1,234,568 NaN');
+  expect([0, 0.00001234, 0.5, 12, -1234567.8, NaN].map(figure).join(' ')).toBe('0 1.23e-5 0.5000 12.00 -1,234,568 NaN');
   expect([0.00025, 0.9999, 59.99, 3599.9].map(duration)).toEqual(['0.25 ms', '1.0 s', '1 min 0 s', '1 h 0 min']);
 });

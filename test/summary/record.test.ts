@@ -39,7 +39,7 @@ test('a long run keeps true values in bounded memory and small files', async () 
   expect(points.length).toBeLessThanOrEqual(20_000);
   expect([points[0].iteration, points.at(-1).iteration]).toEqual([1, 2_000_000]);
   expect(points.every(({ iteration, value }) => value === lossAt(iteration))).toBe(true);
-  expect(statSync(join(folder, 'train', readdirSync(join(folder, 'train'))[0])).size).toBeLessThan(3e6);
+  expect(statSync(join(folder, 'train', readdirSync(join(folder, 'train'))[0])).size).toBeLessThan(1e6);
 });
 
 test('a series stays within its size, in order and evenly spread', () => {
@@ -89,12 +89,14 @@ test('the log tells the run and when its target was first met', async () => {
 });
 
 test('a new run moves the summaries of an earlier one aside', async () => {
-  const parent = scratch();
-  const folder = join(parent, 'summaries');
+  const folder = scratch();
+  writeFileSync(join(folder, 'notes.txt'), 'mine');
   await recorded([start(), ...epoch(1), ...epoch(2), end(20)], { folder });
   await recorded([start(), ...epoch(1), end(10)], { folder });
   expect(logOf(folder).filter(({ event }) => event === 'epoch')).toHaveLength(1);
-  expect(logOf(join(parent, 'summaries-earlier-1')).at(-1).iteration).toBe(20);
+  expect(logOf(join(folder, 'earlier-1')).at(-1).iteration).toBe(20);
+  expect(readdirSync(join(folder, 'train'))).toHaveLength(1);
+  expect(readdirSync(folder)).toContain('notes.txt');
 });
 
 test('the trace has a track for each executor, without overlaps', async () => {

@@ -1,13 +1,16 @@
 import { spawn } from 'node:child_process';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { Estimator, XShards } from 'shardfit';
 import { expect, onTestFinished, test } from 'vitest';
+import { classifier, LOSS, makeRows, QUIET, useClusters } from '../estimator/support.ts';
 import { condaEnvironment } from '../interop/conda.ts';
 import { end, epoch, lossAt, recorded, start, steps } from '../summary/fit-events.ts';
 import { scratch } from '../summary/scratch.ts';
 
 // TensorBoard 2.20 imports pkg_resources, which later setuptools no longer has.
 const prefix = condaEnvironment('tensorboard', ['tensorboard=2.20', 'setuptools<81']);
+const clusterOf = useClusters();
 const patiently = { timeout: 60_000, interval: 250 };
 
 async function tensorBoard(logdir: string, fast: boolean) {
@@ -55,4 +58,22 @@ test.each([true, false])('TensorBoard shows a resumed run once, with hyperparame
   expect(sessionGroups[0].metricValues).toContainEqual(
     expect.objectContaining({ name: { group: 'validation', tag: 'accuracy' }, value: Math.fround(0.3) }),
   );
+});
+
+test("TensorBoard reports the values of a real fit's history", async () => {
+  const modelDir = scratch();
+  const data = await XShards.from(makeRows(200), { cluster: await clusterOf(2) });
+  const estimator = Estimator.fromModel({ model: classifier(), loss: LOSS, metrics: ['accuracy'], modelDir });
+  const { epochs } = await estimator.fit(data, { ...QUIET, epochs: 4, validationSplit: 0.2 });
+
+  const { scalars } = await tensorBoard(modelDir, true);
+  const shown = (run: string, tag: string) => expect.poll(() => scalars(`summaries/${run}`, tag), patiently);
+  const byEpoch = (figure) => epochs.map((record) => [record.iteration, Math.fround(figure(record))]);
+  await shown('train', 'epoch/loss').toEqual(byEpoch(({ loss }) => loss));
+  await shown('validation', 'loss').toEqual(byEpoch(({ validation }) => validation.loss));
+  await shown('validation', 'accuracy').toEqual(byEpoch(({ validation }) => validation.accuracy));
+  for (const tag of ['loss', 'learningRate', 'throughput', 'gradientNorm']) {
+    const points = estimator.getTrainSummary(tag);
+    await shown('train', tag).toEqual(points.map(({ iteration, value }) => [iteration, Math.fround(value)]));
+  }
 });

@@ -20,6 +20,9 @@ import { keepingExtras, prepareTraining, refuseConflicts, startingWeights, type 
 
 export function runFit(settings: Settings, memory: Memory, data: XShards, options: FitOptions): Promise<History> {
   refuseConflicts('fit', options);
+  if (options.traceSteps?.length && !settings.summaryDir) {
+    throw new TypeError('fit: "traceSteps" needs a folder. Pass `modelDir` or `summaryDir` to Estimator.fromModel.');
+  }
   options.signal?.throwIfAborted();
   return Cleanup.after((cleanup) => fit(settings, memory, data, options, cleanup));
 }
@@ -70,7 +73,7 @@ async function fit(
   const ledger = new Ledger(memory.standing, training, higherIsBetter, callStart);
   const endTriggers = beginCall(memory.standing, options, checkpoint !== undefined);
 
-  const observers = await observersFor(options);
+  const observers = await observersFor(settings, memory.record, options);
   for (const observer of observers) cleanup.add(() => observer.close?.());
   const emit = (event: FitEvent): void => {
     for (const observer of observers) observer.onEvent(event);
@@ -114,6 +117,7 @@ function refuseMissingScores({ optimizer }: Settings, options: FitOptions, known
     ...triggers.map((trigger) => [String(trigger), trigger?.scores ?? []] as const),
     ["The optimizer's schedule", optimizer.scores],
     ['"bestBy"', bestBy ? [bestBy] : []],
+    ['"target"', options.target ? [options.target.metric] : []],
   ];
   for (const [reader, scores] of readers) {
     if (scores.length > 0 && known.length === 0) {

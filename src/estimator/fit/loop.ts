@@ -148,7 +148,7 @@ export class FitLoop {
       lossBelow: horizon.lossBelow,
       lossAbove: horizon.lossAbove,
       settle,
-      traceSteps: [],
+      traceSteps: this.#parts.options.traceSteps?.filter((step) => step > iteration && step <= iteration + steps) ?? [],
     };
   }
 

@@ -41,14 +41,16 @@ function heading({ title, status }: RunView): Markup {
     ${!end && html`<progress value="${pace.share ?? status.epochShare}"></progress>`}`;
 }
 
-function tiles({ status, elapsed, target, reached }: RunView): Markup {
+function tiles({ status, scores, elapsed, target, reached }: RunView): Markup {
   const { end, pace, totals, loss, validation } = status;
   const rate = end ? totals.rows / totals.seconds : pace.rowsPerSecond;
   const { secondsLeft } = pace;
   const tile = (name: string, value: string): Markup => html`<div class="card"><dt>${name}</dt><dd>${value}</dd></div>`;
   return html`${[
     loss !== undefined && tile('training loss', figure(loss)),
-    scalarScores(validation ?? {}).map(([name, value]) => tile(`validation ${name}`, figure(value))),
+    scalarScores(scores ?? validation ?? {}).map(([name, value]) =>
+      tile(scores ? `final ${name}` : `validation ${name}`, figure(value)),
+    ),
     !!rate && tile('rows a second', whole(rate)),
     tile('elapsed', duration(elapsed)),
     !end && secondsLeft !== undefined && tile('time left', duration(Math.ceil(secondsLeft))),

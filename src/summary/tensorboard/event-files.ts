@@ -5,13 +5,15 @@ import type { Curves } from '../curves.ts';
 import type { StartEvent } from '../events.ts';
 import { PHASES, type Phase, type Scalar } from '../scalars.ts';
 import { decodeEvent, encodeEvent, hyperparametersEvent, SESSION_START, type TensorBoardEvent } from './messages.ts';
-import { frameRecords, readRecords } from './records.ts';
+import { FramedRecord, readRecords } from './records.ts';
+import { ScalarEncoder } from './scalar-encoder.ts';
 
 const FILE_NAME = /^events\.out\.tfevents\.\d+\.shardfit$/;
 
 /** The files of one fit. */
 export class EventFiles {
   readonly #paths: Record<Phase, string>;
+  readonly #encoder = new ScalarEncoder();
 
   constructor(folder: string, start: StartEvent, wallTime: number) {
     createFile(folder, hyperparametersEvent(start.hyperparameters, wallTime));
@@ -24,12 +26,7 @@ export class EventFiles {
   }
 
   write(phase: Phase, scalars: readonly Scalar[]): void {
-    const events: Required<Pick<TensorBoardEvent, 'wallTime' | 'step' | 'summary'>>[] = [];
-    for (const { tag, iteration, value, wallTime } of scalars) {
-      if (events.at(-1)?.step !== iteration) events.push({ wallTime, step: iteration, summary: { values: [] } });
-      events[events.length - 1].summary.values.push({ tag, simpleValue: value });
-    }
-    append(this.#paths[phase], events);
+    appendFileSync(this.#paths[phase], this.#encoder.encode(scalars));
   }
 }
 
@@ -60,10 +57,7 @@ function createFile(folder: string, first: TensorBoardEvent): string {
   // Files are read in the order of their names, which a count keeps right where clocks differ.
   const count = Number(fileNames(folder).at(-1)?.split('.')[3] ?? 0) + 1;
   const path = join(folder, `events.out.tfevents.${String(count).padStart(10, '0')}.shardfit`);
-  append(path, [{ wallTime: first.wallTime, fileVersion: 'brain.Event:2' }, first]);
+  const events = [{ wallTime: first.wallTime, fileVersion: 'brain.Event:2' }, first];
+  appendFileSync(path, Buffer.concat(events.map((event) => new FramedRecord(encodeEvent(event)).sealed())));
   return path;
-}
-
-function append(path: string, events: readonly TensorBoardEvent[]): void {
-  appendFileSync(path, frameRecords(events.map(encodeEvent)));
 }

@@ -7,16 +7,26 @@ const crc32c: typeof import('crc-32') = createRequire(import.meta.url)('crc-32/c
 const HEADER_BYTES = 12;
 const FOOTER_BYTES = 4;
 
-export function frameRecords(payloads: readonly Uint8Array[]): Buffer {
-  const bytes = Buffer.alloc(payloads.reduce((sum, { length }) => sum + HEADER_BYTES + length + FOOTER_BYTES, 0));
-  let offset = 0;
-  for (const payload of payloads) {
-    bytes.writeUInt32LE(payload.length, offset);
-    bytes.writeUInt32LE(checksum(bytes.subarray(offset, offset + 8)), offset + 8);
-    bytes.set(payload, offset + HEADER_BYTES);
-    offset = bytes.writeUInt32LE(checksum(payload), offset + HEADER_BYTES + payload.length);
+/** One framed record, whose payload may be changed in place and copied out again. */
+export class FramedRecord {
+  readonly bytes: Uint8Array;
+  readonly payload: Uint8Array;
+  readonly #view: DataView;
+
+  constructor(payload: Uint8Array) {
+    this.bytes = new Uint8Array(HEADER_BYTES + payload.length + FOOTER_BYTES);
+    this.payload = this.bytes.subarray(HEADER_BYTES, -FOOTER_BYTES);
+    this.payload.set(payload);
+    this.#view = new DataView(this.bytes.buffer);
+    this.#view.setUint32(0, payload.length, true);
+    this.#view.setUint32(8, checksum(this.bytes.subarray(0, 8)), true);
   }
-  return bytes;
+
+  /** Its bytes, with the checksum of the payload as it now is. */
+  sealed(): Uint8Array {
+    this.#view.setUint32(HEADER_BYTES + this.payload.length, checksum(this.payload), true);
+    return this.bytes;
+  }
 }
 
 /** Stops at a damaged record, such as the last one of a process that was killed. */
