@@ -1,0 +1,48 @@
+import type { Table } from 'apache-arrow';
+import type { XShards } from '../../index.ts';
+import { counted } from '../../summary/wording.ts';
+import { listed, printResult } from '../output.ts';
+import { type RunFolderFlags, refuseEarlierFile } from '../run-folder.ts';
+import { openRun, type TrainedRunFlags, withTableFor } from '../trained-run.ts';
+
+/** With more classes than this, `prediction` stays one column of lists. */
+const MOST_CLASS_COLUMNS = 100;
+
+const WRITERS = [
+  [/\.[ct]sv(\.gz)?$/i, 'writeCsv'],
+  [/\.parquet$/i, 'writeParquet'],
+  [/\.(arrow|feather)$/i, 'writeArrow'],
+] as const;
+
+export async function predict(
+  dir: string,
+  paths: string[],
+  flags: TrainedRunFlags & RunFolderFlags & { out: string },
+): Promise<void> {
+  const { out } = flags;
+  const write = WRITERS.find(([ending]) => ending.test(out))?.[1];
+  if (!write) throw new Error(`--out must end in .csv, .tsv, .parquet or .arrow, which ${out} does not.`);
+  refuseEarlierFile(out, flags);
+  const run = await openRun(dir, flags);
+  await withTableFor(run, paths, flags, async (table) => {
+    const scored = await withClassColumns(await run.estimator.predict(table), run.estimator.encoder?.classes ?? []);
+    await scored[write](out);
+    const rows = await scored.count();
+    const added = scored.schema.names.slice(table.schema.names.length);
+    printResult(flags, { file: out, rows, added }, [`Wrote ${counted(rows, 'row')} to ${out}, with ${listed(added)}.`]);
+  });
+}
+
+/** Gives each class's probability a column of its own, which a spreadsheet can sort by. */
+async function withClassColumns(scored: XShards, classes: readonly unknown[]): Promise<XShards> {
+  const type = scored.schema.fields.find(({ name }) => name === 'prediction')?.type;
+  if (type?.listSize !== classes.length || classes.length > MOST_CLASS_COLUMNS) return scored;
+  const spread = (table: Table, names: string[]): Record<string, Float32Array> => {
+    const all: Float32Array = table.getChild('prediction')?.getChildAt(0)?.toArray();
+    const column = (index: number): Float32Array =>
+      new Float32Array(table.numRows).map((_, row) => all[row * names.length + index]);
+    return Object.fromEntries(names.map((name, index) => [name, column(index)]));
+  };
+  const names = classes.map((name) => `prediction_${name}`);
+  return (await scored.drop('prediction')).zip(await scored.transformShard(spread, names));
+}

@@ -1,0 +1,42 @@
+import { flagsMentionedIn } from './flags.ts';
+
+export const EXIT = { failed: 1, mistake: 2 } as const;
+
+/** An end that is not the user's mistake. Anything else that is thrown is taken for one. */
+export class Stopped extends Error {
+  readonly exitCode: number;
+
+  constructor(message: string, exitCode: number, options?: ErrorOptions) {
+    super(message, options);
+    this.exitCode = exitCode;
+  }
+}
+
+/** The library begins a message with the function that was called, which a user of the command never saw. */
+const CALLER = /^(read[A-Z]\w+|write[A-Z]\w+|TabularEncoder\.fit|Estimator\.\w+|fit|evaluate|predict)(, \w+)?: /;
+
+export function messageOf(error: unknown): string {
+  if (!(error instanceof Error)) return String(error);
+  // An executor's error wraps the original in where it happened and a stack.
+  if (error.name === 'ExecutorError' && error.cause instanceof Error) return messageOf(error.cause);
+  return error.message.replace(CALLER, '');
+}
+
+export function describeFailure(error: unknown): { line: string; code: number } {
+  const message = printable(messageOf(error).replace(/\s*\n\s*/g, ' '));
+  const flags = flagsMentionedIn(message);
+  const line = flags.length > 0 ? `${message} (As flags: ${flags.join(', ')}.)` : message;
+  if (error instanceof Stopped) return { line, code: error.exitCode };
+  return { line, code: isFaultOfMachine(error) ? EXIT.failed : EXIT.mistake };
+}
+
+function isFaultOfMachine(error: unknown): boolean {
+  if (!(error instanceof Error)) return false;
+  const { name, code = '', cause } = error as NodeJS.ErrnoException;
+  return name === 'ExecutorLostError' || ['ENOSPC', 'EIO', 'ENOMEM'].includes(code) || isFaultOfMachine(cause);
+}
+
+/** Text from a file must not steer the terminal. */
+export function printable(text: string): string {
+  return text.replace(/\p{Cc}/gu, (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`);
+}

@@ -1,0 +1,104 @@
+/** The flags that stand for one key of a job. */
+import { InvalidArgumentError, Option } from 'commander';
+
+export interface JobFlag {
+  readonly option: Option;
+  readonly path: readonly string[];
+}
+
+export function asNumber(text: string): number {
+  if (text.trim() === '' || !Number.isFinite(Number(text))) throw new InvalidArgumentError('It must be a number.');
+  return Number(text);
+}
+
+function asList(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(',').map((item) => item.trim())];
+}
+
+export function asNumbers(text: string): number[] {
+  return text === '' ? [] : asList(text).map(asNumber);
+}
+
+function asTypes(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const pairs = asList(text).map((pair) => /^(.*)=(\w+)$/.exec(pair)?.slice(1));
+  if (pairs.includes(undefined)) throw new InvalidArgumentError('Write it as zip=string,age=float32.');
+  return { ...earlier, ...Object.fromEntries(pairs as string[][]) };
+}
+
+/** A shell makes a real tab hard to type. */
+function asCharacter(text: string): string {
+  return text === '\\t' || text === 'tab' ? '\t' : text;
+}
+
+function flag<Value>(
+  path: string,
+  flags: string,
+  help: string,
+  parse?: (text: string, earlier: Value) => Value,
+): JobFlag {
+  const option = new Option(flags, help);
+  return { option: parse ? option.argParser(parse) : option, path: path.split('.') };
+}
+
+export const READ_FLAGS = [
+  flag('data.names', '--names <a,b,…>', 'names for all the columns', asList),
+  flag('data.header', '--header', 'the first row names the columns (default: told from the rows)'),
+  flag('data.header', '--no-header', 'the first row is data'),
+  flag('data.sep', '--sep <character>', 'what divides the fields (default: told from the rows)', asCharacter),
+  flag('data.nullValues', '--null-values <a,b,…>', 'what marks a missing value', asList),
+  flag('data.dtype', '--dtype <column=type,…>', 'types that are not to be inferred, as in zip=string', asTypes),
+  flag('data.decimal', '--decimal <mark>', '"." or ","'),
+  flag('data.dateOrder', '--date-order <order>', 'dmy or mdy'),
+  flag('data.encoding', '--encoding <name>', 'such as windows-1252 or utf-16le (default: UTF-8)'),
+  flag('data.quote', '--quote <character>', 'what encloses a field (default: ")'),
+  flag('data.escape', '--escape <character>', 'what stands before a quote inside quotes'),
+  flag('data.comment', '--comment <character>', 'leave out lines that begin with it'),
+  flag('data.skipRows', '--skip-rows <n>', 'lines above the table', asNumber),
+  flag('data.skipBelowHeader', '--skip-below-header <n>', 'rows between the header and the data', asNumber),
+  flag('data.skipFooter', '--skip-footer <n>', 'lines below the table', asNumber),
+  flag('data.skipMalformed', '--skip-malformed', 'leave out malformed rows, and count them'),
+];
+
+export const COLUMN_FLAGS = [
+  flag('features.labelCol', '--label <column>', 'the column to predict'),
+  flag('features.task', '--task <task>', 'classification or regression (default: told from the label)'),
+  flag(
+    'features.featureCols',
+    '--features <a,b,…>',
+    'the columns to learn from (default: all that are of use)',
+    asList,
+  ),
+  flag('features.excludeCols', '--exclude <a,b,…>', 'columns not to learn from', asList),
+  flag('features.categoricalCols', '--categorical <a,b,…>', 'columns of numbers that are codes', asList),
+];
+
+export const TRAINING_FLAGS = [
+  flag('data.validation', '--validation <file>', 'rows to validate on'),
+  flag(
+    'data.validationSplit',
+    '--validation-split <share>',
+    'or the share of rows to hold out (default: 0.2)',
+    asNumber,
+  ),
+  flag('model', '--model <file>', 'a tfjs model.json, or a module that builds a model'),
+  flag('loss', '--loss <name>', 'a tfjs loss'),
+  flag('metrics', '--metrics <a,b,…>', 'such as accuracy,auc,f1 or rmse,mae', asList),
+  flag('optimizer', '--optimizer <name>', 'such as adamw or sgd'),
+  flag('training.batchSize', '--batch-size <rows>', 'rows in one step (default: by the size of the data)', asNumber),
+  flag('training.epochs', '--epochs <n>', 'stop after this many epochs at the latest', asNumber),
+  flag('training.patience', '--patience <n>', 'stop after this many epochs without gain; 0 never does', asNumber),
+  flag('training.bestBy', '--best-by <score>', 'the validation score that tells the best model'),
+  flag('training.maxSeconds', '--max-seconds <s>', 'stop after this long', asNumber),
+  flag('seed', '--seed <n>', 'fixes the split, the initial weights and the batches (default: 1)', asNumber),
+];
+
+export const JOB_FLAGS = [...READ_FLAGS, ...COLUMN_FLAGS, ...TRAINING_FLAGS];
+
+/** The flags for the library's options that a message gives as its advice. */
+export function flagsMentionedIn(message: string): string[] {
+  return JOB_FLAGS.filter(({ option, path }) => {
+    const name = path[path.length - 1];
+    const mention = /[A-Z]/.test(name) ? `(?<![\\w."])${name}\\b` : `\`${name}[\`:]|\\b${name}: ['[{tf]`;
+    return new RegExp(mention).test(message) && !message.includes(option.long as string);
+  }).map(({ option }) => option.long as string);
+}

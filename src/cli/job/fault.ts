@@ -1,0 +1,28 @@
+import { refusalBehind } from '../../options/check.ts';
+import { messageOf } from '../failure.ts';
+
+export type KeyPath = readonly PropertyKey[];
+
+/** A mistake at one key of a job. `JobSources` turns the key into a line of a file, or a flag. */
+export class JobFault extends Error {
+  readonly path: KeyPath;
+
+  constructor(path: KeyPath, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.path = path;
+  }
+}
+
+/** What the library threw, blamed on `path`, or on the option below it that the library named. */
+export function faultAt(path: KeyPath, error: unknown): JobFault {
+  if (error instanceof JobFault) return error;
+  return new JobFault([...path, ...(refusalBehind(error)?.path ?? [])], messageOf(error), { cause: error });
+}
+
+export function blaming<Result>(path: KeyPath, make: () => Result): Result {
+  try {
+    return make();
+  } catch (error) {
+    throw faultAt(path, error);
+  }
+}

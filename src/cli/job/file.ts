@@ -1,0 +1,105 @@
+/** A job as YAML, which takes in JSON. */
+import { readFile, stat } from 'node:fs/promises';
+import { dirname, resolve } from 'node:path';
+import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, stringify } from 'yaml';
+import { JobFault, type KeyPath } from './fault.ts';
+import { checkJob, type Job } from './format.ts';
+
+const MAX_BYTES = 2 ** 18;
+const MAX_DEPTH = 32;
+
+export interface JobFile {
+  /** Its paths are absolute. */
+  readonly job: Job;
+  /** As `job.yaml:12:3`: the place of a key, or of the nearest one above it that the file has. */
+  locate(path: KeyPath): string;
+}
+
+export async function readJobFile(path: string): Promise<JobFile> {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(await textOf(path), { lineCounter, prettyErrors: false, merge: true });
+  const placeOf = (offset: number): string => {
+    const { line, col } = lineCounter.linePos(offset);
+    return `${path}:${line}:${col}`;
+  };
+  const locate = (keys: KeyPath): string => placeOf(offsetOf(document, keys));
+  const [fault] = [...document.errors, ...document.warnings];
+  if (fault?.code === 'MULTIPLE_DOCS')
+    throw new Error(`${placeOf(fault.pos[0])}: a second document starts here. Keep one job in a file.`);
+  if (fault) throw new Error(`${placeOf(fault.pos[0])}: this is not valid YAML: ${fault.message}.`);
+  if (!isMap(document.contents))
+    throw new Error(`${path} holds no job. A job is keys with values, such as "data:" and "features:".`);
+  try {
+    return { job: withPathsFrom(dirname(path), checkJob(withoutBlanks(document.toJS(), []))), locate };
+  } catch (cause) {
+    throw new Error(`${cause instanceof JobFault ? locate(cause.path) : path}: ${(cause as Error).message}`, { cause });
+  }
+}
+
+export function jobText(job: Job): string {
+  return stringify(job, { aliasDuplicateObjects: false });
+}
+
+export function withPathsFrom(folder: string, job: Job): Job {
+  const absolute = (path: string): string => (/^\w+:\/\//.test(path) ? path : resolve(folder, path));
+  const { out, model, data } = job;
+  const files = (key: 'train' | 'validation'): object | undefined => {
+    const paths = data?.[key];
+    return paths === undefined
+      ? undefined
+      : { [key]: typeof paths === 'string' ? absolute(paths) : paths.map(absolute) };
+  };
+  return {
+    ...job,
+    ...(out && { out: absolute(out) }),
+    ...(typeof model === 'string' && { model: absolute(model) }),
+    ...(data && { data: { ...data, ...files('train'), ...files('validation') } }),
+  };
+}
+
+async function textOf(path: string): Promise<string> {
+  const { size } = await stat(path).catch((cause) => {
+    throw new Error(
+      `The job file ${path} ${cause.code === 'ENOENT' ? 'does not exist' : `cannot be read (${cause.code})`}.`,
+      { cause },
+    );
+  });
+  if (size > MAX_BYTES)
+    throw new Error(
+      `${path} is larger than a job file may be (256 kB). Data goes before the flags, not after --config.`,
+    );
+  const bytes = await readFile(path).catch((cause) => {
+    throw new Error(`The job file ${path} cannot be read (${cause.message}).`, { cause });
+  });
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch (cause) {
+    throw new Error(`${path} is not UTF-8 text. Save it as UTF-8.`, { cause });
+  }
+}
+
+/** A section whose keys are all commented out reads as null, and so counts as absent. */
+function withoutBlanks(value: unknown, path: KeyPath): unknown {
+  if (path.length > MAX_DEPTH)
+    throw new JobFault(path, `a job may nest ${MAX_DEPTH} levels deep, and no part may contain itself.`);
+  if (Array.isArray(value)) return value.map((item, index) => withoutBlanks(item, [...path, index]));
+  if (typeof value !== 'object' || value === null) return value;
+  const entries = Object.entries(value).filter(([, item]) => item !== null || path.length > 0);
+  return Object.fromEntries(entries.map(([key, item]) => [key, withoutBlanks(item, [...path, key])]));
+}
+
+function offsetOf(document: Document, path: KeyPath): number {
+  let node: unknown = document.contents;
+  let offset = 0;
+  for (const key of path) {
+    if (isAlias(node)) node = node.resolve(document);
+    const pair = isMap(node)
+      ? node.items.find((item) => isScalar(item.key) && String(item.key.value) === key)
+      : undefined;
+    const named = isSeq(node) ? node.items[key as number] : pair?.key;
+    if (!isNode(named) || !named.range) break;
+    offset = named.range[0];
+    node = pair ? pair.value : named;
+  }
+  return offset;
+}

@@ -1,0 +1,45 @@
+import { nearest } from '../../options/nearest.ts';
+import { blaming, JobFault, type KeyPath } from './fault.ts';
+import type { Part } from './format.ts';
+
+/** Makes one kind of thing from what stands after its name. The library checks that, so it is not typed here. */
+export type Maker<Made> = (argument: never, path: KeyPath) => Made;
+
+export interface Catalogue<Made> {
+  readonly noun: string;
+  readonly makers: Readonly<Record<string, Maker<Made>>>;
+}
+
+export function splitPart(part: unknown, path: KeyPath = []): [name: string, argument: unknown] {
+  if (typeof part === 'string') return [part, undefined];
+  const entries = typeof part === 'object' && part !== null && !Array.isArray(part) ? Object.entries(part) : [];
+  if (entries.length === 1) return [entries[0][0], entries[0][1] ?? undefined];
+  const found = entries.length > 1 ? `, not the keys ${entries.map(([key]) => key).join(', ')}` : '';
+  throw new JobFault(path, `write one name, with any options indented below it${found}.`);
+}
+
+/** Names are matched in any case: `adamw` is `AdamW`. */
+export function makePart<Made>({ noun, makers }: Catalogue<Made>, part: unknown, path: KeyPath): Made {
+  const [written, argument] = splitPart(part, path);
+  const names = Object.keys(makers);
+  const name = names.find((known) => known.toLowerCase() === written.toLowerCase());
+  const within = [...path, written];
+  if (name !== undefined) return blaming(within, () => makers[name](argument as never, within));
+  const meant = nearest(written, names);
+  const advice = meant ? `Did you mean "${meant}"?` : `There are ${names.join(', ')}.`;
+  throw new JobFault(within, `there is no ${noun} "${written}". ${advice}`);
+}
+
+export function makeParts<Made>(catalogue: Catalogue<Made>, parts: unknown, path: KeyPath): Made[] {
+  if (!Array.isArray(parts)) throw new JobFault(path, `this takes a list, with one ${catalogue.noun} in each entry.`);
+  return parts.map((part, index) => makePart(catalogue, part, [...path, index]));
+}
+
+export function isNamed(part: Part, name: string): boolean {
+  return splitPart(part)[0].toLowerCase() === name.toLowerCase();
+}
+
+export function withOption(part: Part, option: object): Part {
+  const [name, options] = splitPart(part);
+  return { [name]: { ...(options as object), ...option } };
+}

@@ -1,0 +1,45 @@
+/** Results go to stdout; everything said on the way goes to stderr. */
+
+import type { Scores } from '../summary/events.ts';
+import { figure, scalarScores } from '../summary/wording.ts';
+import { printable } from './failure.ts';
+
+export interface OutputFlags {
+  readonly json?: boolean;
+  readonly quiet?: boolean;
+}
+
+const NAMES_LISTED = 12;
+
+export function say({ quiet }: OutputFlags, ...lines: string[]): void {
+  if (!quiet) console.error(lines.map(printable).join('\n'));
+}
+
+export function asJson(result: object): string {
+  return JSON.stringify(result, (_, value) => (typeof value === 'bigint' ? String(value) : value), 2);
+}
+
+export function printResult({ json }: OutputFlags, result: object, lines: readonly string[]): void {
+  process.stdout.write(`${json ? asJson(result) : lines.map(printable).join('\n')}\n`);
+}
+
+/** Lines of aligned columns. The first `textColumns` are set to the left, the others to the right. */
+export function aligned(rows: readonly (readonly string[])[], textColumns = 1): string[] {
+  const cells = rows.map((row) => row.map(printable));
+  const widths = cells[0].map((_, column) => cells.reduce((most, row) => Math.max(most, row[column].length), 0));
+  const pad = (cell: string, column: number): string =>
+    column < textColumns ? cell.padEnd(widths[column]) : cell.padStart(widths[column]);
+  return cells.map((row) => row.map(pad).join('  ').trimEnd());
+}
+
+/** A row for each score of the model, beside the baseline's. */
+export function scoreTable(scores: Scores, baseline: Scores): string[] {
+  const trivial = new Map(scalarScores(baseline).map(([name, value]) => [name, figure(value)]));
+  const rows = scalarScores(scores).map(([name, value]) => [`  ${name}`, figure(value), trivial.get(name) ?? '']);
+  return aligned([['', 'model', 'baseline'], ...rows]);
+}
+
+export function listed(names: readonly unknown[]): string {
+  const more = names.length - NAMES_LISTED;
+  return names.slice(0, NAMES_LISTED).join(', ') + (more > 0 ? ` and ${more} more` : '');
+}

@@ -1,0 +1,126 @@
+import { createRequire } from 'node:module';
+import { Command, Option } from 'commander';
+import { asNumber, asNumbers, COLUMN_FLAGS, type JobFlag, READ_FLAGS, TRAINING_FLAGS } from './flags.ts';
+
+const EXAMPLES = `
+Examples:
+  shardfit inspect penguins.csv
+  shardfit train penguins.csv --label species --out runs/penguins
+  shardfit predict runs/penguins new.csv --out scored.csv
+
+Exit codes:
+  0 done   1 training or the cluster failed   2 a mistake in the flags, the job or the data
+  130, 143 stopped by Ctrl-C or SIGTERM; train leaves a checkpoint for --resume`;
+
+const DATA = 'CSV, TSV, JSON, Parquet or Arrow files, folders or patterns';
+const RUN = 'the folder that train wrote';
+
+export function createProgram(): Command {
+  const program = new Command('shardfit')
+    .description('Trains a neural network on a table, across processes and machines.')
+    .version(createRequire(import.meta.url)('shardfit/package.json').version)
+    .option('--debug', 'show the stack of an error')
+    .addHelpText('after', EXAMPLES)
+    .configureOutput({
+      outputError: (text, write) =>
+        write(
+          `${text
+            .replace(/^error:/, 'shardfit:')
+            .trim()
+            .replaceAll('\n', ' ')}\n`,
+        ),
+    })
+    .exitOverride();
+
+  const command = (name: string, description: string, ...examples: string[]): Command =>
+    program
+      .command(name)
+      .description(description)
+      .addHelpText('after', `\nExamples:\n${examples.map((example) => `  shardfit ${name} ${example}`).join('\n')}`);
+
+  const train = command(
+    'train',
+    'train a model, and save the best one with a report',
+    'diamonds.csv --label cut --out runs/cut',
+    'diamonds.csv --label price --exclude x,y,z --hidden 256,128 --out runs/price --ui',
+    '--config job.yaml --seed 2',
+    '--resume --out runs/cut',
+  )
+    .argument('[data...]', DATA)
+    .option('-o, --out <dir>', 'where the model, its checkpoints and its report go')
+    .option('-c, --config <file>', 'a job file; flags override it')
+    .option('--resume', 'continue the run in --out')
+    .option('--overwrite', 'replace the run in --out')
+    .option('--ui', 'serve a live page on this machine')
+    .addOption(new Option('--ui-port <port>', 'the same, on this port').argParser(asNumber));
+  addFlags(withRunFlags(train), 'Columns:', COLUMN_FLAGS);
+  addFlags(train, 'Training:', TRAINING_FLAGS)
+    .option('--hidden <units,…>', 'the widths of the hidden layers', asNumbers)
+    .option('--dropout <share>', 'dropout after each hidden layer', asNumber)
+    .option('--learning-rate <rate>', "the optimizer's learning rate", asNumber);
+  addFlags(train, 'Reading:', READ_FLAGS).action(async (data, flags) =>
+    (await import('./commands/train.ts')).train(data, flags),
+  );
+
+  const evaluate = command('evaluate', 'score a trained model on rows that have the label', 'runs/cut test.csv --json')
+    .argument('<dir>', RUN)
+    .argument('<data...>', DATA)
+    .option('--metrics <a,b,…>', 'in place of those it was trained with', (text) => text.split(','));
+  addFlags(withRunFlags(withModule(evaluate)), 'Reading:', READ_FLAGS).action(async (dir, data, flags) =>
+    (await import('./commands/evaluate.ts')).evaluate(dir, data, flags),
+  );
+
+  const predict = command('predict', 'write the rows with their predictions', 'runs/cut new.csv --out scored.csv')
+    .argument('<dir>', RUN)
+    .argument('<data...>', DATA)
+    .requiredOption('-o, --out <file>', 'a .csv, .tsv, .parquet or .arrow file')
+    .option('--overwrite', 'replace the file');
+  addFlags(withRunFlags(withModule(predict)), 'Reading:', READ_FLAGS).action(async (dir, data, flags) =>
+    (await import('./commands/predict.ts')).predict(dir, data, flags),
+  );
+
+  withModule(command('export', 'write a trained model as ONNX', 'runs/cut --onnx cut.onnx'))
+    .argument('<dir>', RUN)
+    .requiredOption('--onnx <file>', 'the file to write')
+    .option('--overwrite', 'replace the file')
+    .option('--json', 'print the result as JSON')
+    .action(async (dir, flags) => (await import('./commands/export.ts')).exportModel(dir, flags));
+
+  const inspect = command('inspect', 'show the columns of a table: types, missing values and ranges', 'diamonds.csv');
+  addFlags(withRunFlags(inspect.argument('<data...>', DATA)), 'Reading:', READ_FLAGS).action(async (data, flags) =>
+    (await import('./commands/inspect.ts')).inspect(data, flags),
+  );
+
+  command('schema', 'print the JSON Schema of a job file, for an editor', '> job.schema.json').action(async () =>
+    (await import('./commands/schema.ts')).printSchema(),
+  );
+
+  command('executor', 'work for a driver that listens', '--driver ws://127.0.0.1:7077 --token-file token.txt')
+    .requiredOption('--driver <url>', 'the address that the driver printed')
+    .option('--token-file <file>', 'holds the token (default: the variable SHARDFIT_TOKEN)')
+    .option('--advertise <address>', 'where peers find this executor: an address, a name, an interface or a subnet')
+    .option('--threads <n>', 'compute threads (default: every core)', asNumber)
+    .option('--memory <size>', 'data to hold before spilling to disk, such as 4GB')
+    .option('--ca <file>', "the authority that signed the driver's own certificate")
+    .option('--wait <seconds>', 'how long to try while the driver is not there (default: 60)', asNumber)
+    .action(async (flags) => (await import('./commands/executor.ts')).executor(flags));
+
+  return program;
+}
+
+function withRunFlags(command: Command): Command {
+  return command
+    .option('--executors <n>', 'processes to work in (default: by the cores and the size of the data)', asNumber)
+    .option('--json', 'print the result as JSON')
+    .option('-q, --quiet', 'print no progress');
+}
+
+function withModule(command: Command): Command {
+  return command.option('--module <file>', "the module with the model's own layers or loss, if it has any");
+}
+
+function addFlags(command: Command, heading: string, flags: readonly JobFlag[]): Command {
+  command.optionsGroup(heading);
+  for (const { option } of flags) command.addOption(option);
+  return command;
+}

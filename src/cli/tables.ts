@@ -1,0 +1,43 @@
+import { readByEnding } from '../../shards/readers/by-ending.ts';
+import type { Cluster, XShards } from '../index.ts';
+import { counted } from '../summary/wording.ts';
+import { localClusterFor, withCluster } from './job/clusters.ts';
+import type { Job } from './job/format.ts';
+import { type JobFlags, JobSources } from './job/sources.ts';
+import { type OutputFlags, say } from './output.ts';
+
+export type Reading = NonNullable<Job['data']>;
+
+export function readTable(
+  paths: string | readonly string[],
+  data: Reading,
+  cluster: Cluster,
+  { quiet }: OutputFlags,
+): Promise<XShards> {
+  const { train: _train, validation: _validation, validationSplit: _split, ...options } = data;
+  return readByEnding(paths, { ...options, cluster, verbose: !quiet });
+}
+
+/** Reads the files that a command names, as its flags say, on a cluster that lasts as long as `work`. */
+export function withTable(
+  paths: readonly string[],
+  flags: JobFlags & OutputFlags,
+  work: (table: XShards) => Promise<void>,
+  defaults: Reading = {},
+): Promise<void> {
+  return JobSources.use(paths, flags, ({ data, cluster = localClusterFor(paths) }) =>
+    withCluster(cluster, async (started) => work(await readTable(paths, { ...defaults, ...data }, started, flags))),
+  );
+}
+
+/** Rows without a label can be neither learnt from nor scored. */
+export async function withLabels(table: XShards, labelCol: string, flags: OutputFlags): Promise<XShards> {
+  const rows = await table.count();
+  if (rows === 0) throw new Error('The data has no rows.');
+  const labelled = await table.dropNulls(labelCol);
+  const lacking = rows - (await labelled.count());
+  if (lacking === rows) throw new Error(`The label "${labelCol}" is missing in every row.`);
+  if (lacking === 0) return table;
+  say({ ...flags, quiet: false }, `Left out ${counted(lacking, 'row')} in which "${labelCol}" is missing.`);
+  return labelled;
+}

@@ -1,0 +1,62 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { Estimator, type TabularEncoder, type XShards } from '../index.ts';
+import { readJobFile } from './job/file.ts';
+import type { Job } from './job/format.ts';
+import type { JobFlags } from './job/sources.ts';
+import type { OutputFlags } from './output.ts';
+import { RUN_FILES, requireModelIn } from './run-folder.ts';
+import { withTable } from './tables.ts';
+import { importModelModule, isModule } from './training/model.ts';
+
+export interface TrainedRunFlags extends JobFlags, OutputFlags {
+  readonly module?: string;
+}
+
+export interface TrainedRun {
+  readonly estimator: Estimator;
+  /** Empty for a model that a program saved. */
+  readonly job: Job;
+}
+
+export async function openRun(dir: string, { module }: TrainedRunFlags): Promise<TrainedRun> {
+  requireModelIn(dir);
+  const jobPath = join(dir, RUN_FILES.job);
+  const job = existsSync(jobPath) ? (await readJobFile(jobPath)).job : {};
+  // A run's folder may come from someone else, so the module that its job names is never imported unasked.
+  const { loss } = module === undefined ? { loss: undefined } : await importModelModule(module);
+  try {
+    return { estimator: await Estimator.load(dir, { ...(module && { module }), ...(loss && { loss }) }), job };
+  } catch (cause) {
+    if (module !== undefined || !isModule(job.model)) throw cause;
+    const problem = (cause as Error).message.split(/\.\s/)[0];
+    throw new Error(`${problem}. This model was built by a module: give --module ${job.model}`, { cause });
+  }
+}
+
+/** Reads new data for a trained model. What was said of the training data holds where it cannot mislead. */
+export function withTableFor(
+  { estimator, job }: TrainedRun,
+  paths: readonly string[],
+  flags: TrainedRunFlags,
+  work: (table: XShards) => Promise<void>,
+): Promise<void> {
+  const { names, nullValues } = job.data ?? {};
+  const named = async (table: XShards): Promise<void> => work(await withTrainingNames(table, names, estimator.encoder));
+  const { out: _out, ...reading } = flags;
+  return withTable(paths, reading, named, nullValues && { nullValues });
+}
+
+/** A file without a header takes the names that were given in training, with or without the label's. */
+async function withTrainingNames(
+  table: XShards,
+  names: readonly string[] = [],
+  encoder?: TabularEncoder,
+): Promise<XShards> {
+  const own = table.schema.names.map(String);
+  if (own.some((name, index) => name !== String(index))) return table;
+  const fitting = [names, names.filter((name) => name !== encoder?.labelCol)].find(
+    ({ length }) => length === own.length,
+  );
+  return fitting ? table.rename(Object.fromEntries(fitting.entries())) : table;
+}

@@ -1,0 +1,53 @@
+/** The choices that `train` makes where a job makes none. They follow from the task and the number of rows alone. */
+import type { TabularEncoder } from '../../index.ts';
+import type { Job, Part } from '../job/format.ts';
+import { isNamed } from '../job/part.ts';
+
+export const DEFAULT_SEED = 1;
+export const DEFAULT_VALIDATION_SPLIT = 0.2;
+export const DEFAULT_OPTIMIZER: Part = { AdamW: { learningRate: 0.002 } };
+
+const HIDDEN_UNITS = [128, 64];
+const DROPOUT = 0.1;
+const MOST_EPOCHS = 200;
+const PATIENCE = 12;
+const STEPS_IN_AN_EPOCH = 200;
+
+export function hiddenLayers(units: readonly number[] = HIDDEN_UNITS, dropout: number = DROPOUT): Part[] {
+  return units.flatMap((width) => [
+    { dense: { units: width, activation: 'relu' } },
+    ...(dropout === 0 ? [] : [{ dropout: { rate: dropout } }]),
+  ]);
+}
+
+export function defaultLoss(encoder: TabularEncoder, outputs: number): string {
+  if (encoder.task === 'regression') return 'meanSquaredError';
+  return outputs === 1 ? 'binaryCrossentropy' : 'sparseCategoricalCrossentropy';
+}
+
+export function defaultMetrics({ task, classes }: TabularEncoder): string[] {
+  if (task === 'regression') return ['rmse', 'mae', 'r2'];
+  return classes.length === 2 ? ['accuracy', 'auc'] : ['accuracy'];
+}
+
+export function defaultSchedule(): Part {
+  return { Plateau: { factor: 0.5, patience: 3 } };
+}
+
+export function trainingWithDefaults(
+  { training = {}, triggers, actions = [] }: Job,
+  rows: number,
+  validates: boolean,
+): NonNullable<Job['training']> {
+  const has = (name: string): boolean => actions.some((action) => isNamed(action, name));
+  // The best validation may come before pruning is done.
+  const keep = has('MovingAverage') ? 'average' : validates && !has('Prune') ? 'best' : 'last';
+  const batchSize = Math.min(1024, Math.max(32, 2 ** Math.round(Math.log2(rows / STEPS_IN_AN_EPOCH))));
+  return {
+    ...(training.batchSizePerExecutor === undefined && { batchSize }),
+    ...(triggers?.end === undefined && { epochs: MOST_EPOCHS, patience: validates && !has('Prune') ? PATIENCE : 0 }),
+    ...(validates && { bestBy: 'loss' }),
+    keep,
+    ...training,
+  };
+}

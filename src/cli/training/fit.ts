@@ -1,0 +1,96 @@
+import { rm, writeFile } from 'node:fs/promises';
+import { constants } from 'node:os';
+import { join } from 'node:path';
+import { bestValidation } from '../../../triggers/index.ts';
+import type { Action } from '../../estimator/actions/action.ts';
+import type { History } from '../../estimator/fit/loop.ts';
+import type { FitOptions } from '../../estimator/options.ts';
+import { type Estimator, MovingAverage, RestoreBestWeights } from '../../index.ts';
+import { whole } from '../../summary/wording.ts';
+import { EXIT, messageOf, Stopped } from '../failure.ts';
+import { JobFault } from '../job/fault.ts';
+import { jobText } from '../job/file.ts';
+import { RUN_FILES } from '../run-folder.ts';
+import type { TrainingData } from './data.ts';
+import type { CompleteJob, JobObjects } from './job.ts';
+
+const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
+
+/** For an action that has work only before the first step or after the last. */
+const IDLE: Action = { when: { fires: () => false, horizon: () => ({}) }, run: () => {} };
+
+/** Trains, and leaves the estimator with the weights that the job wants kept. */
+export async function fitJob(
+  estimator: Estimator,
+  job: CompleteJob,
+  { optimizer: _optimizer, metrics: _metrics, actions, ...triggers }: JobObjects,
+  { train, validation }: TrainingData,
+  call: Pick<FitOptions, 'resume' | 'verbose' | 'ui'>,
+): Promise<History> {
+  const {
+    epochs: _epochs,
+    patience: _patience,
+    keep,
+    clipNorm: _norm,
+    clipValue: _value,
+    fromLogits: _logits,
+    engine: _engine,
+    ...options
+  } = job.training ?? {};
+  const average = actions.find((action) => action instanceof MovingAverage);
+  if (keep === 'average' && !average)
+    throw new JobFault(['training', 'keep'], 'keeping the average needs the action MovingAverage.');
+
+  let started = false;
+  // Only now has the library locked the folder, and accepted its checkpoint as this job's.
+  const saveJob: Action = {
+    ...IDLE,
+    start: async () => {
+      started = true;
+      if (!call.resume)
+        await Promise.all(
+          [RUN_FILES.settings, RUN_FILES.result].map((name) => rm(join(job.out, name), { force: true })),
+        );
+      await writeFile(join(job.out, RUN_FILES.job), jobText({ ...job, out: '.' }));
+    },
+  };
+  const keepBest =
+    keep === 'best' ? [new RestoreBestWeights({ metric: options.bestBy }), tellBest(options.bestBy)] : [];
+
+  const stop = new AbortController();
+  const onSignal = (signal: (typeof SIGNALS)[number]): void => {
+    const advice = `Stopped, with a checkpoint. Continue with: shardfit train --resume --out ${job.out}`;
+    stop.abort(new Stopped(advice, 128 + constants.signals[signal]));
+  };
+  // Once only: a second Ctrl-C ends the process at once.
+  for (const signal of SIGNALS) process.once(signal, onSignal);
+  try {
+    const history = await estimator.fit(train, {
+      ...options,
+      ...triggers,
+      ...call,
+      validationData: validation,
+      actions: [saveJob, ...actions, ...keepBest],
+      signal: stop.signal,
+    });
+    if (keep === 'average') await average?.applyTo(estimator.getModel());
+    return history;
+  } catch (cause) {
+    throw started && !(cause instanceof Stopped) ? new Stopped(messageOf(cause), EXIT.failed, { cause }) : cause;
+  } finally {
+    for (const signal of SIGNALS) process.off(signal, onSignal);
+  }
+}
+
+function tellBest(metric: string | undefined): Action {
+  return {
+    ...IDLE,
+    finish: (context) => {
+      const { best } = bestValidation(context, metric);
+      if (!best) return;
+      context.fit.note(
+        `The best validation ${metric} came at step ${whole(best.iteration)}, after epoch ${best.epoch}.`,
+      );
+    },
+  };
+}

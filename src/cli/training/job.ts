@@ -1,0 +1,95 @@
+/** A job's way from what was written to the library's objects. All that needs no data is checked before any is read. */
+import type { Action } from '../../estimator/actions/action.ts';
+import { EarlyStopping, MaxEpoch, type Metric, type Optimizer, Or, type Trigger } from '../../index.ts';
+import { actionCatalogue, METRICS, OPTIMIZERS, SCHEDULES, TRIGGERS } from '../job/catalogue.ts';
+import { JobFault } from '../job/fault.ts';
+import { JOB_VERSION, type Job, type Part } from '../job/format.ts';
+import { makePart, makeParts, withOption } from '../job/part.ts';
+import {
+  DEFAULT_OPTIMIZER,
+  DEFAULT_SEED,
+  DEFAULT_VALIDATION_SPLIT,
+  defaultSchedule,
+  hiddenLayers,
+} from './defaults.ts';
+import { layerCatalogue } from './layers.ts';
+
+type With<Value, Key extends keyof Value> = Value & Required<Pick<Value, Key>>;
+
+export interface CompleteJob extends With<Job, 'out' | 'seed' | 'model' | 'optimizer' | 'schedule'> {
+  readonly data: With<NonNullable<Job['data']>, 'train'>;
+  readonly features: With<NonNullable<Job['features']>, 'labelCol'>;
+}
+
+/** Adds the defaults that do not depend on the data. */
+export function completeJob(job: Job): CompleteJob {
+  const { out, data = {}, features = {}, model = hiddenLayers() } = job;
+  const { train, validation, validationSplit } = data;
+  const { labelCol } = features;
+  if (train === undefined)
+    throw new Error('There is no data. Name a file, as in: shardfit train data.csv --label y --out run');
+  if (labelCol === undefined)
+    throw new Error(
+      'Say which column to predict, with --label or in a job as features.labelCol. "shardfit inspect" lists the columns.',
+    );
+  if (out === undefined) throw new Error('Say where the model should go, with --out or in a job as "out".');
+  if (validation !== undefined && validationSplit !== undefined) {
+    throw new JobFault(
+      ['data', 'validationSplit'],
+      'there are validation rows already, so none are held out. Give one of the two.',
+    );
+  }
+  return {
+    version: JOB_VERSION,
+    seed: DEFAULT_SEED,
+    ...job,
+    out,
+    data: { train, ...(validation === undefined && { validationSplit: DEFAULT_VALIDATION_SPLIT }), ...data },
+    // A model from elsewhere has the inputs that its author gave it.
+    features: { labelCol, embed: typeof model !== 'string', ...features },
+    model,
+    optimizer: job.optimizer ?? DEFAULT_OPTIMIZER,
+    schedule: job.schedule ?? defaultSchedule(),
+  };
+}
+
+export interface JobObjects {
+  readonly optimizer: Optimizer;
+  readonly metrics: Metric[];
+  readonly actions: Action[];
+  readonly endTrigger?: Trigger;
+  readonly validationTrigger?: Trigger;
+  readonly checkpointTrigger?: Trigger;
+}
+
+export function objectsOf(job: CompleteJob): JobObjects {
+  const { triggers = {}, training: { epochs, patience, bestBy } = {} } = job;
+  const trigger = (key: keyof typeof triggers): Trigger | undefined =>
+    triggers[key] === undefined ? undefined : makePart(TRIGGERS, triggers[key], ['triggers', key]);
+  const ends = [
+    trigger('end'),
+    epochs && new MaxEpoch(epochs),
+    patience && new EarlyStopping({ patience, metric: bestBy }),
+  ].filter((end) => typeof end === 'object');
+  return {
+    optimizer: optimizerOf(job.optimizer, job.schedule),
+    metrics: makeParts(METRICS, job.metrics ?? [], ['metrics']),
+    actions: makeParts(actionCatalogue(job.out), job.actions ?? [], ['actions']),
+    endTrigger: ends.length > 1 ? new Or(...ends) : ends[0],
+    validationTrigger: trigger('validation'),
+    checkpointTrigger: trigger('checkpoint'),
+  };
+}
+
+export function refuseFaults(job: CompleteJob): void {
+  objectsOf(job);
+  if (typeof job.model !== 'string') makeParts(layerCatalogue(), job.model, ['model']);
+}
+
+function optimizerOf(optimizer: Part, schedule: Part): Optimizer {
+  // Alone first, so that its own mistakes are told as they were written.
+  makePart(OPTIMIZERS, optimizer, ['optimizer']);
+  return makePart(OPTIMIZERS, withOption(optimizer, { schedule: makePart(SCHEDULES, schedule, ['schedule']) }), [
+    'optimizer',
+  ]);
+}

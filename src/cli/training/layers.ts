@@ -1,0 +1,46 @@
+import { nearest } from '../../options/nearest.ts';
+import { JobFault, type KeyPath } from '../job/fault.ts';
+import type { Catalogue } from '../job/part.ts';
+import { tf } from './tensorflow.ts';
+
+type Layer = tf.layers.Layer;
+
+/** The functions of `tf.layers`, by name. */
+export function layerCatalogue(): Catalogue<Layer> {
+  const factories = Object.entries(tf.layers).filter(([name]) => /^[a-z]/.test(name) && !/^input|Cells?$/.test(name));
+  const makers = factories.map(([name, factory]) => [
+    name,
+    (options: unknown, path: KeyPath) => makeLayer(name, factory as (options: object) => Layer, options ?? {}, path),
+  ]);
+  return { noun: 'layer', makers: Object.fromEntries(makers) };
+}
+
+/** tfjs passes over an option that it does not know, so the ones that it never read are refused here. */
+function makeLayer(
+  name: string,
+  factory: (options: object) => Layer,
+  options: NonNullable<unknown>,
+  path: KeyPath,
+): Layer {
+  if (typeof options !== 'object')
+    throw new JobFault(path, `${name} takes its options by name, as in "dense: { units: 64 }".`);
+  const rate: unknown = Reflect.get(options, 'rate');
+  if (/dropout/i.test(name) && !(typeof rate === 'number' && rate >= 0 && rate < 1)) {
+    throw new JobFault([...path, 'rate'], `${name} needs a "rate" of at least 0 and below 1, but it is ${rate}.`);
+  }
+  const read = new Set<string>();
+  const watched = new Proxy(structuredClone(options), {
+    get: (target, key) => {
+      read.add(String(key));
+      return Reflect.get(target, key);
+    },
+  });
+  const layer = factory(watched);
+  const unread = Object.keys(options).find((key) => !read.has(key));
+  if (unread === undefined) return layer;
+  const meant = nearest(unread, [...read]);
+  throw new JobFault(
+    [...path, unread],
+    `${name} has no option "${unread}".${meant ? ` Did you mean "${meant}"?` : ''}`,
+  );
+}

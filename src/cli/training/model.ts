@@ -1,0 +1,68 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { uniformSource } from '../../../shards/core/random.ts';
+import type { LossFunction } from '../../estimator/options.ts';
+import { loadModel } from '../../estimator/saved-model.ts';
+import type { TabularEncoder } from '../../index.ts';
+import { faultAt } from '../job/fault.ts';
+import type { Job, Part } from '../job/format.ts';
+import { buildNetwork } from './network.ts';
+import { tf } from './tensorflow.ts';
+
+interface ModelModule {
+  default(context: { tf: typeof tf; encoder: TabularEncoder }): tf.LayersModel | Promise<tf.LayersModel>;
+  readonly loss?: LossFunction;
+}
+
+export interface BuiltModel {
+  readonly model: tf.LayersModel;
+  readonly module?: string;
+  readonly loss?: LossFunction;
+}
+
+export function isModule(model: Job['model']): model is string {
+  return typeof model === 'string' && /\.[cm]?[jt]s$/.test(model);
+}
+
+export async function importModelModule(path: string): Promise<ModelModule> {
+  if (!existsSync(path)) throw new Error(`The module ${path} does not exist.`);
+  const module = await import(pathToFileURL(resolve(path)).href).catch((cause) => {
+    throw new Error(`The module ${path} cannot be imported: ${cause}`, { cause });
+  });
+  if (typeof module.default === 'function') return module;
+  throw new Error(
+    `${path} must export a function that builds the model: export default ({ tf, encoder }) => tf.sequential(…)`,
+  );
+}
+
+export async function buildModel(
+  source: readonly Part[] | string,
+  encoder: TabularEncoder,
+  seed: number,
+  fromLogits?: boolean,
+): Promise<BuiltModel> {
+  try {
+    if (typeof source !== 'string')
+      return { model: await seeded(seed, () => buildNetwork(encoder, source, fromLogits)) };
+    if (source.endsWith('.json')) return { model: await seeded(seed, () => loadModel(source)) };
+    if (!isModule(source)) throw new Error(`${source} is neither a model.json nor a JavaScript module.`);
+    const module = await importModelModule(source);
+    return { model: await seeded(seed, () => module.default({ tf, encoder })), module: source, loss: module.loss };
+  } catch (error) {
+    throw faultAt(['model'], error);
+  }
+}
+
+/** tfjs has no global seed: an initialiser without one of its own takes it from `Math.random`. */
+async function seeded<Result>(seed: number, build: () => Result | Promise<Result>): Promise<Result> {
+  const { random } = Math;
+  const uniformAt = uniformSource(seed);
+  let drawn = 0;
+  Math.random = () => uniformAt(drawn++);
+  try {
+    return await build();
+  } finally {
+    Math.random = random;
+  }
+}

@@ -1,0 +1,76 @@
+/** A list of layers between the encoder's inputs and an output that suits the task. */
+
+import type { TabularEncoder } from '../../index.ts';
+import { blaming } from '../job/fault.ts';
+import type { Part } from '../job/format.ts';
+import { makeParts } from '../job/part.ts';
+import { layerCatalogue } from './layers.ts';
+import { tf } from './tensorflow.ts';
+
+type Layer = tf.layers.Layer;
+
+const WIDEST_EMBEDDING = 32;
+
+export function buildNetwork(encoder: TabularEncoder, parts: readonly Part[], fromLogits = false): tf.LayersModel {
+  const layers = makeParts(layerCatalogue(), parts, ['model']);
+  const last = layers.at(-1);
+  const hasOutput =
+    last !== undefined && blaming(['model', layers.length - 1], () => isOutput(last, encoder, fromLogits));
+  return connect(encoder, hasOutput ? layers : [...layers, outputLayer(encoder, fromLogits)]);
+}
+
+/** Ignores its inputs, and gives the label's mean or the classes' shares. */
+export function buildBaseline(encoder: TabularEncoder): tf.LayersModel {
+  const output = outputLayer(encoder, false);
+  const model = connect(encoder, [output]);
+  const logCounts = encoder.classCounts.map(Math.log);
+  const bias = encoder.target ? [0] : logCounts.length === 2 ? [logCounts[1] - logCounts[0]] : logCounts;
+  output.setWeights([tf.zerosLike(output.getWeights()[0]), tf.tensor1d(bias)]);
+  return model;
+}
+
+function connect({ inputs: encoded, target }: TabularEncoder, layers: readonly Layer[]): tf.LayersModel {
+  const through = (tensor: tf.SymbolicTensor | tf.SymbolicTensor[], layer: Layer): tf.SymbolicTensor =>
+    layer.apply(tensor) as tf.SymbolicTensor;
+  // A column's own name may hold characters that tfjs refuses.
+  const inputs = encoded.map(({ shape, dtype, vocabularySize }, index) =>
+    tf.input({ name: vocabularySize ? `ids_${index}` : 'features', shape, dtype }),
+  );
+  const vectors = encoded.map(({ vocabularySize: inputDim }, index) => {
+    if (inputDim === undefined) return inputs[index];
+    const outputDim = Math.min(WIDEST_EMBEDDING, Math.ceil(Math.sqrt(inputDim)));
+    return through(through(inputs[index], tf.layers.embedding({ inputDim, outputDim })), tf.layers.flatten());
+  });
+  const joined = vectors.length === 1 ? vectors[0] : through(vectors, tf.layers.concatenate());
+  const output = layers.reduce(
+    (tensor, layer, index) => blaming(['model', index], () => through(tensor, layer)),
+    joined,
+  );
+  // The layers learn a standardised label, and the model still answers in the label's own units.
+  const outputs = target
+    ? through(output, tf.layers.rescaling({ scale: target.deviation || 1, offset: target.mean }))
+    : output;
+  return tf.model({ inputs, outputs });
+}
+
+function outputLayer({ classes }: TabularEncoder, fromLogits: boolean): Layer {
+  const units = classes.length > 2 ? classes.length : 1;
+  return tf.layers.dense({ units, activation: outputActivation(classes.length, units, fromLogits) });
+}
+
+function outputActivation(classes: number, units: number, fromLogits: boolean): 'linear' | 'sigmoid' | 'softmax' {
+  return classes === 0 || fromLogits ? 'linear' : units === 1 ? 'sigmoid' : 'softmax';
+}
+
+function isOutput(layer: Layer, { classes, labelCol }: TabularEncoder, fromLogits: boolean): boolean {
+  if (layer.getClassName() !== 'Dense')
+    return layer.getClassName() === 'Softmax' || layer.getConfig().activation === 'softmax';
+  const { units, activation } = layer.getConfig() as { units: number; activation: string };
+  const fits = units === classes.length || (units === 1 && classes.length <= 2);
+  if (fits && activation === outputActivation(classes.length, units, fromLogits)) return true;
+  if (activation !== 'softmax' && units > 1) return false;
+  const task = classes.length > 0 ? `has ${classes.length} classes` : 'is a quantity';
+  throw new Error(
+    `"${labelCol}" ${task}, which an output of ${units} with ${activation} does not suit. Remove this layer, and the right one is added.`,
+  );
+}

@@ -1,0 +1,6 @@
+import * as tf from '@tensorflow/tfjs';
+
+// Otherwise tfjs greets the first tensor with advice to install a faster backend, which the command would not use.
+tf.enableProdMode();
+
+export { tf };
