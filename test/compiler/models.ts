@@ -43,3 +43,28 @@ export function lenet() {
     dense(4, { activation: 'softmax' }),
   );
 }
+
+class Lambda extends layers.Layer {
+  static className = 'Lambda';
+
+  constructor(
+    readonly compute: (x: tf.Tensor, kwargs) => tf.Tensor,
+    readonly rowShape?: number[],
+  ) {
+    super({});
+  }
+
+  override computeOutputShape(shape) {
+    return this.rowShape ? [null, ...this.rowShape] : shape;
+  }
+
+  override call(inputs, kwargs) {
+    return this.compute([inputs].flat()[0], kwargs);
+  }
+}
+
+/** A custom layer made of a closure. Without `rowShape` it keeps the shape of its input. */
+export const lambda = (compute: (x: tf.Tensor, kwargs) => tf.Tensor, rowShape?: number[]) => new Lambda(compute, rowShape);
+
+/** A trained layer comes first, so that the gradient must also pass through the others. */
+export const behindDense = (shape: number[], ...stack: tf.layers.Layer[]) => chain(shape, dense(shape.at(-1)), ...stack);

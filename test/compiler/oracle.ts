@@ -1,8 +1,10 @@
 /** Runs a model on an engine and in plain tfjs, from the same weights and batch, and compares everything. */
 
 import * as tf from '@tensorflow/tfjs';
+import ort from 'onnxruntime-node';
 import { expect } from 'vitest';
 import { type CompileRequest, compile } from '../../src/compiler/compile.ts';
+import { exportOnnx } from '../../src/compiler/export.ts';
 import { readWeights, writeWeights } from '../../src/compiler/weights.ts';
 import { withDraws } from '../../src/runtime/model/draws.ts';
 import { forgetDropoutMasks, weightsOf } from '../../src/runtime/model/layers.ts';
@@ -195,4 +197,25 @@ export async function expectSameAsTfjs(partial: Request, options: Comparison = {
   }
   await Promise.all([runner.dispose(), forward.dispose()]);
   return compiled;
+}
+
+/** Exports the model, and runs the file in plain ONNX Runtime, with its default optimisations. */
+export async function expectSamePredictions(model: tf.LayersModel, rowCounts = [1, 4]) {
+  const session = await ort.InferenceSession.create(await exportOnnx(model), { intraOpNumThreads: 1 });
+  expect(session.inputNames).toEqual(model.inputNames);
+  const next = uniform(777);
+  for (const rows of rowCounts) {
+    const inputs = model.inputs.map(({ shape, dtype }) => {
+      const dims = [rows, ...shape.slice(1)];
+      return tf.tensor(Array.from({ length: tf.util.sizeFromShape(dims) }, () => 3 * next()), dims, dtype);
+    });
+    const feeds = inputs.map((x, i) => [model.inputNames[i], new ort.Tensor(x.dtype, x.dataSync(), x.shape)]);
+    const results = await session.run(Object.fromEntries(feeds));
+    for (const [i, expected] of [model.predict(inputs)].flat().entries()) {
+      const actual = results[session.outputNames[i]];
+      expect(actual.dims).toEqual(expected.shape);
+      expectClose(actual.data, expected.dataSync(), `exported output ${i} of ${rows} rows`);
+    }
+  }
+  await session.release();
 }
