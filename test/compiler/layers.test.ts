@@ -6,9 +6,10 @@ import { LOSS_NAMES } from '../../src/runtime/model/losses.ts';
 import { catalogue, type Entry, type Outcome } from './catalogue.ts';
 import { expectSameAsTfjs, expectSamePredictions, openSeeded, withDefaults } from './oracle.ts';
 
-function callInTraining(model: tf.LayersModel) {
+function gradientsInTfjs(model: tf.LayersModel) {
   const inputs = model.inputs.map(({ shape }) => tf.ones([2, ...shape.slice(1)]));
-  return model.apply(inputs, { training: true }).sum();
+  const variables = model.trainableWeights.map((weight) => weight.read());
+  return tf.variableGrads(() => model.apply(inputs, { training: true }).sum(), variables);
 }
 
 const CHECKS: Record<Outcome, (entry: Entry) => Promise<unknown>> = {
@@ -23,15 +24,14 @@ const CHECKS: Record<Outcome, (entry: Entry) => Promise<unknown>> = {
   async noGradient(entry) {
     const request = withDefaults({ ...entry.request(), engine: 'auto' });
     const { model } = request;
-    const variables = model.trainableWeights.map((weight) => weight.read());
-    expect(() => tf.variableGrads(() => callInTraining(model), variables)).toThrow(/gradient/);
+    expect(() => gradientsInTfjs(model)).toThrow(/gradient/);
     await expect(compile(request)).rejects.toThrow(`has no gradient for layer "${model.layers.at(-1).name}"`);
     await expectSamePredictions(model);
   },
   async brokenInTfjs(entry) {
     const request = withDefaults(entry.request());
-    expect(() => callInTraining(request.model)).toThrow();
-    await expect(compile(request)).rejects.toThrow(`cannot run layer "${request.model.layers.at(-1).name}"`);
+    expect(() => gradientsInTfjs(request.model)).toThrow();
+    await expect(compile(request)).rejects.toThrow(`layer "${request.model.layers.at(-1).name}"`);
   },
   async refused(entry) {
     const request = withDefaults({ ...entry.request(), engine: 'auto' });

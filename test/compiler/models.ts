@@ -64,7 +64,9 @@ class Lambda extends layers.Layer {
 }
 
 /** A custom layer made of a closure. Without `rowShape` it keeps the shape of its input. */
-export const lambda = (compute: (x: tf.Tensor, kwargs) => tf.Tensor, rowShape?: number[]) => new Lambda(compute, rowShape);
+export const lambda = (compute: (x: tf.Tensor, kwargs) => tf.Tensor, rowShape?: number[]) =>
+  new Lambda(compute, rowShape);
 
 /** A trained layer comes first, so that the gradient must also pass through the others. */
-export const behindDense = (shape: number[], ...stack: tf.layers.Layer[]) => chain(shape, dense(shape.at(-1)), ...stack);
+export const behindDense = (shape: number[], ...stack: tf.layers.Layer[]) =>
+  chain(shape, dense(shape.at(-1)), ...stack);

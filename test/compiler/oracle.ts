@@ -23,15 +23,16 @@ export function uniform(seed: number) {
   };
 }
 
-export function expectClose(actual: ArrayLike<number>, expected: ArrayLike<number>, what: string, tolerance = 1e-4) {
+/** Within 1e-4 of the largest expected value, or of `scale` if that is larger. */
+export function expectClose(actual: ArrayLike<number>, expected: ArrayLike<number>, what: string, scale = 0.01) {
   expect(actual.length, `length of ${what}`).toBe(expected.length);
   let worst = 0;
-  let largest = 0.01;
+  let largest = scale;
   for (let i = 0; i < expected.length; i++) {
     worst = Math.max(worst, Math.abs(actual[i] - expected[i]));
     largest = Math.max(largest, Math.abs(expected[i]));
   }
-  expect(worst / largest, what).toBeLessThan(tolerance);
+  expect(worst / largest, what).toBeLessThan(1e-4);
 }
 
 export function withDefaults(request: Request): CompileRequest {
@@ -87,8 +88,8 @@ function tensorsOf(slots, buffers, rows: number) {
   );
 }
 
-function referenceLosses(request: CompileRequest, labels, outputs, rows: number) {
-  const terms = (request.model.model ?? request.model).lossFunctions.map((lossOf, i) => {
+function referenceLosses(model, request: CompileRequest, labels, outputs, rows: number) {
+  const terms = (model.model ?? model).lossFunctions.map((lossOf, i) => {
     const loss = lossOf(labels[i], outputs[i]);
     const perRow = loss.rank === 0 ? loss.mul(tf.ones([rows])) : loss.reshape([rows, -1]).mean(1);
     return perRow.mul(request.lossWeights?.[i] ?? 1);
@@ -118,11 +119,13 @@ export interface Comparison {
   prepare?: (runner) => void;
   /** What plain tfjs computes, where that is not the request's own losses. */
   referenceLosses?: CompileRequest['losses'];
+  /** The same function of the same weights from other layers, where tfjs's own gradient is wrong. */
+  twin?: () => tf.LayersModel;
 }
 
 export async function expectSameAsTfjs(partial: Request, options: Comparison = {}) {
   const request = withDefaults(partial);
-  const { model } = request;
+  const model = options.twin?.() ?? request.model;
   const rowCounts = options.rowCounts ?? [1, 2, 5];
   const maxRows = Math.max(...rowCounts);
   const { compiled, signature, weights, gradients, runner } = await openSeeded(request, maxRows);
@@ -147,11 +150,15 @@ export async function expectSameAsTfjs(partial: Request, options: Comparison = {
       const inputs = tensorsOf(signature.inputs, runner.inputs, rows);
       const labels = tensorsOf(signature.labels, runner.labels, rows);
       forgetDropoutMasks(model);
-      const predictions = [model.apply(inputs, { training: false })].flat();
+      const predictions = [model.predictOnBatch(inputs)].flat();
       for (const [i, output] of predictions.entries()) {
         expectClose(inference.outputs[i], output.dataSync(), `prediction ${i} of ${rows} rows`);
       }
-      expectClose(inference.losses, referenceLosses(request, labels, predictions, rows).dataSync(), 'row losses');
+      expectClose(
+        inference.losses,
+        referenceLosses(model, request, labels, predictions, rows).dataSync(),
+        'row losses',
+      );
 
       forgetDropoutMasks(model);
       const objective = () => {
@@ -159,7 +166,7 @@ export async function expectSameAsTfjs(partial: Request, options: Comparison = {
         for (const [i, output] of outputs.entries()) {
           expectClose(result.outputs[i], output.dataSync(), `training output ${i} of ${rows} rows`);
         }
-        const loss = referenceLosses(request, labels, outputs, rows).mul(runner.rowWeights.slice(0, rows)).sum();
+        const loss = referenceLosses(model, request, labels, outputs, rows).mul(runner.rowWeights.slice(0, rows)).sum();
         return model.calculateLosses().reduce((total, penalty) => total.add(penalty.mul(step.penaltyScale)), loss);
       };
       const trainable = model.trainableWeights.filter((weight) => !request.frozen?.has(weight.originalName));
@@ -170,6 +177,8 @@ export async function expectSameAsTfjs(partial: Request, options: Comparison = {
         ),
       );
       expectClose([result.objective], value.dataSync(), `objective of ${rows} rows`);
+      // A gradient that cancels to zero, as that of a bias before a normalisation, is left with the others' rounding.
+      const scale = Math.max(0.01, ...Object.values(grads).map((gradient) => gradient.abs().max().dataSync()[0] / 20));
       for (const [i, { name, role, offset, size }] of signature.weights.entries()) {
         const gradient = grads[variables[i].name];
         expect(role === 'dense' || role === 'sparse', `whether ${name} is trained`).toBe(gradient !== undefined);
@@ -179,6 +188,7 @@ export async function expectSameAsTfjs(partial: Request, options: Comparison = {
           actual.subarray(offset, offset + size),
           (gradient ?? variables[i]).dataSync(),
           `${name} at ${rows} rows`,
+          scale,
         );
       }
     });
@@ -207,7 +217,11 @@ export async function expectSamePredictions(model: tf.LayersModel, rowCounts = [
   for (const rows of rowCounts) {
     const inputs = model.inputs.map(({ shape, dtype }) => {
       const dims = [rows, ...shape.slice(1)];
-      return tf.tensor(Array.from({ length: tf.util.sizeFromShape(dims) }, () => 3 * next()), dims, dtype);
+      return tf.tensor(
+        Array.from({ length: tf.util.sizeFromShape(dims) }, () => 3 * next()),
+        dims,
+        dtype,
+      );
     });
     const feeds = inputs.map((x, i) => [model.inputNames[i], new ort.Tensor(x.dtype, x.dataSync(), x.shape)]);
     const results = await session.run(Object.fromEntries(feeds));

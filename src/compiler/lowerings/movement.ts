@@ -1,7 +1,7 @@
 /** Kernels that rearrange elements without computing on them. */
 
 import * as tf from '@tensorflow/tfjs';
-import { type Builder, ints } from '../builder.ts';
+import { type Builder, constant, ints } from '../builder.ts';
 import { type Shape, sizeOf, type Value } from '../plan.ts';
 import type { Lowerings } from './lowering.ts';
 import { axesOf } from './reductions.ts';
@@ -84,6 +84,18 @@ export const movement: Lowerings = {
     const broadcasts = reps.every((count, axis) => count === 1 || x.shape[axis] === 1);
     return broadcasts ? b.expand(x, shape) : b.emit('Tile', [x, ints(reps)], shape);
   },
+  MirrorPad: (b, { x }, { paddings, mode }: tf.MirrorPadAttrs) =>
+    paddings.reduce((padded, [before, after], axis) => {
+      if (before + after === 0) return padded;
+      const length = x.shape[axis];
+      const repeated = Number(mode === 'symmetric');
+      const sources = Array.from({ length: before + length + after }, (_, i) => {
+        const place = i - before;
+        if (place < 0) return -place - repeated;
+        return place < length ? place : 2 * (length - 1) - place + repeated;
+      });
+      return b.gather(padded, constant(sources, [sources.length], 'int32'), axis);
+    }, x),
   PadV2: (b, { x }, { paddings, constantValue }: tf.PadV2Attrs) =>
     b.pad(
       x,

@@ -126,10 +126,12 @@ export class Recorder {
     if (this.#paused) return this.#runKernel.call(this.#engine, kernel, inputs, attrs);
     const result = this.#apply(kernel, inputs, attrs);
     if (this.#tape.isTapeOn()) {
+      const absent = Object.keys(inputs).filter((name) => !inputs[name]);
+      if (absent.length > 0) throw new Error(`In training, the kernel ${kernel} needs its ${absent.join(' and ')}.`);
       const outputs = Array.isArray(result) ? result : [result];
       const saved = this.#tape
         .getTensorsForGradient(kernel, inputs, outputs)
-        .map((tensor) => tensor && tf.keep(this.#apply(tf.Identity, { x: tensor }, {}) as tf.Tensor));
+        .map((tensor) => tf.keep(this.#apply(tf.Identity, { x: tensor }, {}) as tf.Tensor));
       this.#tape.addTapeNode(kernel, inputs, outputs, undefined, saved, attrs);
     }
     return result;

@@ -2,7 +2,7 @@
 
 import type { Draw } from '../../runtime/random.ts';
 import { shapeAcross } from '../../runtime/shapes.ts';
-import { Builder, scalar } from '../builder.ts';
+import { Builder, lengths, scalar } from '../builder.ts';
 import { describeOrigin } from '../describe.ts';
 import { NotCompilable } from '../lowerings/lowering.ts';
 import { type ConstantData, type Node, type Plan, producersOf, type Shape, sameShape, type Value } from '../plan.ts';
@@ -55,9 +55,27 @@ class Unifier {
     }
     if (dtype === 'int64')
       return x.length === y.length ? this.#sizes([...x].map(Number), [...y].map(Number)) : undefined;
+    const counted = this.#counted(a, x, b, y);
+    if (counted) return counted;
     const element = isFill ? this.#number(Number(x[0]), Number(y[0]), a) : undefined;
     if (!element) return undefined;
     return () => (a.shape.length === 0 ? element() : this.builder.expand(element(), this.shape(a.shape, b.shape)));
+  }
+
+  /** `tf.range(0, rows)` and `tf.eye(rows)`, with which a loss pairs each row with itself. */
+  #counted(a: Value, x: ConstantData, other: Value, y: ConstantData): (() => Value) | undefined {
+    const b = this.builder;
+    const shape = shapeAcross([a.shape, other.shape], this.#rows);
+    if (!shape || shape[0] >= 0 || shape.some((length) => length !== shape[0])) return undefined;
+    const holds = (expected: (i: number, side: number) => number): boolean =>
+      [x, y].every((data, trace) =>
+        [...data].every((element, i) => element === expected(i, [a, other][trace].shape[0])),
+      );
+    const range = (): Value =>
+      b.emit('Range', [scalar(0, 'int64'), b.reshape(lengths([shape[0]]), []), scalar(1, 'int64')], [shape[0]]);
+    if (shape.length === 1 && holds((i) => i)) return () => b.cast(range(), a.dtype);
+    if (shape.length !== 2 || !holds((i, side) => Number(i % (side + 1) === 0))) return undefined;
+    return () => b.cast(b.map('Equal', b.reshape(range(), [shape[0], 1]), range()), a.dtype);
   }
 
   #sizes(x: number[], y: number[]): (() => Value) | undefined {

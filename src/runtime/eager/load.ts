@@ -29,7 +29,9 @@ async function chooseBackend(threads: number): Promise<void> {
 
 /** Imports the user's module, and registers the tfjs classes that it exports. */
 export async function importCustomCode(path: string): Promise<Record<string, unknown>> {
-  const exported: Record<string, unknown> = await import(pathToFileURL(path).href);
+  const exported: Record<string, unknown> = await import(pathToFileURL(path).href).catch((cause: Error) => {
+    throw new Error(`The "module" option names ${path}, which cannot be imported: ${cause.message}`, { cause });
+  });
   const { classNameMap } = tf.serialization.SerializationMap.getMap();
   for (const value of Object.values(exported)) {
     if (typeof value !== 'function' || !(value.prototype instanceof tf.serialization.Serializable)) continue;

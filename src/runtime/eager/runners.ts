@@ -18,6 +18,7 @@ import type { EagerProgram } from '../programs.ts';
 import { type Draw, type DrawContext, fillDraw } from '../random.ts';
 import { elementCount, shapeAcross, shapeAt } from '../shapes.ts';
 import { loadObjective } from './load.ts';
+import { withLinearSegmentSum } from './segment-sum.ts';
 
 function tensorsOf(signature: Signature, buffers: BatchBuffers, rows: number): Batch {
   const tensorOf = ({ shape, dtype }: TensorSlot, data: TensorData): tf.Tensor =>
@@ -120,7 +121,9 @@ export async function openTraining(program: EagerProgram, options: TrainingRunne
         }
         return floatsOf(value)[0];
       };
-      const value = seeded({ rows, seed, step, positions }, () => tf.tidy(computeObjective));
+      const value = seeded({ rows, seed, step, positions }, () =>
+        withLinearSegmentSum(() => tf.tidy(computeObjective)),
+      );
       return { objective: value, outputs, sparse: [] };
     },
     constrain:

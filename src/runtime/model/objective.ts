@@ -1,6 +1,7 @@
 /** What a step computes, in tfjs. The eager engine runs this code and the compiler traces it, so the two agree. */
 
 import * as tf from '@tensorflow/tfjs';
+import { withSoundGradients } from './gradients.ts';
 import { forgetDropoutMasks } from './layers.ts';
 import type { LossFunction } from './losses.ts';
 
@@ -24,7 +25,9 @@ export interface TrainingBatch extends Batch {
 export function runModel(model: tf.LayersModel, inputs: readonly tf.Tensor[], training: boolean): tf.Tensor[] {
   forgetDropoutMasks(model);
   try {
-    return [model.call([...inputs], { training })].flat().map((output) => asFloat(output));
+    // Layers write into the arguments that they share, so these must be just what fit and predict pass.
+    const shared = training ? { training } : undefined;
+    return [model.call([...inputs], shared as never)].flat().map((output) => asFloat(output));
   } finally {
     forgetDropoutMasks(model);
   }
@@ -70,7 +73,7 @@ export function differentiate(
     return tf.add(loss, tf.mul(tf.reshape(penalty, []), batch.penaltyScale));
   };
   try {
-    return engine.gradients(total, variables, undefined, true);
+    return withSoundGradients(() => engine.gradients(total, variables, undefined, true));
   } catch (error) {
     // tfjs frees what it saved for the backward pass only when that pass succeeds.
     for (const node of engine.state.activeTape ?? []) tf.dispose(node.saved);
