@@ -3,7 +3,7 @@ import * as tf from '@tensorflow/tfjs';
 import { expect, test } from 'vitest';
 import { type CompileRequest, compile } from '../../src/compiler/compile.ts';
 import { Limiter, quarticLoss, SelfAttention } from './custom.mjs';
-import { behindDense, chain, dense, lambda, mlp } from './models.ts';
+import { behindDense, chain, dense, lambda } from './models.ts';
 import { expectSameAsTfjs, openSeeded, type Request, withDefaults } from './oracle.ts';
 
 const module = fileURLToPath(new URL('custom.mjs', import.meta.url));
@@ -16,7 +16,23 @@ test.each([
   ['uses Math.random', (x) => x.mul(Math.random()), /values change from call to call/],
   ['uses another distribution', (x) => x.mul(tf.randomGamma([3], 2)), /values change from call to call/],
   ['loops over the rows', (x) => tf.stack(x.unstack().map((row) => row.square())), /different operations/],
-  ['takes half of the rows', (x) => x.add(x.slice(0, Math.ceil(x.shape[0] / 2)).sum(0)), /not in proportion/],
+  ['takes half of the rows', (x) => x.add(x.slice(0, Math.ceil(x.shape[0] / 2)).sum(0)), /number of rows/],
+  [
+    'adds a row',
+    (x) =>
+      x.add(
+        x
+          .pad(
+            [
+              [1, 0],
+              [0, 0],
+            ],
+            1,
+          )
+          .mean(0, true),
+      ),
+    /number of rows|not in proportion/,
+  ],
   ['uses a kernel without a lowering', (x) => tf.topk(x, 3).values, /kernel TopK/],
   ['assigns to an outside variable', (x) => counter.assign(x.sum()) ?? x, /assigns to a variable/],
 ])('a layer that %s is not compiled, and the error names it', async (_, compute, cause) => {
@@ -108,7 +124,7 @@ test.each<[string, Partial<CompileRequest>, RegExp]>([
     /one number for the whole batch/,
   ],
 ])('%s is refused', async (_, request, message) => {
-  await expect(compiling({ model: mlp(), ...request })).rejects.toThrow(message);
+  await expect(compiling({ model: chain([2], dense(3)), ...request })).rejects.toThrow(message);
 });
 
 test('an open input length is taken from the request, or refused', async () => {

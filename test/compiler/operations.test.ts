@@ -9,7 +9,8 @@ type Operation = (x: tf.Tensor) => tf.Tensor;
 
 const SHAPE = [4, 3];
 const rowsOf = (x: tf.Tensor) => x.shape[0];
-const each = (names: string, call: (name: string) => Operation) => names.split(' ').map(call);
+const OPERATIONS = { ...tf, ...tf.image };
+const each = (names: string, call: (operation) => Operation) => names.split(' ').map((name) => call(OPERATIONS[name]));
 const other = (x: tf.Tensor) => x.reverse(1).add(0.1);
 const images = (x: tf.Tensor) => x.expandDims(-1);
 
@@ -35,15 +36,15 @@ function modelOf(operations: Operation[], trained: boolean) {
 const DIFFERENTIABLE: Record<string, Operation[]> = {
   'functions of any number': each(
     'abs asinh atan cos cosh erf exp expm1 neg sin sinh square relu6 step',
-    (name) => tf[name],
+    (operation) => operation,
   ),
   'functions of a fraction': each(
     'acos asin atanh log log1p reciprocal rsqrt sqrt tan',
-    (name) => (x) => tf[name](x.sigmoid().mul(0.6).add(0.2)),
+    (operation) => (x) => operation(x.sigmoid().mul(0.6).add(0.2)),
   ),
-  rounding: each('ceil floor round sign', (name) => (x) => tf[name](x).mul(x)),
+  rounding: each('ceil floor round sign', (operation) => (x) => operation(x).mul(x)),
   'functions of two numbers': [
-    ...each('atan2 maximum minimum squaredDifference', (name) => (x) => tf[name](x, other(x))),
+    ...each('atan2 maximum minimum squaredDifference', (operation) => (x) => operation(x, other(x))),
     (x) => x.square().add(1.5).acosh(),
     (x) => x.sigmoid().pow(other(x)),
     (x) => x.mod(0.7),
@@ -52,7 +53,7 @@ const DIFFERENTIABLE: Record<string, Operation[]> = {
     (x) => tf.where(x.greaterEqual(0), x, other(x)),
   ],
   reductions: [
-    ...each('sum mean max min prod logSumExp', (name) => (x) => tf[name](x, 1)),
+    ...each('sum mean max min prod logSumExp', (operation) => (x) => operation(x, 1)),
     (x) => x.sum([1, 2], true),
     (x) => x.norm('euclidean', 2),
     (x) => x.cumsum(2),
@@ -117,8 +118,7 @@ const DIFFERENTIABLE: Record<string, Operation[]> = {
     (x) => x.sub(x.slice(0, 1)),
   ],
   'a custom gradient': [tf.customGrad((x: tf.Tensor) => ({ value: x.round(), gradFunc: (dy) => dy.mul(2) }))],
-  'fused kernels': each(
-    'relu elu sigmoid leakyrelu relu6',
+  'fused kernels': ['relu', 'elu', 'sigmoid', 'leakyrelu', 'relu6'].map(
     (activation) => (x) =>
       tf.fused.matMul({ a: x, b: x, transposeB: true, bias: tf.tensor([1, -2, 3, -4]), activation }),
   ),
@@ -128,16 +128,19 @@ const FORWARD_ONLY: Record<string, Operation[]> = {
   comparisons: [
     ...each(
       'equal notEqual greater greaterEqual less lessEqual',
-      (name) => (x) => tf[name](x.round(), other(x).round()),
+      (operation) => (x) => operation(x.round(), other(x).round()),
     ),
-    ...each('logicalAnd logicalOr logicalXor', (name) => (x) => tf[name](x.greater(0), other(x).less(1))),
-    ...each('isNaN isInf isFinite', (name) => (x) => tf[name](x.round().div(other(x).round()))),
-    ...each('any all', (name) => (x) => tf[name](x.greater(0), 1)),
+    ...each('logicalAnd logicalOr logicalXor', (operation) => (x) => operation(x.greater(0), other(x).less(1))),
+    ...each('isNaN isInf isFinite', (operation) => (x) => operation(x.round().div(other(x).round()))),
+    ...each('any all', (operation) => (x) => operation(x.greater(0), 1)),
   ],
   integers: [
-    ...each('argMax argMin', (name) => (x) => tf[name](x, 2)),
-    ...each('add mul floorDiv mod maximum pow', (name) => (x) => tf[name](x.mul(3).toInt(), tf.scalar(2, 'int32'))),
-    ...each('abs neg relu square', (name) => (x) => tf[name](x.mul(3).toInt())),
+    ...each('argMax argMin', (operation) => (x) => operation(x, 2)),
+    ...each(
+      'add mul floorDiv mod maximum pow',
+      (operation) => (x) => operation(x.mul(3).toInt(), tf.scalar(2, 'int32')),
+    ),
+    ...each('abs neg relu square', (operation) => (x) => operation(x.mul(3).toInt())),
     (x) => x.greater(0).sum(1),
     (x) => tf.oneHot(x.argMax(2), 3, 5, -1),
     (x) => tf.gather(x, x.argMax(1), 1, 1),
@@ -152,7 +155,7 @@ const FORWARD_ONLY: Record<string, Operation[]> = {
     [true, false],
     [false, true],
   ].flatMap((alignment) =>
-    each('resizeBilinear resizeNearestNeighbor', (name) => (x) => tf.image[name](images(x), [7, 2], ...alignment)),
+    each('resizeBilinear resizeNearestNeighbor', (operation) => (x) => operation(images(x), [7, 2], ...alignment)),
   ),
 };
 

@@ -142,8 +142,15 @@ export async function expectSameAsTfjs(partial: Request, options: Comparison = {
 
   for (const rows of rowCounts) {
     const step = { rows, penaltyScale: 0.7, seed: 3, step: rows };
-    const result = await runner.step(step);
-    const flat = denseGradients(signature, gradients, result.sparse);
+    // ONNX Runtime lays out its memory differently once it has seen a shape, so the first run alone proves too little.
+    const repeats = [];
+    let result;
+    for (let run = 0; run < (compiled.program.engine === 'compiled' ? 3 : 1); run++) {
+      result = await runner.step(step);
+      repeats.push(denseGradients(signature, gradients, result.sparse));
+    }
+    expect(repeats[0]).toEqual(repeats.at(-1));
+    const flat = repeats.at(-1);
     const inference = await forward.run(rows);
     writeWeights(model, signature, weights);
     tf.tidy(() => {

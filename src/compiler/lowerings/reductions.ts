@@ -26,7 +26,23 @@ function position(op: string): Lowering {
   };
 }
 
+/** ONNX has no running product. Multiplying by shifted copies, with the shift doubling, takes a logarithmic number of nodes. */
+const runningProduct: Lowering = (b, { x }, { exclusive, reverse, ...attrs }: tf.CumprodAttrs) => {
+  const [axis] = axesOf(x, attrs.axis);
+  const none = x.shape.map(() => 0);
+  const shifted = (value: Value, shift: number): Value => {
+    const margin = none.with(axis, shift);
+    return reverse
+      ? b.slice(b.pad(value, none, margin, 1), margin, x.shape)
+      : b.slice(b.pad(value, margin, none, 1), none, x.shape);
+  };
+  let product = exclusive ? shifted(x, 1) : x;
+  for (let shift = 1; shift < x.shape[axis]; shift *= 2) product = b.map('Mul', product, shifted(product, shift));
+  return product;
+};
+
 export const reductions: Lowerings = {
+  Cumprod: runningProduct,
   Sum: reduction('ReduceSum'),
   Mean: reduction('ReduceMean'),
   Prod: reduction('ReduceProd'),

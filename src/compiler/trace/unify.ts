@@ -132,7 +132,9 @@ export function unify(first: Trace, second: Trace): { plan: Plan; draws: Draw[] 
     const literal = unifier.literal(a, b);
     if (literal) literals.set(a, literal);
     else if (a.data || b.data) {
-      unifier.refuse('makes a tensor in JavaScript whose values change from call to call, or with the number of rows');
+      unifier.refuse(
+        'computes numbers in JavaScript whose values change from call to call, or with the number of rows',
+      );
     }
   };
   if (first.inputs.length !== second.inputs.length || first.results.length !== second.results.length) {
