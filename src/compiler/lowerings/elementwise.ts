@@ -77,7 +77,7 @@ export function activate(b: Builder, x: Value, attrs: FusedAttrs, preluWeights?:
   return b.map(op, x);
 }
 
-export function supportedType(dtype: tf.DataType): DType {
+export function supportedType(dtype: tf.DataType): Exclude<DType, 'int64'> {
   if (dtype === 'string' || dtype === 'complex64') throw new NotCompilable(`uses a tensor of type ${dtype}`);
   return dtype;
 }

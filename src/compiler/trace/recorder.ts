@@ -1,6 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { withDraws } from '../../runtime/model/draws.ts';
 import { withOverrides } from '../../runtime/model/override.ts';
+import { valuesOf } from '../../runtime/model/values.ts';
 import type { Draw } from '../../runtime/random.ts';
 import { Builder } from '../builder.ts';
 import { supportedType } from '../lowerings/elementwise.ts';
@@ -76,7 +77,7 @@ export class Recorder {
     const value = this.#valuesByTensorId.get(tensor.id) ?? {
       dtype: supportedType(tensor.dtype),
       shape: tensor.shape,
-      data: tensor.dataSync(),
+      data: valuesOf(tensor, supportedType(tensor.dtype)),
     };
     this.#valuesByTensorId.set(tensor.id, value);
     return value;
@@ -152,7 +153,7 @@ export class Recorder {
       for (const [i, value] of [lowered ?? []].flat().entries()) {
         const tensor = Array.isArray(result) ? result[i] : result;
         this.#valuesByTensorId.set(tensor.id, value);
-        if (!value.data) this.computed.set(value, tensor.dataSync());
+        if (!value.data) this.computed.set(value, valuesOf(tensor, supportedType(tensor.dtype)));
       }
       return result;
     }

@@ -13,6 +13,7 @@ import type {
 import { withDraws } from '../model/draws.ts';
 import { variableOf, weightsOf } from '../model/layers.ts';
 import { type Batch, differentiate, type Objective, rowLosses, runModel } from '../model/objective.ts';
+import { valuesOf } from '../model/values.ts';
 import { assignWeights } from '../model/weights.ts';
 import type { EagerProgram } from '../programs.ts';
 import { type Draw, type DrawContext, fillDraw } from '../random.ts';
@@ -79,7 +80,7 @@ function rehearsal(objective: Objective, signature: Signature, buffers: BatchBuf
   };
 }
 
-const floatsOf = (tensor: tf.Tensor): Float32Array => tensor.dataSync<'float32'>();
+const floatsOf = (tensor: tf.Tensor): Float32Array => valuesOf(tensor, 'float32');
 
 export async function openTraining(program: EagerProgram, options: TrainingRunnerOptions): Promise<TrainingRunner> {
   const { signature } = program;
