@@ -3,18 +3,12 @@ import { type Data, RecordBatch, Table, Vector } from 'apache-arrow';
 import { concatTables } from './concat.ts';
 import { dataFromValues, fieldsOfRecords, isNumberArray } from './from-values.ts';
 import { tableOf } from './table.ts';
-import { type NumberArray, numberData, tensorData } from './tensor.ts';
+import { isTensor, type NumberArray, numberData, type TensorLike, tensorData } from './tensor.ts';
 
 /** Flat values in row-major order. The first axis of `shape` counts the rows. */
 export interface TensorColumn {
   readonly data: NumberArray | readonly number[];
   readonly shape: readonly number[];
-}
-
-/** The part of a `tf.Tensor` that is read. */
-export interface TensorLike {
-  readonly shape: readonly number[];
-  dataSync(): NumberArray;
 }
 
 /** The part of a danfo `DataFrame` that is read. */
@@ -28,10 +22,6 @@ export type ColumnData = NumberArray | readonly unknown[] | Vector | TensorColum
 
 /** Rows as objects, an Arrow table, columns by name, or a danfo DataFrame. */
 export type TableData = readonly object[] | Table | RecordBatch | Readonly<Record<string, ColumnData>> | DataFrameLike;
-
-export function isTensor(value: unknown): value is TensorLike {
-  return typeof (value as TensorLike | null)?.dataSync === 'function';
-}
 
 export function isDataFrame(value: unknown): value is DataFrameLike {
   const frame = value as (DataFrameLike & { iloc?: unknown }) | null;

@@ -16,7 +16,7 @@ import {
 } from 'apache-arrow';
 import { checkOffset, dataOf, packBits } from './layout.ts';
 import { checkColumnCount } from './table.ts';
-import { type NumberArray, numberData, tensorType } from './tensor.ts';
+import { isTensor, type NumberArray, numberData, tensorAsCell, tensorType } from './tensor.ts';
 
 export const MAX_NESTING = 32;
 
@@ -31,6 +31,7 @@ export function dataFromValues(values: readonly unknown[], column: string, depth
   if (depth > MAX_NESTING) {
     throw new RangeError(`Column "${column}" nests deeper than ${MAX_NESTING} levels, or contains itself.`);
   }
+  if (values.some(isTensor)) return dataFromValues(values.map(tensorAsCell), column, depth);
   const { length } = values;
   const { kind, hasNulls } = survey(values, column);
   const validity = hasNulls ? packBits(length, (row) => values[row] != null) : undefined;

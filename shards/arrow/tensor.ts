@@ -19,3 +19,19 @@ export function tensorData(values: NumberArray, width: number): Data {
   const items = numberData(values);
   return dataOf(tensorType(items.type, width), values.length / width, { children: [items] });
 }
+
+/** The part of a `tf.Tensor` that is read. */
+export interface TensorLike {
+  readonly shape: readonly number[];
+  dataSync(): NumberArray;
+}
+
+export function isTensor(value: unknown): value is TensorLike {
+  return typeof (value as TensorLike | null)?.dataSync === 'function';
+}
+
+/** A copy of a tensor's values, as the cell of one row. Anything else is returned as it is. */
+export function tensorAsCell(value: unknown): unknown {
+  if (!isTensor(value)) return value;
+  return value.shape.length === 0 ? value.dataSync()[0] : value.dataSync().slice();
+}

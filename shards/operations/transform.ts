@@ -26,17 +26,35 @@ interface Params {
 }
 
 export const transformPartition = builder<Params>('transformPartition', async ([table], params, { context }) => {
+  try {
+    return await applyTransform(table, params, context.signal);
+  } catch (error) {
+    throw withBigIntHint(error, table);
+  }
+});
+
+/** Parquet files often hold small numbers as 64-bit integers, and JavaScript's own message names no column. */
+function withBigIntHint(error: unknown, table: Table): unknown {
+  const wide = table.schema.fields.filter(({ type }) => DataType.isInt(type) && type.bitWidth === 64);
+  if (error instanceof TypeError && /BigInt/.test(error.message) && wide.length > 0) {
+    const names = wide.map(({ name }) => `"${name}"`).join(', ');
+    error.message += `. The cells of 64-bit integer columns (${names}) are BigInts: convert them with Number().`;
+  }
+  return error;
+}
+
+async function applyTransform(table: Table, params: Params, signal: AbortSignal): Promise<Table> {
   const { transform } = params;
   const fn = reviveDelivered<(input: unknown) => unknown>(params.fn);
   if (transform.kind === 'filter') {
-    const verdicts = await mapRows(table, fn, 'filter', context.signal);
+    const verdicts = await mapRows(table, fn, 'filter', signal);
     return takeRows(
       table,
       rowsWhere(table.numRows, (row) => Boolean(verdicts[row])),
     );
   }
   if (transform.kind === 'withColumn') {
-    const values = await mapRows(table, fn, 'withColumn', context.signal);
+    const values = await mapRows(table, fn, 'withColumn', signal);
     return withColumns(table, [[transform.name, dataFromValues(values, transform.name)]]);
   }
   // Functions are written for partitions that have rows. The columns come from those that do.
@@ -47,7 +65,7 @@ export const transformPartition = builder<Params>('transformPartition', async ([
   const result = await fn(input);
   if (Array.isArray(result) && result.length === 0) return tableOf([]);
   return withTimesRestored(tableFromData(result, `The result of the function given to ${transform.kind}`), table);
-});
+}
 
 /**
  * Arrow's rows show dates as milliseconds, so `{ ...row }` would turn them into numbers.

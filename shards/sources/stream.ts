@@ -2,12 +2,13 @@ import { RecordBatch, Table } from 'apache-arrow';
 import type { Driver } from '../../src/cluster/contract.ts';
 import { conformTable } from '../arrow/cast.ts';
 import { concatTables } from '../arrow/concat.ts';
-import { isDataFrame, isTensor, type TensorLike, tableFromData } from '../arrow/from-data.ts';
+import { isDataFrame, tableFromData } from '../arrow/from-data.ts';
 import { isNumberArray } from '../arrow/from-values.ts';
 import { encodeTable } from '../arrow/ipc.ts';
 import { checkRowSizes } from '../arrow/size.ts';
 import { bytesOf, tableOf } from '../arrow/table.ts';
 import { sliceRows } from '../arrow/take.ts';
+import { isTensor, type TensorLike, tensorAsCell } from '../arrow/tensor.ts';
 import { unifySchemas } from '../arrow/unify.ts';
 import { Lineage } from '../core/lineage.ts';
 import { defaultPartitions, evenRanges, offsetsOf, overlaps } from '../core/partitioning.ts';
@@ -104,9 +105,8 @@ async function* chunksOf(items: AsyncIterable<unknown> | Iterable<unknown>): Asy
 function copyOfRow(row: unknown): unknown {
   if (typeof row !== 'object' || row === null || Array.isArray(row) || isNumberArray(row)) return row;
   const copyOf = (cell: unknown): unknown => {
-    if (isTensor(cell)) return cell.shape.length === 0 ? cell.dataSync()[0] : cell.dataSync().slice();
     if (Buffer.isBuffer(cell)) return Buffer.from(cell);
-    return isNumberArray(cell) || Array.isArray(cell) ? cell.slice() : cell;
+    return isNumberArray(cell) || Array.isArray(cell) ? cell.slice() : tensorAsCell(cell);
   };
   return Object.fromEntries(Object.entries(row).map(([name, cell]) => [name, copyOf(cell)]));
 }

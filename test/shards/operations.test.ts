@@ -190,6 +190,7 @@ test('shards print as a table', async () => {
 test.each([
   [(s) => s.select('prise'), /no column "prise". Did you mean "price"\? The columns are "price", "cut"/],
   [(s) => s.filter((row) => row.prise > 1), /filter: there is no column "prise"/],
+  [async (s) => (await s.withColumn('n', () => 1n)).filter((row) => row.n / 2), /\("n"\) are BigInts.*Number\(\)/],
   [(s) => s.filter('price > 1'), /filter: expected a function/],
   [(s) => s.transformShard(() => {}), /result of the function given to transformShard.*got undefined/],
   [(s) => s.rename({ price: 'cut' }), /two columns would be named "cut"/],

@@ -30,17 +30,24 @@ describe('data in memory', () => {
     const flat = Float32Array.from(range(8));
     const nested = tf.tensor(flat, [2, 2, 2]);
     const shards = await XShards.from(
-      { shaped: { data: flat, shape: [2, 2, 2] }, tensor: nested, arrays: nested.arraySync(), y: Uint8Array.of(1, 2) },
+      {
+        shaped: { data: flat, shape: [2, 2, 2] },
+        tensor: nested,
+        arrays: nested.arraySync(),
+        cells: tf.unstack(nested),
+        y: Uint8Array.of(1, 2),
+      },
       { ...on, partitions: 2 },
     );
     expect(typesOf(shards)).toEqual({
       shaped: 'FixedSizeList[4]<Float32>',
       tensor: 'FixedSizeList[4]<Float32>',
       arrays: 'FixedSizeList[4]<Float64>',
+      cells: 'FixedSizeList[4]<Float32>',
       y: 'Uint8',
     });
     const [, last] = await rowsOf(shards);
-    for (const name of ['shaped', 'tensor', 'arrays']) expect([...last[name]]).toEqual([4, 5, 6, 7]);
+    for (const name of ['shaped', 'tensor', 'arrays', 'cells']) expect([...last[name]]).toEqual([4, 5, 6, 7]);
   });
 
   test('an Arrow table of several batches with different dictionaries reads in order', async () => {
