@@ -13,7 +13,9 @@ export interface CsvSettings {
 const FORMULA = String.raw`^(\s*[=+\-@]|[\t\r])`;
 const NUMBER = String.raw`^[+-]?\d+(\.\d+)?$`;
 /** Readers trim bare spaces, and a spreadsheet in another locale would start a cell after a bare semicolon or tab. */
-const NEEDS_QUOTES = String.raw`^ | $|[;,\t]`;
+function needsQuotes(sep: string): string {
+  return `^ | $|[${';,\t'.replace(sep, '')}]`;
+}
 
 function cellOf({ type }: Field, column: string, escapeFormulas: boolean): string {
   const values = valueTypeOf(type);
@@ -51,7 +53,7 @@ export async function copyAsCsv(
   const body = `${selectOf(cells)} FROM rows`;
   await database.run(`CREATE TEMP TABLE cells AS ${header ? `${selectOf(names)} UNION ALL ${body}` : body}`);
   const [needs] = await database.rows<Record<string, boolean | null>>(
-    `${selectOf(columns.map((column) => `bool_or(regexp_matches(${column}, ${literal(NEEDS_QUOTES)}))`))} FROM cells`,
+    `${selectOf(columns.map((column) => `bool_or(regexp_matches(${column}, ${literal(needsQuotes(sep))}))`))} FROM cells`,
   );
   const quoted = columns.filter((column) => needs[column]);
   const forced = quoted.length > 0 ? `, FORCE_QUOTE (${quoted})` : '';

@@ -102,7 +102,7 @@ export async function writeArrow(lineage: Lineage, path: string | URL, options?:
     const sink = new PartCollector();
     const writer = new RecordBatchFileWriter().reset(sink);
     for await (const bytes of encoded(lineage, () => encoding)) {
-      writer.write(decodeTable(bytes));
+      for (const batch of decodeTable(bytes).batches) writer.write(batch);
       yield* sink.parts.splice(0);
     }
     writer.finish();

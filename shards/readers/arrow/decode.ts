@@ -12,8 +12,9 @@ import {
 } from 'apache-arrow';
 import { decompress } from 'fzstd';
 import { decompressFrameSync } from 'lz4-napi';
+import { emptyTable } from '../../arrow/ipc.ts';
 import { builtFrom } from '../../arrow/layout.ts';
-import { tableOf } from '../../arrow/table.ts';
+import { columnsOf, tableOf } from '../../arrow/table.ts';
 import { rowRange, takeData } from '../../arrow/take.ts';
 import { concatBytes } from '../../duckdb/strings.ts';
 import { readLocal } from '../files/access.ts';
@@ -42,11 +43,11 @@ export async function readBatches(slices: readonly ArrowSlice[], names: readonly
     try {
       const table = tableFromIPC(stream);
       const rows = rowRange(from, to);
-      const own = names.filter((column) => table.schema.fields.some((field) => field.name === column));
+      const wanted = new Set(names);
       // Taking rows copies them, which lets go of the other rows and columns of the batch.
-      const columns = own.map(
-        (column) => [column, usual(takeData((table.getChild(column) as Vector).data[0], rows))] as const,
-      );
+      const columns = columnsOf(messages.length > 0 ? table : emptyTable(table.schema))
+        .filter(([column]) => wanted.has(column))
+        .map(([column, data]) => [column, usual(takeData(data, rows))] as const);
       parts.push(tableOf(columns, rows.length));
     } catch (error) {
       throw new Error(`${name} cannot be read as Arrow IPC: ${(error as Error).message}`);

@@ -26,7 +26,12 @@ export async function readJson(paths: Paths, options?: TextReadOptions): Promise
     if (survey.fault) throw await faultError('readJson', survey.fault);
     return survey;
   });
-  const fields = surveys.map(({ structure }) => structure).reduce(mergeStructures) as ReadonlyMap<string, Structure>;
+  const keyed = surveys.map(({ structure }) => structure).reduce(mergeStructures) as ReadonlyMap<string, Structure>;
+  // Arrow loses an empty name, so that key is named after its position, as in a CSV header.
+  const keys = new Map(
+    [...keyed.keys()].map((key, index) => [key || (keyed.has(`${index}`) ? `${index}.1` : `${index}`), key]),
+  );
+  const fields = new Map([...keys].map(([name, key]) => [name, keyed.get(key)]));
   const { name: first } = bodies[0].file;
   if (fields.size === 0)
     throw new Error(`readJson: ${first} has no rows. Each must be a JSON object with at least one key.`);
@@ -45,7 +50,7 @@ export async function readJson(paths: Paths, options?: TextReadOptions): Promise
   );
   const lineage = await readText(
     read,
-    { bodies, cutter, columns, parse: (call, request) => call('parseJson', { ...request, nested }) },
+    { bodies, cutter, columns, parse: (call, request) => call('parseJson', { ...request, nested, keys }) },
     checked,
   );
   if (lineage.rows === 1 && nested.size > 0) {

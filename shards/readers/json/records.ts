@@ -1,4 +1,5 @@
 /** Where the records of a JSON file begin and end. Their content is left to DuckDB. */
+import { MAX_NESTING } from '../../arrow/from-values.ts';
 import { readExtent, type SourceFile } from '../files/source.ts';
 import type { Body, BoundaryFinder } from '../text/blocks.ts';
 import { BOM, CR, faultError, LF, NOT_UTF8 } from '../text/place.ts';
@@ -9,6 +10,7 @@ export interface JsonLayout {
 }
 
 const [QUOTE, BACKSLASH, COMMA, OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY] = Buffer.from('"\\,{}[]');
+const TOO_DEEP = -2;
 const SPACE = 0x20;
 const EDGE_BYTES = 2 ** 16;
 
@@ -17,14 +19,16 @@ function afterLine(bytes: Buffer, from: number): number {
   return -1;
 }
 
-function afterValue(bytes: Buffer, from: number): number {
+/** -1 if the bytes end first. */
+function afterValue(bytes: Buffer, from: number, deepest = Infinity): number {
   let depth = 0;
   for (let at = from; at < bytes.length; at++) {
     const byte = bytes[at];
     if (byte === QUOTE) {
       for (at++; at < bytes.length && bytes[at] !== QUOTE; at++) if (bytes[at] === BACKSLASH) at++;
-    } else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) depth++;
-    else if ((byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) && --depth <= 0) return at + 1;
+    } else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
+      if (++depth > deepest) return TOO_DEEP;
+    } else if ((byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) && --depth <= 0) return at + 1;
     else if (depth === 0 && (byte === COMMA || byte === LF)) return at;
   }
   return -1;
@@ -41,6 +45,10 @@ export function* recordsIn(bytes: Buffer, { lines }: JsonLayout): Generator<[sta
     yield [at, end];
     at = end;
   }
+}
+
+export function isTooDeep(record: Buffer): boolean {
+  return afterValue(record, 0, MAX_NESTING) === TOO_DEEP;
 }
 
 export function jsonBoundaries(layout: JsonLayout): BoundaryFinder {

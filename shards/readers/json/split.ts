@@ -1,21 +1,22 @@
 import type { Data } from 'apache-arrow';
 import type { TaskContext } from '../../../src/cluster/contract.ts';
+import { MAX_NESTING } from '../../arrow/from-values.ts';
 import { tableOf } from '../../arrow/table.ts';
 import { literal, pathLiteral } from '../../duckdb/sql.ts';
 import { readLocal } from '../files/access.ts';
 import type { Body } from '../text/blocks.ts';
 import {
-  type ColumnSoFar,
   encodingFault,
   parseText,
   type Session,
   type SplitBlock,
+  type Splitter,
   type TextReport,
   type TextRequest,
   withSession,
 } from '../text/parse.ts';
 import { CR, countLines, type Fault, LF, quoted } from '../text/place.ts';
-import { type JsonLayout, recordsIn } from './records.ts';
+import { isTooDeep, type JsonLayout, recordsIn } from './records.ts';
 import { mergeStructures, parseStructure, type Structure } from './structure.ts';
 
 export interface JsonSurvey {
@@ -27,6 +28,8 @@ export interface JsonSurvey {
 export interface JsonRequest extends TextRequest<JsonLayout> {
   /** The argument of `from_json` for each column of lists or objects. */
   readonly nested: ReadonlyMap<string, string>;
+  /** The key of each column. */
+  readonly keys: ReadonlyMap<string, string>;
 }
 
 type Span = readonly [start: number, end: number];
@@ -88,15 +91,26 @@ export function surveyBlocks(blocks: readonly Body<JsonLayout>[], context: TaskC
       const bytes = await readLocal(block);
       const fault = encodingFault(bytes, block);
       if (fault) return { ...survey, fault };
+      const stopAt = (lines: number, problem: string): JsonSurvey => ({
+        ...survey,
+        fault: { place: { file: block.file, offset: block.start, lines }, problem },
+      });
+      // DuckDB walks a record recursively, so a deep one must not reach it.
+      for (const [start, end] of recordsIn(bytes, block.layout)) {
+        if (!isTooDeep(bytes.subarray(start, end < 0 ? undefined : end))) continue;
+        return stopAt(
+          countLines(bytes, start),
+          `the record is nested more than ${MAX_NESTING} deep, which is the limit.`,
+        );
+      }
       const { result, firstMalformed } = await overRecords(session, bytes, block.layout, (records) =>
         session.connection.rows<{ structure: string | null }>(
           `SELECT json_group_structure(json) AS structure FROM ${records}`,
         ),
       );
       const found = parseStructure(result[0].structure ?? '{}');
-      const place = { file: block.file, offset: block.start, lines: firstMalformed?.lines ?? 0 };
-      if (firstMalformed && !firstMalformed.skippable)
-        return { ...survey, fault: { place, problem: firstMalformed.problem } };
+
+      if (firstMalformed && !firstMalformed.skippable) return stopAt(firstMalformed.lines, firstMalformed.problem);
       survey = {
         structure: found instanceof Map ? mergeStructures(survey.structure, found) : survey.structure,
         hasLongNumbers: survey.hasLongNumbers || /[:,[]\s*-?\d{16,}\s*[,\]}]/.test(bytes.toString('latin1')),
@@ -110,21 +124,22 @@ async function splitJson(
   session: Session,
   bytes: Buffer,
   layout: JsonLayout,
-  columns: readonly ColumnSoFar[],
+  keys: readonly string[],
 ): Promise<SplitBlock> {
-  const names = columns.map(({ reading }) => reading.name);
-  const pointers = names.map((name) => `/${name.replaceAll('~', '~0').replaceAll('/', '~1')}`);
+  const pointers = keys.map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`);
   const { result, ...found } = await overRecords(session, bytes, layout, (records) =>
     session.connection.chunks(
-      `SELECT ${names.map((_, index) => `fields[${index + 1}]`)}
+      `SELECT ${keys.map((_, index) => `fields[${index + 1}]`)}
        FROM (SELECT json_extract_string(json, ${literal(pointers)}) AS fields FROM ${records})`,
     ),
   );
-  return { ...found, chunks: result, positions: [...names.keys()] };
+  return { ...found, chunks: result, positions: [...keys.keys()] };
 }
 
 export function parseBlocks(request: JsonRequest, context: TaskContext): Promise<TextReport> {
-  return parseText(request, context, splitJson, async ({ connection }, name, text): Promise<Data> => {
+  const keys = request.readings.map(({ name }) => request.keys.get(name) ?? name);
+  const split: Splitter<JsonLayout> = (session, bytes, layout) => splitJson(session, bytes, layout, keys);
+  return parseText(request, context, split, async ({ connection }, name, text): Promise<Data> => {
     const transform = request.nested.get(name);
     if (transform === undefined) return text;
     await connection.load('nested', tableOf([['text', text]]));

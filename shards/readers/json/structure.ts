@@ -1,5 +1,3 @@
-import { MAX_NESTING } from '../../arrow/from-values.ts';
-
 /** The shape of JSON values as DuckDB reports it: a type's name, a list of one item, or an object's fields. */
 export type Structure = string | readonly [Structure] | ReadonlyMap<string, Structure>;
 
@@ -12,15 +10,13 @@ const MOST_FIELDS = 256;
 /** JavaScript moves keys that look like numbers to the front of an object, so each key is marked before it is parsed. */
 export function parseStructure(json: string): Structure {
   const marked = json.replace(/"((?:[^"\\]|\\.)*)"(:?)/g, (whole, text, colon) => (colon ? `"_${text}":` : whole));
-  return normalised(JSON.parse(marked), 0);
+  return normalised(JSON.parse(marked));
 }
 
-function normalised(parsed: unknown, depth: number): Structure {
-  if (depth > MAX_NESTING)
-    throw new RangeError(`A JSON record is nested more than ${MAX_NESTING} deep, which is the limit.`);
+function normalised(parsed: unknown): Structure {
   if (typeof parsed === 'string') return parsed.endsWith('INT') ? 'BIGINT' : parsed;
-  if (Array.isArray(parsed)) return [normalised(parsed[0], depth + 1)];
-  return new Map(Object.entries(parsed as object).map(([key, field]) => [key.slice(1), normalised(field, depth + 1)]));
+  if (Array.isArray(parsed)) return [normalised(parsed[0])];
+  return new Map(Object.entries(parsed as object).map(([key, field]) => [key.slice(1), normalised(field)]));
 }
 
 export function mergeStructures(left: Structure, right: Structure): Structure {
