@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { checkOptions } from '../../src/options/check.ts';
 import type { XShards } from '../xshards.ts';
 import { KEY_TYPES, type KeyType, keyTypeOf } from './columns/keys.ts';
-import { kindOf, typesOf } from './columns/kind.ts';
+import { typesOf } from './columns/kind.ts';
 import { requireKinds, schemaOf, schemaToFit } from './columns/require.ts';
 import { applyStep, summarise } from './distributed.ts';
 import { parseStored, readStored } from './stored.ts';

@@ -207,7 +207,7 @@ describe.each([
   ['TabularEncoder', { labelCol: 'c0', embed: ['n'] }],
   ['Tokenizer', { col: 'text' }],
 ])('%s', (name, options) => {
-  const Kind = shardfit[name];
+  const Kind = new Map(Object.entries(shardfit)).get(name);
   const rows = range(12).map((i) => ({
     x: i % 5 === 0 ? null : 1e6 / (i + 1) + 0.1,
     n: (i * i) % 11,
