@@ -2,6 +2,7 @@
 
 import { type Binding, type BufferKind, DECOY, type Graph } from '../runtime/programs.ts';
 import { encodeModel, type NamedValue } from './onnx/encode.ts';
+import type { Packing } from './passes/packing.ts';
 import { type Node, nodesFor, type Plan, type Port, producersOf, type ResultKind, sizeOf, type Value } from './plan.ts';
 
 type Result = Port<ResultKind>;
@@ -55,18 +56,16 @@ function encodeGraph(inputs: Port<BufferKind>[], nodes: Node[], outputs: Port<Bu
   return { onnx, inputs: fed.map(bound), outputs: outputs.map(bound) };
 }
 
-export function cutIntoGraphs(plan: Plan, places: readonly (readonly number[])[]): Graph[] {
+export function cutIntoGraphs(plan: Plan, places: readonly (readonly number[])[], pack?: Packing): Graph[] {
   const producers = producersOf(plan.nodes);
   const results = plan.results.map((port) => ({ ...port, value: beforeReshapes(port.value, producers) }));
   const groups = places.map((group) => group.map((place) => results[place]));
 
   const taken = new Set<Node>();
-  const parts = groups.map((group) => {
+  const parts = groups.map((unpacked) => {
+    const { results: group, nodes: packing } = pack?.(unpacked, results) ?? { results: unpacked, nodes: [] };
     const wanted = group.map(({ value }) => value);
-    const nodes = nodesFor(
-      plan.nodes.filter((node) => !taken.has(node)),
-      wanted,
-    );
+    const nodes = nodesFor([...plan.nodes.filter((node) => !taken.has(node)), ...packing], wanted);
     // A value whose length is not a whole multiple of the rows fits no buffer, so a later stage computes it again.
     for (const node of nodes) if (node.outputs.every(({ shape }) => shape.every(Number.isInteger))) taken.add(node);
     const reads = new Set([...nodes.flatMap((node) => node.inputs), ...wanted]);

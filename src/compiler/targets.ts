@@ -3,7 +3,7 @@
 import type { CompiledProgram } from '../runtime/programs.ts';
 import { Builder, constant } from './builder.ts';
 import { encodeModel } from './onnx/encode.ts';
-import { hasSpatialNodes, type Passes, specialise } from './passes/index.ts';
+import { hasSpatialNodes, type Passes, passes, specialise } from './passes/index.ts';
 import { BLOCKED } from './passes/layout/blocks.ts';
 import { type Plan, ROWS } from './plan.ts';
 import { cutIntoGraphs, groupResults } from './stages.ts';
@@ -22,11 +22,11 @@ function blockSizeProbe(): Uint8Array {
 export function encodePlan(
   plan: Plan,
   stageCount = 1,
-  use?: Passes,
+  use: Passes = passes,
 ): Pick<CompiledProgram, 'graphs' | 'stages' | 'blocked'> {
   const { groups, stages } = groupResults(plan, stageCount);
   const [graphs, ...others] = [undefined, ...(hasSpatialNodes(plan) ? BLOCK_SIZES : [])].map((blockSize) =>
-    cutIntoGraphs(specialise(plan, blockSize, use), groups),
+    cutIntoGraphs(specialise(plan, blockSize, use), groups, use.packGradients),
   );
   if (others.length === 0) return { graphs, stages };
   const bySize = Object.fromEntries(BLOCK_SIZES.map((size, index) => [size, others[index]]));

@@ -7,7 +7,7 @@ import { rewrite } from '../../src/compiler/passes/rewrite.ts';
 import { channelsFirst, channelsLast } from '../../src/compiler/spatial.ts';
 
 export function emulateBlocks(plan, block: number) {
-  return rewrite(plan, ({ op, domain, inputs, outputs: [{ shape }], attributes }, graph) => {
+  return rewrite(plan, () => ({ op, domain, inputs, outputs: [{ shape }], attributes }, graph) => {
     if (domain !== BLOCKED) return undefined;
     const permuted = (value, view, perm) =>
       graph.reshape(graph.transpose(graph.reshape(value, view), perm), value.shape);

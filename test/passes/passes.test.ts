@@ -25,6 +25,7 @@ const subjects = {
   fuseIntoConvolutions: residualNetwork,
   sumsAsProducts: mlp,
   transposeOnce: widePerceptron,
+  packGradients: mlp,
 };
 
 async function stepWith(model, use) {

@@ -5,7 +5,7 @@
 import { Builder } from '../builder.ts';
 import type { Node, Plan, Value } from '../plan.ts';
 import { numberIn } from './pattern.ts';
-import { operandsOf, type Rewriter, readerCounts, rewrite } from './rewrite.ts';
+import { operandsOf, type Rewriter, type Rule, readerCounts } from './rewrite.ts';
 
 /** Two products are as quick as one with the copying that it needs. */
 const FEWEST_WORTH_JOINING = 3;
@@ -33,12 +33,12 @@ function summedMatrices(node: Node | undefined): Value[] {
 }
 
 /** A weight's gradient, summed over the steps, is one product of the steps' matrices stacked. */
-export function joinGradientSums(plan: Plan): Plan {
+export function joinGradientSums(plan: Plan): Rule {
   const readers = readerCounts(plan);
   const partial = new Set(
     plan.nodes.flatMap(({ op, inputs }) => (op === 'Add' ? inputs.filter((input) => readers.get(input) === 1) : [])),
   );
-  return rewrite(plan, (node, graph) => {
+  return (node, graph) => {
     const [output] = node.outputs;
     if (node.op !== 'Add' || partial.has(output)) return undefined;
     const terms = termsOf(graph, node).map((value) => ({ value, matrices: summedMatrices(graph.soleProducer(value)) }));
@@ -58,7 +58,7 @@ export function joinGradientSums(plan: Plan): Plan {
     return terms
       .filter((term) => !alike.includes(term))
       .reduce((total, { value }) => graph.map('Add', total, value), joined);
-  });
+  };
 }
 
 /** Groups of products that apply the same weight and bias to different rows. */
@@ -107,7 +107,7 @@ function withJoined(nodes: readonly Node[], group: readonly Node[]): Node[] | un
   return [...before, ...builder.nodes, split, ...after, ...nodes.slice(last + 1)];
 }
 
-/** Applies a weight to the inputs of all steps at once. */
+/** Applies a weight to the inputs of all steps at once. It moves nodes, which no rule can. */
 export function joinSharedProducts(plan: Plan): Plan {
   const nodes = productsByWeight(plan.nodes).reduce(
     (current, group) => withJoined(current, group) ?? current,

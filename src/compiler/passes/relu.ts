@@ -1,8 +1,8 @@
 /** Makes the backward pass of a ReLU cheap, and lets its input be fused away. */
-import { type Plan, sameShape, type Value } from '../plan.ts';
+import { sameShape, type Value } from '../plan.ts';
 import { SPATIAL } from '../spatial.ts';
 import { match, numbersIn } from './pattern.ts';
-import { operandsOf, passOf, type Rewriter, type Rule, rewrite } from './rewrite.ts';
+import { operandsOf, passOf, type Rewriter, type Rule } from './rewrite.ts';
 
 const FLOAT_MAX = 3.4028234663852886e38;
 const MAX_POOL_GRADIENT = `${SPATIAL}.MaxPoolGradient`;
@@ -13,14 +13,14 @@ function positiveMask(graph: Rewriter, x: Value): Value {
 }
 
 /** A mask is read from the ReLU's output, which the backward pass keeps anyway. */
-export function maskFromOutputs(plan: Plan): Plan {
+export function maskFromOutputs(): Rule {
   const rectified = new Map<Value | undefined, Value>();
-  return rewrite(plan, ({ op, inputs: [input], outputs: [output] }, graph) => {
+  return ({ op, inputs: [input], outputs: [output] }, graph) => {
     if (op === 'Relu') rectified.set(input, output);
     const found = op === 'Cast' && output.dtype === 'float32' ? match(graph, input, ['Greater', 'x', 0]) : undefined;
     if (found?.x.dtype !== 'float32' || !sameShape(found.x.shape, output.shape)) return undefined;
     return positiveMask(graph, rectified.get(found.x) ?? found.x);
-  });
+  };
 }
 
 /** Only maxima get a gradient, so the mask of the pooled image says the same as that of the whole one. */

@@ -1,24 +1,38 @@
-import { Builder } from '../builder.ts';
-import { type Node, nodesFor, type Plan, type Value } from '../plan.ts';
+import { Builder, type EmitOptions } from '../builder.ts';
+import { type Node, nodesFor, type Plan, type Shape, type Value } from '../plan.ts';
+
+/** Returns what replaces the node's outputs, or nothing to keep the node. */
+export type Rule = (node: Node, graph: Rewriter) => Value | readonly Value[] | undefined;
+
+/** Makes the rule for one sweep over `plan`. */
+export type Pass = (plan: Plan) => Rule;
 
 /** The plan that a rule is adding to. */
 export class Rewriter extends Builder {
+  readonly #rule: Rule;
+  readonly #readers: Map<Value | undefined, number>;
   readonly #producers = new Map<Value, Node>();
-  readonly #readers = new Map<Value, number>();
+  readonly #replacements = new Map<Value, Value>();
   #indexed = 0;
 
-  /** The node that makes `value`; with `ops`, only if it is one of those. */
-  producer(value: Value | undefined, ...ops: string[]): Node | undefined {
+  constructor(plan: Plan, rule: Rule) {
+    super();
+    this.#rule = rule;
+    this.#readers = readerCounts(plan);
+  }
+
+  /** The node that makes `value`; with `op`, only if it is that operator. */
+  producer(value: Value | undefined, op?: string): Node | undefined {
     for (; this.#indexed < this.nodes.length; this.#indexed++) {
       for (const output of this.nodes[this.#indexed].outputs) this.#producers.set(output, this.nodes[this.#indexed]);
     }
     const node = value && this.#producers.get(value);
-    return ops.length === 0 || (node && ops.includes(nameOf(node))) ? node : undefined;
+    return node && (op === undefined || nameOf(node) === op) ? node : undefined;
   }
 
   /** Like `producer`, if nothing else reads `value`, so that a rule that absorbs the node does not repeat its work. */
-  soleProducer(value: Value | undefined, ...ops: string[]): Node | undefined {
-    return value && (this.#readers.get(value) ?? 1) === 1 ? this.producer(value, ...ops) : undefined;
+  soleProducer(value: Value | undefined, op?: string): Node | undefined {
+    return (this.#readers.get(value) ?? 1) === 1 ? this.producer(value, op) : undefined;
   }
 
   /** Emits `node` again with other inputs, and returns its first output. */
@@ -26,15 +40,37 @@ export class Rewriter extends Builder {
     return this.emit(node.op, inputs, shape, { dtype: node.outputs[0].dtype, domain: node.domain, attributes });
   }
 
-  countReaders(value: Value, count: number): void {
-    this.#readers.set(value, (this.#readers.get(value) ?? 0) + count);
+  /** What a rule emits is offered to it in turn, so one sweep does it all. A rule must therefore make progress. */
+  override emit(op: string, inputs: Node['inputs'], shape: Shape, options: EmitOptions = {}): Value {
+    const output = super.emit(op, inputs, shape, options);
+    this.#offer(this.nodes.pop() as Node);
+    return this.current(output);
+  }
+
+  /** Takes over a node of the old plan. */
+  adopt(node: Node): void {
+    this.origin = node.origin;
+    const isStale = node.inputs.some((input) => input && this.#replacements.has(input));
+    this.#offer(isStale ? { ...node, inputs: node.inputs.map((input) => input && this.current(input)) } : node);
+  }
+
+  current(value: Value): Value {
+    return this.#replacements.get(value) ?? value;
+  }
+
+  #offer(node: Node): void {
+    const replacement = this.#rule(node, this);
+    if (replacement === undefined) {
+      this.nodes.push(node);
+      return;
+    }
+    const readers = this.#readers;
+    for (const [index, value] of ('dtype' in replacement ? [replacement] : replacement).entries()) {
+      this.#replacements.set(node.outputs[index], value);
+      readers.set(value, (readers.get(value) ?? 0) + (readers.get(node.outputs[index]) ?? 0));
+    }
   }
 }
-
-/** Returns what replaces the node's outputs, or nothing to keep the node. */
-export type Rule = (node: Node, graph: Rewriter) => Value | readonly Value[] | undefined;
-
-export type Pass = (plan: Plan) => Plan;
 
 /** The operator, after its domain if it has one. */
 export function nameOf({ domain, op }: Node): string {
@@ -47,44 +83,38 @@ export function operandsOf(node: Node): Value[] {
 }
 
 export function readerCounts({ nodes, results }: Plan): Map<Value | undefined, number> {
-  const counts = new Map<Value | undefined, number>();
-  for (const value of [...nodes.flatMap((node) => node.inputs), ...results.map((result) => result.value)]) {
-    counts.set(value, (counts.get(value) ?? 0) + 1);
-  }
+  const counts = new Map<Value | undefined, number>(results.map(({ value }) => [value, 1]));
+  for (const { inputs } of nodes) for (const input of inputs) counts.set(input, (counts.get(input) ?? 0) + 1);
   return counts;
 }
 
-/** Offers each node to `rule` once, in order, then drops dead values. Returns `plan` itself if no node was replaced. */
-export function rewrite(plan: Plan, rule: Rule): Plan {
-  const graph = new Rewriter();
-  const readers = readerCounts(plan);
-  const replacements = new Map<Value, Value>();
-  const current = (value: Value): Value => replacements.get(value) ?? value;
-  for (const original of plan.nodes) {
-    const node = { ...original, inputs: original.inputs.map((input) => input && current(input)) };
-    graph.origin = node.origin;
-    const replacement = rule(node, graph);
-    if (replacement === undefined) graph.nodes.push(node);
-    else for (const [index, value] of [replacement].flat().entries()) replacements.set(node.outputs[index], value);
-    for (const output of node.outputs) graph.countReaders(current(output), readers.get(output) ?? 0);
-  }
-  if (replacements.size === 0) return plan;
-  const results = plan.results.map((result) => ({ ...result, value: current(result.value) }));
-  const nodes = nodesFor(
-    graph.nodes,
-    results.map((result) => result.value),
-  );
-  return { ...plan, nodes, results };
+/** The first rule that applies to a node replaces it. */
+export function firstOf(...rules: Rule[]): Rule {
+  return (node, graph) => {
+    for (const rule of rules) {
+      const replacement = rule(node, graph);
+      if (replacement !== undefined) return replacement;
+    }
+    return undefined;
+  };
 }
 
-/** A pass in which the first rule that applies to a node replaces it. */
+/** A pass of rules that keep no state. */
 export function passOf(...rules: Rule[]): Pass {
-  return (plan) =>
-    rewrite(plan, (node, graph) => {
-      for (const rule of rules) {
-        const replacement = rule(node, graph);
-        if (replacement !== undefined) return replacement;
-      }
-      return undefined;
-    });
+  return () => firstOf(...rules);
+}
+
+/** Offers each node to the passes, in one sweep, then drops the values that nothing reads. */
+export function rewrite(plan: Plan, ...passes: (Pass | undefined)[]): Plan {
+  const graph = new Rewriter(plan, firstOf(...passes.flatMap((pass) => pass?.(plan) ?? [])));
+  for (const node of plan.nodes) graph.adopt(node);
+  const results = plan.results.map((result) => ({ ...result, value: graph.current(result.value) }));
+  return {
+    ...plan,
+    nodes: nodesFor(
+      graph.nodes,
+      results.map(({ value }) => value),
+    ),
+    results,
+  };
 }

@@ -1,11 +1,14 @@
-import type { Plan, Value } from '../plan.ts';
+import type { Value } from '../plan.ts';
 import { COMMUTATIVE } from './pattern.ts';
-import { nameOf, rewrite } from './rewrite.ts';
+import { nameOf, type Rule } from './rewrite.ts';
 
 const LONGEST_COMPARED_LITERAL = 64;
 
-/** Computes once what several nodes compute alike. Every operator is pure: random values are inputs of the plan. */
-export function shareSubexpressions(plan: Plan): Plan {
+/**
+ * Computes once what several nodes compute alike. Every operator is pure: random values are inputs of the plan. It
+ * notes each node that it lets by, so it must be the last pass of a sweep.
+ */
+export function shareSubexpressions(): Rule {
   const keys = new Map<Value | undefined, string>();
   const keyOf = (value: Value | undefined): string => {
     let key = keys.get(value);
@@ -19,12 +22,12 @@ export function shareSubexpressions(plan: Plan): Plan {
     return key;
   };
   const computed = new Map<string, readonly Value[]>();
-  return rewrite(plan, (node) => {
+  return (node) => {
     const inputs = node.inputs.map(keyOf);
     if (COMMUTATIVE.has(node.op)) inputs.sort();
     const key = `${nameOf(node)} ${inputs.join(' ')} ${JSON.stringify(node.attributes)} ${node.outputs.length} ${node.outputs[0].shape}`;
     const earlier = computed.get(key);
     if (!earlier) computed.set(key, node.outputs);
     return earlier;
-  });
+  };
 }

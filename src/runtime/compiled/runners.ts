@@ -77,7 +77,11 @@ export async function openTraining(program: CompiledProgram, options: TrainingRu
   buffers.provide('rowWeights', [rowWeights]);
   buffers.provide('penaltyScale', [penaltyScale]);
   buffers.provide('objective', [objective]);
-  buffers.provide('gradient', slotsOf(program, options.gradients));
+  // A graph may write the gradients of neighbouring weights as one, so each buffer runs on to the vector's end.
+  buffers.provide(
+    'gradient',
+    program.signature.weights.map(({ offset }) => options.gradients.subarray(offset)),
+  );
   buffers.provide('assigned', slotsOf(program, options.gradients));
 
   const stages = await Promise.all(graphs.map((graph) => openSession(graph, buffers, options.threads)));

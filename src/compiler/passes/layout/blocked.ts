@@ -1,4 +1,4 @@
-import { constant } from '../../builder.ts';
+import { constant, lengths, scalar } from '../../builder.ts';
 import { type Node, sameShape, sizeOf, type Value } from '../../plan.ts';
 import { windowOf } from '../../spatial.ts';
 import { operandsOf } from '../rewrite.ts';
@@ -11,6 +11,8 @@ import { poolAttributes } from './planar.ts';
 /** Far below any difference between activations, yet a normal number: subnormal arithmetic is slow. */
 const TIE_BREAK = 2 ** -120;
 
+const LARGEST_EXACT_FLOAT = 2 ** 24;
+
 type Expansion = (blocks: Blocks, images: Images, node: Node) => Value | undefined;
 
 const pool: Expansion = (blocks, images, node) =>
@@ -22,30 +24,44 @@ const pool: Expansion = (blocks, images, node) =>
   );
 
 /**
- * For windows that do not overlap. Of equal maxima only the first gets the gradient, as in tfjs: each element's
- * distance from its window's maximum is lowered by a trace for its place, which leaves one highest.
+ * For windows that do not overlap. Each element's distance from its window's maximum is lowered by a trace of its
+ * place in the plane. What then remains highest in a window is the place of its first maximum, which is the one that
+ * gets the gradient in tfjs.
  */
 const maxPoolGradient: Expansion = (blocks, images, node) => {
   const { graph } = blocks;
   const window = windowOf(node);
   const { size, strides, before, after } = window;
   if (!sameShape(size, strides) || [...before, ...after].some((pad) => pad > 0)) return undefined;
+  const plane = sizeOf(size) * sizeOf(node.inputs[0]?.shape.slice(1, 3) ?? []) * blocks.size;
+  if (plane > LARGEST_EXACT_FLOAT) return undefined;
   const [gradient, whole, maxima] = operandsOf(node).map((operand) => images.hold(operand));
   const image = blocks.withMargins(whole, before, after);
-  const spread = (pooled: Value): Value => blocks.emit('Upsample', [pooled], image.shape, { scales: [1, 1, ...size] });
+  const planes = sizeOf(image.shape) / plane;
 
-  const [, , height, width] = image.shape;
-  const plane = height * width * blocks.size;
-  const traces = Float32Array.from({ length: plane }, (_, index) => {
-    const place = Math.floor(index / blocks.size);
-    return TIE_BREAK * ((Math.floor(place / width) % size[0]) * size[1] + (place % size[1]));
+  const spread = blocks.emit('Upsample', [maxima], image.shape, { scales: [1, 1, ...size] });
+  const distances = graph.reshape(graph.map('Sub', image, spread), [planes, plane]);
+  const traces = constant(
+    new Float32Array(plane).map((_, place) => place * TIE_BREAK),
+    [plane],
+  );
+  const scores = graph.reshape(graph.map('Sub', distances, traces), image.shape);
+  const best = graph.reshape(blocks.emit('MaxPool', [scores], maxima.shape, poolAttributes(window)), [
+    planes,
+    plane / sizeOf(size),
+  ]);
+  // MaxUnpool writes wherever it is told to, so a place must be in range even if the image holds NaN or infinity.
+  const numbers = graph.emit('ThresholdedRelu', [graph.map('Mul', best, -1 / TIE_BREAK)], best.shape, {
+    attributes: { alpha: { float: 0 } },
   });
-  const distances = graph.reshape(graph.map('Sub', image, spread(maxima)), [sizeOf(image.shape) / plane, plane]);
-  const scores = graph.reshape(graph.map('Sub', distances, constant(traces, [plane])), image.shape);
-  const best = blocks.emit('MaxPool', [scores], maxima.shape, poolAttributes(window));
-  const attributes = { alpha: { float: 1 / TIE_BREAK }, beta: { float: 1 } };
-  const chosen = graph.emit('HardSigmoid', [graph.map('Sub', scores, spread(best))], image.shape, { attributes });
-  return blocks.withMargins(graph.map('Mul', chosen, spread(gradient)), before, negated(after));
+  const places = graph.cast(graph.map('Min', numbers, plane - 1), 'int64');
+  const total = graph.reshape(lengths([sizeOf(image.shape)]), []);
+  const starts = graph.emit('Range', [scalar(0, 'int64'), total, scalar(plane, 'int64')], [planes]);
+  const targets = graph.reshape(graph.map('Add', places, graph.reshape(starts, [planes, 1])), gradient.shape);
+  const unpooled = graph.emit('MaxUnpool', [gradient, targets], image.shape, {
+    attributes: { kernel_shape: size, strides },
+  });
+  return blocks.withMargins(unpooled, before, negated(after));
 };
 
 /** A depthwise convolution of one tap: broadcasting runs of only a block is several times slower. */

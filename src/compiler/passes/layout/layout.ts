@@ -2,10 +2,10 @@
  * ONNX Runtime convolves images in other layouts than tfjs's channels-last. This pass expands the spatial nodes in a
  * given layout, and keeps images in it through the elementwise work and the per-channel sums between them.
  */
-import { type Node, type Plan, type Shape, sameShape, sizeOf, type Value } from '../../plan.ts';
+import { type Node, type Shape, sameShape, sizeOf, type Value } from '../../plan.ts';
 import { channelsOf, SPATIAL, type SpatialOp } from '../../spatial.ts';
 import { numbersIn } from '../pattern.ts';
-import { operandsOf, type Rewriter, rewrite } from '../rewrite.ts';
+import { operandsOf, type Pass, type Rewriter } from '../rewrite.ts';
 
 export interface Images {
   readonly graph: Rewriter;
@@ -37,6 +37,7 @@ class LayoutChange implements Images {
   readonly graph: Rewriter;
   readonly #layout: Layout;
   readonly #held = new Map<Value, Value>();
+  #expanding = false;
 
   constructor(graph: Rewriter, layout: Layout) {
     this.graph = graph;
@@ -52,6 +53,15 @@ class LayoutChange implements Images {
   }
 
   replace(node: Node): Value | undefined {
+    // What an expansion emits is in the layout already.
+    if (this.#expanding) return undefined;
+    this.#expanding = true;
+    const replacement = this.#expand(node);
+    this.#expanding = false;
+    return replacement;
+  }
+
+  #expand(node: Node): Value | undefined {
     if (node.domain === SPATIAL) {
       const result = this.#layout.expand[node.op as SpatialOp](this, node);
       return result && node.op !== 'ConvolveFilterGradient' ? this.#release(result, node) : result;
@@ -111,10 +121,12 @@ class LayoutChange implements Images {
   }
 }
 
-export function applyLayout(plan: Plan, layout: Layout): Plan {
-  let change: LayoutChange | undefined;
-  return rewrite(plan, (node, graph) => {
-    change ??= new LayoutChange(graph, layout);
-    return change.replace(node);
-  });
+export function inLayout(layout: Layout): Pass {
+  return () => {
+    let change: LayoutChange | undefined;
+    return (node, graph) => {
+      change ??= new LayoutChange(graph, layout);
+      return change.replace(node);
+    };
+  };
 }
