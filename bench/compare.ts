@@ -4,6 +4,8 @@ import { parseArgs } from 'node:util';
 import { contenders } from './harness/contenders.ts';
 import { type Result, race } from './harness/race.ts';
 import { printResults } from './harness/tables.ts';
+import { floors } from './harness/targets.ts';
+import { printVerdicts } from './harness/verdicts.ts';
 import { workloads } from './workloads.ts';
 
 function chosen(option: string, list: string | undefined, known: readonly string[]): readonly string[] {
@@ -40,3 +42,4 @@ for (const workload of workloadNames) {
 }
 console.log(`${cpus()[0].model}, ${availableParallelism()} cores, Node ${process.version}\n`);
 printResults(results);
+printVerdicts('Floors for two executors', floors(results));

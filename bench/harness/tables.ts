@@ -1,18 +1,7 @@
 import { contenders } from './contenders.ts';
 import { figure, printTable } from './markdown.ts';
 import type { Result } from './race.ts';
-
-/** By workload, then by contender. */
-export type Results = ReadonlyMap<string, ReadonlyMap<string, Result>>;
-
-function median(values: readonly number[]): number {
-  const sorted = values.toSorted((a, b) => a - b);
-  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
-}
-
-function stepTimes({ rounds }: Result): number[] {
-  return rounds.map(({ seconds, steps }) => (1000 * seconds) / steps);
-}
+import { geometricMean, median, type Results, speedup, stepTimes } from './statistics.ts';
 
 function printByContender(results: Results, title: string, cell: (result: Result) => string): void {
   const rows = Object.entries(contenders).map(([name, contender]) => [
@@ -33,6 +22,7 @@ function printByContender(results: Results, title: string, cell: (result: Result
 const comparisons: readonly (readonly [title: string, subject: string, rivals: readonly string[]])[] = [
   ['2 executors against PyTorch DDP', 'two-executors', ['ddp']],
   ['2 executors against the faster of PyTorch and JAX', 'two-executors', ['pytorch', 'jax']],
+  ['1 executor, 2 threads against the faster of PyTorch and JAX', 'two-threads', ['pytorch', 'jax']],
   ['2 executors against tfjs-node', 'two-executors', ['tfjs-node']],
   ['2 executors against tfjs WASM', 'two-executors', ['tfjs-wasm']],
   ['2 executors against 1 executor, 1 thread', 'two-executors', ['one-thread']],
@@ -41,16 +31,10 @@ const comparisons: readonly (readonly [title: string, subject: string, rivals: r
 
 function printSpeedups(results: Results): void {
   const rows = comparisons.flatMap(([title, subject, rivals]) => {
-    const ratios = [...results.values()].map((byContender) => {
-      const [own, ...others] = [subject, ...rivals].map((name) => {
-        const result = byContender.get(name);
-        return result ? median(stepTimes(result)) : Number.NaN;
-      });
-      return Math.min(...others) / own;
-    });
+    const ratios = [...results.keys()].map((workload) => speedup(results, workload, subject, rivals));
     const known = ratios.filter(Number.isFinite);
     if (known.length === 0) return [];
-    const mean = known.reduce((product, ratio) => product * ratio) ** (1 / known.length);
+    const mean = geometricMean(known);
     return [[title, ...[...ratios, mean].map((ratio) => (Number.isFinite(ratio) ? `${ratio.toFixed(2)}×` : ''))]];
   });
   if (rows.length > 0)

@@ -1,6 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import * as arrow from 'apache-arrow';
-import { Adam, type Cluster, Estimator, XShards } from 'shardfit';
+import { Adam, type Cluster, Estimator, type EstimatorOptions, XShards } from 'shardfit';
 import { learningRate, type Workload } from '../workloads.ts';
 import type { Dataset } from './dataset.ts';
 
@@ -17,7 +17,7 @@ export async function shardsOf(cluster: Cluster, workload: Workload, { inputs, l
   });
 }
 
-export function estimatorOf(workload: Workload): Estimator {
+export function estimatorOf(workload: Workload, options: Partial<EstimatorOptions> = {}): Estimator {
   tf.enableProdMode();
   return Estimator.fromModel({
     model: workload.model(tf),
@@ -25,6 +25,7 @@ export function estimatorOf(workload: Workload): Estimator {
     optimizer: new Adam({ learningRate }),
     engine: 'compiled',
     seed: 1,
+    ...options,
   });
 }
 
