@@ -36,6 +36,20 @@ export class SelfAttention extends tf.layers.Layer {
   }
 }
 
+/** Its inner layer has no weights until the first call. */
+export class Residual extends tf.layers.Layer {
+  static className = 'Residual';
+  inner = tf.layers.dense({ units: 3, activation: 'tanh' });
+
+  get trainableWeights() {
+    return this.inner.trainableWeights;
+  }
+
+  call([x]) {
+    return tf.tidy(() => x.add(this.inner.apply(x)));
+  }
+}
+
 /** Branches on a value, so it cannot be compiled. */
 export class Limiter extends tf.layers.Layer {
   static className = 'Limiter';

@@ -2,7 +2,7 @@ import { fileURLToPath } from 'node:url';
 import * as tf from '@tensorflow/tfjs';
 import { expect, test } from 'vitest';
 import { type CompileRequest, compile } from '../../src/compiler/compile.ts';
-import { Limiter, quarticLoss, SelfAttention } from './custom.mjs';
+import { Limiter, quarticLoss, Residual, SelfAttention } from './custom.mjs';
 import { behindDense, chain, dense, lambda } from './models.ts';
 import { expectSameAsTfjs, openSeeded, type Request, withDefaults } from './oracle.ts';
 
@@ -33,6 +33,7 @@ test.each([
       ),
     /number of rows|not in proportion/,
   ],
+  ['branches on the rows', (x) => (x.shape[0] > 64 ? x.relu() : x.tanh()), /different operations/],
   ['uses a kernel without a lowering', (x) => tf.topk(x, 3).values, /kernel TopK/],
   ['assigns to an outside variable', (x) => counter.assign(x.sum()) ?? x, /assigns to a variable/],
 ])('a layer that %s is not compiled, and the error names it', async (_, compute, cause) => {
@@ -51,6 +52,25 @@ test('a layer that reads a weight is not compiled with the weight baked in', asy
   );
   await expect(compiling({ model })).rejects.toThrow(/reads a tensor's values/);
 });
+
+test('a layer that remembers its last batch is not compiled, and still works afterwards', async () => {
+  const layer = lambda((x) => {
+    const shifted = x.sub(layer.previous ?? 0);
+    layer.previous = tf.keep(x.mean());
+    return shifted;
+  });
+  const model = behindDense([3], layer);
+  await expect(compiling({ model })).rejects.toThrow(/keeps a tensor from one call for the next/);
+  expect(model.predict(tf.zeros([1, 3])).arraySync()).toEqual([[0, 0, 0]]);
+});
+
+test.each(['compiled', 'tfjs'] as const)(
+  'a layer inside a custom layer trains on the %s engine, though built late',
+  async (engine) => {
+    const { program } = await expectSameAsTfjs({ model: chain([3], new Residual({})), engine, module });
+    expect(program.signature.weights.map(({ role }) => role)).toEqual(['dense', 'dense']);
+  },
+);
 
 test('a layer may read and cache tensors that depend on neither batch nor weights', async () => {
   let cached: tf.Tensor;

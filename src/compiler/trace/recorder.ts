@@ -7,7 +7,7 @@ import { Builder } from '../builder.ts';
 import { supportedType } from '../lowerings/elementwise.ts';
 import { lowerings } from '../lowerings/index.ts';
 import { NotCompilable } from '../lowerings/lowering.ts';
-import type { ConstantData, DType, InputKind, Port, Shape, Value } from '../plan.ts';
+import { type ConstantData, type DType, type InputKind, type Port, type Shape, sizeOf, type Value } from '../plan.ts';
 
 type Engine = ReturnType<typeof tf.engine>;
 type KernelInputs = Record<string, tf.Tensor>;
@@ -50,6 +50,8 @@ export class Recorder {
   readonly computed = new Map<Value, ConstantData>();
   /** Set once the backward pass has begun. */
   differentiating = false;
+  /** How many numbers tfjs really had to write. */
+  realElements = 0;
 
   readonly #engine = tf.engine() as Engine;
   readonly #tape = tf.engine() as unknown as TapeAccess;
@@ -74,7 +76,13 @@ export class Recorder {
 
   /** For a weight, its latest value. A tensor that no recorded kernel made is a literal. */
   valueOf(tensor: tf.Tensor): Value {
-    const value = this.#valuesByTensorId.get(tensor.id) ?? {
+    const known = this.#valuesByTensorId.get(tensor.id);
+    if (known) return known;
+    if (this.#engine.state.tensorInfo.get(tensor.dataId)?.backend === HOLLOW_BACKEND) {
+      throw new NotCompilable('keeps a tensor from one call for the next, other than in a weight');
+    }
+    this.realElements += tensor.size;
+    const value = {
       dtype: supportedType(tensor.dtype),
       shape: tensor.shape,
       data: valuesOf(tensor, supportedType(tensor.dtype)),
@@ -85,7 +93,10 @@ export class Recorder {
 
   /** Runs `body` with tfjs under observation. When it throws, `builder.origin` is where. */
   record<R>(body: () => R): R {
-    const draw = (spec: Draw): tf.Tensor => this.input('random', this.draws.push(spec) - 1, spec.dtype, spec.shape);
+    const draw = (spec: Draw): tf.Tensor => {
+      this.realElements += sizeOf(spec.shape);
+      return this.input('random', this.draws.push(spec) - 1, spec.dtype, spec.shape);
+    };
     const observers = [
       (inner: () => R): R => withDraws(draw, inner, () => this.#paused),
       (inner: () => R): R => withOverrides(this.#engine, { runKernel: this.#onKernel as Engine['runKernel'] }, inner),
@@ -98,8 +109,12 @@ export class Recorder {
       return observers.reduce<() => R>((inner, observe) => () => observe(inner), body)();
     } finally {
       this.#engine.endScope();
-      tf.dispose(this.#hollows.filter((tensor) => !tensor.isDisposed));
     }
+  }
+
+  /** Frees the hollow tensors that the traced code chose to keep. */
+  dispose(): void {
+    for (const tensor of this.#hollows) tensor.dispose();
   }
 
   #hollow(value: Value): tf.Tensor {
@@ -152,6 +167,7 @@ export class Recorder {
       const result = this.#really(() => this.#runKernel.call(this.#engine, kernel, inputs, attrs));
       for (const [i, value] of [lowered ?? []].flat().entries()) {
         const tensor = Array.isArray(result) ? result[i] : result;
+        this.realElements += tensor.size;
         this.#valuesByTensorId.set(tensor.id, value);
         if (!value.data) this.computed.set(value, valuesOf(tensor, supportedType(tensor.dtype)));
       }

@@ -21,8 +21,14 @@ export interface Traced {
   readonly draws: readonly Draw[];
 }
 
-/** One odd and one even, without a common factor, so that `rows / 2` or `rows % 2` passes for neither fixed nor proportional. */
-const TRACED_ROWS = [7, 18];
+/**
+ * An odd count and an even one without a common factor, so that `rows / 2` or `rows % 2` passes for neither fixed nor
+ * proportional. A large second count also exposes code that branches on the rows, so it is as large as is cheap.
+ */
+const FIRST_ROWS = 5;
+const SECOND_ROWS = [1032, 132, 18];
+const LEAST_SECOND_ROWS = 8;
+const MOST_REAL_ELEMENTS = 2 ** 21;
 
 type Body = (recorder: Recorder, rows: number) => Port<ResultKind>[];
 
@@ -50,9 +56,7 @@ function guardFields(model: tf.LayersModel): () => void {
   };
 }
 
-function traceAt(model: tf.LayersModel, rows: number, body: Body): Trace {
-  const recorder = new Recorder();
-  const repairFields = guardFields(model);
+function traceAt(model: tf.LayersModel, recorder: Recorder, rows: number, body: Body): Trace {
   try {
     for (const [index, weight] of weightsOf(model).entries()) recorder.weight(index, variableOf(weight));
     recorder.builder.origin = 'loss';
@@ -61,14 +65,22 @@ function traceAt(model: tf.LayersModel, rows: number, body: Body): Trace {
     return { rows, inputs, nodes: recorder.builder.nodes, results, draws, computed };
   } catch (error) {
     throw explain(error, recorder);
-  } finally {
-    repairFields();
   }
 }
 
 function trace(model: tf.LayersModel, body: Body): Traced {
-  const [few, more] = TRACED_ROWS.map((rows) => traceAt(model, rows, body));
-  return unify(few, more);
+  const [first, second] = [new Recorder(), new Recorder()];
+  const repairFields = guardFields(model);
+  try {
+    const few = traceAt(model, first, FIRST_ROWS, body);
+    const affordable = (MOST_REAL_ELEMENTS * FIRST_ROWS) / first.realElements;
+    const rows = SECOND_ROWS.find((count) => count <= affordable) ?? LEAST_SECOND_ROWS;
+    return unify(few, traceAt(model, second, rows, body));
+  } finally {
+    first.dispose();
+    second.dispose();
+    repairFields();
+  }
 }
 
 function batchOf(recorder: Recorder, slots: BatchSlots, rows: number): Batch {

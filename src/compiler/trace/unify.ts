@@ -16,9 +16,9 @@ export interface Trace extends Plan {
 /** Larger constants of one repeated number are left for the run to fill. */
 const LARGEST_FILLED_LITERAL = 4096;
 
-const sameElements = (a: ConstantData, b: ConstantData): boolean =>
-  a.length === b.length && (a as Float32Array).every((element, i) => Object.is(element, b[i]));
-const isUniform = (data: ConstantData): boolean => (data as Float32Array).every((element) => element === data[0]);
+const bytesOf = (data: ConstantData): Buffer => Buffer.from(data.buffer, data.byteOffset, data.byteLength);
+const sameElements = (a: ConstantData, b: ConstantData): boolean => bytesOf(a).equals(bytesOf(b));
+const isUniform = (data: ConstantData): boolean => sameElements(data.subarray(1), data.subarray(0, -1));
 
 class Unifier {
   readonly builder = new Builder();

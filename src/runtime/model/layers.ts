@@ -34,11 +34,26 @@ export function variableOf(weight: tf.LayerVariable): tf.Variable {
 }
 
 /** tfjs builds a sequential model on first use, and in doing so resets the trainable flag of each weight. */
-export function ensureBuilt(model: tf.LayersModel): void {
-  if (model.built) return;
+function buildSequential(model: tf.LayersModel): void {
   const flags = weightsOf(model).map((weight) => [weight, weight.trainable] as const);
   (model as tf.Sequential).build();
   for (const [weight, trainable] of flags) weight.trainable = trainable;
+}
+
+/** Makes sure that all weights exist, also those of layers that a custom layer builds only by calling them. */
+export function ensureBuilt(model: tf.LayersModel): void {
+  if (!model.built) buildSequential(model);
+  for (const layer of layersOf(model)) {
+    const [use] = layer.inboundNodes;
+
+    if (!use || layer instanceof tf.LayersModel || childrenOf(layer).every((child) => child.built)) continue;
+    const zeros = ({ shape, dtype }: tf.SymbolicTensor): tf.Tensor =>
+      tf.zeros(
+        shape.map((length) => length ?? 1),
+        dtype,
+      );
+    tf.tidy(() => void layer.apply(use.inputTensors.map(zeros)));
+  }
 }
 
 /** Recurrent cells keep their dropout masks between calls, and under `tf.layers.rnn` nothing would ever renew them. */
