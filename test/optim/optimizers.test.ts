@@ -1,11 +1,12 @@
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { Adadelta, Adagrad, Adam, Adamax, AdamW, Ftrl, LAMB, LARS, RMSprop, SGD } from '../../src/optim/optimizers.ts';
+import { Adadelta, Adam, Adamax, AdamW, Ftrl, LAMB, LARS, SGD } from '../../src/optim/optimizers.ts';
 import { resolveOptimizer } from '../../src/optim/resolve.ts';
 import { CosineDecay, Plateau, SequentialSchedule, StepDecay, Warmup } from '../../src/optim/schedules.ts';
 import pytorch from '../fixtures/optim/pytorch.json' with { type: 'json' };
 import { gradientAt, initialWeights, largestGap, train, WEIGHTS } from './problem.ts';
+import { OPTIMIZERS } from './pytorch-cases.ts';
 
 async function expectWholeAndSliced(optimizer, expected, options = {}) {
   expect(largestGap(expected, initialWeights())).toBeGreaterThan(0.01);
@@ -14,22 +15,7 @@ async function expectWholeAndSliced(optimizer, expected, options = {}) {
 }
 
 describe('100 steps, whole and in three slices, match PyTorch', () => {
-  const optimizers = {
-    sgd: new SGD({ learningRate: 0.05 }),
-    momentum: new SGD({ learningRate: 0.02, momentum: 0.9, weightDecay: 0.1 }),
-    dampening: new SGD({ learningRate: 0.02, momentum: 0.9, dampening: 0.3 }),
-    nesterov: new SGD({ learningRate: 0.02, momentum: 0.9, nesterov: true, weightDecay: 0.1 }),
-    adam: new Adam(),
-    adamTuned: new Adam({ learningRate: 0.02, beta1: 0.8, beta2: 0.95, epsilon: 1e-2, weightDecay: 0.1 }),
-    adamw: new AdamW({ learningRate: 0.02 }),
-    adagrad: new Adagrad({ learningRate: 0.1 }),
-    adagradTuned: new Adagrad({ learningRate: 0.1, weightDecay: 0.1, initialAccumulator: 0.5, epsilon: 1e-2 }),
-    adadelta: new Adadelta({ epsilon: 1e-4, weightDecay: 0.1 }),
-    adamax: new Adamax(),
-    rmsprop: new RMSprop(),
-    rmspropCentered: new RMSprop({ rho: 0.9, epsilon: 1e-3, weightDecay: 0.1, momentum: 0.5, centered: true }),
-  };
-  test.each(Object.keys(optimizers))('%s', (name) => expectWholeAndSliced(optimizers[name], pytorch.weights[name]));
+  test.each(Object.keys(OPTIMIZERS))('%s', (name) => expectWholeAndSliced(OPTIMIZERS[name], pytorch.weights[name]));
 
   test('clamped and then scaled to a norm', () =>
     expectWholeAndSliced(new SGD({ learningRate: 0.05, momentum: 0.5 }), pytorch.weights.clipped, {

@@ -2,9 +2,6 @@ import { expect, test } from 'vitest';
 import { SGD } from '../../src/optim/optimizers.ts';
 import {
   CosineDecay,
-  ExponentialDecay,
-  InverseTimeDecay,
-  MultiStepDecay,
   Plateau,
   PolynomialDecay,
   SequentialSchedule,
@@ -13,22 +10,12 @@ import {
 } from '../../src/optim/schedules.ts';
 import pytorch from '../fixtures/optim/pytorch.json' with { type: 'json' };
 import { largestGap, rateContext } from './problem.ts';
+import { SCHEDULES } from './pytorch-cases.ts';
 
 const rate = (schedule, context) => new SGD({ learningRate: 0.1, schedule }).rateAt({ ...rateContext, ...context });
 const hundred = (at) => Array.from({ length: 100 }, (_, n) => at(n));
 const validated = (figures, name = 'loss') =>
   figures.map((figure, index) => ({ iteration: 10 * (index + 1), epoch: index + 1, scores: { [name]: figure } }));
-
-const SCHEDULES = {
-  step: (unit) => new StepDecay({ every: 30, factor: 0.5, unit }),
-  multiStep: (unit) => new MultiStepDecay({ at: [45, 10, 80], unit }),
-  inverseTime: (unit) => new InverseTimeDecay({ decay: 0.05, unit }),
-  exponential: (unit) => new ExponentialDecay({ factor: 0.5, every: 20, unit }),
-  polynomial: (unit) => new PolynomialDecay({ length: 80, power: 2, unit }),
-  cosine: (unit) => new CosineDecay({ length: 100, minRate: 0.01, unit }),
-  warmup: (unit) => new Warmup({ length: 20, startFactor: 0.1, unit }),
-  sequence: (unit) => new SequentialSchedule([new Warmup({ length: 10, unit }), new CosineDecay({ length: 90, unit })]),
-};
 
 test.each(Object.keys(SCHEDULES))('%s matches PyTorch, in steps and in epochs', (name) => {
   for (const unit of ['iteration', 'epoch']) {
