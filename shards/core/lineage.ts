@@ -48,6 +48,7 @@ export class Lineage {
   readonly driver: Driver;
   readonly id = `shards${nodesMade++}`;
   readonly #recipe: Recipe;
+  readonly #parents: readonly Lineage[];
   readonly #holdings: Holdings;
   readonly #infos: PartitionInfo[] = [];
   /** Known once every partition has been built. */
@@ -61,17 +62,19 @@ export class Lineage {
   private constructor(driver: Driver, recipe: Recipe) {
     this.driver = driver;
     this.#recipe = recipe;
+    this.#parents = [
+      ...new Set(this.#all().flatMap((partition) => this.#inputs(partition).map(({ parent }) => parent))),
+    ];
     this.#holdings = new Holdings(driver, this.id, recipe.partitions, !recipe.inPieces);
   }
 
   /** Computes every partition now. The caller holds the node until it calls `release`. */
   static async build(driver: Driver, recipe: Recipe): Promise<Lineage> {
     const node = new Lineage(driver, recipe);
-    const parents = new Set(node.#all().flatMap((partition) => node.#inputs(partition).map(({ parent }) => parent)));
-    if ([...parents].some((parent) => parent.driver !== driver)) {
+    if (node.#parents.some((parent) => parent.driver !== driver)) {
       throw new Error('These shards live on different clusters. Pass the same `cluster` option when you create them.');
     }
-    const releases = [...parents].map((parent) => parent.retain());
+    const releases = node.#parents.map((parent) => parent.retain());
     try {
       await driver.recovering(() => node.#ensure(node.#all()));
       await node.#settleSchema();
@@ -224,7 +227,23 @@ export class Lineage {
         await buildWith(others);
       });
     };
-    await buildWith([...needed]);
+    const releases = missing.length > 0 ? this.#forks().map((fork) => fork.retain()) : [];
+    try {
+      await buildWith([...needed]);
+    } finally {
+      await Promise.all(releases.map((release) => release()));
+    }
+  }
+
+  /** The ancestors that a rebuild reaches by several paths. Freed after each, they would cost exponential time. */
+  #forks(): Lineage[] {
+    const reached = new Set<Lineage>([this]);
+    const forks = new Set<Lineage>();
+    for (const node of reached) {
+      if (node.#all().every((partition) => node.#holdings.isHeld(partition))) continue;
+      for (const parent of node.#parents) (reached.has(parent) ? forks : reached).add(parent);
+    }
+    return [...forks];
   }
 
   async #buildOne(partition: number, executorId: number, options: CallOptions): Promise<void> {

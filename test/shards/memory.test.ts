@@ -85,6 +85,15 @@ test('uncached shards are computed again for each use, until they are cached', a
   expect([await held(), await shards.count()]).toEqual([3, 15]);
 });
 
+test('shards that a rebuild needs by several paths are computed once', async () => {
+  const source = await XShards.generate(() => [{ a: Math.random() }], { ...on, partitions: 1 });
+  const [left, right] = [await source.select('a'), await source.rename({ a: 'b' })];
+  const pair = await left.zip(right);
+  await Promise.all([source, left, right, pair].map((shards) => shards.uncache()));
+  const [{ a, b }] = await pair.head();
+  expect(a).toBe(b);
+});
+
 test('a failed operation leaves nothing behind', async () => {
   await untilHeld(0);
   const failing = XShards.generate((partition) => (partition < 7 ? [{ partition }] : null), on);
