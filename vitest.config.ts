@@ -6,7 +6,7 @@ export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     // These need more than `npm ci`, and have commands of their own.
-    exclude: ['**/node_modules/**', 'test/interop/**', 'test/engines/**', 'test/viewers/**'],
+    exclude: ['**/node_modules/**', 'test/install/**', 'test/interop/**', 'test/engines/**', 'test/viewers/**'],
     // A guard against a hang, not a measure of speed.
     testTimeout: 120_000,
     hookTimeout: 120_000,
