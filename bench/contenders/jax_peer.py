@@ -131,7 +131,7 @@ def main(name, folder):
         state, loss = update(state, data, next(batches).astype(np.int32))
         return loss
 
-    print(timed(step, 1), flush=True)
+    print("{}", flush=True)
     for line in sys.stdin:
         print(timed(step, int(line)), flush=True)
 

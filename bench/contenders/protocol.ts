@@ -1,6 +1,6 @@
 /**
- * A contender is a process that trains one workload on request. It reports its first step unasked; then each line on
- * its input asks for a number of steps, and is answered by one line of JSON.
+ * A contender is a process that trains one workload on request. It prints `{}` once it has its data and its model; then
+ * each line on its input asks for a number of steps, and is answered by one line of JSON.
  */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -25,6 +25,7 @@ export function report(figures: Report | Summary): void {
 }
 
 export async function* requestedSteps(): AsyncGenerator<number, void> {
+  report({});
   for await (const line of createInterface({ input: process.stdin })) yield Number(line);
 }
 

@@ -123,13 +123,12 @@ def main(name, folder, processes):
             os._exit(0)
         follower = os.fdopen(writing, "w")
     step = trainer(name, folder, 0, int(processes))
-    line = "1\n"
-    while line:
+    print("{}", flush=True)
+    for line in sys.stdin:
         if follower:
             follower.write(line)
             follower.flush()
         print(timed(step, int(line)), flush=True)
-        line = sys.stdin.readline()
     os._exit(0)
 
 

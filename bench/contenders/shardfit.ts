@@ -11,7 +11,13 @@ const data = await shardsOf(cluster, workload, readDataset(folder, workload));
 const estimator = estimatorOf(workload);
 const requests = requestedSteps();
 
-let round = { steps: 1, last: 1, start: performance.now(), seconds: 0 };
+let round = { steps: 0, last: 0, start: 0, seconds: 0 };
+
+async function beginRound(): Promise<boolean> {
+  const { value: steps } = await requests.next();
+  if (steps) round = { steps, last: round.last + steps, start: performance.now(), seconds: 0 };
+  return Boolean(steps);
+}
 
 /** It stops the clock itself, because an action first fetches the weights, which only the pause calls for. */
 const roundOver: Trigger = {
@@ -25,11 +31,10 @@ const roundOver: Trigger = {
 
 async function pause({ loss = Number.NaN, stop }: ActionContext): Promise<void> {
   report({ steps: round.steps, seconds: round.seconds, loss });
-  const { value: steps } = await requests.next();
-  if (steps) round = { steps, last: round.last + steps, start: performance.now(), seconds: 0 };
-  else stop();
+  if (!(await beginRound())) stop();
 }
 
+if (!(await beginRound())) process.exit();
 const { epochs, iteration } = await estimator.fit(data, {
   ...fitOptions(workload),
   endTrigger: new MaxIteration(1e9),

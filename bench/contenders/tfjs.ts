@@ -36,5 +36,4 @@ async function train(wanted: number): Promise<void> {
   tf.dispose([y, ...x]);
 }
 
-await train(1);
 for await (const steps of requestedSteps()) await train(steps);

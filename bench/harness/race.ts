@@ -25,6 +25,7 @@ export interface Pace {
 
 /** Thread pools spin for a moment after their last task, which must not count against the next contender. */
 const settleMilliseconds = 100;
+const warmUpSeconds = 1;
 
 class Runner {
   readonly #child;
@@ -51,10 +52,14 @@ class Runner {
     return line.value.startsWith('{') ? JSON.parse(line.value) : this.nextReport();
   }
 
+  async run(steps: number): Promise<Report> {
+    this.#child.stdin.write(`${steps}\n`);
+    return this.nextReport();
+  }
+
   /** Trains for about `seconds`, judging the pace from an earlier report. */
   async train(seconds: number, earlier: Report): Promise<Report> {
-    this.#child.stdin.write(`${Math.ceil((seconds * earlier.steps) / earlier.seconds)}\n`);
-    return this.nextReport();
+    return this.run(Math.ceil((seconds * earlier.steps) / earlier.seconds));
   }
 
   get peakMegabytes(): number {
@@ -69,23 +74,25 @@ class Runner {
   }
 }
 
-/** Starts and warms up the contenders one by one, then lets them take turns, so that a noisy spell hits them all. */
+/** Warms up the contenders one by one, then lets them take turns, so that a noisy spell hits them all. */
 export async function race(
   workload: string,
   commands: ReadonlyMap<string, Command>,
   pace: Pace,
 ): Promise<Map<string, Result>> {
   const folder = mkdtempSync(join(tmpdir(), 'shardfit-bench-'));
-  const runners: Runner[] = [];
+  const runners = new Map<string, Runner>();
   try {
     writeDataset(folder, workloads[workload]);
+    for (const [name, command] of commands) runners.set(name, new Runner(command, workload, folder));
+    await Promise.all([...runners.values()].map((runner) => runner.nextReport()));
     const entries = [];
-    for (const [name, command] of commands) {
-      const runner = new Runner(command, workload, folder);
-      runners.push(runner);
-      const first = await runner.nextReport();
+    for (const [name, runner] of runners) {
+      const first = await runner.run(1);
       let warm = first;
-      for (const share of [0.1, 0.3, 0.6]) warm = await runner.train(pace.seconds * share, warm);
+      for (const end = performance.now() + 1000 * warmUpSeconds; performance.now() < end; ) {
+        warm = await runner.train(warmUpSeconds / 4, warm);
+      }
       entries.push({ name, runner, first, warm, rounds: [] as Report[] });
     }
     for (let round = 0; round < pace.rounds; round++) {
@@ -101,7 +108,7 @@ export async function race(
     }
     return results;
   } finally {
-    await Promise.all(runners.map((runner) => runner.stop()));
+    await Promise.all([...runners.values()].map((runner) => runner.stop()));
     rmSync(folder, { recursive: true });
   }
 }
