@@ -100,6 +100,7 @@ describe('epochs and history', () => {
       .split('\n');
     write.mockRestore();
     expect(lines.filter((line) => /^epoch \d.*loss.*accuracy/i.test(line))).toHaveLength(2);
+    expect(lines).toContainEqual(expect.stringMatching(/One of 2 executors holds .*repartition\(2\)/));
   });
 
   test('each fit reads anew which layers are trainable, the weights and the clipping', async () => {

@@ -84,6 +84,15 @@ test('a loss that stops being finite ends the fit and names the step', async () 
   expect(weightsOf(model).every(Number.isFinite)).toBe(true);
 });
 
+test('a gradient that is not finite fails the fit at its last step too, and spares the model', async () => {
+  const model = tf.sequential({ layers: [tf.layers.dense({ inputShape: [3], units: 1, kernelInitializer: 'zeros' })] });
+  const estimator = Estimator.fromModel({ model, loss: (_, outputs) => outputs.square().sum(1).sqrt() });
+  await expect(estimator.fit(data, { ...QUIET, batchSize: 40 })).rejects.toThrow(
+    'gradient became NaN or infinite at step 1',
+  );
+  expect([...weightsOf(model)]).toEqual([0, 0, 0, 0]);
+});
+
 test('a model that cannot be traced trains on the tfjs engine, with one warning that names the cause', async () => {
   const module = new URL('scripts/peeking-layer.mjs', import.meta.url);
   const { PeekingLayer } = await import(module.href);

@@ -31,6 +31,11 @@ export interface ActionContext extends Progress {
   readonly fit: FitControls;
 }
 
+export interface Divergence {
+  readonly iteration: number;
+  readonly what: string;
+}
+
 /** What ready-made actions may do beyond a user's own. */
 export interface FitControls {
   readonly settings: Settings;
@@ -38,8 +43,8 @@ export interface FitControls {
   readonly signature: Signature;
   /** When set, each weight's `average` follows it, with this decay after the given number of steps. */
   decayAt?: (iteration: number) => number;
-  /** Set after a step whose loss was not finite. The fit fails unless an action clears it. */
-  divergence?: { readonly iteration: number; readonly loss: number };
+  /** Set after a step whose loss or gradient was not finite. The fit fails unless an action clears it. */
+  divergence?: Divergence;
   weights(): Promise<readonly WeightState[]>;
   replace(weights: readonly WeightState[]): Promise<void>;
   /** Absent without validation data. */

@@ -86,6 +86,8 @@ async function fit(
   });
   if (checkpoint) emit({ kind: 'note', message: `Resuming from the checkpoint of step ${checkpoint.iteration}.` });
   if (movedTo) emit({ kind: 'note', message: `The checkpoints of an earlier run are now in ${movedTo}.` });
+  const imbalance = describeImbalance(feed.sizes, driver.members.length);
+  if (imbalance) emit({ kind: 'note', message: imbalance });
   cleanup.add(driver.onMembership(emit));
   const session = new TrainingSession(driver, feed, setup, weights, ({ replayed, seconds }) => {
     const { iteration } = memory.standing;
@@ -107,6 +109,18 @@ async function fit(
     validation: scorer && { scorer, when: options.validationTrigger ?? everyEpoch },
     checkpoints: checkpointer && { checkpointer, when: options.checkpointTrigger ?? everyEpoch },
   }).run();
+}
+
+/** Batches follow the partitions, so only the user can spread them differently without changing the result. */
+function describeImbalance(sizes: readonly number[], executors: number): string | undefined {
+  const shares = new Array<number>(executors).fill(0);
+  for (const [partition, rows] of sizes.entries()) shares[partition % executors] += rows;
+  const largest = Math.max(...shares) / shares.reduce((total, rows) => total + rows);
+  if (largest * executors < 1.5) return undefined;
+  return (
+    `One of ${executors} executors holds ${Math.round(100 * largest)}% of the rows, and the others wait for it. ` +
+    `data.repartition(${executors * Math.ceil(sizes.length / executors)}) evens that out.`
+  );
 }
 
 /** A trigger that waits for a score which never comes would never fire. */

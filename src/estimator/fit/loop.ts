@@ -6,6 +6,7 @@ import { lossBehind } from '../../cluster/failure.ts';
 import type { EpochRecord, FitEvent } from '../../summary/events.ts';
 import type { Block, TrainingSetup, WeightState } from '../../training/protocol.ts';
 import type { TrainingSession } from '../../training/session.ts';
+import type { Divergence } from '../actions/action.ts';
 import type { FitOptions } from '../options.ts';
 import { loadIntoModel } from '../programs.ts';
 import type { Scorer } from '../scorer.ts';
@@ -120,7 +121,14 @@ export class FitLoop {
     const event = ledger.enterBlock(block, outcome);
     this.#pace.record(event.losses.length, outcome.seconds);
     const bad = event.losses.findIndex((loss) => !Number.isFinite(loss));
-    if (bad >= 0) this.#actions.controls.divergence = { iteration: block.iteration + bad + 1, loss: event.losses[bad] };
+    const { controls } = this.#actions;
+    if (bad >= 0)
+      controls.divergence = { iteration: block.iteration + bad + 1, what: `loss became ${event.losses[bad]}` };
+    // The next loss would show it, but there may be no next step, and a checkpoint must not hold such weights.
+    else if (!Number.isFinite(event.gradientNorm ?? 0)) {
+      controls.divergence = { iteration: event.iteration, what: 'gradient became NaN or infinite' };
+      this.#standing.loss = Number.NaN;
+    }
     emit(event);
     await this.#callbacks.afterSteps(event, block.place, setup.batchSize);
   }
@@ -226,7 +234,8 @@ export class FitLoop {
     const isOnDriver = !(error instanceof ExecutorError) && !lossBehind(error);
     const { ledger } = this.#parts;
     if (this.#standing.soFar.rows === ledger.rows) ledger.closeEpoch();
-    if (isOnDriver) await this.#keepFallback().catch(() => {});
+    const latest = isOnDriver ? await this.#parts.session.weights().catch(() => undefined) : undefined;
+    if (latest?.every(({ values }) => values.every(Number.isFinite))) await this.#keepFallback();
     if (!this.#fallback) return;
     this.#parts.memory.standing = this.#fallback.standing;
     await this.#adopt(this.#fallback.weights);
@@ -241,9 +250,9 @@ export class FitLoop {
 
 const ABORTED = 'the abort signal';
 
-function divergenceError({ iteration, loss }: { iteration: number; loss: number }, epoch: number): Error {
+function divergenceError({ iteration, what }: Divergence, epoch: number): Error {
   return new Error(
-    `The loss became ${loss} at step ${iteration}, in epoch ${epoch}. Lower the learning rate, set clipNorm, ` +
+    `The ${what} at step ${iteration}, in epoch ${epoch}. Lower the learning rate, set clipNorm, ` +
       'or scale the features; the action RecoverFromDivergence goes on from earlier weights instead.',
   );
 }
