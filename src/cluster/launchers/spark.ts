@@ -1,4 +1,3 @@
-import { rmSync } from 'node:fs';
 import { mkdtemp, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -8,7 +7,7 @@ import { requestedMebibytes } from '../resources.ts';
 import { BUNDLED_PACKAGE, writeBundle } from './bundle.ts';
 import { executorScript } from './installation.ts';
 import type { Job, Launcher, LaunchPlan } from './launcher.ts';
-import { requireProgram } from './program.ts';
+import { requireProgram, TetheredProgram } from './program.ts';
 import { RESTARTING, submit } from './submission.ts';
 
 const ARCHIVE_NAME = 'shardfit';
@@ -78,11 +77,7 @@ async function start(options: SparkClusterOptions, plan: LaunchPlan): Promise<Jo
   await requireProgram(sparkSubmit, 'Install Spark, and set SPARK_HOME or the sparkSubmit option.');
 
   const folder = await mkdtemp(join(tmpdir(), 'shardfit-spark-'));
-  const removeFolder = (): void => {
-    process.off('exit', removeFolder);
-    rmSync(folder, { recursive: true, force: true });
-  };
-  process.on('exit', removeFolder);
+  const removal = TetheredProgram.whenReleased(['rm', '-rf', folder]);
   try {
     const application = join(folder, 'shardfit_executors.py');
     await writeFile(application, APPLICATION);
@@ -107,9 +102,9 @@ async function start(options: SparkClusterOptions, plan: LaunchPlan): Promise<Jo
       ],
       plan,
     );
-    return { ...job, stop: () => job.stop().finally(removeFolder) };
+    return { ...job, stop: () => job.stop().finally(() => removal.release()) };
   } catch (error) {
-    removeFolder();
+    await removal.release();
     throw error;
   }
 }
