@@ -3,6 +3,7 @@ import duckdb from '@duckdb/node-bindings';
 import { Field, makeData, RecordBatch, Schema, Struct, Table } from 'apache-arrow';
 import type { Database, DatabaseContext } from './database.ts';
 import { fillVector, sqlTypeOf } from './from-arrow.ts';
+import { freeResults, noteValues } from './garbage.ts';
 import { scratchPath } from './scratch.ts';
 import { identifier } from './sql.ts';
 import { type Collector, collectorFor } from './to-arrow.ts';
@@ -20,7 +21,9 @@ export interface Chunk {
 function opened(owner: duckdb.DataChunk): Chunk {
   const length = duckdb.data_chunk_get_column_count(owner);
   const vectors = Array.from({ length }, (_, column) => duckdb.data_chunk_get_vector(owner, column));
-  return { vectors, count: duckdb.data_chunk_get_size(owner), owner };
+  const count = duckdb.data_chunk_get_size(owner);
+  noteValues(count * length);
+  return { vectors, count, owner };
 }
 
 let instance: Promise<duckdb.Database> | undefined;
@@ -54,6 +57,7 @@ export async function withConnection<Result>(
   } finally {
     signal?.removeEventListener('abort', interrupt);
     duckdb.disconnect_sync(handle);
+    freeResults();
   }
 }
 

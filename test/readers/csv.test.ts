@@ -37,6 +37,7 @@ describe('files as people save them', () => {
     ['thousands points', semicolons.replace('1234', '1.234')],
     ['thousands spaces', semicolons.replace('1234', '1\u00a0234')],
     ['thousands commas', clean.replace('1234.5', '"1,234.5"')],
+    ['full-width digits', clean.replace('1234.5', '１２３４．５')],
     ['a typographic minus', clean.replace('-0.', '−0.')],
     ['spaces around fields', clean.replace(/,(?! )/g, '  ,  ')],
     ['empty rows', `\n${clean.replace('31\n', '31\n\n  \n,,,\n')},,,\n\n`],
@@ -70,6 +71,7 @@ describe('files as people save them', () => {
     ['a,b\nx,12\ny,"1,234"\n', /line 3: "1,234" in column "b".*decimal/],
     ['a;b\nx;1.234\n', /line 2: "1.234".*decimal/],
     [clean.replace('\n', '\n,,EUR,day\n'), /line 2.*skipBelowHeader/],
+    ['city,people\n,1000s\nOslo,700\nBern,130\n', /line 2.*skipBelowHeader/],
     [`Item,,Sale,\n${clean}`, /line 1|line 2.*skipRows/],
     [`${clean}Total,,1234.25,\n`, /line 5.*skipFooter/],
     ['0,1,2\n5,3,9\n4,4,1\n', /line 1.*header: true/],
@@ -91,6 +93,12 @@ describe('files as people save them', () => {
   ])('%j stays text, with a warning', async (values, message) => {
     const { columns, warnings } = await read(`v,n\n${values.map((value) => `${value},1\n`).join('')}`);
     expect([columns.v, warnings]).toEqual([values, [expect.stringMatching(message)]]);
+  });
+
+  test('a column of dates that a spreadsheet saved as numbers gets a warning', async () => {
+    expect((await read('order date,update\n45293,45293\n')).warnings).toEqual([
+      expect.stringMatching(/"order date".*count of days/),
+    ]);
   });
 
   test('NA is missing in text where the file uses it so, but not among country codes', async () => {
@@ -208,6 +216,41 @@ describe('partitions', () => {
       },
     );
     await fc.assert(property, { seed: 1, numRuns: 25 });
+  });
+
+  test('blocks that DuckDB converts by itself give what field-by-field typing gives', async () => {
+    const sometimes = (usual, ...odd) =>
+      fc.oneof(
+        { weight: 40, arbitrary: usual },
+        { weight: 1, arbitrary: fc.constantFrom('', '""', 'NA', '"NA"', '?', ...odd) },
+      );
+    const time = fc
+      .date({ min: new Date(0), max: new Date(4e12), noInvalidDate: true })
+      .map((date) => date.toISOString());
+    const row = fc.tuple(
+      sometimes(fc.integer().map(String), '1.5', '"7"', ' 8', '1e3', '-0', '0x10', '1_000'),
+      sometimes(fc.double({ min: -1e6, max: 1e6, noNaN: true }).map(String), '1.', '"1,234.5"', 'inf'),
+      sometimes(
+        time.map((text) => text.slice(0, 10)),
+        '2023-02-30',
+        '2024-1-2',
+      ),
+      sometimes(time, '2024-01-01T24:00:00Z', '2024-01-01T10:00:00+02:00', '2024-01-01T10:00:00.1234Z'),
+      sometimes(fc.constantFrom('plain', '"a,""b""\n"', '5" x', 'NAB'), ' pad ', 'None'),
+    );
+    const property = fc.asyncProperty(
+      fc.array(row, { minLength: 40, maxLength: 80 }),
+      fc.constantFrom('\n', '\r\n'),
+      async (rows, end) => {
+        const content = ['a,b,c,d,e', ...rows].join(end);
+        const options = { header: true, skipBelowHeader: 0, partitions: 4 };
+        // An escape that no field uses keeps every block out of the fast lane.
+        const careful = await read(content.replaceAll('""b""', '\\"b\\"'), { ...options, escape: '\\' });
+        const fast = await read(content, options);
+        expect([fast.types, fast.columns]).toEqual([careful.types, careful.columns]);
+      },
+    );
+    await fc.assert(property, { seed: 1, numRuns: 30 });
   });
 
   test('the default count depends on the data alone', async () => {

@@ -65,6 +65,7 @@ describe('JSON', () => {
     ['[{"a":1},\n{"a":2}', /line 2: the array is not closed/],
     ['[1, 2]', /line 1: "1" is not an object/],
     ['[]', /has no rows/],
+    ['// note\n[{"a":1}]', /line 1: .*not valid JSON/],
     [`{"a":${'['.repeat(50_000)}${']'.repeat(50_000)}}`, /line 1: .*nested more than 32/],
   ])('what is no table is refused (%#)', async (content, message) => {
     await expect(read(content, { skipMalformed: true })).rejects.toThrow(message);

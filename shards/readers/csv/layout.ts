@@ -173,15 +173,15 @@ function isHeader(rows: readonly Row[], names: readonly string[] | undefined, ce
 
 function refuseSecondHeader(rows: readonly Row[], cells: Cells): void {
   if (rows.length < 3) return;
+  const [header, second] = rows;
+  const above = cells.aboveValues(rows, 1);
+  if (above.some(({ kind }) => kind === 'value')) return;
   const named = cells.namedBy(rows, 1);
-  if (
-    named < 2 &&
-    !(
-      named === 1 &&
-      (filledCount(rows[0]) < filledCount(rows[1]) || /^[[(].*[\])]$/.test(cells.aboveValues(rows, 1)[0].text))
-    )
-  )
-    return;
+  // One word above values may be a slip in the data, unless something else sets the row apart.
+  const marks = above.filter(({ text }) => text === '-').length;
+  const isBare = filledCount(second) === named + marks && second.fields.length > filledCount(second);
+  const isApart = filledCount(header) < filledCount(second) || above.some(({ text }) => /^[[(].*[\])]$/.test(text));
+  if (!(named >= 2 || isBare || (named === 1 && isApart))) return;
   throw new Ambiguity(
     rows[1],
     'has text above columns of values. If it holds the column names, pass the number of lines above it as `skipRows`. ' +

@@ -33,6 +33,8 @@ export async function readJson(paths: Paths, options?: TextReadOptions): Promise
   );
   const fields = new Map([...keys].map(([name, key]) => [name, keyed.get(key)]));
   const { name: first } = bodies[0].file;
+  const malformed = surveys.find((survey) => survey.malformed)?.malformed;
+  if (fields.size === 0 && malformed) throw await faultError('readJson', malformed);
   if (fields.size === 0)
     throw new Error(`readJson: ${first} has no rows. Each must be a JSON object with at least one key.`);
   const names = read.columnsAmong([{ file: bodies[0].file, names: [...fields.keys()] }]);

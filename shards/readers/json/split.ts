@@ -23,6 +23,8 @@ export interface JsonSurvey {
   readonly structure: Structure;
   readonly hasLongNumbers: boolean;
   readonly fault?: Fault;
+  /** The first line that may be skipped. */
+  readonly malformed?: Fault;
 }
 
 export interface JsonRequest extends TextRequest<JsonLayout> {
@@ -112,6 +114,7 @@ export function surveyBlocks(blocks: readonly Body<JsonLayout>[], context: TaskC
 
       if (firstMalformed && !firstMalformed.skippable) return stopAt(firstMalformed.lines, firstMalformed.problem);
       survey = {
+        malformed: survey.malformed ?? (firstMalformed && stopAt(firstMalformed.lines, firstMalformed.problem).fault),
         structure: found instanceof Map ? mergeStructures(survey.structure, found) : survey.structure,
         hasLongNumbers: survey.hasLongNumbers || /[:,[]\s*-?\d{16,}\s*[,\]}]/.test(bytes.toString('latin1')),
       };

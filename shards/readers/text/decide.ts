@@ -93,6 +93,9 @@ const KINDS = [
 ];
 const VALUE_SHAPES = Object.values(Shape).filter((shape) => shape <= Shape.word);
 const FRACTIONS = NUMBERS.filter((shape) => shape >= Shape.real);
+const NAMED_DATE = /(^|[^a-z])[dD]ate([^a-z]|$)|Date$|DATE/;
+/** 1982 to 2064, counted from 1900. */
+const SERIAL_DATE = /^[345]\d{4}$/;
 const TEXT: Partial<Reading> = { type: 'string' };
 
 class Column {
@@ -177,6 +180,19 @@ class Column {
         this.#errors,
         this.#example(open),
         "may be a fraction or thousands. Pass decimal: '.' or decimal: ','",
+      );
+    }
+    if (
+      !this.rules.type &&
+      this.only([Shape.int32]) &&
+      NAMED_DATE.test(this.rules.name) &&
+      SERIAL_DATE.test(this.#example([Shape.int32]).text)
+    ) {
+      const advice = "Save the column as dates, or set its `dtype` to 'int32' to keep the numbers";
+      this.#report(
+        this.#warnings,
+        this.#example([Shape.int32]),
+        `may be a date as a spreadsheet's count of days. ${advice}`,
       );
     }
     const type = this.has(Shape.int64) && !hasFractions ? 'int64' : this.only([Shape.int32]) ? 'int32' : 'float64';

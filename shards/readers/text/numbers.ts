@@ -11,7 +11,7 @@ const NOT_FINITE = /^([+-]?)(?:nan|(inf|infinity|∞))$/i;
 
 /** Reads any spelling of a number. The column's decimal mark settles 1.234 and 1,234. */
 export function readNumber(spelled: string, decimal: Spelling['decimal']): Value | undefined {
-  const text = spelled.replace('\u2212', '-');
+  const text = (/[０-９]/.test(spelled) ? spelled.normalize('NFKC') : spelled).replace('\u2212', '-');
   if (EITHER.test(text)) {
     const mark = text[text.length - 4];
     const number = Number(text.replace(mark, mark === decimal ? '.' : ''));
