@@ -7,7 +7,7 @@ import { EXIT, messageOf, Stopped } from '../failure.ts';
 import type { Part } from './format.ts';
 import { type Catalogue, type Maker, makePart } from './part.ts';
 
-/** Below this, starting more processes and sending gradients between them costs more than it saves. */
+/** Below this, batches are so small that sharing one between processes or threads costs more than it saves. */
 const BYTES_FOR_SEVERAL_EXECUTORS = 16 * 2 ** 20;
 
 type Start = () => Promise<Cluster>;
@@ -37,14 +37,13 @@ export const CLUSTERS: Catalogue<Start> = {
 };
 
 /** One executor for small files, and otherwise one for each core. */
-export function localClusterFor(paths: string | readonly string[], executors?: number): Part {
-  if (executors !== undefined) return { local: { executors } };
+export function localClusterFor(paths: string | readonly string[]): Part {
   const sizes = [paths].flat().map((path) => {
     const found = statSync(path, { throwIfNoEntry: false });
     return found?.isFile() ? found.size : Infinity;
   });
   return sizes.reduce((sum, size) => sum + size, 0) < BYTES_FOR_SEVERAL_EXECUTORS
-    ? { local: { executors: 1 } }
+    ? { local: { executors: 1, threads: 1 } }
     : 'local';
 }
 

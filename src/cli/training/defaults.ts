@@ -42,7 +42,7 @@ export function trainingWithDefaults(
   const has = (name: string): boolean => actions.some((action) => isNamed(action, name));
   // The best validation may come before pruning is done.
   const keep = has('MovingAverage') ? 'average' : validates && !has('Prune') ? 'best' : 'last';
-  const batchSize = Math.min(1024, Math.max(32, 2 ** Math.round(Math.log2(rows / STEPS_IN_AN_EPOCH))));
+  const batchSize = Math.min(1024, Math.max(64, 2 ** Math.round(Math.log2(rows / STEPS_IN_AN_EPOCH))));
   return {
     ...(training.batchSizePerExecutor === undefined && { batchSize }),
     ...(triggers?.end === undefined && { epochs: MOST_EPOCHS, patience: validates && !has('Prune') ? PATIENCE : 0 }),

@@ -1,6 +1,7 @@
 /** A job's way from what was written to the library's objects. All that needs no data is checked before any is read. */
+import { bestValidation } from '../../../triggers/index.ts';
 import type { Action } from '../../estimator/actions/action.ts';
-import { EarlyStopping, MaxEpoch, type Metric, type Optimizer, Or, type Trigger } from '../../index.ts';
+import { MaxEpoch, type Metric, type Optimizer, Or, type Trigger } from '../../index.ts';
 import { actionCatalogue, METRICS, OPTIMIZERS, SCHEDULES, TRIGGERS } from '../job/catalogue.ts';
 import { JobFault } from '../job/fault.ts';
 import { JOB_VERSION, type Job, type Part } from '../job/format.ts';
@@ -66,11 +67,9 @@ export function objectsOf(job: CompleteJob): JobObjects {
   const { triggers = {}, training: { epochs, patience, bestBy } = {} } = job;
   const trigger = (key: keyof typeof triggers): Trigger | undefined =>
     triggers[key] === undefined ? undefined : makePart(TRIGGERS, triggers[key], ['triggers', key]);
-  const ends = [
-    trigger('end'),
-    epochs && new MaxEpoch(epochs),
-    patience && new EarlyStopping({ patience, metric: bestBy }),
-  ].filter((end) => typeof end === 'object');
+  const ends = [trigger('end'), epochs && new MaxEpoch(epochs), patience && withoutGainFor(patience, bestBy)].filter(
+    (end) => typeof end === 'object',
+  );
   return {
     optimizer: optimizerOf(job.optimizer, job.schedule),
     metrics: makeParts(METRICS, job.metrics ?? [], ['metrics']),
@@ -92,4 +91,19 @@ function optimizerOf(optimizer: Part, schedule: Part): Optimizer {
   return makePart(OPTIMIZERS, withOption(optimizer, { schedule: makePart(SCHEDULES, schedule, ['schedule']) }), [
     'optimizer',
   ]);
+}
+
+const LEAST_GAIN = 0.002;
+
+/** Like `EarlyStopping`, but a gain is measured against the score's size, since the job may be in any units. */
+function withoutGainFor(patience: number, metric = 'loss'): Trigger {
+  return {
+    scores: [metric],
+    fires: (progress) => {
+      const size = Math.abs(bestValidation(progress, metric).best?.scores[metric] ?? 0);
+      return bestValidation(progress, metric, size * LEAST_GAIN).since >= patience;
+    },
+    horizon: () => ({}),
+    toString: () => `no gain in ${metric} for ${patience} validations`,
+  };
 }
