@@ -89,6 +89,10 @@ test('a program holds no weights', async () => {
   expect(program.graphs[0].onnx.length).toBeLessThan(20_000);
 });
 
+test('gradients too large to copy out of ONNX Runtime are written in place', async () => {
+  await expectSameAsTfjs({ model: chain([300], dense(200)) }, { rowCounts: [2] });
+});
+
 test('each compilation reads anew what is trainable, and lists the weights in the same order', async () => {
   const model = chain([2], dense(3), layers.batchNormalization(), dense(2));
   const namesOf = async () => (await compiling({ model })).program.signature.weights.map(({ name }) => name);

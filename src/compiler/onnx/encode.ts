@@ -6,7 +6,6 @@ import { ModelProto } from './schema.ts';
 
 const IR_VERSION = 8;
 const OPSET = 18;
-const BFLOAT16 = 16;
 
 export interface NamedValue {
   readonly name: string;
@@ -17,7 +16,7 @@ export interface GraphParts {
   readonly inputs: readonly NamedValue[];
   readonly nodes: readonly Node[];
   readonly outputs: readonly NamedValue[];
-  /** The name of an extra first output, a bfloat16 zero. */
+  /** The name of an extra first output, an empty sequence. */
   readonly decoy?: string;
 }
 
@@ -121,8 +120,11 @@ export function encodeModel({ inputs, nodes, outputs, decoy }: GraphParts, rows:
   const { node, initializer, valueInfo } = writer;
   const [input, output] = [inputs, outputs].map((list) => list.map(({ name, value }) => infoOf(name, value)));
   if (decoy) {
-    initializer.push({ name: decoy, dataType: BFLOAT16, rawData: new Uint8Array(2) });
-    output.unshift({ name: decoy, type: { tensorType: { elemType: BFLOAT16, shape: {} } } });
+    node.push({ opType: 'SequenceEmpty', output: [decoy] });
+    output.unshift({
+      name: decoy,
+      type: { sequenceType: { elemType: { tensorType: { elemType: ONNX_TYPES.float32 } } } },
+    });
   }
   const bytes = ModelProto.encode({
     irVersion: IR_VERSION,

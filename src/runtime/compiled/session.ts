@@ -20,7 +20,7 @@ const ERRORS_ONLY = 3;
 const DECOY_FROM_ELEMENTS = 50_000;
 
 function ignoreDecoy(error: Error): void {
-  if (!error.message.startsWith('Tensor type (16) is not supported')) throw error;
+  if (!error.message.startsWith('Non tensor type')) throw error;
 }
 
 export async function openSession(graph: Graph, buffers: Buffers, threads: number): Promise<Session> {
