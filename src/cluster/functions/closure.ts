@@ -10,9 +10,12 @@ export function readClosure(fn: object, names: readonly string[]): Map<string, u
   const session = new Session();
   const post = <Result>(method: string, params: object): Result => {
     let answer: [Error | null, unknown] = [null, undefined];
-    session.post(method, params, (...given) => {
-      answer = [given[0], given[1]];
-    });
+    const send = (): void =>
+      session.post(method, params, (...given) => {
+        answer = [given[0], given[1]];
+      });
+    if ('deno' in process.versions) withTicksAtOnce(send);
+    else send();
     if (answer[0]) throw answer[0];
     return answer[1] as Result;
   };
@@ -49,4 +52,17 @@ export function readClosure(fn: object, names: readonly string[]): Map<string, u
     session.disconnect();
     Reflect.deleteProperty(globalThis, Symbol.for(SLOT));
   }
+}
+
+/** Deno, which runs the notebooks, has the inspector's answer at once too, but hands it over on the next tick. */
+function withTicksAtOnce(act: () => void): void {
+  const { nextTick } = process;
+  const ticks: (() => void)[] = [];
+  process.nextTick = (tick, ...args) => ticks.push(() => tick(...args));
+  try {
+    act();
+  } finally {
+    process.nextTick = nextTick;
+  }
+  for (const tick of ticks) tick();
 }

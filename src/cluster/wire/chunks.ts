@@ -54,7 +54,9 @@ export class ChunkDecoder {
   }
 
   #decode(message: Buffer): { value: unknown } {
-    const deserializer = new OwningDeserializer(message.subarray(PREFIX_BYTES));
+    // Deno, which runs the notebooks, reads typed arrays from the wrong place unless the view starts its buffer.
+    const deserializer = new OwningDeserializer(message.byteOffset === 0 ? message : new Uint8Array(message));
+    deserializer.readRawBytes(PREFIX_BYTES);
     deserializer.readHeader();
     return { value: deserializer.readValue() };
   }
