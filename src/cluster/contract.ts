@@ -3,6 +3,7 @@
  * Inputs and results cross the wire by structured clone, so Map, BigInt and typed arrays survive.
  */
 
+/** One executor process. */
 export interface ExecutorInfo {
   /** Never reused: a restarted executor has a new id. */
   readonly id: number;

@@ -6,14 +6,17 @@ export const TOKEN_VARIABLE = 'SHARDFIT_TOKEN';
 /** The exit code of an executor that had joined and is worth starting again: EX_TEMPFAIL. */
 export const EXIT_RESTART = 75;
 
-/** An executor as its peers know it. */
-export interface Contact extends ExecutorInfo {
+/** Where an executor listens for its peers. */
+export interface PeerAddress {
   readonly url: string;
+  /** A Unix socket, for those on its host. */
+  readonly nearby?: string;
 }
 
-export interface Application extends Omit<Member, 'id'> {
-  readonly url: string;
-}
+/** An executor as its peers know it. */
+export interface Contact extends ExecutorInfo, PeerAddress {}
+
+export interface Application extends Omit<Member, 'id'>, PeerAddress {}
 
 /** The first message of a connection that has proved the token: what the connection is for. */
 export type Greeting =

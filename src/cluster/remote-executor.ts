@@ -27,10 +27,10 @@ export class RemoteExecutor {
   #missedBeats = 0;
 
   constructor(id: number, application: Application, connection: Connection, traffic: Traffic, events: RemoteEvents) {
-    const { host, pid, threads, memoryBytes, url } = application;
+    const { host, pid, threads, memoryBytes, url, nearby } = application;
     this.info = Object.freeze({ id, host, pid });
     this.member = { ...this.info, threads, memoryBytes };
-    this.contact = { ...this.info, url };
+    this.contact = { ...this.info, url, nearby };
     this.#events = events;
     this.calls = new Calls((request) => this.send(request));
     this.closed = new Promise((resolve) => connection.ws.once('close', () => resolve()));

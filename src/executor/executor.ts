@@ -4,7 +4,7 @@ import { inspect } from 'node:util';
 import { Worker } from 'node:worker_threads';
 import type { Member } from '../cluster/contract.ts';
 import { lossBehind } from '../cluster/failure.ts';
-import type { Contact, Greeting, Reply, Request, ToDriver, ToExecutor } from '../cluster/protocol.ts';
+import type { Contact, Greeting, PeerAddress, Reply, Request, ToDriver, ToExecutor } from '../cluster/protocol.ts';
 import { EXIT_RESTART } from '../cluster/protocol.ts';
 import { isLoopback, parseUrl, resolveAddress, urlOf } from '../cluster/wire/address.ts';
 import { type Credentials, dial } from '../cluster/wire/dial.ts';
@@ -37,7 +37,7 @@ export class Executor {
   readonly #settings: ExecutorSettings;
   /** Peers may dial before the driver's welcome has been read. */
   readonly #afterWelcome: (() => void)[] = [];
-  #url: string | undefined;
+  #address: PeerAddress | undefined;
   #link: Link<ToDriver, ToExecutor> | undefined;
   #joined: { self: Member; mesh: Mesh; runner: TaskRunner } | undefined;
 
@@ -54,8 +54,8 @@ export class Executor {
       patienceMs: waitSeconds * 1000,
       answerMs: Math.max(waitSeconds, MIN_ANSWER_SECONDS) * 1000,
       greeting: async (localAddress) => {
-        this.#url ??= await this.#listen(localAddress);
-        const application = { host: hostname(), pid: process.pid, threads, memoryBytes, url: this.#url };
+        this.#address ??= await this.#listen(localAddress);
+        const application = { host: hostname(), pid: process.pid, threads, memoryBytes, ...this.#address };
         return { role: 'executor', application };
       },
     });
@@ -73,17 +73,17 @@ export class Executor {
   }
 
   /** By default, peers are told the address through which this host reaches the driver. */
-  async #listen(localAddress: string): Promise<string> {
+  async #listen(localAddress: string): Promise<PeerAddress> {
     const { driver, token, advertise } = this.#settings;
     const host = advertise ? resolveAddress(advertise) : localAddress;
     const { host: driverHost, secure } = parseUrl(driver);
     // A plain driver on loopback, as behind a tunnel, has not opted out of TLS on the network.
     const tls = secure || (isLoopback(driverHost) && !isLoopback(host));
     const onConnection = (connection: Connection, greeting: Greeting): void => this.#acceptPeer(connection, greeting);
-    const { port } = await listen({ host, port: 0, token, tls, onConnection }).catch((error: Error) => {
+    const { port, nearby } = await listen({ host, port: 0, token, tls, nearby: true, onConnection }).catch((error: Error) => {
       throw new Error(`Cannot listen for peers on ${host}: ${error.message}. Advertise an address of this host.`);
     });
-    return urlOf(host, port, tls);
+    return { url: urlOf(host, port, tls), nearby };
   }
 
   #receive(message: ToExecutor): void {
@@ -97,7 +97,7 @@ export class Executor {
 
   #welcome(self: Member, peers: Contact[]): void {
     const { driver, token, ca } = this.#settings;
-    const contact = { id: self.id, host: self.host, pid: self.pid, url: this.#url as string };
+    const contact = { id: self.id, host: self.host, pid: self.pid, ...(this.#address as PeerAddress) };
     const mesh = new Mesh(contact, token, (peer) => this.#link?.send({ type: 'unreachable', peer }));
     for (const peer of peers) mesh.add(peer);
     this.#joined = { self, mesh, runner: new TaskRunner(self, mesh, (reply) => this.#link?.send(reply)) };

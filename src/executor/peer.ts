@@ -1,7 +1,7 @@
 import { Calls } from '../cluster/calls.ts';
 import type { CallOptions } from '../cluster/contract.ts';
 import type { Contact, Reply, Request } from '../cluster/protocol.ts';
-import { dial, type Reader } from '../cluster/wire/dial.ts';
+import { type DialOptions, dial, type Reader } from '../cluster/wire/dial.ts';
 import { Link } from '../cluster/wire/link.ts';
 import type { Connection } from '../cluster/wire/ws.ts';
 import { Inbox } from './inbox.ts';
@@ -96,8 +96,12 @@ export class Peer {
 
   async #dial(role: 'calls' | 'stream', reader?: Reader): Promise<Connection | undefined> {
     const { self, token } = this.#settings;
+    const { host, url, nearby } = this.#contact;
+    const options: DialOptions = { url, token, reader, greeting: () => ({ role, from: self }) };
     try {
-      const connection = await dial({ url: this.#contact.url, token, reader, greeting: () => ({ role, from: self }) });
+      // Containers can share a host's name without sharing its sockets.
+      const near = nearby && host === self.host && (await dial({ ...options, nearby }).catch(() => undefined));
+      const connection = near || (await dial(options));
       return this.adopt(connection) ? connection : undefined;
     } catch {
       this.#report();

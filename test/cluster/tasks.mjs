@@ -1,6 +1,7 @@
 // Plain tasks for the tests of the cluster layer. Executors import this file by its URL.
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
+import { Socket } from 'node:net';
 
 export const echo = (input) => input;
 export const describe = (_input, { self }) => ({ ...self, argv: process.argv, token: process.env.SHARDFIT_TOKEN });
@@ -75,6 +76,8 @@ export async function allToAll({ channel, ids, rounds, length }, context) {
 
 /** Resets one of the connections that this executor dialled. The first is the one to the driver. */
 export function dropConnection(choice) {
-  const sockets = process._getActiveHandles().filter((handle) => handle.remotePort && !handle.connecting);
-  sockets.at(choice % sockets.length).resetAndDestroy();
+  const sockets = process._getActiveHandles().filter((handle) => handle instanceof Socket && !handle._isStdio);
+  const socket = sockets.filter(({ connecting }) => !connecting).at(choice % sockets.length);
+  if (socket.remotePort) socket.resetAndDestroy();
+  else socket.destroy();
 }

@@ -24,6 +24,8 @@ export interface Reader {
 
 export interface DialOptions extends Credentials {
   readonly url: string;
+  /** The listener's Unix socket, to use in place of the URL's address. */
+  readonly nearby?: string;
   /** Gets the local address of the connection. */
   greeting(localAddress: string): Greeting | Promise<Greeting>;
   readonly reader?: Reader;
@@ -37,7 +39,8 @@ const MAX_DROPPED_HANDSHAKES = 5;
 
 class DroppedHandshake extends Error {}
 
-function openSocket({ url, token, ca }: DialOptions, onread: OnReadOpts | undefined): Socket {
+function openSocket({ url, nearby, token, ca }: DialOptions, onread: OnReadOpts | undefined): Socket {
+  if (nearby) return connect({ path: nearby, onread });
   const { host, port, secure } = parseUrl(url);
   const target = { host, port, onread };
   const socket = secure

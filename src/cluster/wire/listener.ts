@@ -1,6 +1,7 @@
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { createServer as createHttpServer, type IncomingMessage } from 'node:http';
-import { type AddressInfo, createServer, type Socket } from 'node:net';
+import { createServer as createHttpServer, type IncomingMessage, type Server as WebServer } from 'node:http';
+import { type AddressInfo, createServer, type ListenOptions, type Server, type Socket } from 'node:net';
 import type { Greeting } from '../protocol.ts';
 import { newNonce, sign, splitAnswer, VERSION, verify, versionMismatch, WRONG_TOKEN_CODE } from './handshake.ts';
 import { HANDSHAKE_MS, KEEPALIVE_MS, MAX_HANDSHAKE_BYTES, MAX_UNPROVEN_CONNECTIONS } from './limits.ts';
@@ -12,6 +13,8 @@ export interface ListenerOptions {
   readonly port: number;
   readonly token: string;
   readonly tls: boolean | Certificate;
+  /** Also listens on a Unix socket, which carries bytes within one host at twice the speed of TCP. */
+  readonly nearby?: boolean;
   /** Must attach its listeners before it returns. If it throws, the connection is closed. */
   onConnection(connection: Connection, greeting: Greeting): void;
   onRefusal?(reason: string): void;
@@ -19,6 +22,8 @@ export interface ListenerOptions {
 
 export interface Listener {
   readonly port: number;
+  /** The name of the Unix socket. It is abstract, so no file is left behind, and only Linux has such names. */
+  readonly nearby?: string;
   close(): void;
 }
 
@@ -59,30 +64,21 @@ function challenge({ ws, socket }: Connection, options: ListenerOptions, onProve
 }
 
 /** A TLS socket and the TCP socket under it are different objects with the same ends. */
-function endsOf(socket: Socket): string {
-  return `${socket.remoteAddress} ${socket.remotePort} ${socket.localAddress}`;
+function endsOf(socket: Socket): string | Socket {
+  return socket.remoteAddress ? `${socket.remoteAddress} ${socket.remotePort} ${socket.localAddress}` : socket;
 }
 
 /** Accepts WebSockets and passes on those that prove the token. It never keeps the process alive. */
 export async function listen(options: ListenerOptions): Promise<Listener> {
   const sockets = new Set<Socket>();
-  const unproven = new Map<string, { socket: Socket; deadline: NodeJS.Timeout }>();
-  const forget = (ends: string): void => {
+  const unproven = new Map<string | Socket, { socket: Socket; deadline: NodeJS.Timeout }>();
+  const forget = (ends: string | Socket): void => {
     clearTimeout(unproven.get(ends)?.deadline);
     unproven.delete(ends);
   };
 
   const upgrader = new WebSocketServer({ ...WS_OPTIONS, noServer: true, clientTracking: false });
-  const web = options.tls
-    ? (await import('node:https')).createServer(listenerTls(options.token, options.tls))
-    : createHttpServer();
-  web.on('request', (_request, response) => response.writeHead(426, { connection: 'close' }).end());
-  web.on('tlsClientError', (error: NodeJS.ErrnoException) => {
-    if (error.code?.startsWith('ERR_SSL')) {
-      options.onRefusal?.(`A TLS handshake failed (${error.code}): check the executors' token and URL.`);
-    }
-  });
-  web.on('upgrade', (request: IncomingMessage, socket: Socket, head: Buffer) => {
+  const upgrade = (request: IncomingMessage, socket: Socket, head: Buffer): void => {
     socket.on('error', () => socket.destroy());
     // Any web page can open a WebSocket to loopback, but a browser always says which page it was.
     if ('origin' in request.headers || 'sec-websocket-origin' in request.headers) {
@@ -91,9 +87,9 @@ export async function listen(options: ListenerOptions): Promise<Listener> {
     }
     const ends = endsOf(socket);
     upgrader.handleUpgrade(request, socket, head, (ws) => challenge({ ws, socket }, options, () => forget(ends)));
-  });
+  };
 
-  const server = createServer({ noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEPALIVE_MS }, (socket) => {
+  const admit = (socket: Socket): void => {
     // The oldest goes, so that idle strangers cannot hold every place against an executor.
     if (unproven.size >= MAX_UNPROVEN_CONNECTIONS) {
       const [[oldestEnds, oldest]] = unproven;
@@ -108,16 +104,36 @@ export async function listen(options: ListenerOptions): Promise<Listener> {
       sockets.delete(socket);
       if (unproven.get(ends)?.socket === socket) forget(ends);
     });
-    web.emit('connection', socket);
-  });
-  await once(server.listen(options.port, options.host), 'listening');
-  // A failed accept, as when file descriptors run out, concerns only that dialer, which tries again.
-  server.unref().on('error', (error) => options.onRefusal?.(error.message));
+  };
 
+  const serve = async (web: WebServer, address: ListenOptions): Promise<Server> => {
+    web.on('request', (_request, response) => response.writeHead(426, { connection: 'close' }).end());
+    web.on('tlsClientError', (error: NodeJS.ErrnoException) => {
+      if (error.code?.startsWith('ERR_SSL')) {
+        options.onRefusal?.(`A TLS handshake failed (${error.code}): check the executors' token and URL.`);
+      }
+    });
+    web.on('upgrade', upgrade);
+    const server = createServer({ noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEPALIVE_MS }, (socket) => {
+      admit(socket);
+      web.emit('connection', socket);
+    });
+    await once(server.listen(address), 'listening');
+    // A failed accept, as when file descriptors run out, concerns only that dialer, which tries again.
+    return server.unref().on('error', (error) => options.onRefusal?.(error.message));
+  };
+
+  const { host, port, token, tls } = options;
+  const web = tls ? (await import('node:https')).createServer(listenerTls(token, tls)) : createHttpServer();
+  const server = await serve(web, { host, port });
+  const nearby = options.nearby && process.platform === 'linux' ? `\0shardfit-${randomUUID()}` : undefined;
+  const nearbyServer = nearby ? await serve(createHttpServer(), { path: nearby }) : undefined;
   return {
     port: (server.address() as AddressInfo).port,
+    nearby,
     close(): void {
       server.close();
+      nearbyServer?.close();
       for (const socket of sockets) socket.destroy();
     },
   };
