@@ -35,7 +35,7 @@ async function programOf(model: tf.LayersModel, use: Passes, blocked: boolean): 
 }
 
 function bytesOf({ graphs, blocked }: CompiledProgram): Buffer {
-  return Buffer.from((blocked?.graphs[8] ?? graphs)[0].onnx);
+  return Buffer.concat((blocked?.sparse?.[8] ?? blocked?.graphs[8] ?? graphs).map(({ onnx }) => onnx));
 }
 
 async function stepOf(workload: Workload, model: tf.LayersModel, program: CompiledProgram): Promise<Step> {

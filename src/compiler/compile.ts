@@ -18,6 +18,7 @@ import { inputIdsOf, tensorSlots, weightSlots } from './signature.ts';
 import { withSparseGradients } from './sparse.ts';
 import { encodePlan } from './targets.ts';
 import { type BatchSlots, type Traced, traceConstraints, traceForward, traceTraining } from './trace/trace.ts';
+import { workOf } from './work.ts';
 
 export type { Loss } from '../runtime/model/losses.ts';
 export type { Compiled, CompileRequest } from './request.ts';
@@ -109,6 +110,7 @@ export async function compile(request: CompileRequest): Promise<Compiled> {
     engine: 'compiled',
     signature: { ...slots, weights },
     ...encodePlan(plan, request.stages, request.passes),
+    work: workOf(plan),
     draws: traced.draws,
     constraints: traced.constraints && encodePlan(traced.constraints).graphs[0],
   };

@@ -33,6 +33,9 @@ export type Attribute =
   | { readonly strings: readonly string[] };
 export type Attributes = Readonly<Record<string, Attribute>>;
 
+/** The domain of nodes that the runtime computes itself, between two graphs. */
+export const KERNELS = 'shardfit.kernels';
+
 /** `Reshape` and `Expand` take only their data: the target is the shape of their output. */
 export interface Node {
   readonly op: string;

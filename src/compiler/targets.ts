@@ -1,6 +1,6 @@
 /** The driver does not know its executors' processors, so it encodes a plan for each kind, and they choose. */
 
-import type { CompiledProgram } from '../runtime/programs.ts';
+import type { CompiledProgram, Graph, GraphsByBlock } from '../runtime/programs.ts';
 import { Builder, constant } from './builder.ts';
 import { encodeModel } from './onnx/encode.ts';
 import { hasSpatialNodes, type Passes, passes, specialise } from './passes/index.ts';
@@ -25,10 +25,16 @@ export function encodePlan(
   use: Passes = passes,
 ): Pick<CompiledProgram, 'graphs' | 'stages' | 'blocked'> {
   const { groups, stages } = groupResults(plan, stageCount);
-  const [graphs, ...others] = [undefined, ...(hasSpatialNodes(plan) ? BLOCK_SIZES : [])].map((blockSize) =>
-    cutIntoGraphs(specialise(plan, blockSize, use), groups, use.packGradients),
-  );
-  if (others.length === 0) return { graphs, stages };
-  const bySize = Object.fromEntries(BLOCK_SIZES.map((size, index) => [size, others[index]]));
-  return { graphs, stages, blocked: { probe: blockSizeProbe(), graphs: bySize } };
+  const graphsFor = (blockSize: number | undefined, chosen: Passes): Graph[] =>
+    cutIntoGraphs(specialise(plan, blockSize, chosen), groups);
+  const graphs = graphsFor(undefined, use);
+  if (!hasSpatialNodes(plan)) return { graphs, stages };
+  const byBlock = (chosen: Passes): GraphsByBlock =>
+    Object.fromEntries(BLOCK_SIZES.map((size) => [size, graphsFor(size, chosen)]));
+  const fastest = byBlock(use);
+  const hasKernels = fastest[BLOCK_SIZES[0]].some(({ kernels }) => kernels.length > 0);
+  const choices = hasKernels
+    ? { graphs: byBlock({ ...use, skipPooledZeros: undefined }), sparse: fastest }
+    : { graphs: fastest };
+  return { graphs, stages, blocked: { probe: blockSizeProbe(), ...choices } };
 }

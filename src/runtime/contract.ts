@@ -38,12 +38,22 @@ export interface Signature {
   readonly weights: readonly WeightSlot[];
 }
 
+/** What one row adds to a step. */
+export interface Work {
+  /** Values written. */
+  readonly floats: number;
+  /** In the gradients of embedding tables. */
+  readonly sparseFloats: number;
+}
+
 /** A program serves any number of rows from 1. Each engine adds fields of its own. */
 export interface Program {
   readonly engine: 'compiled' | 'tfjs';
   readonly signature: Signature;
   /** For each stage of a training step, the indices of the weights whose gradients are complete after it. */
   readonly stages: readonly (readonly number[])[];
+  /** Known only for a compiled program. */
+  readonly work?: Work;
 }
 
 export interface RunnerOptions {

@@ -4,7 +4,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { specialise } from '../../src/compiler/passes/index.ts';
 import { cutIntoGraphs, groupResults } from '../../src/compiler/stages.ts';
 import { encodePlan } from '../../src/compiler/targets.ts';
-import { graphsFor } from '../../src/runtime/compiled/block-size.ts';
+import { graphsFor } from '../../src/runtime/compiled/choice.ts';
 import { chain, dense, lenet } from '../compiler/models.ts';
 import { expectSameAsTfjs, openSeeded } from '../compiler/oracle.ts';
 import { emulateBlocks } from './emulate-blocks.ts';
@@ -70,6 +70,36 @@ describe.each(Object.keys(targets).map((target, seed) => [target, seed]))('on %s
     await fc.assert(cases, { seed, numRuns: 20 });
   });
 
+  test('any convolution before pooling gives the gradients of tfjs', async () => {
+    choose(target);
+    const convolution = fc.record({
+      ...window,
+      kernelSize: pair(4),
+      strides: pair(2),
+      filters: channels,
+      activation: fc.constantFrom('relu', 'linear'),
+    });
+    const cases = fc.asyncProperty(
+      pair(13, 9),
+      channels,
+      convolution,
+      pair(3, 2),
+      fc.boolean(),
+      upTo(3),
+      async (area, inputs, options, poolSize, isFirst, stages) => {
+        const before = isFirst ? [] : [layers.conv2d({ filters: inputs, kernelSize: 1 })];
+        const model = chain(
+          [...area, inputs],
+          ...before,
+          layers.conv2d({ ...options }),
+          layers.maxPooling2d({ poolSize }),
+        );
+        await expectSameAsTfjs({ model, stages }, { rowCounts: [3, 1] });
+      },
+    );
+    await fc.assert(cases, { seed, numRuns: 15 });
+  });
+
   test('a residual network trains in stages, whether or not the rows fill whole blocks', async () => {
     choose(target);
     await expectSameAsTfjs({ model: residualNetwork(), stages: 3 }, { rowCounts: [2, 16, 17] });
@@ -107,8 +137,17 @@ describe.each(Object.keys(targets).map((target, seed) => [target, seed]))('on %s
   });
 });
 
-test.runIf(process.arch === 'x64')('an x64 processor takes blocked graphs', async () => {
-  choose('this processor');
-  const { program } = (await openSeeded({ model: lenet() })).compiled;
-  expect(Object.values(program.blocked.graphs)).toContain(await graphsFor(program));
-});
+test.runIf(process.arch === 'x64')(
+  'an x64 processor takes blocked graphs, with the kernels unless it has several threads or very many rows',
+  async () => {
+    choose('this processor');
+    const { program } = (await openSeeded({ model: lenet() })).compiled;
+    expect(Object.values(program.blocked.sparse)).toContain(await graphsFor(program, { threads: 1, maxRows: 8 }));
+    for (const [threads, maxRows] of [
+      [2, 8],
+      [1, 10 ** 8],
+    ]) {
+      expect(Object.values(program.blocked.graphs)).toContain(await graphsFor(program, { threads, maxRows }));
+    }
+  },
+);

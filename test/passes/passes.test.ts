@@ -23,9 +23,9 @@ const subjects = {
   fuseBias: textClassifier,
   joinSharedProducts: textClassifier,
   fuseIntoConvolutions: residualNetwork,
+  skipPooledZeros: lenet,
   sumsAsProducts: mlp,
   transposeOnce: widePerceptron,
-  packGradients: mlp,
 };
 
 async function stepWith(model, use) {
@@ -34,7 +34,7 @@ async function stepWith(model, use) {
   const { graphs, blocked } = compiled.program;
   return {
     results: [objective, ...denseGradients(signature, gradients, sparse)],
-    graph: Buffer.from((blocked?.graphs[8] ?? graphs)[0].onnx),
+    graph: Buffer.concat((blocked?.sparse?.[8] ?? blocked?.graphs[8] ?? graphs).map(({ onnx }) => onnx)),
   };
 }
 

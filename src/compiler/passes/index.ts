@@ -11,7 +11,7 @@ import { blocked } from './layout/blocked.ts';
 import { fuseIntoConvolutions } from './layout/fusion.ts';
 import { inLayout } from './layout/layout.ts';
 import { planar } from './layout/planar.ts';
-import { packGradients } from './packing.ts';
+import { skipPooledZeros } from './layout/pooled.ts';
 import { fuseBias, sumsAsProducts, transposeOnce } from './products.ts';
 import { joinGradientSums, joinSharedProducts } from './recurrence.ts';
 import { maskFromOutputs, workBeforeUnpooling } from './relu.ts';
@@ -31,9 +31,9 @@ export const passes = {
   fuseBias,
   joinSharedProducts,
   fuseIntoConvolutions,
+  skipPooledZeros,
   sumsAsProducts,
   transposeOnce,
-  packGradients,
 };
 
 export type Passes = Partial<typeof passes>;
@@ -62,13 +62,16 @@ export function hasSpatialNodes({ nodes }: Plan): boolean {
 
 /**
  * Leaves only operators that ONNX Runtime has: standard ones, or with `blockSize` also the faster ones for
- * processors whose vector registers hold that many floats.
+ * processors whose vector registers hold that many floats, and the runtime's own kernels.
  */
 export function specialise(plan: Plan, blockSize?: number, use: Passes = passes): Plan {
   let expanded = plan;
   if (hasSpatialNodes(plan)) {
-    for (const layout of blockSize ? [blocked(blockSize), planar] : [planar])
-      expanded = rewrite(expanded, inLayout(layout));
+    if (blockSize) {
+      const dense = blocked(blockSize);
+      expanded = rewrite(expanded, inLayout(use.skipPooledZeros?.(dense, blockSize) ?? dense));
+    }
+    expanded = rewrite(expanded, inLayout(planar));
     expanded = rewrite(simplify(expanded, use), use.fuseIntoConvolutions);
   }
   return rewrite(expanded, use.sumsAsProducts, use.transposeOnce, use.removeReshapes, use.shareSubexpressions);

@@ -18,6 +18,10 @@ export class Buffers {
     for (const [index, array] of arrays.entries()) this.#arrays.set(`${kind} ${index}`, array);
   }
 
+  place({ kind, index }: Binding, array: BufferData): void {
+    this.#arrays.set(`${kind} ${index}`, array);
+  }
+
   /** The part of a binding's buffer that a run over `rows` rows uses. */
   view({ kind, index, dtype, shape }: Binding, rows: number): BufferData {
     if (kind === 'rows') return BigInt64Array.of(BigInt(rows));

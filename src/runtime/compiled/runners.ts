@@ -9,8 +9,9 @@ import type {
 } from '../contract.ts';
 import type { BufferKind, CompiledProgram, Graph } from '../programs.ts';
 import { type DrawContext, fillDraw } from '../random.ts';
-import { graphsFor } from './block-size.ts';
 import { type BufferData, Buffers, perRowCount } from './buffers.ts';
+import { graphsFor } from './choice.ts';
+import { openKernels } from './kernels/open.ts';
 import { openSession, type Session } from './session.ts';
 
 function slotsOf(program: CompiledProgram, flat: Float32Array): Float32Array[] {
@@ -68,7 +69,7 @@ async function openConstraints(program: CompiledProgram, graph: Graph, weights: 
 }
 
 export async function openTraining(program: CompiledProgram, options: TrainingRunnerOptions): Promise<TrainingRunner> {
-  const graphs = await graphsFor(program);
+  const graphs = await graphsFor(program, options);
   const { batch, buffers } = prepare(program, options);
   const rowWeights = new Float32Array(options.maxRows);
   const positions = new Int32Array(options.maxRows);
@@ -77,14 +78,11 @@ export async function openTraining(program: CompiledProgram, options: TrainingRu
   buffers.provide('rowWeights', [rowWeights]);
   buffers.provide('penaltyScale', [penaltyScale]);
   buffers.provide('objective', [objective]);
-  // A graph may write the gradients of neighbouring weights as one, so each buffer runs on to the vector's end.
-  buffers.provide(
-    'gradient',
-    program.signature.weights.map(({ offset }) => options.gradients.subarray(offset)),
-  );
+  buffers.provide('gradient', slotsOf(program, options.gradients));
   buffers.provide('assigned', slotsOf(program, options.gradients));
 
-  const stages = await Promise.all(graphs.map((graph) => openSession(graph, buffers, options.threads)));
+  const kernels = openKernels(graphs, buffers, options.maxRows);
+  const sessions = await Promise.all(graphs.map((graph) => openSession(graph, buffers, options.threads)));
   const constraints = program.constraints && (await openConstraints(program, program.constraints, options.weights));
   const fillDraws = drawFiller(program, buffers);
   const resultAt = perRowCount((rows) => {
@@ -104,23 +102,24 @@ export async function openTraining(program: CompiledProgram, options: TrainingRu
       checkRows(rows, options.maxRows);
       penaltyScale[0] = request.penaltyScale;
       fillDraws({ rows, seed, step, positions });
-      for (let stage = 0; stage < stages.length; stage++) {
-        if (stage > 0) await afterStage?.(stage - 1);
-        await stages[stage].run(rows);
+      for (let graph = 0, stage = 0; graph < sessions.length; graph++) {
+        if (graph > 0 && kernels[graph - 1].length === 0 && afterStage) await afterStage(stage++);
+        await sessions[graph].run(rows);
+        for (const kernel of kernels[graph]) kernel(rows);
       }
       const { outputs, sparse } = resultAt(rows);
       return { objective: objective[0], outputs, sparse };
     },
     constrain: constraints && (async () => void (await constraints.run(1))),
     async dispose() {
-      await Promise.all([...stages, constraints].map((session) => session?.release()));
+      await Promise.all([...sessions, constraints].map((session) => session?.release()));
     },
   };
 }
 
 export async function openForward(program: CompiledProgram, options: RunnerOptions): Promise<ForwardRunner> {
   const { batch, buffers } = prepare(program, options);
-  const graphs = await graphsFor(program);
+  const graphs = await graphsFor(program, options);
   const session = await openSession(graphs[0], buffers, options.threads);
   const fillDraws = drawFiller(program, buffers);
   const positions = Int32Array.from({ length: options.maxRows }, (_, row) => row);

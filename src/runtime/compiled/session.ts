@@ -17,7 +17,7 @@ const ERRORS_ONLY = 3;
  * sixth of the step of a large dense model. It stops at the first output of a type that it cannot convert, so asking
  * for the decoy too trades those copies for an exception. From this many elements on, the exception is cheaper.
  */
-const DECOY_FROM_ELEMENTS = 50_000;
+const DECOY_FROM_ELEMENTS = 10_000;
 
 function ignoreDecoy(error: Error): void {
   if (!error.message.startsWith('Non tensor type')) throw error;
