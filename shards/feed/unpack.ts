@@ -4,7 +4,7 @@ import type { CursorOptions, FeedData, RowTargets } from './contract.ts';
 import type { RecordLayout, Records, TensorLayout } from './layout.ts';
 
 /** Up to this many values, a loop is quicker than making the view that a block copy needs. */
-const SHORT_ROW = 128;
+const SHORT_ROW = 24;
 
 const group = new Float64Array(1);
 const groupWords = new Int32Array(group.buffer);

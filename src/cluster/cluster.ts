@@ -51,9 +51,9 @@ export class Cluster {
     const { executors = availableParallelism(), minExecutors = executors, startTimeoutSeconds = 60 } = checked;
     const { threads = Math.max(1, Math.floor(availableParallelism() / executors)) } = checked;
     const { memory = memoryForData(1 / executors) } = checked;
-    return new this(
-      await start({ ...checked, executors, minExecutors, startTimeoutSeconds, threads, memory }, localLauncher),
-    );
+    const poolsThreads = checked.executors === undefined && checked.threads === undefined;
+    const choices = { ...checked, executors, minExecutors, startTimeoutSeconds, threads, poolsThreads, memory };
+    return new this(await start(choices, localLauncher));
   }
 
   /** Waits for executors that are started by other means, with `shardfit executor --driver URL`. */

@@ -55,6 +55,8 @@ export interface Driver {
    * last one stays until another joins, so that work given to it fails as a loss does, and recovers.
    */
   readonly members: readonly Member[];
+  /** Whether the layout was left to shardfit, so that a task may use the threads of members that have no work. */
+  readonly poolsThreads: boolean;
   /** Grows whenever `members` changes. An executor that is leaving is out of `members` but still answers calls. */
   readonly generation: number;
   /** Whether an executor still answers calls, as a member or while it hands over. */

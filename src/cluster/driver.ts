@@ -62,6 +62,10 @@ export class ClusterDriver implements Driver {
     return this.#membership.roster.lastMembers;
   }
 
+  get poolsThreads(): boolean {
+    return this.#settings.poolsThreads;
+  }
+
   get #size(): number {
     return this.#membership.roster.members.length;
   }

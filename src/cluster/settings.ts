@@ -10,6 +10,7 @@ export interface Settings {
   readonly executors: number;
   readonly minExecutors: number;
   readonly maxExecutors: number;
+  readonly poolsThreads: boolean;
   readonly maxFailures: number;
   readonly failureWindowSeconds: number;
   readonly heartbeatTimeoutSeconds: number;
@@ -27,6 +28,7 @@ export interface Choices extends CommonOptions, Omit<NetworkOptions, 'tls'> {
   readonly executors: number;
   readonly maxExecutors?: number;
   readonly threads?: number;
+  readonly poolsThreads?: boolean;
   readonly memory?: number | string;
   readonly token?: string;
   readonly tls?: boolean | Certificate;
@@ -47,6 +49,7 @@ export function settingsFrom(choices: Choices): Settings {
     executors,
     minExecutors,
     maxExecutors,
+    poolsThreads: choices.poolsThreads ?? false,
     maxFailures: choices.maxFailures ?? 10,
     failureWindowSeconds: choices.failureWindowSeconds ?? 600,
     heartbeatTimeoutSeconds: choices.heartbeatTimeoutSeconds ?? 10,

@@ -37,7 +37,11 @@ export async function compileFor(
   }
   const { compile } = await import('../compiler/compile.ts');
   const isTraining = purpose === 'fit';
-  const hosts = new Set(data?.lineage.driver.members.map(({ host }) => host));
+  const members = data?.lineage.driver.members ?? [];
+  // On one machine the copying takes the very cores that compute, so only a real network can work alongside. And each
+  // stage would have threads of its own, which spin on after their turn.
+  const overlaps =
+    members.some(({ host }) => host !== members[0].host) && members.every(({ threads }) => threads === 1);
   const compiled = await compile({
     model,
     mode: isTraining ? 'train' : 'forward',
@@ -47,8 +51,7 @@ export async function compileFor(
     module,
     frozen: isTraining ? optimizer.frozen(model.weights.map(({ originalName }) => originalName)) : undefined,
     weightedRows: demand.sampleWeightCol !== undefined || demand.classWeight !== undefined,
-    // On one machine the copying takes the very cores that compute, so only a real network can work alongside.
-    stages: hosts.size > 1 && model.countParams() >= LEAST_WEIGHTS_FOR_STAGES ? 3 : 1,
+    stages: overlaps && model.countParams() >= LEAST_WEIGHTS_FOR_STAGES ? 3 : 1,
     inputShapes: data && settleShapes(settings, data, demand),
   });
   if (compiled.fallbackReason) warnOnce(settings, compiled.fallbackReason);

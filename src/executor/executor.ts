@@ -80,9 +80,11 @@ export class Executor {
     // A plain driver on loopback, as behind a tunnel, has not opted out of TLS on the network.
     const tls = secure || (isLoopback(driverHost) && !isLoopback(host));
     const onConnection = (connection: Connection, greeting: Greeting): void => this.#acceptPeer(connection, greeting);
-    const { port, nearby } = await listen({ host, port: 0, token, tls, nearby: true, onConnection }).catch((error: Error) => {
-      throw new Error(`Cannot listen for peers on ${host}: ${error.message}. Advertise an address of this host.`);
-    });
+    const { port, nearby } = await listen({ host, port: 0, token, tls, nearby: true, onConnection }).catch(
+      (error: Error) => {
+        throw new Error(`Cannot listen for peers on ${host}: ${error.message}. Advertise an address of this host.`);
+      },
+    );
     return { url: urlOf(host, port, tls), nearby };
   }
 

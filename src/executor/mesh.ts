@@ -7,7 +7,7 @@ import { Peer, type PeerSettings } from './peer.ts';
 
 /** Stragglers for a closed channel come soon or never, so only the latest names are kept. */
 const CLOSED_NAMES_KEPT = 4096;
-const SPIN_MS = 2;
+const SPIN_MS = 10;
 
 /** The other executors of the cluster. Connections open on first use. */
 export class Mesh {

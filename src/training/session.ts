@@ -4,6 +4,7 @@ import type { Driver, Member, TaskCaller } from '../cluster/contract.ts';
 import { joinPieces, replicaStarts } from './flat.ts';
 import type { Block, BlockReport, TrainingSetup, WeightState } from './protocol.ts';
 import type * as trainingTasks from './tasks.ts';
+import { trainersFor } from './trainers.ts';
 
 export interface BlockOutcome {
   readonly executors: readonly Member[];
@@ -131,13 +132,17 @@ export class TrainingSession {
 
   async #openReplicas(): Promise<OpenReplicas> {
     const { generation } = this.#driver;
-    const executors = [...this.#driver.members];
+    const executors = [...trainersFor(this.#driver, this.#setup)];
     const ids = executors.map(({ id }) => id);
     const replicas = { session: randomUUID(), executors, ids, generation };
     await this.#feed.place(ids);
     const starts = replicaStarts(this.#setup, this.#snapshot, ids);
     this.#replicas = replicas;
-    await this.#tasks.callAll(ids, 'open', (rank) => ({ session: replicas.session, start: starts[rank] }));
+    await this.#tasks.callAll(ids, 'open', (rank) => ({
+      session: replicas.session,
+      start: starts[rank],
+      threads: executors[rank].threads,
+    }));
     const replayed = this.#journal.reduce((steps, { rates }) => steps + rates.length, 0);
     for (const block of this.#journal) await this.#runOn(ids, replicas.session, block);
     if (this.#isSettled) await this.#fetch(ids, replicas.session);

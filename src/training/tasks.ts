@@ -14,11 +14,8 @@ interface InSession {
   readonly session: string;
 }
 
-export async function open(
-  { session, start }: InSession & { start: ReplicaStart },
-  context: TaskContext,
-): Promise<void> {
-  replicas.add(session, await Replica.open(start, context.self.threads));
+export async function open(input: InSession & { start: ReplicaStart; threads: number }): Promise<void> {
+  replicas.add(input.session, await Replica.open(input.start, input.threads));
 }
 
 export function run(input: InSession & { block: Block; channel: string }, context: TaskContext): Promise<BlockReport> {

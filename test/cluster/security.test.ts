@@ -124,6 +124,17 @@ describe('the handshake', () => {
     expect(onConnection).toHaveBeenCalledOnce();
   });
 
+  test.runIf(process.platform === 'linux')('guards the Unix socket too, which needs no TLS', async () => {
+    const onConnection = vi.fn();
+    const listener = await listen({ host: '127.0.0.1', port: 0, token: TOKEN, tls: true, nearby: true, onConnection });
+    onTestFinished(listener.close);
+    const options = { url: `wss://127.0.0.1:${listener.port}`, nearby: listener.nearby, greeting };
+    await expect(dial({ ...options, token: WRONG_TOKEN })).rejects.toThrow(/refused the token/);
+    const connections = await Promise.all([1, 2].map(() => dial({ ...options, token: TOKEN })));
+    expect(connections.map(({ socket }) => socket.remotePort)).toEqual([undefined, undefined]);
+    await vi.waitFor(() => expect(onConnection).toHaveBeenCalledTimes(2), PATIENTLY);
+  });
+
   test('has a time limit', async () => {
     const { url } = await bareListener();
     vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });

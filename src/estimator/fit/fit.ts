@@ -5,6 +5,7 @@ import type { Trigger } from '../../../triggers/trigger.ts';
 import { nearest } from '../../options/nearest.ts';
 import type { FitEvent, StartEvent } from '../../summary/events.ts';
 import { TrainingSession } from '../../training/session.ts';
+import { trainersFor } from '../../training/trainers.ts';
 import { adoptSeed, resumeFrom } from '../checkpoints.ts';
 import { observersFor } from '../observers.ts';
 import type { FitOptions } from '../options.ts';
@@ -79,14 +80,15 @@ async function fit(
     for (const observer of observers) observer.onEvent(event);
   };
   const { driver } = data.lineage;
-  memory.executors = driver.members.length;
+  const trainers = trainersFor(driver, setup);
+  memory.executors = trainers.length;
   emit({
     ...startEvent(settings, training, ledger, endTriggers),
-    executors: driver.members.map(({ id, host, pid }) => ({ id, host, pid })),
+    executors: trainers.map(({ id, host, pid }) => ({ id, host, pid })),
   });
   if (checkpoint) emit({ kind: 'note', message: `Resuming from the checkpoint of step ${checkpoint.iteration}.` });
   if (movedTo) emit({ kind: 'note', message: `The checkpoints of an earlier run are now in ${movedTo}.` });
-  const imbalance = describeImbalance(feed.sizes, driver.members.length);
+  const imbalance = describeImbalance(feed.sizes, trainers.length);
   if (imbalance) emit({ kind: 'note', message: imbalance });
   cleanup.add(driver.onMembership(emit));
   const session = new TrainingSession(driver, feed, setup, weights, ({ replayed, seconds }) => {

@@ -1,0 +1,29 @@
+/**
+ * Which executors train. A cluster that was given no layout may lend all its cores to one executor: threads share only
+ * the matrix products, where executors share all the work, but threads exchange nothing.
+ */
+import type { Driver, Member } from '../cluster/contract.ts';
+import type { TrainingSetup } from './protocol.ts';
+import { sizeOfRole, slicePlanFor } from './slices.ts';
+
+// Rough costs within one machine, from the benchmark's phases. They only have to tell the clear cases apart.
+const SECONDS = { message: 1.2e-4, sentFloat: 2.3e-9, writtenFloat: 5e-10 };
+
+export function trainersFor({ members, poolsThreads }: Driver, setup: TrainingSetup): readonly Member[] {
+  const { program, batchSize, averageEvery, source } = setup;
+  const [first] = members;
+  if (!poolsThreads || averageEvery || !program.work) return members;
+  const rows = source.sizes.reduce((total, size) => total + size, 0);
+  if (4 * rows * source.feed.layout.words > first.memoryBytes / 2) return members;
+
+  const { floats, sparseFloats } = program.work;
+  const peers = members.length - 1;
+  const dense = sizeOfRole(program.signature, 'dense');
+  const { sliced } = slicePlanFor(setup, members.length);
+  // Embedding rows count twice, since every peer also adds them up.
+  const sent = ((sliced ? 2 * dense : members.length * dense) + 2 * sparseFloats * batchSize) / members.length;
+  const exchange = peers * ((sliced ? 2 : 1) * SECONDS.message + sent * SECONDS.sentFloat);
+  const saved = (batchSize * floats * SECONDS.writtenFloat * peers) / members.length;
+  if (saved > exchange) return members;
+  return [{ ...first, threads: members.reduce((total, { threads }) => total + threads, 0) }];
+}

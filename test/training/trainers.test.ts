@@ -1,0 +1,45 @@
+import { availableParallelism } from 'node:os';
+import * as tf from '@tensorflow/tfjs';
+import { Cluster, Estimator, XShards } from 'shardfit';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { compile } from '../../src/compiler/compile.ts';
+import { trainersFor } from '../../src/training/trainers.ts';
+import { chain, dense } from '../compiler/models.ts';
+import { classifier, LOSS, largestGap, makeRows, QUIET, weightsOf } from '../estimator/support.ts';
+
+describe('the threads of those who train', () => {
+  const members = [0, 1, 2, 3].map((id) => ({ id, threads: 1, memoryBytes: 2 ** 20 }));
+  const convolutions = () => [1, 2].map(() => tf.layers.conv2d({ filters: 16, kernelSize: 3, activation: 'relu' }));
+  const [small, busy] = [() => chain([8], dense(16), dense(1)), () => chain([28, 28, 1], ...convolutions())];
+
+  test.each([
+    ['a small model', small, {}, [4]],
+    ['much work for each weight', busy, {}, [1, 1, 1, 1]],
+    ['a large batch', small, { batchSize: 100_000 }, [1, 1, 1, 1]],
+    ['more rows than one executor holds', small, { rows: 100_000 }, [1, 1, 1, 1]],
+    ['model averaging', small, { averageEvery: 4 }, [1, 1, 1, 1]],
+    ['a layout that the user chose', small, { poolsThreads: false }, [1, 1, 1, 1]],
+  ])('with %s', async (_, make, { rows = 100, poolsThreads = true, ...options }, threads) => {
+    const { program } = await compile({ model: make(), mode: 'train', losses: ['meanSquaredError'] });
+    const setup = { program, batchSize: 64, source: { sizes: [rows], feed: { layout: { words: 9 } } }, ...options };
+    expect(trainersFor({ members, poolsThreads }, setup).map((trainer) => trainer.threads)).toEqual(threads);
+  });
+});
+
+test.runIf(availableParallelism() > 1)(
+  'one executor trains for all, to the same weights, and may be lost',
+  async () => {
+    const train = async (layout) => {
+      const cluster = await Cluster.local(layout);
+      onTestFinished(() => cluster.stop());
+      const data = await XShards.from(makeRows(64), { cluster, partitions: 4 });
+      const estimator = Estimator.fromModel({ model: classifier(), loss: LOSS, optimizer: 'sgd', seed: 1 });
+      const onEpochEnd = (epoch) => void (epoch === 1 && process.kill(cluster.executors[0].pid, 'SIGKILL'));
+      const { epochs } = await estimator.fit(data, { ...QUIET, epochs: 4, batchSize: 8, callbacks: { onEpochEnd } });
+      return { bytes: epochs.at(-1).bytesSent, weights: weightsOf(estimator.getModel()) };
+    };
+    const [pooled, split] = [await train({}), await train({ executors: 2 })];
+    expect([pooled.bytes, split.bytes > 0]).toEqual([0, true]);
+    expect(largestGap(pooled.weights, split.weights)).toBeLessThan(1e-6);
+  },
+);
