@@ -59,15 +59,17 @@ export async function saveEstimator(settings: Settings, dir: string): Promise<vo
 
 export async function loadEstimator(dir: string): Promise<{ options: EstimatorOptions; columns: Settings['columns'] }> {
   const saved = await readJson<SavedSettings>(join(dir, SETTINGS_FILE));
-  const { format, version, optimizer, metrics, encoder, columns, ...plain } = saved;
+  const { format, version, optimizer, metrics, encoder, columns } = saved;
   if (format !== FORMAT) throw new Error(`${join(dir, SETTINGS_FILE)} was not written by Estimator.save.`);
   if (version > VERSION) {
     throw new Error(
       `${dir} was saved in format version ${version}, and this release reads up to ${VERSION}. Upgrade shardfit.`,
     );
   }
+  // Only these are taken: a folder from elsewhere must not name a module to run or a place to write to.
+  const { loss, lossWeights, fromLogits, clipNorm, clipValue, seed, engine } = saved;
   const options: EstimatorOptions = {
-    ...plain,
+    ...{ loss, lossWeights, fromLogits, clipNorm, clipValue, seed, engine },
     model: await loadModel(join(dir, MODEL_FILE)),
     optimizer: resolveOptimizer(optimizer),
     metrics: metrics.map(metricFromSpec),

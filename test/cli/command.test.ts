@@ -90,6 +90,16 @@ test('a job stopped with Ctrl-C and resumed gives the undisturbed result', async
   expect(readFileSync(join(folder, 'run/weights.bin'))).toEqual(readFileSync(join(folder, 'straight/weights.bin')));
 });
 
+test('a run that was stored in version 1 goes on to the result of an undisturbed one', async () => {
+  const here = withSample(mkdtempSync(join(folder, 'stored-')), 'penguins.csv');
+  cpSync(new URL('../fixtures/job-v1', import.meta.url), here, { recursive: true });
+  const stored = await resultOf(here, 'evaluate stored penguins.csv');
+  expect(stored.accuracy).toBeGreaterThan(0.9);
+  const resumed = await resultOf(here, 'train --resume --out stored --epochs 4');
+  const straight = await resultOf(here, 'train --config job.yaml --epochs 4 --patience 0');
+  expect(resumed.loss).toBeCloseTo(straight.loss, 4);
+});
+
 test('a job trains a model from a module on executors that are started by hand', async () => {
   const source = `export default ({ tf, encoder }) => tf.sequential({
       layers: [tf.layers.dense({ inputShape: [encoder.featureCount], units: 1, activation: 'sigmoid' })],

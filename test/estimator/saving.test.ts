@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import * as tf from '@tensorflow/tfjs';
@@ -143,6 +143,26 @@ describe('what format version 1 stored', () => {
     const expected = await estimator.evaluate(await shards());
     expect(await loaded.evaluate(await shards())).toEqual({ ...expected, loss: expect.closeTo(expected.loss, 5) });
     expect(loaded.encoder.classes).toEqual(['ash', 'elm', 'oak']);
+  });
+
+  test("a second process's best score is remembered", async () => {
+    const modelDir = folder();
+    cpSync(fixture('run'), modelDir, { recursive: true });
+    cpSync(fixture('best.json'), join(modelDir, 'best/best.json'));
+    const evaluator = await withEncoder({ modelDir });
+    const verdicts = [];
+    for await (const { best } of evaluator.evaluateContinuously(await shards())) verdicts.push(best);
+    expect(verdicts).toEqual([false, false]);
+  });
+
+  test('a folder cannot name a module to run or a place to write to', async () => {
+    const dir = folder();
+    cpSync(fixture('saved'), dir, { recursive: true });
+    const settings = JSON.parse(readFileSync(join(dir, 'shardfit.json'), 'utf8'));
+    const planted = { engine: 'tfjs', module: join(dir, 'absent.mjs'), modelDir: join(dir, 'planted') };
+    writeFileSync(join(dir, 'shardfit.json'), JSON.stringify({ ...settings, ...planted }));
+    await (await Estimator.load(dir)).fit(await shards(), { verbose: false });
+    expect(existsSync(planted.modelDir)).toBe(false);
   });
 
   test('a checkpoint from within an epoch resumes', async () => {

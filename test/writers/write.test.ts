@@ -4,6 +4,7 @@ import * as arrow from 'apache-arrow';
 import Papa from 'papaparse';
 import { expect, test } from 'vitest';
 import { readArrow, readCsv, readParquet, XShards } from '../../src/index.ts';
+import { readFeed, tensor } from '../feed/harness.ts';
 import { contentOf, useFiles } from '../readers/files.ts';
 import { ids, range } from '../shards/harness.ts';
 
@@ -98,4 +99,21 @@ test('Parquet refuses names that it would change', async () => {
   await expect((await from({ a: [1], A: [2] }, 1)).writeParquet(join(folder(), 'x'))).rejects.toThrow(
     /differ only in case/,
   );
+});
+
+test.each([
+  ['rows.parquet', readParquet],
+  ['rows.arrow', readArrow],
+])('%s of version 1 opens whole, with the pending steps of its images', async (name, reader) => {
+  const shards = await reader(new URL(`../fixtures/shards-v1/${name}`, import.meta.url), shared);
+  expect((await contentOf(await shards.drop('image'))).columns).toEqual({
+    name: ['a', null],
+    seen: [86_400_000, null],
+    point: [
+      [1, 2],
+      [3, 4],
+    ],
+  });
+  const { inputs } = await readFeed(shards, { inputs: [tensor([2, 2, 1])], featureCols: ['image'] });
+  expect(inputs[0]).toEqual([-0.5, 0, 0.5, 2, 2, 1.5, -0.5, -0.5].map((value) => expect.closeTo(value, 5)));
 });
