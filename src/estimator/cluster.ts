@@ -24,10 +24,8 @@ const runSchema = batchSchema.omit({ cluster: true }).extend({
   estimator: instanceOf((value) => value instanceof Estimator, 'an Estimator').optional(),
 });
 
-/**
- * Executor processes that hold data and train. They end when the driver does, and an idle cluster lets it exit.
- * `run` is added here because it knows shards and estimators, which the cluster layer does not.
- */
+// `run` is added here because it knows shards and estimators, which the cluster layer does not.
+/** Executor processes that hold data and train. They end when the driver does, and an idle cluster lets it exit. */
 export class Cluster extends Executors {
   /** Runs `fn` on every executor and returns the results by rank. A rank that throws, returns early or is lost fails the call. */
   async run<Result, Args extends readonly unknown[] = []>(

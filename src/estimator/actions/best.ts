@@ -23,7 +23,8 @@ export class ExportBest implements Action {
     this.#dir = dir;
   }
 
-  run({ fit }: ActionContext): Promise<void> {
+  run(context: ActionContext): Promise<void> {
+    const { fit } = context;
     return saveEstimator(fit.settings, this.#dir);
   }
 }
@@ -36,11 +37,13 @@ export class RestoreBestWeights implements Action {
     this.when = new NewBest(checkOptions('RestoreBestWeights', bestSchema, options));
   }
 
-  async run({ fit }: ActionContext): Promise<void> {
+  async run(context: ActionContext): Promise<void> {
+    const { fit } = context;
     fit.memory.copies.best = (await fit.weights()).map(({ values }) => values);
   }
 
-  async finish({ fit }: ActionContext): Promise<void> {
+  async finish(context: ActionContext): Promise<void> {
+    const { fit } = context;
     const { best } = fit.memory.copies;
     if (best) await fit.replace((await fit.weights()).map((weight, index) => ({ ...weight, values: best[index] })));
   }

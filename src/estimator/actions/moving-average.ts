@@ -59,7 +59,8 @@ export class MovingAverage implements Action {
     await loadIntoModel({ model }, this.#latest.signature, this.#latest.weights);
   }
 
-  async start({ fit }: ActionContext): Promise<void> {
+  async start(context: ActionContext): Promise<void> {
+    const { fit } = context;
     const { decay, startStep, dynamic } = this.#options;
     fit.decayAt = (steps) => {
       if (steps < startStep) return 0;

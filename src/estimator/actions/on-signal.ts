@@ -29,12 +29,14 @@ export class CheckpointOnSignal implements Action {
     this.#afterwards = checkOptions('CheckpointOnSignal', schema, options).afterwards;
   }
 
-  start({ fit }: ActionContext): void {
+  start(context: ActionContext): void {
+    const { fit } = context;
     storeFor(fit.settings, 'CheckpointOnSignal');
     this.#listen();
   }
 
-  run({ fit }: ActionContext): void {
+  run(context: ActionContext): void {
+    const { fit } = context;
     fit.requestCheckpoint();
     if (this.#afterwards === 'continue') this.#listen();
     else fit.interrupt(String(this.#received));

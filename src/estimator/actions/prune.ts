@@ -77,7 +77,8 @@ export class Prune implements Action {
     else if (context.iteration >= this.#options.begin) await this.run(context);
   }
 
-  async run({ fit, iteration, report }: ActionContext): Promise<void> {
+  async run(context: ActionContext): Promise<void> {
+    const { fit, iteration, report } = context;
     const sparsity = this.#sparsityAt(iteration);
     const weights = (await fit.weights()).map((weight, index) =>
       this.#covers(fit.signature.weights[index]) ? pruned(weight, sparsity) : weight,
@@ -86,7 +87,8 @@ export class Prune implements Action {
     report('sparsity', this.#measure(weights));
   }
 
-  async finish({ fit }: ActionContext): Promise<void> {
+  async finish(context: ActionContext): Promise<void> {
+    const { fit } = context;
     fit.note(`${(100 * this.#measure(await fit.weights())).toFixed(1)}% of the pruned weights are zero.`);
   }
 

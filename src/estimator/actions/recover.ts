@@ -52,7 +52,8 @@ export class RecoverFromDivergence implements Action {
     };
   }
 
-  async start({ fit, iteration }: ActionContext): Promise<void> {
+  async start(context: ActionContext): Promise<void> {
+    const { fit, iteration } = context;
     const copy = { iteration, weights: await fit.weights() };
     this.#copies = { trusted: copy, onTrial: copy };
   }

@@ -1,0 +1,86 @@
+/** The manual's code runs and type-checks as a user's would, and its links lead somewhere. */
+import { execFile } from 'node:child_process';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { globSync } from 'tinyglobby';
+import { afterAll, expect, test } from 'vitest';
+import { resultOf, withSample } from '../cli/command.ts';
+
+const root = fileURLToPath(new URL('../..', import.meta.url));
+const pages = globSync(['README.md', 'docs/*.md'], { cwd: root }).sort();
+const textOf = (page) => readFileSync(join(root, page), 'utf8');
+
+/** A block marked `ts no-run` is a fragment, or needs what a test lacks. */
+const blocksIn = (page, language) =>
+  [...textOf(page).matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\`$`, 'gms'))].map(([, code]) => code);
+
+const project = mkdtempSync(join(tmpdir(), 'shardfit-manual-'));
+afterAll(() => rmSync(project, { recursive: true }));
+writeFileSync(join(project, 'package.json'), '{ "type": "module" }');
+mkdirSync(join(project, 'node_modules'));
+symlinkSync(root, join(project, 'node_modules/shardfit'));
+for (const name of ['@tensorflow', '@types'])
+  symlinkSync(join(root, 'node_modules', name), join(project, 'node_modules', name));
+
+function folderWith(name, file, content) {
+  const folder = join(project, name.replace(/\W/g, '-'));
+  mkdirSync(folder);
+  writeFileSync(join(folder, file), content);
+  return withSample(withSample(folder, 'penguins.csv'), 'diamonds.csv');
+}
+
+const examples = pages.flatMap((page) =>
+  blocksIn(page, 'ts').map((code, index) => {
+    const name = `${page}, example ${index + 1}`;
+    return { name, folder: folderWith(name, 'example.ts', code) };
+  }),
+);
+const run = (cwd, program, ...args) => promisify(execFile)(join(root, 'node_modules/.bin', program), args, { cwd });
+
+test.each(examples)('$name runs', async ({ folder }) => {
+  const { stdout, stderr } = await run(folder, 'tsx', 'example.ts');
+  expect(stdout + stderr).not.toMatch(/undefined|\[object/);
+});
+
+test("the examples, and the package's declarations, pass a strict compiler", async () => {
+  expect(examples.length).toBeGreaterThan(10);
+  const compilerOptions = { strict: true, module: 'nodenext', target: 'es2023', noEmit: true, types: ['node'] };
+  writeFileSync(join(project, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
+  const { stdout } = await run(project, 'tsc', '--pretty', 'false').catch((failure) => failure);
+  // The declarations of tfjs and Arrow have faults of their own.
+  expect(stdout.split('\n').filter((line) => /error TS/.test(line) && !/^\S*node_modules/.test(line))).toEqual([]);
+});
+
+test('the job file trains', async () => {
+  const folder = folderWith('job', 'job.yaml', blocksIn('docs/command.md', 'yaml')[0]);
+  const { accuracy, baseline } = await resultOf(folder, 'train --config job.yaml --epochs 2');
+  expect(accuracy).toBeGreaterThan(baseline.accuracy + 0.2);
+});
+
+test('the model module trains', async () => {
+  const folder = folderWith('module', 'model.js', blocksIn('docs/command.md', 'js')[0]);
+  const { accuracy, baseline } = await resultOf(
+    folder,
+    'train penguins.csv --label species --model model.js --out run',
+  );
+  expect(accuracy).toBeGreaterThan(baseline.accuracy + 0.2);
+});
+
+test.each(pages)('the links of %s lead somewhere', (page) => {
+  const prose = textOf(page).replace(/^```.*?^```$/gms, '');
+  const anchorsOf = (file) =>
+    [...textOf(file).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
+  const broken = [...prose.matchAll(/\]\((?!https:)([^)#]*)#?([^)]*)\)/g)].filter(([, path, anchor]) => {
+    const target = path ? join(dirname(page), path) : page;
+    return !existsSync(join(root, target)) || (anchor && !anchorsOf(target).includes(anchor));
+  });
+  expect(broken.map(([link]) => link)).toEqual([]);
+});
