@@ -20,11 +20,11 @@ if (unknown !== undefined) {
 }
 
 const prefix = condaEnvironment('jupyter', ['deno=2.8', 'nbclient']);
+const jupyterData = join(prefix, 'share/jupyter');
 const env = {
   ...process.env,
   PATH: `${join(prefix, 'bin')}${delimiter}${process.env.PATH}`,
-  // The kernel is registered here, so that the user's own Jupyter is left alone.
-  JUPYTER_DATA_DIR: join(prefix, 'share/jupyter'),
+  JUPYTER_DATA_DIR: jupyterData,
   DENO_DIR: join(prefix, 'deno'),
   DENO_NO_UPDATE_CHECK: '1',
   NO_COLOR: '1',
@@ -45,7 +45,13 @@ function save(executed: string, name: string): void {
 }
 
 run('npm', 'install', '--no-save', '--no-audit', '--no-fund');
-run('deno', 'jupyter', '--install', '--force');
+// `deno jupyter --install` would register the kernel with the user's own Jupyter.
+const argv = [join(prefix, 'bin/deno'), 'jupyter', '--kernel', '--conn', '{connection_file}'];
+mkdirSync(join(jupyterData, 'kernels/deno'), { recursive: true });
+writeFileSync(
+  join(jupyterData, 'kernels/deno/kernel.json'),
+  JSON.stringify({ argv, display_name: 'Deno', language: 'typescript' }),
+);
 const outputs = join(prefix, 'executed');
 mkdirSync(outputs, { recursive: true });
 for (const name of names) {

@@ -2,7 +2,7 @@ import { inspect } from 'node:util';
 import type { DataType, Schema, Table } from 'apache-arrow';
 import { z } from 'zod';
 import { type Cluster, driverOf } from '../src/cluster/cluster.ts';
-import { shipFunction } from '../src/cluster/functions/ship.ts';
+import { shipAtCall } from '../src/cluster/functions/ship.ts';
 import { checkOptions } from '../src/options/check.ts';
 import { type TableData, tableFromData } from './arrow/from-data.ts';
 import { recordsOf } from './arrow/values.ts';
@@ -80,7 +80,7 @@ export class XShards {
     options?: ShardOptions,
   ): Promise<XShards> {
     const { cluster, partitions = USUAL_MINIMUM } = checkOptions('XShards.generate', shardOptions, options);
-    const shipped = shipFunction(fn, 'XShards.generate');
+    const shipped = await shipAtCall(fn, 'XShards.generate');
     return new XShards(await generate(await driverOf(cluster), shipped, partitions));
   }
 
@@ -151,7 +151,7 @@ export class XShards {
     fn: (table: Table, ...args: Args) => TableData | Promise<TableData>,
     ...args: Args
   ): Promise<XShards> {
-    const shipped = shipFunction(fn, 'transformShard', args);
+    const shipped = await shipAtCall(fn, 'transformShard', args);
     return new XShards(await transformWith(this.#lineage, { kind: 'transformShard' }, shipped));
   }
 
@@ -160,7 +160,7 @@ export class XShards {
     fn: (frame: Frame, ...args: Args) => TableData | Promise<TableData>,
     ...args: Args
   ): Promise<XShards> {
-    const shipped = shipFunction(fn, 'transformDataFrame', args);
+    const shipped = await shipAtCall(fn, 'transformDataFrame', args);
     locateDanfo(shipped.file);
     return new XShards(await transformWith(this.#lineage, { kind: 'transformDataFrame' }, shipped));
   }
@@ -170,7 +170,7 @@ export class XShards {
     fn: (row: Cells, ...args: Args) => unknown,
     ...args: Args
   ): Promise<XShards> {
-    return new XShards(await transformWith(this.#lineage, { kind: 'filter' }, shipFunction(fn, 'filter', args)));
+    return new XShards(await transformWith(this.#lineage, { kind: 'filter' }, await shipAtCall(fn, 'filter', args)));
   }
 
   /** Adds or replaces a column, with the value that `fn` gives for each row. */
@@ -180,7 +180,7 @@ export class XShards {
     ...args: Args
   ): Promise<XShards> {
     checkOptions('withColumn', z.strictObject({ name: z.string() }), { name });
-    const shipped = shipFunction(fn, 'withColumn', args);
+    const shipped = await shipAtCall(fn, 'withColumn', args);
     return new XShards(await transformWith(this.#lineage, { kind: 'withColumn', name }, shipped));
   }
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { XShards } from '../../shards/xshards.ts';
 import { driverOf, Cluster as Executors } from '../cluster/cluster.ts';
-import { shipFunction } from '../cluster/functions/ship.ts';
+import { shipAtCall } from '../cluster/functions/ship.ts';
 import { checkOptions } from '../options/check.ts';
 import type { RunContext } from '../training/custom-loop.ts';
 import { runOnAll } from './custom-loop.ts';
@@ -34,7 +34,7 @@ export class Cluster extends Executors {
   ): Promise<Awaited<Result>[]> {
     checkOptions('cluster.run', runSchema, options);
     const { args, data, estimator, ...batchOptions } = options;
-    const shipped = shipFunction(fn, 'cluster.run', args);
+    const shipped = await shipAtCall(fn, 'cluster.run', args);
     const call = { fn: shipped, driver: await driverOf(this) };
     if (data && data.lineage.driver !== call.driver) {
       throw new Error('cluster.run: `data` is on another cluster. Read it with this one as its `cluster` option.');

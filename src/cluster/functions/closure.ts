@@ -2,6 +2,9 @@ import { type Runtime, Session } from 'node:inspector';
 
 const SLOT = 'shardfit.closure';
 
+/** Deno runs the notebooks. */
+export const isDeno = 'deno' in process.versions;
+
 /** The current values of the named variables in the scopes around a function. Globals are left out. */
 export function readClosure(fn: object, names: readonly string[]): Map<string, unknown> {
   const values = new Map<string, unknown>();
@@ -14,7 +17,7 @@ export function readClosure(fn: object, names: readonly string[]): Map<string, u
       session.post(method, params, (...given) => {
         answer = [given[0], given[1]];
       });
-    if ('deno' in process.versions) withTicksAtOnce(send);
+    if (isDeno) withTicksAtOnce(send);
     else send();
     if (answer[0]) throw answer[0];
     return answer[1] as Result;
@@ -54,7 +57,7 @@ export function readClosure(fn: object, names: readonly string[]): Map<string, u
   }
 }
 
-/** Deno, which runs the notebooks, has the inspector's answer at once too, but hands it over on the next tick. */
+/** Deno has the inspector's answer at once too, but hands it over on the next tick. */
 function withTicksAtOnce(act: () => void): void {
   const { nextTick } = process;
   const ticks: (() => void)[] = [];

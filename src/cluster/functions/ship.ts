@@ -1,8 +1,9 @@
 import { isAbsolute, join, sep } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { inspect } from 'node:util';
 import { serialize } from 'node:v8';
-import { readClosure } from './closure.ts';
+import { isDeno, readClosure } from './closure.ts';
 import type { Carried, FunctionSource, Parcel, ShippedFunction } from './contract.ts';
 import { isPlainObject, obstacleIn } from './plain-data.ts';
 import { SharedValue } from './shared-value.ts';
@@ -40,6 +41,12 @@ export function shipFunction(fn: unknown, subject: string, args: readonly unknow
         "`const { name } = await import('package')`. Return results rather than store them in outer variables.",
     );
   }
+}
+
+/** The same, straight from a user's call. Deno's inspector crashes if it is used before a notebook cell has yielded. */
+export async function shipAtCall(fn: unknown, subject: string, args?: readonly unknown[]): Promise<ShippedFunction> {
+  if (isDeno) await setImmediate();
+  return shipFunction(fn, subject, args);
 }
 
 function naming<Result>(name: string, pack: () => Result): Result {
