@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { CallOptions } from '../../src/cluster/contract.ts';
 import { ExecutorError, ExecutorLostError } from '../../src/cluster/errors.ts';
 
@@ -17,6 +18,8 @@ export async function inLanes(
     lanes.get(executorId)?.push(partition);
   }
   const abort = new AbortController();
+  // Each executor's call listens, and Node warns from eleven on.
+  setMaxListeners(0, abort.signal);
   let failure: { error: unknown } | undefined;
   const runLane = async ([executorId, lane]: [number, number[]]): Promise<void> => {
     for (const partition of lane) {
