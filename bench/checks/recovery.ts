@@ -19,7 +19,6 @@ async function measure(name: string): Promise<{ moving: number[]; past: number[]
   let killedAt: number | undefined;
   let reached = 0;
   const planKill = (): void => {
-    if (past.length === PAUSES.length) return done.abort();
     setTimeout(() => {
       killedAt = performance.now();
       process.kill(cluster.executors[past.length % 2].pid, 'SIGKILL');
@@ -32,7 +31,8 @@ async function measure(name: string): Promise<{ moving: number[]; past: number[]
       if (iteration > reached) {
         past.push((end - killedAt) / 1000);
         killedAt = undefined;
-        planKill();
+        if (past.length < PAUSES.length) planKill();
+        else done.abort();
       }
     }
     reached = Math.max(reached, iteration);
