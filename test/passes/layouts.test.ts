@@ -14,6 +14,20 @@ vi.mock('../../src/compiler/targets.ts', { spy: true });
 
 const { layers } = tf;
 
+class LearnedImage extends layers.Layer {
+  static className = 'LearnedImage';
+
+  build() {
+    this.addWeight('image', [1, 6, 6, 2], 'float32', tf.initializers.ones());
+    this.addWeight('filter', [3, 3, 2, 3], 'float32', tf.initializers.ones());
+  }
+
+  call(inputs) {
+    const [image, filter] = this.getWeights();
+    return [inputs].flat()[0].mul(tf.maxPool(tf.conv2d(image, filter, 1, 'valid'), 2, 2, 'valid').flatten());
+  }
+}
+
 const onlyGraphs =
   (lower) =>
   (plan, stageCount = 1) => {
@@ -98,6 +112,11 @@ describe.each(Object.keys(targets).map((target, seed) => [target, seed]))('on %s
       },
     );
     await fc.assert(cases, { seed, numRuns: 15 });
+  });
+
+  test('an image that is a weight may be convolved and pooled', async () => {
+    choose(target);
+    await expectSameAsTfjs({ model: chain([12], new LearnedImage({})) });
   });
 
   test('a residual network trains in stages, whether or not the rows fill whole blocks', async () => {

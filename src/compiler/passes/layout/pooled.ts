@@ -38,7 +38,7 @@ export function skipPooledZeros(dense: Layout, block: number): Layout {
     const { size, strides, dilations, groups } = windowOf(node);
     const found = images.isHeld(gradient) && unpoolings.get(images.hold(gradient));
     const gains = (filter[2] < DENSE.leastInputs || sizeOf(size) > DENSE.mostTaps) && sizeOf(filter) <= LARGEST_FILTER;
-    if (!found || !gains || groups > 1 || sizeOf(dilations) > 1) return undefined;
+    if (!found || !gains || groups > 1 || sizeOf(dilations) > 1 || !isWholeImagesPerRow(gradient)) return undefined;
     const { graph } = images;
     const places = graph.emit('findMaxima', [found.image], found.gradient.shape, {
       dtype: 'int32',
@@ -93,6 +93,11 @@ export function skipPooledZeros(dense: Layout, block: number): Layout {
     },
   };
   return { ...dense, expand };
+}
+
+/** The kernels count images by the rows of the batch, which says nothing about an image that is a weight. */
+function isWholeImagesPerRow({ shape: [images, ...pixels] }: Value): boolean {
+  return images < 0 && Number.isInteger(images) && pixels.every((length) => length > 0);
 }
 
 /** The padding of a channels-last image that puts every window inside it. */
