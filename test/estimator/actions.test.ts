@@ -143,6 +143,34 @@ describe('pruning', () => {
     ).rejects.toThrow('head/kernel');
     expect(() => new Prune({ sparsity: 0.5, begin: 5, end: 5 })).toThrow('"end" must be after "begin"');
   });
+
+  test('applies to a moving average too', async () => {
+    const [estimator, average] = [fresh(), new MovingAverage()];
+    await estimator.fit(data, { ...QUIET, actions: [average, new Prune({ sparsity: 0.5, begin: 2 })] });
+    await average.applyTo(estimator.getModel());
+    expect(zerosIn(estimator.getModel().layers[0])).toBe(0.5);
+  });
+
+  describe('when the loss turns NaN on the last step', () => {
+    const spoil = {
+      when: new SeveralIteration(3),
+      run: ({ model }) => model.layers[0].setWeights([tf.fill([3, 20], Number.NaN), tf.zeros([20])]),
+    };
+
+    test.each([3, 100])('keeps its sparsity through a recovery, with masks every %i steps', async (frequency) => {
+      const estimator = fresh();
+      const actions = [new Prune({ sparsity: 0.5, begin: 1, frequency }), new RecoverFromDivergence()];
+      await estimator.fit(data, { ...QUIET, actions: [...actions, spoil] });
+      expect(zerosIn(estimator.getModel().layers[0])).toBe(0.5);
+    });
+
+    test('does not turn the NaN into zeros', async () => {
+      const estimator = fresh();
+      const actions = [new Prune({ sparsity: 0.5, begin: 4 }), spoil];
+      await expect(estimator.fit(data, { ...QUIET, actions })).rejects.toThrow('at step 4');
+      expect(zerosIn(estimator.getModel().layers[0])).toBe(0);
+    });
+  });
 });
 
 describe('recovery from divergence', () => {

@@ -16,6 +16,8 @@ export interface Action {
   finish?(context: ActionContext): unknown;
   /** @internal The extras that it keeps on the weights. A fit drops those that none of its actions claims. */
   readonly extras?: readonly string[];
+  /** @internal Whether it may undo a step. It then runs first, so that no other action builds on spoilt weights. */
+  readonly undoes?: boolean;
   /** @internal After the fit has let go of everything, however it ended. */
   release?(): void;
 }

@@ -13,6 +13,7 @@ import { loadIntoModel } from '../programs.ts';
 import { trigger } from '../schemas.ts';
 import { isBetter } from '../state.ts';
 import type { Action, ActionContext } from './action.ts';
+import { masked } from './prune.ts';
 
 export interface MovingAverageOptions {
   /** Default 0.99. */
@@ -105,7 +106,7 @@ export class MovingAverage implements Action {
 
   async #fetch({ fit }: ActionContext): Promise<WeightState[]> {
     const weights = (await fit.weights()).map(({ name, shape, values, extras }) => {
-      return { name, shape, values: extras.average ?? values, optimizerState: [], extras: {} };
+      return { name, shape, values: masked(extras.average ?? values, extras.mask), optimizerState: [], extras: {} };
     });
     this.#latest = { signature: fit.signature, weights };
     return weights;

@@ -79,6 +79,8 @@ export class Prune implements Action {
 
   async run(context: ActionContext): Promise<void> {
     const { fit, iteration, report } = context;
+    // NaN has no magnitude: it would all turn into zeros, which pass for sound weights.
+    if (fit.divergence) return;
     const sparsity = this.#sparsityAt(iteration);
     const weights = (await fit.weights()).map((weight, index) =>
       this.#covers(fit.signature.weights[index]) ? pruned(weight, sparsity) : weight,
@@ -109,8 +111,8 @@ export class Prune implements Action {
   }
 
   #measure(weights: readonly WeightState[]): number {
-    const masked = weights.filter(({ extras }) => extras.mask).map(({ values }) => values);
-    const zeros = masked.reduce(
+    const covered = weights.filter(({ extras }) => extras.mask).map(({ values }) => values);
+    const zeros = covered.reduce(
       (total, values) => values.reduce((count, value) => count + Number(value === 0), total),
       0,
     );
@@ -118,7 +120,7 @@ export class Prune implements Action {
       zeros /
       Math.max(
         1,
-        masked.reduce((total, { length }) => total + length, 0),
+        covered.reduce((total, { length }) => total + length, 0),
       );
     return this.#sparsity;
   }
@@ -130,9 +132,9 @@ function pruned(weight: WeightState, sparsity: number): WeightState {
   const dropped = Math.min(values.length - 1, Math.max(0, Math.ceil(values.length * sparsity - 1e-9)));
   const threshold = values.map(Math.abs).sort()[dropped];
   const mask = values.map((value) => Number(Math.abs(value) >= threshold));
-  return {
-    ...weight,
-    values: values.map((value, index) => (mask[index] ? value : 0)),
-    extras: { ...weight.extras, mask },
-  };
+  return { ...weight, values: masked(values, mask), extras: { ...weight.extras, mask } };
+}
+
+export function masked(values: Float32Array, mask: Float32Array | undefined): Float32Array {
+  return mask ? values.map((value, index) => (mask[index] ? value : 0)) : values;
 }

@@ -3,6 +3,7 @@ import type { Progress, Trigger } from '../../../triggers/trigger.ts';
 import { checkOptions } from '../../options/check.ts';
 import type { WeightState } from '../../training/protocol.ts';
 import type { Action, ActionContext } from './action.ts';
+import { masked } from './prune.ts';
 
 export interface RecoverOptions {
   /** A batch's loss above this counts as exploding. NaN and infinity always do. */
@@ -33,6 +34,8 @@ interface Copy {
  */
 export class RecoverFromDivergence implements Action {
   readonly when: Trigger;
+  /** @internal */
+  readonly undoes = true;
   readonly #options: z.output<typeof schema>;
   /** A step's loss is taken before its update, so a copy is trusted only once later steps have gone well. */
   #copies: { trusted: Copy; onTrial: Copy } | undefined;
@@ -69,12 +72,7 @@ export class RecoverFromDivergence implements Action {
     const { actions } = fit.memory.standing;
     const trials = Number(actions.divergences ?? 0) + 1;
     actions.divergences = trials;
-    await fit.replace(
-      trusted.weights.map((weight, index) => ({
-        ...weight,
-        extras: { ...current[index].extras, ...weight.extras, ...maskOf(current[index]) },
-      })),
-    );
+    await fit.replace(trusted.weights.map((weight, index) => restored(weight, current[index])));
     if (trials > this.#options.maxTrials) {
       throw new Error(
         `The loss became ${loss} at step ${iteration}, and all ${this.#options.maxTrials} recoveries are used. ` +
@@ -93,6 +91,8 @@ export class RecoverFromDivergence implements Action {
 }
 
 /** Pruning follows the step count, which does not go back, so its newest mask stays. */
-function maskOf({ extras: { mask } }: WeightState): WeightState['extras'] {
-  return mask ? { mask } : {};
+function restored(earlier: WeightState, current: WeightState): WeightState {
+  const { mask } = current.extras;
+  const extras = { ...current.extras, ...earlier.extras, ...(mask && { mask }) };
+  return { ...earlier, values: masked(earlier.values, mask), extras };
 }

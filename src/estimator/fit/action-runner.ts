@@ -55,6 +55,7 @@ export class ActionRunner {
   async call(hook: 'start' | 'run' | 'finish', progress: Progress): Promise<void> {
     const { settings, emit } = this.#surroundings;
     const due = this.#actions.filter((action) => (hook === 'run' ? action.when.fires(progress) : action[hook]));
+    if (hook === 'run') due.sort((a, b) => Number(b.undoes ?? false) - Number(a.undoes ?? false));
     const context: ActionContext = {
       ...progress,
       model: settings.model,
