@@ -70,6 +70,15 @@ test('the best model is exported, and restored at the end of a resumed fit', asy
   expect(weightsIn(await Estimator.load(dir))).toEqual(weightsIn(afterOneEpoch));
 });
 
+test('best weights that a fit without the action has overtaken are not restored', async () => {
+  const estimator = fresh();
+  await estimator.fit(data, { ...QUIET, validationData: data, actions: [new RestoreBestWeights()] });
+  const overtaken = weightsIn(estimator);
+  await estimator.fit(data, { ...QUIET, validationData: data, epochs: 3 });
+  await estimator.fit(data, { ...QUIET, validationData: mislabelled, actions: [new RestoreBestWeights()] });
+  expect(weightsIn(estimator)).not.toEqual(overtaken);
+});
+
 describe('a moving average', () => {
   test.each([
     [{ decay: 0.7, startStep: 3 }, (step) => (step < 3 ? 0 : Math.min(0.7, (step - 2) / (step + 7)))],

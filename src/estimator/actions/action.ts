@@ -14,7 +14,7 @@ export interface Action {
   start?(context: ActionContext): unknown;
   /** After the last step and the last checkpoint, unless the fit failed. */
   finish?(context: ActionContext): unknown;
-  /** @internal The extras that it keeps on the weights. A fit drops those that none of its actions claims. */
+  /** @internal The extras and copies that it keeps of the weights. A fit drops those that none of its actions claims. */
   readonly extras?: readonly string[];
   /** @internal Whether it may undo a step. It then runs first, so that no other action builds on spoilt weights. */
   readonly undoes?: boolean;

@@ -32,9 +32,16 @@ export class ExportBest implements Action {
 /** Ends the fit with the weights of its best validation. Checkpoints carry them, so this holds across a resume. */
 export class RestoreBestWeights implements Action {
   readonly when: Trigger;
+  /** @internal */
+  readonly extras = ['best'];
+  #inherited: readonly Float32Array[] | undefined;
 
   constructor(options?: BestOptions) {
     this.when = new NewBest(checkOptions('RestoreBestWeights', bestSchema, options));
+  }
+
+  start(context: ActionContext): void {
+    this.#inherited = context.fit.memory.copies.best;
   }
 
   async run(context: ActionContext): Promise<void> {
@@ -45,6 +52,8 @@ export class RestoreBestWeights implements Action {
   async finish(context: ActionContext): Promise<void> {
     const { fit } = context;
     const { best } = fit.memory.copies;
-    if (best) await fit.replace((await fit.weights()).map((weight, index) => ({ ...weight, values: best[index] })));
+    if (!best) return;
+    if (best === this.#inherited) fit.note('No validation beat the earlier best, so its weights are restored.');
+    await fit.replace((await fit.weights()).map((weight, index) => ({ ...weight, values: best[index] })));
   }
 }

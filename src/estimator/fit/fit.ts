@@ -66,10 +66,9 @@ async function fit(
   const before = checkpoint
     ? resumeFrom(checkpoint, settings, memory, signature, feed.sizes)
     : await startingWeights(settings, memory, setup);
-  const weights = keepingExtras(
-    before,
-    actions.flatMap(({ extras = [] }) => extras),
-  );
+  const claimed = actions.flatMap(({ extras = [] }) => extras);
+  const weights = keepingExtras(before, claimed);
+  memory.copies = Object.fromEntries(Object.entries(memory.copies).filter(([name]) => claimed.includes(name)));
   const movedTo = await checkpointer?.claim(checkpoint !== undefined);
   const ledger = new Ledger(memory.standing, training, higherIsBetter, callStart);
   const endTriggers = beginCall(memory.standing, options, checkpoint !== undefined);

@@ -98,7 +98,8 @@ export class FitLoop {
     if (endedBy !== undefined && endedBy !== ABORTED) {
       endedBy = `${endedBy}, which was already met`;
       console.warn(
-        `shardfit: fit took no step: at step ${standing.iteration} it ends by ${endedBy}. Use \`epochs\` to train further.`,
+        `shardfit: fit took no step: at step ${standing.iteration} it ends by ${endedBy}. ` +
+          "Triggers count from the estimator's first step: use `epochs` alone to train further, or a new estimator on the same model.",
       );
     }
     while (endedBy === undefined) {
