@@ -45,6 +45,7 @@ export async function* evaluateContinuously(
 ): AsyncGenerator<CheckpointScores> {
   const store = storeFor(settings, 'evaluateContinuously');
   const { bestDir = join(settings.modelDir as string, 'best') } = options;
+  const { featureCols = settings.columns.featureCols, labelCols = settings.columns.labelCols } = options;
   const scorer = await Scorer.open(settings, 'evaluate', data, options);
   try {
     const { signature, higherIsBetter } = scorer;
@@ -62,7 +63,7 @@ export async function* evaluateContinuously(
       if (best) {
         toBeat = value;
         await loadIntoModel(settings, signature, weights);
-        await saveEstimator(settings, bestDir);
+        await saveEstimator({ ...settings, columns: { featureCols, labelCols } }, bestDir);
         await writeFileAtomic(
           join(bestDir, RECORD_FILE),
           JSON.stringify({ version: RECORD_VERSION, iteration, scores }),

@@ -82,7 +82,7 @@ describe('in a new process', () => {
       scores: { loss: expect.closeTo(undisturbed.epochs[3].validation.loss, 6) },
     });
     const best = await Estimator.load(join(modelDir, 'best'));
-    expect((await best.evaluate(data, COLUMNS)).loss).toBe(Math.min(...seen.map(({ scores }) => scores.loss)));
+    expect((await best.evaluate(data)).loss).toBe(Math.min(...seen.map(({ scores }) => scores.loss)));
     for await (const again of evaluator.evaluateContinuously(data, COLUMNS)) expect(again.best).toBe(false);
   });
 });
