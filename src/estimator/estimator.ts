@@ -66,7 +66,8 @@ export class Estimator {
   static async load(dir: string, options: Omit<EstimatorOptions, 'model'> = {}): Promise<Estimator> {
     checkPath('Estimator.load', dir);
     const saved = await loadEstimator(dir);
-    return new Estimator({ ...settle('Estimator.load', { ...saved.options, ...options }), columns: saved.columns });
+    const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
+    return new Estimator({ ...settle('Estimator.load', { ...saved.options, ...given }), columns: saved.columns });
   }
 
   get encoder(): TabularEncoder | undefined {

@@ -179,3 +179,10 @@ describe('what format version 1 stored', () => {
     expect(loss).toBeCloseTo((await (await Estimator.load(fixture('saved'))).evaluate(await shards())).loss, 6);
   });
 });
+
+test('an option of load that is undefined leaves the saved setting', async () => {
+  const [estimator, dir] = [await withEncoder({ fromLogits: true }), folder()];
+  await estimator.save(dir);
+  const loaded = await Estimator.load(dir, { loss: undefined, encoder: undefined, fromLogits: undefined });
+  expect(await loaded.evaluate(await shards())).toEqual(await estimator.evaluate(await shards()));
+});
