@@ -117,13 +117,27 @@ function compiledMetrics(model: LayersModel, losses: Settings['losses']): Metric
   return outputNamesOf(model).flatMap((output, index) => {
     const listed = [isByName ? (Reflect.get(given as object, output) ?? []) : given].flat();
     return listed.map((entry: string | { name: string }) => {
-      const metric = resolveMetric(typeof entry === 'string' ? entry : entry.name, nameOf(losses?.[index]));
+      const metric = compiledMetric(entry, nameOf(losses?.[index]));
       if (model.outputs.length === 1) return metric;
       const { kind, options } = describeMetric(metric) as MetricSpec;
       const name = `${output}${metric.name[0].toUpperCase()}${metric.name.slice(1)}`;
       return metricFromSpec({ kind, options: { ...options, name, output } });
     });
   });
+}
+
+/** The functions of `tf.metrics` are known by their names. Any other needs tensors, which executors do not have. */
+function compiledMetric(entry: string | { name: string }, loss: string | undefined): Metric {
+  if (typeof entry === 'string') return resolveMetric(entry, loss);
+  try {
+    return resolveMetric(entry.name, loss);
+  } catch (cause) {
+    throw new TypeError(
+      `The model was compiled with the metric function ${entry.name || '(anonymous)'}, which cannot run on executors. ` +
+        'Pass `metrics` instead: built-in ones, or your own as { name, higherIsBetter, empty, add, merge, result }.',
+      { cause },
+    );
+  }
 }
 
 function nameOf(loss: LossFunction | undefined): string | undefined {

@@ -111,3 +111,10 @@ test('a model that cannot be traced trains on the tfjs engine, with one warning 
   expect(epochs[2].validation.loss).toBeLessThan(epochs[0].validation.loss);
   warn.mockRestore();
 });
+
+test("a compiled model's own metric function is refused with the way out", () => {
+  const model = classifier();
+  model.compile({ loss: LOSS, optimizer: 'sgd', metrics: [(labels) => labels.mean()] });
+  expect(() => Estimator.fromModel({ model })).toThrow(/metric function \(anonymous\).*Pass `metrics`/);
+  expect(() => Estimator.fromModel({ model, metrics: [] })).not.toThrow();
+});
