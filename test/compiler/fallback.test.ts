@@ -34,6 +34,11 @@ test.each([
     /number of rows|not in proportion/,
   ],
   ['branches on the rows', (x) => (x.shape[0] > 64 ? x.relu() : x.tanh()), /different operations/],
+  [
+    'convolves along the rows',
+    (x) => tf.conv1d(x.expandDims(0), tf.ones([3, 3, 3]), 1, 'same').squeeze([0]),
+    /image whose size depends on the number of rows/,
+  ],
   ['uses a kernel without a lowering', (x) => tf.topk(x, 3).values, /kernel TopK/],
   ['assigns to an outside variable', (x) => counter.assign(x.sum()) ?? x, /assigns to a variable/],
 ])('a layer that %s is not compiled, and the error names it', async (_, compute, cause) => {

@@ -6,6 +6,7 @@ import { Builder, lengths, scalar } from '../builder.ts';
 import { describeOrigin } from '../describe.ts';
 import { NotCompilable } from '../lowerings/lowering.ts';
 import { type ConstantData, type Node, type Plan, producersOf, type Shape, sameShape, type Value } from '../plan.ts';
+import { SPATIAL } from '../spatial.ts';
 
 export interface Trace extends Plan {
   readonly rows: number;
@@ -173,12 +174,15 @@ export function unify(first: Trace, second: Trace): { plan: Plan; draws: Draw[] 
   for (const [node, twin] of kept.reverse()) {
     builder.origin = node.origin;
     const operands = node.inputs.map((input) => input && resolve(input));
-    builder.emitMany(
-      node.op,
-      operands,
-      node.outputs.map((output, i) => declare(output, twin.outputs[i])),
-      node,
-    );
+    const outputs = node.outputs.map((output, i) => declare(output, twin.outputs[i]));
+    // Layouts are chosen for images of a known size.
+    if (
+      node.domain === SPATIAL &&
+      [...operands, ...outputs].some((value) => value?.shape.slice(1).some((n) => n < 0))
+    ) {
+      unifier.refuse('convolves or pools an image whose size depends on the number of rows');
+    }
+    builder.emitMany(node.op, operands, outputs, node);
   }
   const results = first.results.map((port) => ({ ...port, value: resolve(port.value) }));
   const draws = first.draws.map((draw, i) => {

@@ -96,8 +96,8 @@ export function skipPooledZeros(dense: Layout, block: number): Layout {
 }
 
 /** The kernels count images by the rows of the batch, which says nothing about an image that is a weight. */
-function isWholeImagesPerRow({ shape: [images, ...pixels] }: Value): boolean {
-  return images < 0 && Number.isInteger(images) && pixels.every((length) => length > 0);
+function isWholeImagesPerRow({ shape: [images] }: Value): boolean {
+  return images < 0 && Number.isInteger(images);
 }
 
 /** The padding of a channels-last image that puts every window inside it. */
