@@ -115,7 +115,7 @@ export interface EarlyStoppingOptions extends NewBestOptions {
   patience: number;
 }
 
-/** Holds once `patience` validations in a row have brought no new best. */
+/** Holds once `patience` validations in a row of this fit have brought no new best. */
 export class EarlyStopping implements Trigger {
   readonly scores: readonly [string | undefined];
   readonly #minDelta: number;
@@ -130,7 +130,8 @@ export class EarlyStopping implements Trigger {
   }
 
   fires(progress: Progress): boolean {
-    return bestValidation(progress, this.scores[0], this.#minDelta).since >= this.#patience;
+    const inThisFit = progress.validations.filter(({ iteration }) => iteration > (progress.fitStart ?? 0)).length;
+    return Math.min(inThisFit, bestValidation(progress, this.scores[0], this.#minDelta).since) >= this.#patience;
   }
 
   horizon(progress: Progress): Horizon {

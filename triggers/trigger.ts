@@ -15,6 +15,8 @@ export interface Progress {
   readonly epochEnded: boolean;
   /** The last global batch's loss; absent before the first step. */
   readonly loss?: number;
+  /** Steps that were complete when this fit began. A resumed fit counts as the one that it continues. */
+  readonly fitStart?: number;
   /** Every validation so far, oldest first. */
   readonly validations: readonly Validation[];
   /** For each score that validation gives, whether more is better. The first metric comes first, `loss` last. */

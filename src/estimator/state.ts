@@ -34,6 +34,8 @@ export interface Standing {
   best?: { score: string; value: number };
   /** Set while a fit is under way, so that a resume finishes that call instead of adding its `epochs` again. */
   unfinished?: { epochs?: number; lastEpoch?: number };
+  /** Steps complete when the latest fit began that was not resumed. */
+  fitStart?: number;
   /** What ready-made actions remember. */
   actions: Record<string, unknown>;
 }

@@ -208,12 +208,11 @@ describe('triggers', () => {
       rows.map((row) => ({ ...row, y: (row.y + 1) % 3 })),
       { cluster: await clusterOf(2) },
     );
-    const stalled = await fresh().fit(data, {
-      ...QUIET,
-      validationData: wrong,
-      endTrigger: new EarlyStopping({ patience: 2, metric: 'loss' }),
-    });
-    expect(stalled.epochs).toHaveLength(3);
+    const stalling = fresh();
+    const options = { ...QUIET, validationData: wrong, endTrigger: new EarlyStopping({ patience: 2, metric: 'loss' }) };
+    expect((await stalling.fit(data, options)).epochs).toHaveLength(3);
+    // The next fit has its whole patience to beat the same best.
+    expect((await stalling.fit(data, options)).epochs).toHaveLength(2);
   });
 
   test('a schedule sets the rate of each step', async () => {

@@ -11,6 +11,7 @@ export function beginCall(standing: Standing, options: FitOptions, resumed: bool
   const interrupted = resumed && standing.unfinished?.epochs === epochs ? standing.unfinished : undefined;
   standing.unfinished = interrupted ?? { epochs, lastEpoch: epochs && standing.epoch + epochs };
   if (!interrupted) standing.epochEnded = false;
+  if (!resumed) standing.fitStart = standing.iteration;
 
   const triggers = endTrigger ? [endTrigger] : [];
   if (standing.unfinished.lastEpoch) triggers.push(new MaxEpoch(standing.unfinished.lastEpoch));

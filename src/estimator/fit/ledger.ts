@@ -42,8 +42,17 @@ export class Ledger {
 
   progress(): Progress {
     this.standing.elapsedSeconds = (performance.now() - this.#clockStart) / 1000;
-    const { iteration, epoch, epochEnded, loss, validations, elapsedSeconds } = this.standing;
-    return { iteration, epoch, epochEnded, loss, validations, elapsedSeconds, higherIsBetter: this.#higherIsBetter };
+    const { iteration, epoch, epochEnded, loss, fitStart, validations, elapsedSeconds } = this.standing;
+    return {
+      iteration,
+      epoch,
+      epochEnded,
+      loss,
+      fitStart,
+      validations,
+      elapsedSeconds,
+      higherIsBetter: this.#higherIsBetter,
+    };
   }
 
   enterBlock(block: Block, { executors, reports, seconds }: BlockOutcome): StepsEvent {
