@@ -1,5 +1,5 @@
-import { type Data, type DataType, type Dictionary, makeData, Vector } from 'apache-arrow';
-import { bitAt, builtFrom, checkOffset, dataOf, layoutOf, type Parts } from './layout.ts';
+import { type Data, DataType, type Dictionary, List, makeData, Vector } from 'apache-arrow';
+import { asLargeList, asList, bitAt, builtFrom, checkOffset, dataOf, layoutOf, type Parts } from './layout.ts';
 
 /** Joins chunks of one type. A single chunk is returned as it is. */
 export function concatData(all: readonly Data[], type: DataType): Data {
@@ -38,6 +38,8 @@ export function concatData(all: readonly Data[], type: DataType): Data {
     case 'dictionary':
       return finish(mergeDictionaries(chunks, length, type as Dictionary));
     case 'other':
+      if (DataType.isLargeList(type))
+        return asLargeList(concatData(chunks.map(asList), new List(type.children[0])), type);
       return length === 0 ? makeData({ type }) : builtFrom([...new Vector(chunks)], type);
   }
 }

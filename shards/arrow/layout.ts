@@ -1,4 +1,4 @@
-import { Data, DataType, Type, vectorFromArray } from 'apache-arrow';
+import { Data, DataType, type Decimal, List, Type, vectorFromArray } from 'apache-arrow';
 
 /** How a type lays out its values. `other` covers rare types, which go through Arrow's slower builders. */
 export type Layout = 'null' | 'bits' | 'fixed' | 'bytes' | 'list' | 'tensor' | 'struct' | 'dictionary' | 'other';
@@ -73,6 +73,29 @@ export function dataOf(type: DataType, length: number, parts: Parts = {}): Data 
 
 export function builtFrom(values: readonly unknown[], type: DataType): Data {
   return vectorFromArray(values as unknown[], type).data[0];
+}
+
+/** A `LargeList` as a `List`. Arrow's builders cannot copy the former, so it goes through the kernels of the latter. */
+export function asList(data: Data): Data {
+  const offsets = new Int32Array(data.length + 1).map((_, row) => Number(data.valueOffsets[row] ?? 0));
+  checkOffset(Number(data.valueOffsets[data.length] ?? 0));
+  return withOffsets(data, new List(data.type.children[0]), offsets);
+}
+
+export function asLargeList(list: Data, type: DataType): Data {
+  return withOffsets(list, type, BigInt64Array.from(list.valueOffsets as Int32Array, BigInt));
+}
+
+function withOffsets(data: Data, type: DataType, offsets: Int32Array | BigInt64Array): Data {
+  const buffers = [offsets, undefined, data.nullBitmap] as never;
+  return new Data(type, data.offset, data.length, data.nullCount, buffers, data.children);
+}
+
+/** The nearest double to a decimal of any width. Arrow's own conversion is right for 128 bits only. */
+export function decimalAt({ type, values, stride }: Data, row: number): number {
+  let digits = 0n;
+  for (let word = stride - 1; word >= 0; word--) digits = (digits << 32n) | BigInt(values[row * stride + word]);
+  return Number(`${BigInt.asIntN(32 * stride, digits)}e${-(type as Decimal).scale}`);
 }
 
 /** Arrow's offsets are 32-bit. */

@@ -18,6 +18,8 @@ export function tableOf(columns: readonly (readonly [string, Data | Vector])[], 
   const length = rows ?? children[0]?.length ?? 0;
   const seen = new Set<string>();
   const fields = columns.map(([name], index) => {
+    // Arrow's IPC reader gives an empty name back as null.
+    if (name === '') throw new Error('A column has an empty name. Give it one.');
     if (seen.has(name)) throw new Error(`There would be two columns named "${name}". Rename or drop one of them.`);
     seen.add(name);
     if (children[index].length !== length) {

@@ -1,6 +1,16 @@
-import { type Data, type Table, Vector } from 'apache-arrow';
+import { type Data, DataType, type Table, Vector } from 'apache-arrow';
 import { concatData } from './concat-data.ts';
-import { bitAt, builtFrom, checkOffset, dataOf, layoutOf, type Parts, packBits } from './layout.ts';
+import {
+  asLargeList,
+  asList,
+  bitAt,
+  builtFrom,
+  checkOffset,
+  dataOf,
+  layoutOf,
+  type Parts,
+  packBits,
+} from './layout.ts';
 import { columnsOf, tableOf } from './table.ts';
 
 /** In a list of row indices: a row of nulls. */
@@ -71,6 +81,7 @@ export function takeData(data: Data, rows: Uint32Array): Data {
     case 'dictionary':
       return finish(withoutUnusedEntries(takeFixed(data.values, 1, rows), data.dictionary as Vector, isValid));
     case 'other': {
+      if (DataType.isLargeList(type)) return asLargeList(takeData(asList(data), rows), type);
       if (length === 0) return concatData([], type);
       const vector = new Vector([data]);
       return builtFrom(

@@ -1,7 +1,7 @@
-import { type Data, DataType, Precision, type Table, util, Vector } from 'apache-arrow';
+import { type Data, DataType, Precision, type Table, Vector } from 'apache-arrow';
 import { decoded } from './cast.ts';
 import { itemsOfVector } from './from-values.ts';
-import { isTemporal } from './layout.ts';
+import { asList, decimalAt, isTemporal } from './layout.ts';
 import { columnsOf } from './table.ts';
 
 export type ValueReader = (row: number) => unknown;
@@ -21,13 +21,14 @@ function presentValueReader(data: Data): ValueReader {
     return (row) => bytes.toString('utf8', valueOffsets[row], valueOffsets[row + 1]);
   }
   if (DataType.isDictionary(type)) return valueReader(decoded(data));
+  if (DataType.isLargeList(type)) return valueReader(asList(data));
   if (DataType.isStruct(type)) {
     const fields = type.children.map(({ name }, index) => [name, valueReader(data.children[index])] as const);
     return (row) => Object.fromEntries(fields.map(([name, read]) => [name, read(row)]));
   }
   const vector = new Vector([data]);
   if (isTemporal(type)) return (row) => new Date(Math.floor(vector.get(row)));
-  if (DataType.isDecimal(type)) return (row) => Number(`${util.BN.new(vector.get(row), true)}e${-type.scale}`);
+  if (DataType.isDecimal(type)) return (row) => decimalAt(data, row);
   if (DataType.isBinary(type)) return (row) => Buffer.from(vector.get(row));
   if (DataType.isMap(type)) return (row) => vector.get(row).toJSON();
   if (DataType.isList(type) || DataType.isFixedSizeList(type)) {

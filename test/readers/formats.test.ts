@@ -2,6 +2,7 @@ import { closeSync, openSync, readFileSync, symlinkSync, writeFileSync } from 'n
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { gzipSync } from 'node:zlib';
+import { tableFromArrays, tableToIPC } from 'apache-arrow';
 import crc32c from 'crc-32/crc32c.js';
 import sharp from 'sharp';
 import { describe, expect, test } from 'vitest';
@@ -118,6 +119,42 @@ test('Parquet decimals become doubles only when those keep their digits', async 
   expect((await load(readParquet, path, { decimals: 'string' })).columns.long[0]).toBe(
     '12345678901234567890.120000000000000000',
   );
+});
+
+test('Parquet columns keep their names, and what would be misread is refused', async () => {
+  const path = fixture('odd.parquet');
+  expect((await load(readParquet, path, { columns: ['a', 'A', 'C3'] })).columns).toEqual({ a: [2], A: [3], C3: [4] });
+  await expect(readParquet(path, shared)).rejects.toThrow(/"wide" has decimals of more than 38 digits/);
+  await expect(readParquet(fixture('twice.parquet'), shared)).rejects.toThrow('two columns named "a"');
+});
+
+test.each([1, 2, 5])('large lists, views and decimals of any width arrive in %i partitions', async (partitions) => {
+  const shards = await readArrow(fixture('layouts.feather'), { ...shared, partitions });
+  const { types, columns } = await contentOf(await shards.select('lists', 'record', 'kind'));
+  expect(types).toEqual({
+    lists: 'List<List<Utf8>>',
+    record: 'Struct<{x:List<Int32>}>',
+    kind: 'Dictionary<Int32, Utf8>',
+  });
+  expect(columns).toEqual({
+    lists: [[['a'], []], null, [['b', null]]],
+    record: [{ x: [1] }, { x: [] }, null],
+    kind: ['a', null, 'b'],
+  });
+  const rows = await shards.head();
+  for (const name of ['d32', 'd64', 'd256']) {
+    expect(rows.map((row) => row[name])).toEqual([1.5, null, -2.25]);
+    expect((await shards.describe(name))[name]).toMatchObject({ min: -2.25, max: 1.5 });
+  }
+});
+
+test('a column without a name is refused, since Arrow would lose its values', async () => {
+  const path = file(tableToIPC(tableFromArrays({ a: [1], '': [2] })), 'data.arrows');
+  await expect(readArrow(path, shared)).rejects.toThrow('empty name');
+  const shards = await readArrow(path, { ...shared, columns: ['a'] });
+  expect(await shards.head()).toEqual([{ a: 1 }]);
+  await expect(shards.rename({ a: '' })).rejects.toThrow('empty name');
+  await expect(shards.withColumn('', () => 1)).rejects.toThrow('empty name');
 });
 
 /** TFRecords, spelled out from the format's description rather than with the reader's own schema. */

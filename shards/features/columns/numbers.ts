@@ -1,4 +1,5 @@
 import { type Data, DataType, DateUnit, Precision, type Table, TimeUnit, Vector } from 'apache-arrow';
+import { decimalAt } from '../../arrow/layout.ts';
 
 export const DAY_MS = 86_400_000;
 
@@ -41,7 +42,7 @@ function valuesOf(data: Data): ArrayLike<number> {
   if (DataType.isInt(type)) return type.bitWidth === 64 ? scaled(data, 1, 1) : data.values.subarray(0, length);
   if (DataType.isFloat(type) && type.precision !== Precision.HALF) return data.values.subarray(0, length);
   const vector = new Vector([data]);
-  if (DataType.isDecimal(type)) return tabulate(length, (row) => Number(`${vector.get(row)}e${-type.scale}`));
+  if (DataType.isDecimal(type)) return tabulate(length, (row) => decimalAt(data, row));
   return tabulate(length, (row) => Number(vector.get(row)));
 }
 

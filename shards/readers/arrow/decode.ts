@@ -1,21 +1,11 @@
 /** The executor's side of reading Arrow IPC. */
-import {
-  Binary,
-  CompressionType,
-  compressionRegistry,
-  type Data,
-  DataType,
-  type Table,
-  tableFromIPC,
-  Utf8,
-  Vector,
-} from 'apache-arrow';
+import { CompressionType, compressionRegistry, type Table, tableFromIPC } from 'apache-arrow';
 import { decompress } from 'fzstd';
 import { decompressFrameSync } from 'lz4-napi';
 import { emptyTable } from '../../arrow/ipc.ts';
-import { builtFrom } from '../../arrow/layout.ts';
 import { columnsOf, tableOf } from '../../arrow/table.ts';
 import { rowRange, takeData } from '../../arrow/take.ts';
+import { inUsualLayout } from '../../arrow/usual.ts';
 import { concatBytes } from '../../duckdb/strings.ts';
 import { readLocal } from '../files/access.ts';
 import type { Extent } from '../files/source.ts';
@@ -47,20 +37,11 @@ export async function readBatches(slices: readonly ArrowSlice[], names: readonly
       // Taking rows copies them, which lets go of the other rows and columns of the batch.
       const columns = columnsOf(messages.length > 0 ? table : emptyTable(table.schema))
         .filter(([column]) => wanted.has(column))
-        .map(([column, data]) => [column, usual(takeData(data, rows))] as const);
+        .map(([column, data]) => [column, inUsualLayout(takeData(data, rows))] as const);
       parts.push(tableOf(columns, rows.length));
     } catch (error) {
       throw new Error(`${name} cannot be read as Arrow IPC: ${(error as Error).message}`);
     }
   }
   return joinParts(parts, names);
-}
-
-/** pandas and Polars write text in layouts meant for more than 2 GiB, which a partition never has. */
-function usual(data: Data): Data {
-  const { type } = data;
-  if (DataType.isLargeUtf8(type) || DataType.isUtf8View(type)) return builtFrom([...new Vector([data])], new Utf8());
-  return DataType.isLargeBinary(type) || DataType.isBinaryView(type)
-    ? builtFrom([...new Vector([data])], new Binary())
-    : data;
 }

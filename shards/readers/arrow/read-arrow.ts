@@ -27,6 +27,10 @@ export async function readArrow(paths: Paths, options?: ReadOptions): Promise<XS
     );
   }
   const names = read.columnsAmong(files.map((file, index) => ({ file, names: namesOf(contents[index].schema) })));
+  // Arrow's JavaScript library would fill it with nulls.
+  if (names.some((name) => !name)) {
+    throw new Error('readArrow: a column has an empty name. Save it with one, or leave it out with `columns`.');
+  }
   const units = contents.flatMap(({ opening, batches, dictionaries }) =>
     batches.map(({ rows, needs, ...batch }) => ({ rows, opening, batch, needs, dictionaries })),
   );

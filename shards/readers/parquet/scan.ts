@@ -25,6 +25,8 @@ export interface ParquetSlice {
 /** Types that Arrow's JavaScript library cannot hold or show. */
 const AS_TEXT = /\b(UUID|INTERVAL|GEOMETRY|VARIANT|TIME WITH TIME ZONE)\b/g;
 const DECIMAL = /\bDECIMAL\(\d+,\d+\)/g;
+/** DuckDB reads a wider decimal as a double with a wrong value. */
+const MOST_DIGITS = 38;
 
 function scanOf(file: SourceFile): string {
   return `read_parquet(${pathLiteral(localPath(file))}, hive_partitioning = false)`;
@@ -49,18 +51,44 @@ export function describeFile(file: SourceFile, decimalsAsText: boolean, context:
           sum(greatest(total_uncompressed_size, num_values * 8))::DOUBLE AS bytes
         FROM (SELECT *, least(nullif(dictionary_page_offset, 0), data_page_offset) AS first FROM parquet_metadata(${path}))
         GROUP BY row_group_id ORDER BY row_group_id`);
-      const columns = described.map(({ name, type }, index): [string, string] => {
+      const digits = await widestDecimals(database, path);
+      const columns = new Map<string, string>();
+      for (const [index, { name, type }] of described.entries()) {
         const field = original.length === described.length ? original[index] : undefined;
         // DuckDB renames a column whose name differs from an earlier one only in case.
-        const renamed = field !== undefined && name.startsWith(`${field.name}_`);
-        return [renamed ? field.name : name, expressionFor(name, restored(type, field?.type), type, decimalsAsText)];
-      });
-      return { columns: new Map(columns), groups };
+        const own = field && name.startsWith(`${field.name}_`) ? field.name : name;
+        if (columns.has(own)) throw new Error(`it has two columns named "${own}".`);
+        const problem = `column "${own}" has decimals of more than ${MOST_DIGITS} digits. Save it in a narrower type, or leave it out with \`columns\`.`;
+        columns.set(
+          own,
+          digits[index] > MOST_DIGITS
+            ? `error(${literal(problem)})::DOUBLE`
+            : expressionFor(name, restored(type, field?.type), type, decimalsAsText),
+        );
+      }
+      return { columns, groups };
     } catch (error) {
       context.signal.throwIfAborted();
       return { columns: new Map(), groups: [], fault: damaged(file, error as Error) };
     }
   });
+}
+
+/** For each column, the precision of the widest decimal in it. */
+async function widestDecimals(database: Database, path: string): Promise<number[]> {
+  const [, ...nodes] = await database.rows<{ children: number; digits: number }>(
+    `SELECT coalesce(num_children, 0)::DOUBLE AS children, coalesce("precision", 0)::DOUBLE AS digits
+    FROM parquet_schema(${path})`,
+  );
+  const widest: number[] = [];
+  // The tree is listed depth first.
+  let below = 0;
+  for (const { children, digits } of nodes) {
+    if (below === 0) widest.push(digits);
+    else widest[widest.length - 1] = Math.max(widest[widest.length - 1], digits);
+    below = Math.max(below - 1, 0) + children;
+  }
+  return widest;
 }
 
 /** Arrow's writers keep their schema in the file, since Parquet has no fixed-size list. */
