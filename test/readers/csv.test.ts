@@ -50,6 +50,7 @@ describe('files as people save them', () => {
     ['a spreadsheet error', clean.replace('Cy,', 'Cy,#DIV/0!')],
     ['the day first', dated('31/01/2024', '02/03/2024', '01/12/2023')],
     ['the month first', dated('1/31/2024', '3/2/2024', '12/1/2023')],
+    ['the month first and full stops', dated('01.31.2024', '03.02.2024', '12.01.2023')],
     ['named months', dated('31 Jan 2024', '"March 2, 2024"', '01-DEC-2023')],
     ['no header', clean.replace(/.*\n/, ''), { names }],
     ['a header to replace', clean.replace('id,name', 'a,b'), { names }],
@@ -76,6 +77,8 @@ describe('files as people save them', () => {
     [`${clean}Total,,1234.25,\n`, /line 5.*skipFooter/],
     ['0,1,2\n5,3,9\n4,4,1\n', /line 1.*header: true/],
     ['red,round\ngreen,long\nred,long\nred,round\n', /line 1.*header: true/],
+    ['ham\tSee you\nspam\tWin now\nham\tOn my way\n', /line 1.*header: true/],
+    ['share,items\n1.234,"1,2"\n2.567,"3,4"\n', /line 2: "1.234" in column "share".*decimal/],
     ['price\n1,5\n2,5\n3,5\n', /line 1.*`sep`/],
     [Buffer.from(clean, 'latin1'), /line 2.*encoding/],
     [Buffer.from(`\ufeff${clean}`, 'utf16le'), /line 1.*encoding/],
@@ -93,6 +96,12 @@ describe('files as people save them', () => {
   ])('%j stays text, with a warning', async (values, message) => {
     const { columns, warnings } = await read(`v,n\n${values.map((value) => `${value},1\n`).join('')}`);
     expect([columns.v, warnings]).toEqual([values, [expect.stringMatching(message)]]);
+  });
+
+  test('a date with full stops has its day first, unless dateOrder says otherwise', async () => {
+    const content = 'a,b\n03.01.2024,01/31/2024\n';
+    expect((await read(content)).columns.a).toEqual([day('2024-01-03T00:00')]);
+    expect((await read(content, { dateOrder: 'mdy' })).columns.a).toEqual([day('2024-03-01T00:00')]);
   });
 
   test('a column of dates that a spreadsheet saved as numbers gets a warning', async () => {
@@ -168,6 +177,8 @@ describe('values', () => {
     const chosen = await read(content, { dtype: { a: 'int32', b: 'boolean' } });
     expect(chosen.columns).toEqual({ a: [7, 2], b: [true, null] });
     await expect(read(`${content}2.5,0\n`, { dtype: { a: 'int32' } })).rejects.toThrow(/line 4: "2.5".*not int32/);
+    const large = `a,b\n${'0.5,1\n'.repeat(30_000)}1.5e60,1\n`;
+    await expect(read(large, { dtype: 'float32' })).rejects.toThrow(/line 30002: "1.5e60".*not float32/);
     await expect(read(content, { dtype: { c: 'int32' } })).rejects.toThrow(/no column "c"/);
   });
 });

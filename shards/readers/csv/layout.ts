@@ -151,10 +151,9 @@ function isHeader(rows: readonly Row[], names: readonly string[] | undefined, ce
   const unsure = 'may be column names or data. Pass header: true or header: false.';
   if (values.length === 0) {
     if (below.length === 0) return fields.some((field) => cells.kind(field) !== 'value');
-    const recurring = fields.filter(
-      (field, column) => field !== '' && below.some((row) => row.fields[column] === field),
-    );
-    if (2 * recurring.length > fields.length) throw new Ambiguity(rows[0], unsure);
+    // One is enough: beside free text, only the label of a first row of data comes again.
+    const recurs = fields.some((field, column) => field !== '' && below.some((row) => row.fields[column] === field));
+    if (recurs) throw new Ambiguity(rows[0], unsure);
     return true;
   }
   // Years, dates and positions serve as names too.

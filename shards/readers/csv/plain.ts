@@ -48,8 +48,10 @@ function formOf({ reading, has }: ColumnSoFar, decimal: string): Form | undefine
     const mark = escaped(decimal);
     const whole = String.raw`-?(?:[1-9]\d{0,14}|0)`;
     const double = (shape: Shape, pattern: string): Form => ({ shape, sqlType: 'DOUBLE', pattern });
+    // A number that may be too large for a float32 has to be checked by itself.
+    const exponent = type === 'float32' ? String.raw`-\d\d?|\+?[01]?\d` : String.raw`[-+]?\d\d?`;
     if (reading.decimal === decimal && has(fraction))
-      return double(fraction, String.raw`${whole}(?:${mark}\d{1,40})?(?:[eE][-+]?\d\d?)?`);
+      return double(fraction, String.raw`${whole}(?:${mark}\d{1,40})?(?:[eE](?:${exponent}))?`);
     if (reading.decimal === decimal && has(either))
       return double(either, String.raw`-?(?:[1-9]\d{0,2}${mark}\d{3}|[1-9]\d{0,14}|0)`);
     if (has(Shape.whole)) return double(Shape.whole, whole);

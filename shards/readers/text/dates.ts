@@ -49,9 +49,9 @@ function readDay(text: string, order: Spelling['dateOrder']): (Value & { rest: s
     const mdy = dayOf(fullYear(year), Number(first), Number(second));
     const number = Number.isNaN(mdy) || (order === 'dmy' && !Number.isNaN(dmy)) ? dmy : mdy;
     if (year.length === 2) return { shape: Shape.shortYear, number, rest };
-    // Those who write a date with full stops put the day first.
-    if (mark === '.' || dmy === mdy) return { shape: Shape.date, number: dmy, rest };
-    const shape = Number.isNaN(mdy) ? Shape.dayFirst : Number.isNaN(dmy) ? Shape.monthFirst : Shape.eitherOrder;
+    if (dmy === mdy) return { shape: Shape.date, number, rest };
+    const open = mark === '.' ? Shape.dottedDate : Shape.eitherOrder;
+    const shape = Number.isNaN(mdy) ? Shape.dayFirst : Number.isNaN(dmy) ? Shape.monthFirst : open;
     return { shape, number, rest };
   }
   const dayFirst = DAY_THEN_NAME.exec(text);

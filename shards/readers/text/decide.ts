@@ -174,8 +174,10 @@ class Column {
         "would lose digits among fractions. To allow that, set its `dtype` to 'float64'",
       );
     }
-    const open = rules.separator === ';' ? [Shape.commaOrGroup, Shape.pointOrGroup] : [Shape.commaOrGroup];
-    if ((rules.decimal ?? own ?? usual) === undefined && this.has(...open)) {
+    // Between commas, "1,2" in another column may be a list, which is too little to make 1.234 a thousand times larger.
+    const isHearsay = rules.separator === ',' && usual === ',' && this.has(Shape.pointOrGroup);
+    const open = rules.separator === ';' || isHearsay ? [Shape.commaOrGroup, Shape.pointOrGroup] : [Shape.commaOrGroup];
+    if ((rules.decimal ?? own ?? (isHearsay ? undefined : usual)) === undefined && this.has(...open)) {
       this.#report(
         this.#errors,
         this.#example(open),
@@ -200,7 +202,7 @@ class Column {
   }
 
   #dates({ rules, dateOrder: usual }: Context): Partial<Reading> {
-    const order = rules.dateOrder ?? soleOrder([this]) ?? usual;
+    const order = rules.dateOrder ?? soleOrder([this]) ?? (this.has(Shape.dottedDate) ? 'dmy' : usual);
     const against = order === 'mdy' ? Shape.dayFirst : Shape.monthFirst;
     if (this.has(against)) {
       const problem = `has its ${order === 'mdy' ? 'day' : 'month'} first, unlike other dates or \`dateOrder\``;

@@ -56,6 +56,6 @@ export async function faultError(subject: string, { place, problem }: Fault): Pr
 }
 
 export const NOT_UTF8 =
-  "this is not UTF-8 text. If it is text, name its encoding, such as encoding: 'windows-1252' or encoding: 'utf-16le'.";
+  "this is not UTF-8 text. If it is text, name its encoding, such as encoding: 'windows-1252' or encoding: 'utf-16le'. Save a spreadsheet as CSV first.";
 
 export const BOM = Buffer.from('\ufeff');

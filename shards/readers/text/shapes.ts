@@ -6,7 +6,7 @@ export const Shape = {
   int64: 2,
   /** A whole number beyond 64 bits. */
   huge: 3,
-  /** Digits that a number would not keep: 007, +4915112345678. */
+  /** Digits that a number would not keep: 7, +4915112345678. */
   code: 4,
   /** A number that reads alike under either decimal mark: 1e-7, NaN, Infinity. */
   real: 5,
@@ -26,17 +26,19 @@ export const Shape = {
   dayFirst: 13,
   monthFirst: 14,
   eitherOrder: 15,
-  shortYear: 16,
+  /** 01.02.2024, which has its day first unless something says otherwise. */
+  dottedDate: 16,
+  shortYear: 17,
   /** A number with a unit, a currency or an accountant's sign. */
-  decorated: 17,
-  word: 18,
+  decorated: 18,
+  word: 19,
   // A date with a time has some of these as well.
-  localTime: 19,
-  zonedTime: 20,
-  microseconds: 21,
-  nanoseconds: 22,
+  localTime: 20,
+  zonedTime: 21,
+  microseconds: 22,
+  nanoseconds: 23,
   /** Goes with a long whole number whose digits a double would not give back. */
-  lossy: 23,
+  lossy: 24,
 } as const;
 
 export type Shape = (typeof Shape)[keyof typeof Shape];
@@ -54,7 +56,13 @@ export const NUMBERS: readonly Shape[] = [
   Shape.commaOrGroup,
   Shape.dottedGroups,
 ];
-export const DATES: readonly Shape[] = [Shape.date, Shape.dayFirst, Shape.monthFirst, Shape.eitherOrder];
+export const DATES: readonly Shape[] = [
+  Shape.date,
+  Shape.dayFirst,
+  Shape.monthFirst,
+  Shape.eitherOrder,
+  Shape.dottedDate,
+];
 
 /** How the spellings that can be read in two ways are read. */
 export interface Spelling {

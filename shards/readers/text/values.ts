@@ -34,6 +34,8 @@ export function holds(type: ColumnType | 'null', { shape, number, exact, details
       return isDate && (details === undefined || number % 86_400_000 === 0);
     case 'timestamp':
       return isDate;
+    case 'float32':
+      return isNumber && Number.isFinite(Math.fround(number)) === Number.isFinite(number);
     default:
       return isNumber;
   }
