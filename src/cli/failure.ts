@@ -13,7 +13,7 @@ export class Stopped extends Error {
 }
 
 /** The library begins a message with the function that was called, which a user of the command never saw. */
-const CALLER = /^(read[A-Z]\w+|write[A-Z]\w+|TabularEncoder\.fit|Estimator\.\w+|fit|evaluate|predict)(, \w+)?: /;
+const CALLER = /^(read[A-Z]\w+|write[A-Z]\w+|TabularEncoder\.fit|Estimator\.\w+|fit|evaluate|predict)(, [\w ]+)?: /;
 
 export function messageOf(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
@@ -22,10 +22,15 @@ export function messageOf(error: unknown): string {
   return error.message.replace(CALLER, '');
 }
 
-export function describeFailure(error: unknown): { line: string; code: number } {
-  const message = printable(messageOf(error).replace(/\s*\n\s*/g, ' '));
+/** A message of the library as one line, with the flags for the options that it advises. */
+export function inTermsOfFlags(text: string): string {
+  const message = printable(text.replace(CALLER, '').replace(/\s*\n\s*/g, ' '));
   const flags = flagsMentionedIn(message);
-  const line = flags.length > 0 ? `${message} (As flags: ${flags.join(', ')}.)` : message;
+  return flags.length > 0 ? `${message} (As flags: ${flags.join(', ')}.)` : message;
+}
+
+export function describeFailure(error: unknown): { line: string; code: number } {
+  const line = inTermsOfFlags(messageOf(error));
   if (error instanceof Stopped) return { line, code: error.exitCode };
   return { line, code: isFaultOfMachine(error) ? EXIT.failed : EXIT.mistake };
 }

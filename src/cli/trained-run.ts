@@ -6,7 +6,7 @@ import type { Job } from './job/format.ts';
 import type { JobFlags } from './job/sources.ts';
 import type { OutputFlags } from './output.ts';
 import { RUN_FILES, requireModelIn } from './run-folder.ts';
-import { withTable } from './tables.ts';
+import { spelledColumns, type TextColumns, withTable } from './tables.ts';
 import { importModelModule, isModule } from './training/model.ts';
 
 export interface TrainedRunFlags extends JobFlags, OutputFlags {
@@ -42,21 +42,26 @@ export function withTableFor(
   work: (table: XShards) => Promise<void>,
 ): Promise<void> {
   const { names, nullValues } = job.data ?? {};
-  const named = async (table: XShards): Promise<void> => work(await withTrainingNames(table, names, estimator.encoder));
+  const renaming = (table: XShards): Map<string, string> => trainingNames(table, names, estimator.encoder);
+  const named = async (table: XShards): Promise<void> => {
+    const renamed = renaming(table);
+    await work(renamed.size > 0 ? await table.rename(Object.fromEntries(renamed)) : table);
+  };
+  const spelled = spelledColumns(estimator.encoder);
+  const textColumns: TextColumns = (table) => {
+    const renamed = renaming(table);
+    return table.schema.names.map(String).filter((name) => spelled.includes(renamed.get(name) ?? name));
+  };
   const { out: _out, ...reading } = flags;
-  return withTable(paths, reading, named, nullValues && { nullValues });
+  return withTable(paths, reading, named, nullValues && { nullValues }, textColumns);
 }
 
 /** A file without a header takes the names that were given in training, with or without the label's. */
-async function withTrainingNames(
-  table: XShards,
-  names: readonly string[] = [],
-  encoder?: TabularEncoder,
-): Promise<XShards> {
+function trainingNames(table: XShards, names: readonly string[] = [], encoder?: TabularEncoder): Map<string, string> {
   const own = table.schema.names.map(String);
-  if (own.some((name, index) => name !== String(index))) return table;
+  if (own.some((name, index) => name !== String(index))) return new Map();
   const fitting = [names, names.filter((name) => name !== encoder?.labelCol)].find(
     ({ length }) => length === own.length,
   );
-  return fitting ? table.rename(Object.fromEntries(fitting.entries())) : table;
+  return new Map(fitting?.map((name, index) => [own[index], name]));
 }

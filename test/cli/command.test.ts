@@ -57,6 +57,36 @@ test('predict keeps every row in order, whatever the columns, and agrees with ev
   expect(evaluated).toMatchObject({ rows: 344, accuracy: right / 344, baseline: { accuracy: 152 / 344 } });
 });
 
+test('predict replaces the predictions in a file that was scored before', async () => {
+  await resultOf(folder, 'predict species penguins.csv --out once.csv');
+  const { stderr } = await shardfit(folder, 'predict species once.csv --out twice.csv');
+  expect(stderr).toMatch(/^Replaced the input's predictedLabel, prediction_Adelie/);
+  expect(read('twice.csv')).toBe(read('once.csv'));
+});
+
+test('categories keep their spelling in a file where all of them look like numbers', async () => {
+  const kinds = [
+    ['250.10', '1.0'],
+    ['250.1', '2.0'],
+    ['V45', 'other'],
+  ];
+  write('codes.csv', [['code', 'grade'], ...Array.from({ length: 150 }, (_, row) => kinds[row % 3])]);
+  write('numeric.csv', [['code', 'grade'], ...kinds.slice(0, 2)]);
+  const line = 'train codes.csv --label grade --validation numeric.csv --epochs 20 --out codes --json';
+  const { stdout, stderr } = await shardfit(folder, line);
+  expect(stderr).toMatch(/^\S*codes.csv, line 4: "V45".*As flags: --null-values, --dtype/);
+  expect(JSON.parse(stdout).accuracy).toBe(1);
+  await resultOf(folder, 'predict codes numeric.csv --out graded.csv');
+  expect(
+    rowsOf('graded.csv')
+      .slice(1)
+      .map((row) => row.slice(0, 3)),
+  ).toEqual([
+    ['250.10', '1.0', '1.0'],
+    ['250.1', '2.0', '2.0'],
+  ]);
+});
+
 test('a quantity is scored and predicted in its own units, from files that have no header', async () => {
   write('bare.csv', penguins);
   const line = `train bare.csv --names ${header} --label body_mass_g --out mass --epochs 30 --quiet --json`;
@@ -138,6 +168,7 @@ test('inspect gives types, missing values and summaries', async () => {
 test.each([
   ['trian x.csv', 'Did you mean train?'],
   ['train penguins.csv --out a --label specis', '--label: .*"specis".*species'],
+  ['train penguins.csv --out a --label island --task regression', '(?<=^shardfit: )column "island" holds text'],
   ['train absent.csv --out a --label y', 'absent.csv'],
   ['train penguins.csv --out a --label sex --epochs many', '--epochs.*must be a number'],
   ['train penguins.csv --out species --label sex', 'holds an earlier run.*--overwrite'],

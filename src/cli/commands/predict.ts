@@ -1,7 +1,7 @@
 import type { Table } from 'apache-arrow';
 import type { XShards } from '../../index.ts';
 import { counted } from '../../summary/wording.ts';
-import { listed, printResult } from '../output.ts';
+import { listed, printResult, say } from '../output.ts';
 import { type RunFolderFlags, refuseEarlierFile } from '../run-folder.ts';
 import { openRun, type TrainedRunFlags, withTableFor } from '../trained-run.ts';
 
@@ -25,10 +25,16 @@ export async function predict(
   refuseEarlierFile(out, flags);
   const run = await openRun(dir, flags);
   await withTableFor(run, paths, flags, async (table) => {
-    const scored = await withClassColumns(await run.estimator.predict(table), run.estimator.encoder?.classes ?? []);
+    const classes = run.estimator.encoder?.classes ?? [];
+    const predicted = await run.estimator.predict(table);
+    const answers = await predicted.select(classes.length > 0 ? ['prediction', 'predictedLabel'] : ['prediction']);
+    const columns = await withClassColumns(answers, classes);
+    const added = columns.schema.names.map(String);
+    const replaced = added.filter((name) => table.schema.names.includes(name));
+    if (replaced.length > 0) say({ ...flags, quiet: false }, `Replaced the input's ${listed(replaced)}.`);
+    const scored = await (replaced.length > 0 ? await table.drop(replaced) : table).zip(columns);
     await scored[write](out);
     const rows = await scored.count();
-    const added = scored.schema.names.slice(table.schema.names.length);
     printResult(flags, { file: out, rows, added }, [`Wrote ${counted(rows, 'row')} to ${out}, with ${listed(added)}.`]);
   });
 }

@@ -4,7 +4,7 @@ import { type Cluster, TabularEncoder, type XShards } from '../../index.ts';
 import { counted, whole } from '../../summary/wording.ts';
 import { blaming, JobFault } from '../job/fault.ts';
 import type { OutputFlags } from '../output.ts';
-import { readTable, withLabels } from '../tables.ts';
+import { readTable, spelledColumns, withLabels } from '../tables.ts';
 import type { CompleteJob } from './job.ts';
 
 export interface TrainingData {
@@ -20,8 +20,8 @@ const ROWS_TO_SUSPECT_AN_ID = 20;
 export async function prepareData(job: CompleteJob, cluster: Cluster, flags: OutputFlags): Promise<TrainingData> {
   const { data, features, seed } = job;
   const { labelCol } = features;
-  const read = async (paths: string | readonly string[]): Promise<XShards> => {
-    const table = await readTable(paths, data, cluster, flags);
+  const read = async (paths: string | readonly string[], fitted?: TabularEncoder): Promise<XShards> => {
+    const table = await readTable(paths, data, cluster, flags, () => spelledColumns(fitted));
     for (const key of ['labelCol', 'featureCols', 'excludeCols', 'categoricalCols'] as const) {
       blaming(['features', key], () => requireColumns(table.schema, [features[key] ?? []].flat(), 'fit'));
     }
@@ -40,7 +40,8 @@ export async function prepareData(job: CompleteJob, cluster: Cluster, flags: Out
     );
   }
 
-  let [train, validation] = [all, data.validation === undefined ? undefined : await read(data.validation)];
+  let train = all;
+  let validation: XShards | undefined;
   const share = data.validationSplit;
   if (share) {
     [train, validation] = await all.randomSplit([1 - share, share], {
@@ -62,6 +63,7 @@ export async function prepareData(job: CompleteJob, cluster: Cluster, flags: Out
     excludeCols: [...(features.excludeCols ?? []), ...(weightCol ? [weightCol] : [])],
   };
   const encoder = await TabularEncoder.fit(train, options);
+  if (data.validation !== undefined) validation ??= await read(data.validation, encoder);
   // A class so rare that all its rows were held out still needs an output.
   return {
     train,
