@@ -2,6 +2,7 @@
 
 import type { TensorData } from './contract.ts';
 import { elementCount, shapeAt } from './shapes.ts';
+import { instantiate, PAGE_BYTES } from './wasm.ts';
 
 /** One random tensor of a step: `offset + scale * x`, where x has the standard form of the distribution. */
 export interface Draw {
@@ -39,9 +40,51 @@ function uniformAt(key: number, tweak: number, counter: number): number {
   return (scramble(Math.imul((key + counter) | 0, GOLDEN_RATIO) ^ tweak) >>> 8) / 2 ** 24;
 }
 
+const PAGE_FLOATS = PAGE_BYTES / 4;
+
+/** `uniformAt` for up to a page of counters, four at a time. Dropout draws more numbers than a small model has weights. */
+function uniformPage(): (key: number, tweak: number, count: number) => Float32Array {
+  const memory = new WebAssembly.Memory({ initial: 1 });
+  const words = { golden: GOLDEN_RATIO, first: 0x85ebca6b | 0, second: 0xc2b2ae35 | 0, four: 4 };
+  const fold = (bits: number): string =>
+    `(local.set $x (v128.xor (local.get $x) (i32x4.shr_u (local.get $x) (i32.const ${bits}))))`;
+  const times = (word: string): string => `(local.set $x (i32x4.mul (local.get $x) (local.get $${word})))`;
+  // The constants come as parameters, since V8 would build a literal vector anew on every turn.
+  const names = ['key', 'tweak', ...Object.keys(words)];
+  const run = instantiate(
+    memory,
+    `(func $run (param $end i32) (param $unitScalar f32) ${names.map((name) => `(param $${name}Scalar i32)`).join(' ')}
+      (local $at i32) (local $x v128) (local $unit v128) ${names.map((name) => `(local $${name} v128)`).join(' ')}
+      ${names.map((name) => `(local.set $${name} (i32x4.splat (local.get $${name}Scalar)))`).join(' ')}
+      (local.set $unit (f32x4.splat (local.get $unitScalar)))
+      (local.set $key (i32x4.add (local.get $key) (v128.const i32x4 0 1 2 3)))
+      (loop $next
+        (local.set $x (v128.xor (i32x4.mul (local.get $key) (local.get $golden)) (local.get $tweak)))
+        ${fold(16)} ${times('first')} ${fold(13)} ${times('second')} ${fold(16)}
+        (v128.store (local.get $at) (f32x4.mul (f32x4.convert_i32x4_s (i32x4.shr_u (local.get $x) (i32.const 8))) (local.get $unit)))
+        (local.set $key (i32x4.add (local.get $key) (local.get $four)))
+        (br_if $next (i32.lt_u (local.tee $at (i32.add (local.get $at) (i32.const 16))) (local.get $end)))))`,
+  );
+  let page = new Float32Array(0);
+  return (key, tweak, count) => {
+    run(4 * count, 2 ** -24, key, tweak, words.golden, words.first, words.second, words.four);
+    if (page.length !== count) page = new Float32Array(memory.buffer, 0, count);
+    return page;
+  };
+}
+
+let uniforms: ReturnType<typeof uniformPage> | undefined;
+
 function fillRun(draw: Draw, key: number, target: TensorData, start: number, end: number): void {
   const { distribution, offset, scale } = draw;
   const tweak = absorb(key, 1);
+  if (distribution === 'uniform' && offset === 0 && scale === 1) {
+    uniforms ??= uniformPage();
+    for (let at = start; at < end; at += PAGE_FLOATS) {
+      target.set(uniforms((key + at - start) | 0, tweak, Math.min(PAGE_FLOATS, end - at)), at);
+    }
+    return;
+  }
   if (distribution === 'uniform') {
     for (let i = start; i < end; i++) target[i] = offset + scale * uniformAt(key, tweak, i - start);
     return;

@@ -85,3 +85,18 @@ test('a dropout layer with a seed of its own still draws a new mask at each step
   expect(await maskAt(1)).not.toEqual(mask);
   expect(await maskAt(0)).toEqual(mask);
 });
+
+test.each([1, 7, 40_001])(
+  '%i standard uniform values a row, which SIMD makes, are those of the plain loop',
+  (width) => {
+    const doubled = new Float32Array(2 * width);
+    const context = { seed: 1, step: 0, rows: 2, positions: Int32Array.of(4, 9) };
+    fillDraw(
+      { distribution: 'uniform', offset: 0, scale: 2, dtype: 'float32', shape: [-1, width] },
+      0,
+      context,
+      doubled,
+    );
+    expect(draw('uniform', [-1, width], { positions: [4, 9] })).toEqual(doubled.map((value) => value / 2));
+  },
+);

@@ -9,7 +9,7 @@ export const DEFAULT_OPTIMIZER: Part = { AdamW: { learningRate: 0.002 } };
 
 const HIDDEN_UNITS = [128, 64];
 const DROPOUT = 0.1;
-const MOST_EPOCHS = 200;
+const MOST_EPOCHS = 100;
 const PATIENCE = 12;
 const STEPS_IN_AN_EPOCH = 200;
 

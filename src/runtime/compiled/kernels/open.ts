@@ -1,10 +1,10 @@
 /** Gives the kernels that run between graphs one WebAssembly memory, which those graphs read and write in place. */
 import type { Binding, Graph, KernelCall } from '../../programs.ts';
 import { elementCount, shapeAt } from '../../shapes.ts';
+import { PAGE_BYTES } from '../../wasm.ts';
 import type { Buffers } from '../buffers.ts';
 import { POOLED_KERNELS } from './pooled.ts';
 
-const PAGE_BYTES = 65_536;
 const LINE_BYTES = 64;
 /** Addresses are kept in signed words. */
 const MOST_BYTES = 2 ** 31;

@@ -1,15 +1,8 @@
 /** The SIMD loops of the pooling kernels, in WebAssembly text that is written for the shapes at hand. */
-import assemble from 'watr/compile';
-
-export type Routine = (...addresses: number[]) => number;
+import { instantiate, type Routine } from '../../wasm.ts';
 
 /** With more running sums than this, V8 spills them to memory. */
 const MOST_SUMS = 6;
-
-function instantiate(memory: WebAssembly.Memory, functions: string): Routine {
-  const text = `(module (import "host" "memory" (memory 0)) ${functions} (export "run" (func $run)))`;
-  return new WebAssembly.Instance(new WebAssembly.Module(assemble(text)), { host: { memory } }).exports.run as Routine;
-}
 
 const get = (name: string): string => `(local.get $${name})`;
 const plus = (name: string, amount: number): string => `(i32.add ${get(name)} (i32.const ${amount}))`;
