@@ -14,6 +14,7 @@ import { defaultLoss, defaultMetrics, trainingWithDefaults } from '../training/d
 import { fitJob } from '../training/fit.ts';
 import { type CompleteJob, completeJob, objectsOf, refuseFaults } from '../training/job.ts';
 import { type BuiltModel, buildModel } from '../training/model.ts';
+import { refuseUnknownNames } from '../training/names.ts';
 
 interface TrainFlags extends JobFlags, OutputFlags, RunFolderFlags {
   readonly ui?: boolean;
@@ -39,6 +40,7 @@ async function trainOn(cluster: Cluster, given: CompleteJob, flags: TrainFlags):
   const built = await buildModel(given.model, encoder, given.seed, given.training?.fromLogits);
   const job = await resolveJob(given, data, built);
   const objects = objectsOf(job);
+  await refuseUnknownNames(job, objects.metrics);
   const { clipNorm, clipValue, fromLogits, engine } = job.training ?? {};
   const { target } = encoder;
   const estimator = Estimator.fromModel({

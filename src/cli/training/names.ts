@@ -1,0 +1,21 @@
+import type { Metric } from '../../index.ts';
+import { nearest } from '../../options/nearest.ts';
+import { JobFault, type KeyPath } from '../job/fault.ts';
+import type { CompleteJob } from './job.ts';
+
+/** The library would refuse these too, but could not say where in the job they stand. */
+export async function refuseUnknownNames({ loss, training }: CompleteJob, metrics: readonly Metric[]): Promise<void> {
+  const { LOSS_NAMES } = await import('../../runtime/model/losses.ts');
+  const scores = ['loss', ...metrics.map(({ name }) => name)];
+  const uses: [KeyPath, string | undefined, string, readonly string[]][] = [
+    [['loss'], loss, 'tfjs loss', LOSS_NAMES],
+    [['training', 'bestBy'], training?.bestBy, 'validation score', scores],
+    [['training', 'target', 'metric'], training?.target?.metric, 'validation score', scores],
+  ];
+  for (const [path, name, kind, known] of uses) {
+    if (name === undefined || known.includes(name)) continue;
+    const meant = nearest(name, known);
+    const advice = meant ? `Did you mean "${meant}"?` : `Choose from ${known.join(', ')}.`;
+    throw new JobFault(path, `"${name}" is no ${kind}. ${advice}`);
+  }
+}
