@@ -24,8 +24,8 @@ const { values } = parseArgs({
   options: {
     workload: { type: 'string' },
     contender: { type: 'string' },
-    rounds: { type: 'string', default: '5' },
-    seconds: { type: 'string', default: '0.5' },
+    rounds: { type: 'string', default: '9' },
+    seconds: { type: 'string', default: '0.4' },
   },
 });
 const pace = { rounds: positive('rounds', values.rounds), seconds: positive('seconds', values.seconds) };

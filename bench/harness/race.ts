@@ -25,7 +25,7 @@ export interface Pace {
 
 /** Thread pools spin for a moment after their last task, which must not count against the next contender. */
 const settleMilliseconds = 100;
-const warmUpSeconds = 1;
+const warmUpSeconds = 2;
 
 class Runner {
   readonly #child;
