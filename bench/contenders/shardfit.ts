@@ -15,17 +15,20 @@ let round = { steps: 0, last: 0, start: 0, seconds: 0 };
 
 async function beginRound(): Promise<boolean> {
   const { value: steps } = await requests.next();
-  if (steps) round = { steps, last: round.last + steps, start: performance.now(), seconds: 0 };
+  if (steps) round = { steps, last: round.last + steps, start: 0, seconds: 0 };
   return Boolean(steps);
 }
 
-/** It stops the clock itself, because an action first fetches the weights, which only the pause calls for. */
+/** It keeps the clock, because an action fetches the weights and then looks for changes, which only the pause calls for. */
 const roundOver: Trigger = {
   fires({ iteration }) {
     if (iteration === round.last) round.seconds ||= secondsSince(round.start);
     return iteration === round.last;
   },
-  horizon: () => ({ iteration: round.last }),
+  horizon() {
+    round.start ||= performance.now();
+    return { iteration: round.last };
+  },
   toString: () => 'the end of a round',
 };
 
