@@ -3,8 +3,10 @@
  * within one run: the time in which executors wait for the driver, and the processor time that the driver takes.
  */
 import { mkdtempSync, rmSync } from 'node:fs';
+import { get } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { Cluster } from 'shardfit';
 import { type BlockCall, watchBlocks } from '../harness/calls.ts';
 import { makeDataset } from '../harness/dataset.ts';
@@ -13,7 +15,7 @@ import { estimatorOf, fitOptions, shardsOf } from '../harness/training.ts';
 import { printVerdicts } from '../harness/verdicts.ts';
 import { workloads } from '../workloads.ts';
 
-const SECONDS = 15;
+const SECONDS = 25;
 const WARM_UP_MS = 3000;
 
 /** Reads the page's stream of views, as a browser does, once the fit has printed the address. */
@@ -22,7 +24,7 @@ function watchPage(): Promise<string> {
   return new Promise((resolve) => {
     console.error = (line: string) => {
       console.error = error;
-      resolve(fetch(new URL('frames', /http:\S+/.exec(line)?.[0])).then((response) => response.text()));
+      get(new URL('frames', /http:\S+/.exec(line)?.[0]), (response) => resolve(text(response)));
     };
   });
 }
