@@ -7,6 +7,8 @@ export default defineConfig({
     include: ['test/**/*.test.ts'],
     // These need more than `npm ci`, and have commands of their own.
     exclude: ['**/node_modules/**', 'test/install/**', 'test/interop/**', 'test/engines/**', 'test/viewers/**'],
+    // Tests spend much of their time waiting for processes to start, so no core is kept back for the runner.
+    maxWorkers: '100%',
     // A guard against a hang, not a measure of speed.
     testTimeout: 120_000,
     hookTimeout: 120_000,

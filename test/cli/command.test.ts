@@ -169,7 +169,7 @@ test.each([
   ['trian x.csv', 'Did you mean train?'],
   ['train penguins.csv --out a --label specis', '--label: .*"specis".*species'],
   ['train penguins.csv --out a --label island --task regression', '(?<=^shardfit: )column "island" holds text'],
-  ['train penguins.csv --out a --label sex --loss hige', '--loss: .*Did you mean "hinge"'],
+  ['train penguins.csv --out a --label species --loss hige', '--loss: .*Did you mean "hinge"'],
   ['train absent.csv --out a --label y', 'absent.csv'],
   ['train penguins.csv --out a --label sex --epochs many', '--epochs.*must be a number'],
   ['train penguins.csv --out species --label sex', 'holds an earlier run.*--overwrite'],

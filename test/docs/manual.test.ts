@@ -38,20 +38,24 @@ const examples = pages.flatMap((page) =>
     return { name, folder: folderWith(name, 'example.ts', code) };
   }),
 );
-const run = (cwd, program, ...args) => promisify(execFile)(join(root, 'node_modules/.bin', program), args, { cwd });
+const run = promisify(execFile);
 
-test.each(examples)('$name runs', async ({ folder }) => {
-  const { stdout, stderr } = await run(folder, 'tsx', 'example.ts');
-  expect(stdout + stderr).not.toMatch(/undefined|\[object/);
+const compilerOptions = { strict: true, module: 'nodenext', target: 'es2023', types: ['node'] };
+writeFileSync(join(project, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
+const compiled = await run(join(root, 'node_modules/.bin/tsc'), ['--pretty', 'false'], { cwd: project }).catch(
+  (failure) => failure,
+);
+
+test("the examples, and the package's declarations, pass a strict compiler", () => {
+  expect(examples.length).toBeGreaterThan(10);
+  // The declarations of tfjs and Arrow have faults of their own.
+  const faults = compiled.stdout.split('\n').filter((line) => /error TS/.test(line) && !/^\S*node_modules/.test(line));
+  expect(faults).toEqual([]);
 });
 
-test("the examples, and the package's declarations, pass a strict compiler", async () => {
-  expect(examples.length).toBeGreaterThan(10);
-  const compilerOptions = { strict: true, module: 'nodenext', target: 'es2023', noEmit: true, types: ['node'] };
-  writeFileSync(join(project, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
-  const { stdout } = await run(project, 'tsc', '--pretty', 'false').catch((failure) => failure);
-  // The declarations of tfjs and Arrow have faults of their own.
-  expect(stdout.split('\n').filter((line) => /error TS/.test(line) && !/^\S*node_modules/.test(line))).toEqual([]);
+test.each(examples)('$name runs', async ({ folder }) => {
+  const { stdout, stderr } = await run(process.execPath, ['example.js'], { cwd: folder });
+  expect(stdout + stderr).not.toMatch(/undefined|\[object/);
 });
 
 test('the job file trains', async () => {
