@@ -1,10 +1,10 @@
 /** What each of the compiler's passes gains: one executor's forward and backward pass, with and without it. */
 import * as tf from '@tensorflow/tfjs';
+import { openTrainingRunner } from '../src/backends/open.ts';
+import type { CompiledProgram } from '../src/backends/programs.ts';
 import { compile } from '../src/compiler/compile.ts';
 import { type Passes, passes } from '../src/compiler/passes/index.ts';
 import { readWeights } from '../src/compiler/weights.ts';
-import { openTrainingRunner } from '../src/runtime/open.ts';
-import type { CompiledProgram } from '../src/runtime/programs.ts';
 import { makeDataset } from './harness/dataset.ts';
 import { figure, printTable } from './harness/markdown.ts';
 import { median } from './harness/statistics.ts';

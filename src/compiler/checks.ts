@@ -1,10 +1,10 @@
 /** Refusals that hold on every engine. */
 
 import * as tf from '@tensorflow/tfjs';
+import { layersOf } from '../model/layers.ts';
+import { LOSS_NAMES } from '../model/losses.ts';
 import { nearest } from '../options/nearest.ts';
-import type { Signature, TensorSlot } from '../runtime/contract.ts';
-import { layersOf } from '../runtime/model/layers.ts';
-import { LOSS_NAMES } from '../runtime/model/losses.ts';
+import type { Signature, TensorSlot } from '../plan/signature.ts';
 import type { CompileRequest } from './request.ts';
 
 export function checkStateless(model: tf.LayersModel): void {

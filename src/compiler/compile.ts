@@ -3,16 +3,16 @@
  * to ONNX, rewrites the plan and encodes it. What it cannot trace goes to the tfjs engine, with the reason.
  */
 
-import type { WeightRole } from '../runtime/contract.ts';
-import { ensureBuilt, layersOf, weightsOf } from '../runtime/model/layers.ts';
-import { lossFunctionOf } from '../runtime/model/losses.ts';
-import type { CompiledProgram } from '../runtime/programs.ts';
+import type { CompiledProgram } from '../backends/programs.ts';
+import { ensureBuilt, layersOf, weightsOf } from '../model/layers.ts';
+import { lossFunctionOf } from '../model/losses.ts';
+import { describePlan } from '../plan/describe.ts';
+import type { Plan, ResultKind } from '../plan/plan.ts';
+import type { WeightRole } from '../plan/signature.ts';
 import { checkLosses, checkLossesPerRow, checkStateless } from './checks.ts';
-import { describePlan } from './describe.ts';
 import { eagerProgram } from './eager.ts';
 import { NotCompilable } from './lowerings/lowering.ts';
 import { optimise } from './passes/index.ts';
-import type { Plan, ResultKind } from './plan.ts';
 import type { Compiled, CompileRequest } from './request.ts';
 import { inputIdsOf, tensorSlots, weightSlots } from './signature.ts';
 import { withSparseGradients } from './sparse.ts';
@@ -20,7 +20,7 @@ import { encodePlan } from './targets.ts';
 import { type BatchSlots, type Traced, traceConstraints, traceForward, traceTraining } from './trace/trace.ts';
 import { workOf } from './work.ts';
 
-export type { Loss } from '../runtime/model/losses.ts';
+export type { Loss } from '../model/losses.ts';
 export type { Compiled, CompileRequest } from './request.ts';
 
 const ROLE_OF_RESULT: Partial<Record<ResultKind, WeightRole>> = {

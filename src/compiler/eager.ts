@@ -1,11 +1,11 @@
 /** Describes a model to the tfjs engine, which rebuilds it on each executor. */
 
 import * as tf from '@tensorflow/tfjs';
-import type { Signature } from '../runtime/contract.ts';
-import { importCustomCode } from '../runtime/eager/load.ts';
-import { layersOf } from '../runtime/model/layers.ts';
-import type { Loss } from '../runtime/model/losses.ts';
-import type { EagerProgram, LossReference } from '../runtime/programs.ts';
+import { importCustomCode } from '../backends/eager/load.ts';
+import type { EagerProgram, LossReference } from '../backends/programs.ts';
+import { layersOf } from '../model/layers.ts';
+import type { Loss } from '../model/losses.ts';
+import type { Signature } from '../plan/signature.ts';
 import type { CompileRequest } from './request.ts';
 
 /** tfjs names its classes like their factories, apart from case. */

@@ -1,11 +1,11 @@
 import type * as tf from '@tensorflow/tfjs';
-import { ensureBuilt, weightsOf } from '../runtime/model/layers.ts';
-import { Builder } from './builder.ts';
+import { ensureBuilt, weightsOf } from '../model/layers.ts';
+import { Builder } from '../plan/builder.ts';
+import { nodesFor, type Plan, type Value } from '../plan/plan.ts';
 import { checkStateless } from './checks.ts';
 import { NotCompilable } from './lowerings/lowering.ts';
 import { encodeModel } from './onnx/encode.ts';
 import { optimise, specialise } from './passes/index.ts';
-import { nodesFor, type Plan, type Value } from './plan.ts';
 import type { CompileRequest } from './request.ts';
 import { tensorSlots } from './signature.ts';
 import { type BatchSlots, traceForward } from './trace/trace.ts';

@@ -1,6 +1,6 @@
 import type * as tf from '@tensorflow/tfjs';
-import type { Program } from '../runtime/contract.ts';
-import type { Loss } from '../runtime/model/losses.ts';
+import type { Program } from '../backends/contract.ts';
+import type { Loss } from '../model/losses.ts';
 import type { Passes } from './passes/index.ts';
 
 export interface CompileRequest {

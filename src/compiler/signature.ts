@@ -1,10 +1,10 @@
 /** What a model takes and gives, read from its layers. */
 
 import * as tf from '@tensorflow/tfjs';
-import type { Signature, TensorSlot, WeightRole, WeightSlot } from '../runtime/contract.ts';
-import { weightsOf } from '../runtime/model/layers.ts';
-import { SPARSE_LOSS } from '../runtime/model/losses.ts';
-import { elementCount } from '../runtime/shapes.ts';
+import { weightsOf } from '../model/layers.ts';
+import { SPARSE_LOSS } from '../model/losses.ts';
+import { elementCount } from '../plan/shapes.ts';
+import type { Signature, TensorSlot, WeightRole, WeightSlot } from '../plan/signature.ts';
 import type { CompileRequest, InputIds } from './request.ts';
 
 type Slots = Omit<Signature, 'weights'>;

@@ -1,5 +1,5 @@
-import { Builder } from './builder.ts';
-import { type Node, nodesFor, type Plan, type Port, producersOf, type ResultKind, type Value } from './plan.ts';
+import { Builder } from '../plan/builder.ts';
+import { type Node, nodesFor, type Plan, type Port, producersOf, type ResultKind, type Value } from '../plan/plan.ts';
 
 interface Lookup {
   readonly ids: Value;

@@ -10,8 +10,8 @@
  * | `MaxPool`, `AveragePool` | image |
  * | `MaxPoolGradient` | output gradient, image, output |
  */
-import type { Builder } from './builder.ts';
-import type { Node, Shape, Value } from './plan.ts';
+import type { Builder } from '../plan/builder.ts';
+import type { Node, Shape, Value } from '../plan/plan.ts';
 
 export const SPATIAL = 'shardfit';
 

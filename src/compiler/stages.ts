@@ -1,8 +1,6 @@
 /** Cuts a plan into graphs, each ending where a share of the gradients is complete or a kernel must run. */
 
-import { type Binding, type BufferKind, DECOY, type Graph, type KernelCall } from '../runtime/programs.ts';
-import { encodeModel, type NamedValue } from './onnx/encode.ts';
-import { operandsOf } from './passes/rewrite.ts';
+import { type Binding, type BufferKind, DECOY, type Graph, type KernelCall } from '../backends/programs.ts';
 import {
   KERNELS,
   type Node,
@@ -13,7 +11,9 @@ import {
   type ResultKind,
   sizeOf,
   type Value,
-} from './plan.ts';
+} from '../plan/plan.ts';
+import { encodeModel, type NamedValue } from './onnx/encode.ts';
+import { operandsOf } from './passes/rewrite.ts';
 
 type Result = Port<ResultKind>;
 

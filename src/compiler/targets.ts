@@ -1,11 +1,11 @@
 /** The driver does not know its executors' processors, so it encodes a plan for each kind, and they choose. */
 
-import type { CompiledProgram, Graph, GraphsByBlock } from '../runtime/programs.ts';
-import { Builder, constant } from './builder.ts';
+import type { CompiledProgram, Graph, GraphsByBlock } from '../backends/programs.ts';
+import { Builder, constant } from '../plan/builder.ts';
+import { type Plan, ROWS } from '../plan/plan.ts';
 import { encodeModel } from './onnx/encode.ts';
 import { hasSpatialNodes, type Passes, passes, specialise } from './passes/index.ts';
 import { BLOCKED } from './passes/layout/blocks.ts';
-import { type Plan, ROWS } from './plan.ts';
 import { cutIntoGraphs, groupResults } from './stages.ts';
 
 /** The floats in a vector register: of SSE and AVX kernels, and of AVX-512. */

@@ -1,8 +1,8 @@
 import type * as tf from '@tensorflow/tfjs';
-import type { Signature } from '../runtime/contract.ts';
-import { pairWeights } from '../runtime/model/weights.ts';
+import { pairWeights } from '../model/weights.ts';
+import type { Signature } from '../plan/signature.ts';
 
-export { assignWeights as writeWeights } from '../runtime/model/weights.ts';
+export { assignWeights as writeWeights } from '../model/weights.ts';
 
 /** Copies the model's weights into the flat vector. */
 export function readWeights(model: tf.LayersModel, signature: Signature, target: Float32Array): void {

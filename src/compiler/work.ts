@@ -1,5 +1,5 @@
-import type { Work } from '../runtime/contract.ts';
-import { type Plan, sizeOf, type Value } from './plan.ts';
+import type { Work } from '../backends/contract.ts';
+import { type Plan, sizeOf, type Value } from '../plan/plan.ts';
 
 /** Zero for a value that does not grow with the rows. */
 const perRow = ({ shape }: Value): number => Math.max(0, -sizeOf(shape) || 0);

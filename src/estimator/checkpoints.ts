@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import type { LayersModel } from '@tensorflow/tfjs';
 import { type Checkpoint, CheckpointStore } from '../checkpoint/store.ts';
-import type { Signature } from '../runtime/contract.ts';
+import type { Signature } from '../plan/signature.ts';
 import type { WeightState } from '../training/protocol.ts';
 import type { Settings } from './settings.ts';
 import type { Memory, Standing } from './state.ts';

@@ -1,5 +1,5 @@
+import type { Program } from '../backends/contract.ts';
 import type { Compiled } from '../compiler/compile.ts';
-import type { Program } from '../runtime/contract.ts';
 import { flatSize } from '../training/flat.ts';
 import { sizeOfRole, slicePlanFor } from '../training/slices.ts';
 

@@ -5,7 +5,7 @@ import { inputWidths } from '../../shards/feed/widths.ts';
 import type { XShards } from '../../shards/xshards.ts';
 import { driverOf } from '../cluster/cluster.ts';
 import type { Compiled } from '../compiler/compile.ts';
-import type { Signature } from '../runtime/contract.ts';
+import type { Signature } from '../plan/signature.ts';
 import { flatSize, flatten } from '../training/flat.ts';
 import type { WeightState } from '../training/protocol.ts';
 import type { BatchOptions, DataOptions } from './options.ts';

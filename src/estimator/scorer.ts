@@ -4,7 +4,7 @@ import { XShards } from '../../shards/xshards.ts';
 import { ConfusionMatrix } from '../metrics/confusion.ts';
 import { Loss } from '../metrics/errors.ts';
 import type { Metric } from '../metrics/metric.ts';
-import type { Signature } from '../runtime/contract.ts';
+import type { Signature } from '../plan/signature.ts';
 import type { Scores } from '../summary/events.ts';
 import { flatten } from '../training/flat.ts';
 import type { ForwardSetup } from '../training/forward.ts';

@@ -1,7 +1,8 @@
 /** The inner loop: an executor runs a block of steps in time with its peers. */
+
+import type { StepResult } from '../backends/contract.ts';
 import type { TaskContext } from '../cluster/contract.ts';
 import { metricFromSpec } from '../metrics/resolve.ts';
-import type { StepResult } from '../runtime/contract.ts';
 import { Group } from './collectives.ts';
 import type { Block, BlockReport } from './protocol.ts';
 import type { Replica } from './replica.ts';

@@ -1,6 +1,7 @@
+import type { SparseGradient } from '../backends/contract.ts';
 import type { Arena } from '../optim/arena.ts';
 import { type VectorKernels, vectorKernels } from '../optim/vectors.ts';
-import type { Signature, SparseGradient } from '../runtime/contract.ts';
+import type { Signature } from '../plan/signature.ts';
 import type { Group } from './collectives.ts';
 import type { Contribution } from './gradients.ts';
 import { joinedRanges, type Piece, type SlicePlan, sizeOfRole } from './slices.ts';

@@ -1,5 +1,5 @@
 /** Between the driver's list of weights and the executors' flat vector. */
-import type { Signature } from '../runtime/contract.ts';
+import type { Signature } from '../plan/signature.ts';
 import type { PieceState, ReplicaStart, TrainedValues, TrainingSetup, WeightState } from './protocol.ts';
 import { type Piece, piecesOf, slicePlanFor } from './slices.ts';
 

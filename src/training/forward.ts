@@ -5,8 +5,8 @@ import { numberData, tensorData } from '../../shards/arrow/tensor.ts';
 import { predictionColumns } from '../../shards/features/tabular/predictions.ts';
 import type { FeedHandle } from '../../shards/feed/contract.ts';
 import { cursorOver } from '../../shards/feed/cursor.ts';
-import type { ForwardRunner, Program } from '../runtime/contract.ts';
-import { openForwardRunner } from '../runtime/open.ts';
+import type { ForwardRunner, Program } from '../backends/contract.ts';
+import { openForwardRunner } from '../backends/open.ts';
 import { reviveMetric, type TravellingMetric } from './shipped-metrics.ts';
 import { type BoundMetric, rowSize, type ScoredBatch, Tallies } from './tallies.ts';
 

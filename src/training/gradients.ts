@@ -1,7 +1,7 @@
 import type { RowTargets } from '../../shards/feed/contract.ts';
+import type { SparseGradient, StepResult, TrainingRunner } from '../backends/contract.ts';
 import type { Arena } from '../optim/arena.ts';
 import { type VectorKernels, vectorKernels } from '../optim/vectors.ts';
-import type { SparseGradient, StepResult, TrainingRunner } from '../runtime/contract.ts';
 import type { BatchReader } from './batches.ts';
 import type { TrainingSetup } from './protocol.ts';
 import { sizeOfRole } from './slices.ts';

@@ -1,7 +1,8 @@
 /** What the driver and the executors say to each other about training. All of it is plain data. */
+
+import type { Program } from '../backends/contract.ts';
 import type { MetricSpec } from '../metrics/resolve.ts';
 import type { OptimizerSpec } from '../optim/optimizer.ts';
-import type { Program } from '../runtime/contract.ts';
 import type { BatchSource } from './batches.ts';
 import type { Phase, PhaseSpan } from './stopwatch.ts';
 

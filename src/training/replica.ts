@@ -1,8 +1,8 @@
+import type { TrainingRunner } from '../backends/contract.ts';
+import { openTrainingRunner } from '../backends/open.ts';
 import { Arena } from '../optim/arena.ts';
 import { Updater, updaterFloats } from '../optim/updater.ts';
 import { type VectorKernels, vectorKernels } from '../optim/vectors.ts';
-import type { TrainingRunner } from '../runtime/contract.ts';
-import { openTrainingRunner } from '../runtime/open.ts';
 import { BatchReader } from './batches.ts';
 import type { Group } from './collectives.ts';
 import { Exchange } from './exchange.ts';

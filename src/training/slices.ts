@@ -1,4 +1,5 @@
-import type { Program, Signature, WeightRole } from '../runtime/contract.ts';
+import type { Program } from '../backends/contract.ts';
+import type { Signature, WeightRole } from '../plan/signature.ts';
 
 /** A stretch of one weight, in offsets of the flat vector. It may be empty. */
 export interface Piece {

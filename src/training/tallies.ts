@@ -1,5 +1,5 @@
 import type { Metric } from '../metrics/metric.ts';
-import type { Signature, TensorData } from '../runtime/contract.ts';
+import type { Signature, TensorData } from '../plan/signature.ts';
 
 /** A metric, with the index of the model output that it scores. */
 export interface BoundMetric {

@@ -1,7 +1,7 @@
+import type { SparseGradient } from '../backends/contract.ts';
 import type { TaskContext } from '../cluster/contract.ts';
 import type { Optimizer, RateContext } from '../optim/optimizer.ts';
 import { resolveOptimizer } from '../optim/resolve.ts';
-import type { SparseGradient } from '../runtime/contract.ts';
 import type { Contribution } from './gradients.ts';
 import type { Lockstep } from './lockstep.ts';
 import type { Replica } from './replica.ts';

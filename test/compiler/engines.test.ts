@@ -67,7 +67,7 @@ test('a compiled program runs in another process, which does not load tfjs', asy
     });`;
   const batch = [runner.inputs[0], runner.labels[0], runner.rowWeights, runner.positions];
   const input = serialize({ program: compiled.program, weights: weights.slice(), batch, step: STEP });
-  const built = createRequire(import.meta.url).resolve('#dist/src/runtime/open.js');
+  const built = createRequire(import.meta.url).resolve('#dist/src/backends/open.js');
   const printed = execFileSync(process.execPath, ['-e', script, built], { input, encoding: 'utf8' });
   expect(JSON.parse(printed)).toEqual({ objective: (await runner.step(STEP)).objective, tfjs: false });
 });

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import * as tf from '@tensorflow/tfjs';
 import { expect, test } from 'vitest';
 import { compile } from '../../src/compiler/compile.ts';
-import { LOSS_NAMES } from '../../src/runtime/model/losses.ts';
+import { LOSS_NAMES } from '../../src/model/losses.ts';
 import { catalogue, type Entry, type Outcome } from './catalogue.ts';
 import { expectSameAsTfjs, expectSamePredictions, openSeeded, withDefaults } from './oracle.ts';
 

@@ -1,7 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { type Draw, fillDraw } from '../../src/runtime/random.ts';
+import { type Draw, fillDraw } from '../../src/plan/random.ts';
 import { chain, dense } from './models.ts';
 import { expectClose, openSeeded } from './oracle.ts';
 

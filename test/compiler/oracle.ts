@@ -3,13 +3,13 @@
 import * as tf from '@tensorflow/tfjs';
 import ort from 'onnxruntime-node';
 import { expect } from 'vitest';
+import { openForwardRunner, openTrainingRunner } from '../../src/backends/open.ts';
 import { type CompileRequest, compile } from '../../src/compiler/compile.ts';
 import { exportOnnx } from '../../src/compiler/export.ts';
 import { readWeights, writeWeights } from '../../src/compiler/weights.ts';
-import { withDraws } from '../../src/runtime/model/draws.ts';
-import { forgetDropoutMasks, weightsOf } from '../../src/runtime/model/layers.ts';
-import { openForwardRunner, openTrainingRunner } from '../../src/runtime/open.ts';
-import { fillDraw } from '../../src/runtime/random.ts';
+import { withDraws } from '../../src/model/draws.ts';
+import { forgetDropoutMasks, weightsOf } from '../../src/model/layers.ts';
+import { fillDraw } from '../../src/plan/random.ts';
 
 tf.enableProdMode();
 

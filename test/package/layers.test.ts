@@ -11,7 +11,9 @@ const BELOW = {
   'src/estimator': [
     'src/training',
     'src/compiler',
-    'src/runtime',
+    'src/backends',
+    'src/model',
+    'src/plan',
     'src/checkpoint',
     'src/summary',
     'src/optim',
@@ -20,8 +22,10 @@ const BELOW = {
     'shards',
     'triggers',
   ],
-  'src/training': ['src/runtime', 'src/optim', 'src/metrics', 'src/cluster', 'shards'],
-  'src/compiler': ['src/runtime'],
+  'src/training': ['src/backends', 'src/plan', 'src/optim', 'src/metrics', 'src/cluster', 'shards'],
+  'src/compiler': ['src/backends', 'src/model', 'src/plan'],
+  'src/backends': ['src/model', 'src/optim', 'src/plan'],
+  'src/model': ['src/plan'],
   shards: ['src/cluster'],
 };
 const ENTRY_POINTS = ['src/index.ts', 'src/cli', 'src/executor'];

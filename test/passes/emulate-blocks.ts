@@ -1,10 +1,10 @@
 /** Spells out ONNX Runtime's blocked operators in standard ones, so that any processor can test any block size. */
 
-import { constant } from '../../src/compiler/builder.ts';
 import { BLOCKED } from '../../src/compiler/passes/layout/blocks.ts';
 import { withMargins } from '../../src/compiler/passes/layout/margins.ts';
 import { rewrite } from '../../src/compiler/passes/rewrite.ts';
 import { channelsFirst, channelsLast } from '../../src/compiler/spatial.ts';
+import { constant } from '../../src/plan/builder.ts';
 
 export function emulateBlocks(plan, block: number) {
   return rewrite(plan, () => ({ op, domain, inputs, outputs: [{ shape }], attributes }, graph) => {

@@ -1,10 +1,10 @@
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
+import { graphsFor } from '../../src/backends/onnx/choice.ts';
 import { specialise } from '../../src/compiler/passes/index.ts';
 import { cutIntoGraphs, groupResults } from '../../src/compiler/stages.ts';
 import { encodePlan } from '../../src/compiler/targets.ts';
-import { graphsFor } from '../../src/runtime/compiled/choice.ts';
 import { chain, dense, lenet } from '../compiler/models.ts';
 import { expectSameAsTfjs, openSeeded } from '../compiler/oracle.ts';
 import { emulateBlocks } from './emulate-blocks.ts';

@@ -5,7 +5,7 @@ import type { CompleteJob } from './job.ts';
 
 /** The library would refuse these too, but could not say where in the job they stand. */
 export async function refuseUnknownNames({ loss, training }: CompleteJob, metrics: readonly Metric[]): Promise<void> {
-  const { LOSS_NAMES } = await import('../../runtime/model/losses.ts');
+  const { LOSS_NAMES } = await import('../../model/losses.ts');
   const scores = ['loss', ...metrics.map(({ name }) => name)];
   const uses: [KeyPath, string | undefined, string, readonly string[]][] = [
     [['loss'], loss, 'tfjs loss', LOSS_NAMES],

@@ -11,8 +11,8 @@ import {
   type DepthwiseConv2dNativeBackpropInputAttrs,
   type FusedConv2DAttrs,
 } from '@tensorflow/tfjs';
-import type { Builder } from '../builder.ts';
-import type { Shape, Value } from '../plan.ts';
+import type { Builder } from '../../plan/builder.ts';
+import type { Shape, Value } from '../../plan/plan.ts';
 import { channelsFirst, channelsLast, channelsOf, emitSpatial, type Window, windowFrom } from '../spatial.ts';
 import { activate } from './elementwise.ts';
 import type { Lowering, Lowerings } from './lowering.ts';

@@ -1,6 +1,6 @@
 import type * as tf from '@tensorflow/tfjs';
-import { type Builder, scalar } from '../builder.ts';
-import type { DType, Value } from '../plan.ts';
+import { type Builder, scalar } from '../../plan/builder.ts';
+import type { DType, Value } from '../../plan/plan.ts';
 import { type Lowering, type Lowerings, NotCompilable } from './lowering.ts';
 
 type Unary = (b: Builder, x: Value) => Value;

@@ -1,6 +1,6 @@
 import type * as tf from '@tensorflow/tfjs';
-import { type Builder, constant, scalar } from '../builder.ts';
-import { sizeOf, type Value } from '../plan.ts';
+import { type Builder, constant, scalar } from '../../plan/builder.ts';
+import { sizeOf, type Value } from '../../plan/plan.ts';
 import { supportedType } from './elementwise.ts';
 import { type Lowerings, NotCompilable } from './lowering.ts';
 import { axesOf } from './reductions.ts';

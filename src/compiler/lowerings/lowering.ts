@@ -1,5 +1,5 @@
-import type { Builder } from '../builder.ts';
-import type { Value } from '../plan.ts';
+import type { Builder } from '../../plan/builder.ts';
+import type { Value } from '../../plan/plan.ts';
 
 /**
  * Turns one call of a tfjs kernel into ONNX nodes, and thereby gives the shapes of its outputs. It runs once for each

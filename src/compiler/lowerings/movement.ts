@@ -1,8 +1,8 @@
 /** Kernels that rearrange elements without computing on them. */
 
 import * as tf from '@tensorflow/tfjs';
-import { type Builder, constant, ints } from '../builder.ts';
-import { type Shape, sizeOf, type Value } from '../plan.ts';
+import { type Builder, constant, ints } from '../../plan/builder.ts';
+import { type Shape, sizeOf, type Value } from '../../plan/plan.ts';
 import type { Lowerings } from './lowering.ts';
 import { axesOf } from './reductions.ts';
 

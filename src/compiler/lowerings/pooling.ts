@@ -1,6 +1,6 @@
 import { type AvgPoolAttrs, backend_util } from '@tensorflow/tfjs';
-import { constant } from '../builder.ts';
-import { type Shape, sizeOf, type Value } from '../plan.ts';
+import { constant } from '../../plan/builder.ts';
+import { type Shape, sizeOf, type Value } from '../../plan/plan.ts';
 import { channelsOf, emitSpatial, type Window, windowFrom } from '../spatial.ts';
 import type { Lowering, Lowerings } from './lowering.ts';
 

@@ -1,6 +1,6 @@
 import type * as tf from '@tensorflow/tfjs';
-import { type Builder, broadcastShapes } from '../builder.ts';
-import { sizeOf, type Value } from '../plan.ts';
+import { type Builder, broadcastShapes } from '../../plan/builder.ts';
+import { sizeOf, type Value } from '../../plan/plan.ts';
 import { activate, type FusedAttrs } from './elementwise.ts';
 import type { Lowerings } from './lowering.ts';
 

@@ -1,6 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
-import { type Builder, scalar } from '../builder.ts';
-import type { DType, Value } from '../plan.ts';
+import { type Builder, scalar } from '../../plan/builder.ts';
+import type { DType, Value } from '../../plan/plan.ts';
 import type { Lowering, Lowerings } from './lowering.ts';
 
 export function axesOf(x: Value, axis: number | number[]): number[] {

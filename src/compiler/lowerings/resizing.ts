@@ -1,7 +1,7 @@
 import type * as tf from '@tensorflow/tfjs';
-import { bilinear, nearest, resizingMatrix } from '../../runtime/model/interpolation.ts';
-import { type Builder, constant } from '../builder.ts';
-import { sizeOf, type Value } from '../plan.ts';
+import { bilinear, nearest, resizingMatrix } from '../../model/interpolation.ts';
+import { type Builder, constant } from '../../plan/builder.ts';
+import { sizeOf, type Value } from '../../plan/plan.ts';
 import { type Lowerings, NotCompilable } from './lowering.ts';
 
 /** `sources` lists the pixels to take along the height, and then along the width. */

@@ -1,7 +1,7 @@
 /** Writes nodes as an ONNX model. */
 
-import { Builder, ints, lengths, ONNX_TYPES } from '../builder.ts';
-import type { Attribute, Node, Shape, Value } from '../plan.ts';
+import { Builder, ints, lengths, ONNX_TYPES } from '../../plan/builder.ts';
+import type { Attribute, Node, Shape, Value } from '../../plan/plan.ts';
 import { ModelProto } from './schema.ts';
 
 const IR_VERSION = 8;

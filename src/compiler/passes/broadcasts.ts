@@ -2,8 +2,8 @@
  * tfjs's gradients spread small values to full size and multiply by them one at a time; batch normalisation makes
  * some twenty passes over its input that way. These rules keep small values small, and apply them together, last.
  */
-import { broadcastShapes, scalar } from '../builder.ts';
-import { type Shape, sameShape, type Value } from '../plan.ts';
+import { broadcastShapes, scalar } from '../../plan/builder.ts';
+import { type Shape, sameShape, type Value } from '../../plan/plan.ts';
 import { match, numbersIn } from './pattern.ts';
 import { operandsOf, passOf, type Rewriter, type Rule } from './rewrite.ts';
 

@@ -1,6 +1,6 @@
 /** Works out at compile time what does not depend on the data. */
-import { constant } from '../builder.ts';
-import { sameShape, type Value } from '../plan.ts';
+import { constant } from '../../plan/builder.ts';
+import { sameShape, type Value } from '../../plan/plan.ts';
 import { numberIn, numbersIn } from './pattern.ts';
 import { operandsOf, passOf, type Rule } from './rewrite.ts';
 

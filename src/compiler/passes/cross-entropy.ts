@@ -1,4 +1,4 @@
-import type { Value } from '../plan.ts';
+import type { Value } from '../../plan/plan.ts';
 import { match, numberIn, numbersIn, type Pattern } from './pattern.ts';
 import { operandsOf, passOf, type Rewriter } from './rewrite.ts';
 

@@ -2,7 +2,7 @@
  * Passes rewrite a plan into one that computes the same, up to rounding, in less time. Each drops the values that
  * nothing reads, which is how the gradients of inputs and of frozen weights go. docs/performance.md says what each gains.
  */
-import type { Plan } from '../plan.ts';
+import type { Plan } from '../../plan/plan.ts';
 import { SPATIAL } from '../spatial.ts';
 import { deferBroadcasts } from './broadcasts.ts';
 import { foldConstants } from './constants.ts';

@@ -1,6 +1,6 @@
 /** Gives ONNX Runtime's matrix product the work around it, which it does for almost nothing. */
-import { scalar } from '../builder.ts';
-import { sameShape, sizeOf, type Value } from '../plan.ts';
+import { scalar } from '../../plan/builder.ts';
+import { sameShape, sizeOf, type Value } from '../../plan/plan.ts';
 import { numbersIn } from './pattern.ts';
 import { operandsOf, passOf, type Rewriter, type Rule } from './rewrite.ts';
 

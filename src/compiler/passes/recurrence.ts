@@ -2,8 +2,8 @@
  * An unrolled recurrent layer, like any layer that is applied many times, makes many small matrix products. These
  * passes turn those that need not wait for each other into one large product.
  */
-import { Builder } from '../builder.ts';
-import type { Node, Plan, Value } from '../plan.ts';
+import { Builder } from '../../plan/builder.ts';
+import type { Node, Plan, Value } from '../../plan/plan.ts';
 import { numberIn } from './pattern.ts';
 import { operandsOf, type Rewriter, type Rule, readerCounts } from './rewrite.ts';
 

@@ -1,5 +1,5 @@
 /** Makes the backward pass of a ReLU cheap, and lets its input be fused away. */
-import { sameShape, type Value } from '../plan.ts';
+import { sameShape, type Value } from '../../plan/plan.ts';
 import { SPATIAL } from '../spatial.ts';
 import { match, numbersIn } from './pattern.ts';
 import { operandsOf, passOf, type Rewriter, type Rule } from './rewrite.ts';

@@ -1,5 +1,5 @@
 /** Removes moves of data that undo each other or change nothing. */
-import { type Node, type Shape, sameShape, type Value } from '../plan.ts';
+import { type Node, type Shape, sameShape, type Value } from '../../plan/plan.ts';
 import { numbersIn } from './pattern.ts';
 import { operandsOf, passOf, type Rewriter, type Rule } from './rewrite.ts';
 

@@ -1,5 +1,5 @@
-import { Builder, type EmitOptions } from '../builder.ts';
-import { type Node, nodesFor, type Plan, type Shape, type Value } from '../plan.ts';
+import { Builder, type EmitOptions } from '../../plan/builder.ts';
+import { type Node, nodesFor, type Plan, type Shape, type Value } from '../../plan/plan.ts';
 
 /** Returns what replaces the node's outputs, or nothing to keep the node. */
 export type Rule = (node: Node, graph: Rewriter) => Value | readonly Value[] | undefined;

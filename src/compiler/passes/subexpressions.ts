@@ -1,4 +1,4 @@
-import type { Value } from '../plan.ts';
+import type { Value } from '../../plan/plan.ts';
 import { COMMUTATIVE } from './pattern.ts';
 import { nameOf, type Rule } from './rewrite.ts';
 

@@ -1,13 +1,21 @@
 import * as tf from '@tensorflow/tfjs';
-import { withDraws } from '../../runtime/model/draws.ts';
-import { withOverrides } from '../../runtime/model/override.ts';
-import { valuesOf } from '../../runtime/model/values.ts';
-import type { Draw } from '../../runtime/random.ts';
-import { Builder } from '../builder.ts';
+import { withDraws } from '../../model/draws.ts';
+import { withOverrides } from '../../model/override.ts';
+import { valuesOf } from '../../model/values.ts';
+import { Builder } from '../../plan/builder.ts';
+import {
+  type ConstantData,
+  type DType,
+  type InputKind,
+  type Port,
+  type Shape,
+  sizeOf,
+  type Value,
+} from '../../plan/plan.ts';
+import type { Draw } from '../../plan/random.ts';
 import { supportedType } from '../lowerings/elementwise.ts';
 import { lowerings } from '../lowerings/index.ts';
 import { NotCompilable } from '../lowerings/lowering.ts';
-import { type ConstantData, type DType, type InputKind, type Port, type Shape, sizeOf, type Value } from '../plan.ts';
 
 type Engine = ReturnType<typeof tf.engine>;
 type KernelInputs = Record<string, tf.Tensor>;

@@ -1,13 +1,13 @@
 /** Traces a model's training step, its forward pass or its constraints into a plan. */
 
 import type * as tf from '@tensorflow/tfjs';
-import type { TensorSlot } from '../../runtime/contract.ts';
-import { layersOf, variableOf, weightsOf } from '../../runtime/model/layers.ts';
-import { type Batch, differentiate, type Objective, rowLosses, runModel } from '../../runtime/model/objective.ts';
-import type { Draw } from '../../runtime/random.ts';
-import { describeOrigin } from '../describe.ts';
+import { layersOf, variableOf, weightsOf } from '../../model/layers.ts';
+import { type Batch, differentiate, type Objective, rowLosses, runModel } from '../../model/objective.ts';
+import { describeOrigin } from '../../plan/describe.ts';
+import type { Plan, Port, ResultKind } from '../../plan/plan.ts';
+import type { Draw } from '../../plan/random.ts';
+import type { TensorSlot } from '../../plan/signature.ts';
 import { NotCompilable } from '../lowerings/lowering.ts';
-import type { Plan, Port, ResultKind } from '../plan.ts';
 import { Recorder } from './recorder.ts';
 import { type Trace, unify } from './unify.ts';
 

@@ -1,11 +1,19 @@
 /** Merges the traces of two row counts into one plan that serves any, or says why there is none. */
 
-import type { Draw } from '../../runtime/random.ts';
-import { shapeAcross } from '../../runtime/shapes.ts';
-import { Builder, lengths, scalar } from '../builder.ts';
-import { describeOrigin } from '../describe.ts';
+import { Builder, lengths, scalar } from '../../plan/builder.ts';
+import { describeOrigin } from '../../plan/describe.ts';
+import {
+  type ConstantData,
+  type Node,
+  type Plan,
+  producersOf,
+  type Shape,
+  sameShape,
+  type Value,
+} from '../../plan/plan.ts';
+import type { Draw } from '../../plan/random.ts';
+import { shapeAcross } from '../../plan/shapes.ts';
 import { NotCompilable } from '../lowerings/lowering.ts';
-import { type ConstantData, type Node, type Plan, producersOf, type Shape, sameShape, type Value } from '../plan.ts';
 import { SPATIAL } from '../spatial.ts';
 
 export interface Trace extends Plan {

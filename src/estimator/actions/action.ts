@@ -1,6 +1,6 @@
 import type { LayersModel } from '@tensorflow/tfjs';
 import type { Progress, Trigger } from '../../../triggers/trigger.ts';
-import type { Signature } from '../../runtime/contract.ts';
+import type { Signature } from '../../plan/signature.ts';
 import type { Scores } from '../../summary/events.ts';
 import type { WeightState } from '../../training/protocol.ts';
 import type { Settings } from '../settings.ts';

@@ -5,7 +5,7 @@ import { EveryEpoch } from '../../../triggers/index.ts';
 import type { Trigger, Validation } from '../../../triggers/trigger.ts';
 import { CheckpointStore } from '../../checkpoint/store.ts';
 import { checkOptions } from '../../options/check.ts';
-import type { Signature } from '../../runtime/contract.ts';
+import type { Signature } from '../../plan/signature.ts';
 import type { WeightState } from '../../training/protocol.ts';
 import { toCheckpoint } from '../checkpoints.ts';
 import { numbersOf } from '../fit/ledger.ts';

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Trigger } from '../../../triggers/trigger.ts';
 import { matches } from '../../optim/groups.ts';
 import { checkOptions } from '../../options/check.ts';
-import type { WeightSlot } from '../../runtime/contract.ts';
+import type { WeightSlot } from '../../plan/signature.ts';
 import type { WeightState } from '../../training/protocol.ts';
 import type { Action, ActionContext } from './action.ts';
 

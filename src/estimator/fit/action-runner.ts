@@ -1,5 +1,5 @@
 import type { Progress } from '../../../triggers/trigger.ts';
-import type { Signature } from '../../runtime/contract.ts';
+import type { Signature } from '../../plan/signature.ts';
 import type { FitEvent } from '../../summary/events.ts';
 import type { WeightState } from '../../training/protocol.ts';
 import type { TrainingSession } from '../../training/session.ts';

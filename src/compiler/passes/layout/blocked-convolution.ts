@@ -1,5 +1,5 @@
-import { constant, ints, lengths, scalar } from '../../builder.ts';
-import { type Node, type Shape, sizeOf, type Value } from '../../plan.ts';
+import { constant, ints, lengths, scalar } from '../../../plan/builder.ts';
+import { type Node, type Shape, sizeOf, type Value } from '../../../plan/plan.ts';
 import { channelsFirst, channelsOf, type Window, windowOf } from '../../spatial.ts';
 import { operandsOf } from '../rewrite.ts';
 import type { Blocks } from './blocks.ts';

@@ -1,5 +1,5 @@
-import { constant, lengths, scalar } from '../../builder.ts';
-import { type Node, sameShape, sizeOf, type Value } from '../../plan.ts';
+import { constant, lengths, scalar } from '../../../plan/builder.ts';
+import { type Node, sameShape, sizeOf, type Value } from '../../../plan/plan.ts';
 import { windowOf } from '../../spatial.ts';
 import { operandsOf } from '../rewrite.ts';
 import { convolve, filterGradient, inputGradient } from './blocked-convolution.ts';

@@ -3,7 +3,7 @@
  * [rows, channels / block, height, width, block], under the shape [rows, channels, height, width]. The last block is
  * filled up with finite values, which meet zeros in every filter.
  */
-import { type Attributes, type Shape, sizeOf, type Value } from '../../plan.ts';
+import { type Attributes, type Shape, sizeOf, type Value } from '../../../plan/plan.ts';
 import { channelsOf } from '../../spatial.ts';
 import type { Rewriter } from '../rewrite.ts';
 import { withMargins } from './margins.ts';

@@ -1,5 +1,5 @@
 /** The blocked convolution can add a bias and another image, then rectify, while a result is still in registers. */
-import { type Node, sameShape, type Value } from '../../plan.ts';
+import { type Node, sameShape, type Value } from '../../../plan/plan.ts';
 import { numbersIn } from '../pattern.ts';
 import { nameOf, operandsOf, passOf, type Rewriter, type Rule } from '../rewrite.ts';
 import { BLOCKED } from './blocks.ts';

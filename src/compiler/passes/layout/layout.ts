@@ -2,7 +2,7 @@
  * ONNX Runtime convolves images in other layouts than tfjs's channels-last. This pass expands the spatial nodes in a
  * given layout, and keeps images in it through the elementwise work and the per-channel sums between them.
  */
-import { type Node, type Shape, sameShape, sizeOf, type Value } from '../../plan.ts';
+import { type Node, type Shape, sameShape, sizeOf, type Value } from '../../../plan/plan.ts';
 import { channelsOf, SPATIAL, type SpatialOp } from '../../spatial.ts';
 import { numbersIn } from '../pattern.ts';
 import { operandsOf, type Pass, type Rewriter } from '../rewrite.ts';

@@ -1,5 +1,5 @@
-import { type Builder, ints } from '../../builder.ts';
-import type { Value } from '../../plan.ts';
+import { type Builder, ints } from '../../../plan/builder.ts';
+import type { Value } from '../../../plan/plan.ts';
 
 /** Pads the last axes with zeros, one for each entry of the lists. A negative margin crops instead. */
 export function withMargins(builder: Builder, x: Value, before: readonly number[], after: readonly number[]): Value {

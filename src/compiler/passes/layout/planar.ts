@@ -1,6 +1,6 @@
 /** Channels first, with standard operators only. It can expand every spatial node. */
-import { scalar } from '../../builder.ts';
-import { type Attributes, type Node, type Shape, sizeOf, type Value } from '../../plan.ts';
+import { scalar } from '../../../plan/builder.ts';
+import { type Attributes, type Node, type Shape, sizeOf, type Value } from '../../../plan/plan.ts';
 import { channelsFirst, channelsLast, type Window, windowOf } from '../../spatial.ts';
 import { operandsOf, type Rewriter } from '../rewrite.ts';
 import type { Images, Layout } from './layout.ts';

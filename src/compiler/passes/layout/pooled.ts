@@ -3,8 +3,8 @@
  * it would multiply are zeros. ONNX Runtime cannot skip them, so the gradients of a small convolution go to the
  * runtime's own kernels, which visit only the places that won.
  */
-import { type KernelCall, paddedRun } from '../../../runtime/programs.ts';
-import { KERNELS, type Node, type Shape, sizeOf, type Value } from '../../plan.ts';
+import { type KernelCall, paddedRun } from '../../../backends/programs.ts';
+import { KERNELS, type Node, type Shape, sizeOf, type Value } from '../../../plan/plan.ts';
 import { channelsOf, type Window, windowOf } from '../../spatial.ts';
 import { operandsOf } from '../rewrite.ts';
 import { Blocks } from './blocks.ts';

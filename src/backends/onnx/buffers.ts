@@ -1,5 +1,5 @@
+import { elementCount, shapeAt } from '../../plan/shapes.ts';
 import type { Binding, BufferKind } from '../programs.ts';
-import { elementCount, shapeAt } from '../shapes.ts';
 
 export type BufferData = Float32Array | Int32Array | BigInt64Array | Uint8Array;
 

@@ -1,5 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
-import type { Signature, WeightSlot } from '../contract.ts';
+import type { Signature, WeightSlot } from '../plan/signature.ts';
 import { variableOf, weightsOf } from './layers.ts';
 
 /** Pairs by order, because the names that tfjs makes up differ from one instance of a model to the next. */

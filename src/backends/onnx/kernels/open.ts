@@ -1,7 +1,8 @@
 /** Gives the kernels that run between graphs one WebAssembly memory, which those graphs read and write in place. */
+
+import { elementCount, shapeAt } from '../../../plan/shapes.ts';
+import { PAGE_BYTES } from '../../../plan/wasm.ts';
 import type { Binding, Graph, KernelCall } from '../../programs.ts';
-import { elementCount, shapeAt } from '../../shapes.ts';
-import { PAGE_BYTES } from '../../wasm.ts';
 import type { Buffers } from '../buffers.ts';
 import { POOLED_KERNELS } from './pooled.ts';
 

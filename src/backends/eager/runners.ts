@@ -1,23 +1,15 @@
 import * as tf from '@tensorflow/tfjs';
+import { withDraws } from '../../model/draws.ts';
+import { variableOf, weightsOf } from '../../model/layers.ts';
+import { type Batch, differentiate, type Objective, rowLosses, runModel } from '../../model/objective.ts';
+import { valuesOf } from '../../model/values.ts';
+import { assignWeights } from '../../model/weights.ts';
+import { type Draw, type DrawContext, fillDraw } from '../../plan/random.ts';
+import { elementCount, shapeAcross, shapeAt } from '../../plan/shapes.ts';
+import type { Signature, TensorData, TensorSlot } from '../../plan/signature.ts';
 import { allocateBatch, checkRows } from '../batch.ts';
-import type {
-  BatchBuffers,
-  ForwardRunner,
-  RunnerOptions,
-  Signature,
-  TensorData,
-  TensorSlot,
-  TrainingRunner,
-  TrainingRunnerOptions,
-} from '../contract.ts';
-import { withDraws } from '../model/draws.ts';
-import { variableOf, weightsOf } from '../model/layers.ts';
-import { type Batch, differentiate, type Objective, rowLosses, runModel } from '../model/objective.ts';
-import { valuesOf } from '../model/values.ts';
-import { assignWeights } from '../model/weights.ts';
+import type { BatchBuffers, ForwardRunner, RunnerOptions, TrainingRunner, TrainingRunnerOptions } from '../contract.ts';
 import type { EagerProgram } from '../programs.ts';
-import { type Draw, type DrawContext, fillDraw } from '../random.ts';
-import { elementCount, shapeAcross, shapeAt } from '../shapes.ts';
 import { loadObjective } from './load.ts';
 import { withLinearSegmentSum } from './segment-sum.ts';
 

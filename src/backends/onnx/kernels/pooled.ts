@@ -2,8 +2,9 @@
  * The gradients of a convolution whose output is max-pooled. Each is a sum of patches, weighted by the pooled gradient.
  * The terms that are not zero are listed, then added up.
  */
+
+import { elementCount } from '../../../plan/shapes.ts';
 import { type KernelCall, paddedRun } from '../../programs.ts';
-import { elementCount } from '../../shapes.ts';
 import {
   filterListRoutine,
   maximaRoutine,

@@ -1,14 +1,8 @@
+import { type DrawContext, fillDraw } from '../../plan/random.ts';
+import type { TensorData } from '../../plan/signature.ts';
 import { allocateBatch, checkRows } from '../batch.ts';
-import type {
-  BatchBuffers,
-  ForwardRunner,
-  RunnerOptions,
-  TensorData,
-  TrainingRunner,
-  TrainingRunnerOptions,
-} from '../contract.ts';
+import type { BatchBuffers, ForwardRunner, RunnerOptions, TrainingRunner, TrainingRunnerOptions } from '../contract.ts';
 import type { BufferKind, CompiledProgram, Graph } from '../programs.ts';
-import { type DrawContext, fillDraw } from '../random.ts';
 import { type BufferData, Buffers, perRowCount } from './buffers.ts';
 import { graphsFor } from './choice.ts';
 import { openKernels } from './kernels/open.ts';

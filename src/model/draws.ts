@@ -4,7 +4,7 @@
  */
 
 import * as tf from '@tensorflow/tfjs';
-import type { Draw } from '../random.ts';
+import type { Draw } from '../plan/random.ts';
 import { withOverrides } from './override.ts';
 
 interface Generator {

@@ -1,5 +1,5 @@
 /** The SIMD loops of the pooling kernels, in WebAssembly text that is written for the shapes at hand. */
-import { instantiate, type Routine } from '../../wasm.ts';
+import { instantiate, type Routine } from '../../../plan/wasm.ts';
 
 /** With more running sums than this, V8 spills them to memory. */
 const MOST_SUMS = 6;

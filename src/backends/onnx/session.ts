@@ -1,7 +1,7 @@
 import type { Tensor } from 'onnxruntime-common';
 import ort from 'onnxruntime-node';
+import { shapeAt } from '../../plan/shapes.ts';
 import { type Binding, DECOY, type Graph } from '../programs.ts';
-import { shapeAt } from '../shapes.ts';
 import { type Buffers, perRowCount } from './buffers.ts';
 
 /** One graph on ONNX Runtime, reading and writing its buffers in place. */

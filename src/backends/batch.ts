@@ -1,5 +1,6 @@
-import type { BatchBuffers, Signature, TensorData, TensorSlot } from './contract.ts';
-import { elementCount } from './shapes.ts';
+import { elementCount } from '../plan/shapes.ts';
+import type { Signature, TensorData, TensorSlot } from '../plan/signature.ts';
+import type { BatchBuffers } from './contract.ts';
 
 export function allocateBatch({ inputs, labels }: Signature, maxRows: number): BatchBuffers {
   const allocate = ({ dtype, shape }: TensorSlot): TensorData =>

@@ -1,8 +1,8 @@
 import { pathToFileURL } from 'node:url';
 import * as tf from '@tensorflow/tfjs';
-import { ensureBuilt } from '../model/layers.ts';
-import { type Loss, lossFunctionOf } from '../model/losses.ts';
-import type { Objective } from '../model/objective.ts';
+import { ensureBuilt } from '../../model/layers.ts';
+import { type Loss, lossFunctionOf } from '../../model/losses.ts';
+import type { Objective } from '../../model/objective.ts';
 import type { EagerProgram } from '../programs.ts';
 
 const NATIVE_BACKEND: string = '@tensorflow/tfjs-node';

@@ -1,7 +1,7 @@
 /** What each engine adds to a program. All of it is plain data. */
 
+import type { Draw } from '../plan/random.ts';
 import type { Program } from './contract.ts';
-import type { Draw } from './random.ts';
 
 /** Which of a runner's buffers a graph reads or writes. A `carried` value goes from one graph or kernel to a later one. */
 export type BufferKind =

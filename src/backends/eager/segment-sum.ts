@@ -1,5 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
-import { withOverrides } from '../model/override.ts';
+import { withOverrides } from '../../model/override.ts';
 
 const segmentSum: tf.KernelFunc = ({ inputs, attrs }) => {
   const { x, segmentIds } = inputs as Record<string, tf.Tensor>;

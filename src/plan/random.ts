@@ -1,7 +1,7 @@
 /** Dropout and noise as pure functions of the seed, the step, the draw and a row's place in the global batch. */
 
-import type { TensorData } from './contract.ts';
 import { elementCount, shapeAt } from './shapes.ts';
+import type { TensorData } from './signature.ts';
 import { instantiate, PAGE_BYTES } from './wasm.ts';
 
 /** One random tensor of a step: `offset + scale * x`, where x has the standard form of the distribution. */

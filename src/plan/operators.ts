@@ -1,0 +1,99 @@
+/**
+ * Every operator that a plan may hold, with its attributes. A back end must compute them all. What the shapes of a
+ * node's values already say is not repeated in an attribute. Axes count from 0, and lists of them ascend.
+ */
+
+/** On float32. `Abs` and `Neg` take int32 too. `Round` takes ties to even, and `Step` is 1 above zero and else 0. */
+export const UNARY = [
+  ...(['Abs', 'Neg', 'Sign', 'Step', 'Ceil', 'Floor', 'Round', 'Sqrt', 'Reciprocal', 'Exp', 'Log', 'Erf'] as const),
+  ...(['Relu', 'Elu', 'Selu', 'Sigmoid', 'Softplus', 'Tanh'] as const),
+  ...(['Sin', 'Cos', 'Tan', 'Asin', 'Acos', 'Atan', 'Sinh', 'Cosh', 'Asinh', 'Acosh', 'Atanh'] as const),
+] as const;
+
+/** On two float32 or two int32 values. `Div` takes only float32; `Mod` only int32, and has the divisor's sign. */
+export const BINARY = ['Add', 'Sub', 'Mul', 'Div', 'Pow', 'Mod', 'Max', 'Min'] as const;
+
+/** These give bool. */
+export const PREDICATES = ['Equal', 'Greater', 'GreaterOrEqual', 'Less', 'LessOrEqual', 'IsNaN', 'IsInf'] as const;
+export const LOGICAL = ['And', 'Or', 'Not'] as const;
+
+export const REDUCTIONS = ['ReduceSum', 'ReduceMean', 'ReduceProd', 'ReduceMax', 'ReduceMin'] as const;
+
+/** These have no attributes, and broadcast their operands as NumPy does. `Where` takes the condition first. */
+export type ElementwiseOp = (typeof UNARY | typeof BINARY | typeof PREDICATES | typeof LOGICAL)[number] | 'Where';
+export type ReductionOp = (typeof REDUCTIONS)[number];
+
+/**
+ * Images have channels last, and filters are [...window, inputs of a group, outputs].
+ *
+ * | Operator | Inputs |
+ * |---|---|
+ * | `Convolve` | image, filter |
+ * | `ConvolveInputGradient` | output gradient, filter |
+ * | `ConvolveFilterGradient` | image, output gradient |
+ * | `MaxPool`, `AveragePool` | image; the average leaves the padding out |
+ * | `MaxPoolGradient` | output gradient, image, output; the first of equal maxima gets it |
+ */
+export type SpatialOp =
+  'Convolve' | 'ConvolveInputGradient' | 'ConvolveFilterGradient' | 'MaxPool' | 'MaxPoolGradient' | 'AveragePool';
+
+/** The lists have one entry for each spatial axis. */
+export type Window = {
+  readonly size: readonly number[];
+  readonly strides: readonly number[];
+  readonly dilations: readonly number[];
+  readonly before: readonly number[];
+  /** The padding that the last window reaches into; negative when it ends before the image does. */
+  readonly after: readonly number[];
+  readonly groups: number;
+};
+
+/** The place `fixed + perRow * rows` along an axis. */
+export type Place = { readonly fixed: number; readonly perRow: number };
+
+type None = Readonly<Record<never, never>>;
+
+export interface AttributesByOp
+  extends Record<ElementwiseOp, None>,
+    Record<ReductionOp, { readonly axes: readonly number[]; readonly keepDims: boolean }>,
+    Record<SpatialOp, Window> {
+  /** To the output's type. A float is cut toward zero, and any number but zero is true. */
+  Cast: None;
+  Clip: { readonly min: number; readonly max: number };
+  LeakyRelu: { readonly alpha: number };
+
+  /** No inputs: the int32 values 0, 1, 2 and so on. */
+  Range: None;
+  /** No inputs: the number of rows, as a float32 scalar. */
+  RowCount: None;
+
+  Reshape: None;
+  Expand: None;
+  Tile: None;
+  Transpose: { readonly perm: readonly number[] };
+  Concat: { readonly axis: number };
+  Split: { readonly axis: number };
+  /** For every axis, the place of the first element taken and the distance to the next, which may be negative. */
+  Slice: { readonly starts: readonly Place[]; readonly steps: readonly number[] };
+  Pad: { readonly before: readonly number[]; readonly after: readonly number[]; readonly fill: number };
+
+  /** Takes data and int32 indices. `batchDims` is 0 or `axis`: so many leading axes belong to both. */
+  Gather: { readonly axis: number; readonly batchDims: number };
+  /** Adds each row of [n, width] to the row of [count, width] that its id in [n] names. A negative id drops it. */
+  SegmentSum: None;
+
+  /** These give int32, without the axis. The first of equal extremes wins. */
+  ArgMax: { readonly axis: number };
+  ArgMin: { readonly axis: number };
+  Softmax: { readonly axis: number };
+  CumSum: { readonly axis: number; readonly exclusive: boolean; readonly reverse: boolean };
+
+  /** The product of two matrices, plus a third input, if there is one, that broadcasts to it. */
+  Gemm: { readonly transposeA: boolean; readonly transposeB: boolean };
+  /** Products over the last two axes. The others broadcast. */
+  MatMul: None;
+  /** Without spaces or an ellipsis, and with its `->`. */
+  Einsum: { readonly equation: string };
+}
+
+export type Op = keyof AttributesByOp;

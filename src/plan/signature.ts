@@ -1,0 +1,36 @@
+/** What a model takes and gives, and where its weights lie in the flat vector. */
+
+export type TensorData = Float32Array | Int32Array;
+
+export interface TensorSlot {
+  readonly name: string;
+  readonly dtype: 'float32' | 'int32';
+  /** The shape of one row, without the batch axis. */
+  readonly shape: readonly number[];
+}
+
+/**
+ * - `dense`: trained, with a gradient as large as itself.
+ * - `sparse`: a trained table whose gradient is ids and rows.
+ * - `state`: assigned by the step, as the moving statistics of batch normalisation are.
+ * - `frozen`: never changed.
+ */
+export type WeightRole = 'dense' | 'sparse' | 'state' | 'frozen';
+
+export interface WeightSlot {
+  /** `originalName` in tfjs. Slots are listed in an order that does not depend on which layers are trainable. */
+  readonly name: string;
+  readonly shape: readonly number[];
+  readonly role: WeightRole;
+  /** Where it starts in the flat vector, which holds the roles in the order above, without gaps. */
+  readonly offset: number;
+  readonly size: number;
+}
+
+export interface Signature {
+  readonly inputs: readonly TensorSlot[];
+  readonly outputs: readonly TensorSlot[];
+  /** One for each output, or none in a program without a loss. */
+  readonly labels: readonly TensorSlot[];
+  readonly weights: readonly WeightSlot[];
+}
