@@ -1,0 +1,37 @@
+/** The calls into the C library that the native back end needs. Addresses are numbers: user space has 47 bits. */
+import koffi from 'koffi';
+
+const library = koffi.load(null);
+
+export const libc = {
+  mmap: library.func('intptr_t mmap(intptr_t, size_t, int, int, int, intptr_t)') as (...values: number[]) => number,
+  munmap: library.func('int munmap(intptr_t, size_t)') as (address: number, bytes: number) => number,
+  mprotect: library.func('int mprotect(intptr_t, size_t, int)') as (...values: number[]) => number,
+  madvise: library.func('int madvise(intptr_t, size_t, int)') as (...values: number[]) => number,
+  pthreadCreate: library.func('int pthread_create(void *, void *, intptr_t, intptr_t)') as (
+    thread: BigUint64Array,
+    attributes: null,
+    start: number,
+    argument: number,
+  ) => number,
+  pthreadJoin: library.func('int pthread_join(uint64_t, void *)') as (thread: bigint, result: null) => number,
+};
+
+export const PAGE_BYTES = 4096;
+export const PROTECTION = { none: 0, readWrite: 3, readExecute: 5 };
+
+/** The name of the last call's error, such as ENOMEM. */
+export function lastError(code: number = koffi.errno()): string {
+  return Object.entries(koffi.os.errno).find(([, value]) => value === code)?.[0] ?? `error ${code}`;
+}
+
+export function addressOf(view: ArrayBufferView): number {
+  // Asking for the buffer moves a small array out of V8's heap, where it could not stay in one place.
+  return view.byteLength === 0 ? 0 : Number(koffi.address(view.buffer)) + view.byteOffset;
+}
+
+const ENTRY = koffi.proto('void', ['intptr_t']);
+
+export function functionAt(address: number): (argument: number) => void {
+  return koffi.decode(BigInt(address), ENTRY);
+}

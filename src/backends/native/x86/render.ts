@@ -1,0 +1,189 @@
+/** What AVX2 and AVX-512 share: scalars, control flow, and the way from routines to bytes. */
+import {
+  type Condition,
+  type CountedOp,
+  type Instruction,
+  type InstructionSet,
+  type Integer,
+  Routine,
+  Scalar,
+  Vector,
+  type VectorOp,
+} from '../vector/language.ts';
+import { disassemble, encode } from './encode.ts';
+import { Assembly, isMemory, named, type Operand } from './machine.ts';
+import { type Allocation, allocateRegisters, type RegisterFile } from './registers.ts';
+
+type Of<Kind extends Instruction['is']> = Extract<Instruction, { is: Kind }>;
+type Renderings<Kind extends Instruction['is']> = { [Is in Kind]: (asm: Assembly, instruction: Of<Is>) => void };
+type VectorKind = 'load' | 'broadcast' | 'gather' | 'loadQuads' | 'store' | 'firstLane' | 'branchIfZero';
+
+/** One instruction that takes the operands in their order, or a function that emits several. */
+export type Rendering = string | ((asm: Assembly, out: Vector, ...operands: Operand[]) => void);
+
+export interface VectorTable extends Renderings<VectorKind> {
+  readonly name: string;
+  readonly file: RegisterFile;
+  readonly operations: Readonly<Record<VectorOp | CountedOp, Rendering>>;
+}
+
+const COMMUTATIVE = new Set<string>(['add', 'mul', 'and', 'or', 'xor', 'equal', 'addInt', 'mulInt', 'equalInt']);
+
+/** For an instruction that adds a product to its first operand. */
+export const accumulating =
+  (code: string): Rendering =>
+  (asm, out, a, b, addend) => {
+    const sum = out === addend ? out : asm.vector(asm.vectorLoad, addend);
+    asm.emit(code, sum, ...(isMemory(a) ? [b, a] : [a, b]));
+    if (sum !== out) asm.emit(asm.vectorLoad, out, sum);
+  };
+
+/** For an instruction that takes a fixed number after the operands. */
+export const withImmediate =
+  (code: string, immediate: number): Rendering =>
+  (asm, out, ...operands) =>
+    asm.emit(code, out, ...operands, immediate);
+
+const JUMPS: Record<Condition, string> = {
+  equal: 'Je',
+  unequal: 'Jne',
+  less: 'Jl',
+  notLess: 'Jge',
+  greater: 'Jg',
+  notGreater: 'Jle',
+  below: 'Jb',
+  notBelow: 'Jae',
+};
+
+const fitsImmediate = (value: Integer): value is number => typeof value === 'number' && value === (value | 0);
+
+function assign(asm: Assembly, out: Operand, value: Integer): void {
+  const code = fitsImmediate(value) ? 'Mov_rm64_imm32' : 'Mov_r64_imm64';
+  asm.emit(typeof value === 'number' ? code : 'Mov_r64_rm64', out, value);
+}
+
+function inScalar(asm: Assembly, value: Integer): Scalar {
+  if (value instanceof Scalar) return value;
+  const scalar = new Scalar();
+  assign(asm, scalar, value);
+  return scalar;
+}
+
+function arithmetic(asm: Assembly, { op, out, left, right }: Of<'scalar'>): void {
+  if (op === 'mul' && fitsImmediate(right)) {
+    asm.emit('Imul_r64_rm64_imm32', out, left, right);
+    return;
+  }
+  const operand = fitsImmediate(right) && op !== 'min' && op !== 'max' ? right : inScalar(asm, right);
+  const result = out === operand ? new Scalar() : out;
+  if (result !== left) assign(asm, result, left);
+  if (op === 'shiftRight') asm.emit('Sar_rm64_imm8', result, operand);
+  else if (op === 'mul') asm.emit('Imul_r64_rm64', result, operand);
+  else if (op === 'min' || op === 'max') {
+    asm.emit('Cmp_r64_rm64', result, operand);
+    asm.emit(op === 'min' ? 'Cmovg_r64_rm64' : 'Cmovl_r64_rm64', result, operand);
+  } else {
+    asm.emit(`${op === 'add' ? 'Add' : 'Sub'}_rm64_${typeof operand === 'number' ? 'imm32' : 'r64'}`, result, operand);
+  }
+  if (result !== out) assign(asm, out, result);
+}
+
+/**
+ * Goes through the 128 bytes below the stack pointer, which the System V ABI keeps for a function's own use, since the
+ * allocator may have put any of the values in any of these registers.
+ */
+function passIn(asm: Assembly, values: Readonly<Record<string, Integer>>): void {
+  const entries = Object.entries(values).map(([name, value], place) => ({
+    name,
+    value,
+    slot: { kind: 'slot', offset: -8 * (place + 1) } as const,
+  }));
+  for (const { value, slot } of entries) asm.emit('Mov_rm64_r64', slot, inScalar(asm, value));
+  for (const { name, slot } of entries) asm.emit('Mov_r64_rm64', named(name), slot);
+}
+
+const LINUX = { futex: 202, wait: 128, wake: 129 };
+/** MXCSR with every exception masked, rounding to nearest, and subnormal operands and results taken as zero. */
+const FLUSHING = 0x9fc0;
+
+const SCALARS: Renderings<Exclude<Instruction['is'], VectorKind | 'vector' | 'counted'>> = {
+  assign: (asm, { out, value }) => assign(asm, out, value),
+  scalar: arithmetic,
+  loadScalar: (asm, { out, from, size }) => asm.emit(size === 'int32' ? 'Movsxd_r64_rm32' : 'Mov_r64_rm64', out, from),
+  storeScalar: (asm, { to, value, size }) => asm.emit(size === 'int32' ? 'Mov_rm32_r32' : 'Mov_rm64_r64', to, value),
+  atomicAdd(asm, { out, to, amount }) {
+    const swapped = inScalar(asm, amount);
+    asm.prefixed('lock', 'Xadd_rm32_r32', to, swapped);
+    asm.emit('Movsxd_r64_rm32', out, swapped);
+  },
+  label: (asm, { label }) => asm.emit('label', label),
+  jump: (asm, { to }) => asm.emit('Jmp_rel32_64', to),
+  branch(asm, { when, left, right, to }) {
+    if (fitsImmediate(right)) asm.emit('Cmp_rm64_imm32', left, right);
+    else asm.emit('Cmp_r64_rm64', left, inScalar(asm, right));
+    asm.emit(`${JUMPS[when]}_rel32_64`, to);
+  },
+  call(asm, { callee, argument }) {
+    passIn(asm, callee instanceof Routine ? { RDI: argument } : { RDI: argument, RAX: callee });
+    if (callee instanceof Routine) asm.emit('Call_rel32_64', callee);
+    else asm.emit('Call_rm64', named('RAX'));
+  },
+  futex(asm, { action, word, value }) {
+    passIn(asm, { RAX: LINUX.futex, RDI: word, RSI: LINUX[action], RDX: value, R10: 0 });
+    asm.emit('Syscall');
+  },
+  prefetch: (asm, { from }) => asm.emit('Prefetcht0_m8', from),
+  pause: (asm) => asm.emit('Pause'),
+  clock(asm, { out }) {
+    asm.emit('Rdtsc');
+    asm.emit('Shl_rm64_imm8', named('RDX'), 32);
+    asm.emit('Add_rm64_r64', named('RAX'), named('RDX'));
+    asm.emit('Mov_r64_rm64', out, named('RAX'));
+  },
+  flushSubnormals(asm, { saveTo }) {
+    const slot = { kind: 'slot', offset: -8 } as const;
+    asm.emit('VEX_Vstmxcsr_m32', saveTo);
+    asm.emit('Mov_rm64_imm32', slot, FLUSHING);
+    asm.emit('VEX_Vldmxcsr_m32', slot);
+  },
+  restoreSubnormals: (asm, { from }) => asm.emit('VEX_Vldmxcsr_m32', from),
+};
+
+function renderRoutine(routine: Routine, table: VectorTable): Allocation {
+  const asm = new Assembly(table.file.vectorLoad);
+  const renderings = { ...SCALARS, ...table };
+  asm.emit('Mov_r64_rm64', routine.argument, named('RDI'));
+  for (const instruction of routine.instructions) {
+    if (instruction.is !== 'vector' && instruction.is !== 'counted') {
+      renderings[instruction.is](asm, instruction as never);
+      continue;
+    }
+    const { op, out } = instruction;
+    let operands: Operand[] =
+      instruction.is === 'vector' ? instruction.operands : [instruction.operand, instruction.count];
+    // Only the last operand can come straight from memory.
+    if (COMMUTATIVE.has(op) && operands[1] instanceof Vector) operands = operands.toReversed();
+    const rendering = table.operations[op];
+    if (typeof rendering === 'string') asm.emit(rendering, out, ...operands);
+    else rendering(asm, out, ...operands);
+  }
+  return allocateRegisters(asm.instructions, table.file);
+}
+
+export function instructionSetOf(table: VectorTable): InstructionSet {
+  const lanes = table.file.vectorBytes / 4;
+  return {
+    name: table.name,
+    lanes,
+    registers: table.file.vectors,
+    render(roots) {
+      const routines = new Set(roots);
+      for (const { instructions } of routines) {
+        for (const call of instructions)
+          if (call.is === 'call' && call.callee instanceof Routine) routines.add(call.callee);
+      }
+      return encode(new Map([...routines].map((routine) => [routine, renderRoutine(routine, table)])), lanes);
+    },
+    disassemble,
+  };
+}
