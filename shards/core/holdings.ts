@@ -1,6 +1,7 @@
 import type { CallOptions, Driver, TaskCaller } from '../../src/cluster/contract.ts';
 import { ExecutorLostError } from '../../src/cluster/errors.ts';
 import { type PartitionRef, partitionKey } from './contract.ts';
+import { homeOf } from './placement.ts';
 import type * as storeTasks from './tasks.ts';
 
 const holdingsByDriver = new WeakMap<Driver, Set<Holdings>>();
@@ -62,7 +63,7 @@ export class Holdings {
       const { members } = this.#driver;
       if (members.length === 0 || this.ref(partition).holder !== leaverId) continue;
       try {
-        await this.copy(partition, members[partition % members.length].id);
+        await this.copy(partition, homeOf(partition, members).id);
       } catch (error) {
         // What could not be handed over is rebuilt from lineage. A partition may also have been freed meanwhile.
         if (!(error instanceof ExecutorLostError) && this.#holders[partition].length > 0) throw error;

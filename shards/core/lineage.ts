@@ -13,6 +13,7 @@ import {
 } from './contract.ts';
 import { Holdings } from './holdings.ts';
 import { inLanes } from './lanes.ts';
+import { homeOf } from './placement.ts';
 import { PREVIEW_ROWS } from './preview.ts';
 import type * as storeTasks from './tasks.ts';
 
@@ -139,9 +140,9 @@ export class Lineage {
     return partitions.map((partition) => results.get(partition) as Result);
   }
 
-  /** Puts partition p on `executorIds[p % executorIds.length]`. Rejects with `ExecutorLostError` after a loss. */
+  /** Puts each partition on its home among these executors. Rejects with `ExecutorLostError` after a loss. */
   place(executorIds: readonly number[]): Promise<void> {
-    const executorOf = (partition: number): number => executorIds[partition % executorIds.length];
+    const executorOf = (partition: number): number => homeOf(partition, executorIds);
     return this.#reading(() =>
       this.#inTurn(async () => {
         await this.#buildMissing(this.#all(), executorOf);
@@ -209,7 +210,7 @@ export class Lineage {
   #ensure(partitions: readonly number[]): Promise<void> {
     return this.#inTurn(() => {
       const { members } = this.driver;
-      return this.#buildMissing(partitions, (partition) => members[partition % members.length].id);
+      return this.#buildMissing(partitions, (partition) => homeOf(partition, members).id);
     });
   }
 

@@ -35,7 +35,7 @@ export interface Feed {
   /** Rows in each partition. */
   readonly sizes: readonly number[];
   /**
-   * Makes sure that partition p is on `executorIds[p % executorIds.length]`, moving it or rebuilding it from lineage.
+   * Makes sure that each partition is on its home among these executors, moving it or rebuilding it from lineage.
    * Rejects with `ExecutorLostError` when one of those executors is lost.
    */
   place(executorIds: readonly number[]): Promise<void>;

@@ -10,6 +10,7 @@ import { unknownColumn } from '../core/columns.ts';
 import type { BuildJob, PartitionInfo } from '../core/contract.ts';
 import { inLanes } from '../core/lanes.ts';
 import { Lineage } from '../core/lineage.ts';
+import { homeOf } from '../core/placement.ts';
 import { deliver } from './files/deliver.ts';
 import { type Listing, listFiles, type Paths } from './files/list.ts';
 import { type Extent, type SourceFile, sizeOf } from './files/source.ts';
@@ -54,7 +55,7 @@ export class Read {
       const { members } = this.#driver;
       return inLanes(
         [...groups.keys()].filter((group) => !(group in answers)),
-        (group) => members[group % members.length].id,
+        (group) => homeOf(group, members).id,
         async (group, ...site) => {
           answers[group] = await this.#on(groups[group], site, (call, extents) => ask(call, extents, group));
         },

@@ -1,5 +1,6 @@
 /** The driver's side of `cluster.run`. */
 import { randomUUID } from 'node:crypto';
+import { partitionsOf } from '../../shards/core/placement.ts';
 import type { XShards } from '../../shards/xshards.ts';
 import type { Driver } from '../cluster/contract.ts';
 import type { ShippedFunction } from '../cluster/functions/contract.ts';
@@ -38,7 +39,7 @@ export async function runOnAll({ driver, fn, data }: LoopCall, extra?: Extra): P
     const keys = data?.lineage.sizes.map((_, partition) => data.lineage.keyOf(partition));
     const starts = extra?.startsFor(executorIds);
     return await driver.tasks<typeof trainingTasks>('training').callAll(executorIds, 'runLoop', (rank) => {
-      const partitionKeys = keys?.filter((_, partition) => partition % executorIds.length === rank);
+      const partitionKeys = keys && partitionsOf(rank, executorIds.length, keys.length).map((each) => keys[each]);
       return { fn, channel, executorIds, rank, partitionKeys, training: starts?.[rank] };
     });
   } finally {

@@ -1,7 +1,7 @@
 import type { Program } from '../backends/contract.ts';
 import type { Compiled } from '../compiler/compile.ts';
+import { sizeOfRole, slicePlanFor } from '../training/aggregation/slices.ts';
 import { flatSize } from '../training/flat.ts';
-import { sizeOfRole, slicePlanFor } from '../training/slices.ts';
 
 const FLOAT_BYTES = 4;
 const HEADER_FIELD_BYTES = 8;

@@ -1,3 +1,4 @@
+import { partitionsOf } from '../../shards/core/placement.ts';
 import type { FeedHandle, RowCursor, RowTargets } from '../../shards/feed/contract.ts';
 import { openCursor } from '../../shards/feed/cursor.ts';
 import type { TaskContext } from '../cluster/contract.ts';
@@ -28,7 +29,7 @@ export class BatchReader {
     const { sizes } = source;
     this.#source = source;
     this.#interleaving = new Interleaving(sizes);
-    this.#partitions = [...sizes.keys()].filter((partition) => partition % executors === rank && sizes[partition] > 0);
+    this.#partitions = partitionsOf(rank, executors, sizes.length).filter((partition) => sizes[partition] > 0);
     this.localRows = this.#partitions.reduce((total, partition) => total + sizes[partition], 0);
     this.#next = new Float64Array(sizes.length);
     this.#end = new Float64Array(sizes.length);

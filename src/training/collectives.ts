@@ -1,5 +1,5 @@
 import type { Channel } from '../cluster/contract.ts';
-import { evenCut } from './slices.ts';
+import { evenCut } from './aggregation/slices.ts';
 
 export type Summable = Float32Array | Float64Array | Int32Array;
 

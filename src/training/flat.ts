@@ -1,7 +1,7 @@
 /** Between the driver's list of weights and the executors' flat vector. */
 import type { Signature } from '../plan/signature.ts';
+import { type Piece, piecesOf, slicePlanFor } from './aggregation/slices.ts';
 import type { PieceState, ReplicaStart, TrainedValues, TrainingSetup, WeightState } from './protocol.ts';
-import { type Piece, piecesOf, slicePlanFor } from './slices.ts';
 
 export function flatSize({ weights }: Signature): number {
   return weights.reduce((total, { size }) => total + size, 0);

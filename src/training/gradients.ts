@@ -2,9 +2,9 @@ import type { RowTargets } from '../../shards/feed/contract.ts';
 import type { SparseGradient, StepResult, TrainingRunner } from '../backends/contract.ts';
 import type { Arena } from '../optim/arena.ts';
 import { type VectorKernels, vectorKernels } from '../optim/vectors.ts';
+import { sizeOfRole } from './aggregation/slices.ts';
 import type { BatchReader } from './batches.ts';
 import type { TrainingSetup } from './protocol.ts';
-import { sizeOfRole } from './slices.ts';
 import type { Stopwatch } from './stopwatch.ts';
 
 /** One executor's part of a step, scaled so that the parts simply add up. The dense gradient is in the flat vector. */

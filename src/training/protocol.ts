@@ -3,6 +3,7 @@
 import type { Program } from '../backends/contract.ts';
 import type { MetricSpec } from '../metrics/resolve.ts';
 import type { OptimizerSpec } from '../optim/optimizer.ts';
+import type { AggregationOptions } from './aggregation/choose.ts';
 import type { BatchSource } from './batches.ts';
 import type { Phase, PhaseSpan } from './stopwatch.ts';
 
@@ -11,7 +12,7 @@ export interface TrainedValues {
   readonly values: Float32Array;
   /** Empty until the weight has been trained. */
   readonly optimizerState: readonly Float32Array[];
-  /** `average` follows the values at the block's decays; `mask` multiplies them after each update. */
+  /** By the key of their kind: see `extras.ts`. */
   readonly extras: Record<string, Float32Array>;
 }
 
@@ -35,8 +36,7 @@ export interface TrainingSetup {
   readonly clipValue?: readonly [number, number];
   readonly batchSize: number;
   readonly microBatches: number;
-  /** When set, executors take this many steps on their own and then average their weights. */
-  readonly averageEvery?: number;
+  readonly aggregation: AggregationOptions;
   readonly wire: 'float32' | 'bfloat16';
   /** Tallied on the training batches. */
   readonly metrics: readonly { readonly spec: MetricSpec; readonly output: number }[];
@@ -67,7 +67,7 @@ export interface Block {
   /** The block ends early after a step whose loss is past one of these, or is not finite. */
   readonly lossBelow?: number;
   readonly lossAbove?: number;
-  /** Under model averaging: end by averaging the optimizer's state too, so that one copy describes all executors. */
+  /** Whether all executors must end it with the same optimizer state, so that one copy describes them all. */
   readonly settle: boolean;
   readonly traceSteps: readonly number[];
 }

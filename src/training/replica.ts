@@ -2,14 +2,17 @@ import type { TrainingRunner } from '../backends/contract.ts';
 import { openTrainingRunner } from '../backends/open.ts';
 import { Arena } from '../optim/arena.ts';
 import { Updater, updaterFloats } from '../optim/updater.ts';
-import { type VectorKernels, vectorKernels } from '../optim/vectors.ts';
+import { vectorKernels } from '../optim/vectors.ts';
+import { aggregationFor } from './aggregation/choose.ts';
+import type { Aggregation, TrainedArrays } from './aggregation/contract.ts';
+import { Exchange } from './aggregation/exchange.ts';
+import { type Piece, piecesOf, type SlicePlan, sizeOfRole, slicePlanFor } from './aggregation/slices.ts';
 import { BatchReader } from './batches.ts';
 import type { Group } from './collectives.ts';
-import { Exchange } from './exchange.ts';
+import { Extras } from './extras.ts';
 import { mapState } from './flat.ts';
 import { LocalGradients } from './gradients.ts';
 import type { PieceState, ReplicaStart, TrainingSetup } from './protocol.ts';
-import { type Piece, piecesOf, type SlicePlan, sizeOfRole, slicePlanFor } from './slices.ts';
 import type { Stopwatch } from './stopwatch.ts';
 
 export interface UpdateRequest {
@@ -36,9 +39,11 @@ export class Replica {
   readonly gradients: Float32Array;
   /** Live views of what this rank updates. */
   readonly pieces: readonly PieceState[];
+  readonly aggregation: Aggregation;
+  readonly trained: TrainedArrays;
   readonly #sliced: boolean;
   readonly #updater: Updater;
-  readonly #kernels: VectorKernels;
+  readonly #extras: Extras;
   readonly #firstTable: number;
 
   static async open(start: ReplicaStart, threads: number): Promise<Replica> {
@@ -65,10 +70,9 @@ export class Replica {
     this.weights = weights;
     this.gradients = gradients;
     this.#sliced = plan.sliced;
-    this.#kernels = vectorKernels(arena);
     this.local = new LocalGradients(setup, runner, batches, arena, gradients);
-    // Under model averaging a step involves no peer, so it is the step of a cluster of one.
-    const place = setup.averageEvery ? { rank: 0, size: 1 } : { rank, size: executorIds.length };
+    this.aggregation = aggregationFor(setup.aggregation);
+    const place = this.aggregation.stepsTogether ? { rank, size: executorIds.length } : { rank: 0, size: 1 };
     this.exchange = new Exchange({
       signature,
       plan,
@@ -101,6 +105,11 @@ export class Replica {
       });
       return { weight, start: pieces[index].start - signature.weights[weight].offset, values, optimizerState, extras };
     });
+    this.#extras = new Extras(this.pieces, vectorKernels(arena));
+    this.trained = {
+      weights: weights.subarray(0, weights.length - sizeOfRole(signature, 'frozen')),
+      history: [...this.pieces.flatMap(({ optimizerState }) => optimizerState), ...this.#extras.history],
+    };
   }
 
   /** After `exchange.collect`: applies the summed gradients, and leaves the same weights on every executor. */
@@ -116,18 +125,14 @@ export class Replica {
       return sums;
     };
     const norm = await this.#updater.apply({ iteration, rate, measureNorm, sumAcross });
-    // Momentum would revive pruned weights, so the mask follows every update.
-    for (const { values, extras } of this.pieces) if (extras.mask) this.#kernels.multiply(values, extras.mask);
+    this.#extras.run('afterUpdate', decay);
     if (this.#sliced) {
       watch.lap('update');
       await this.exchange.publish(group);
       watch.lap('exchange');
     }
     if (this.runner.constrain) await this.runner.constrain();
-    if (decay !== undefined) {
-      for (const { values, extras } of this.pieces)
-        if (extras.average) this.#kernels.blend(extras.average, values, decay);
-    }
+    this.#extras.run('afterConstraints', decay);
     watch.lap('update');
     return norm;
   }
@@ -163,7 +168,7 @@ function capacityFor({ setup, executorIds, weights, pieces: saved }: ReplicaStar
   const { signature } = setup.program;
   const [dense, tables, state] = (['dense', 'sparse', 'state'] as const).map((role) => sizeOfRole(signature, role));
   const owned = pieces.reduce((total, { start, end }) => total + end - start, 0);
-  const peers = setup.averageEvery ? 0 : executorIds.length - 1;
+  const peers = aggregationFor(setup.aggregation).stepsTogether ? executorIds.length - 1 : 0;
   const mailboxes = peers * (owned - tables + state);
   const packed = setup.wire === 'bfloat16' ? Math.ceil((dense + mailboxes) / 2) : 0;
   const sums = setup.microBatches > 1 ? dense + state : 0;

@@ -97,9 +97,9 @@ export class TrainingSession {
     return this.#inTurn(() => this.#closeReplicas());
   }
 
-  /** Under model averaging, executors differ in optimizer state until a block settles it. */
+  /** Executors that step on their own differ in optimizer state until a block settles it. */
   get #isSettled(): boolean {
-    return !this.#setup.averageEvery || (this.#journal.at(-1)?.settle ?? true);
+    return this.#journal.at(-1)?.settle ?? true;
   }
 
   #withReplicas<Result>(work: (replicas: OpenReplicas) => Promise<Result>): Promise<Result> {

@@ -3,16 +3,17 @@
  * the matrix products, where executors share all the work, but threads exchange nothing.
  */
 import type { Driver, Member } from '../cluster/contract.ts';
+import { aggregationFor } from './aggregation/choose.ts';
+import { sizeOfRole, slicePlanFor } from './aggregation/slices.ts';
 import type { TrainingSetup } from './protocol.ts';
-import { sizeOfRole, slicePlanFor } from './slices.ts';
 
 // Rough costs within one machine, from the benchmark's phases. They only have to tell the clear cases apart.
 const SECONDS = { message: 1.2e-4, sentFloat: 2.3e-9, writtenFloat: 5e-10 };
 
 export function trainersFor({ members, poolsThreads }: Driver, setup: TrainingSetup): readonly Member[] {
-  const { program, batchSize, averageEvery, source } = setup;
+  const { program, batchSize, aggregation, source } = setup;
   const [first] = members;
-  if (!poolsThreads || averageEvery || !program.work) return members;
+  if (!poolsThreads || !aggregationFor(aggregation).stepsTogether || !program.work) return members;
   const rows = source.sizes.reduce((total, size) => total + size, 0);
   if (4 * rows * source.feed.layout.words > first.memoryBytes / 2) return members;
 

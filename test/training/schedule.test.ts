@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { planSlices } from '../../src/training/aggregation/slices.ts';
 import { Interleaving, shuffledOrder } from '../../src/training/schedule.ts';
-import { planSlices } from '../../src/training/slices.ts';
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 

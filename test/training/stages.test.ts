@@ -38,7 +38,7 @@ test.each([
     const start = await weightsOfModel(settings, program.signature);
     const session = new TrainingSession(data.lineage.driver, feed, { ...setup, program }, start);
     const rates = new Float64Array(10).fill(0.05);
-    await session.run({ iteration: 0, epoch: 0, place: 0, rates, settle: false, traceSteps: [] });
+    await session.run({ iteration: 0, epoch: 0, place: 0, rates, settle: true, traceSteps: [] });
     const weights = (await session.weights()).flatMap(({ values }) => [...values]);
     await session.close();
     return weights;

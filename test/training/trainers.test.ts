@@ -17,7 +17,7 @@ describe('the threads of those who train', () => {
     ['much work for each weight', busy, {}, [1, 1, 1, 1]],
     ['a large batch', small, { batchSize: 100_000 }, [1, 1, 1, 1]],
     ['more rows than one executor holds', small, { rows: 100_000 }, [1, 1, 1, 1]],
-    ['model averaging', small, { averageEvery: 4 }, [1, 1, 1, 1]],
+    ['model averaging', small, { aggregation: { averageEvery: 4 } }, [1, 1, 1, 1]],
     ['a layout that the user chose', small, { poolsThreads: false }, [1, 1, 1, 1]],
   ])('with %s', async (_, make, { rows = 100, poolsThreads = true, ...options }, threads) => {
     const { program } = await compile({ model: make(), mode: 'train', losses: ['meanSquaredError'] });

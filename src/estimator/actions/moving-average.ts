@@ -6,6 +6,7 @@ import type { Trigger, Validation } from '../../../triggers/trigger.ts';
 import { CheckpointStore } from '../../checkpoint/store.ts';
 import { checkOptions } from '../../options/check.ts';
 import type { Signature } from '../../plan/signature.ts';
+import { movingAverage, pruningMask } from '../../training/extras.ts';
 import type { WeightState } from '../../training/protocol.ts';
 import { toCheckpoint } from '../checkpoints.ts';
 import { numbersOf } from '../fit/ledger.ts';
@@ -39,7 +40,7 @@ const KEPT_CHECKPOINTS = 2;
 export class MovingAverage implements Action {
   readonly when: Trigger;
   /** @internal */
-  readonly extras = ['average'];
+  readonly extras = [movingAverage.key];
   readonly #options: z.output<typeof schema>;
   #validations: readonly Validation[] = [];
   #latest: { signature: Signature; weights: WeightState[] } | undefined;
@@ -69,9 +70,12 @@ export class MovingAverage implements Action {
     };
     this.#validations = (fit.memory.standing.actions.averageValidations ?? []) as Validation[];
     const weights = (await fit.weights()).map((weight, index) => {
-      const { average = weight.values, ...others } = weight.extras;
+      const { [movingAverage.key]: average = weight.values, ...others } = weight.extras;
       const { role } = fit.signature.weights[index];
-      return { ...weight, extras: role === 'dense' || role === 'sparse' ? { ...others, average } : others };
+      return {
+        ...weight,
+        extras: role === 'dense' || role === 'sparse' ? { ...others, [movingAverage.key]: average } : others,
+      };
     });
     await fit.replace(weights);
   }
@@ -106,7 +110,8 @@ export class MovingAverage implements Action {
 
   async #fetch({ fit }: ActionContext): Promise<WeightState[]> {
     const weights = (await fit.weights()).map(({ name, shape, values, extras }) => {
-      return { name, shape, values: masked(extras.average ?? values, extras.mask), optimizerState: [], extras: {} };
+      const average = extras[movingAverage.key] ?? values;
+      return { name, shape, values: masked(average, extras[pruningMask.key]), optimizerState: [], extras: {} };
     });
     this.#latest = { signature: fit.signature, weights };
     return weights;

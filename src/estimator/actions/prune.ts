@@ -3,6 +3,7 @@ import type { Trigger } from '../../../triggers/trigger.ts';
 import { matches } from '../../optim/groups.ts';
 import { checkOptions } from '../../options/check.ts';
 import type { WeightSlot } from '../../plan/signature.ts';
+import { pruningMask } from '../../training/extras.ts';
 import type { WeightState } from '../../training/protocol.ts';
 import type { Action, ActionContext } from './action.ts';
 
@@ -46,7 +47,7 @@ const schema = z
 export class Prune implements Action {
   readonly when: Trigger;
   /** @internal */
-  readonly extras = ['mask'];
+  readonly extras = [pruningMask.key];
   readonly #options: z.output<typeof schema>;
   #sparsity = 0;
 
@@ -73,7 +74,7 @@ export class Prune implements Action {
       );
     }
     const weights = await context.fit.weights();
-    if (weights.some(({ extras }) => extras.mask)) this.#measure(weights);
+    if (weights.some(({ extras }) => extras[pruningMask.key])) this.#measure(weights);
     else if (context.iteration >= this.#options.begin) await this.run(context);
   }
 
@@ -111,7 +112,7 @@ export class Prune implements Action {
   }
 
   #measure(weights: readonly WeightState[]): number {
-    const covered = weights.filter(({ extras }) => extras.mask).map(({ values }) => values);
+    const covered = weights.filter(({ extras }) => extras[pruningMask.key]).map(({ values }) => values);
     const zeros = covered.reduce(
       (total, values) => values.reduce((count, value) => count + Number(value === 0), total),
       0,
@@ -132,7 +133,7 @@ function pruned(weight: WeightState, sparsity: number): WeightState {
   const dropped = Math.min(values.length - 1, Math.max(0, Math.ceil(values.length * sparsity - 1e-9)));
   const threshold = values.map(Math.abs).sort()[dropped];
   const mask = values.map((value) => Number(Math.abs(value) >= threshold));
-  return { ...weight, values: masked(values, mask), extras: { ...weight.extras, mask } };
+  return { ...weight, values: masked(values, mask), extras: { ...weight.extras, [pruningMask.key]: mask } };
 }
 
 export function masked(values: Float32Array, mask: Float32Array | undefined): Float32Array {

@@ -1,4 +1,6 @@
 /** Gathers what one call of `fit` needs, refusing what it can before the first step, and lets go of it afterwards. */
+
+import { partitionsOf } from '../../../shards/core/placement.ts';
 import type { XShards } from '../../../shards/xshards.ts';
 import { EveryEpoch } from '../../../triggers/index.ts';
 import type { Trigger } from '../../../triggers/trigger.ts';
@@ -114,8 +116,9 @@ async function fit(
 
 /** Batches follow the partitions, so only the user can spread them differently without changing the result. */
 function describeImbalance(sizes: readonly number[], executors: number): string | undefined {
-  const shares = new Array<number>(executors).fill(0);
-  for (const [partition, rows] of sizes.entries()) shares[partition % executors] += rows;
+  const shares = Array.from({ length: executors }, (_, rank) =>
+    partitionsOf(rank, executors, sizes.length).reduce((rows, partition) => rows + sizes[partition], 0),
+  );
   const largest = Math.max(...shares) / shares.reduce((total, rows) => total + rows);
   if (largest * executors < 1.5) return undefined;
   return (
@@ -158,9 +161,9 @@ function startEvent(
 ): Omit<StartEvent, 'executors'> {
   const { iteration, epoch } = ledger.standing;
   const { name: optimizer, ...optimizerSettings } = setup.optimizer;
-  const { batchSize, microBatches, averageEvery, wire, clipNorm } = setup;
+  const { batchSize, microBatches, aggregation, wire, clipNorm } = setup;
   const loss = settings.losses?.map((each) => (typeof each === 'string' ? each : each.name || 'custom')).join(', ');
-  const all = { optimizer, ...optimizerSettings, loss, batchSize, microBatches, averageEvery, wire, clipNorm };
+  const all = { optimizer, ...optimizerSettings, loss, batchSize, microBatches, ...aggregation, wire, clipNorm };
   const plain = Object.entries({ ...all, seed: settings.seed, engine: setup.program.engine }).filter(
     (entry): entry is [string, string | number] => entry[1] !== undefined && typeof entry[1] !== 'object',
   );

@@ -4,6 +4,7 @@ import type { Progress, Trigger } from '../../../triggers/trigger.ts';
 import { ExecutorError } from '../../cluster/errors.ts';
 import { lossBehind } from '../../cluster/failure.ts';
 import type { EpochRecord, FitEvent } from '../../summary/events.ts';
+import { aggregationFor } from '../../training/aggregation/choose.ts';
 import type { Block, TrainingSetup, WeightState } from '../../training/protocol.ts';
 import type { TrainingSession } from '../../training/session.ts';
 import type { Divergence } from '../actions/action.ts';
@@ -57,7 +58,7 @@ export class FitLoop {
     const { signature } = setup.program;
     this.#parts = parts;
     this.#standing = ledger.standing;
-    this.#pace = new Pace(setup.averageEvery);
+    this.#pace = new Pace(aggregationFor(setup.aggregation));
     this.#actions = new ActionRunner(actions, {
       settings,
       memory,

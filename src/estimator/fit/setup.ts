@@ -65,7 +65,7 @@ export async function prepareTraining(
     ...settings.clipping,
     batchSize: options.batchSize ?? perExecutor ?? DEFAULT_BATCH_SIZE,
     microBatches,
-    averageEvery,
+    aggregation: { averageEvery },
     wire,
     metrics: metrics.map(({ metric, output }) => ({ spec: describeMetric(metric) as MetricSpec, output })),
     fromLogits: settings.fromLogits,

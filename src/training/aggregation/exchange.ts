@@ -1,9 +1,9 @@
-import type { SparseGradient } from '../backends/contract.ts';
-import type { Arena } from '../optim/arena.ts';
-import { type VectorKernels, vectorKernels } from '../optim/vectors.ts';
-import type { Signature } from '../plan/signature.ts';
-import type { Group } from './collectives.ts';
-import type { Contribution } from './gradients.ts';
+import type { SparseGradient } from '../../backends/contract.ts';
+import type { Arena } from '../../optim/arena.ts';
+import { type VectorKernels, vectorKernels } from '../../optim/vectors.ts';
+import type { Signature } from '../../plan/signature.ts';
+import type { Group } from '../collectives.ts';
+import type { Contribution } from '../gradients.ts';
 import { joinedRanges, type Piece, type SlicePlan, sizeOfRole } from './slices.ts';
 
 export interface ExchangeOptions {
@@ -116,6 +116,7 @@ export class Exchange {
 
   /** Starts sending the gradients of all stages up to `stage`, while later ones are still being computed. */
   sendThrough(group: Group, stage: number): void {
+    if (this.#options.size === 1) return;
     for (; this.#stagesSent <= stage; this.#stagesSent++) {
       if (this.#packed) this.#pack(this.#packed, this.#stagesSent);
       for (const peer of group.peers) {

@@ -1,5 +1,6 @@
-import type { Program } from '../backends/contract.ts';
-import type { Signature, WeightRole } from '../plan/signature.ts';
+import type { Program } from '../../backends/contract.ts';
+import type { Signature, WeightRole } from '../../plan/signature.ts';
+import { type AggregationOptions, aggregationFor } from './choose.ts';
 
 /** A stretch of one weight, in offsets of the flat vector. It may be empty. */
 export interface Piece {
@@ -25,9 +26,13 @@ export function sizeOfRole({ weights }: Signature, role: WeightRole): number {
   return weights.reduce((total, slot) => total + (slot.role === role ? slot.size : 0), 0);
 }
 
-export function slicePlanFor(setup: { program: Program; averageEvery?: number }, executors: number): SlicePlan {
+export function slicePlanFor(
+  setup: { program: Program; aggregation?: AggregationOptions },
+  executors: number,
+): SlicePlan {
   const isLarge = sizeOfRole(setup.program.signature, 'dense') > MOST_WEIGHTS_FOR_ONE_HOP;
-  const sliced = !setup.averageEvery && executors > (isLarge ? 1 : MOST_EXECUTORS_FOR_ONE_HOP);
+  const sliced =
+    aggregationFor(setup.aggregation).stepsTogether && executors > (isLarge ? 1 : MOST_EXECUTORS_FOR_ONE_HOP);
   return planSlices(setup.program, executors, sliced);
 }
 

@@ -1,0 +1,12 @@
+/** Where partitions live: partition p is on executor p modulo their number. */
+
+/** Of `executors` in rank order, the one that holds a partition. */
+export function homeOf<Executor>(partition: number, executors: readonly Executor[]): Executor {
+  return executors[partition % executors.length];
+}
+
+/** The partitions that one rank holds, in order. */
+export function partitionsOf(rank: number, executors: number, partitions: number): number[] {
+  const ranks = Array.from({ length: executors }, (_, each) => each);
+  return Array.from({ length: partitions }, (_, each) => each).filter((each) => homeOf(each, ranks) === rank);
+}
