@@ -1,9 +1,13 @@
-/** What each of the compiler's passes gains: one executor's forward and backward pass, with and without it. */
+/** What each pass gains on ONNX Runtime: one executor's forward and backward pass, with and without it. */
 import * as tf from '@tensorflow/tfjs';
-import { openTrainingRunner } from '../src/backends/open.ts';
+import { graphsFor } from '../src/backends/onnx/choice.ts';
+import type { Graph } from '../src/backends/onnx/graph.ts';
+import { openTrainingOn } from '../src/backends/onnx/runners.ts';
+import { type OnnxPasses, onnxPasses, specialise } from '../src/backends/onnx/specialise.ts';
+import { cutIntoGraphs } from '../src/backends/onnx/stages.ts';
 import type { CompiledProgram } from '../src/backends/programs.ts';
 import { compile } from '../src/compiler/compile.ts';
-import { type Passes, passes } from '../src/compiler/passes/index.ts';
+import { type Passes as CompilerPasses, passes as compilerPasses } from '../src/compiler/passes/index.ts';
 import { readWeights } from '../src/compiler/weights.ts';
 import { makeDataset } from './harness/dataset.ts';
 import { figure, printTable } from './harness/markdown.ts';
@@ -11,7 +15,14 @@ import { median } from './harness/statistics.ts';
 import { type Workload, workloads } from './workloads.ts';
 
 type Step = () => Promise<unknown>;
+type Passes = CompilerPasses & OnnxPasses;
 
+interface Specialised {
+  readonly program: CompiledProgram;
+  readonly graphs: readonly Graph[];
+}
+
+const passes = { ...compilerPasses, ...onnxPasses };
 const SECONDS_A_VARIANT = 1;
 const variants: [title: string, use: Passes, blocked: boolean][] = [
   ['any pass', {}, false],
@@ -23,26 +34,35 @@ const variants: [title: string, use: Passes, blocked: boolean][] = [
   ]),
 ];
 
-async function programOf(model: tf.LayersModel, use: Passes, blocked: boolean): Promise<CompiledProgram> {
-  const { program } = await compile({
+async function programOf(
+  workload: Workload,
+  model: tf.LayersModel,
+  use: Passes,
+  blocked: boolean,
+): Promise<Specialised> {
+  const compiled = await compile({
     model,
     mode: 'train',
     engine: 'compiled',
     losses: ['sparseCategoricalCrossentropy'],
     passes: use,
   });
-  return { ...(program as CompiledProgram), ...(!blocked && { blocked: undefined }) };
+  const program = compiled.program as CompiledProgram;
+  const graphs = blocked
+    ? await graphsFor(program, { threads: 1, maxRows: workload.batchSize / 2 }, use)
+    : cutIntoGraphs(specialise(program.plan, undefined, use), program.stages);
+  return { program, graphs };
 }
 
-function bytesOf({ graphs, blocked }: CompiledProgram): Buffer {
-  return Buffer.concat((blocked?.sparse?.[8] ?? blocked?.graphs[8] ?? graphs).map(({ onnx }) => onnx));
+function bytesOf({ graphs }: Specialised): Buffer {
+  return Buffer.concat(graphs.map(({ onnx }) => onnx));
 }
 
-async function stepOf(workload: Workload, model: tf.LayersModel, program: CompiledProgram): Promise<Step> {
+async function stepOf(workload: Workload, model: tf.LayersModel, { program, graphs }: Specialised): Promise<Step> {
   const rows = workload.batchSize / 2;
   const [weights, gradients] = [0, 1].map(() => new Float32Array(model.countParams()));
   readWeights(model, program.signature, weights);
-  const runner = await openTrainingRunner(program, { threads: 1, maxRows: rows, weights, gradients });
+  const runner = await openTrainingOn(graphs, program, { threads: 1, maxRows: rows, weights, gradients });
   const { inputs, labels } = makeDataset({ ...workload, batchSize: rows, stepsPerEpoch: 1 });
   for (const [index, values] of inputs.entries()) runner.inputs[index].set(values);
   runner.labels[0].set(labels);
@@ -70,11 +90,11 @@ for (const name of names) {
   const workload = workloads[name];
   if (!workload) throw new Error(`There is no workload "${name}". Choose from ${Object.keys(workloads).join(', ')}.`);
   const model = workload.model(tf);
-  const program = await programOf(model, passes, true);
+  const program = await programOf(workload, model, passes, true);
   const full = await stepOf(workload, model, program);
   const figures = [];
   for (const [, use, blocked] of variants) {
-    const reduced = await programOf(model, use, blocked);
+    const reduced = await programOf(workload, model, use, blocked);
     const isSame = bytesOf(reduced).equals(bytesOf(program));
     figures.push(isSame ? undefined : await compare(full, await stepOf(workload, model, reduced)));
   }

@@ -1,6 +1,6 @@
 /**
  * The compiler turns a tfjs model into a program. It traces tfjs's own forward and backward pass, lowers each kernel
- * to ONNX, rewrites the plan and encodes it. What it cannot trace goes to the tfjs engine, with the reason.
+ * to a plan's operators, and rewrites the plan. What it cannot trace goes to the tfjs engine, with the reason.
  */
 
 import type { CompiledProgram } from '../backends/programs.ts';
@@ -16,7 +16,7 @@ import { optimise } from './passes/index.ts';
 import type { Compiled, CompileRequest } from './request.ts';
 import { inputIdsOf, tensorSlots, weightSlots } from './signature.ts';
 import { withSparseGradients } from './sparse.ts';
-import { encodePlan } from './targets.ts';
+import { stagesOf } from './stages.ts';
 import { type BatchSlots, type Traced, traceConstraints, traceForward, traceTraining } from './trace/trace.ts';
 import { workOf } from './work.ts';
 
@@ -109,10 +109,11 @@ export async function compile(request: CompileRequest): Promise<Compiled> {
   const program: CompiledProgram = {
     engine: 'compiled',
     signature: { ...slots, weights },
-    ...encodePlan(plan, request.stages, request.passes),
+    plan,
+    stages: stagesOf(plan, request.stages),
     work: workOf(plan),
     draws: traced.draws,
-    constraints: traced.constraints && encodePlan(traced.constraints).graphs[0],
+    constraints: traced.constraints,
   };
   return {
     program,

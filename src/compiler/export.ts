@@ -1,16 +1,16 @@
 import type * as tf from '@tensorflow/tfjs';
+import { encodeModel } from '../backends/onnx/encode.ts';
+import { specialise } from '../backends/onnx/specialise.ts';
 import { ensureBuilt, weightsOf } from '../model/layers.ts';
-import { Builder } from '../plan/builder.ts';
-import { nodesFor, type Plan, type Value } from '../plan/plan.ts';
+import { type MixedPlan, nodesFor, type Value } from '../plan/plan.ts';
 import { checkStateless } from './checks.ts';
 import { NotCompilable } from './lowerings/lowering.ts';
-import { encodeModel } from './onnx/encode.ts';
-import { optimise, specialise } from './passes/index.ts';
+import { optimise } from './passes/index.ts';
 import type { CompileRequest } from './request.ts';
 import { tensorSlots } from './signature.ts';
 import { type BatchSlots, traceForward } from './trace/trace.ts';
 
-function inferencePlan(model: tf.LayersModel, slots: BatchSlots): Plan {
+function inferencePlan(model: tf.LayersModel, slots: BatchSlots): MixedPlan {
   try {
     const { plan, draws } = traceForward({ model, losses: [] }, slots);
     if (draws.length > 0) throw new NotCompilable('it draws random numbers outside training');
@@ -32,7 +32,7 @@ export async function exportOnnx(
   const plan = inferencePlan(model, slots);
 
   const weights = weightsOf(model);
-  const literals = new Map<Value | undefined, Value>();
+  const literals = new Map<Value, Value>();
   for (const { kind, index, value } of plan.inputs) {
     if (kind === 'weight') literals.set(value, { ...value, data: Float32Array.from(weights[index].read().dataSync()) });
   }
@@ -48,14 +48,12 @@ export async function exportOnnx(
     return { name: unique, value: literals.get(value) ?? value };
   });
 
-  const builder = new Builder();
-  const rows = builder.emit('Shape', [inputs[0].value], [1], { dtype: 'int64', attributes: { end: 1 } });
-  const body = nodesFor(
+  const nodes = nodesFor(
     plan.nodes,
     outputs.map(({ value }) => value),
   ).map((node) => ({
     ...node,
     inputs: node.inputs.map((input) => literals.get(input) ?? input),
   }));
-  return encodeModel({ inputs, nodes: [...builder.nodes, ...body], outputs }, rows);
+  return encodeModel({ inputs, nodes, outputs });
 }

@@ -8,20 +8,19 @@ interface Lookup {
 
 /** The lookups whose scattered sum `gradient` is, or undefined when anything else adds to it. */
 function lookupsBehind(gradient: Value, producers: ReadonlyMap<Value, Node>): Lookup[] | undefined {
-  const behind = (value: Value | undefined, op: string): readonly (Value | undefined)[] | undefined => {
-    const node = value && producers.get(value);
+  const behind = (value: Value, op: Node['op']): readonly Value[] | undefined => {
+    const node = producers.get(value);
     return node?.op === op ? node.inputs : undefined;
   };
   const lookups: Lookup[] = [];
   const pending = [gradient];
   for (const term of pending) {
-    const terms = behind(term, 'Add') as Value[] | undefined;
+    const terms = behind(term, 'Add');
     if (terms) {
       pending.push(...terms);
       continue;
     }
-    const [, targets, rows] = behind(behind(behind(term, 'Reshape')?.[0], 'Slice')?.[0], 'ScatterElements') ?? [];
-    const ids = behind(behind(targets, 'Expand')?.[0], 'Max')?.[0];
+    const [rows, ids] = behind(behind(term, 'Reshape')?.[0] ?? term, 'SegmentSum') ?? [];
     if (!ids || !rows) return undefined;
     lookups.push({ ids, rows });
   }

@@ -1,4 +1,5 @@
-import type { Attribute, Plan, Value } from './plan.ts';
+import type { Place } from './operators.ts';
+import type { AnyNode, MixedPlan, Value } from './plan.ts';
 
 const LONGEST_LITERAL = 8;
 
@@ -12,37 +13,40 @@ function describeType({ dtype, shape }: Value): string {
 }
 
 function describeLiteral(value: Value): string {
-  if (value.sizes) {
-    const { fixed, perRow } = value.sizes;
-    const terms = fixed.map((base, i) => (perRow[i] ? `${describeLength(-perRow[i])}${base ? `+${base}` : ''}` : base));
-    return `[${terms.join(', ')}]`;
-  }
   if (!value.data || value.data.length > LONGEST_LITERAL) return `constant ${describeType(value)}`;
-  const numbers = [...value.data].map((element) => Number(Number(element).toPrecision(7))).join(', ');
+  const numbers = [...value.data].map((element) => Number(element.toPrecision(7))).join(', ');
   return value.shape.length === 0 ? numbers : `[${numbers}]`;
 }
 
-function describeAttribute(attribute: Attribute): string {
-  return JSON.stringify(
-    typeof attribute === 'object' && !Array.isArray(attribute) ? Object.values(attribute)[0] : attribute,
-  );
+function describePlace({ fixed, perRow }: Place): string {
+  if (perRow === 0) return String(fixed);
+  return `${perRow}*rows${fixed > 0 ? '+' : ''}${fixed || ''}`;
+}
+
+function describeAttribute(attribute: unknown): string {
+  if (Array.isArray(attribute)) return `[${attribute.map(describeAttribute).join(',')}]`;
+  return typeof attribute === 'object' ? describePlace(attribute as Place) : String(attribute);
+}
+
+/** Unlike JSON, this tells the infinities and NaN apart. */
+export function describeAttributes({ attributes }: AnyNode): string[] {
+  return Object.entries(attributes).map(([name, value]) => `${name}=${describeAttribute(value)}`);
 }
 
 /** One line for each input, node and result. */
-export function describePlan(plan: Plan, weightNames: readonly string[] = []): string {
+export function describePlan(plan: MixedPlan, weightNames: readonly string[] = []): string {
   const names = new Map<Value, string>();
   const declare = (value: Value): string => {
     names.set(value, `%${names.size}`);
     return `${names.get(value)}: ${describeType(value)}`;
   };
-  const mention = (value: Value | undefined): string => (value ? (names.get(value) ?? describeLiteral(value)) : '_');
+  const mention = (value: Value): string => names.get(value) ?? describeLiteral(value);
   const label = (kind: string, index: number): string =>
     `${kind} ${/^(weight|gradient|sparse.*|assigned)$/.test(kind) ? (weightNames[index] ?? index) : index}`;
 
   const inputs = plan.inputs.map(({ kind, index, value }) => `${declare(value)} = ${label(kind, index)}`);
   const nodes = plan.nodes.map((node) => {
-    const attributes = Object.entries(node.attributes).map(([name, value]) => `${name}=${describeAttribute(value)}`);
-    const call = `${node.domain ? `${node.domain}.` : ''}${node.op}(${[...node.inputs.map(mention), ...attributes].join(', ')})`;
+    const call = `${node.op}(${[...node.inputs.map(mention), ...describeAttributes(node)].join(', ')})`;
     return `${node.outputs.map(declare).join(', ')} = ${call}${node.origin ? `  # ${node.origin}` : ''}`;
   });
   const results = plan.results.map(({ kind, index, value }) => `${label(kind, index)} = ${mention(value)}`);

@@ -34,8 +34,11 @@ export type ReductionOp = (typeof REDUCTIONS)[number];
  * | `MaxPool`, `AveragePool` | image; the average leaves the padding out |
  * | `MaxPoolGradient` | output gradient, image, output; the first of equal maxima gets it |
  */
-export type SpatialOp =
-  'Convolve' | 'ConvolveInputGradient' | 'ConvolveFilterGradient' | 'MaxPool' | 'MaxPoolGradient' | 'AveragePool';
+export const SPATIAL = [
+  ...(['Convolve', 'ConvolveInputGradient', 'ConvolveFilterGradient'] as const),
+  ...(['MaxPool', 'MaxPoolGradient', 'AveragePool'] as const),
+] as const;
+export type SpatialOp = (typeof SPATIAL)[number];
 
 /** The lists have one entry for each spatial axis. */
 export type Window = {

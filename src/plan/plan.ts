@@ -1,11 +1,13 @@
 /**
- * A plan is a list of ONNX operators (opset 18, or a contrib domain) over values whose shapes are all known, up to
- * the number of rows. Lowerings build it, passes rewrite it, and `onnx/` encodes it. Values are compared by identity,
- * and each is written once.
+ * A plan is a list of operators over values whose shapes are all known, up to the number of rows. Lowerings build it,
+ * passes rewrite it, and each executor's back end specialises it. Values are compared by identity, and each is written
+ * once. A plan is plain data, and a structured clone keeps those identities, so it crosses the wire as it is.
  */
 
-export type DType = 'float32' | 'int32' | 'int64' | 'bool';
-export type ConstantData = Float32Array | Int32Array | BigInt64Array | Uint8Array;
+import type { AttributesByOp, Op } from './operators.ts';
+
+export type DType = 'float32' | 'int32' | 'bool';
+export type ConstantData = Float32Array | Int32Array | Uint8Array;
 
 /**
  * A negative length `-k` stands for k times the number of rows, so products with fixed lengths, quotients and
@@ -14,40 +16,33 @@ export type ConstantData = Float32Array | Int32Array | BigInt64Array | Uint8Arra
 export type Shape = readonly number[];
 export const ROWS = -1;
 
-/** The output of a node, an input of the plan, or a literal: one that has `data` or `sizes`. */
+/** The output of a node, an input of the plan, or a literal: one that has `data`. */
 export interface Value {
   readonly dtype: DType;
   readonly shape: Shape;
   readonly data?: ConstantData;
-  /** An int64 vector that equals `fixed + rows * perRow`. */
-  readonly sizes?: { readonly fixed: readonly number[]; readonly perRow: readonly number[] };
 }
 
-/** Bare numbers are integers. */
-export type Attribute =
-  | number
-  | string
-  | readonly number[]
-  | { readonly float: number }
-  | { readonly floats: readonly number[] }
-  | { readonly strings: readonly string[] };
-export type Attributes = Readonly<Record<string, Attribute>>;
-
-/** The domain of nodes that the runtime computes itself, between two graphs. */
-export const KERNELS = 'shardfit.kernels';
-
-/** `Reshape` and `Expand` take only their data: the target is the shape of their output. */
-export interface Node {
-  readonly op: string;
-  /** Absent for a standard operator. */
-  readonly domain?: string;
-  /** `undefined` skips an optional input. */
-  readonly inputs: readonly (Value | undefined)[];
+interface Operation<Name, Attributes> {
+  readonly op: Name;
+  readonly inputs: readonly Value[];
   readonly outputs: readonly Value[];
   readonly attributes: Attributes;
   /** The layer that it computes, or whose gradient it computes. */
   readonly origin?: string;
 }
+
+export type NodeOf<O extends Op> = { [Name in O]: Operation<Name, AttributesByOp[Name]> }[O];
+export type Node = NodeOf<Op>;
+
+/**
+ * An operator of a back end's own, such as `onnx.Conv`, which it puts among the others while it specialises a plan.
+ * Shared passes leave it alone, and the compiler never makes one.
+ */
+export type BackendOp = `${string}.${string}`;
+export type BackendAttributes = Readonly<Record<string, number | string | readonly number[]>>;
+export type BackendNode = Operation<BackendOp, BackendAttributes>;
+export type AnyNode = Node | BackendNode;
 
 /** Ties a value to a buffer of the runner. `index` counts within the kind; weights go by their place in the signature. */
 export interface Port<Kind extends string> {
@@ -67,6 +62,23 @@ export interface Plan {
   readonly results: readonly Port<ResultKind>[];
 }
 
+/** A plan that a back end has begun to specialise. */
+export interface MixedPlan extends Omit<Plan, 'nodes'> {
+  readonly nodes: readonly AnyNode[];
+}
+
+export function isOneOf<O extends Op>(node: AnyNode, ops: readonly O[]): node is Extract<Node, { op: O }> {
+  return (ops as readonly string[]).includes(node.op);
+}
+
+export function isBackendNode(node: AnyNode): node is BackendNode {
+  return node.op.includes('.');
+}
+
+export function isGradient({ kind }: Port<ResultKind>): boolean {
+  return kind === 'gradient' || kind === 'sparseIds' || kind === 'sparseRows';
+}
+
 export function sameShape(a: Shape, b: Shape): boolean {
   return a.length === b.length && a.every((length, axis) => length === b[axis]);
 }
@@ -77,16 +89,16 @@ export function sizeOf(shape: Shape): number {
   return shape.reduce((size, length) => size * length, 1);
 }
 
-export function producersOf(nodes: readonly Node[]): Map<Value, Node> {
-  const producers = new Map<Value, Node>();
+export function producersOf<N extends AnyNode>(nodes: readonly N[]): Map<Value, N> {
+  const producers = new Map<Value, N>();
   for (const node of nodes) for (const output of node.outputs) producers.set(output, node);
   return producers;
 }
 
 /** The nodes that `wanted` depend on, in their order. */
-export function nodesFor(nodes: readonly Node[], wanted: Iterable<Value>): Node[] {
-  const needed = new Set<Value | undefined>(wanted);
-  const kept: Node[] = [];
+export function nodesFor<N extends AnyNode>(nodes: readonly N[], wanted: Iterable<Value>): N[] {
+  const needed = new Set(wanted);
+  const kept: N[] = [];
   for (const node of nodes.toReversed()) {
     if (!node.outputs.some((output) => needed.has(output))) continue;
     kept.push(node);

@@ -1,3 +1,4 @@
+import { serialize } from 'node:v8';
 import '@tensorflow/tfjs-backend-wasm';
 import * as tf from '@tensorflow/tfjs';
 import { expect, test, vi } from 'vitest';
@@ -86,7 +87,7 @@ test('a model on the WASM backend trains through layers that the backend has no 
 test('a program holds no weights', async () => {
   const model = chain([300], dense(300, { trainable: false }), dense(300));
   const { program } = await compiling({ model });
-  expect(program.graphs[0].onnx.length).toBeLessThan(20_000);
+  expect(serialize(program).length).toBeLessThan(20_000);
 });
 
 test('gradients too large to copy out of ONNX Runtime are written in place', async () => {
@@ -137,7 +138,7 @@ test("an embedding's gradient is as large as the batch, whatever the table", asy
   const { runner, compiled } = await openSeeded({ model: ncf(50_000, 9) });
   const { sparse } = await runner.step(STEP);
   expect(sparse.map(({ rows }) => rows.length).sort()).toEqual([15, 15, 20, 20]);
-  expect(compiled.describe()).not.toContain('ScatterElements');
+  expect(compiled.describe()).not.toContain('SegmentSum');
   expect(compiled.inputIds.map(({ count }) => count)).toEqual([50_000, 9]);
 });
 

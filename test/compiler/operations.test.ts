@@ -117,6 +117,13 @@ const DIFFERENTIABLE: Record<string, Operation[]> = {
         .split(2)[1],
     (x) => x.sub(x.slice(0, 1)),
   ],
+  'places and bounds that depend on the rows': [
+    (x) => x.mul(x.slice([rowsOf(x) - 1, 1], [1, 1])),
+    (x) => x.reverse([0, 2]).mul(x),
+    (x) => tf.concat([x, x.square()]).slice(rowsOf(x)),
+    (x) => x.clipByValue(-1, 1 / rowsOf(x)),
+    (x) => x.gather(tf.range(0, rowsOf(x), 1, 'int32')),
+  ],
   'a custom gradient': [tf.customGrad((x: tf.Tensor) => ({ value: x.round(), gradFunc: (dy) => dy.mul(2) }))],
   'fused kernels': ['relu', 'elu', 'sigmoid', 'leakyrelu', 'relu6'].map(
     (activation) => (x) =>
@@ -145,6 +152,7 @@ const FORWARD_ONLY: Record<string, Operation[]> = {
     (x) => tf.oneHot(x.argMax(2), 3, 5, -1),
     (x) => tf.gather(x, x.argMax(1), 1, 1),
     (x) => tf.unsortedSegmentSum(x.transpose([1, 0, 2]), [1, -2, 1, 0], 3).transpose([1, 0, 2]),
+    (x) => tf.unsortedSegmentSum(x.transpose([1, 0, 2]), [1, 2, 1, 0], 2).transpose([1, 0, 2]),
   ],
   'slices and products': [
     (x) => tf.stridedSlice(x, [0, 3, 0], [0, 0, 3], [1, -2, 2], 1, 3),

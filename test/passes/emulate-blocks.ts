@@ -1,14 +1,15 @@
 /** Spells out ONNX Runtime's blocked operators in standard ones, so that any processor can test any block size. */
 
-import { BLOCKED } from '../../src/compiler/passes/layout/blocks.ts';
-import { withMargins } from '../../src/compiler/passes/layout/margins.ts';
-import { rewrite } from '../../src/compiler/passes/rewrite.ts';
-import { channelsFirst, channelsLast } from '../../src/compiler/spatial.ts';
+import { BLOCKED_PREFIX } from '../../src/backends/onnx/layout/blocks.ts';
+import { withMargins } from '../../src/backends/onnx/layout/margins.ts';
 import { constant } from '../../src/plan/builder.ts';
+import { channelsFirst, channelsLast } from '../../src/plan/images.ts';
+import { rewrite } from '../../src/plan/rewrite.ts';
 
 export function emulateBlocks(plan, block: number) {
-  return rewrite(plan, () => ({ op, domain, inputs, outputs: [{ shape }], attributes }, graph) => {
-    if (domain !== BLOCKED) return undefined;
+  return rewrite(plan, () => ({ op: name, inputs, outputs: [{ shape }], attributes }, graph) => {
+    if (!name.startsWith(BLOCKED_PREFIX)) return undefined;
+    const op = name.slice(BLOCKED_PREFIX.length);
     const permuted = (value, view, perm) =>
       graph.reshape(graph.transpose(graph.reshape(value, view), perm), value.shape);
     const toPlanes = (held) => {
@@ -27,8 +28,10 @@ export function emulateBlocks(plan, block: number) {
     if (op === 'ReorderOutput')
       return attributes.channels_last ? channelsLast(graph, withChannels(toPlanes(x))) : withChannels(toPlanes(x));
     if (op === 'Upsample')
-      return toBlocks(graph.emit('Resize', [toPlanes(x), undefined, constant(attributes.scales, [4])], shape));
-    if (op !== 'Conv') return toBlocks(graph.emit(op, [toPlanes(x)], shape, { attributes }));
+      return toBlocks(
+        graph.emit('onnx.Resize', [toPlanes(x), constant([], [0]), constant(attributes.scales, [4])], shape, {}),
+      );
+    if (op !== 'Conv') return toBlocks(graph.emit(`onnx.${op}`, [toPlanes(x)], shape, attributes));
 
     const [outputs, channels, height, width] = filter.shape;
     const lanes = channels > 0 && channels < block ? 1 : block;
@@ -39,7 +42,7 @@ export function emulateBlocks(plan, block: number) {
     );
     const { activation, ...window } = attributes;
     const image = lanes === 1 && !(window.group > 1) ? x : toPlanes(x);
-    const sum = toBlocks(graph.emit('Conv', [image, weights, bias], shape, { attributes: window }));
+    const sum = toBlocks(graph.emit('onnx.Conv', [image, weights, ...(bias ? [bias] : [])], shape, window));
     const total = addend ? graph.map('Add', sum, addend) : sum;
     return activation ? graph.map(activation, total) : total;
   });

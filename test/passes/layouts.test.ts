@@ -2,15 +2,14 @@ import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
 import { graphsFor } from '../../src/backends/onnx/choice.ts';
-import { specialise } from '../../src/compiler/passes/index.ts';
-import { cutIntoGraphs, groupResults } from '../../src/compiler/stages.ts';
-import { encodePlan } from '../../src/compiler/targets.ts';
+import { specialise } from '../../src/backends/onnx/specialise.ts';
+import { cutIntoGraphs } from '../../src/backends/onnx/stages.ts';
 import { chain, dense, lenet } from '../compiler/models.ts';
 import { expectSameAsTfjs, openSeeded } from '../compiler/oracle.ts';
 import { emulateBlocks } from './emulate-blocks.ts';
 import { residualNetwork } from './models.ts';
 
-vi.mock('../../src/compiler/targets.ts', { spy: true });
+vi.mock('../../src/backends/onnx/choice.ts', { spy: true });
 
 const { layers } = tf;
 
@@ -30,10 +29,8 @@ class LearnedImage extends layers.Layer {
 
 const onlyGraphs =
   (lower) =>
-  (plan, stageCount = 1) => {
-    const { groups, stages } = groupResults(plan, stageCount);
-    return { graphs: cutIntoGraphs(lower(plan), groups), stages };
-  };
+  async ({ plan, stages }) =>
+    cutIntoGraphs(lower(plan), stages);
 
 const targets = {
   'this processor': undefined,
@@ -43,8 +40,8 @@ const targets = {
 };
 
 function choose(target) {
-  vi.mocked(encodePlan).mockReset();
-  if (targets[target]) vi.mocked(encodePlan).mockImplementation(targets[target]);
+  vi.mocked(graphsFor).mockReset();
+  if (targets[target]) vi.mocked(graphsFor).mockImplementation(targets[target]);
 }
 
 const upTo = (max: number, min = 1) => fc.integer({ min, max });
@@ -161,12 +158,19 @@ test.runIf(process.arch === 'x64')(
   async () => {
     choose('this processor');
     const { program } = (await openSeeded({ model: lenet() })).compiled;
-    expect(Object.values(program.blocked.sparse)).toContain(await graphsFor(program, { threads: 1, maxRows: 8 }));
+    const usedBy = async (options) => {
+      const graphs = await graphsFor(program, options);
+      return {
+        blocks: graphs.some(({ onnx }) => Buffer.from(onnx).includes('com.microsoft.nchwc')),
+        kernels: graphs.some(({ kernels }) => kernels.length > 0),
+      };
+    };
+    expect(await usedBy({ threads: 1, maxRows: 8 })).toEqual({ blocks: true, kernels: true });
     for (const [threads, maxRows] of [
       [2, 8],
       [1, 10 ** 8],
     ]) {
-      expect(Object.values(program.blocked.graphs)).toContain(await graphsFor(program, { threads, maxRows }));
+      expect(await usedBy({ threads, maxRows })).toEqual({ blocks: true, kernels: false });
     }
   },
 );

@@ -1,13 +1,19 @@
 import * as tf from '@tensorflow/tfjs';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
+import { graphsFor } from '../../src/backends/onnx/choice.ts';
+import { ModelProto } from '../../src/backends/onnx/schema.ts';
+import { onnxPasses, specialise } from '../../src/backends/onnx/specialise.ts';
+import { cutIntoGraphs } from '../../src/backends/onnx/stages.ts';
 import { compile } from '../../src/compiler/compile.ts';
 import { exportOnnx } from '../../src/compiler/export.ts';
-import { ModelProto } from '../../src/compiler/onnx/schema.ts';
-import { passes } from '../../src/compiler/passes/index.ts';
+import { passes as compilerPasses } from '../../src/compiler/passes/index.ts';
 import { chain, dense, lenet, mlp, ncf } from '../compiler/models.ts';
 import { denseGradients, expectClose, expectSameAsTfjs, openSeeded, withDefaults } from '../compiler/oracle.ts';
 import { residualNetwork, textClassifier, widePerceptron } from './models.ts';
 
+vi.mock('../../src/backends/onnx/choice.ts', { spy: true });
+
+const passes = { ...compilerPasses, ...onnxPasses };
 const losses = ['sparseCategoricalCrossentropy'];
 
 /** A model that each pass changes. */
@@ -29,12 +35,14 @@ const subjects = {
 };
 
 async function stepWith(model, use) {
+  vi.mocked(graphsFor).mockImplementationOnce((program, options) => graphsFor(program, options, use));
   const { compiled, runner, signature, gradients } = await openSeeded({ model, losses, passes: use });
   const { objective, sparse } = await runner.step({ rows: 8, penaltyScale: 1, seed: 1, step: 1 });
-  const { graphs, blocked } = compiled.program;
+  expect(graphsFor).toHaveBeenLastCalledWith(compiled.program, expect.anything(), use);
+  const { plan, stages } = compiled.program;
   return {
     results: [objective, ...denseGradients(signature, gradients, sparse)],
-    graph: Buffer.concat((blocked?.sparse?.[8] ?? blocked?.graphs[8] ?? graphs).map(({ onnx }) => onnx)),
+    graph: Buffer.concat(cutIntoGraphs(specialise(plan, 8, use), stages).map(({ onnx }) => onnx)),
   };
 }
 

@@ -1,5 +1,5 @@
 import { elementCount, shapeAt } from '../../plan/shapes.ts';
-import type { Binding, BufferKind } from '../programs.ts';
+import type { Binding, BufferKind } from './graph.ts';
 
 export type BufferData = Float32Array | Int32Array | BigInt64Array | Uint8Array;
 

@@ -1,29 +1,50 @@
+/** Specialises a program for this processor. */
+
 import ort from 'onnxruntime-node';
+import { Builder, constant } from '../../plan/builder.ts';
+import { type BackendNode, ROWS } from '../../plan/plan.ts';
 import type { RunnerOptions } from '../contract.ts';
-import type { CompiledProgram, Graph } from '../programs.ts';
+import type { CompiledProgram } from '../programs.ts';
+import { encodeModel } from './encode.ts';
+import type { Graph } from './graph.ts';
 import { kernelsFit } from './kernels/open.ts';
+import { hasSpatialNodes, type OnnxPasses, onnxPasses, specialise } from './specialise.ts';
+import { cutIntoGraphs } from './stages.ts';
 
-let blockSize: Promise<number | undefined> | undefined;
+/** The floats in a vector register: of SSE and AVX kernels, and of AVX-512. */
+const BLOCK_SIZES = [8, 16];
 
-async function measure(probe: Uint8Array): Promise<number | undefined> {
+let measured: Promise<number | undefined> | undefined;
+
+/** Runs a model whose output is four channels, filled up to one block. */
+async function measureBlockSize(): Promise<number | undefined> {
+  const builder = new Builder<BackendNode>();
+  const value = builder.emit('blocked.ReorderInput', [constant([0, 0, 0, 0], [1, 4, 1, 1])], [1, ROWS, 1, 1], {});
+  const probe = encodeModel({ inputs: [], nodes: builder.nodes, outputs: [{ name: 'block', value }] });
   // Without blocked kernels for this processor, ONNX Runtime does not know the probe's operator.
   const session = await ort.InferenceSession.create(probe, { intraOpNumThreads: 1 }).catch(() => undefined);
   if (!session) return undefined;
   const [block] = Object.values(await session.run({}));
   await session.release();
-  return block.size;
+  return BLOCK_SIZES.find((size) => size === block.size);
+}
+
+function blockSize(): Promise<number | undefined> {
+  measured ??= measureBlockSize();
+  return measured;
 }
 
 /** The program's fastest graphs that this processor can run. */
 export async function graphsFor(
-  { graphs, blocked }: CompiledProgram,
-  { threads, maxRows }: Omit<RunnerOptions, 'weights'>,
+  { plan, stages }: CompiledProgram,
+  { threads, maxRows }: Pick<RunnerOptions, 'threads' | 'maxRows'>,
+  use: OnnxPasses = onnxPasses,
 ): Promise<readonly Graph[]> {
-  if (!blocked) return graphs;
-  blockSize ??= measure(blocked.probe);
-  const size = (await blockSize) ?? 0;
-  const sparse = blocked.sparse?.[size];
-  // The runtime's own kernels use one thread, and with two, ONNX Runtime's dense ones overtake them.
-  if (sparse && threads === 1 && kernelsFit(sparse, maxRows)) return sparse;
-  return blocked.graphs[size] ?? graphs;
+  const size = hasSpatialNodes(plan) ? await blockSize() : undefined;
+  // This back end's own kernels use one thread, and with two, ONNX Runtime's dense ones overtake them.
+  if (threads === 1) {
+    const graphs = cutIntoGraphs(specialise(plan, size, use), stages);
+    if (kernelsFit(graphs, maxRows)) return graphs;
+  }
+  return cutIntoGraphs(specialise(plan, size, { ...use, skipPooledZeros: undefined }), stages);
 }

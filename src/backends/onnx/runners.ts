@@ -1,12 +1,16 @@
+import type { Plan } from '../../plan/plan.ts';
 import { type DrawContext, fillDraw } from '../../plan/random.ts';
 import type { TensorData } from '../../plan/signature.ts';
 import { allocateBatch, checkRows } from '../batch.ts';
 import type { BatchBuffers, ForwardRunner, RunnerOptions, TrainingRunner, TrainingRunnerOptions } from '../contract.ts';
-import type { BufferKind, CompiledProgram, Graph } from '../programs.ts';
+import type { CompiledProgram } from '../programs.ts';
 import { type BufferData, Buffers, perRowCount } from './buffers.ts';
 import { graphsFor } from './choice.ts';
+import type { BufferKind, Graph } from './graph.ts';
 import { openKernels } from './kernels/open.ts';
 import { openSession, type Session } from './session.ts';
+import { specialise } from './specialise.ts';
+import { cutIntoGraphs } from './stages.ts';
 
 function slotsOf(program: CompiledProgram, flat: Float32Array): Float32Array[] {
   return program.signature.weights.map(({ offset, size }) => flat.subarray(offset, offset + size));
@@ -34,10 +38,14 @@ function resultsOf<T extends BufferData>(
     .map((binding) => buffers.view(binding, rows) as T);
 }
 
-function drawFiller(program: CompiledProgram, buffers: Buffers): (context: DrawContext) => void {
+function drawFiller(
+  program: CompiledProgram,
+  graphs: readonly Graph[],
+  buffers: Buffers,
+): (context: DrawContext) => void {
   // Recurrent cells draw masks that they never use. No graph reads those.
   const read = new Map(
-    program.graphs.flatMap(({ inputs }) => inputs.filter(({ kind }) => kind === 'random').map((it) => [it.index, it])),
+    graphs.flatMap(({ inputs }) => inputs.filter(({ kind }) => kind === 'random').map((it) => [it.index, it])),
   );
   const targetsAt = perRowCount((rows) =>
     [...read].map(([index, binding]) => ({ index, target: buffers.view(binding, rows) as TensorData })),
@@ -48,7 +56,8 @@ function drawFiller(program: CompiledProgram, buffers: Buffers): (context: DrawC
 }
 
 /** The results have buffers of their own, since ONNX Runtime may write an output before it has read all inputs. */
-async function openConstraints(program: CompiledProgram, graph: Graph, weights: Float32Array): Promise<Session> {
+async function openConstraints(program: CompiledProgram, plan: Plan, weights: Float32Array): Promise<Session> {
+  const [graph] = cutIntoGraphs(specialise(plan), [[]]);
   const slots = slotsOf(program, weights);
   const buffers = new Buffers(1);
   buffers.provide('weight', slots);
@@ -63,7 +72,15 @@ async function openConstraints(program: CompiledProgram, graph: Graph, weights: 
 }
 
 export async function openTraining(program: CompiledProgram, options: TrainingRunnerOptions): Promise<TrainingRunner> {
-  const graphs = await graphsFor(program, options);
+  return openTrainingOn(await graphsFor(program, options), program, options);
+}
+
+/** With graphs of the caller's choice, to measure a pass. */
+export async function openTrainingOn(
+  graphs: readonly Graph[],
+  program: CompiledProgram,
+  options: TrainingRunnerOptions,
+): Promise<TrainingRunner> {
   const { batch, buffers } = prepare(program, options);
   const rowWeights = new Float32Array(options.maxRows);
   const positions = new Int32Array(options.maxRows);
@@ -78,7 +95,7 @@ export async function openTraining(program: CompiledProgram, options: TrainingRu
   const kernels = openKernels(graphs, buffers, options.maxRows);
   const sessions = await Promise.all(graphs.map((graph) => openSession(graph, buffers, options.threads)));
   const constraints = program.constraints && (await openConstraints(program, program.constraints, options.weights));
-  const fillDraws = drawFiller(program, buffers);
+  const fillDraws = drawFiller(program, graphs, buffers);
   const resultAt = perRowCount((rows) => {
     const sparseRows = resultsOf<Float32Array>(graphs, buffers, 'sparseRows', rows);
     return {
@@ -115,7 +132,7 @@ export async function openForward(program: CompiledProgram, options: RunnerOptio
   const { batch, buffers } = prepare(program, options);
   const graphs = await graphsFor(program, options);
   const session = await openSession(graphs[0], buffers, options.threads);
-  const fillDraws = drawFiller(program, buffers);
+  const fillDraws = drawFiller(program, graphs, buffers);
   const positions = Int32Array.from({ length: options.maxRows }, (_, row) => row);
   const resultAt = perRowCount((rows) => ({
     outputs: resultsOf<Float32Array>(graphs, buffers, 'output', rows),

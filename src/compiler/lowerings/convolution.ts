@@ -12,10 +12,12 @@ import {
   type FusedConv2DAttrs,
 } from '@tensorflow/tfjs';
 import type { Builder } from '../../plan/builder.ts';
+import { channelsFirst, channelsLast, channelsOf } from '../../plan/images.ts';
+import type { Window } from '../../plan/operators.ts';
 import type { Shape, Value } from '../../plan/plan.ts';
-import { channelsFirst, channelsLast, channelsOf, emitSpatial, type Window, windowFrom } from '../spatial.ts';
 import { activate } from './elementwise.ts';
 import type { Lowering, Lowerings } from './lowering.ts';
+import { windowFrom } from './window.ts';
 
 type Rank4 = [number, number, number, number];
 type Rank5 = [number, number, number, number, number];
@@ -84,7 +86,7 @@ function forward(depthwise: boolean): Lowering {
     const image = imageIn(builder, x, attrs);
     const { window, output } = measure(image.shape, filter.shape, attrs, depthwise);
     const weights = builder.reshape(filter, grouped(filter.shape, window));
-    let y = imageOut(builder, emitSpatial(builder, 'Convolve', [image, weights], output, window), attrs);
+    let y = imageOut(builder, builder.emit('Convolve', [image, weights], output, window), attrs);
     const perChannel = (value: Value): Value =>
       attrs.dataFormat === 'NCHW' && value?.shape.length === 1
         ? builder.reshape(value, [channelsOf(value), 1, 1])
@@ -104,7 +106,7 @@ function inputGradient(depthwise: boolean): Lowering {
     const shape = (attrs as Settings).dataFormat === 'NCHW' ? [rows, ...area, channels] : attrs.inputShape;
     const { window } = measure(shape, filter.shape, attrs, depthwise);
     const inputs = [imageIn(builder, dy, attrs), builder.reshape(filter, grouped(filter.shape, window))];
-    return imageOut(builder, emitSpatial(builder, 'ConvolveInputGradient', inputs, shape, window), attrs);
+    return imageOut(builder, builder.emit('ConvolveInputGradient', inputs, shape, window), attrs);
   };
 }
 
@@ -116,7 +118,7 @@ function filterGradient(depthwise: boolean): Lowering {
   ) => {
     const inputs = [x, dy].map((image) => imageIn(builder, image, attrs));
     const { window } = measure(inputs[0].shape, attrs.filterShape, attrs, depthwise);
-    const gradient = emitSpatial(builder, 'ConvolveFilterGradient', inputs, grouped(attrs.filterShape, window), window);
+    const gradient = builder.emit('ConvolveFilterGradient', inputs, grouped(attrs.filterShape, window), window);
     return builder.reshape(gradient, attrs.filterShape);
   };
 }

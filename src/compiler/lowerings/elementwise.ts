@@ -1,5 +1,6 @@
 import type * as tf from '@tensorflow/tfjs';
 import { type Builder, scalar } from '../../plan/builder.ts';
+import type { ElementwiseOp } from '../../plan/operators.ts';
 import type { DType, Value } from '../../plan/plan.ts';
 import { type Lowering, type Lowerings, NotCompilable } from './lowering.ts';
 
@@ -12,8 +13,8 @@ function commonType(x: Value, y: Value): DType {
   return x.dtype === 'float32' || y.dtype === 'float32' ? 'float32' : 'int32';
 }
 
-/** Computed in float32, since ONNX Runtime has few integer kernels for these. */
-function unary(compute: string | Unary, keepsType = false): Lowering {
+/** Computed in float32, the only type that these operators take. */
+function unary(compute: ElementwiseOp | Unary, keepsType = false): Lowering {
   return (b, { x }) => {
     const input = b.cast(x, 'float32');
     const result = typeof compute === 'string' ? b.map(compute, input) : compute(b, input);
@@ -21,7 +22,7 @@ function unary(compute: string | Unary, keepsType = false): Lowering {
   };
 }
 
-function binary(compute: string | Binary, dtype?: DType): Lowering {
+function binary(compute: ElementwiseOp | Binary, dtype?: DType): Lowering {
   return (b, inputs) => {
     const [x, y] = [inputs.a, inputs.b].map((operand) => b.cast(operand, dtype ?? commonType(inputs.a, inputs.b)));
     return typeof compute === 'string' ? b.map(compute, x, y) : compute(b, x, y);
@@ -33,7 +34,10 @@ const rsqrt: Unary = (b, x) => b.map('Reciprocal', b.map('Sqrt', x));
 const floorDivide: Binary = (b, x, y) => b.map('Floor', b.map('Div', x, y));
 
 function clip(b: Builder, x: Value, min: number, max: number): Value {
-  return b.emit('Clip', [x, scalar(Math.max(min, -FLOAT_MAX)), scalar(Math.min(max, FLOAT_MAX))], x.shape);
+  return b.emit('Clip', [x], x.shape, {
+    min: Math.fround(Math.max(min, -FLOAT_MAX)),
+    max: Math.fround(Math.min(max, FLOAT_MAX)),
+  });
 }
 
 /** `log(1 + x)` alone loses a small x to rounding; the quotient undoes that. */
@@ -53,12 +57,14 @@ const atan2: Binary = (b, y, x) => {
 };
 
 function leakyRelu(b: Builder, x: Value, alpha: number): Value {
-  return b.emit('LeakyRelu', [x], x.shape, { attributes: { alpha: { float: alpha } } });
+  return b.emit('LeakyRelu', [x], x.shape, { alpha });
 }
 
 function prelu(b: Builder, x: Value, alpha: Value): Value {
   return b.map('Where', b.map('Less', x, 0), b.map('Mul', x, alpha), x);
 }
+
+const PLAIN_ACTIVATIONS: Readonly<Record<string, ElementwiseOp>> = { relu: 'Relu', elu: 'Elu', sigmoid: 'Sigmoid' };
 
 export interface FusedAttrs {
   readonly activation?: string;
@@ -72,22 +78,24 @@ export function activate(b: Builder, x: Value, attrs: FusedAttrs, preluWeights?:
   if (activation === 'relu6') return clip(b, x, 0, 6);
   if (activation === 'leakyrelu') return leakyRelu(b, x, attrs.leakyreluAlpha ?? 0.2);
   if (activation === 'prelu' && preluWeights) return prelu(b, x, preluWeights);
-  const op = { relu: 'Relu', elu: 'Elu', sigmoid: 'Sigmoid' }[activation];
+  const op = PLAIN_ACTIVATIONS[activation];
   if (!op) throw new NotCompilable(`uses the fused activation "${activation}", which has no lowering`);
   return b.map(op, x);
 }
 
-export function supportedType(dtype: tf.DataType): Exclude<DType, 'int64'> {
+export function supportedType(dtype: tf.DataType): DType {
   if (dtype === 'string' || dtype === 'complex64') throw new NotCompilable(`uses a tensor of type ${dtype}`);
   return dtype;
 }
 
-const NAMED_ALIKE =
-  'Acos Acosh Asin Asinh Atan Atanh Cos Cosh Elu Erf Exp Log Reciprocal Selu Sigmoid Sin Sinh Softplus Sqrt Tan Tanh';
+const NAMED_ALIKE = [
+  ...(['Elu', 'Erf', 'Exp', 'Log', 'Reciprocal', 'Selu', 'Sigmoid', 'Softplus', 'Sqrt'] as const),
+  ...(['Acos', 'Acosh', 'Asin', 'Asinh', 'Atan', 'Atanh', 'Cos', 'Cosh', 'Sin', 'Sinh', 'Tan', 'Tanh'] as const),
+];
 
 export const elementwise: Lowerings = {
-  ...Object.fromEntries(NAMED_ALIKE.split(' ').map((name) => [name, unary(name)])),
-  ...Object.fromEntries(['Ceil', 'Floor', 'Relu', 'Round', 'Sign'].map((name) => [name, unary(name, true)])),
+  ...Object.fromEntries(NAMED_ALIKE.map((name) => [name, unary(name)])),
+  ...Object.fromEntries((['Ceil', 'Floor', 'Relu', 'Round', 'Sign'] as const).map((name) => [name, unary(name, true)])),
   Abs: (b, { x }) => b.map('Abs', x),
   Neg: (b, { x }) => b.map('Neg', x),
   Square: (b, { x }) => square(b, x),

@@ -2,9 +2,10 @@ import type { Builder } from '../../plan/builder.ts';
 import type { Value } from '../../plan/plan.ts';
 
 /**
- * Turns one call of a tfjs kernel into ONNX nodes, and thereby gives the shapes of its outputs. It runs once for each
- * traced row count, with plain lengths, and must emit the same nodes and attributes each time: only shapes and
- * constants may vary with the rows. `inputs` has the kernel's own input names; a list arrives under 0, 1, 2 and so on.
+ * Turns one call of a tfjs kernel into nodes of a plan, and thereby gives the shapes of its outputs. It runs once for each
+ * traced row count, with plain lengths, and must emit the same nodes and attributes each time: only shapes,
+ * constants and the attributes of `Slice`, `Pad` and `Clip` may vary with the rows. `inputs` has the kernel's own input
+ * names; a list arrives under 0, 1, 2 and so on.
  */
 export type Lowering = (builder: Builder, inputs: Readonly<Record<string, Value>>, attrs: never) => Value | Value[];
 

@@ -1,13 +1,10 @@
 /** Kernels that rearrange elements without computing on them. */
 
 import * as tf from '@tensorflow/tfjs';
-import { type Builder, constant, ints } from '../../plan/builder.ts';
+import { type Builder, constant } from '../../plan/builder.ts';
 import { type Shape, sizeOf, type Value } from '../../plan/plan.ts';
 import type { Lowerings } from './lowering.ts';
 import { axesOf } from './reductions.ts';
-
-/** As the end of a backward slice, this reaches past the first element of an axis of any length. */
-const BEFORE_START = -(2 ** 31);
 
 function reshape(b: Builder, x: Value, shape: Shape): Value {
   return b.reshape(x, tf.util.inferFromImplicitShape([...shape], sizeOf(x.shape)));
@@ -68,21 +65,22 @@ export const movement: Lowerings = {
       attrs.shrinkAxisMask,
     );
     const shape = begin.map((from, axis) => Math.max(0, Math.ceil((end[axis] - from) / strides[axis])));
-    const ends = end.map((to) => (to < 0 ? BEFORE_START : to));
-    const sliced = b.emit('Slice', [x, ints(begin), ints(ends), ints([...shape.keys()]), ints(strides)], shape);
-    return b.reshape(sliced, finalShape);
+    // An empty backward slice may begin before the first element.
+    const starts = begin.map((from) => Math.max(from, 0));
+    return b.reshape(b.slice(x, starts, shape, strides), finalShape);
   },
   Reverse: (b, { x }, { dims }: tf.ReverseAttrs) => {
     const axes = axesOf(x, dims);
     if (axes.length === 0) return x;
-    const forEach = (value: number): Value => ints(axes.map(() => value));
-    return b.emit('Slice', [x, forEach(-1), forEach(BEFORE_START), ints(axes), forEach(-1)], x.shape);
+    const steps = x.shape.map((_, axis) => (axes.includes(axis) ? -1 : 1));
+    const starts = x.shape.map((length, axis) => (axes.includes(axis) ? Math.max(length - 1, 0) : 0));
+    return b.slice(x, starts, x.shape, steps);
   },
   Tile: (b, { x }, { reps }: tf.TileAttrs) => {
     if (reps.every((count) => count === 1)) return x;
     const shape = x.shape.map((length, axis) => length * reps[axis]);
     const broadcasts = reps.every((count, axis) => count === 1 || x.shape[axis] === 1);
-    return broadcasts ? b.expand(x, shape) : b.emit('Tile', [x, ints(reps)], shape);
+    return broadcasts ? b.expand(x, shape) : b.emit('Tile', [x], shape, {});
   },
   MirrorPad: (b, { x }, { paddings, mode }: tf.MirrorPadAttrs) =>
     paddings.reduce((padded, [before, after], axis) => {

@@ -1,8 +1,10 @@
 import { type AvgPoolAttrs, backend_util } from '@tensorflow/tfjs';
 import { constant } from '../../plan/builder.ts';
+import { channelsOf } from '../../plan/images.ts';
+import type { Window } from '../../plan/operators.ts';
 import { type Shape, sizeOf, type Value } from '../../plan/plan.ts';
-import { channelsOf, emitSpatial, type Window, windowFrom } from '../spatial.ts';
 import type { Lowering, Lowerings } from './lowering.ts';
+import { windowFrom } from './window.ts';
 
 function measure({ shape }: Value, attrs: AvgPoolAttrs): { window: Window; output: Shape } {
   const { filterSize, strides, pad, dimRoundingMode } = attrs;
@@ -30,12 +32,12 @@ function measure({ shape }: Value, attrs: AvgPoolAttrs): { window: Window; outpu
 function pool(op: 'MaxPool' | 'AveragePool'): Lowering {
   return (builder, { x }, attrs: AvgPoolAttrs) => {
     const { window, output } = measure(x, attrs);
-    return emitSpatial(builder, op, [x], output, window);
+    return builder.emit(op, [x], output, window);
   };
 }
 
 const maxPoolGradient: Lowering = (builder, { dy, input, output }, attrs: AvgPoolAttrs) =>
-  emitSpatial(builder, 'MaxPoolGradient', [dy, input, output], input.shape, measure(input, attrs).window);
+  builder.emit('MaxPoolGradient', [dy, input, output], input.shape, measure(input, attrs).window);
 
 /** As in tfjs, the gradient is shared over the whole window, though the average leaves the padding out. */
 const averagePoolGradient: Lowering = (builder, { dy, input }, attrs: AvgPoolAttrs) => {
@@ -43,7 +45,7 @@ const averagePoolGradient: Lowering = (builder, { dy, input }, attrs: AvgPoolAtt
   const groups = channelsOf(input);
   const area = sizeOf(window.size);
   const shares = constant(new Float32Array(area * groups).fill(1 / area), [...window.size, 1, groups]);
-  return emitSpatial(builder, 'ConvolveInputGradient', [dy, shares], input.shape, { ...window, groups });
+  return builder.emit('ConvolveInputGradient', [dy, shares], input.shape, { ...window, groups });
 };
 
 export const pooling: Lowerings = {

@@ -28,7 +28,7 @@ function multiply(b: Builder, inputs: Readonly<Record<string, Value>>, attrs: tf
     return withBias(b.reshape(b.gemm(x, y, transposeA, transposeB), shape));
   }
   const operands = [transposeA ? swapLastAxes(b, left) : left, transposeB ? swapLastAxes(b, right) : right];
-  return withBias(b.emit('MatMul', operands, shape));
+  return withBias(b.emit('MatMul', operands, shape, {}));
 }
 
 export const products: Lowerings = {
@@ -42,6 +42,6 @@ export const products: Lowerings = {
     const letters = sources.replaceAll(',', '');
     const lengths = operands.flatMap((operand) => operand.shape);
     const shape = [...target].map((letter) => lengths[letters.indexOf(letter)]);
-    return b.emit('Einsum', operands, shape, { attributes: { equation } });
+    return b.emit('Einsum', operands, shape, { equation });
   },
 };

@@ -1,5 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
-import { type Builder, scalar } from '../../plan/builder.ts';
+import type { Builder } from '../../plan/builder.ts';
+import type { ReductionOp } from '../../plan/operators.ts';
 import type { DType, Value } from '../../plan/plan.ts';
 import type { Lowering, Lowerings } from './lowering.ts';
 
@@ -10,23 +11,22 @@ export function axesOf(x: Value, axis: number | number[]): number[] {
 const asNumbers = (b: Builder, x: Value): Value => (x.dtype === 'bool' ? b.cast(x, 'int32') : x);
 
 /** `resultType` defaults to the type that the reduction is computed in. */
-function reduction(op: string, resultType?: (x: Value) => DType): Lowering {
+function reduction(op: ReductionOp, resultType?: (x: Value) => DType): Lowering {
   return (b, { x }, { axis, keepDims }: tf.SumAttrs) => {
     const input = op === 'ReduceMean' ? b.cast(x, 'float32') : asNumbers(b, x);
-    const result = b.reduce(op, input, axesOf(x, axis), keepDims);
+    const result = b.reduce(op, input, axesOf(x, axis), Boolean(keepDims));
     return resultType ? b.cast(result, resultType(x)) : result;
   };
 }
 
-function position(op: string): Lowering {
+function position(op: 'ArgMax' | 'ArgMin'): Lowering {
   return (b, { x }, attrs: tf.ArgMaxAttrs) => {
     const [axis] = axesOf(x, attrs.axis);
-    const options = { dtype: 'int64', attributes: { axis, keepdims: 0 } } as const;
-    return b.cast(b.emit(op, [asNumbers(b, x)], x.shape.toSpliced(axis, 1), options), 'int32');
+    return b.emit(op, [asNumbers(b, x)], x.shape.toSpliced(axis, 1), { axis }, 'int32');
   };
 }
 
-/** ONNX has no running product. Multiplying by shifted copies, with the shift doubling, takes a logarithmic number of nodes. */
+/** A plan has no running product. Multiplying by shifted copies, with the shift doubling, takes a logarithmic number of nodes. */
 const runningProduct: Lowering = (b, { x }, { exclusive, reverse, ...attrs }: tf.CumprodAttrs) => {
   const [axis] = axesOf(x, attrs.axis);
   const none = x.shape.map(() => 0);
@@ -54,9 +54,11 @@ export const reductions: Lowerings = {
   ArgMax: position('ArgMax'),
   ArgMin: position('ArgMin'),
   Softmax: (b, { logits }, { dim }: tf.SoftmaxAttrs) =>
-    b.emit('Softmax', [logits], logits.shape, { attributes: { axis: axesOf(logits, dim)[0] } }),
+    b.emit('Softmax', [logits], logits.shape, { axis: axesOf(logits, dim)[0] }),
   Cumsum: (b, { x }, { axis, exclusive, reverse }: tf.CumsumAttrs) =>
-    b.emit('CumSum', [asNumbers(b, x), scalar(axesOf(x, axis)[0], 'int64')], x.shape, {
-      attributes: { exclusive: Number(exclusive), reverse: Number(reverse) },
+    b.emit('CumSum', [asNumbers(b, x)], x.shape, {
+      axis: axesOf(x, axis)[0],
+      exclusive: Boolean(exclusive),
+      reverse: Boolean(reverse),
     }),
 };

@@ -12,7 +12,7 @@ function pickPixels(b: Builder, images: Value, sources: number[][]): Value {
 function interpolate(b: Builder, x: Value, axis: number, length: number, attrs: tf.ResizeBilinearAttrs): Value {
   const matrix = constant(resizingMatrix(bilinear, x.shape[axis], length, attrs), [length, x.shape[axis]]);
   const [before, after] = [sizeOf(x.shape.slice(0, axis)), sizeOf(x.shape.slice(axis + 1))];
-  const mixed = b.emit('MatMul', [matrix, b.reshape(x, [before, x.shape[axis], after])], [before, length, after]);
+  const mixed = b.emit('MatMul', [matrix, b.reshape(x, [before, x.shape[axis], after])], [before, length, after], {});
   return b.reshape(mixed, x.shape.with(axis, length));
 }
 
@@ -30,7 +30,7 @@ export const resizing: Lowerings = {
 
   /** Only as `centerCrop` uses it: the nearest pixels of one fixed box, inside each image. */
   CropAndResize: (b, { image, boxes, boxInd }, { cropSize, method }: tf.CropAndResizeAttrs) => {
-    const corners = [...(boxes.data ?? [])].map(Number);
+    const corners = [...(boxes.data ?? [])];
     const sources = cropSize.map((length, i) => {
       const [from, to] = [corners[i], corners[i + 2]].map((corner) => corner * (image.shape[i + 1] - 1));
       return Array.from({ length }, (_, pixel) => from + (to - from) * (length > 1 ? pixel / (length - 1) : 0.5));

@@ -1,6 +1,6 @@
+import { match, numberIn, type Pattern } from '../../plan/pattern.ts';
 import type { Value } from '../../plan/plan.ts';
-import { match, numberIn, numbersIn, type Pattern } from './pattern.ts';
-import { operandsOf, passOf, type Rewriter } from './rewrite.ts';
+import { passOf, type Rewriter } from '../../plan/rewrite.ts';
 
 /** With a floor this low, clipping changes the gradient by no more than rounding, except where it cuts it off. */
 const HIGHEST_FLOOR = 1e-6;
@@ -17,16 +17,22 @@ const LOG_GRADIENT: Pattern = clipGradient('normalised', [
 ]);
 const NORMALISATION_GRADIENT: Pattern = [
   'Add',
-  ['Div', 'logGradient', ['ReduceSum:total', 'clipped', 'totalAxes']],
+  ['Div', 'logGradient', ['ReduceSum:total', 'clipped']],
   ['Neg', ['Div', ['Reshape', ['ReduceSum', ['Mul', 'logGradient', 'clipped']]], ['Mul', 'total', 'total']]],
 ];
+
+/** The axis of a sum over just one. */
+function summedAxis(graph: Rewriter, sum: Value): number | undefined {
+  const axes = graph.producer(sum, 'ReduceSum')?.attributes.axes;
+  return axes?.length === 1 ? axes[0] : undefined;
+}
 
 /** The gradient of the loss with respect to log p, if `gradient` is that of a cross-entropy with respect to p. */
 function logGradientBehind(graph: Rewriter, gradient: Value, p: Value, axis: number): Value | undefined {
   // The loss for index labels clips once more, first of all.
   const outer = match(graph, gradient, clipGradient('p', 'inner'), { p });
   const normalisation = match(graph, outer?.inner ?? gradient, NORMALISATION_GRADIENT);
-  if (!normalisation || numberIn(normalisation.totalAxes) !== axis) return undefined;
+  if (!normalisation || summedAxis(graph, normalisation.total) !== axis) return undefined;
   const found = match(graph, normalisation.logGradient, LOG_GRADIENT, normalisation);
   if (!found || !match(graph, found.clipped, outer ? ['Clip', 'p'] : 'p', { p })) return undefined;
   const isFaint = ({ floor, ceiling }: Record<string, Value>): boolean =>
@@ -38,12 +44,12 @@ function logGradientBehind(graph: Rewriter, gradient: Value, p: Value, axis: num
 /** Goes from the loss straight to the logits. As in tfjs, a probability that is clipped gives no gradient. */
 export const fuseSoftmaxCrossEntropy = passOf((node, graph) => {
   if (node.op !== 'Sub') return undefined;
-  const [weighted, correction] = operandsOf(node);
-  const outer = match(graph, correction, ['Mul', ['ReduceSum', 'weighted', 'axes'], ['Softmax:p']], { weighted });
+  const [weighted, correction] = node.inputs;
+  const outer = match(graph, correction, ['Mul', ['ReduceSum:sum', 'weighted'], ['Softmax:p']], { weighted });
   const found = outer && match(graph, weighted, ['Mul', 'gradient', 'p'], outer);
   if (!found) return undefined;
-  const axes = numbersIn(found.axes);
-  if (axes.length !== 1 || graph.producer(found.p)?.attributes.axis !== axes[0]) return undefined;
-  const direct = logGradientBehind(graph, found.gradient, found.p, axes[0]);
-  return direct && graph.map('Sub', direct, graph.map('Mul', found.p, graph.reduce('ReduceSum', direct, axes, true)));
+  const axis = summedAxis(graph, found.sum);
+  if (axis === undefined || graph.producer(found.p, 'Softmax')?.attributes.axis !== axis) return undefined;
+  const direct = logGradientBehind(graph, found.gradient, found.p, axis);
+  return direct && graph.map('Sub', direct, graph.map('Mul', found.p, graph.reduce('ReduceSum', direct, [axis], true)));
 });

@@ -3,37 +3,37 @@
  * passes turn those that need not wait for each other into one large product.
  */
 import { Builder } from '../../plan/builder.ts';
-import type { Node, Plan, Value } from '../../plan/plan.ts';
-import { numberIn } from './pattern.ts';
-import { operandsOf, type Rewriter, type Rule, readerCounts } from './rewrite.ts';
+import type { AnyNode, MixedPlan, Node, NodeOf, Plan, Value } from '../../plan/plan.ts';
+import { type Rewriter, type Rule, readerCounts } from '../../plan/rewrite.ts';
 
 /** Two products are as quick as one with the copying that it needs. */
 const FEWEST_WORTH_JOINING = 3;
 
 /** The terms of a sum in the order of the layer's steps, which the backward pass reverses. */
-function termsOf(graph: Rewriter, sum: Node): Value[] {
+function termsOf(graph: Rewriter, sum: AnyNode): Value[] {
   const terms: Value[] = [];
-  const pending = operandsOf(sum).slice();
+  const pending = sum.inputs.slice();
   for (let term = pending.pop(); term; term = pending.pop()) {
     const inner = graph.soleProducer(term, 'Add');
-    if (inner) pending.push(...operandsOf(inner));
+    if (inner) pending.push(...inner.inputs);
     else terms.push(term);
   }
   return terms;
 }
 
 /** The matrices whose rows a term sums over: both of a weight's gradient, or the one of a bias's. */
-function summedMatrices(node: Node | undefined): Value[] {
-  if (!node) return [];
-  const { op, attributes } = node;
-  const [first, second, third] = operandsOf(node);
+function summedMatrices(node: AnyNode | undefined): Value[] {
+  if (node?.op !== 'Gemm' && node?.op !== 'ReduceSum') return [];
+  const [first, second, third] = node.inputs;
   if (first.shape.length !== 2 || first.shape[0] >= 0) return [];
-  if (op === 'Gemm' && attributes.transA && !attributes.transB && !third) return [first, second];
-  return op === 'ReduceSum' && numberIn(second) === 0 && !attributes.keepdims ? [first] : [];
+  if (node.op === 'Gemm')
+    return node.attributes.transposeA && !node.attributes.transposeB && !third ? [first, second] : [];
+  const { axes, keepDims } = node.attributes;
+  return axes.length === 1 && axes[0] === 0 && !keepDims ? [first] : [];
 }
 
 /** A weight's gradient, summed over the steps, is one product of the steps' matrices stacked. */
-export function joinGradientSums(plan: Plan): Rule {
+export function joinGradientSums(plan: MixedPlan): Rule {
   const readers = readerCounts(plan);
   const partial = new Set(
     plan.nodes.flatMap(({ op, inputs }) => (op === 'Add' ? inputs.filter((input) => readers.get(input) === 1) : [])),
@@ -62,25 +62,25 @@ export function joinGradientSums(plan: Plan): Rule {
 }
 
 /** Groups of products that apply the same weight and bias to different rows. */
-function productsByWeight(nodes: readonly Node[]): Node[][] {
+function productsByWeight(nodes: readonly Node[]): NodeOf<'Gemm'>[][] {
   const numbers = new Map<Value | undefined, number>();
   const numberOf = (value: Value | undefined): number | undefined =>
     numbers.get(value) ?? numbers.set(value, numbers.size).get(value);
-  const groups = new Map<string, Node[]>();
+  const groups = new Map<string, NodeOf<'Gemm'>[]>();
   for (const node of nodes) {
-    const [rows, weight, bias] = operandsOf(node);
-    if (node.op !== 'Gemm' || node.attributes.transA || rows.shape[0] >= 0 || bias?.shape.length > 1) continue;
-    const key = `${numberOf(weight)} ${numberOf(bias)} ${node.attributes.transB}`;
+    const [rows, weight, bias] = node.inputs;
+    if (node.op !== 'Gemm' || node.attributes.transposeA || rows.shape[0] >= 0 || bias?.shape.length > 1) continue;
+    const key = `${numberOf(weight)} ${numberOf(bias)} ${node.attributes.transposeB}`;
     groups.get(key)?.push(node) ?? groups.set(key, [node]);
   }
   return [...groups.values()].filter((group) => group.length >= FEWEST_WORTH_JOINING);
 }
 
 /** Replaces the group by one product, and moves what depends on it behind. Nothing if a member needs another. */
-function withJoined(nodes: readonly Node[], group: readonly Node[]): Node[] | undefined {
-  const members = new Set(group);
+function withJoined(nodes: readonly Node[], group: readonly NodeOf<'Gemm'>[]): Node[] | undefined {
+  const members = new Set<Node>(group);
   const last = nodes.findLastIndex((node) => members.has(node));
-  const dependent = new Set<Value | undefined>();
+  const dependent = new Set<Value>();
   const [before, after]: Node[][] = [[], []];
   for (const node of nodes.slice(0, last + 1)) {
     const waits = node.inputs.some((input) => dependent.has(input));
@@ -89,15 +89,15 @@ function withJoined(nodes: readonly Node[], group: readonly Node[]): Node[] | un
     if (!members.has(node)) (waits ? after : before).push(node);
   }
   // In the order of the forward pass, the stack is one that the plan has or needs anyway.
-  const steps = group[0].attributes.transB ? group.toReversed() : group;
+  const steps = group[0].attributes.transposeB ? group.toReversed() : group;
   const builder = new Builder();
   builder.origin = group[0].origin;
-  const [, weight, bias] = operandsOf(group[0]);
+  const [, weight, bias] = group[0].inputs;
   const stacked = builder.concat(
-    steps.map((step) => operandsOf(step)[0]),
+    steps.map((step) => step.inputs[0]),
     0,
   );
-  const product = builder.gemm(stacked, weight, false, Boolean(group[0].attributes.transB), bias);
+  const product = builder.gemm(stacked, weight, false, group[0].attributes.transposeB, bias);
   builder.split(
     product,
     steps.map(({ outputs }) => outputs[0].shape[0]),

@@ -2,8 +2,8 @@
 
 import { elementCount, shapeAt } from '../../../plan/shapes.ts';
 import { PAGE_BYTES } from '../../../plan/wasm.ts';
-import type { Binding, Graph, KernelCall } from '../../programs.ts';
 import type { Buffers } from '../buffers.ts';
+import type { Binding, Graph, KernelCall } from '../graph.ts';
 import { POOLED_KERNELS } from './pooled.ts';
 
 const LINE_BYTES = 64;

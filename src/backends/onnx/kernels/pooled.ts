@@ -4,7 +4,7 @@
  */
 
 import { elementCount } from '../../../plan/shapes.ts';
-import { type KernelCall, paddedRun } from '../../programs.ts';
+import { type KernelCall, paddedRun } from '../graph.ts';
 import {
   filterListRoutine,
   maximaRoutine,

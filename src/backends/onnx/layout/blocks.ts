@@ -3,12 +3,13 @@
  * [rows, channels / block, height, width, block], under the shape [rows, channels, height, width]. The last block is
  * filled up with finite values, which meet zeros in every filter.
  */
-import { type Attributes, type Shape, sizeOf, type Value } from '../../../plan/plan.ts';
-import { channelsOf } from '../../spatial.ts';
-import type { Rewriter } from '../rewrite.ts';
+
+import { channelsOf } from '../../../plan/images.ts';
+import { type BackendAttributes, type Shape, sizeOf, type Value } from '../../../plan/plan.ts';
+import type { Rewriter } from '../../../plan/rewrite.ts';
 import { withMargins } from './margins.ts';
 
-export const BLOCKED = 'com.microsoft.nchwc';
+export const BLOCKED_PREFIX = 'blocked.';
 
 export class Blocks {
   readonly graph: Rewriter;
@@ -28,8 +29,8 @@ export class Blocks {
     return [rows, this.roundUp(channels), height, width];
   }
 
-  emit(op: string, inputs: readonly (Value | undefined)[], shape: Shape, attributes: Attributes = {}): Value {
-    return this.graph.emit(op, inputs, shape, { domain: BLOCKED, attributes });
+  emit(op: string, inputs: readonly Value[], shape: Shape, attributes: BackendAttributes = {}): Value {
+    return this.graph.emit(`${BLOCKED_PREFIX}${op}`, inputs, shape, attributes);
   }
 
   /** Pads the last axis to whole blocks. */

@@ -1,8 +1,13 @@
-import { type Builder, ints } from '../../../plan/builder.ts';
-import type { Value } from '../../../plan/plan.ts';
+import type { Builder } from '../../../plan/builder.ts';
+import type { BackendNode, Value } from '../../../plan/plan.ts';
 
 /** Pads the last axes with zeros, one for each entry of the lists. A negative margin crops instead. */
-export function withMargins(builder: Builder, x: Value, before: readonly number[], after: readonly number[]): Value {
+export function withMargins(
+  builder: Builder<BackendNode>,
+  x: Value,
+  before: readonly number[],
+  after: readonly number[],
+): Value {
   const leading = x.shape.slice(0, -before.length);
   const axes = before.map((_, index) => leading.length + index);
   let result = x;
@@ -10,7 +15,7 @@ export function withMargins(builder: Builder, x: Value, before: readonly number[
     const starts = before.map((margin) => Math.max(-margin, 0));
     const ends = after.map((margin, index) => x.shape[axes[index]] + Math.min(margin, 0));
     const kept = ends.map((end, index) => end - starts[index]);
-    result = builder.emit('Slice', [x, ints(starts), ints(ends), ints(axes)], [...leading, ...kept]);
+    result = builder.slice(x, [...leading.map(() => 0), ...starts], [...leading, ...kept]);
   }
   if (![...before, ...after].some((margin) => margin > 0)) return result;
   const [front, back] = [before, after].map((margins) => [...leading.map(() => 0), ...positive(margins)]);

@@ -1,8 +1,8 @@
 /** Works out at compile time what does not depend on the data. */
-import { constant } from '../../plan/builder.ts';
-import { sameShape, type Value } from '../../plan/plan.ts';
-import { numberIn, numbersIn } from './pattern.ts';
-import { operandsOf, passOf, type Rule } from './rewrite.ts';
+import { constant } from '../builder.ts';
+import { numberIn } from '../pattern.ts';
+import { sameShape, type Value } from '../plan.ts';
+import { passOf, type Rule } from '../rewrite.ts';
 
 const ARITHMETIC: Readonly<Record<string, (a: number, b: number) => number>> = {
   Add: (a, b) => a + b,
@@ -19,8 +19,8 @@ const foldArithmetic: Rule = (node) => {
   const compute = ARITHMETIC[node.op];
   const isKnown = (operand: Value): boolean =>
     operand.data !== undefined && (operand.data.length === 1 || sameShape(operand.shape, shape));
-  if (!compute || dtype !== 'float32' || !operandsOf(node).every(isKnown)) return undefined;
-  const [left, right = left] = node.inputs.map(numbersIn);
+  if (!compute || dtype !== 'float32' || !node.inputs.every(isKnown)) return undefined;
+  const [left, right = left] = node.inputs.map(({ data }) => data ?? []);
   const length = Math.max(left.length, right.length);
   return constant(
     Array.from({ length }, (_, index) => compute(left[index % left.length], right[index % right.length])),
@@ -29,7 +29,7 @@ const foldArithmetic: Rule = (node) => {
 };
 
 const foldReshape: Rule = ({ op, inputs: [input], outputs: [output] }) =>
-  op === 'Reshape' && input?.data ? { ...output, data: input.data } : undefined;
+  op === 'Reshape' && input.data ? { ...output, data: input.data } : undefined;
 
 const NEUTRAL: Readonly<Record<string, readonly [left: number, right: number]>> = {
   Add: [0, 0],
@@ -40,7 +40,7 @@ const NEUTRAL: Readonly<Record<string, readonly [left: number, right: number]>> 
 
 const dropNeutralOperand: Rule = (node, graph) => {
   const side = NEUTRAL[node.op]?.findIndex((neutral, index) => numberIn(node.inputs[index]) === neutral) ?? -1;
-  return side < 0 ? undefined : graph.reshape(operandsOf(node)[1 - side], node.outputs[0].shape);
+  return side < 0 ? undefined : graph.reshape(node.inputs[1 - side], node.outputs[0].shape);
 };
 
 export const foldConstants = passOf(foldArithmetic, foldReshape, dropNeutralOperand);

@@ -1,11 +1,12 @@
-import type { Value } from '../../plan/plan.ts';
+import type { Op } from './operators.ts';
+import type { Value } from './plan.ts';
 import type { Rewriter } from './rewrite.ts';
 
 /**
  * A number matches that scalar. A name matches any value, and the same one wherever it recurs. A list is an operator
  * and its first inputs; `Op:name` also names its output.
  */
-export type Pattern = number | string | readonly [string, ...Pattern[]];
+export type Pattern = number | string | readonly [Op | `${Op}:${string}`, ...Pattern[]];
 
 export type Bindings = Readonly<Record<string, Value>>;
 
@@ -13,12 +14,7 @@ export const COMMUTATIVE: ReadonlySet<string> = new Set(['Add', 'Mul', 'And', 'O
 
 /** The number in a literal of one element. */
 export function numberIn(value: Value | undefined): number | undefined {
-  return value?.data?.length === 1 ? Number(value.data[0]) : undefined;
-}
-
-/** The numbers in a literal, such as a list of axes. */
-export function numbersIn(value: Value | undefined): number[] {
-  return Array.from<number | bigint, number>(value?.data ?? [], Number);
+  return value?.data?.length === 1 ? value.data[0] : undefined;
 }
 
 export function match(
@@ -33,7 +29,7 @@ export function match(
     return (bound[pattern] ?? value) === value ? { ...bound, [pattern]: value } : undefined;
   const [head, ...inputs] = pattern;
   const [op, name] = head.split(':');
-  const node = graph.producer(value, op);
+  const node = graph.producer(value, op as Op);
   if (!node) return undefined;
   for (const order of COMMUTATIVE.has(op) ? [node.inputs, node.inputs.toReversed()] : [node.inputs]) {
     const found = inputs.reduce<Bindings | undefined>(

@@ -18,7 +18,7 @@ message Node {
 }
 message Attribute {
   optional string name = 1; optional float f = 2; optional int64 i = 3; optional string s = 4;
-  repeated float floats = 7; repeated int64 ints = 8; repeated string strings = 9; optional int32 type = 20;
+  repeated int64 ints = 8; optional int32 type = 20;
 }
 message Tensor { repeated int64 dims = 1; optional int32 dataType = 2; optional string name = 8; optional bytes rawData = 9; }
 message ValueInfo { optional string name = 1; optional Type type = 2; }

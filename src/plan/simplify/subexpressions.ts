@@ -1,6 +1,7 @@
-import type { Value } from '../../plan/plan.ts';
-import { COMMUTATIVE } from './pattern.ts';
-import { nameOf, type Rule } from './rewrite.ts';
+import { describeAttributes } from '../describe.ts';
+import { COMMUTATIVE } from '../pattern.ts';
+import type { Value } from '../plan.ts';
+import type { Rule } from '../rewrite.ts';
 
 const LONGEST_COMPARED_LITERAL = 64;
 
@@ -9,14 +10,12 @@ const LONGEST_COMPARED_LITERAL = 64;
  * notes each node that it lets by, so it must be the last pass of a sweep.
  */
 export function shareSubexpressions(): Rule {
-  const keys = new Map<Value | undefined, string>();
-  const keyOf = (value: Value | undefined): string => {
+  const keys = new Map<Value, string>();
+  const keyOf = (value: Value): string => {
     let key = keys.get(value);
     if (key === undefined) {
-      const isComparable = value?.sizes || (value?.data && value.data.length <= LONGEST_COMPARED_LITERAL);
-      key = isComparable
-        ? `${value.dtype}[${value.shape}]${value.data ?? JSON.stringify(value.sizes)}`
-        : `%${keys.size}`;
+      const isComparable = value.data && value.data.length <= LONGEST_COMPARED_LITERAL;
+      key = isComparable ? `${value.dtype}[${value.shape}]${value.data}` : `%${keys.size}`;
       keys.set(value, key);
     }
     return key;
@@ -25,7 +24,8 @@ export function shareSubexpressions(): Rule {
   return (node) => {
     const inputs = node.inputs.map(keyOf);
     if (COMMUTATIVE.has(node.op)) inputs.sort();
-    const key = `${nameOf(node)} ${inputs.join(' ')} ${JSON.stringify(node.attributes)} ${node.outputs.length} ${node.outputs[0].shape}`;
+    const types = node.outputs.map(({ dtype, shape }) => `${dtype}[${shape}]`);
+    const key = [node.op, ...inputs, ...describeAttributes(node), ...types].join(' ');
     const earlier = computed.get(key);
     if (!earlier) computed.set(key, node.outputs);
     return earlier;

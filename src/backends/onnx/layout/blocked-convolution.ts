@@ -1,9 +1,9 @@
-import { constant, ints, lengths, scalar } from '../../../plan/builder.ts';
-import { type Node, type Shape, sizeOf, type Value } from '../../../plan/plan.ts';
-import { channelsFirst, channelsOf, type Window, windowOf } from '../../spatial.ts';
-import { operandsOf } from '../rewrite.ts';
+import { constant, placeAfter, scalar } from '../../../plan/builder.ts';
+import { channelsFirst, channelsOf } from '../../../plan/images.ts';
+import type { Window } from '../../../plan/operators.ts';
+import { type Shape, sizeOf, type Value } from '../../../plan/plan.ts';
 import type { Blocks } from './blocks.ts';
-import type { Images } from './layout.ts';
+import type { Images, SpatialNode } from './layout.ts';
 import { positive, withMargins } from './margins.ts';
 import { convolutionAttributes } from './planar.ts';
 
@@ -15,6 +15,8 @@ const ROUNDED_UP = 1 + 2 ** -20;
 
 /** When filled channels and margins multiply an input gradient's work by more than this, the planar operator is faster. */
 const MOST_WASTE = 1.75;
+
+const ints = (values: readonly number[]): Value => constant(values, [values.length], 'int32');
 
 /** The kernels know plain filters, and depthwise ones with a multiplier of 1. */
 function isSupported({ groups }: Window, filter: Value): boolean {
@@ -40,9 +42,9 @@ function convolveHeld(blocks: Blocks, held: Value, filter: Value, window: Window
   return blocks.emit('Conv', [image, blocks.filter(filter, depthwise ? 1 : blocks.size)], shape, attributes);
 }
 
-export function convolve(blocks: Blocks, images: Images, node: Node): Value | undefined {
-  const [image, filter] = operandsOf(node);
-  const window = windowOf(node);
+export function convolve(blocks: Blocks, images: Images, node: SpatialNode): Value | undefined {
+  const [image, filter] = node.inputs;
+  const window = node.attributes;
   if (!isSupported(window, filter)) return undefined;
   const shape = blocks.shapeOf(node.outputs[0]);
   if (window.groups > 1 || channelsOf(image) >= blocks.size || images.isHeld(image)) {
@@ -62,10 +64,10 @@ function phaseOf(window: Window, axis: number, first: number): { taps: number[];
 }
 
 /** One convolution with the mirrored filter for each phase of the strides, with the results interleaved. */
-export function inputGradient(blocks: Blocks, images: Images, node: Node): Value | undefined {
+export function inputGradient(blocks: Blocks, images: Images, node: SpatialNode): Value | undefined {
   const { graph } = blocks;
-  const [gradient, filter] = operandsOf(node);
-  const window = windowOf(node);
+  const [gradient, filter] = node.inputs;
+  const window = node.attributes;
   const { strides, dilations } = window;
   if (!isSupported(window, filter) || (sizeOf(strides) > 1 && sizeOf(dilations) > 1)) return undefined;
   const [rows, channels, ...area] = blocks.shapeOf(node.outputs[0]);
@@ -109,15 +111,15 @@ export function inputGradient(blocks: Blocks, images: Images, node: Node): Value
  * A convolution that sums over the rows: they become the channels, and the output gradient becomes the filter. Rows
  * are added to fill the last block, zero in the image and copies in the gradient.
  */
-export function filterGradient(blocks: Blocks, images: Images, node: Node): Value | undefined {
+export function filterGradient(blocks: Blocks, images: Images, node: SpatialNode): Value | undefined {
   const { graph, size: block } = blocks;
-  const [image, gradient] = operandsOf(node);
-  const { size, strides, dilations, before, after, groups } = windowOf(node);
+  const [image, gradient] = node.inputs;
+  const { size, strides, dilations, before, after, groups } = node.attributes;
   if (groups > 1) return undefined;
   const [rows, , , channels] = image.shape;
   const [, outputs, height, width] = blocks.shapeOf(gradient);
   const wholeRows = rows < 0 ? rows * ROUNDED_UP : blocks.roundUp(rows);
-  const rowCount = lengths([rows]);
+  const rowCount = graph.indexOf(placeAfter(rows));
   const extraRows = graph.map('Mod', graph.map('Neg', rowCount), block);
 
   const planes = images.isHeld(image)
@@ -130,15 +132,15 @@ export function filterGradient(blocks: Blocks, images: Images, node: Node): Valu
     after.map((pad) => Math.min(pad, 0)),
   );
   const area = before.map((pad, axis) => pad + image.shape[axis + 1] + after[axis]);
-  const pads = graph.concat([ints([0, 0, ...before, 0]), extraRows, ints(positive(after))], 0);
-  const padded = graph.emit('Pad', [cropped, pads], [channels, wholeRows, ...area]);
+  const pads = graph.concat([ints([0, 0, ...before, 0]), graph.reshape(extraRows, [1]), ints(positive(after))], 0);
+  const padded = graph.emit('int64.Pad', [cropped, pads], [channels, wholeRows, ...area], {});
   const input = blocks.emit('ReorderInput', [padded], padded.shape);
 
   const outputBlocks = outputs / block;
-  const limit = graph.reshape(graph.map('Add', rowCount, extraRows), []);
-  const everyRow = graph.emit('Range', [scalar(0, 'int64'), limit, scalar(1, 'int64')], [wholeRows]);
+  const limit = graph.map('Add', rowCount, extraRows);
+  const everyRow = graph.emit('onnx.Range', [scalar(0, 'int32'), limit, scalar(1, 'int32')], [wholeRows], {});
   const firstPlanes = graph.map('Mul', graph.map('Mod', everyRow, rowCount), outputBlocks);
-  const order = graph.map('Add', firstPlanes, constant([...Array(outputBlocks).keys()], [outputBlocks, 1], 'int64'));
+  const order = graph.map('Add', firstPlanes, constant([...Array(outputBlocks).keys()], [outputBlocks, 1], 'int32'));
   const plane = height * width * block;
   const byOutput = graph.gather(graph.reshape(images.hold(gradient), [rows * outputBlocks, plane]), order, 0);
   const interleaved = blocks.fromChannelsLast(

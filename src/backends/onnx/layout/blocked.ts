@@ -1,10 +1,8 @@
-import { constant, lengths, scalar } from '../../../plan/builder.ts';
-import { type Node, sameShape, sizeOf, type Value } from '../../../plan/plan.ts';
-import { windowOf } from '../../spatial.ts';
-import { operandsOf } from '../rewrite.ts';
+import { constant } from '../../../plan/builder.ts';
+import { sameShape, sizeOf, type Value } from '../../../plan/plan.ts';
 import { convolve, filterGradient, inputGradient } from './blocked-convolution.ts';
 import { Blocks } from './blocks.ts';
-import type { Images, Layout } from './layout.ts';
+import type { Images, Layout, SpatialNode } from './layout.ts';
 import { negated, withMargins } from './margins.ts';
 import { poolAttributes } from './planar.ts';
 
@@ -13,15 +11,10 @@ const TIE_BREAK = 2 ** -120;
 
 const LARGEST_EXACT_FLOAT = 2 ** 24;
 
-type Expansion = (blocks: Blocks, images: Images, node: Node) => Value | undefined;
+type Expansion = (blocks: Blocks, images: Images, node: SpatialNode) => Value | undefined;
 
 const pool: Expansion = (blocks, images, node) =>
-  blocks.emit(
-    node.op,
-    [images.hold(operandsOf(node)[0])],
-    blocks.shapeOf(node.outputs[0]),
-    poolAttributes(windowOf(node)),
-  );
+  blocks.emit(node.op, [images.hold(node.inputs[0])], blocks.shapeOf(node.outputs[0]), poolAttributes(node.attributes));
 
 /**
  * For windows that do not overlap. Each element's distance from its window's maximum is lowered by a trace of its
@@ -30,12 +23,12 @@ const pool: Expansion = (blocks, images, node) =>
  */
 const maxPoolGradient: Expansion = (blocks, images, node) => {
   const { graph } = blocks;
-  const window = windowOf(node);
+  const window = node.attributes;
   const { size, strides, before, after } = window;
   if (!sameShape(size, strides) || [...before, ...after].some((pad) => pad > 0)) return undefined;
-  const plane = sizeOf(size) * sizeOf(node.inputs[0]?.shape.slice(1, 3) ?? []) * blocks.size;
+  const plane = sizeOf(size) * sizeOf(node.inputs[0].shape.slice(1, 3)) * blocks.size;
   if (plane > LARGEST_EXACT_FLOAT) return undefined;
-  const [gradient, whole, maxima] = operandsOf(node).map((operand) => images.hold(operand));
+  const [gradient, whole, maxima] = node.inputs.map((operand) => images.hold(operand));
   const image = blocks.withMargins(whole, before, after);
   const planes = sizeOf(image.shape) / plane;
 
@@ -51,16 +44,11 @@ const maxPoolGradient: Expansion = (blocks, images, node) => {
     plane / sizeOf(size),
   ]);
   // MaxUnpool writes wherever it is told to, so a place must be in range even if the image holds NaN or infinity.
-  const numbers = graph.emit('ThresholdedRelu', [graph.map('Mul', best, -1 / TIE_BREAK)], best.shape, {
-    attributes: { alpha: { float: 0 } },
+  const numbers = graph.emit('onnx.ThresholdedRelu', [graph.map('Mul', best, -1 / TIE_BREAK)], best.shape, {
+    alpha: 0,
   });
-  const places = graph.cast(graph.map('Min', numbers, plane - 1), 'int64');
-  const total = graph.reshape(lengths([sizeOf(image.shape)]), []);
-  const starts = graph.emit('Range', [scalar(0, 'int64'), total, scalar(plane, 'int64')], [planes]);
-  const targets = graph.reshape(graph.map('Add', places, graph.reshape(starts, [planes, 1])), gradient.shape);
-  const unpooled = graph.emit('MaxUnpool', [gradient, targets], image.shape, {
-    attributes: { kernel_shape: size, strides },
-  });
+  const places = graph.map('Min', numbers, plane - 1);
+  const unpooled = graph.emit('int64.MaxUnpool', [gradient, places], image.shape, { kernel_shape: size, strides });
   return blocks.withMargins(unpooled, before, negated(after));
 };
 
@@ -84,8 +72,8 @@ function channelMeans(blocks: Blocks, held: Value, channels: number): Value {
 export function blocked(size: number): Layout {
   const flat =
     (expansion: Expansion) =>
-    (images: Images, node: Node): Value | undefined =>
-      windowOf(node).size.length === 2 ? expansion(new Blocks(images.graph, size), images, node) : undefined;
+    (images: Images, node: SpatialNode): Value | undefined =>
+      node.attributes.size.length === 2 ? expansion(new Blocks(images.graph, size), images, node) : undefined;
   return {
     enter: (graph, image) => new Blocks(graph, size).fromChannelsLast(image),
     leave: (graph, held, channels) => new Blocks(graph, size).toChannelsLast(held, channels),

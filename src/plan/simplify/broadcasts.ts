@@ -2,19 +2,19 @@
  * tfjs's gradients spread small values to full size and multiply by them one at a time; batch normalisation makes
  * some twenty passes over its input that way. These rules keep small values small, and apply them together, last.
  */
-import { broadcastShapes, scalar } from '../../plan/builder.ts';
-import { type Shape, sameShape, type Value } from '../../plan/plan.ts';
-import { match, numbersIn } from './pattern.ts';
-import { operandsOf, passOf, type Rewriter, type Rule } from './rewrite.ts';
+import { broadcastShapes, scalar } from '../builder.ts';
+import { match } from '../pattern.ts';
+import { isOneOf, type Shape, sameShape, type Value } from '../plan.ts';
+import { passOf, type Rewriter, type Rule } from '../rewrite.ts';
 
-const BROADCASTING = new Set(['Add', 'Sub', 'Mul', 'Div', 'Neg', 'Max', 'Min', 'Where']);
+const BROADCASTING = ['Add', 'Sub', 'Mul', 'Div', 'Neg', 'Max', 'Min', 'Where'] as const;
 
 const expandLast: Rule = (node, graph) => {
   const [{ shape }] = node.outputs;
   const source = (value: Value): Value => graph.producer(value, 'Expand')?.inputs[0] ?? value;
-  if (node.op === 'Expand' && sameShape(operandsOf(node)[0].shape, shape)) return node.inputs[0];
-  if (node.op !== 'Reshape' && !BROADCASTING.has(node.op)) return undefined;
-  const operands = operandsOf(node).map(source);
+  if (node.op === 'Expand' && sameShape(node.inputs[0].shape, shape)) return node.inputs[0];
+  if (node.op !== 'Reshape' && !isOneOf(node, BROADCASTING)) return undefined;
+  const operands = node.inputs.map(source);
   if (operands.every((operand, index) => operand === node.inputs[index])) return undefined;
   if (node.op === 'Reshape') return operands[0].shape.length === 0 ? graph.expand(operands[0], shape) : undefined;
   return graph.expand(graph.map(node.op, ...operands), shape);
@@ -33,13 +33,13 @@ function scaled(graph: Rewriter, operands: readonly Value[] | undefined, shape: 
   return [full[0], operands[0] === full[0] ? operands[1] : operands[0]];
 }
 
-function factorsOf(graph: Rewriter, value: Value): Value[] | undefined {
-  return graph.producer(value, 'Mul')?.inputs as Value[] | undefined;
+function factorsOf(graph: Rewriter, value: Value): readonly Value[] | undefined {
+  return graph.producer(value, 'Mul')?.inputs;
 }
 
 const joinFactors: Rule = (node, graph) => {
   const [{ shape }] = node.outputs;
-  const outer = node.op === 'Mul' ? scaled(graph, operandsOf(node), shape) : undefined;
+  const outer = node.op === 'Mul' ? scaled(graph, node.inputs, shape) : undefined;
   const inner = outer && scaled(graph, factorsOf(graph, outer[0]), shape);
   if (!inner || sameShape(broadcastShapes(inner[1].shape, outer[1].shape), shape)) return undefined;
   return graph.map('Mul', inner[0], graph.map('Mul', inner[1], outer[1]));
@@ -47,8 +47,8 @@ const joinFactors: Rule = (node, graph) => {
 
 const scaleAfterSum: Rule = (node, graph) => {
   if (node.op !== 'ReduceSum') return undefined;
-  const [input] = operandsOf(node);
-  const axes = numbersIn(node.inputs[1]);
+  const [input] = node.inputs;
+  const { axes } = node.attributes;
   const factors: Value[] = [];
   const stripped = (value: Value): Value => {
     const [full, factor] = scaled(graph, factorsOf(graph, value), input.shape) ?? [];
@@ -76,9 +76,10 @@ const scaleAfterSum: Rule = (node, graph) => {
 /** The gradient of a variance includes the sum of the deviations from the mean, which is zero. */
 const dropSumOfDeviations: Rule = (node, graph) => {
   if (node.op !== 'ReduceSum') return undefined;
-  const found = match(graph, node.inputs[0], ['Sub', 'x', ['ReduceMean', 'x', 'axes']]);
-  const axes = numbersIn(node.inputs[1]);
-  const isZero = found && sameShape(numbersIn(found.axes), axes) && axes.every((axis, index) => axis === index);
+  const found = match(graph, node.inputs[0], ['Sub', 'x', ['ReduceMean:mean', 'x']]);
+  const mean = graph.producer(found?.mean, 'ReduceMean');
+  const { axes } = node.attributes;
+  const isZero = mean && sameShape(mean.attributes.axes, axes) && axes.every((axis, index) => axis === index);
   return isZero ? graph.expand(scalar(0), node.outputs[0].shape) : undefined;
 };
 

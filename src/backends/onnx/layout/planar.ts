@@ -1,20 +1,21 @@
 /** Channels first, with standard operators only. It can expand every spatial node. */
-import { scalar } from '../../../plan/builder.ts';
-import { type Attributes, type Node, type Shape, sizeOf, type Value } from '../../../plan/plan.ts';
-import { channelsFirst, channelsLast, type Window, windowOf } from '../../spatial.ts';
-import { operandsOf, type Rewriter } from '../rewrite.ts';
-import type { Images, Layout } from './layout.ts';
+
+import { channelsFirst, channelsLast } from '../../../plan/images.ts';
+import type { Window } from '../../../plan/operators.ts';
+import { type BackendAttributes, type Shape, sizeOf, type Value } from '../../../plan/plan.ts';
+import type { Rewriter } from '../../../plan/rewrite.ts';
+import type { Images, Layout, SpatialNode } from './layout.ts';
 import { negated, positive, withMargins } from './margins.ts';
 
 function heldShape({ shape }: Value): Shape {
   return [shape[0], ...shape.slice(-1), ...shape.slice(1, -1)];
 }
 
-export function poolAttributes({ size, strides, before, after }: Window): Attributes {
+export function poolAttributes({ size, strides, before, after }: Window): BackendAttributes {
   return { kernel_shape: size, strides, pads: [...before, ...positive(after)] };
 }
 
-export function convolutionAttributes(window: Window): Attributes {
+export function convolutionAttributes(window: Window): BackendAttributes {
   return { ...poolAttributes(window), dilations: window.dilations, group: window.groups };
 }
 
@@ -23,31 +24,29 @@ function outputsFirst(graph: Rewriter, filter: Value): Value {
   return graph.transpose(filter, [...axes.slice(-2).reverse(), ...axes.slice(0, -2)]);
 }
 
-function convolve(images: Images, node: Node): Value {
-  const [image, filter] = operandsOf(node);
+function convolve(images: Images, node: SpatialNode): Value {
+  const [image, filter] = node.inputs;
   const inputs = [images.hold(image), outputsFirst(images.graph, filter)];
-  return images.graph.emit('Conv', inputs, heldShape(node.outputs[0]), {
-    attributes: convolutionAttributes(windowOf(node)),
-  });
+  return images.graph.emit('onnx.Conv', inputs, heldShape(node.outputs[0]), convolutionAttributes(node.attributes));
 }
 
-function inputGradient(images: Images, node: Node): Value {
+function inputGradient(images: Images, node: SpatialNode): Value {
   const { graph } = images;
-  const [gradient, filter] = operandsOf(node);
-  const { size, strides, dilations, before, after, groups } = windowOf(node);
+  const [gradient, filter] = node.inputs;
+  const { size, strides, dilations, before, after, groups } = node.attributes;
   const shape = heldShape(node.outputs[0]);
   const reach = shape.slice(2).map((length, axis) => before[axis] + length + after[axis]);
   const inputs = [images.hold(gradient), outputsFirst(graph, filter)];
   const attributes = { kernel_shape: size, strides, dilations, group: groups };
-  const padded = graph.emit('ConvTranspose', inputs, [...shape.slice(0, 2), ...reach], { attributes });
+  const padded = graph.emit('onnx.ConvTranspose', inputs, [...shape.slice(0, 2), ...reach], attributes);
   return withMargins(graph, padded, negated(before), negated(after));
 }
 
 /** A convolution in which rows and channels change places, and so do strides and dilations. */
-function filterGradient(images: Images, node: Node): Value {
+function filterGradient(images: Images, node: SpatialNode): Value {
   const { graph } = images;
-  const { size, strides, dilations, before, after, groups } = windowOf(node);
-  const [image, gradient] = operandsOf(node).map((operand) => images.hold(operand));
+  const { size, strides, dilations, before, after, groups } = node.attributes;
+  const [image, gradient] = node.inputs.map((operand) => images.hold(operand));
   const padded = withMargins(graph, image, before, after);
   const [rows, channels, ...area] = padded.shape;
   const byChannel = graph.transpose(
@@ -60,31 +59,20 @@ function filterGradient(images: Images, node: Node): Value {
     graph.transpose(gradient, [1, 0, ...spatialAxes]),
   ];
   const attributes = { strides: dilations, dilations: strides, group: groups };
-  const result = graph.emit('Conv', inputs, [channels / groups, gradient.shape[1], ...size], { attributes });
+  const result = graph.emit('onnx.Conv', inputs, [channels / groups, gradient.shape[1], ...size], attributes);
   return graph.transpose(result, [...spatialAxes, 0, 1]);
 }
 
-function pool(images: Images, node: Node): Value {
-  const attributes = poolAttributes(windowOf(node));
-  return images.graph.emit(node.op, [images.hold(operandsOf(node)[0])], heldShape(node.outputs[0]), { attributes });
+function pool(images: Images, node: SpatialNode): Value {
+  const attributes = poolAttributes(node.attributes);
+  return images.graph.emit(`onnx.${node.op}`, [images.hold(node.inputs[0])], heldShape(node.outputs[0]), attributes);
 }
 
-function maxPoolGradient(images: Images, node: Node): Value {
+function maxPoolGradient(images: Images, node: SpatialNode): Value {
   const { graph } = images;
-  const [gradient, image] = operandsOf(node).map((operand) => images.hold(operand));
-  const outputs: Value[] = [
-    { dtype: 'float32', shape: gradient.shape },
-    { dtype: 'int64', shape: gradient.shape },
-  ];
-  const [, places] = graph.emitMany('MaxPool', [image], outputs, { attributes: poolAttributes(windowOf(node)) });
-  const zeros = graph.expand(scalar(0), [sizeOf(image.shape)]);
-  // A window that holds no number has no place for its maximum, and reports a negative one.
-  const updates = [graph.map('Max', places, 0), gradient].map((value) =>
-    graph.reshape(value, [sizeOf(gradient.shape)]),
-  );
-  const scattered = graph.emit('ScatterElements', [zeros, ...updates], zeros.shape, {
-    attributes: { reduction: 'add' },
-  });
+  const [gradient, image] = node.inputs.map((operand) => images.hold(operand));
+  const attributes = poolAttributes(node.attributes);
+  const scattered = graph.emit('int64.MaxPoolGradient', [gradient, image], [sizeOf(image.shape)], attributes);
   return graph.reshape(scattered, image.shape);
 }
 

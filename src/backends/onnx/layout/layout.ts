@@ -2,10 +2,13 @@
  * ONNX Runtime convolves images in other layouts than tfjs's channels-last. This pass expands the spatial nodes in a
  * given layout, and keeps images in it through the elementwise work and the per-channel sums between them.
  */
-import { type Node, type Shape, sameShape, sizeOf, type Value } from '../../../plan/plan.ts';
-import { channelsOf, SPATIAL, type SpatialOp } from '../../spatial.ts';
-import { numbersIn } from '../pattern.ts';
-import { operandsOf, type Pass, type Rewriter } from '../rewrite.ts';
+
+import { channelsOf } from '../../../plan/images.ts';
+import { SPATIAL, type SpatialOp } from '../../../plan/operators.ts';
+import { type AnyNode, isOneOf, type NodeOf, type Shape, sameShape, sizeOf, type Value } from '../../../plan/plan.ts';
+import type { Pass, Rewriter } from '../../../plan/rewrite.ts';
+
+export type SpatialNode = NodeOf<SpatialOp>;
 
 export interface Images {
   readonly graph: Rewriter;
@@ -18,7 +21,7 @@ export interface Layout {
   enter(graph: Rewriter, image: Value): Value;
   leave(graph: Rewriter, held: Value, channels: number): Value;
   /** Each returns a held image, or a filter; or nothing, to leave the node to another layout. */
-  readonly expand: Readonly<Record<SpatialOp, (images: Images, node: Node) => Value | undefined>>;
+  readonly expand: Readonly<Record<SpatialOp, (images: Images, node: SpatialNode) => Value | undefined>>;
   /** Adds or multiplies by one number a channel. */
   perChannel(graph: Rewriter, op: 'Add' | 'Mul', held: Value, vector: Value): Value;
   /** Prepares a held image of one pixel to be an operand beside held images of this shape. */
@@ -29,8 +32,8 @@ export interface Layout {
 
 /** These keep finite values finite, which a layout that pads its channels relies on. */
 const ELEMENTWISE = new Set([
-  ...['Add', 'Sub', 'Mul', 'Sum', 'Neg', 'Abs', 'Max', 'Min', 'Clip'],
-  ...['Relu', 'LeakyRelu', 'Elu', 'Selu', 'Sigmoid', 'HardSigmoid', 'Tanh', 'Softplus', 'Erf'],
+  ...['Add', 'Sub', 'Mul', 'Neg', 'Abs', 'Max', 'Min', 'Clip'],
+  ...['Relu', 'LeakyRelu', 'Elu', 'Selu', 'Sigmoid', 'Step', 'Tanh', 'Softplus', 'Erf'],
 ]);
 
 class LayoutChange implements Images {
@@ -52,7 +55,7 @@ class LayoutChange implements Images {
     return this.#held.has(image);
   }
 
-  replace(node: Node): Value | undefined {
+  replace(node: AnyNode): Value | undefined {
     // What an expansion emits is in the layout already.
     if (this.#expanding) return undefined;
     this.#expanding = true;
@@ -61,28 +64,28 @@ class LayoutChange implements Images {
     return replacement;
   }
 
-  #expand(node: Node): Value | undefined {
-    if (node.domain === SPATIAL) {
-      const result = this.#layout.expand[node.op as SpatialOp](this, node);
+  #expand(node: AnyNode): Value | undefined {
+    if (isOneOf(node, SPATIAL)) {
+      const result = this.#layout.expand[node.op](this, node);
       return result && node.op !== 'ConvolveFilterGradient' ? this.#release(result, node) : result;
     }
-    if (node.domain || !operandsOf(node).some((input) => this.isHeld(input))) return undefined;
+    if (!node.inputs.some((input) => this.isHeld(input))) return undefined;
     if (node.op === 'ReduceSum' || node.op === 'ReduceMean') return this.#reduceChannels(node);
     const held = ELEMENTWISE.has(node.op) ? (this.#elementwise(node) ?? this.#perChannel(node)) : undefined;
     return held && this.#release(held, node);
   }
 
   /** The conversion is dead, and goes, if every reader takes the held image instead. */
-  #release(held: Value, { outputs: [output] }: Node): Value {
+  #release(held: Value, { outputs: [output] }: AnyNode): Value {
     const image = this.#layout.leave(this.graph, held, channelsOf(output));
     this.#held.set(image, held);
     return image;
   }
 
-  #elementwise(node: Node): Value | undefined {
+  #elementwise(node: AnyNode): Value | undefined {
     const [{ shape }] = node.outputs;
     const pixel = shape.map((length, axis) => (axis === 0 || axis === shape.length - 1 ? length : 1));
-    const operands = operandsOf(node);
+    const operands = node.inputs;
     const leader = operands.find((operand) => this.isHeld(operand) && sameShape(operand.shape, shape));
     const fits = (operand: Value): boolean => [shape, pixel, []].some((known) => sameShape(operand.shape, known));
     if (!leader || !operands.every(fits)) return undefined;
@@ -95,9 +98,9 @@ class LayoutChange implements Images {
     return this.graph.repeat(node, inputs, heldShape);
   }
 
-  #perChannel(node: Node): Value | undefined {
+  #perChannel(node: AnyNode): Value | undefined {
     const { graph } = this;
-    const operands = operandsOf(node);
+    const operands = node.inputs;
     const commutes = node.op === 'Add' || node.op === 'Mul';
     const [image, other] = commutes && !this.isHeld(operands[0]) ? operands.toReversed() : operands;
     if (!(commutes || node.op === 'Sub') || !this.isHeld(image) || !sameShape(image.shape, node.outputs[0].shape))
@@ -108,10 +111,13 @@ class LayoutChange implements Images {
     return this.#layout.perChannel(graph, node.op === 'Mul' ? 'Mul' : 'Add', this.hold(image), vector);
   }
 
-  #reduceChannels({ op, inputs, outputs: [output] }: Node): Value | undefined {
+  #reduceChannels({
+    op,
+    inputs: [image],
+    outputs: [output],
+    attributes: { axes },
+  }: NodeOf<'ReduceSum' | 'ReduceMean'>): Value | undefined {
     const { graph } = this;
-    const image = inputs[0] as Value;
-    const axes = numbersIn(inputs[1]);
     const area = [...image.shape.keys()].slice(1, -1);
     if (!sameShape(axes[0] === 0 ? axes.slice(1) : axes, area)) return undefined;
     const means = this.#layout.channelMeans(graph, this.hold(image), channelsOf(image));

@@ -1,7 +1,6 @@
 /** Removes moves of data that undo each other or change nothing. */
-import { type Node, type Shape, sameShape, type Value } from '../../plan/plan.ts';
-import { numbersIn } from './pattern.ts';
-import { operandsOf, passOf, type Rewriter, type Rule } from './rewrite.ts';
+import { isOneOf, type Shape, sameShape, type Value } from '../plan.ts';
+import { passOf, type Rewriter, type Rule } from '../rewrite.ts';
 
 function unshaped(graph: Rewriter, value: Value): Value {
   return graph.producer(value, 'Reshape')?.inputs[0] ?? value;
@@ -14,14 +13,14 @@ function reshaped(graph: Rewriter, value: Value, shape: Shape): Value {
 
 const joinReshapes: Rule = ({ op, inputs, outputs: [{ shape }] }, graph) => {
   if (op !== 'Reshape') return undefined;
-  const input = inputs[0] as Value;
+  const [input] = inputs;
   return graph.producer(input, 'Reshape') || sameShape(input.shape, shape) ? reshaped(graph, input, shape) : undefined;
 };
 
 const joinTransposes: Rule = (node, graph) => {
   if (node.op !== 'Transpose') return undefined;
-  const [input] = operandsOf(node);
-  const perm = node.attributes.perm as number[];
+  const [input] = node.inputs;
+  const { perm } = node.attributes;
   const moved = perm.filter((axis) => input.shape[axis] !== 1);
   if (moved.every((axis, index) => index === 0 || moved[index - 1] < axis))
     return reshaped(graph, input, node.outputs[0].shape);
@@ -29,8 +28,8 @@ const joinTransposes: Rule = (node, graph) => {
   return (
     inner &&
     graph.transpose(
-      operandsOf(inner)[0],
-      perm.map((axis) => (inner.attributes.perm as number[])[axis]),
+      inner.inputs[0],
+      perm.map((axis) => inner.attributes.perm[axis]),
     )
   );
 };
@@ -43,18 +42,18 @@ function withoutLeadingOnes(graph: Rewriter, value: Value): Value {
 }
 
 const broadcastUnshaped: Rule = (node, graph) => {
-  if (!['Add', 'Sub', 'Mul', 'Div'].includes(node.op)) return undefined;
-  const operands = operandsOf(node).map((operand) => withoutLeadingOnes(graph, operand));
+  if (!isOneOf(node, ['Add', 'Sub', 'Mul', 'Div'])) return undefined;
+  const operands = node.inputs.map((operand) => withoutLeadingOnes(graph, operand));
   if (operands.every((operand, index) => operand === node.inputs[index])) return undefined;
   return reshaped(graph, graph.map(node.op, ...operands), node.outputs[0].shape);
 };
 
 const sumUnshaped: Rule = (node, graph) => {
   if (node.op !== 'ReduceSum') return undefined;
-  const [input, axes] = operandsOf(node);
+  const [input] = node.inputs;
   const source = withoutLeadingOnes(graph, input);
   if (source === input) return undefined;
-  const shifted = numbersIn(axes).map((axis) => axis - input.shape.length + source.shape.length);
+  const shifted = node.attributes.axes.map((axis) => axis - input.shape.length + source.shape.length);
   return reshaped(
     graph,
     graph.reduce(
@@ -66,20 +65,16 @@ const sumUnshaped: Rule = (node, graph) => {
   );
 };
 
-function alongFirstAxis(node: Node | undefined): node is Node {
-  return node?.attributes.axis === 0;
-}
-
 /** Along the first axis the parts lie end to end, so they rejoin into their source however they were reshaped. */
 const rejoinSplit: Rule = (node, graph) => {
-  if (node.op !== 'Concat' || !alongFirstAxis(node)) return undefined;
-  const parts = operandsOf(node).map((part) => unshaped(graph, part));
+  if (node.op !== 'Concat' || node.attributes.axis !== 0) return undefined;
+  const parts = node.inputs.map((part) => unshaped(graph, part));
   const split = graph.producer(parts[0], 'Split');
   const isWhole =
-    alongFirstAxis(split) &&
+    split?.attributes.axis === 0 &&
     split.outputs.length === parts.length &&
     split.outputs.every((output, index) => output === parts[index]);
-  return isWhole ? reshaped(graph, operandsOf(split)[0], node.outputs[0].shape) : undefined;
+  return isWhole ? reshaped(graph, split.inputs[0], node.outputs[0].shape) : undefined;
 };
 
 const joinCasts: Rule = ({ op, inputs, outputs }, graph) => {

@@ -1,0 +1,46 @@
+/** Rewrites a plan for ONNX Runtime. docs/performance.md says what each pass gains. */
+
+import { SPATIAL } from '../../plan/operators.ts';
+import { isOneOf, type MixedPlan, type Plan } from '../../plan/plan.ts';
+import { rewrite } from '../../plan/rewrite.ts';
+import { simplifications, simplify } from '../../plan/simplify/index.ts';
+import { blocked } from './layout/blocked.ts';
+import { fuseIntoConvolutions } from './layout/fusion.ts';
+import { inLayout } from './layout/layout.ts';
+import { planar } from './layout/planar.ts';
+import { skipPooledZeros } from './layout/pooled.ts';
+import { sumsAsProducts, transposeOnce } from './products.ts';
+import { scatterSegmentSums } from './segment-sums.ts';
+
+export const onnxPasses = { ...simplifications, fuseIntoConvolutions, skipPooledZeros, sumsAsProducts, transposeOnce };
+
+export type OnnxPasses = Partial<typeof onnxPasses>;
+
+export function hasSpatialNodes({ nodes }: Plan): boolean {
+  return nodes.some((node) => isOneOf(node, SPATIAL));
+}
+
+/**
+ * Leaves only what translates to standard operators, or with `blockSize` also to the faster ones for processors whose
+ * vector registers hold that many floats, and this back end's own kernels. `use` leaves passes out, to measure or test
+ * them.
+ */
+export function specialise(plan: Plan, blockSize?: number, use: OnnxPasses = onnxPasses): MixedPlan {
+  let expanded: MixedPlan = plan;
+  if (hasSpatialNodes(plan)) {
+    if (blockSize) {
+      const dense = blocked(blockSize);
+      expanded = rewrite(expanded, inLayout(use.skipPooledZeros?.(dense, blockSize) ?? dense));
+    }
+    expanded = rewrite(expanded, inLayout(planar));
+    expanded = rewrite(simplify(expanded, use), use.fuseIntoConvolutions);
+  }
+  return rewrite(
+    expanded,
+    scatterSegmentSums,
+    use.sumsAsProducts,
+    use.transposeOnce,
+    use.removeReshapes,
+    use.shareSubexpressions,
+  );
+}

@@ -1,0 +1,120 @@
+/** Translates the nodes of a specialised plan to ONNX's own. */
+
+import { placeAfter, scalar } from '../../plan/builder.ts';
+import { BINARY, LOGICAL, type Place, PREDICATES, REDUCTIONS, SPATIAL, UNARY } from '../../plan/operators.ts';
+import {
+  type AnyNode,
+  type BackendAttributes,
+  type BackendNode,
+  isBackendNode,
+  isOneOf,
+  type Node,
+  type NodeOf,
+  ROWS,
+} from '../../plan/plan.ts';
+import { BLOCKED_PREFIX } from './layout/blocks.ts';
+import { ints, lengths, type OnnxNode, OnnxNodes, type OnnxValue, places } from './nodes.ts';
+import { WITH_INT64 } from './with-int64.ts';
+
+const FLOAT_MAX = 3.4028234663852886e38;
+
+const NAMED_ALIKE = [...UNARY, ...BINARY, ...PREDICATES, ...LOGICAL, 'Where', 'MatMul'] as const;
+
+function shifted({ fixed, perRow }: Place, times: number, length: number): Place {
+  const shift = placeAfter(length);
+  return { fixed: fixed + times * shift.fixed, perRow: perRow + times * shift.perRow };
+}
+
+/** The starts, ends, axes and steps for those axes that are not taken whole, if there are any. */
+function sliceBounds({ inputs: [x], outputs: [{ shape }], attributes }: NodeOf<'Slice'>): OnnxValue[] | undefined {
+  const { starts, steps } = attributes;
+  const axes = [...shape.keys()].filter((axis) => shape[axis] !== x.shape[axis] || steps[axis] !== 1);
+  if (axes.length === 0) return undefined;
+  const ends = axes.map((axis) => {
+    const end = shifted(starts[axis], steps[axis], shape[axis]);
+    // A backward slice may end before the first element, which can only be said by counting from the last.
+    return steps[axis] < 0 ? shifted(end, -1, x.shape[axis]) : end;
+  });
+  return [places(axes.map((axis) => starts[axis])), places(ends), ints(axes), ints(axes.map((axis) => steps[axis]))];
+}
+
+function writeOperator(onnx: OnnxNodes, node: Node): unknown {
+  const { inputs, outputs } = node;
+  const [[x], [output]] = [inputs, outputs];
+  const { shape } = output;
+  const alike = (moreInputs: OnnxValue[], attributes?: BackendAttributes): unknown =>
+    onnx.list.push({ op: node.op, inputs: [...inputs, ...moreInputs], outputs, attributes });
+
+  // This is 1 for every positive normal number and 0 for the rest, in one pass, where comparing and casting take two.
+  if (node.op === 'Step') return onnx.write('HardSigmoid', inputs, output, { alpha: FLOAT_MAX, beta: 0 });
+  if (isOneOf(node, NAMED_ALIKE)) return alike([]);
+  if (isOneOf(node, REDUCTIONS))
+    return alike([ints(node.attributes.axes)], { keepdims: Number(node.attributes.keepDims) });
+  if (isOneOf(node, [...SPATIAL, 'SegmentSum'])) throw new Error(`ONNX has no ${node.op}. Specialise the plan first.`);
+  switch (node.op) {
+    case 'LeakyRelu':
+    case 'Transpose':
+    case 'Concat':
+    case 'Softmax':
+    case 'Einsum':
+      return alike([], node.attributes);
+    case 'Cast':
+      return onnx.cast(x, output);
+    case 'Clip':
+      return alike([scalar(node.attributes.min), scalar(node.attributes.max)]);
+    case 'Range':
+      return onnx.cast(onnx.range(shape[0], 1), output);
+    case 'RowCount':
+      return onnx.cast(onnx.reshape(lengths([ROWS]), []), output);
+    case 'Reshape':
+      return onnx.reshape(x, shape, output);
+    case 'Expand':
+      return alike([lengths(shape)]);
+    case 'Tile':
+      return alike([lengths(shape.map((length, axis) => (x.shape[axis] === 0 ? 1 : length / x.shape[axis])))]);
+    case 'Split':
+      return alike([lengths(outputs.map((part) => part.shape[node.attributes.axis]))], node.attributes);
+    case 'Slice': {
+      const bounds = sliceBounds(node);
+      return bounds ? alike(bounds) : onnx.write('Identity', inputs, output);
+    }
+    case 'Pad': {
+      const { before, after, fill } = node.attributes;
+      return alike([ints([...before, ...after]), scalar(fill, x.dtype)]);
+    }
+    case 'Gather': {
+      const { axis, batchDims } = node.attributes;
+      if (batchDims === 0) return alike([], { axis });
+      const coordinates = onnx.toInt64(onnx.reshape(inputs[1], [...inputs[1].shape, 1]));
+      return onnx.write('GatherND', [x, coordinates], output, { batch_dims: batchDims });
+    }
+    case 'ArgMax':
+    case 'ArgMin':
+      return onnx.cast(
+        onnx.write(node.op, inputs, { dtype: 'int64', shape }, { ...node.attributes, keepdims: 0 }),
+        output,
+      );
+    case 'CumSum': {
+      const { axis, exclusive, reverse } = node.attributes;
+      return alike([ints([axis], [])], { exclusive: Number(exclusive), reverse: Number(reverse) });
+    }
+    case 'Gemm':
+      return alike([], { transA: Number(node.attributes.transposeA), transB: Number(node.attributes.transposeB) });
+    default:
+      return node satisfies never;
+  }
+}
+
+/** `onnx.Conv` is ONNX's standard `Conv`, and `blocked.Conv` is ONNX Runtime's for channels in blocks. */
+function writeBackendNode(onnx: OnnxNodes, node: BackendNode): unknown {
+  if (node.op in WITH_INT64) return WITH_INT64[node.op](onnx, node);
+  const domain = node.op.startsWith(BLOCKED_PREFIX) ? 'com.microsoft.nchwc' : undefined;
+  return onnx.list.push({ ...node, op: node.op.slice(node.op.indexOf('.') + 1), domain });
+}
+
+export function translate(node: AnyNode): OnnxNode[] {
+  const onnx = new OnnxNodes();
+  if (isBackendNode(node)) writeBackendNode(onnx, node);
+  else writeOperator(onnx, node);
+  return onnx.list;
+}

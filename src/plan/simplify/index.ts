@@ -1,0 +1,13 @@
+/** The passes that tidy up after any other, in the compiler and in a back end alike. */
+import type { MixedPlan } from '../plan.ts';
+import { rewrite } from '../rewrite.ts';
+import { deferBroadcasts } from './broadcasts.ts';
+import { foldConstants } from './constants.ts';
+import { removeReshapes } from './reshapes.ts';
+import { shareSubexpressions } from './subexpressions.ts';
+
+export const simplifications = { removeReshapes, foldConstants, shareSubexpressions, deferBroadcasts };
+
+export function simplify<P extends MixedPlan>(plan: P, use: Partial<typeof simplifications> = simplifications): P {
+  return rewrite(plan, use.removeReshapes, use.foldConstants, use.deferBroadcasts, use.shareSubexpressions);
+}
