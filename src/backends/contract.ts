@@ -1,8 +1,9 @@
 /**
- * A runtime turns a batch into gradients or outputs. The compiler describes the work as plain data that crosses the
- * wire; training owns the memory and never learns which engine ran.
+ * A back end gives an executor memory, the optimizer's kernels, and runners that turn a batch into gradients or outputs.
+ * The compiler describes the work as plain data that crosses the wire; training never learns which back end ran it.
  */
 
+import type { Arena } from '../optim/arena.ts';
 import type { Signature, TensorData } from '../plan/signature.ts';
 
 /** What one row adds to a step. */
@@ -85,4 +86,37 @@ export interface ForwardResult {
 export interface ForwardRunner extends BatchBuffers {
   run(rows: number): Promise<ForwardResult>;
   dispose(): Promise<void>;
+}
+
+export type BackendChoice = 'auto' | 'native' | 'onnx';
+
+export interface BackendDescription {
+  readonly name: 'native' | 'onnx' | 'tfjs';
+  readonly instructionSet?: string;
+  /** Why `'auto'` did not take the native one. */
+  readonly reason?: string;
+}
+
+/** The memory and threads of one model on one executor. Dispose of its runners first. */
+export interface Workspace {
+  readonly arena: Arena;
+  openTraining(program: Program, options: Omit<TrainingRunnerOptions, 'threads'>): Promise<TrainingRunner>;
+  openForward(program: Program, options: Omit<RunnerOptions, 'threads'>): Promise<ForwardRunner>;
+  dispose(): void;
+}
+
+export interface DescribeOptions {
+  readonly threads: number;
+  readonly maxRows: number;
+  readonly disassemble?: boolean;
+}
+
+export interface Backend {
+  readonly description: BackendDescription;
+  /** Whether its runners and kernels also take arrays from outside its arena, such as memory shared with a peer. */
+  readonly usesAnyMemory: boolean;
+  /** `floats` is the most that will be taken from the arena. */
+  open(options: { readonly threads: number; readonly floats: number }): Workspace;
+  /** The kernels that it makes of a program, as text. Empty for a back end that makes none of its own. */
+  describe(program: Program, options: DescribeOptions): Promise<string>;
 }

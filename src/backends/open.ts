@@ -14,3 +14,5 @@ export async function openForwardRunner(program: Program, options: RunnerOptions
     ? (await import('./onnx/runners.ts')).openForward(program as CompiledProgram, options)
     : (await import('./eager/runners.ts')).openForward(program as EagerProgram, options);
 }
+
+export { chooseBackend } from './choose.ts';

@@ -1,75 +1,67 @@
-const PAGE_BYTES = 65_536;
-const CACHE_LINE_BYTES = 64;
-// One page short of 4 GiB, so that the address just past any array still fits in 32 bits.
-const MAX_PAGES = 65_535;
-// Room for the kernels' own numbers, and for rounding each array up to a cache line.
-const SPARE_PAGES = 16;
+/** What the optimizer asks of a back end: memory, and loops over it that are generated from expressions. */
+import type { Expr } from './expression.ts';
 
-/** The most floats that one arena holds. */
-export const MAX_ARENA_FLOATS = ((MAX_PAGES - SPARE_PAGES) * PAGE_BYTES) / 4;
+/** What a loop does at each index. Every expression sees the values from before any of the stores. */
+export interface Body<Context> {
+  /** New values, by the index of their array. */
+  readonly stores: ReadonlyMap<number, Expr<Context>>;
+  /** The squares of each of these are added, in float64, to the same place in `arena.totals`. */
+  readonly squares?: readonly Expr<Context>[];
+  /** A cheaper way to the same result, for stretches in which one array is all zeros. */
+  readonly shortcut?: { readonly zeroArray: number; readonly body: Body<Context> };
+}
 
-const gibibytes = (floats: number): string => `${(floats / 2 ** 28).toFixed(2)} GiB`;
+/** Takes the context of the scalars, then counts and addresses. */
+export type Kernel<Context> = (context: Context, values: readonly number[]) => void;
 
-/**
- * Memory that WebAssembly kernels, ONNX Runtime and sockets all use in place. Growing it would detach every view, so it
- * is reserved once; the system commits a page only when it is first written.
- */
-export class Arena {
-  readonly memory: WebAssembly.Memory;
-  /** Where a kernel finds the scalars of the call in progress. */
-  readonly scalars: Float32Array;
+/** A sum for some rows of a table, packed to stay in cache. */
+export interface RowSums {
+  /** How many rows have a sum. */
+  readonly count: number;
+  readonly rows: number;
+  readonly width: number;
+  readonly sums: Float32Array;
+  /** The table row of each sum. */
+  readonly rowOfSum: Int32Array;
+  /** The sum of each table row, or -1. */
+  readonly sumOfRow: Int32Array;
+}
+
+export interface RowsToAdd {
+  readonly ids: Int32Array;
+  /** One row for each id, in any memory. */
+  readonly values: Float32Array;
+  /** The id of the table's first row. Ids outside the table are passed over. */
+  readonly firstRow: number;
+  /** The sums from this one on start at zero. */
+  readonly firstNewSum: number;
+}
+
+/** A value's result never depends on the length of its array, on its alignment, or on where a slice was cut. */
+export interface Arena {
   /** Where a kernel adds up its sums of squares. */
   readonly totals: Float64Array;
-  readonly #buffer: ArrayBuffer;
-  readonly #capacity: number;
-  #usedBytes = 0;
-
-  constructor(capacityInFloats: number = 2 ** 24) {
-    if (!(capacityInFloats >= 0)) throw new RangeError(`An arena's capacity cannot be ${capacityInFloats}.`);
-    if (capacityInFloats > MAX_ARENA_FLOATS) {
-      throw new RangeError(
-        `Weights, gradients and optimizer state need ${gibibytes(capacityInFloats)} on one executor, and its 32-bit ` +
-          `kernel memory holds ${gibibytes(MAX_ARENA_FLOATS)}. Use a smaller model, freeze some of its layers, or ` +
-          'choose an optimizer with less state, such as SGD.',
-      );
-    }
-    const pages = Math.ceil((capacityInFloats * 4) / PAGE_BYTES) + SPARE_PAGES;
-    this.memory = new WebAssembly.Memory({ initial: pages, maximum: pages });
-    this.#buffer = this.memory.buffer;
-    this.#capacity = capacityInFloats;
-    this.scalars = this.floats(128);
-    this.totals = new Float64Array(this.#buffer, this.#claim(8, 8), 8);
-  }
-
+  /** Whether kernels take subnormal numbers as zero, so that decaying state cannot slow them down. */
+  readonly flushesSubnormals: boolean;
   /** A zeroed array on a 64-byte boundary, valid for as long as the arena. */
-  floats(count: number): Float32Array<ArrayBuffer> {
-    return new Float32Array(this.#buffer, this.#claim(count, 4), count);
-  }
+  floats(count: number): Float32Array<ArrayBuffer>;
+  int32s(count: number): Int32Array<ArrayBuffer>;
+  uint16s(count: number): Uint16Array<ArrayBuffer>;
+  /** Where a kernel finds `view`. */
+  addressOf(view: ArrayBufferView): number;
 
-  int32s(count: number): Int32Array<ArrayBuffer> {
-    return new Int32Array(this.#buffer, this.#claim(count, 4), count);
-  }
-
-  uint16s(count: number): Uint16Array<ArrayBuffer> {
-    return new Uint16Array(this.#buffer, this.#claim(count, 2), count);
-  }
-
-  /** Where a kernel finds `view`. A view of other memory is refused: its offset would point at unrelated values. */
-  addressOf(view: ArrayBufferView): number {
-    if (view.buffer !== this.#buffer && view.byteLength > 0) {
-      throw new TypeError('A kernel was given an array from outside its arena. Allocate it with arena.floats().');
-    }
-    return view.byteOffset;
-  }
-
-  #claim(count: number, bytesEach: number): number {
-    if (!Number.isInteger(count) || count < 0) throw new RangeError(`An array cannot have ${count} values.`);
-    const start = this.#usedBytes;
-    const end = start + Math.ceil((count * bytesEach) / CACHE_LINE_BYTES) * CACHE_LINE_BYTES;
-    if (end > this.#buffer.byteLength) {
-      throw new RangeError(`An arena made for ${this.#capacity} floats has no room for ${count} more values.`);
-    }
-    this.#usedBytes = end;
-    return start;
-  }
+  /** `(count, ...addresses)`: runs `body` along so many whole arrays. */
+  denseKernel<Context>(arrays: number, body: Body<Context>): Kernel<Context>;
+  /**
+   * `(count, index, width, ...tables, packed)`: visits `count` packed rows of `width` floats, which are the body's last
+   * array. `index` gives the row that each has in the tables, and names none twice.
+   */
+  listedRowsKernel<Context>(tables: number, body: Body<Context>): Kernel<Context>;
+  /** Likewise, but visits all `count` table rows. `index` gives the packed row of each, or -1 for one that gets `idle`. */
+  everyRowKernel<Context>(tables: number, body: Body<Context>, idle: Body<Context>): Kernel<Context>;
+  /** Adds rows to their sums, in order. */
+  rowAdder(target: RowSums): (rows: RowsToAdd) => void;
+  /** Rounds to nearest, ties to even. */
+  toBfloat16(target: Uint16Array, source: Float32Array): void;
+  fromBfloat16(target: Float32Array, source: Uint16Array): void;
 }

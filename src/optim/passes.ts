@@ -2,12 +2,10 @@
  * The passes of an update, as kernels. Their arrays are the weights, then the state, then the gradient's
  * sources. The passes for norms write nothing, so a step that is abandoned during their exchange has no effect.
  */
-import type { Arena } from './arena.ts';
+import type { Arena, Body } from './arena.ts';
 import { needsOf, updateOf } from './recipes.ts';
 import type { RowGradient } from './row-gradient.ts';
-import { abs, add, array, clamp, type Expr, less, mul, type Step, scalar, zeroWhere } from './simd/expression.ts';
-import { type Body, denseKernel } from './simd/loops.ts';
-import { everyRowKernel, listedRowsKernel } from './simd/rows.ts';
+import { abs, add, array, clamp, type Expr, less, mul, type Step, scalar, zeroWhere } from './expression.ts';
 import type { OptimizerSpec } from './spec.ts';
 
 export type PassName = 'gradientNorm' | 'recipeNorms' | 'update' | 'flush';
@@ -46,7 +44,7 @@ export class PassBuilder {
   dense(name: PassName, sources: number): Pass {
     const held = 1 + this.#state.length;
     const sum = Array.from({ length: sources }, (_, source) => array(held + source)).reduce(add, 0);
-    const kernel = denseKernel(this.#arena, held + sources, this.#body(name, sum, this.#state));
+    const kernel = this.#arena.denseKernel(held + sources, this.#body(name, sum, this.#state));
     return (step, length, addresses) => kernel(step, [length, ...addresses]);
   }
 
@@ -55,10 +53,10 @@ export class PassBuilder {
     const held = 1 + this.#state.length;
     if (!this.#visitsIdleRows(name === 'flush' ? 'update' : name)) return this.#usedRows(name);
     if (name === 'flush') return this.dense(name, 0);
-    const kernel = everyRowKernel(this.#arena, held, this.#body(name, array(held), this.#state), this.#idleBody(name));
+    const kernel = this.#arena.everyRowKernel(held, this.#body(name, array(held), this.#state), this.#idleBody(name));
     return (step, _length, addresses, gradient) => {
       const { rows, width, sums, sumOfRow } = gradient as RowGradient;
-      kernel(step, [rows, sumOfRow.byteOffset, width, ...addresses, sums.byteOffset]);
+      kernel(step, [rows, this.#arena.addressOf(sumOfRow), width, ...addresses, this.#arena.addressOf(sums)]);
     };
   }
 
@@ -68,10 +66,10 @@ export class PassBuilder {
     const held = 1 + this.#state.length;
     const body = this.#body(name, array(held), this.#state);
     const stores = new Map([...body.stores].map(([index, value]) => [index, index === 0 ? value : flushed(value)]));
-    const kernel = listedRowsKernel(this.#arena, held, { ...body, stores });
+    const kernel = this.#arena.listedRowsKernel(held, { ...body, stores });
     return (step, _length, addresses, gradient) => {
       const { count, width, sums, rowOfSum } = gradient as RowGradient;
-      kernel(step, [count, rowOfSum.byteOffset, width, ...addresses, sums.byteOffset]);
+      kernel(step, [count, this.#arena.addressOf(rowOfSum), width, ...addresses, this.#arena.addressOf(sums)]);
     };
   }
 

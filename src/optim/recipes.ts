@@ -18,7 +18,7 @@ import {
   square,
   sub,
   where,
-} from './simd/expression.ts';
+} from './expression.ts';
 import type { MomentSettings, OptimizerName, OptimizerSpec } from './spec.ts';
 
 export interface Values {

@@ -7,7 +7,7 @@ import { settingsOf } from './groups.ts';
 import { type Clipping, FLUSH_EVERY, type Pass, PassBuilder, type PassName } from './passes.ts';
 import { needsOf } from './recipes.ts';
 import { RowGradient } from './row-gradient.ts';
-import type { Step } from './simd/expression.ts';
+import type { Step } from './expression.ts';
 import type { OptimizerSpec } from './spec.ts';
 
 /** A weight, or this executor's part of one. Every executor lists the same segments in the same order. */
@@ -121,12 +121,13 @@ export class Updater {
         norm = Math.sqrt(squares.reduce((a, b) => a + b, 0));
         if (clipNorm !== undefined && norm > clipNorm) step.clipScale = clipNorm / norm;
       }
+      const flushes = !this.#options.arena.flushesSubnormals && step.t % FLUSH_EVERY === 0;
       const each = this.#normsEach;
       const squares = each > 0 ? await this.#sumSquares('recipeNorms', each, step, sumAcross) : undefined;
       for (const { run, place, state } of this.#trained) {
         const own = squares?.subarray(place * each, (place + 1) * each);
         run('update', own ? { ...step, norms: Array.from(own, Math.sqrt) } : step);
-        if (state.length > 0 && step.t % FLUSH_EVERY === 0) run('flush', step);
+        if (flushes && state.length > 0) run('flush', step);
       }
       return norm;
     } finally {

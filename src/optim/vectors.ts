@@ -1,8 +1,5 @@
-import type { Arena } from './arena.ts';
-import { narrowingRoutine, wideningRoutine } from './simd/bfloat16.ts';
-import { add, array, type Expr, mul, scalar, sub } from './simd/expression.ts';
-import { denseKernel, type Kernel } from './simd/loops.ts';
-import type { Routine } from './simd/module.ts';
+import type { Arena, Kernel } from './arena.ts';
+import { add, array, type Expr, mul, scalar, sub } from './expression.ts';
 
 /** SIMD arithmetic on arrays of one arena. The arrays of a call have one length. */
 export interface VectorKernels {
@@ -21,15 +18,13 @@ export interface VectorKernels {
 export function vectorKernels(arena: Arena): VectorKernels {
   const kernels = new Map<string, Kernel<number>>();
   const factor = scalar<number>((value) => value);
-  let narrow: Routine | undefined;
-  let widen: Routine | undefined;
 
-  function countAndAddresses(views: readonly (Float32Array | Uint16Array)[]): number[] {
+  function commonLength(views: readonly (Float32Array | Uint16Array)[]): number {
     const { length } = views[0];
     if (views.some((view) => view.length !== length)) {
       throw new RangeError(`A kernel needs arrays of one length, not ${views.map((view) => view.length).join(', ')}.`);
     }
-    return [length, ...views.map((view) => arena.addressOf(view))];
+    return length;
   }
 
   function overwriteFirst(
@@ -41,10 +36,10 @@ export function vectorKernels(arena: Arena): VectorKernels {
     let kernel = kernels.get(name);
     if (!kernel) {
       const result = formula(...views.map((_, index) => array<number>(index)));
-      kernel = denseKernel(arena, views.length, { stores: new Map([[0, result]]) });
+      kernel = arena.denseKernel(views.length, { stores: new Map([[0, result]]) });
       kernels.set(name, kernel);
     }
-    kernel(factorValue, countAndAddresses(views));
+    kernel(factorValue, [commonLength(views), ...views.map((view) => arena.addressOf(view))]);
   }
 
   return {
@@ -55,12 +50,10 @@ export function vectorKernels(arena: Arena): VectorKernels {
       overwriteFirst('blend', [average, values], (old, value) => add(value, mul(sub(old, value), factor)), decay),
     multiply: (target, mask) => overwriteFirst('multiply', [target, mask], mul),
     toBfloat16(target, source) {
-      narrow ??= narrowingRoutine(arena);
-      narrow(...countAndAddresses([target, source]));
+      if (commonLength([target, source]) > 0) arena.toBfloat16(target, source);
     },
     fromBfloat16(target, source) {
-      widen ??= wideningRoutine(arena);
-      widen(...countAndAddresses([source, target]));
+      if (commonLength([source, target]) > 0) arena.fromBfloat16(target, source);
     },
   };
 }

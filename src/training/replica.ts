@@ -1,6 +1,7 @@
 import type { TrainingRunner } from '../backends/contract.ts';
 import { openTrainingRunner } from '../backends/open.ts';
-import { Arena } from '../optim/arena.ts';
+import type { Arena } from '../optim/arena.ts';
+import { WasmArena } from '../optim/simd/arena.ts';
 import { Updater, updaterFloats } from '../optim/updater.ts';
 import { vectorKernels } from '../optim/vectors.ts';
 import { aggregationFor } from './aggregation/choose.ts';
@@ -49,7 +50,7 @@ export class Replica {
   static async open(start: ReplicaStart, threads: number): Promise<Replica> {
     const { setup, executorIds, rank } = start;
     const plan = slicePlanFor(setup, executorIds.length);
-    const arena = new Arena(capacityFor(start, piecesOf(setup.program.signature, plan, rank)));
+    const arena = new WasmArena(capacityFor(start, piecesOf(setup.program.signature, plan, rank)));
     const weights = arena.floats(start.weights.length);
     const gradients = arena.floats(weights.length);
     weights.set(start.weights);

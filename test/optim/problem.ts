@@ -1,4 +1,4 @@
-import { Arena } from '../../src/optim/arena.ts';
+import { WasmArena } from '../../src/optim/simd/arena.ts';
 import { Updater } from '../../src/optim/updater.ts';
 
 /** Two weights, chasing a moving target. test/fixtures/optim/pytorch.py poses the same problem. */
@@ -37,7 +37,7 @@ export async function train(optimizer, { cuts = [] as number[], steps = 100, mea
   const sumAcross = rendezvous(cuts.length + 1);
   const executors = bounds.slice(1).map(async (to, rank) => {
     const from = bounds[rank];
-    const arena = new Arena(1024);
+    const arena = new WasmArena(1024);
     const [values, ...gradients] = [0, 1, 2].map(() => arena.floats(47));
     values.set(initialWeights());
     const segments = WEIGHTS.map(({ name, shape, start, end }, weight) => {

@@ -1,12 +1,13 @@
 import { describe, expect, test, vi } from 'vitest';
-import { Arena } from '../../src/optim/arena.ts';
 import { Adadelta, Adagrad, Adam, Adamax, AdamW, Ftrl, LAMB, LARS, RMSprop, SGD } from '../../src/optim/optimizers.ts';
 import { stateSlots, Updater, updaterFloats } from '../../src/optim/updater.ts';
+import { arenas } from './arenas.ts';
 import { largestGap, rendezvous } from './problem.ts';
 
+describe.each(arenas)('on %s', (_, newArena) => {
 /** An updater of one weight. */
 function holding(optimizer, shape, { segment = {}, length = shape[0] * (shape[1] ?? 1), start = 0, ...clipping } = {}) {
-  const arena = new Arena(2 * length + updaterFloats(optimizer.spec, [{ length, shape, ...segment }]));
+  const arena = newArena(2 * length + updaterFloats(optimizer.spec, [{ length, shape, ...segment }]));
   const values = arena.floats(length);
   const gradient = arena.floats(length);
   values.set(values.map((_, index) => Math.cos(start + index)));
@@ -47,7 +48,7 @@ describe('a table given as ids and rows', () => {
     ['LARS', new LARS(), {}],
     ['LAMB', new LAMB(), {}],
   ])('ends with the same bits as a dense gradient under %s', async (_, optimizer, clipping) => {
-    for (const width of [1, 21]) {
+    for (const width of [1, 21, 700]) {
       const dense = holding(optimizer, [50, width], clipping);
       const table = holding(optimizer, [50, width], { ...TABLE, ...clipping });
       for (let step = 0; step < 20; step++) {
@@ -132,7 +133,7 @@ describe('a table given as ids and rows', () => {
 test('the norm counts a weight that every executor holds once, and a sliced one across them', async () => {
   const sumAcross = vi.fn(rendezvous(2));
   const norms = [3, 4].map((own) => {
-    const arena = new Arena(64);
+    const arena = newArena(64);
     const segments = [own, 20].map((value, weight) => ({
       name: `w${weight}`,
       weight,
@@ -214,3 +215,4 @@ test.each([Adadelta, Adagrad, Adam, Adamax, AdamW, Ftrl, LAMB, LARS, RMSprop, SG
     expect(values.every((value) => value < 0 && value > -1)).toBe(true);
   },
 );
+});

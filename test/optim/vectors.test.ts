@@ -1,12 +1,13 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Arena, MAX_ARENA_FLOATS } from '../../src/optim/arena.ts';
+import { WasmArena, MAX_ARENA_FLOATS } from '../../src/optim/simd/arena.ts';
 import { vectorKernels } from '../../src/optim/vectors.ts';
+import { arenas } from './arenas.ts';
 
 const { fround } = Math;
 
 test('arrays are zeroed, aligned, and outlive later ones', () => {
-  const arena = new Arena(1_000_003);
+  const arena = new WasmArena(1_000_003);
   const first = arena.floats(3).fill(7);
   const second = arena.floats(1_000_000);
   expect([first.byteOffset % 64, second.byteOffset % 64]).toEqual([0, 0]);
@@ -16,18 +17,18 @@ test('arrays are zeroed, aligned, and outlive later ones', () => {
 });
 
 test('more than 32-bit memory holds is refused', () => {
-  expect(() => new Arena(2 ** 31)).toThrow(/need 8.00 GiB .* holds 4.00 GiB.* smaller model/);
+  expect(() => new WasmArena(2 ** 31)).toThrow(/need 8.00 GiB .* holds 4.00 GiB.* smaller model/);
 });
 
 test('kernels reach the far end of the largest arena', () => {
-  const arena = new Arena(MAX_ARENA_FLOATS);
+  const arena = new WasmArena(MAX_ARENA_FLOATS);
   const last = arena.floats(MAX_ARENA_FLOATS).subarray(-37).fill(2);
   vectorKernels(arena).scale(last, 3);
   expect([...last]).toEqual(Array(37).fill(6));
 });
 
-test('kernels match float32 arithmetic at any length and offset, and write nothing outside', () => {
-  const arena = new Arena(1024);
+test.each(arenas)('on %s, kernels match float32 at any length and offset, and write nothing outside', (_, newArena) => {
+  const arena = newArena(1024);
   const kernels = vectorKernels(arena);
   const arrays = [0, 1, 2].map(() => arena.floats(80));
   const cases = [
@@ -51,13 +52,13 @@ test('kernels match float32 arithmetic at any length and offset, and write nothi
 });
 
 test('an array of another length or from other memory is refused', () => {
-  const arena = new Arena(64);
+  const arena = new WasmArena(64);
   expect(() => vectorKernels(arena).multiply(arena.floats(2), arena.floats(3))).toThrow(/one length, not 2, 3/);
   expect(() => vectorKernels(arena).scale(new Float32Array(2), 1)).toThrow(/outside its arena/);
 });
 
-test('every bfloat16 survives a round trip, and what lies between two goes to the nearer, or the even one', () => {
-  const arena = new Arena(2 ** 18);
+test.each(arenas)('on %s, every bfloat16 survives a round trip, and the rest round to nearest even', (_, newArena) => {
+  const arena = newArena(2 ** 18);
   const kernels = vectorKernels(arena);
   const floats = arena.floats(65_536);
   const bits = new Uint32Array(floats.buffer, floats.byteOffset, floats.length);

@@ -1,5 +1,5 @@
-import type { Arena } from '../arena.ts';
-import { instantiate, type Routine, whileRemaining } from './module.ts';
+
+import { type WasmMemory, instantiate, type Routine, whileRemaining } from './module.ts';
 
 const HALVES = '(i32.add (local.get $halves) (i32.shl (local.get $done) (i32.const 1)))';
 const FLOATS = '(i32.add (local.get $floats) (i32.shl (local.get $done) (i32.const 2)))';
@@ -17,7 +17,7 @@ const rounded = (load: string): string => `
     (i32.const 16))`;
 
 /** A routine `(count, halves, floats)` that rounds the floats into the halves. */
-export function narrowingRoutine(arena: Arena): Routine {
+export function narrowingRoutine(arena: WasmMemory): Routine {
   const eight = `${HALVES} ${rounded(`(v128.load ${FLOATS})`)} ${rounded(`(v128.load offset=16 ${FLOATS})`)}
     (i16x8.narrow_i32x4_u) (v128.store)`;
   const one = `${HALVES} ${rounded(`(v128.load32_zero ${FLOATS})`)} (i32x4.extract_lane 0) (i32.store16)`;
@@ -31,7 +31,7 @@ export function narrowingRoutine(arena: Arena): Routine {
 }
 
 /** A routine `(count, halves, floats)` that widens the halves into the floats. */
-export function wideningRoutine(arena: Arena): Routine {
+export function wideningRoutine(arena: WasmMemory): Routine {
   const four = `(v128.store ${FLOATS} (i32x4.shl (v128.load16x4_u ${HALVES}) (i32.const 16)))`;
   const one = `(i32.store ${FLOATS} (i32.shl (i32.load16_u ${HALVES}) (i32.const 16)))`;
   return instantiate(arena, `(func $run ${SIGNATURE} ${whileRemaining(4, four)} ${whileRemaining(1, one)})`);

@@ -2,22 +2,9 @@
  * Turns expressions into one fused loop over arrays. The last few values run through the same vector instructions as
  * the rest, so a result never depends on an array's length, its alignment, or where a slice of it was cut.
  */
-import type { Arena } from '../arena.ts';
-import type { Expr, Operator } from './expression.ts';
-import { instantiate, repeat, whileRemaining } from './module.ts';
-
-/** What a loop does at each index. Every expression sees the values from before any of the stores. */
-export interface Body<Context> {
-  /** New values, by the index of their array. */
-  readonly stores: ReadonlyMap<number, Expr<Context>>;
-  /** The squares of each of these are added, in float64, to the same place in `arena.totals`. */
-  readonly squares?: readonly Expr<Context>[];
-  /** A cheaper way to the same result, for stretches in which one array is all zeros. */
-  readonly shortcut?: { readonly zeroArray: number; readonly body: Body<Context> };
-}
-
-/** Takes the context of the scalars, then the counts and addresses that its `$run` function declares. */
-export type Kernel<Context> = (context: Context, values: readonly number[]) => void;
+import type { Body, Kernel } from '../arena.ts';
+import type { Expr, Operator } from '../expression.ts';
+import { type WasmMemory, instantiate, repeat, whileRemaining } from './module.ts';
 
 const VECTORS_A_TURN = 4;
 const UPPER_PAIR = 'i8x16.shuffle 8 9 10 11 12 13 14 15 8 9 10 11 12 13 14 15';
@@ -46,12 +33,12 @@ function instruction(operator: Operator, operands: string[]): string {
 
 /** Writes the loops of one kernel, which share a table of scalars. */
 export class LoopWriter<Context> {
-  readonly #arena: Arena;
+  readonly #arena: WasmMemory;
   readonly #scalars: (number | ((context: Context) => number))[] = [];
   #scalarsInLoop = new Set<number>();
   #temporaries = 0;
 
-  constructor(arena: Arena) {
+  constructor(arena: WasmMemory) {
     this.#arena = arena;
   }
 
@@ -161,7 +148,7 @@ export class LoopWriter<Context> {
 }
 
 /** A kernel `(count, ...addresses)` that runs `body` along whole arrays. */
-export function denseKernel<Context>(arena: Arena, arrays: number, body: Body<Context>): Kernel<Context> {
+export function denseKernel<Context>(arena: WasmMemory, arrays: number, body: Body<Context>): Kernel<Context> {
   const writer = new LoopWriter<Context>(arena);
   return writer.link(writer.loop('$run', arrays, body));
 }

@@ -1,5 +1,12 @@
 import assemble from 'watr/compile';
-import type { Arena } from '../arena.ts';
+
+
+export interface WasmMemory {
+  readonly memory: WebAssembly.Memory;
+  /** Where a kernel finds the scalars of the call in progress. */
+  readonly scalars: Float32Array;
+  readonly totals: Float64Array;
+}
 
 /** Takes counts and addresses. */
 export type Routine = (...values: number[]) => void;
@@ -8,7 +15,7 @@ export type Routine = (...values: number[]) => void;
 const compiled = new Map<string, WebAssembly.Module>();
 
 /** Assembles functions in WebAssembly text, binds them to the arena's memory, and gives the one named `$run`. */
-export function instantiate(arena: Arena, functions: string): Routine {
+export function instantiate(arena: WasmMemory, functions: string): Routine {
   let module = compiled.get(functions);
   if (!module) {
     module = new WebAssembly.Module(

@@ -2,9 +2,12 @@
  * Kernels over the rows of tables. Each takes `(count, index, width, ...tables, packed)`: rows of `width` floats, the
  * addresses of tables of one shape, and the address of rows that lie back to back, which is the body's last array.
  */
-import type { Arena } from '../arena.ts';
-import { type Body, type Kernel, LoopWriter } from './loops.ts';
-import { repeat, whileRemaining } from './module.ts';
+import type { Body, Kernel } from '../arena.ts';
+import { LoopWriter } from './loops.ts';
+import { type WasmMemory, repeat, whileRemaining } from './module.ts';
+
+/** Rows come from any memory, and are copied into the arena in pieces that stay in the first-level cache. */
+export const STAGED_FLOATS = 4096;
 
 const ENTRY = '(i32.load (i32.add (local.get $index) (i32.shl (local.get $done) (i32.const 2))))';
 
@@ -21,7 +24,7 @@ function driver(tables: number, statements: string): string {
 }
 
 /** Visits `count` packed rows. `index` gives the table row of each, or -1 to pass over it. */
-export function listedRowsKernel<Context>(arena: Arena, tables: number, body: Body<Context>): Kernel<Context> {
+export function listedRowsKernel<Context>(arena: WasmMemory, tables: number, body: Body<Context>): Kernel<Context> {
   const writer = new LoopWriter<Context>(arena);
   const visit = `(if (i32.ge_s (local.tee $entry ${ENTRY}) (i32.const 0)) (then
     (call $row (local.get $width) ${rowOfEach(tables, '(local.get $entry)')} ${rowOf('$packed', '(local.get $done)')})))`;
@@ -30,7 +33,7 @@ export function listedRowsKernel<Context>(arena: Arena, tables: number, body: Bo
 
 /** Visits all `count` table rows. `index` gives the packed row of each, or -1; each run of those gets `idle`. */
 export function everyRowKernel<Context>(
-  arena: Arena,
+  arena: WasmMemory,
   tables: number,
   body: Body<Context>,
   idle: Body<Context>,

@@ -25,9 +25,17 @@ export function lastError(code: number = koffi.errno()): string {
   return Object.entries(koffi.os.errno).find(([, value]) => value === code)?.[0] ?? `error ${code}`;
 }
 
+const starts = new WeakMap<ArrayBufferLike, number>();
+
 export function addressOf(view: ArrayBufferView): number {
   // Asking for the buffer moves a small array out of V8's heap, where it could not stay in one place.
-  return view.byteLength === 0 ? 0 : Number(koffi.address(view.buffer)) + view.byteOffset;
+  const { buffer } = view;
+  let start = starts.get(buffer);
+  if (start === undefined) {
+    start = Number(koffi.address(buffer));
+    starts.set(buffer, start);
+  }
+  return start + view.byteOffset;
 }
 
 const ENTRY = koffi.proto('void', ['intptr_t']);

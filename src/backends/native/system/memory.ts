@@ -53,9 +53,15 @@ type ArrayKind<View> = { new (buffer: ArrayBuffer, start: number, length: number
 export function alignedArray<View>(Kind: ArrayKind<View>, length: number): View {
   const bytes = length * Kind.BYTES_PER_ELEMENT;
   const isLarge = bytes >= HUGE_PAGE_BYTES;
-  const whole = new Uint8Array(new ArrayBuffer(bytes + 2 * CACHE_LINE_BYTES));
+  const whole = new DataView(new ArrayBuffer(bytes + 2 * CACHE_LINE_BYTES), 0, 0);
   const address = addressOf(whole);
   const firstPage = roundUp(address, PAGE_BYTES);
   if (isLarge) libc.madvise(firstPage, bytes - (bytes % PAGE_BYTES) - PAGE_BYTES, HUGE_PAGES);
   return new Kind(whole.buffer, roundUp(address, CACHE_LINE_BYTES) - address, length);
+}
+
+/** Writes an address or a count as the 64-bit integer at `place`, without making a BigInt. */
+export function setInteger(target: Int32Array, place: number, value: number): void {
+  target[2 * place] = value;
+  target[2 * place + 1] = Math.floor(value / 2 ** 32);
 }

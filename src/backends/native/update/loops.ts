@@ -1,0 +1,150 @@
+/** The loops of the update. Each gets its counts and addresses as scalars, and does the running thread's share. */
+import type { Body } from '../../../optim/arena.ts';
+import { add, array } from '../../../optim/expression.ts';
+import { shareOf } from '../system/threads.ts';
+import { at, Label, type Routine, type Scalar, type Vector, words } from '../vector/language.ts';
+import type { Sweeper } from './sweep.ts';
+
+/** Threads part on a cache line. */
+const LINE_FLOATS = 16;
+const LINE_BITS = 4;
+
+function times(code: Routine, a: Scalar, b: Scalar | number): Scalar {
+  return code.scalar('mul', a, b);
+}
+
+function entryOf(code: Routine, list: Scalar, place: Scalar): Scalar {
+  return code.loadScalar(at(list, 0, times(code, place, 4)), 'int32');
+}
+
+/** Runs `body` with `place` going from `from` up to `to`. */
+function eachPlace(code: Routine, [from, to]: readonly Scalar[], body: (place: Scalar) => void): void {
+  const place = code.assign(from);
+  code.repeat(code.scalar('sub', to, from), () => {
+    body(place);
+    code.advance(place, 1);
+  });
+}
+
+/** Sweeps one row of the tables together with one of the packed rows. */
+function sweepRow<Context>(
+  code: Routine,
+  sweeper: Sweeper<Context>,
+  body: Body<Context>,
+  [width, ...arrays]: readonly Scalar[],
+  row: Scalar,
+  packedRow: Scalar,
+): void {
+  const rowBytes = times(code, width, 4);
+  const packed = code.scalar('add', times(code, code.scalar('sub', packedRow, row), rowBytes), arrays[arrays.length - 1]);
+  sweeper.sweep(body, arrays.with(-1, packed), times(code, row, rowBytes), code.assign(width));
+}
+
+export function denseLoop<Context>(
+  code: Routine,
+  sweeper: Sweeper<Context>,
+  [count, ...arrays]: readonly Scalar[],
+  body: Body<Context>,
+): void {
+  const lines = code.scalar('shiftRight', code.scalar('add', count, LINE_FLOATS - 1), LINE_BITS);
+  const [from, to] = shareOf(code, lines).map((line) => code.scalar('min', times(code, line, LINE_FLOATS), count));
+  sweeper.sweep(body, arrays, times(code, from, 4), code.scalar('sub', to, from));
+}
+
+export function listedRowsLoop<Context>(
+  code: Routine,
+  sweeper: Sweeper<Context>,
+  [count, index, ...rows]: readonly Scalar[],
+  body: Body<Context>,
+): void {
+  eachPlace(code, shareOf(code, count), (place) => sweepRow(code, sweeper, body, rows, entryOf(code, index, place), place));
+}
+
+export function everyRowLoop<Context>(
+  code: Routine,
+  sweeper: Sweeper<Context>,
+  [count, index, ...rows]: readonly Scalar[],
+  body: Body<Context>,
+  idle: Body<Context>,
+): void {
+  const [width, ...arrays] = rows;
+  const [row, end] = shareOf(code, count);
+  const [found, done] = [new Label(), new Label()];
+  const nextRun = code.mark();
+  const firstIdle = code.assign(row);
+  const search = code.mark();
+  code.branch(row, 'notLess', end, found);
+  code.branch(entryOf(code, index, row), 'notLess', 0, found);
+  code.advance(row, 1);
+  code.jump(search);
+  code.mark(found);
+  const idleValues = times(code, code.scalar('sub', row, firstIdle), width);
+  sweeper.sweep(idle, arrays.slice(0, -1), times(code, times(code, firstIdle, width), 4), idleValues);
+  code.branch(row, 'notLess', end, done);
+  sweepRow(code, sweeper, body, rows, row, entryOf(code, index, row));
+  code.advance(row, 1);
+  code.jump(nextRun);
+  code.mark(done);
+}
+
+const ZERO: Body<undefined> = { stores: new Map([[0, 0]]) };
+const ACCUMULATE: Body<undefined> = { stores: new Map([[0, add(array(0), array(1))]]) };
+
+/** Each thread makes the sums of the rows that it will update, so that they are in its cache by then. */
+export function addRowsLoop(code: Routine, sweeper: Sweeper<undefined>, values: readonly Scalar[]): void {
+  const [count, ids, firstRow, rows, rowOfSum, sumOfRow, firstNewSum, sumCount, width, sums, added] = values;
+  const [from, to] = shareOf(code, rows);
+  const owned = code.scalar('sub', to, from);
+  const ifOwn = (row: Scalar, body: () => void): void => code.unless(code.scalar('sub', row, from), 'notBelow', owned, body);
+  eachPlace(code, [firstNewSum, sumCount], (sum) =>
+    ifOwn(entryOf(code, rowOfSum, sum), () =>
+      sweeper.sweep(ZERO, [sums], times(code, times(code, sum, width), 4), code.assign(width)),
+    ),
+  );
+  eachPlace(code, [code.assign(0), count], (place) => {
+    const row = code.scalar('sub', entryOf(code, ids, place), firstRow);
+    ifOwn(row, () => sweepRow(code, sweeper, ACCUMULATE, [width, sums, added], entryOf(code, sumOfRow, row), place));
+  });
+}
+
+/** Runs `body` on the thread's share of `count` values, a vector at a time and then singly, moving two pointers on. */
+function convert(
+  code: Routine,
+  [count, ...pointers]: readonly Scalar[],
+  bytesEach: readonly number[],
+  body: (lanes: number) => void,
+): void {
+  const [from, to] = shareOf(code, count);
+  const left = code.scalar('sub', to, from);
+  for (const [index, pointer] of pointers.entries()) code.advance(pointer, times(code, from, bytesEach[index]));
+  for (const lanes of [code.lanes, 1]) {
+    code.whileAtLeast(left, lanes, () => {
+      body(lanes);
+      for (const [index, pointer] of pointers.entries()) code.advance(pointer, lanes * bytesEach[index]);
+    });
+  }
+}
+
+/** The bfloat16 in the low half of each lane. A NaN is first made the standard one, which rounding cannot carry away. */
+function roundToBfloat16(code: Routine, x: Vector): Vector {
+  const bits = code.apply('select', code.apply('equal', x, x), x, words(0x7fc00000));
+  const odd = code.apply('and', code.counted('shiftRight', bits, 16), words(1));
+  return code.counted('shiftRight', code.apply('addInt', code.apply('addInt', bits, words(0x7fff)), odd), 16);
+}
+
+/** `(pairs, halves, floats)` */
+export function narrowingLoop(code: Routine, values: readonly Scalar[]): void {
+  const [, halves, floats] = values;
+  convert(code, values, [4, 8], (lanes) => {
+    const [low, high] = [0, 4].map((offset) => roundToBfloat16(code, code.gather(at(floats, offset), 8, lanes)));
+    code.store(at(halves), code.apply('or', low, code.counted('shiftLeft', high, 16)), lanes);
+  });
+}
+
+/** `(count, halves, floats)`. It reads one half more than it converts. */
+export function wideningLoop(code: Routine, values: readonly Scalar[]): void {
+  const [, halves, floats] = values;
+  convert(code, values, [2, 4], (lanes) =>
+    code.store(at(floats), code.counted('shiftLeft', code.gather(at(halves), 2, lanes), 16), lanes),
+  );
+}
