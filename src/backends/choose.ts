@@ -37,7 +37,8 @@ const onnx = (reason?: string): Backend => portable({ name: 'onnx', reason }, ()
 /** The native back end, or why there is none. */
 async function native(program: CompiledProgram): Promise<Backend | string> {
   const { platform, arch } = process;
-  if (platform !== 'linux' || arch !== 'x64') return `native code needs Linux on x64, and this is ${platform} on ${arch}`;
+  if (platform !== 'linux' || arch !== 'x64')
+    return `native code needs Linux on x64, and this is ${platform} on ${arch}`;
   try {
     return (await import('./native/backend.ts')).nativeBackendFor(program);
   } catch (error) {

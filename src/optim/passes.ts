@@ -3,9 +3,9 @@
  * sources. The passes for norms write nothing, so a step that is abandoned during their exchange has no effect.
  */
 import type { Arena, Body } from './arena.ts';
+import { abs, add, array, clamp, type Expr, less, mul, type Step, scalar, zeroWhere } from './expression.ts';
 import { needsOf, updateOf } from './recipes.ts';
 import type { RowGradient } from './row-gradient.ts';
-import { abs, add, array, clamp, type Expr, less, mul, type Step, scalar, zeroWhere } from './expression.ts';
 import type { OptimizerSpec } from './spec.ts';
 
 export type PassName = 'gradientNorm' | 'recipeNorms' | 'update' | 'flush';

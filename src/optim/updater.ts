@@ -3,11 +3,11 @@
  * It knows nothing of sockets; what it needs from other executors is a few sums, through `sumAcross`.
  */
 import type { Arena } from './arena.ts';
+import type { Step } from './expression.ts';
 import { settingsOf } from './groups.ts';
 import { type Clipping, FLUSH_EVERY, type Pass, PassBuilder, type PassName } from './passes.ts';
 import { needsOf } from './recipes.ts';
 import { RowGradient } from './row-gradient.ts';
-import type { Step } from './expression.ts';
 import type { OptimizerSpec } from './spec.ts';
 
 /** A weight, or this executor's part of one. Every executor lists the same segments in the same order. */

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { WasmArena, MAX_ARENA_FLOATS } from '../../src/optim/simd/arena.ts';
+import { MAX_ARENA_FLOATS, WasmArena } from '../../src/optim/simd/arena.ts';
 import { vectorKernels } from '../../src/optim/vectors.ts';
 import { arenas } from './arenas.ts';
 

@@ -1,5 +1,4 @@
-
-import { type WasmMemory, instantiate, type Routine, whileRemaining } from './module.ts';
+import { instantiate, type Routine, type WasmMemory, whileRemaining } from './module.ts';
 
 const HALVES = '(i32.add (local.get $halves) (i32.shl (local.get $done) (i32.const 1)))';
 const FLOATS = '(i32.add (local.get $floats) (i32.shl (local.get $done) (i32.const 2)))';

@@ -4,7 +4,7 @@
  */
 import type { Body, Kernel } from '../arena.ts';
 import type { Expr, Operator } from '../expression.ts';
-import { type WasmMemory, instantiate, repeat, whileRemaining } from './module.ts';
+import { instantiate, repeat, type WasmMemory, whileRemaining } from './module.ts';
 
 const VECTORS_A_TURN = 4;
 const UPPER_PAIR = 'i8x16.shuffle 8 9 10 11 12 13 14 15 8 9 10 11 12 13 14 15';

@@ -1,6 +1,5 @@
 import assemble from 'watr/compile';
 
-
 export interface WasmMemory {
   readonly memory: WebAssembly.Memory;
   /** Where a kernel finds the scalars of the call in progress. */

@@ -4,7 +4,7 @@
  */
 import type { Body, Kernel } from '../arena.ts';
 import { LoopWriter } from './loops.ts';
-import { type WasmMemory, repeat, whileRemaining } from './module.ts';
+import { repeat, type WasmMemory, whileRemaining } from './module.ts';
 
 /** Rows come from any memory, and are copied into the arena in pieces that stay in the first-level cache. */
 export const STAGED_FLOATS = 4096;

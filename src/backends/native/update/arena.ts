@@ -124,7 +124,8 @@ export class NativeArena implements Arena {
       if (isShared) threads.run(entry);
       else threads.runAlone(entry);
       const filled = isShared ? partials.length : sums.length * doubles;
-      for (let place = 0; place < filled; place++) this.totals[Math.floor(place / doubles) % sums.length] += partials[place];
+      for (let place = 0; place < filled; place++)
+        this.totals[Math.floor(place / doubles) % sums.length] += partials[place];
     };
   }
 }

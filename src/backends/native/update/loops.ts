@@ -36,7 +36,11 @@ function sweepRow<Context>(
   packedRow: Scalar,
 ): void {
   const rowBytes = times(code, width, 4);
-  const packed = code.scalar('add', times(code, code.scalar('sub', packedRow, row), rowBytes), arrays[arrays.length - 1]);
+  const packed = code.scalar(
+    'add',
+    times(code, code.scalar('sub', packedRow, row), rowBytes),
+    arrays[arrays.length - 1],
+  );
   sweeper.sweep(body, arrays.with(-1, packed), times(code, row, rowBytes), code.assign(width));
 }
 
@@ -57,7 +61,9 @@ export function listedRowsLoop<Context>(
   [count, index, ...rows]: readonly Scalar[],
   body: Body<Context>,
 ): void {
-  eachPlace(code, shareOf(code, count), (place) => sweepRow(code, sweeper, body, rows, entryOf(code, index, place), place));
+  eachPlace(code, shareOf(code, count), (place) =>
+    sweepRow(code, sweeper, body, rows, entryOf(code, index, place), place),
+  );
 }
 
 export function everyRowLoop<Context>(
@@ -95,7 +101,8 @@ export function addRowsLoop(code: Routine, sweeper: Sweeper<undefined>, values: 
   const [count, ids, firstRow, rows, rowOfSum, sumOfRow, firstNewSum, sumCount, width, sums, added] = values;
   const [from, to] = shareOf(code, rows);
   const owned = code.scalar('sub', to, from);
-  const ifOwn = (row: Scalar, body: () => void): void => code.unless(code.scalar('sub', row, from), 'notBelow', owned, body);
+  const ifOwn = (row: Scalar, body: () => void): void =>
+    code.unless(code.scalar('sub', row, from), 'notBelow', owned, body);
   eachPlace(code, [firstNewSum, sumCount], (sum) =>
     ifOwn(entryOf(code, rowOfSum, sum), () =>
       sweeper.sweep(ZERO, [sums], times(code, times(code, sum, width), 4), code.assign(width)),

@@ -1,7 +1,16 @@
 /** Renders the optimizer's expressions as a loop in the vector language. */
 import type { Body } from '../../../optim/arena.ts';
 import type { Expr, Operator } from '../../../optim/expression.ts';
-import { type Address, at, Label, type Routine, type Scalar, type Source, type Vector, words } from '../vector/language.ts';
+import {
+  type Address,
+  at,
+  Label,
+  type Routine,
+  type Scalar,
+  type Source,
+  type Vector,
+  words,
+} from '../vector/language.ts';
 
 const VECTORS_A_TURN = 2;
 
@@ -91,7 +100,8 @@ export class Sweeper<Context> {
     for (const [index, expr] of squares.entries()) {
       const value = lanes < code.lanes ? code.apply('and', read(expr), code.firstLanes(lanes)) : read(expr);
       const [low, high] = (['widenLow', 'widenHigh'] as const).map((half) => code.apply(half, value));
-      for (const wide of [low, high]) code.applyTo(this.sums[index], 'multiplyAddDoubles', wide, wide, this.sums[index]);
+      for (const wide of [low, high])
+        code.applyTo(this.sums[index], 'multiplyAddDoubles', wide, wide, this.sums[index]);
     }
     const results = [...stores].map(([index, expr]) => [arrays[index], read(expr)] as const);
     for (const [to, value] of results) code.store(to, value, lanes);
