@@ -3,6 +3,8 @@
  * node's values already say is not repeated in an attribute. Axes count from 0, and lists of them ascend.
  */
 
+import type { Node, Value } from './plan.ts';
+
 /** On float32. `Abs` and `Neg` take int32 too. `Round` takes ties to even, and `Step` is 1 above zero and else 0. */
 export const UNARY = [
   ...(['Abs', 'Neg', 'Sign', 'Step', 'Ceil', 'Floor', 'Round', 'Sqrt', 'Reciprocal', 'Exp', 'Log', 'Erf'] as const),
@@ -54,6 +56,22 @@ export type Window = {
 /** The place `fixed + perRow * rows` along an axis. */
 export type Place = { readonly fixed: number; readonly perRow: number };
 
+/**
+ * One step of a `Scan`. Its nodes read only `states`, `slices`, `captured`, literals and each other, and `nextStates`
+ * and `stacked` may be any of those. It holds no `Scan`, and shares no value but literals with the plan around it.
+ */
+export interface Body {
+  readonly states: readonly Value[];
+  /** This step's part of each sequence. */
+  readonly slices: readonly Value[];
+  /** Values from outside, the same at every step. */
+  readonly captured: readonly Value[];
+  readonly nodes: readonly Node[];
+  readonly nextStates: readonly Value[];
+  /** This step's part of each stack. */
+  readonly stacked: readonly Value[];
+}
+
 type None = Readonly<Record<never, never>>;
 
 export interface AttributesByOp
@@ -97,6 +115,13 @@ export interface AttributesByOp
   MatMul: None;
   /** Without spaces or an ellipsis, and with its `->`. */
   Einsum: { readonly equation: string };
+
+  /**
+   * A loop from [...initial states, ...sequences, ...captured values] to [...final states, ...stacks]. Sequences and
+   * stacks are [steps, ...shape of the body's value], and there is at least one of either. Step t reads place t of each
+   * sequence and writes place t of each stack. With `reverse`, t runs downward.
+   */
+  Scan: { readonly reverse: boolean; readonly body: Body };
 }
 
 export type Op = keyof AttributesByOp;
