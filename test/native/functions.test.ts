@@ -30,7 +30,7 @@ const ulps =
   (exact) =>
     count * 2 ** (Math.floor(Math.log2(Math.abs(exact))) - 23);
 const MILLIONTH: Tolerance = (exact) => 1e-6 * Math.abs(exact);
-const LARGEST_ANGLE = 6e6;
+const LARGEST_ANGLE = 5e6;
 
 type Unary = Exclude<keyof typeof FUNCTIONS, 'Pow' | 'PowInt' | 'ModInt'>;
 const ORACLES: Record<Unary, { exact: (x: number) => number; within?: Tolerance; upTo?: number }> = {

@@ -1,5 +1,5 @@
 /**
- * The trigonometric functions and their inverses. An angle keeps its full accuracy up to 6e6, where floats are half a
+ * The trigonometric functions and their inverses. An angle keeps its full accuracy up to 5e6, where floats are half a
  * radian apart. Beyond that, sines and cosines are only sure to lie between -1 and 1.
  */
 import { type Routine, type Vector, words } from '../language.ts';

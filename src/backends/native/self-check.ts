@@ -1,0 +1,96 @@
+/** A few kernels that must give the same bits in every instruction set, whatever its number of lanes. */
+import { addressOf } from './system/libc.ts';
+import { alignedArray } from './system/memory.ts';
+import { load, type Processor } from './system/processor.ts';
+import { FUNCTIONS } from './vector/functions.ts';
+import { type Address, after, at, Routine, type Source } from './vector/language.ts';
+
+const VALUES = 512;
+/** Whole vectors in every instruction set. */
+const WIDTH = 64;
+/** This leaves part of a vector in every instruction set. */
+const RAGGED_WIDTH = 43;
+const TILE_ROWS = 6;
+
+type Kernel = (code: Routine, input: Address, output: Address) => void;
+
+/** A kernel that stores `count` values, a vector at a time. */
+function storing(
+  count: number,
+  compute: (code: Routine, input: Address, first: number, lanes: number) => Source,
+): Kernel {
+  return (code, input, output) => {
+    for (let first = 0; first < count; first += code.lanes) {
+      const lanes = Math.min(code.lanes, count - first);
+      code.store(after(output, 4 * first), compute(code, input, first, lanes), lanes);
+    }
+  };
+}
+
+const KERNELS: Readonly<Record<string, Kernel>> = {
+  'a matrix product'(code, input, output) {
+    const columns = Array.from({ length: WIDTH / code.lanes }, (_, column) => 4 * code.lanes * column);
+    const sums = Array.from({ length: TILE_ROWS }, () => columns.map(() => code.inRegister(0)));
+    const [left, right] = [code.assign(input.base), code.assign(input.base)];
+    code.repeat(VALUES / WIDTH, () => {
+      const weights = columns.map((offset) => code.load(at(right, offset)));
+      for (const [row, ofRow] of sums.entries()) {
+        const factor = code.broadcast(at(left, 4 * WIDTH * row));
+        for (const [column, sum] of ofRow.entries()) code.applyTo(sum, 'multiplyAdd', factor, weights[column], sum);
+      }
+      code.advance(left, 4);
+      code.advance(right, 4 * WIDTH);
+    });
+    for (const [place, sum] of sums.flat().entries()) code.store(after(output, 4 * code.lanes * place), sum);
+  },
+  'the exponential': storing(WIDTH, (code, input, first) => FUNCTIONS.Exp(code, code.load(after(input, 4 * first)))),
+  comparisons: storing(WIDTH, (code, input, first) => {
+    const [a, b, c] = [0, 1, 2].map((row) => after(input, 4 * (first + row * WIDTH)));
+    const truth = code.apply('xor', code.apply('less', a, b), code.apply('greaterInt', b, c));
+    return code.apply('select', truth, a, code.apply('lessOrEqual', c, a));
+  }),
+  'partial vectors': storing(RAGGED_WIDTH, (code, input, first, lanes) =>
+    code.apply('add', code.load(after(input, 4 * first), Math.min(lanes, RAGGED_WIDTH - 2 - first)), 1),
+  ),
+  'a gather': storing(RAGGED_WIDTH, (code, input, first, lanes) => code.gather(after(input, 28 * first), 28, lanes)),
+  'a transposition': storing(WIDTH, (code, input, first) => {
+    const quads = Array.from({ length: code.lanes / 4 }, (_, quad) => after(input, 20 * (first + 4 * quad)));
+    const [a, b] = [0, 16].map((offset) => code.loadQuads(quads.map((quad) => after(quad, offset))));
+    const [low, high] = [code.apply('zipLow', a, b), code.apply('zipHigh', a, b)];
+    return code.apply('sub', code.apply('zipPairsLow', low, high), code.apply('zipPairsHigh', high, low));
+  }),
+  'a sum across lanes'(code, input, output) {
+    // Sums of whole numbers are exact, so their order does not matter.
+    let sum = code.inRegister(0);
+    for (let first = 0; first < WIDTH; first += code.lanes) {
+      sum = code.apply('add', sum, code.apply('round', code.apply('mul', after(input, 4 * first), 1000)));
+    }
+    const total = code.across((a, b) => code.apply('add', a, b), sum);
+    code.store(output, code.broadcast(code.firstLane(total)), 1);
+  },
+};
+
+/** The input, and then the output of each kernel. */
+function memoryAfterKernels(processor: Processor): Int32Array {
+  const kernels = Object.values(KERNELS);
+  const memory = alignedArray(Float32Array, (1 + kernels.length) * VALUES);
+  for (let place = 0; place < memory.length; place++) memory[place] = 5 * Math.sin(place * place);
+  const code = new Routine(processor.instructionSet);
+  for (const [place, kernel] of kernels.entries()) {
+    kernel(code, at(code.argument), at(code.argument, 4 * VALUES * (1 + place)));
+  }
+  const loaded = load(processor, [code]);
+  try {
+    processor.functionAt(loaded.addressOf(code))(addressOf(memory));
+  } finally {
+    loaded.free();
+  }
+  return new Int32Array(memory.buffer, memory.byteOffset, memory.length);
+}
+
+/** Names the first kernel on which two processors differ, if there is one. */
+export function firstDisagreement(trusted: Processor, doubted: Processor): string | undefined {
+  const [expected, actual] = [trusted, doubted].map(memoryAfterKernels);
+  const place = expected.findIndex((word, at) => word !== actual[at]);
+  return place < 0 ? undefined : ['the input of its kernels', ...Object.keys(KERNELS)][Math.floor(place / VALUES)];
+}
