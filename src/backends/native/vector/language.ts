@@ -37,7 +37,13 @@ export type Integer = Scalar | number;
 export const at = (base: Scalar, offset = 0, index?: Scalar): Address => ({ kind: 'address', base, offset, index });
 export const after = (address: Address, bytes: number): Address => ({ ...address, offset: address.offset + bytes });
 export const words = (...list: number[]): Constant => ({ kind: 'constant', words: list.map((word) => word | 0) });
-export const bitsOf = (float: number): number => new Int32Array(Float32Array.of(float).buffer)[0];
+
+const scratch = new DataView(new ArrayBuffer(4));
+
+export function bitsOf(float: number): number {
+  scratch.setFloat32(0, float);
+  return scratch.getInt32(0);
+}
 
 /** Operations whose result depends on their operands alone. All but the last group work lane by lane. */
 export type VectorOp =
@@ -109,6 +115,7 @@ const operandOf = (source: Source): Operand => (typeof source === 'number' ? wor
 
 /** A function of one pointer, built by appending to it. A register that a loop changes must be set before the loop. */
 export class Routine {
+  readonly kind = 'routine';
   readonly lanes: number;
   readonly registers: number;
   readonly argument = new Scalar();
@@ -159,8 +166,11 @@ export class Routine {
     return this.#give({ is: 'broadcast', out: new Vector(), from });
   }
 
-  /** Like `load`, with `stride` bytes from one value to the next. */
+  /** Like `load`, with `stride` bytes from one value to the next. All must lie within 2 GiB of the first. */
   gather(from: Address, stride: number, lanes = this.lanes): Vector {
+    if (Math.abs(stride) * (lanes - 1) >= 2 ** 31) {
+      throw new RangeError(`Cannot gather ${lanes} values that are ${stride} bytes apart: they span more than 2 GiB.`);
+    }
     return this.#give({ is: 'gather', out: new Vector(), from, stride, lanes });
   }
 

@@ -1,6 +1,6 @@
 /** The renderer for AVX2 with FMA: 16 registers of 8 lanes. */
-import { type Address, after, type Constant, Scalar, Vector, words } from '../vector/language.ts';
-import type { Assembly, Operand } from './machine.ts';
+import { type Address, after, type Constant, Scalar, words } from '../vector/language.ts';
+import { type Assembly, isMemory, type Operand } from './machine.ts';
 import { accumulating, instructionSetOf, withImmediate } from './render.ts';
 
 const LOAD = 'VEX_Vmovups_ymm_ymmm256';
@@ -14,13 +14,13 @@ const byLane = (word: (lane: number) => number): Constant =>
   words(...Array.from({ length: 8 }, (_, lane) => word(lane)));
 const firstLanes = (count: number): Constant => byLane((lane) => (lane < count ? -1 : 0));
 
-function upperHalf(asm: Assembly, value: Operand): Vector {
-  const whole = value instanceof Vector ? value : asm.vector(LOAD, value);
+function upperHalf(asm: Assembly, value: Operand): Operand {
+  const whole = isMemory(value) ? asm.vector(LOAD, value) : value;
   return asm.vector('VEX_Vextractf128_xmmm128_ymm_imm8', whole, 1);
 }
 
 /** In pieces of four, two and one, since a masked store is slow on AMD's processors. */
-function storeLanes(asm: Assembly, to: Address, value: Vector, lanes: number): void {
+function storeLanes(asm: Assembly, to: Address, value: Operand, lanes: number): void {
   if (lanes === 8) asm.emit(STORE, to, value);
   else if (lanes >= 4) {
     asm.emit('VEX_Vmovups_xmmm128_xmm', to, value);
@@ -95,14 +95,11 @@ export const avx2 = instructionSetOf({
     else asm.emit('VEX_Vbroadcastss_ymm_m32', out, from);
   },
   gather(asm, { out, from, stride, lanes }) {
-    const base = new Scalar();
-    asm.emit('Lea_r64_m', base, from);
-    asm.emit(LOAD, out, words(0));
-    const offsets = asm.vector(
-      LOAD,
+    const scattered = asm.scattered(
+      from,
       byLane((lane) => lane * stride),
     );
-    const scattered = { kind: 'scattered', base, lanes: offsets, offset: 0 } as const;
+    asm.emit(LOAD, out, words(0));
     asm.emit('VEX_Vgatherdps_ymm_vm32y_ymm', out, scattered, firstLanes(lanes));
   },
   loadQuads(asm, { out, from: [low, high] }) {

@@ -1,6 +1,6 @@
 /** The renderer for AVX-512 (F, DQ and VL): 32 registers of 16 lanes. The mask k1 never lives past an operation. */
 import { Scalar, words } from '../vector/language.ts';
-import { type Assembly, named } from './machine.ts';
+import { type Assembly, fixed } from './machine.ts';
 import { accumulating, instructionSetOf, type Rendering, withImmediate } from './render.ts';
 
 const LOAD = 'EVEX_Vmovups_zmm_k1z_zmmm512';
@@ -8,7 +8,7 @@ const STORE = 'EVEX_Vmovups_zmmm512_k1z_zmm';
 const COMPARE = 'EVEX_Vcmpps_kr_k1_zmm_zmmm512b32_imm8_sae';
 const ROUND = 'EVEX_Vrndscaleps_zmm_k1z_zmmm512b32_imm8_sae';
 const WIDEN = 'EVEX_Vcvtps2pd_zmm_k1z_ymmm256b32_sae';
-const MASK = named('K1');
+const MASK = fixed(1);
 
 const binary = (mnemonic: string, ending = 'b32'): string => `EVEX_${mnemonic}_zmm_k1z_zmm_zmmm512${ending}`;
 
@@ -84,17 +84,10 @@ export const avx512 = instructionSetOf({
     asm.emit(from instanceof Scalar ? 'EVEX_Vpbroadcastd_zmm_k1z_r32' : 'EVEX_Vbroadcastss_zmm_k1z_xmmm32', out, from);
   },
   gather(asm, { out, from, stride, lanes }) {
-    const base = new Scalar();
-    asm.emit('Lea_r64_m', base, from);
+    const scattered = asm.scattered(from, words(...Array.from({ length: 16 }, (_, lane) => lane * stride)));
     asm.emit(LOAD, out, words(0));
-    const offsets = asm.vector(LOAD, words(...Array.from({ length: 16 }, (_, lane) => lane * stride)));
     maskFirstLanes(asm, lanes);
-    asm.prefixed('merging', 'EVEX_Vgatherdps_zmm_k1_vm32z', out, {
-      kind: 'scattered',
-      base,
-      lanes: offsets,
-      offset: 0,
-    });
+    asm.prefixed('merging', 'EVEX_Vgatherdps_zmm_k1_vm32z', out, scattered);
   },
   loadQuads(asm, { out, from: [first, ...others] }) {
     asm.emit('EVEX_Vmovups_xmm_k1z_xmmm128', out, first);

@@ -1,184 +1,176 @@
-/** Lays out allocated routines and their constants as bytes, and reads them back as text. */
-import iced from 'iced-x86';
-import { type Constant, Label, type MachineCode, Routine } from '../vector/language.ts';
-import {
-  formOf,
-  isMemory,
-  isRegister,
-  kindOf,
-  type MachineInstruction,
-  type Memory,
-  type Named,
-  named,
-  type Operand,
-  type Register,
-} from './machine.ts';
-import type { Allocation } from './registers.ts';
+/**
+ * Lays out constants and allocated routines as bytes, after chapter 2 of volume 2 of Intel's manual. iced-x86 has an
+ * encoder too, but handing it one instruction takes a dozen calls into WebAssembly, which delayed a fit's first step.
+ */
+import type { MachineCode, Routine } from '../vector/language.ts';
+import type { Form } from './forms.ts';
+import type { ConstantPool, MachineInstruction, MachineOperand, Memory, Register } from './machine.ts';
 
-const { Code, OpKind, Register: Registers } = iced;
-type RegisterName = keyof typeof Registers;
+const ROUTINE_ALIGNMENT = 64;
+const LONGEST_INSTRUCTION = 15;
+const [TRAP, LOCK, REX, ESCAPE, VEX2, VEX3, EVEX] = [0xcc, 0xf0, 0x40, 0x0f, 0xc5, 0xc4, 0x62];
+const LEGACY_PREFIXES = [0, 0x66, 0xf3, 0xf2];
+/** The modes of the ModRM byte. */
+const [NO_DISPLACEMENT, BYTE_DISPLACEMENT, WORD_DISPLACEMENT, DIRECT] = [0x00, 0x40, 0x80, 0xc0];
+/** In the field `rm`, the numbers of rsp and rbp stand for these. As an index, that of rsp stands for none. */
+const [SIB_FOLLOWS, RIP_RELATIVE, NO_INDEX] = [4, 5, 4];
 
-const CALLEE_SAVED = ['RBX', 'RBP', 'R12', 'R13', 'R14', 'R15'].map(named);
-const STACK = named('RSP');
-const COPY = /^(Mov_r64_rm64|VEX_Vmovups_ymm_ymmm256|EVEX_Vmovups_zmm_k1z_zmmm512)$/;
-const PAGE_BYTES = 4096;
+const numberOf = (operand: MachineOperand): number => (operand as Register).number;
 
-function withFrame({ instructions, frameBytes }: Allocation): MachineInstruction[] {
-  // The frame grows a page at a time, so that it cannot step over the guard page of a thread's stack.
-  const pages = Array.from({ length: Math.ceil(frameBytes / PAGE_BYTES) }, (_, page) => [
-    { code: 'Sub_rm64_imm32', operands: [STACK, Math.min(PAGE_BYTES, frameBytes - page * PAGE_BYTES)] },
-    { code: 'Mov_rm64_r64', operands: [{ kind: 'slot', offset: 0 } as const, named('RAX')] },
-  ]);
-  return [
-    ...CALLEE_SAVED.map((register) => ({ code: 'Push_r64', operands: [register] })),
-    ...pages.flat(),
-    ...instructions,
-    ...(frameBytes > 0 ? [{ code: 'Add_rm64_imm32', operands: [STACK, frameBytes] }] : []),
-    ...CALLEE_SAVED.toReversed().map((register) => ({ code: 'Pop_r64', operands: [register] })),
-    { code: 'VEX_Vzeroupper', operands: [] },
-    { code: 'Retnq', operands: [] },
-  ];
-}
-
-/** The first register of the kind that a part of an instruction's name asks for. */
-function firstRegister(part: string): number {
-  if (part[1] === 'm' && part[2] === 'm') return Registers[`${part.slice(0, 3).toUpperCase()}0` as RegisterName];
-  return part.endsWith('32') ? Registers.EAX : Registers.RAX;
-}
-
-function immediateKind(code: string, part: string): iced.OpKind {
-  if (part === 'imm8') return OpKind.Immediate8;
-  if (part === 'imm64') return OpKind.Immediate64;
-  return code.includes('64') ? OpKind.Immediate32to64 : OpKind.Immediate32;
-}
-
-class Encoder {
-  readonly places = new Map<Label | Routine, number>();
-  readonly #encoder = new iced.Encoder(64);
-  readonly #instruction = new iced.Instruction();
-  readonly #constants: ReadonlyMap<string, number>;
+export class Encoder {
+  #bytes = new Uint8Array(2 ** 12);
+  #size = 0;
+  /** Those of labels and routines. */
+  readonly #places = new Map<MachineOperand, number>();
+  readonly #extents = new Map<Routine, [start: number, end: number]>();
   /** Each ends with a 32-bit distance to its target. */
-  readonly #branches: { end: number; target: Label | Routine }[] = [];
-  #numbers: Allocation['numbers'] = new Map();
-  size: number;
+  readonly #branches: { end: number; target: MachineOperand }[] = [];
+  /** The places of displacements that lead into the constants, which will stand in front of these bytes. */
+  readonly #constantUses: number[] = [];
 
-  constructor(constants: ReadonlyMap<string, number>, start: number) {
-    this.#constants = constants;
-    this.size = start;
+  routine(routine: Routine, instructions: readonly MachineInstruction[]): void {
+    this.#reserve(ROUTINE_ALIGNMENT + instructions.length * LONGEST_INSTRUCTION);
+    while (this.#size % ROUTINE_ALIGNMENT > 0) this.#byte(TRAP);
+    const start = this.#size;
+    for (let place = 0; place < instructions.length; place++) {
+      const { form, operands, prefix } = instructions[place];
+      if (!form) this.#places.set(operands[0], this.#size);
+      else if (!form.isCopy || numberOf(operands[0]) !== numberOf(operands[1])) this.#encode(form, operands, prefix);
+    }
+    this.#places.set(routine, start);
+    this.#extents.set(routine, [start, this.#size]);
   }
 
-  routine(routine: Routine, allocation: Allocation): void {
-    for (; this.size % 64 > 0; this.size++) this.#encoder.writeU8(0xcc);
-    this.places.set(routine, this.size);
-    this.#numbers = allocation.numbers;
-    for (const instruction of withFrame(allocation)) this.#encode(instruction);
+  finish({ words }: ConstantPool): MachineCode {
+    const origin = Math.ceil((4 * words.length) / ROUTINE_ALIGNMENT) * ROUTINE_ALIGNMENT;
+    const bytes = new Uint8Array(origin + this.#size);
+    new Int32Array(bytes.buffer, 0, words.length).set(words);
+    bytes.set(this.#bytes.subarray(0, this.#size), origin);
+    const code = new DataView(bytes.buffer, origin);
+    for (const place of this.#constantUses) code.setInt32(place, code.getInt32(place, true) - origin, true);
+    for (const { end, target } of this.#branches) {
+      const place = this.#places.get(target);
+      if (place === undefined) throw new Error('A routine jumps to a label that it never marks.');
+      code.setInt32(end - 4, place - end, true);
+    }
+    for (const [routine, [start, end]] of this.#extents) this.#extents.set(routine, [origin + start, origin + end]);
+    return { bytes, extents: this.#extents };
   }
 
-  finish(constants: Int32Array): Uint8Array {
-    const bytes = new Uint8Array(this.size);
-    bytes.set(new Uint8Array(constants.buffer));
-    bytes.set(this.#encoder.takeBuffer(), constants.byteLength);
-    const view = new DataView(bytes.buffer);
-    for (const { end, target } of this.#branches)
-      view.setInt32(end - 4, (this.places.get(target) as number) - end, true);
-    this.#encoder.free();
-    this.#instruction.free();
-    return bytes;
+  #encode(form: Form, operands: readonly MachineOperand[], prefix: MachineInstruction['prefix']): void {
+    const { fields } = form;
+    let reg = form.extension;
+    let vvvv = 0;
+    let inOpcode = 0;
+    let rm: Register | Memory | undefined;
+    for (let place = 0; place < fields.length; place++) {
+      const field = fields[place];
+      if (field === 'reg') reg = numberOf(operands[place]);
+      else if (field === 'rm') rm = operands[place] as Register | Memory;
+      else if (field === 'vvvv') vvvv = numberOf(operands[place]);
+      else if (field === 'opcode') inOpcode = numberOf(operands[place]);
+    }
+    // The bits X and B hold what the numbers of `rm` have beyond three bits. A gather's index has a fifth, in V'.
+    let xb = inOpcode >> 3;
+    if (rm?.kind === 'register') xb = rm.number >> 3;
+    else if (rm?.base) {
+      const index = rm.index ? rm.index.number : 0;
+      xb = ((index >> 2) & 2) | (rm.base.number >> 3);
+      vvvv |= index & 16;
+    }
+    const rxb = ((reg >> 1) & 4) | xb;
+    if (form.encoding === 'evex') this.#evex(form, rxb, reg, vvvv, prefix);
+    else if (form.encoding === 'vex') this.#vex(form, rxb, vvvv);
+    else this.#legacy(form, rxb, prefix);
+    this.#byte(form.opcode | (inOpcode & 7));
+
+    if (rm?.kind === 'register') this.#byte(DIRECT | ((reg & 7) << 3) | (rm.number & 7));
+    else if (rm) this.#address(rm, (reg & 7) << 3, form.displacementUnit);
+    const addressEnd = this.#size;
+    if (fields.length > 0) this.#trailer(fields[fields.length - 1], operands[fields.length - 1]);
+    if (rm?.kind === 'memory' && !rm.base) {
+      // The distance counts from the end of the whole instruction.
+      this.#wordAt(addressEnd - 4, rm.offset - this.#size);
+      this.#constantUses.push(addressEnd - 4);
+    }
   }
 
-  #encode({ code, operands, prefix }: MachineInstruction): void {
-    const [first, second] = operands;
-    if (code === 'label') {
-      this.places.set(first as Label, this.size);
+  #legacy(form: Form, rxb: number, prefix: MachineInstruction['prefix']): void {
+    if (prefix === 'lock') this.#byte(LOCK);
+    if (form.prefix > 0) this.#byte(LEGACY_PREFIXES[form.prefix]);
+    if (form.wide || rxb) this.#byte(REX | (form.wide << 3) | rxb);
+    if (form.map > 0) this.#byte(ESCAPE);
+  }
+
+  // Both vector prefixes store the bits of register numbers inverted.
+  #vex({ map, wide, length, prefix }: Form, rxb: number, vvvv: number): void {
+    const last = ((~vvvv & 15) << 3) | (length << 2) | prefix;
+    if (map === 1 && !wide && (rxb & 3) === 0) {
+      this.#byte(VEX2);
+      this.#byte(((~rxb & 4) << 5) | last);
+    } else {
+      this.#byte(VEX3);
+      this.#byte(((~rxb & 7) << 5) | map);
+      this.#byte((wide << 7) | last);
+    }
+  }
+
+  #evex(form: Form, rxb: number, reg: number, vvvv: number, masking: MachineInstruction['prefix']): void {
+    this.#byte(EVEX);
+    this.#byte(((~rxb & 7) << 5) | (~reg & 16) | form.map);
+    this.#byte((form.wide << 7) | ((~vvvv & 15) << 3) | 4 | form.prefix);
+    this.#byte((masking === 'zeroing' ? 0x80 : 0) | (form.length << 5) | ((~vvvv & 16) >> 1) | (masking ? 1 : 0));
+  }
+
+  #address({ base, index, offset }: Memory, regBits: number, unit: number): void {
+    if (!base) {
+      this.#byte(NO_DISPLACEMENT | regBits | RIP_RELATIVE);
+      this.#word(0);
       return;
     }
-    const isIdle = isRegister(first) && isRegister(second) && this.#numberOf(first) === this.#numberOf(second);
-    if (isIdle && !prefix && COPY.test(code)) return;
-    const instruction = this.#instruction;
-    const { parts } = formOf(code);
-    instruction.code = Code[code as keyof typeof Code];
-    instruction.hasLockPrefix = prefix === 'lock';
-    instruction.opMask = prefix === 'zeroing' || prefix === 'merging' ? Registers.K1 : Registers.None;
-    instruction.zeroingMasking = prefix === 'zeroing';
-    for (let place = 0; place < operands.length; place++) this.#operand(code, parts[place], place, operands[place]);
-    this.size += this.#encoder.encode(instruction, BigInt(this.size));
-    if (first instanceof Label || first instanceof Routine) this.#branches.push({ end: this.size, target: first });
+    const baseBits = base.number & 7;
+    const units = (offset / unit) | 0;
+    let mode = units * unit === offset && units >= -128 && units < 128 ? BYTE_DISPLACEMENT : WORD_DISPLACEMENT;
+    if (offset === 0 && baseBits !== RIP_RELATIVE) mode = NO_DISPLACEMENT;
+    if (index || baseBits === SIB_FOLLOWS) {
+      this.#byte(mode | regBits | SIB_FOLLOWS);
+      this.#byte(((index ? index.number & 7 : NO_INDEX) << 3) | baseBits);
+    } else this.#byte(mode | regBits | baseBits);
+    if (mode === BYTE_DISPLACEMENT) this.#byte(units);
+    else if (mode === WORD_DISPLACEMENT) this.#word(offset);
   }
 
-  #operand(code: string, part: string, place: number, operand: Operand): void {
-    const instruction = this.#instruction;
-    if (typeof operand === 'number') {
-      instruction.setOpKind(place, immediateKind(code, part));
-      instruction.setImmediateI64(place, BigInt(operand));
-    } else if (operand instanceof Label || operand instanceof Routine) {
-      instruction.setOpKind(place, OpKind.NearBranch64);
-      instruction.nearBranch64 = BigInt(this.size);
-    } else if (isMemory(operand)) {
-      instruction.setOpKind(place, OpKind.Memory);
-      this.#memory(operand, part);
-    } else {
-      instruction.setOpKind(place, OpKind.Register);
-      instruction.setOpRegister(
-        place,
-        isRegister(operand)
-          ? firstRegister(part) + this.#numberOf(operand)
-          : Registers[(operand as Named).name as RegisterName],
-      );
+  /** Writes the last operand, if its place is at the instruction's end. */
+  #trailer(field: Form['fields'][number], operand: MachineOperand): void {
+    if (field === 'high') this.#byte(numberOf(operand) << 4);
+    else if (field === 'distance') {
+      this.#word(0);
+      this.#branches.push({ end: this.#size, target: operand });
+    } else if (typeof operand === 'number') {
+      if (!Number.isInteger(operand)) throw new RangeError(`An instruction needs a whole number, and got ${operand}.`);
+      if (field === 'imm8') this.#byte(operand);
+      else this.#word(operand);
+      if (field === 'imm64') this.#word(Math.floor(operand / 2 ** 32));
     }
   }
 
-  #memory(memory: Memory, part: string): void {
-    const instruction = this.#instruction;
-    let [base, index]: number[] = [Registers.RSP, Registers.None];
-    if (memory.kind === 'constant') base = Registers.RIP;
-    else if (memory.kind !== 'slot') base = Registers.RAX + this.#numberOf(memory.base);
-    if (memory.kind === 'address' && memory.index) index = Registers.RAX + this.#numberOf(memory.index);
-    if (memory.kind === 'scattered') index = firstRegister(`${part.at(-1)}mm`) + this.#numberOf(memory.lanes);
-    const offset = memory.kind === 'constant' ? (this.#constants.get(String(memory.words)) as number) : memory.offset;
-    instruction.memoryBase = base;
-    instruction.memoryIndex = index;
-    instruction.memoryDisplacement = BigInt.asUintN(64, BigInt(offset));
-    // The size 1 leaves the choice of the shortest form to the encoder.
-    instruction.memoryDisplSize = memory.kind === 'constant' ? 8 : Number(offset !== 0);
+  #reserve(bytes: number): void {
+    if (this.#size + bytes <= this.#bytes.length) return;
+    const larger = new Uint8Array(2 * (this.#size + bytes));
+    larger.set(this.#bytes);
+    this.#bytes = larger;
   }
 
-  #numberOf(register: Register): number {
-    return this.#numbers.get(register) as number;
+  #byte(value: number): void {
+    this.#bytes[this.#size++] = value;
   }
-}
 
-export function encode(allocations: ReadonlyMap<Routine, Allocation>, lanes: number): MachineCode {
-  const pool: number[] = [];
-  const constants = new Map<string, number>();
-  for (const { instructions } of allocations.values()) {
-    for (const { operands } of instructions) {
-      const constant = operands.find((operand) => kindOf(operand) === 'constant') as Constant | undefined;
-      if (!constant || constants.has(String(constant.words))) continue;
-      constants.set(String(constant.words), 4 * pool.length);
-      for (let lane = 0; lane < lanes; lane++) pool.push(constant.words[lane % constant.words.length]);
-    }
+  #word(value: number): void {
+    this.#wordAt(this.#size, value);
+    this.#size += 4;
   }
-  const encoder = new Encoder(constants, 4 * pool.length);
-  const extents = new Map<Routine, [number, number]>();
-  for (const [routine, allocation] of allocations) {
-    encoder.routine(routine, allocation);
-    extents.set(routine, [encoder.places.get(routine) as number, encoder.size]);
-  }
-  return { bytes: encoder.finish(Int32Array.from(pool)), extents };
-}
 
-export function disassemble({ bytes, extents }: MachineCode, routine: Routine): string[] {
-  const [start, end] = extents.get(routine) as readonly [number, number];
-  const decoder = new iced.Decoder(64, bytes.subarray(start, end), iced.DecoderOptions.None);
-  const formatter = new iced.Formatter(iced.FormatterSyntax.Intel);
-  const instruction = new iced.Instruction();
-  const lines: string[] = [];
-  decoder.ip = BigInt(start);
-  formatter.branchLeadingZeros = false;
-  while (decoder.canDecode) {
-    decoder.decodeOut(instruction);
-    lines.push(`${instruction.ip.toString(16).padStart(6, '0')}  ${formatter.format(instruction)}`);
+  #wordAt(place: number, value: number): void {
+    for (let byte = 0; byte < 4; byte++) this.#bytes[place + byte] = value >> (8 * byte);
   }
-  for (const owned of [decoder, formatter, instruction]) owned.free();
-  return lines;
 }

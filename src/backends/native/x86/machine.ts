@@ -1,113 +1,172 @@
 /** x86 instructions over virtual registers: what a renderer writes, and the allocator and the encoder read. */
-import { type Address, type Constant, type Label, type Routine, Scalar, Vector } from '../vector/language.ts';
+import { type Address, type Constant, type Label, type Routine, type Scalar, Vector } from '../vector/language.ts';
+import { type Form, formOf } from './forms.ts';
 
-/** A register that an instruction requires, by its name in iced-x86. */
-export interface Named {
-  readonly kind: 'named';
-  readonly name: string;
+/** A machine register. Most are virtual at first, and the allocator keeps its notes on them here. */
+export class Register {
+  readonly kind = 'register';
+  readonly isVector: boolean;
+  /** An instruction requires this very one, so the allocator leaves it alone. */
+  readonly isFixed: boolean;
+  /** In the instruction set's own order. */
+  number: number;
+  /** The places of the first and the last instruction that need its value. */
+  start = -1;
+  end = -1;
+  /** Its uses, each weighted by how deep in loops it is. */
+  cost = 0;
+  /** Where its value lives instead, if registers ran out. */
+  slot: Memory | undefined = undefined;
+  /** It carries such a value for one instruction. */
+  isStandIn = false;
+
+  constructor(isVector: boolean, fixedNumber = -1) {
+    this.isVector = isVector;
+    this.isFixed = fixedNumber >= 0;
+    this.number = fixedNumber;
+  }
 }
 
-/** A place in the routine's stack frame. */
-export interface Slot {
-  readonly kind: 'slot';
+/** `base + index + offset`. A vector as the index gives each lane its own place. No base means the code's first byte. */
+export interface Memory {
+  readonly kind: 'memory';
+  readonly base: Register | undefined;
+  readonly index: Register | undefined;
   readonly offset: number;
 }
 
-/** `base + offset`, plus each lane of `lanes`. */
-export interface Scattered {
-  readonly kind: 'scattered';
-  readonly base: Scalar;
-  readonly lanes: Vector;
-  readonly offset: number;
+export const fixed = (number: number): Register => new Register(false, number);
+export const [RAX, RDX, RSP, RSI, RDI, R10] = [0, 2, 4, 6, 7, 10].map(fixed);
+
+export function memoryAt(base: Register | undefined, index: Register | undefined, offset: number): Memory {
+  return { kind: 'memory', base, index, offset };
 }
 
-export type Register = Vector | Scalar;
-export type Memory = Address | Constant | Slot | Scattered;
-export type Operand = Register | Named | Memory | Label | Routine | number;
+export const onStack = (offset: number): Memory => memoryAt(RSP, undefined, offset);
+
+export type MachineOperand = Register | Memory | Label | Routine | number;
+/** A renderer may also use the language's own values. */
+export type Operand = MachineOperand | Vector | Scalar | Address | Constant;
 
 export interface MachineInstruction {
-  /** Its `Code` in iced-x86, whose name lists the operands; or `label`. */
-  readonly code: string;
-  readonly operands: readonly Operand[];
+  /** A label has none, and is its own operand. */
+  readonly form: Form | undefined;
+  readonly operands: readonly MachineOperand[];
   /** `zeroing` and `merging` run it under the mask k1. */
-  readonly prefix?: 'lock' | 'zeroing' | 'merging';
+  readonly prefix: 'lock' | 'zeroing' | 'merging' | undefined;
 }
 
-export const named = (name: string): Named => ({ kind: 'named', name });
-export const isRegister = (operand: Operand): operand is Register =>
-  operand instanceof Vector || operand instanceof Scalar;
-
-export function kindOf(operand: Operand): string | undefined {
-  return typeof operand === 'object' && 'kind' in operand ? operand.kind : undefined;
+export function instruction(name: string, ...operands: MachineOperand[]): MachineInstruction {
+  return { form: formOf(name), operands, prefix: undefined };
 }
 
-export function isMemory(operand: Operand): operand is Memory {
-  const kind = kindOf(operand);
-  return kind === 'address' || kind === 'constant' || kind === 'slot' || kind === 'scattered';
+export function isMemory<Kind extends Operand>(operand: Kind): operand is Extract<Kind, Memory | Address | Constant> {
+  if (typeof operand === 'number') return false;
+  return operand.kind === 'memory' || operand.kind === 'address' || operand.kind === 'constant';
 }
 
-export interface Form {
-  /** For each operand, its part of the name, such as `ymm`, `rm32` or `imm8`. */
-  readonly parts: readonly string[];
-  /** The operand that may be in memory, or -1. */
-  readonly memory: number;
-  readonly readsFirst: boolean;
-  readonly writesFirst: boolean;
-  /** It may change any register. */
-  readonly clobbers: boolean;
-}
+/** The constants of all routines, each once, as whole vectors in front of the code. */
+export class ConstantPool {
+  readonly words: number[] = [];
+  readonly #lanes: number;
+  readonly #places = new Map<number | string, Memory>();
 
-const forms = new Map<string, Form>();
-
-export function formOf(code: string): Form {
-  let form = forms.get(code);
-  if (!form) {
-    const [mnemonic, ...rest] = code.replace(/^E?VEX_/, '').split('_');
-    const parts = rest.filter((part) => !/^(k1z?|er|sae|64)$/.test(part));
-    const onlyReads = /^(Cmp|Call|Vptest|Push)$/.test(mnemonic);
-    const modifies = /^(Add|Sub|Sar|Shl|Or|Cmov.*|Vfmadd.*|Vgather.*|Vpternlogd)$/.test(mnemonic);
-    form = {
-      parts,
-      memory: parts.findIndex((part) => /^([xyz]mmm|rm|km|vm|m)\d*/.test(part)),
-      readsFirst: onlyReads || modifies || code === 'Imul_r64_rm64',
-      writesFirst: !onlyReads,
-      clobbers: /^(Call|Syscall|Rdtsc)$/.test(mnemonic),
-    };
-    forms.set(code, form);
+  constructor(lanes: number) {
+    this.#lanes = lanes;
   }
-  return form;
+
+  placeOf({ words }: Constant): Memory {
+    const key = words.length === 1 ? words[0] : words.join();
+    let place = this.#places.get(key);
+    if (!place) {
+      place = memoryAt(undefined, undefined, 4 * this.words.length);
+      this.#places.set(key, place);
+      for (let lane = 0; lane < this.#lanes; lane++) this.words.push(words[lane % words.length]);
+    }
+    return place;
+  }
 }
 
-/** Collects the instructions of one routine. */
+/** Collects the instructions of one routine. They are named by their `Code` in iced-x86, which lists the operands. */
 export class Assembly {
   readonly instructions: MachineInstruction[] = [];
   /** The instruction that loads a whole vector. */
   readonly vectorLoad: string;
+  readonly #constants: ConstantPool;
+  readonly #registers = new Map<Vector | Scalar, Register>();
 
-  constructor(vectorLoad: string) {
+  constructor(vectorLoad: string, constants: ConstantPool) {
     this.vectorLoad = vectorLoad;
+    this.#constants = constants;
   }
 
   /** A vector in memory is loaded first, unless the instruction can take it from there. */
-  emit(code: string, ...operands: Operand[]): void {
-    const { memory } = formOf(code);
-    const legal = operands.map((operand, place) => {
-      if (place === memory || !isMemory(operand)) return operand;
-      const loaded = new Vector();
-      this.instructions.push({ code: this.vectorLoad, operands: [loaded, operand] });
-      return loaded;
-    });
-    this.instructions.push({ code, operands: legal });
+  emit(name: string, ...operands: Operand[]): void {
+    this.#append(undefined, name, operands);
   }
 
-  prefixed(prefix: MachineInstruction['prefix'], code: string, ...operands: Operand[]): void {
-    this.instructions.push({ code, operands, prefix });
+  prefixed(prefix: MachineInstruction['prefix'], name: string, ...operands: Operand[]): void {
+    this.#append(prefix, name, operands);
   }
 
   /** Emits an instruction that writes a new vector. */
-  vector(code: string, ...operands: Operand[]): Vector {
-    const out = new Vector();
-    this.emit(code, out, ...operands);
+  vector(name: string, ...operands: Operand[]): Register {
+    const out = new Register(true);
+    this.emit(name, out, ...operands);
     return out;
+  }
+
+  mark(label: Label): void {
+    this.instructions.push({ form: undefined, operands: [label], prefix: undefined });
+  }
+
+  /** The operand of a gather: an address, plus each lane of `offsets`. */
+  scattered(from: Address, offsets: Constant): Memory {
+    const base = new Register(false);
+    this.emit('Lea_r64_m', base, from);
+    return memoryAt(base, this.vector(this.vectorLoad, offsets), 0);
+  }
+
+  #append(prefix: MachineInstruction['prefix'], name: string, operands: Operand[]): void {
+    const form = formOf(name);
+    for (let place = 0; place < operands.length; place++) {
+      const operand = this.#lowered(operands[place]);
+      operands[place] = place !== form.memory && isMemory(operand) ? this.vector(this.vectorLoad, operand) : operand;
+    }
+    this.instructions.push({ form, operands: operands as MachineOperand[], prefix });
+  }
+
+  #lowered(operand: Operand): MachineOperand {
+    if (typeof operand === 'number') return operand;
+    switch (operand.kind) {
+      case 'vector':
+      case 'scalar':
+        return this.#registerOf(operand);
+      case 'address':
+        return this.#memoryOf(operand);
+      case 'constant':
+        return this.#constants.placeOf(operand);
+      default:
+        return operand;
+    }
+  }
+
+  #memoryOf({ base, index, offset }: Address): Memory {
+    const indexRegister = index && this.#registerOf(index);
+    if (offset === (offset | 0)) return memoryAt(this.#registerOf(base), indexRegister, offset | 0);
+    // An instruction has only 32 bits for its displacement.
+    const far = new Register(false);
+    this.emit('Mov_r64_imm64', far, offset);
+    this.emit('Lea_r64_m', far, memoryAt(this.#registerOf(base), far, 0));
+    return memoryAt(far, indexRegister, 0);
+  }
+
+  #registerOf(value: Vector | Scalar): Register {
+    let register = this.#registers.get(value);
+    if (!register) {
+      register = new Register(value instanceof Vector);
+      this.#registers.set(value, register);
+    }
+    return register;
   }
 }

@@ -1,15 +1,18 @@
 /** Register allocation by linear scan. Where registers run out, the value that is used least lives on the stack. */
-import { type Address, Label, Scalar, Vector } from '../vector/language.ts';
+import type { Form } from './forms.ts';
+import { type Lifetimes, markLifetimes } from './lifetimes.ts';
 import {
-  formOf,
+  fixed,
+  instruction,
   isMemory,
-  isRegister,
-  kindOf,
   type MachineInstruction,
-  type Operand,
-  type Register,
-  type Scattered,
-  type Slot,
+  type MachineOperand,
+  type Memory,
+  memoryAt,
+  onStack,
+  RAX,
+  Register,
+  RSP,
 } from './machine.ts';
 
 export interface RegisterFile {
@@ -19,175 +22,166 @@ export interface RegisterFile {
   readonly vectorStore: string;
 }
 
-export interface Allocation {
-  readonly instructions: readonly MachineInstruction[];
-  /** The number of each register in the instruction set's own order. */
-  readonly numbers: ReadonlyMap<Register, number>;
-  readonly frameBytes: number;
-}
-
 /** All but rsp. */
 const SCALAR_NUMBERS = [0, 1, 2, 3, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
-const TURNS_OF_A_LOOP = 8;
+const CALLEE_SAVED = [3, 5, 12, 13, 14, 15].map(fixed);
+const CACHE_LINE_BYTES = 64;
+/** Less than a page, so that a growing frame cannot step over the guard page of a thread's stack. */
+const PROBE_BYTES = 4096 - CACHE_LINE_BYTES;
 
-interface Interval {
-  readonly register: Register;
-  readonly start: number;
-  end: number;
-  /** Its uses, each weighted by how deep in loops it is. */
-  cost: number;
+function mentions({ operands }: MachineInstruction, register: Register): boolean {
+  return operands.some(
+    (operand) =>
+      operand === register || (isMemory(operand) && (operand.base === register || operand.index === register)),
+  );
 }
 
-function registersOf({ operands }: MachineInstruction): Register[] {
-  const found: Register[] = [];
-  for (const operand of operands) {
-    if (isRegister(operand)) found.push(operand);
-    else if (kindOf(operand) === 'scattered') found.push((operand as Scattered).base, (operand as Scattered).lanes);
-    else if (kindOf(operand) === 'address') {
-      const { base, index } = operand as Address;
-      found.push(base);
-      if (index) found.push(index);
+/** The registers of one kind, as the scan passes through a routine. */
+class Pool {
+  readonly #free: number[];
+  /** The first to end is the last here. */
+  readonly #taken: Register[] = [];
+
+  constructor(numbers: number[]) {
+    this.#free = numbers;
+  }
+
+  /** Numbers a register at its first instruction. Gives the one that had to make room, if any. */
+  admit(register: Register, first: MachineInstruction): Register | undefined {
+    const taken = this.#taken;
+    // Oldest first, so that a copy takes the register that its source has just left, and falls away.
+    while (taken.length > 0 && taken[taken.length - 1].end <= register.start) {
+      this.#free.push((taken.pop() as Register).number);
     }
+    const evicted = this.#free.length === 0 ? this.#evict(first) : undefined;
+    register.number = evicted ? evicted.number : (this.#free.pop() as number);
+    let place = taken.length;
+    for (; place > 0 && taken[place - 1].end <= register.end; place--) taken[place] = taken[place - 1];
+    taken[place] = register;
+    return evicted;
   }
-  return found;
-}
 
-/** For each instruction, the first and last places of the loops around it, outermost first. */
-function loopsAround(instructions: readonly MachineInstruction[]): (readonly [number, number])[][] {
-  const starts = new Map<Operand, number>();
-  const ends = new Map<number, number>();
-  for (const [place, { code, operands }] of instructions.entries()) {
-    if (code === 'label') starts.set(operands[0], place);
-    else if (operands[0] instanceof Label && starts.has(operands[0]))
-      ends.set(starts.get(operands[0]) as number, place);
-  }
-  let open: (readonly [number, number])[] = [];
-  return instructions.map((_, place) => {
-    if (open.some(([, end]) => end < place)) open = open.filter(([, end]) => end >= place);
-    if (ends.has(place)) open = [...open, [place, ends.get(place) as number]];
-    return open;
-  });
-}
-
-/** In the order of their starts. A value from before a loop lives to the end of it. */
-function intervalsOf(instructions: readonly MachineInstruction[]): Interval[] {
-  const loops = loopsAround(instructions);
-  const intervals = new Map<Register, Interval>();
-  for (let place = 0; place < instructions.length; place++) {
-    for (const register of registersOf(instructions[place])) {
-      let interval = intervals.get(register);
-      if (!interval) {
-        interval = { register, start: place, end: place, cost: 0 };
-        intervals.set(register, interval);
-      }
-      interval.end = Math.max(interval.end, place);
-      for (const [start, end] of loops[place]) if (start > interval.start) interval.end = Math.max(interval.end, end);
-      interval.cost += TURNS_OF_A_LOOP ** loops[place].length;
+  /** The cheapest, and of equals the last to end. */
+  #evict(running: MachineInstruction): Register {
+    const taken = this.#taken;
+    let cheapest = -1;
+    for (let place = 0; place < taken.length; place++) {
+      const register = taken[place];
+      const isCheaper = cheapest < 0 || register.cost < taken[cheapest].cost;
+      if (isCheaper && !register.isStandIn && !mentions(running, register)) cheapest = place;
     }
+    return taken.splice(cheapest, 1)[0];
   }
-  return [...intervals.values()];
 }
 
 /** Numbers the registers, and lists those for which there was no room. */
 function scan(
   instructions: readonly MachineInstruction[],
+  { registers, calls }: Lifetimes,
   file: RegisterFile,
-  reloads: ReadonlySet<Register>,
-): { numbers: Map<Register, number>; spilled: Register[] } {
-  const numbers = new Map<Register, number>();
+): Register[] {
   const spilled: Register[] = [];
-  const calls = [...instructions.keys()].filter((place) => formOf(instructions[place].code).clobbers);
-  const pools = {
-    scalar: { free: [...SCALAR_NUMBERS], active: [] as Interval[] },
-    vector: { free: Array.from({ length: file.vectors }, (_, number) => number), active: [] as Interval[] },
-  };
-  for (const interval of intervalsOf(instructions)) {
-    const { register, start, end } = interval;
-    if (calls.some((place) => start < place && place < end)) {
-      spilled.push(register);
-      continue;
-    }
-    const { free, active } = pools[register.kind];
-    // Oldest first, so that a copy takes the register that its source has just left, and falls away.
-    for (const ended of active.filter((other) => other.end <= start).sort((a, b) => a.end - b.end)) {
-      active.splice(active.indexOf(ended), 1);
-      free.push(numbers.get(ended.register) as number);
-    }
-    if (free.length === 0) {
-      const inUse = registersOf(instructions[start]);
-      const [victim] = active
-        .filter((other) => !reloads.has(other.register) && !inUse.includes(other.register))
-        .sort((a, b) => a.cost - b.cost || b.end - a.end);
-      active.splice(active.indexOf(victim), 1);
-      free.push(numbers.get(victim.register) as number);
-      spilled.push(victim.register);
-    }
-    numbers.set(register, free.pop() as number);
-    active.push(interval);
+  const scalars = new Pool([...SCALAR_NUMBERS]);
+  const vectors = new Pool(Array.from({ length: file.vectors }, (_, number) => number));
+  let nextCall = 0;
+  for (let place = 0; place < registers.length; place++) {
+    const register = registers[place];
+    while (nextCall < calls.length && calls[nextCall] <= register.start) nextCall++;
+    const spansCall = nextCall < calls.length && calls[nextCall] < register.end;
+    const pool = register.isVector ? vectors : scalars;
+    const homeless = spansCall ? register : pool.admit(register, instructions[register.start]);
+    if (homeless) spilled.push(homeless);
   }
-  return { numbers, spilled };
+  return spilled;
 }
 
-/** Makes each instruction take the spilled values from their slots, directly or through a register of its own. */
-function withSlots(
-  instructions: readonly MachineInstruction[],
-  slots: ReadonlyMap<Register, Slot>,
-  file: RegisterFile,
-  reloads: Set<Register>,
-): MachineInstruction[] {
-  return instructions.flatMap((instruction) => {
-    const spilled = new Set(registersOf(instruction).filter((register) => slots.has(register)));
-    if (spilled.size === 0) return instruction;
-    const { memory, readsFirst, writesFirst } = formOf(instruction.code);
-    const [before, after]: MachineInstruction[][] = [[], []];
-    const stands = new Map<Register, Register>();
-    const standIn = <Kind extends Register>(register: Kind, isRead = true): Kind => {
-      if (!spilled.has(register)) return register;
-      const stand = stands.get(register) ?? (register instanceof Vector ? new Vector() : new Scalar());
-      const code = register instanceof Vector ? file.vectorLoad : 'Mov_r64_rm64';
-      if (isRead && !before.some(({ operands }) => operands[0] === stand)) {
-        before.push({ code, operands: [stand, slots.get(register) as Slot] });
-      }
-      stands.set(register, stand);
-      reloads.add(stand);
-      return stand as Kind;
-    };
-    const operands = instruction.operands.map((operand, place): Operand => {
-      if (kindOf(operand) === 'scattered') {
-        const scattered = operand as Scattered;
-        return { ...scattered, base: standIn(scattered.base), lanes: standIn(scattered.lanes) };
-      }
-      if (kindOf(operand) === 'address') {
-        const address = operand as Address;
-        return { ...address, base: standIn(address.base), index: address.index && standIn(address.index) };
-      }
-      if (!isRegister(operand) || !spilled.has(operand)) return operand;
-      const slot = slots.get(operand) as Slot;
-      // A narrow write to a register zeroes the rest of it, which a write to memory does not.
-      const isWhole = place > 0 || /^(Add|Sub|Cmp|Call)_/.test(instruction.code);
-      if (place === memory && isWhole && !instruction.operands.some(isMemory)) return slot;
-      const stand = standIn(operand, place > 0 || readsFirst);
-      if ((place === 0 && writesFirst) || instruction.code.startsWith('Xadd')) {
-        after.push({ code: operand instanceof Vector ? file.vectorStore : 'Mov_rm64_r64', operands: [slot, stand] });
-      }
-      return stand;
-    });
-    return [...before, { ...instruction, operands }, ...after];
-  });
+function touchesSlot(operand: MachineOperand): boolean {
+  if (typeof operand === 'number') return false;
+  if (operand.kind === 'register') return operand.slot !== undefined;
+  return operand.kind === 'memory' && (operand.base?.slot ?? operand.index?.slot) !== undefined;
 }
 
-export function allocateRegisters(written: readonly MachineInstruction[], file: RegisterFile): Allocation {
-  const reloads = new Set<Register>();
-  let instructions = written;
-  let frameBytes = 0;
-  for (;;) {
-    const { numbers, spilled } = scan(instructions, file, reloads);
-    if (spilled.length === 0) return { instructions, numbers, frameBytes };
-    const slots = new Map<Register, Slot>();
-    for (const register of spilled) {
-      slots.set(register, { kind: 'slot', offset: frameBytes });
-      frameBytes += register instanceof Vector ? file.vectorBytes : 8;
+/** Appends an instruction that takes its spilled values from their slots, directly or through stand-ins. */
+function appendWithSlots(result: MachineInstruction[], original: MachineInstruction, file: RegisterFile): void {
+  const form = original.form as Form;
+  const operands = original.operands.slice();
+  const standIns: { spilled: Register; standIn: Register }[] = [];
+  const inRegister = (spilled: Register, isRead: boolean): Register => {
+    if (!spilled.slot) return spilled;
+    const known = standIns.find((pair) => pair.spilled === spilled);
+    if (known) return known.standIn;
+    const standIn = new Register(spilled.isVector);
+    standIn.isStandIn = true;
+    standIns.push({ spilled, standIn });
+    if (isRead) result.push(instruction(spilled.isVector ? file.vectorLoad : 'Mov_r64_rm64', standIn, spilled.slot));
+    return standIn;
+  };
+  let store: MachineInstruction | undefined;
+  // The first operand comes last, since it alone may need no load.
+  for (let place = operands.length - 1; place >= 0; place--) {
+    const operand = operands[place];
+    if (isMemory(operand)) {
+      const { base, index, offset } = operand;
+      operands[place] = memoryAt(base && inRegister(base, true), index && inRegister(index, true), offset);
+    } else if (operand instanceof Register && operand.slot) {
+      const isRead = place > 0 || form.readsFirst;
+      // A mere result goes through a register: a narrow write zeroes the rest of that, and would not in memory.
+      const standIn = place === form.memory && isRead ? undefined : inRegister(operand, isRead);
+      operands[place] = standIn ?? operand.slot;
+      if (standIn && (place === 0 ? form.writesFirst : form.writesSecond)) {
+        store = instruction(operand.isVector ? file.vectorStore : 'Mov_rm64_r64', operand.slot, standIn);
+      }
     }
-    instructions = withSlots(instructions, slots, file, reloads);
+  }
+  result.push({ form, operands, prefix: original.prefix });
+  if (store) result.push(store);
+}
+
+function withSlots(instructions: readonly MachineInstruction[], file: RegisterFile): MachineInstruction[] {
+  const result: MachineInstruction[] = [];
+  for (const original of instructions) {
+    if (original.operands.some(touchesSlot)) appendWithSlots(result, original, file);
+    else result.push(original);
+  }
+  return result;
+}
+
+/** The stack slots of a routine. They start on a cache line, so that no vector lies across two. */
+class Frame {
+  /** The first slot keeps the stack pointer from before it was aligned. */
+  static readonly #SAVED_BYTES = 8;
+  #bytes = Frame.#SAVED_BYTES;
+
+  addSlot(bytes: number): Memory {
+    const offset = Math.ceil(this.#bytes / bytes) * bytes;
+    this.#bytes = offset + bytes;
+    return onStack(offset);
+  }
+
+  /** Makes a C function of the body. */
+  around(body: readonly MachineInstruction[]): MachineInstruction[] {
+    const entry = CALLEE_SAVED.map((register) => instruction('Push_r64', register));
+    const exit = CALLEE_SAVED.toReversed().map((register) => instruction('Pop_r64', register));
+    if (this.#bytes > Frame.#SAVED_BYTES) {
+      entry.push(instruction('Mov_r64_rm64', RAX, RSP), instruction('And_rm64_imm32', RSP, -CACHE_LINE_BYTES));
+      for (let left = Math.ceil(this.#bytes / CACHE_LINE_BYTES) * CACHE_LINE_BYTES; left > 0; left -= PROBE_BYTES) {
+        entry.push(instruction('Sub_rm64_imm32', RSP, Math.min(left, PROBE_BYTES)));
+        entry.push(instruction('Mov_rm64_r64', onStack(0), RAX));
+      }
+      exit.unshift(instruction('Mov_r64_rm64', RSP, onStack(0)));
+    }
+    return entry.concat(body, exit, instruction('VEX_Vzeroupper'), instruction('Retnq'));
+  }
+}
+
+/** Gives a whole function, in which every register has its number. */
+export function allocateRegisters(body: readonly MachineInstruction[], file: RegisterFile): MachineInstruction[] {
+  const frame = new Frame();
+  for (let instructions = body; ; instructions = withSlots(instructions, file)) {
+    const lifetimes = markLifetimes(instructions);
+    const spilled = scan(instructions, lifetimes, file);
+    if (spilled.length === 0) return frame.around(instructions);
+    for (const register of spilled) register.slot = frame.addSlot(register.isVector ? file.vectorBytes : 8);
+    for (const register of lifetimes.registers) register.start = -1;
   }
 }

@@ -10,9 +10,22 @@ import {
   Vector,
   type VectorOp,
 } from '../vector/language.ts';
-import { disassemble, encode } from './encode.ts';
-import { Assembly, isMemory, named, type Operand } from './machine.ts';
-import { type Allocation, allocateRegisters, type RegisterFile } from './registers.ts';
+import { disassemble } from './disassemble.ts';
+import { Encoder } from './encode.ts';
+import {
+  Assembly,
+  ConstantPool,
+  isMemory,
+  type Operand,
+  onStack,
+  R10,
+  RAX,
+  RDI,
+  RDX,
+  type Register,
+  RSI,
+} from './machine.ts';
+import { allocateRegisters, type RegisterFile } from './registers.ts';
 
 type Of<Kind extends Instruction['is']> = Extract<Instruction, { is: Kind }>;
 type Renderings<Kind extends Instruction['is']> = { [Is in Kind]: (asm: Assembly, instruction: Of<Is>) => void };
@@ -34,7 +47,8 @@ export const accumulating =
   (code: string): Rendering =>
   (asm, out, a, b, addend) => {
     const sum = out === addend ? out : asm.vector(asm.vectorLoad, addend);
-    asm.emit(code, sum, ...(isMemory(a) ? [b, a] : [a, b]));
+    if (isMemory(a)) asm.emit(code, sum, b, a);
+    else asm.emit(code, sum, a, b);
     if (sum !== out) asm.emit(asm.vectorLoad, out, sum);
   };
 
@@ -92,14 +106,10 @@ function arithmetic(asm: Assembly, { op, out, left, right }: Of<'scalar'>): void
  * Goes through the 128 bytes below the stack pointer, which the System V ABI keeps for a function's own use, since the
  * allocator may have put any of the values in any of these registers.
  */
-function passIn(asm: Assembly, values: Readonly<Record<string, Integer>>): void {
-  const entries = Object.entries(values).map(([name, value], place) => ({
-    name,
-    value,
-    slot: { kind: 'slot', offset: -8 * (place + 1) } as const,
-  }));
-  for (const { value, slot } of entries) asm.emit('Mov_rm64_r64', slot, inScalar(asm, value));
-  for (const { name, slot } of entries) asm.emit('Mov_r64_rm64', named(name), slot);
+function passIn(asm: Assembly, registers: readonly Register[], values: readonly Integer[]): void {
+  const slots = values.map((_, place) => onStack(-8 * (place + 1)));
+  for (const [place, slot] of slots.entries()) asm.emit('Mov_rm64_r64', slot, inScalar(asm, values[place]));
+  for (const [place, slot] of slots.entries()) asm.emit('Mov_r64_rm64', registers[place], slot);
 }
 
 const LINUX = { futex: 202, wait: 128, wake: 129 };
@@ -116,7 +126,7 @@ const SCALARS: Renderings<Exclude<Instruction['is'], VectorKind | 'vector' | 'co
     asm.prefixed('lock', 'Xadd_rm32_r32', to, swapped);
     asm.emit('Movsxd_r64_rm32', out, swapped);
   },
-  label: (asm, { label }) => asm.emit('label', label),
+  label: (asm, { label }) => asm.mark(label),
   jump: (asm, { to }) => asm.emit('Jmp_rel32_64', to),
   branch(asm, { when, left, right, to }) {
     if (fitsImmediate(right)) asm.emit('Cmp_rm64_imm32', left, right);
@@ -124,24 +134,28 @@ const SCALARS: Renderings<Exclude<Instruction['is'], VectorKind | 'vector' | 'co
     asm.emit(`${JUMPS[when]}_rel32_64`, to);
   },
   call(asm, { callee, argument }) {
-    passIn(asm, callee instanceof Routine ? { RDI: argument } : { RDI: argument, RAX: callee });
-    if (callee instanceof Routine) asm.emit('Call_rel32_64', callee);
-    else asm.emit('Call_rm64', named('RAX'));
+    if (callee instanceof Routine) {
+      asm.emit('Mov_r64_rm64', RDI, argument);
+      asm.emit('Call_rel32_64', callee);
+    } else {
+      passIn(asm, [RDI, RAX], [argument, callee]);
+      asm.emit('Call_rm64', RAX);
+    }
   },
   futex(asm, { action, word, value }) {
-    passIn(asm, { RAX: LINUX.futex, RDI: word, RSI: LINUX[action], RDX: value, R10: 0 });
+    passIn(asm, [RAX, RDI, RSI, RDX, R10], [LINUX.futex, word, LINUX[action], value, 0]);
     asm.emit('Syscall');
   },
   prefetch: (asm, { from }) => asm.emit('Prefetcht0_m8', from),
   pause: (asm) => asm.emit('Pause'),
   clock(asm, { out }) {
     asm.emit('Rdtsc');
-    asm.emit('Shl_rm64_imm8', named('RDX'), 32);
-    asm.emit('Add_rm64_r64', named('RAX'), named('RDX'));
-    asm.emit('Mov_r64_rm64', out, named('RAX'));
+    asm.emit('Shl_rm64_imm8', RDX, 32);
+    asm.emit('Add_rm64_r64', RAX, RDX);
+    asm.emit('Mov_r64_rm64', out, RAX);
   },
   flushSubnormals(asm, { saveTo }) {
-    const slot = { kind: 'slot', offset: -8 } as const;
+    const slot = onStack(-8);
     asm.emit('VEX_Vstmxcsr_m32', saveTo);
     asm.emit('Mov_rm64_imm32', slot, FLUSHING);
     asm.emit('VEX_Vldmxcsr_m32', slot);
@@ -149,40 +163,53 @@ const SCALARS: Renderings<Exclude<Instruction['is'], VectorKind | 'vector' | 'co
   restoreSubnormals: (asm, { from }) => asm.emit('VEX_Vldmxcsr_m32', from),
 };
 
-function renderRoutine(routine: Routine, table: VectorTable): Allocation {
-  const asm = new Assembly(table.file.vectorLoad);
-  const renderings = { ...SCALARS, ...table };
-  asm.emit('Mov_r64_rm64', routine.argument, named('RDI'));
-  for (const instruction of routine.instructions) {
-    if (instruction.is !== 'vector' && instruction.is !== 'counted') {
-      renderings[instruction.is](asm, instruction as never);
-      continue;
-    }
-    const { op, out } = instruction;
-    let operands: Operand[] =
-      instruction.is === 'vector' ? instruction.operands : [instruction.operand, instruction.count];
-    // Only the last operand can come straight from memory.
-    if (COMMUTATIVE.has(op) && operands[1] instanceof Vector) operands = operands.toReversed();
-    const rendering = table.operations[op];
-    if (typeof rendering === 'string') asm.emit(rendering, out, ...operands);
-    else rendering(asm, out, ...operands);
-  }
-  return allocateRegisters(asm.instructions, table.file);
+function renderOperation(asm: Assembly, { op, out, operands }: Of<'vector'>, table: VectorTable): void {
+  const rendering = table.operations[op];
+  // Only the last operand can come straight from memory.
+  const swaps = operands[0].kind !== 'vector' && COMMUTATIVE.has(op) && operands[1] instanceof Vector;
+  const ordered = swaps ? operands.toReversed() : operands;
+  if (typeof rendering === 'string') asm.emit(rendering, out, ...ordered);
+  else rendering(asm, out, ...ordered);
+}
+
+function renderCounted(asm: Assembly, { op, out, operand, count }: Of<'counted'>, table: VectorTable): void {
+  const rendering = table.operations[op];
+  if (typeof rendering === 'string') asm.emit(rendering, out, operand, count);
+  else rendering(asm, out, operand, count);
 }
 
 export function instructionSetOf(table: VectorTable): InstructionSet {
   const lanes = table.file.vectorBytes / 4;
+  const renderings = { ...SCALARS, ...table };
+
+  /** Also adds the routines that it calls to `needed`. */
+  function renderBody(asm: Assembly, { instructions }: Routine, needed: Set<Routine>): void {
+    for (let place = 0; place < instructions.length; place++) {
+      const instruction = instructions[place];
+      if (instruction.is === 'vector') renderOperation(asm, instruction, table);
+      else if (instruction.is === 'counted') renderCounted(asm, instruction, table);
+      else {
+        renderings[instruction.is](asm, instruction as never);
+        if (instruction.is === 'call' && instruction.callee instanceof Routine) needed.add(instruction.callee);
+      }
+    }
+  }
+
   return {
     name: table.name,
     lanes,
     registers: table.file.vectors,
     render(roots) {
+      const constants = new ConstantPool(lanes);
+      const encoder = new Encoder();
       const routines = new Set(roots);
-      for (const { instructions } of routines) {
-        for (const call of instructions)
-          if (call.is === 'call' && call.callee instanceof Routine) routines.add(call.callee);
+      for (const routine of routines) {
+        const asm = new Assembly(table.file.vectorLoad, constants);
+        asm.emit('Mov_r64_rm64', routine.argument, RDI);
+        renderBody(asm, routine, routines);
+        encoder.routine(routine, allocateRegisters(asm.instructions, table.file));
       }
-      return encode(new Map([...routines].map((routine) => [routine, renderRoutine(routine, table)])), lanes);
+      return encoder.finish(constants);
     },
     disassemble,
   };
