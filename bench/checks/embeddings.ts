@@ -1,5 +1,6 @@
 /** Whether what a step sends follows the rows that it touches, and what the size of a table costs in time. */
 import { Adam, Cluster } from 'shardfit';
+import { keepOnSockets } from '../harness/calls.ts';
 import { makeDataset } from '../harness/dataset.ts';
 import { figure, printTable } from '../harness/markdown.ts';
 import { median } from '../harness/statistics.ts';
@@ -9,6 +10,7 @@ import { learningRate, recommender } from '../workloads.ts';
 
 const stepsPerEpoch = 50;
 const cluster = await Cluster.local({ executors: 2 });
+await keepOnSockets(cluster);
 const runs = [];
 for (const lazy of [false, true]) {
   for (const ids of [1000, 100_000]) {

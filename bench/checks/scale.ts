@@ -1,7 +1,7 @@
 /** The result and the traffic of `wide` as executors are added. They share this machine's cores, so nothing is timed. */
 import * as tf from '@tensorflow/tfjs';
 import { Cluster, MaxIteration, SGD } from 'shardfit';
-import { watchBlocks } from '../harness/calls.ts';
+import { keepOnSockets, watchBlocks } from '../harness/calls.ts';
 import { makeDataset } from '../harness/dataset.ts';
 import { printTable } from '../harness/markdown.ts';
 import { estimatorOf, fitOptions, shardsOf } from '../harness/training.ts';
@@ -14,6 +14,7 @@ const COUNTS = [1, 2, 4, 8, 16];
 async function train(name: string, executors: number, initial: tf.Tensor[]) {
   const workload = { ...workloads[name], stepsPerEpoch: STEPS };
   const cluster = await Cluster.local({ executors });
+  await keepOnSockets(cluster);
   const blockBytes: number[] = [];
   await watchBlocks(cluster, ({ bytes }) => blockBytes.push(bytes / executors));
   const data = await (await shardsOf(cluster, workload, makeDataset(workload))).repartition(Math.max(...COUNTS));

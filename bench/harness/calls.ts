@@ -36,3 +36,17 @@ export async function watchBlocks(cluster: Cluster, note: (call: BlockCall) => v
     return { ...caller, callAll };
   };
 }
+
+/** Tells each executor that it has a host to itself, so that a fit uses sockets and not shared memory. */
+export async function keepOnSockets(cluster: Cluster): Promise<void> {
+  const driver = await driverOf(cluster);
+  const tasks = driver.tasks.bind(driver);
+  driver.tasks = (module) => {
+    const caller = tasks(module);
+    const callAll = (ids, task, inputFor, options) => {
+      const apart = (rank: number) => ({ ...inputFor(rank), start: { ...inputFor(rank).start, host: String(rank) } });
+      return caller.callAll(ids, task, module === 'training' && task === 'open' ? apart : inputFor, options);
+    };
+    return { ...caller, callAll };
+  };
+}

@@ -25,8 +25,10 @@ export async function openRun(dir: string, { module }: TrainedRunFlags): Promise
   const job = existsSync(jobPath) ? (await readJobFile(jobPath)).job : {};
   // A run's folder may come from someone else, so the module that its job names is never imported unasked.
   const { loss } = module === undefined ? { loss: undefined } : await importModelModule(module);
+  // A model that was trained on the native back end must still open on a machine without it.
+  const backend = job.training?.backend === 'onnx' ? 'onnx' : undefined;
   try {
-    return { estimator: await Estimator.load(dir, { ...(module && { module }), ...(loss && { loss }) }), job };
+    return { estimator: await Estimator.load(dir, { backend, ...(module && { module }), ...(loss && { loss }) }), job };
   } catch (cause) {
     if (module !== undefined || !isModule(job.model)) throw cause;
     const problem = (cause as Error).message.split(/\.\s/)[0];

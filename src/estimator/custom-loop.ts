@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { partitionsOf } from '../../shards/core/placement.ts';
 import type { XShards } from '../../shards/xshards.ts';
-import type { Driver } from '../cluster/contract.ts';
+import type { Driver, Member } from '../cluster/contract.ts';
 import type { ShippedFunction } from '../cluster/functions/contract.ts';
 import type { LoopOutcome, LoopStart } from '../training/custom-loop.ts';
 import { joinPieces, replicaStarts } from '../training/flat.ts';
@@ -22,22 +22,24 @@ export interface LoopCall {
 
 interface Extra {
   place(executorIds: readonly number[]): Promise<void>;
-  startsFor(executorIds: readonly number[]): LoopStart['training'][];
+  startsFor(executors: readonly Member[]): LoopStart['training'][];
 }
 
 /** Placing data may recover from a loss. The user's function has effects of its own, so it is never run twice. */
 export async function runOnAll({ driver, fn, data }: LoopCall, extra?: Extra): Promise<LoopOutcome[]> {
   const release = data?.lineage.retain();
   try {
-    const executorIds = await driver.recovering(async () => {
-      const ids = driver.members.map(({ id }) => id);
+    const executors = await driver.recovering(async () => {
+      const members = [...driver.members];
+      const ids = members.map(({ id }) => id);
       await data?.lineage.place(ids);
       await extra?.place(ids);
-      return ids;
+      return members;
     });
+    const executorIds = executors.map(({ id }) => id);
     const channel = randomUUID();
     const keys = data?.lineage.sizes.map((_, partition) => data.lineage.keyOf(partition));
-    const starts = extra?.startsFor(executorIds);
+    const starts = extra?.startsFor(executors);
     return await driver.tasks<typeof trainingTasks>('training').callAll(executorIds, 'runLoop', (rank) => {
       const partitionKeys = keys && partitionsOf(rank, executorIds.length, keys.length).map((each) => keys[each]);
       return { fn, channel, executorIds, rank, partitionKeys, training: starts?.[rank] };
@@ -74,10 +76,12 @@ export function trainInLoop(
     }
     const outcomes = await runOnAll(call, {
       place: (ids) => feed.place(ids),
-      startsFor: (ids) => replicaStarts(setup, weights, ids).map((replica) => ({ replica, position, history })),
+      startsFor: (executors) =>
+        replicaStarts(setup, weights, executors).map((replica) => ({ replica, position, history })),
     });
     const { iteration, epoch, place } = outcomes[0].position ?? position;
     Object.assign(standing, { iteration, epoch, loss: undefined, soFar: { ...freshEpoch(), rows: place } });
+    memory.executors = outcomes.flatMap(({ description }) => description ?? []);
     memory.weights = joinPieces(
       weights,
       outcomes.flatMap(({ pieces }) => pieces),

@@ -1,5 +1,4 @@
 import { mkdir } from 'node:fs/promises';
-import { availableParallelism } from 'node:os';
 import { dirname } from 'node:path';
 import type { LayersModel } from '@tensorflow/tfjs';
 import writeFileAtomic from 'write-file-atomic';
@@ -151,14 +150,11 @@ export class Estimator {
     return warmStart(this.#settings.model, dir, checkOptions('warmStart', warmStartSchema, options));
   }
 
-  /** Prints and returns the engine, the parameter count, the bytes sent a step and the plan of a training step. */
+  /** Prints and returns the engine, the back end, the parameter count, the exchange, and a training step's plan and kernels. */
   async explain(options: ExplainOptions = {}): Promise<string> {
-    const { executors = this.#memory.executors ?? availableParallelism(), print = true } = checkOptions(
-      'explain',
-      explainSchema,
-      options,
-    );
-    const text = explanation(await compileFor(this.#settings, 'fit'), executors);
+    const { print = true } = checkOptions('explain', explainSchema, options);
+    const compiled = await compileFor(this.#settings, 'fit');
+    const text = await explanation(compiled, this.#settings.backend, this.#memory.executors, options);
     if (print) console.log(text);
     return text;
   }

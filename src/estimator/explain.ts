@@ -1,44 +1,98 @@
-import type { Program } from '../backends/contract.ts';
+import { availableParallelism } from 'node:os';
+import type { Backend, BackendChoice, BackendDescription, Program } from '../backends/contract.ts';
+import { chooseBackend } from '../backends/open.ts';
 import type { Compiled } from '../compiler/compile.ts';
-import { sizeOfRole, slicePlanFor } from '../training/aggregation/slices.ts';
-import { flatSize } from '../training/flat.ts';
+import { canShareMemory } from '../training/aggregation/shared/meeting.ts';
+import {
+  densePiecesOf,
+  flatSize,
+  lengthOf,
+  sizeOfRole,
+  slicePlanFor,
+  tablesOf,
+} from '../training/aggregation/slices.ts';
+import { type Neighbourhoods, Team, withoutNeighbours } from '../training/aggregation/team.ts';
+import type { ReplicaDescription } from '../training/protocol.ts';
+import { DEFAULT_BATCH_SIZE } from './fit/setup.ts';
+import type { ExplainOptions } from './options.ts';
 
 const FLOAT_BYTES = 4;
 const HEADER_FIELD_BYTES = 8;
+const BACKEND_NAMES = { native: 'native', onnx: 'ONNX Runtime', tfjs: 'eager tfjs' };
 
 const count = (value: number): string => value.toLocaleString('en-US');
 
-export function explanation(compiled: Compiled, executors: number): string {
+/** `lastFit` is what the executors reported. Without it, this machine is described. */
+export async function explanation(
+  compiled: Compiled,
+  choice: BackendChoice,
+  lastFit: readonly ReplicaDescription[] | undefined,
+  { executors = lastFit?.length ?? availableParallelism(), disassemble = false }: ExplainOptions,
+): Promise<string> {
   const { program, fallbackReason } = compiled;
   const { signature } = program;
+  // Executors elsewhere may have run what this machine cannot.
+  const here = await chooseBackend(program, lastFit && choice === 'native' ? 'auto' : choice);
+  const used = lastFit?.map(({ backend }) => backend) ?? [here.description];
+  const usedNames = [...new Set(used.map(backendName))];
+  const neighbourhoods = lastFit?.length === executors ? lastFit[0].neighbourhoods : onThisMachine(here, executors);
   const trainable = sizeOfRole(signature, 'dense') + sizeOfRole(signature, 'sparse');
-  const tables = signature.weights.filter(({ role }) => role === 'sparse');
-  const { sliced } = slicePlanFor({ program }, executors);
-  const exchange = sliced ? 'two hops; each updates a slice of the weights' : 'one hop; each repeats the update';
-  const forTables = tables.map(
-    ({ name, size, shape }) =>
-      `  plus ${count((executors - 1) * FLOAT_BYTES * (1 + size / shape[0]))} for each id that it looks up in ${name}`,
-  );
+  const { threads = 1, maxRows = DEFAULT_BATCH_SIZE } = lastFit?.[0] ?? {};
+  const kernels = used.some(({ name }) => name === 'native')
+    ? await here.describe(program, { threads, maxRows, disassemble })
+    : '';
+  const isAsUsed = usedNames.includes(backendName(here.description));
   return [
     `Engine: ${program.engine}${fallbackReason ? ` (${fallbackReason})` : ''}`,
+    `Back end: ${usedNames.join('; ')}`,
     `Parameters: ${count(flatSize(signature))}, of which ${count(trainable)} are trained`,
-    `Executors: ${executors}${executors > 1 ? `, with ${exchange}` : ''}`,
-    `Bytes that an executor sends a step: ${count(denseBytesPerStep(program, executors))}`,
-    ...(executors > 1 ? forTables : []),
+    ...describeExchange(program, neighbourhoods),
     '',
     'Plan:',
     compiled.describe(),
+    ...(kernels ? ['', isAsUsed ? 'Kernels:' : 'Kernels, as this machine would generate them:', kernels] : []),
   ].join('\n');
 }
 
-/** For the first rank, whose slice is the largest, with gradients in float32. */
-function denseBytesPerStep(program: Program, executors: number): number {
+function backendName({ name, instructionSet, reason }: BackendDescription): string {
+  const detail = instructionSet ?? reason;
+  return `${BACKEND_NAMES[name]}${detail ? ` (${detail})` : ''}`;
+}
+
+function onThisMachine({ usesAnyMemory }: Backend, executors: number): Neighbourhoods {
+  const apart = withoutNeighbours(executors);
+  return canShareMemory(usesAnyMemory) ? [apart.flat()] : apart;
+}
+
+function describeExchange(program: Program, neighbourhoods: Neighbourhoods): string[] {
+  const team = new Team(0, neighbourhoods);
+  const { size, sharesMemory, remote, proxies } = team;
+  const bytes = `Bytes that an executor sends a step: ${count(denseBytesPerStep(program, team))}`;
+  if (size === 1) return ['Executors: 1', bytes];
+  const { sliced } = slicePlanFor({ program }, size, sharesMemory);
+  const work = sliced ? 'each updates a slice of the weights' : 'each repeats the update';
+  if (remote.length === 0) {
+    const overSockets = denseBytesPerStep(program, new Team(0, withoutNeighbours(size)));
+    return [`Executors: ${size}; ${work}`, 'Shared memory: yes', `${bytes} (${count(overSockets)} over sockets)`];
+  }
+  const groups = neighbourhoods.map(({ length }) => length).join(' + ');
+  return [
+    `Executors: ${size}, with ${sliced ? 'two hops' : 'one hop'}; ${work}`,
+    `Shared memory: ${sharesMemory ? `within groups of ${groups} executors, with sockets between them` : 'no'}`,
+    bytes,
+    ...tablesOf(program.signature).map(
+      ({ name, width }) =>
+        `  plus ${count(proxies.length * FLOAT_BYTES * (1 + width))} for each id that it looks up in ${name}`,
+    ),
+  ];
+}
+
+/** With gradients in float32. */
+function denseBytesPerStep(program: Program, { rank, size, sharesMemory, remote, proxies }: Team): number {
   const { signature } = program;
-  const plan = slicePlanFor({ program }, executors);
-  const dense = sizeOfRole(signature, 'dense');
-  const own = plan.pieces.flatMap((stage) => stage[0]).reduce((total, { start, end }) => total + end - start, 0);
-  const peers = executors - 1;
-  const floats = peers * (own + sizeOfRole(signature, 'state')) + (plan.sliced ? dense - own : 0);
-  const headerFields = 1 + signature.weights.filter(({ role }) => role === 'sparse').length;
-  return floats * FLOAT_BYTES + peers * headerFields * HEADER_FIELD_BYTES;
+  const plan = slicePlanFor({ program }, size, sharesMemory);
+  const updatedBy = (updater: number): number => lengthOf(densePiecesOf(plan, updater));
+  const gradients = remote.reduce((total, peer) => total + updatedBy(peer) + sizeOfRole(signature, 'state'), 0);
+  const published = plan.sliced ? proxies.length * updatedBy(rank) : 0;
+  return (gradients + published) * FLOAT_BYTES + remote.length * (1 + tablesOf(signature).length) * HEADER_FIELD_BYTES;
 }

@@ -41,6 +41,8 @@ export interface EstimatorOptions {
   readonly seed?: number;
   /** `'auto'` falls back to eager tfjs, with a warning, for a model that `'compiled'` would refuse. */
   readonly engine?: 'auto' | 'compiled' | 'tfjs';
+  /** What runs a compiled model. `'auto'` is `'native'`, generated machine code, wherever that can run, else ONNX Runtime. */
+  readonly backend?: 'auto' | 'native' | 'onnx';
   /** For the `'tfjs'` engine: a module that executors import for custom layers and losses. */
   readonly module?: string | URL;
   /** Work runs where the data is. When this is given, data on any other cluster is refused. */
@@ -136,6 +138,8 @@ export interface EvaluateOptions extends PredictOptions {
 export interface ExplainOptions {
   /** Default: as many as in the last fit, else the available cores. */
   readonly executors?: number;
+  /** Adds the machine code of each native kernel. */
+  readonly disassemble?: boolean;
   /** Default true: also writes the text to stdout. */
   readonly print?: boolean;
 }

@@ -6,7 +6,8 @@ import type { XShards } from '../../shards/xshards.ts';
 import { driverOf } from '../cluster/cluster.ts';
 import type { Compiled } from '../compiler/compile.ts';
 import type { Signature } from '../plan/signature.ts';
-import { flatSize, flatten } from '../training/flat.ts';
+import { flatSize } from '../training/aggregation/slices.ts';
+import { flatten } from '../training/flat.ts';
 import type { WeightState } from '../training/protocol.ts';
 import type { BatchOptions, DataOptions } from './options.ts';
 import type { Settings } from './settings.ts';
@@ -29,7 +30,7 @@ export async function compileFor(
   data?: XShards,
   demand: Demand = {},
 ): Promise<Compiled> {
-  const { model, losses, lossWeights, fromLogits, engine, module, optimizer } = settings;
+  const { model, losses, lossWeights, fromLogits, engine, backend, module, optimizer } = settings;
   if (purpose !== 'predict' && !losses) {
     throw new Error(
       `${purpose} needs a loss. Pass \`loss\` to Estimator.fromModel, or to Estimator.load, since a function is not saved.`,
@@ -54,6 +55,12 @@ export async function compileFor(
     stages: overlaps && model.countParams() >= LEAST_WEIGHTS_FOR_STAGES ? 3 : 1,
     inputShapes: data && settleShapes(settings, data, demand),
   });
+  if (compiled.fallbackReason && backend !== 'auto') {
+    throw new TypeError(
+      `backend: '${backend}' needs a compiled model, and this one cannot be compiled: ${compiled.fallbackReason}. ` +
+        'Leave `backend` out to run it on eager tfjs.',
+    );
+  }
   if (compiled.fallbackReason) warnOnce(settings, compiled.fallbackReason);
   return compiled;
 }

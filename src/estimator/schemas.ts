@@ -63,6 +63,7 @@ export const estimatorSchema = clippingSchema.extend({
   summaryDir: z.union([z.string().min(1), z.literal(false)], 'it must be a path, or false').optional(),
   seed: z.int().min(0).optional(),
   engine: z.enum(['auto', 'compiled', 'tfjs']).optional(),
+  backend: z.enum(['auto', 'native', 'onnx']).optional(),
   module: z.union([z.string(), z.instanceof(URL)], 'it must be a path or a file URL').optional(),
   cluster: cluster.optional(),
 });
@@ -133,7 +134,11 @@ export const continuousSchema = evaluateSchema.omit({ checkpoint: true }).extend
   signal: z.instanceof(AbortSignal).optional(),
 });
 
-export const explainSchema = z.strictObject({ executors: count.optional(), print: z.boolean().optional() });
+export const explainSchema = z.strictObject({
+  executors: count.optional(),
+  disassemble: z.boolean().optional(),
+  print: z.boolean().optional(),
+});
 
 export function checkData(subject: string, data: unknown): void {
   checkOptions(subject, z.object({ data: shards }), { data });

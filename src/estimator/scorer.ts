@@ -44,6 +44,7 @@ export class Scorer {
     const feed = await feedFor(settings, compiled, data, { ...options, groupCols });
     const setup = {
       program: compiled.program,
+      backend: settings.backend,
       feed: feed.handle,
       batchSize: Math.min(batchSize, Math.max(1, ...feed.sizes)),
       fromLogits: settings.fromLogits,

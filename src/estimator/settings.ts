@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { LayersModel } from '@tensorflow/tfjs';
 import type { TabularEncoder } from '../../shards/features/tabular-encoder.ts';
+import type { BackendChoice } from '../backends/contract.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import type { Metric } from '../metrics/metric.ts';
 import { describeMetric, type MetricSpec, metricFromSpec, resolveMetric } from '../metrics/resolve.ts';
@@ -26,6 +27,7 @@ export interface Settings {
   readonly summaryDir?: string;
   readonly seedWasGiven: boolean;
   readonly engine: 'auto' | 'compiled' | 'tfjs';
+  readonly backend: BackendChoice;
   readonly module?: string;
   readonly cluster?: Cluster;
   /** A resumed run brings its own, unless one was given. */
@@ -42,6 +44,7 @@ export function settle(subject: string, options: EstimatorOptions): Settings {
     encoder,
     fromLogits = false,
     engine = 'auto',
+    backend = 'auto',
     clipNorm,
     clipValue,
     modelDir,
@@ -49,6 +52,11 @@ export function settle(subject: string, options: EstimatorOptions): Settings {
     cluster,
   } = options;
   if (model.layers.length === 0) throw new Error(`${subject}: the model has no layers. Add them before you pass it.`);
+  if (engine === 'tfjs' && backend !== 'auto') {
+    throw new TypeError(
+      `${subject}: the backend '${backend}' runs compiled models, and the engine 'tfjs' compiles none. Leave out "backend", or choose another "engine".`,
+    );
+  }
   const loss = options.loss ?? (model.loss as EstimatorOptions['loss']) ?? undefined;
   const { summaryDir = modelDir && resolve(modelDir, 'summaries') } = options;
   const isShared = typeof loss === 'string' || typeof loss === 'function';
@@ -66,6 +74,7 @@ export function settle(subject: string, options: EstimatorOptions): Settings {
     seed: options.seed ?? randomInt(2 ** 31),
     seedWasGiven: options.seed !== undefined,
     engine,
+    backend,
     module: module && (String(module).startsWith('file:') ? fileURLToPath(module) : resolve(String(module))),
     cluster,
     clipping: { clipNorm, clipValue },

@@ -1,7 +1,7 @@
 import type { Validation } from '../../triggers/trigger.ts';
 import type { EpochRecord, Scores, StepTime } from '../summary/events.ts';
 import { RunRecord } from '../summary/run-record.ts';
-import type { WeightState } from '../training/protocol.ts';
+import type { ReplicaDescription, WeightState } from '../training/protocol.ts';
 
 /** What has been added up so far in the epoch under way. */
 export interface EpochSoFar {
@@ -50,8 +50,8 @@ export interface Memory {
   copies: Record<string, readonly Float32Array[]>;
   /** Whether the checkpoints in `modelDir` are this estimator's own. */
   ownsModelDir: boolean;
-  /** Of the last fit. */
-  executors?: number;
+  /** What those of the last fit reported, in rank order. */
+  executors?: readonly ReplicaDescription[];
 }
 
 export function freshEpoch(): EpochSoFar {

@@ -1,13 +1,15 @@
 /** The inner loop: an executor runs a block of steps in time with its peers. */
 
-import type { StepResult } from '../backends/contract.ts';
 import type { TaskContext } from '../cluster/contract.ts';
 import { metricFromSpec } from '../metrics/resolve.ts';
 import { Group } from './collectives.ts';
+import type { GradientRequest } from './gradients.ts';
 import type { Block, BlockReport } from './protocol.ts';
 import type { Replica } from './replica.ts';
 import { Stopwatch } from './stopwatch.ts';
 import { Tallies } from './tallies.ts';
+import { EventLoopTurns } from './turns.ts';
+import type { UpdateRequest } from './update.ts';
 
 export async function runBlock(
   replica: Replica,
@@ -16,37 +18,51 @@ export async function runBlock(
   context: TaskContext,
 ): Promise<BlockReport> {
   const { setup, batches, exchange } = replica;
+  const { length } = block.rates;
   const watch = new Stopwatch();
-  const group = new Group(context.channel(channel), replica.executorIds, replica.rank);
+  const turns = new EventLoopTurns(context.signal);
+  const group = new Group(context, channel, replica.executorIds, replica.rank);
+  const aggregator = replica.aggregation.beginBlock({ ...block, steps: length }, group, replica.trained);
   const metrics = setup.metrics.map(({ spec, output }) => ({ metric: metricFromSpec(spec), output }));
   const tallies = new Tallies(metrics, setup.program.signature, setup.fromLogits);
   const { labels } = replica.runner;
-  const afterRun = (rows: number, { outputs }: StepResult): void => tallies.add({ rows, outputs, labels });
-  const afterStage = (stage: number): void => exchange.sendThrough(group, stage);
+  // The smallest steps take microseconds, so the loop fills in these two and awaits only what is not yet done.
+  const gradients: GradientRequest = {
+    rows: 0,
+    totalRows: 0,
+    iteration: 0,
+    watch,
+    afterStage: (stage) => exchange.sendThrough(group, stage),
+    afterRun: metrics.length > 0 ? (rows, { outputs }) => tallies.add({ rows, outputs, labels }) : undefined,
+  };
+  const update: UpdateRequest = { group, watch, iteration: 0, rate: 0, decay: undefined, measureNorm: false };
   await batches.enter(context, block.epoch);
 
-  const { length } = block.rates;
-  const aggregator = replica.aggregation.beginBlock({ ...block, steps: length }, group, replica.trained);
   let [steps, localRows] = [0, 0];
   let gradientNorm: number | undefined;
   while (steps < length) {
     const step = steps++;
     const iteration = block.iteration + step;
-    const isLast = steps === length;
     watch.tracedIteration = block.traceSteps.includes(iteration + 1) ? iteration + 1 : undefined;
     const from = block.place + step * setup.batchSize;
     const batchRows = Math.min(setup.batchSize, batches.rows - from);
     const rows = batches.select(from, from + batchRows);
     localRows += rows;
 
-    const totalRows = aggregator.rowsOfUpdate(rows, batchRows);
-    const contribution = await replica.local.compute({ rows, totalRows, iteration, watch, afterStage, afterRun });
-    const loss = await exchange.collect(group, contribution);
+    gradients.rows = rows;
+    gradients.totalRows = aggregator.rowsOfUpdate(rows, batchRows);
+    gradients.iteration = iteration;
+    const collecting = exchange.collect(group, await replica.local.compute(gradients));
+    if (collecting) await collecting;
+    const { loss } = exchange;
     watch.lap('exchange');
     // A loss that is not finite would spread to every weight; leaving its update out keeps them usable.
-    if (Number.isFinite(loss) && totalRows > 0) {
-      const update = { iteration, rate: block.rates[step], decay: block.decays?.[step], measureNorm: isLast, watch };
-      gradientNorm = await replica.update(group, update);
+    if (Number.isFinite(loss) && gradients.totalRows > 0) {
+      update.iteration = iteration;
+      update.rate = block.rates[step];
+      update.decay = block.decays?.[step];
+      update.measureNorm = steps === length;
+      gradientNorm = await replica.update.apply(update);
     }
 
     const finishing = aggregator.finishStep(step, loss, rows, batchRows);
@@ -55,6 +71,7 @@ export async function runBlock(
       watch.lap('exchange');
     }
     if (aggregator.endsEarly(loss)) break;
+    if (turns.isDue) await turns.take();
   }
   return {
     steps,

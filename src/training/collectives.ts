@@ -1,4 +1,5 @@
-import type { Channel } from '../cluster/contract.ts';
+import { deserialize, serialize } from 'node:v8';
+import type { Channel, TaskContext } from '../cluster/contract.ts';
 import { evenCut } from './aggregation/slices.ts';
 
 export type Summable = Float32Array | Float64Array | Int32Array;
@@ -12,14 +13,17 @@ export class Group {
   readonly size: number;
   /** The other ranks, starting after this one, so that they do not all send to the same executor first. */
   readonly peers: readonly number[];
+  /** Aborts with the task. */
+  readonly signal: AbortSignal;
   readonly #channel: Channel;
   readonly #executorIds: readonly number[];
 
-  constructor(channel: Channel, executorIds: readonly number[], rank: number) {
+  constructor(context: TaskContext, channel: string, executorIds: readonly number[], rank: number) {
     this.rank = rank;
     this.size = executorIds.length;
     this.peers = Array.from({ length: this.size - 1 }, (_, index) => (rank + 1 + index) % this.size);
-    this.#channel = channel;
+    this.signal = context.signal;
+    this.#channel = context.channel(channel);
     this.#executorIds = executorIds;
   }
 
@@ -37,6 +41,18 @@ export class Group {
 
   receiveInto(rank: number, targets: readonly ArrayBufferView[]): Promise<number> {
     return this.#channel.receiveInto(this.#executorIds[rank], targets);
+  }
+
+  /** Every rank's `value`, in rank order. */
+  async gather<Value>(value: Value): Promise<Value[]> {
+    const bytes = serialize(value);
+    const [values] = await Promise.all([
+      Promise.all(
+        this.#executorIds.map(async (_, rank) => (rank === this.rank ? value : deserialize(await this.receive(rank)))),
+      ),
+      ...this.peers.map((peer) => this.send(peer, [bytes])),
+    ]);
+    return values;
   }
 
   /** Replaces `values` with their sum over all ranks: the same bits on each. */

@@ -6,7 +6,7 @@ import type { ShippedFunction } from '../cluster/functions/contract.ts';
 import { reviveFunction } from '../cluster/functions/revive.ts';
 import { Group, type Summable } from './collectives.ts';
 import { Lockstep } from './lockstep.ts';
-import type { PieceState, ReplicaStart } from './protocol.ts';
+import type { PieceState, ReplicaDescription, ReplicaStart } from './protocol.ts';
 import { Replica } from './replica.ts';
 import { type LoopPosition, ReplicaTrainer, type Trainer, type TrainerStart } from './trainer.ts';
 
@@ -41,12 +41,14 @@ export interface LoopOutcome {
   readonly result: unknown;
   readonly position?: LoopPosition;
   readonly pieces: readonly PieceState[];
+  readonly description?: ReplicaDescription;
 }
 
 export async function runLoop(start: LoopStart, context: TaskContext): Promise<LoopOutcome> {
   const { rank, executorIds, partitionKeys, training } = start;
-  const lockstep = new Lockstep(new Group(context.channel(start.channel), executorIds, rank));
-  const replica = training && (await Replica.open(training.replica, context.self.threads));
+  const group = new Group(context, start.channel, executorIds, rank);
+  const lockstep = new Lockstep(group);
+  const replica = training && (await Replica.open(training.replica, context.self.threads, group));
   const trainer = replica && new ReplicaTrainer(replica, lockstep, context, training);
   let partitions: Table[] | undefined;
   const runContext: RunContext = {
@@ -75,8 +77,10 @@ export async function runLoop(start: LoopStart, context: TaskContext): Promise<L
       reviveFunction<(context: RunContext) => unknown>(start.fn)(runContext),
     ]);
     await lockstep.together('returned', () => {});
-    return { result, position: trainer?.position, pieces: replica?.report() ?? [] };
+    return { result, position: trainer?.position, pieces: replica?.report() ?? [], description: replica?.description };
   } finally {
-    await replica?.dispose();
+    trainer?.end();
+    // The outcome is sent afterwards, and it and the user's function may hold views of the weights and gradients.
+    await replica?.dispose({ keepValues: true });
   }
 }

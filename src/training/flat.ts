@@ -1,11 +1,9 @@
 /** Between the driver's list of weights and the executors' flat vector. */
-import type { Signature } from '../plan/signature.ts';
-import { type Piece, piecesOf, slicePlanFor } from './aggregation/slices.ts';
-import type { PieceState, ReplicaStart, TrainedValues, TrainingSetup, WeightState } from './protocol.ts';
 
-export function flatSize({ weights }: Signature): number {
-  return weights.reduce((total, { size }) => total + size, 0);
-}
+import type { ExecutorInfo } from '../cluster/contract.ts';
+import type { Signature } from '../plan/signature.ts';
+import { densePiecesOf, flatSize, type Piece, slicePlanFor, tablesOf } from './aggregation/slices.ts';
+import type { PieceState, ReplicaStart, TrainedValues, TrainingSetup, WeightState } from './protocol.ts';
 
 export function flatten(signature: Signature, weights: readonly Pick<TrainedValues, 'values'>[]): Float32Array {
   const flat = new Float32Array(flatSize(signature));
@@ -13,18 +11,23 @@ export function flatten(signature: Signature, weights: readonly Pick<TrainedValu
   return flat;
 }
 
-/** What each rank needs to go on from these weights. */
+/**
+ * What each rank needs to go on from these weights. Executors learn only later who shares memory, so each gets the state
+ * that it would need over sockets, which includes what it needs otherwise.
+ */
 export function replicaStarts(
   setup: TrainingSetup,
   state: readonly WeightState[],
-  executorIds: readonly number[],
+  executors: readonly ExecutorInfo[],
 ): ReplicaStart[] {
   const { signature } = setup.program;
-  const plan = slicePlanFor(setup, executorIds.length);
+  const plan = slicePlanFor(setup, executors.length);
   const weights = flatten(signature, state);
-  return executorIds.map((_, rank) => {
-    const pieces = piecesOf(signature, plan, rank).map((piece) => cutState(signature, state, piece));
-    return { setup, executorIds, rank, weights, pieces };
+  const executorIds = executors.map(({ id }) => id);
+  const tables = tablesOf(signature).map(({ weight, offset, size }) => ({ weight, start: offset, end: offset + size }));
+  return executors.map(({ host }, rank) => {
+    const pieces = [...densePiecesOf(plan, rank), ...tables].map((piece) => cutState(signature, state, piece));
+    return { setup, executorIds, rank, host, weights, pieces };
   });
 }
 
@@ -32,9 +35,10 @@ function cutState(
   signature: Signature,
   weights: readonly WeightState[],
   { weight, start, end }: Piece,
-): Omit<TrainedValues, 'values'> {
+): Omit<PieceState, 'values'> {
   const { offset } = signature.weights[weight];
-  return mapState(weights[weight], (array) => array.subarray(start - offset, end - offset));
+  const state = mapState(weights[weight], (array) => array.subarray(start - offset, end - offset));
+  return { weight, start: start - offset, ...state };
 }
 
 /** The weights with every reported piece in place. Those that no piece mentions stay as they were. */

@@ -5,13 +5,15 @@ import { numberData, tensorData } from '../../shards/arrow/tensor.ts';
 import { predictionColumns } from '../../shards/features/tabular/predictions.ts';
 import type { FeedHandle } from '../../shards/feed/contract.ts';
 import { cursorOver } from '../../shards/feed/cursor.ts';
-import type { ForwardRunner, Program } from '../backends/contract.ts';
-import { openForwardRunner } from '../backends/open.ts';
+import type { BackendChoice, ForwardRunner, Program, Workspace } from '../backends/contract.ts';
+import { chooseBackend } from '../backends/open.ts';
 import { reviveMetric, type TravellingMetric } from './shipped-metrics.ts';
 import { type BoundMetric, rowSize, type ScoredBatch, Tallies } from './tallies.ts';
+import { EventLoopTurns } from './turns.ts';
 
 export interface ForwardSetup {
   readonly program: Program;
+  readonly backend: BackendChoice;
   readonly weights: Float32Array;
   readonly feed: FeedHandle;
   readonly batchSize: number;
@@ -24,34 +26,43 @@ export interface ForwardSetup {
 
 export class ForwardPass {
   readonly #setup: ForwardSetup;
+  readonly #workspace: Workspace;
   readonly #runner: ForwardRunner;
   readonly #metrics: readonly BoundMetric[];
 
   static async open(setup: ForwardSetup, threads: number): Promise<ForwardPass> {
     const { program, weights, batchSize } = setup;
-    return new ForwardPass(setup, await openForwardRunner(program, { threads, maxRows: batchSize, weights }));
+    const backend = await chooseBackend(program, setup.backend);
+    const workspace = backend.open({ threads, floats: 0 });
+    try {
+      return new ForwardPass(setup, workspace, await workspace.openForward(program, { maxRows: batchSize, weights }));
+    } catch (error) {
+      workspace.dispose();
+      throw error;
+    }
   }
 
-  private constructor(setup: ForwardSetup, runner: ForwardRunner) {
+  private constructor(setup: ForwardSetup, workspace: Workspace, runner: ForwardRunner) {
     this.#setup = setup;
+    this.#workspace = workspace;
     this.#runner = runner;
     this.#metrics = setup.metrics.map(reviveMetric);
   }
 
   /** One tally for each metric, over the first `rows` rows of a feed's partition. */
-  async tally(records: Table, rows: number): Promise<unknown[]> {
+  async tally(records: Table, rows: number, signal: AbortSignal): Promise<unknown[]> {
     const tallies = new Tallies(this.#metrics, this.#setup.program.signature, this.#setup.fromLogits);
-    await this.#eachBatch(records, rows, (batch) => tallies.add(batch));
+    await this.#eachBatch(records, rows, signal, (batch) => tallies.add(batch));
     return tallies.totals;
   }
 
   /** `source` with the predictions for its rows, which `records` holds as tensors. */
-  async predict(source: Table, records: Table): Promise<Table> {
+  async predict(source: Table, records: Table, signal: AbortSignal): Promise<Table> {
     const { program, encoder, fromLogits } = this.#setup;
     const slots = program.signature.outputs;
     const widths = slots.map(rowSize);
     const predictions = widths.map((width) => new Float32Array(source.numRows * width));
-    await this.#eachBatch(records, source.numRows, ({ rows, outputs }, start) => {
+    await this.#eachBatch(records, source.numRows, signal, ({ rows, outputs }, start) => {
       for (const [index, width] of widths.entries()) {
         predictions[index].set(outputs[index].subarray(0, rows * width), start * width);
       }
@@ -67,20 +78,28 @@ export class ForwardPass {
     return withColumns(source, [['prediction', makeData({ type, length: source.numRows, nullCount: 0, children })]]);
   }
 
-  dispose(): Promise<void> {
-    return this.#runner.dispose();
+  async dispose(): Promise<void> {
+    await this.#runner.dispose();
+    this.#workspace.dispose();
   }
 
-  async #eachBatch(records: Table, total: number, use: (batch: ScoredBatch, start: number) => void): Promise<void> {
+  async #eachBatch(
+    records: Table,
+    total: number,
+    signal: AbortSignal,
+    use: (batch: ScoredBatch, start: number) => void,
+  ): Promise<void> {
     const { feed, batchSize, groupCount } = this.#setup;
     const { inputs, labels } = this.#runner;
     const groups = Array.from({ length: groupCount }, () => new Float64Array(batchSize));
+    const turns = new EventLoopTurns(signal);
     const cursor = cursorOver(records, feed);
     try {
       for (let start = 0; start < total; start += batchSize) {
         const rows = Math.min(batchSize, total - start);
         cursor.read(start, rows, { inputs, labels, groups }, 0);
         use({ rows, labels, groups, ...(await this.#runner.run(rows)) }, start);
+        if (turns.isDue) await turns.take();
       }
     } finally {
       cursor.close();

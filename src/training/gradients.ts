@@ -2,23 +2,19 @@ import type { RowTargets } from '../../shards/feed/contract.ts';
 import type { SparseGradient, StepResult, TrainingRunner } from '../backends/contract.ts';
 import type { Arena } from '../optim/arena.ts';
 import { type VectorKernels, vectorKernels } from '../optim/vectors.ts';
+import type { Contribution } from './aggregation/exchange.ts';
 import { sizeOfRole } from './aggregation/slices.ts';
 import type { BatchReader } from './batches.ts';
 import type { TrainingSetup } from './protocol.ts';
 import type { Stopwatch } from './stopwatch.ts';
 
-/** One executor's part of a step, scaled so that the parts simply add up. The dense gradient is in the flat vector. */
-export interface Contribution {
-  readonly objective: number;
-  readonly sparse: readonly SparseGradient[];
-}
-
+/** One object serves a whole block, so that a step makes none. */
 export interface GradientRequest {
   /** Local rows of the selected batch. */
-  readonly rows: number;
+  rows: number;
   /** Rows of all the parts that will be added up. */
-  readonly totalRows: number;
-  readonly iteration: number;
+  totalRows: number;
+  iteration: number;
   readonly watch: Stopwatch;
   readonly afterStage?: (stage: number) => void;
   readonly afterRun?: (rows: number, result: StepResult) => void;
@@ -38,12 +34,22 @@ export class LocalGradients {
   /** The dense gradients and the new state; with micro-batches, also the running sum of each. */
   readonly #results: readonly Float32Array[];
   readonly #sums: readonly Float32Array[];
+  readonly #step = { rows: 0, penaltyScale: 0, seed: 0, step: 0 };
+
+  /** The floats that one takes from its arena, and in how many arrays. */
+  static demandOf({ program: { signature }, microBatches }: TrainingSetup): { floats: number; arrays: number } {
+    return {
+      floats: microBatches > 1 ? sizeOfRole(signature, 'dense') + sizeOfRole(signature, 'state') : 0,
+      arrays: 2,
+    };
+  }
 
   constructor(setup: TrainingSetup, runner: TrainingRunner, batches: BatchReader, arena: Arena, flat: Float32Array) {
     const { signature } = setup.program;
     const dense = sizeOfRole(signature, 'dense');
     const stateStart = dense + sizeOfRole(signature, 'sparse');
     this.#setup = setup;
+    this.#step.seed = setup.source.seed;
     this.#runner = runner;
     this.#batches = batches;
     this.#targets = { inputs: runner.inputs, labels: runner.labels, weights: runner.rowWeights };
@@ -57,7 +63,7 @@ export class LocalGradients {
     this.#sums = setup.microBatches > 1 ? this.#results.map(({ length }) => arena.floats(length)) : [];
   }
 
-  async compute(request: GradientRequest): Promise<Contribution> {
+  compute(request: GradientRequest): Promise<Contribution> | Contribution {
     if (request.rows === 0) {
       for (const result of this.#results) result.fill(0);
       return this.#nothing;
@@ -87,15 +93,16 @@ export class LocalGradients {
   async #run(rows: number, request: GradientRequest, afterStage?: (stage: number) => void): Promise<StepResult> {
     const { totalRows, iteration, watch } = request;
     const runner = this.#runner;
+    const { rowWeights } = runner;
     this.#batches.read(rows, this.#targets, runner.positions);
-    for (let row = 0; row < rows; row++) runner.rowWeights[row] /= totalRows;
+    for (let row = 0; row < rows; row++) rowWeights[row] /= totalRows;
     watch.lap('data');
     // Regularisers and moving statistics belong to the whole batch, so each part brings its share of them.
     const share = rows / totalRows;
-    const result = await runner.step(
-      { rows, penaltyScale: share, seed: this.#setup.source.seed, step: iteration },
-      afterStage,
-    );
+    this.#step.rows = rows;
+    this.#step.penaltyScale = share;
+    this.#step.step = iteration;
+    const result = await runner.step(this.#step, afterStage);
     if (this.#state.length > 0) this.#kernels.scale(this.#state, share);
     request.afterRun?.(rows, result);
     watch.lap('compute');

@@ -58,15 +58,11 @@ export class Lockstep {
 
   async #agree(call: string): Promise<void> {
     const group = this.#group;
-    const [heard] = await Promise.all([
-      Promise.all(group.peers.map((peer) => group.receive(peer))),
-      ...group.peers.map((peer) => group.send(peer, [Buffer.from(call)])),
-    ]);
-    for (const [index, bytes] of heard.entries()) {
-      const theirs = new TextDecoder().decode(bytes);
-      if (theirs === call) continue;
+    const calls = await group.gather(call);
+    for (const peer of group.peers) {
+      if (calls[peer] === call) continue;
       throw new Error(
-        `Rank ${group.rank} ${call} where rank ${group.peers[index]} ${theirs}. ` +
+        `Rank ${group.rank} ${call} where rank ${peer} ${calls[peer]}. ` +
           'Every rank must make the same collective calls in the same order, and none may return before the others.',
       );
     }

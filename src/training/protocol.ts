@@ -1,9 +1,10 @@
 /** What the driver and the executors say to each other about training. All of it is plain data. */
 
-import type { Program } from '../backends/contract.ts';
+import type { BackendChoice, BackendDescription, Program } from '../backends/contract.ts';
 import type { MetricSpec } from '../metrics/resolve.ts';
 import type { OptimizerSpec } from '../optim/optimizer.ts';
 import type { AggregationOptions } from './aggregation/choose.ts';
+import type { Neighbourhoods } from './aggregation/team.ts';
 import type { BatchSource } from './batches.ts';
 import type { Phase, PhaseSpan } from './stopwatch.ts';
 
@@ -30,6 +31,7 @@ export interface PieceState extends TrainedValues {
 /** What stays fixed during a fit. */
 export interface TrainingSetup {
   readonly program: Program;
+  readonly backend: BackendChoice;
   readonly source: BatchSource;
   readonly optimizer: OptimizerSpec;
   readonly clipNorm?: number;
@@ -47,10 +49,20 @@ export interface ReplicaStart {
   readonly setup: TrainingSetup;
   readonly executorIds: readonly number[];
   readonly rank: number;
+  /** Ranks with the same one try to share memory. */
+  readonly host: string;
   /** The whole flat vector. */
   readonly weights: Float32Array;
-  /** The state of what this rank updates, in the order of `piecesOf`. */
-  readonly pieces: readonly Omit<TrainedValues, 'values'>[];
+  /** For each trained weight, the state of the stretch that this rank may have to update. */
+  readonly pieces: readonly Omit<PieceState, 'values'>[];
+}
+
+/** How an executor has set itself up. */
+export interface ReplicaDescription {
+  readonly backend: BackendDescription;
+  readonly threads: number;
+  readonly maxRows: number;
+  readonly neighbourhoods: Neighbourhoods;
 }
 
 /** Steps that executors run without hearing from the driver. A block lies within one epoch. */
@@ -80,6 +92,7 @@ export interface BlockReport {
   readonly tallies: readonly unknown[];
   readonly rows: number;
   readonly time: Record<Phase, number>;
+  /** Over sockets. */
   readonly bytesSent: number;
   readonly spans: readonly PhaseSpan[];
 }

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Feed } from '../../shards/feed/contract.ts';
 import type { Driver, Member, TaskCaller } from '../cluster/contract.ts';
 import { joinPieces, replicaStarts } from './flat.ts';
-import type { Block, BlockReport, TrainingSetup, WeightState } from './protocol.ts';
+import type { Block, BlockReport, ReplicaDescription, TrainingSetup, WeightState } from './protocol.ts';
 import type * as trainingTasks from './tasks.ts';
 import { trainersFor } from './trainers.ts';
 
@@ -18,6 +18,12 @@ export interface Recovery {
   readonly seconds: number;
 }
 
+export interface SessionListeners {
+  /** Each time that executors have set themselves up, with their descriptions in rank order. */
+  readonly onOpen?: (descriptions: readonly ReplicaDescription[]) => void;
+  readonly onRecovery?: (recovery: Recovery) => void;
+}
+
 // A snapshot is taken once this many times its own cost has passed, which keeps snapshots near 1% of a fit.
 const WORK_PER_SNAPSHOT = 100;
 const LEAST_MS_BETWEEN_SNAPSHOTS = 1000;
@@ -31,7 +37,7 @@ export class TrainingSession {
   readonly #tasks: TaskCaller<typeof trainingTasks>;
   readonly #feed: Feed;
   readonly #setup: TrainingSetup;
-  readonly #onRecovery: (recovery: Recovery) => void;
+  readonly #listeners: SessionListeners;
   readonly #stopListening: () => void;
   #snapshot: readonly WeightState[];
   #journal: Block[] = [];
@@ -47,13 +53,13 @@ export class TrainingSession {
     feed: Feed,
     setup: TrainingSetup,
     weights: readonly WeightState[],
-    onRecovery: (recovery: Recovery) => void = () => {},
+    listeners: SessionListeners = {},
   ) {
     this.#driver = driver;
     this.#tasks = driver.tasks('training');
     this.#feed = feed;
     this.#setup = setup;
-    this.#onRecovery = onRecovery;
+    this.#listeners = listeners;
     this.#snapshot = this.#current = weights;
     this.#stopListening = driver.onLeaving(() => this.#inTurn(() => this.#handOver()));
   }
@@ -136,19 +142,20 @@ export class TrainingSession {
     const ids = executors.map(({ id }) => id);
     const replicas = { session: randomUUID(), executors, ids, generation };
     await this.#feed.place(ids);
-    const starts = replicaStarts(this.#setup, this.#snapshot, ids);
+    const starts = replicaStarts(this.#setup, this.#snapshot, executors);
     this.#replicas = replicas;
-    await this.#tasks.callAll(ids, 'open', (rank) => ({
+    const descriptions = await this.#tasks.callAll(ids, 'open', (rank) => ({
       session: replicas.session,
       start: starts[rank],
       threads: executors[rank].threads,
     }));
+    this.#listeners.onOpen?.(descriptions);
     const replayed = this.#journal.reduce((steps, { rates }) => steps + rates.length, 0);
     for (const block of this.#journal) await this.#runOn(ids, replicas.session, block);
     if (this.#isSettled) await this.#fetch(ids, replicas.session);
     this.#nextSnapshotAt = Math.max(this.#nextSnapshotAt, performance.now() + LEAST_MS_BETWEEN_SNAPSHOTS);
     if (this.#failedAt !== undefined)
-      this.#onRecovery({ replayed, seconds: (performance.now() - this.#failedAt) / 1000 });
+      this.#listeners.onRecovery?.({ replayed, seconds: (performance.now() - this.#failedAt) / 1000 });
     this.#failedAt = undefined;
     return replicas;
   }

@@ -3,8 +3,9 @@ import type { BuildJob, PartitionInfo, PartitionRef } from '../../shards/core/co
 import { buildPartition, withPartition } from '../../shards/core/partition.ts';
 import type { TaskContext } from '../cluster/contract.ts';
 import { runBlock } from './block.ts';
+import { Group } from './collectives.ts';
 import { ForwardPass, type ForwardSetup } from './forward.ts';
-import type { Block, BlockReport, PieceState, ReplicaStart } from './protocol.ts';
+import type { Block, BlockReport, PieceState, ReplicaDescription, ReplicaStart } from './protocol.ts';
 import { forwardPasses, replicas } from './registry.ts';
 import { Replica } from './replica.ts';
 
@@ -14,8 +15,13 @@ interface InSession {
   readonly session: string;
 }
 
-export async function open(input: InSession & { start: ReplicaStart; threads: number }): Promise<void> {
-  replicas.add(input.session, await Replica.open(input.start, input.threads));
+export async function open(
+  { session, start, threads }: InSession & { start: ReplicaStart; threads: number },
+  context: TaskContext,
+): Promise<ReplicaDescription> {
+  const replica = await Replica.open(start, threads, new Group(context, session, start.executorIds, start.rank));
+  replicas.add(session, replica);
+  return replica.description;
 }
 
 export function run(input: InSession & { block: Block; channel: string }, context: TaskContext): Promise<BlockReport> {
@@ -38,11 +44,15 @@ export function tally(
   input: InSession & { ref: PartitionRef; rows: number },
   context: TaskContext,
 ): Promise<unknown[]> {
-  return withPartition(input.ref, context, (records) => forwardPasses.get(input.session).tally(records, input.rows));
+  return withPartition(input.ref, context, (records) =>
+    forwardPasses.get(input.session).tally(records, input.rows, context.signal),
+  );
 }
 
 export function predict({ session, job }: InSession & { job: BuildJob }, context: TaskContext): Promise<PartitionInfo> {
-  return buildPartition(job, context, ([source, records]) => forwardPasses.get(session).predict(source, records));
+  return buildPartition(job, context, ([source, records]) =>
+    forwardPasses.get(session).predict(source, records, context.signal),
+  );
 }
 
 export function closeForward({ session }: InSession): Promise<void> {

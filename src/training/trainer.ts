@@ -2,10 +2,11 @@ import type { SparseGradient } from '../backends/contract.ts';
 import type { TaskContext } from '../cluster/contract.ts';
 import type { Optimizer, RateContext } from '../optim/optimizer.ts';
 import { resolveOptimizer } from '../optim/resolve.ts';
-import type { Contribution } from './gradients.ts';
+import type { Contribution } from './aggregation/exchange.ts';
 import type { Lockstep } from './lockstep.ts';
 import type { Replica } from './replica.ts';
 import { Stopwatch } from './stopwatch.ts';
+import { EventLoopTurns } from './turns.ts';
 
 export interface Batch {
   /** Steps and epochs complete before it. */
@@ -32,7 +33,7 @@ export interface Trainer {
   gradients(batch: Batch): Promise<BatchGradients>;
   /** On every rank: adds up the ranks' last gradients, clips them and steps the optimizer. Returns the batch's loss. */
   update(options?: { readonly learningRate?: number }): Promise<number>;
-  /** This rank's copy of the weights, by name, for reading. */
+  /** The weights, by name, only for reading: executors on one host share them. */
   readonly weights: Readonly<Record<string, Float32Array>>;
 }
 
@@ -57,6 +58,8 @@ export class ReplicaTrainer implements Trainer {
   readonly #history: TrainerStart['history'];
   readonly #optimizer: Optimizer;
   readonly #watch = new Stopwatch();
+  readonly #turns: EventLoopTurns;
+  #hasEnded = false;
   #current: { batch: Batch; from: number } | undefined;
   #computed: { batch: Batch; contribution: Contribution } | undefined;
 
@@ -65,15 +68,17 @@ export class ReplicaTrainer implements Trainer {
     this.#replica = replica;
     this.#lockstep = lockstep;
     this.#context = context;
+    this.#turns = new EventLoopTurns(context.signal);
     this.#history = history;
     this.#optimizer = resolveOptimizer(replica.setup.optimizer);
-    this.weights = this.#viewsOf(replica.weights, () => true);
+    this.weights = this.#viewsOf(replica.exchange.weights, () => true);
   }
 
   async *batches(): AsyncIterable<Batch> {
     const { batches, setup } = this.#replica;
     const { position } = this;
     const { epoch } = position;
+    this.#refuseIfEnded();
     await batches.enter(this.#context, epoch);
     while (position.epoch === epoch) {
       const from = position.place;
@@ -90,7 +95,9 @@ export class ReplicaTrainer implements Trainer {
     if (!this.#current || batch !== this.#current.batch) {
       throw new Error('trainer.gradients takes the batch that trainer.batches() gave last.');
     }
-    const { batches, local, gradients, setup } = this.#replica;
+    if (this.#turns.isDue) await this.#turns.take();
+    this.#refuseIfEnded();
+    const { batches, local, exchange, setup } = this.#replica;
     const rows = batches.select(this.#current.from, this.#current.from + batch.rows);
     const contribution = await local.compute({
       rows,
@@ -102,7 +109,7 @@ export class ReplicaTrainer implements Trainer {
     const tables = setup.program.signature.weights.filter(({ role }) => role === 'sparse');
     return {
       loss: contribution.objective,
-      gradients: this.#viewsOf(gradients, (role) => role === 'dense'),
+      gradients: this.#viewsOf(exchange.gradients, (role) => role === 'dense'),
       tables: Object.fromEntries(tables.map(({ name }, table) => [name, contribution.sparse[table]])),
     };
   }
@@ -120,16 +127,29 @@ export class ReplicaTrainer implements Trainer {
       learningRate ??
       this.#optimizer.rateAt({ ...this.#history, iteration, epoch: batch.epoch, batchSize: replica.setup.batchSize });
     return this.#lockstep.together(`called update at the learning rate ${rate}`, async (group) => {
-      const loss = await replica.exchange.collect(group, contribution);
+      this.#refuseIfEnded();
+      await replica.exchange.collect(group, contribution);
+      const { loss } = replica.exchange;
       if (!Number.isFinite(loss)) {
         throw new Error(
           `The loss became ${loss} at step ${iteration + 1}. Lower the learning rate, set clipNorm, or scale the features.`,
         );
       }
-      await replica.update(group, { iteration, rate, measureNorm: false, watch: this.#watch });
+      await replica.update.apply({ group, iteration, rate, measureNorm: false, watch: this.#watch });
       this.position.iteration++;
       return loss;
     });
+  }
+
+  /** The user's function may run on after its call has failed, when the replica's kernels are gone. */
+  end(): void {
+    this.#hasEnded = true;
+  }
+
+  #refuseIfEnded(): void {
+    this.#context.signal.throwIfAborted();
+    if (this.#hasEnded)
+      throw new Error('A trainer can be used only until its cluster.run returns. Await each of its calls.');
   }
 
   #viewsOf(flat: Float32Array, includes: (role: string) => boolean): Record<string, Float32Array> {

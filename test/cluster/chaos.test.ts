@@ -1,14 +1,15 @@
-// A few faults by default; `npm run test:chaos` makes it 100. CHAOS_SEED chooses others.
+// A few faults by default; `npm run test:chaos` makes it 100 for each way to exchange. CHAOS_SEED chooses others.
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Accuracy, Adam, Cluster, Estimator, readCsv, SeveralIteration, TabularEncoder } from 'shardfit';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
+import { ALL_APART, pretendHosts } from '../training/hosts.ts';
 import { DIAMONDS, seededModel, weightsOf } from './diamonds.ts';
 import { handles, isRunning } from './harness.ts';
 import { Saboteur } from './saboteur.ts';
 
-const FAULTS = Number(process.env.CHAOS_FAULTS ?? 5);
+const FAULTS = Number(process.env.CHAOS_FAULTS ?? 3);
 const SEED = Number(process.env.CHAOS_SEED ?? 1);
 const FAULTS_PER_RUN = 5;
 const ROWS = 6000;
@@ -54,31 +55,39 @@ async function program(cluster: Cluster) {
   };
 }
 
-test(`${FAULTS} kills, freezes and dropped connections change no result and leave no process`, {
-  timeout: 120_000 + FAULTS * 15_000,
-}, async () => {
-  const options = { executors: 3, threads: 1, heartbeatTimeoutSeconds: 1.5, maxFailures: 10 * FAULTS };
-  const { cluster, driver } = await handles(await Cluster.local(options));
-  onTestFinished(() => cluster.stop());
-  const saboteur = new Saboteur(driver, SEED);
-  const undisturbed = await program(cluster);
-  expect(undisturbed.ids.toSorted((a, b) => a - b)).toEqual([...Array(ROWS).keys()]);
-  expect(undisturbed.actedAt.slice(0, 3)).toEqual([25, 50, 75]);
+test.for([
+  ['one host', () => 'here', SEED],
+  ['sockets', ALL_APART, SEED + 1],
+] as const)(
+  `${FAULTS} kills, freezes and dropped connections change no result and leave no process, on %s`,
+  {
+    timeout: 120_000 + FAULTS * 15_000,
+  },
+  async ([, hostOf, seed]) => {
+    const options = { executors: 3, threads: 1, heartbeatTimeoutSeconds: 1.5, maxFailures: 10 * FAULTS };
+    const { cluster, driver } = await handles(await Cluster.local(options));
+    onTestFinished(() => cluster.stop());
+    await pretendHosts(cluster, hostOf);
+    const saboteur = new Saboteur(driver, seed);
+    const undisturbed = await program(cluster);
+    expect(undisturbed.ids.toSorted((a, b) => a - b)).toEqual([...Array(ROWS).keys()]);
+    expect(undisturbed.actedAt.slice(0, 3)).toEqual([25, 50, 75]);
 
-  while (saboteur.faults.length < FAULTS) {
-    const before = saboteur.faults.length;
-    saboteur.arm(FAULTS_PER_RUN, FAULTS);
-    const started = performance.now();
-    const outcome = await program(cluster).catch((error) => error);
-    const faults = saboteur.faults
-      .slice(before)
-      .map(({ kind, during }) => `${kind} in ${during}`)
-      .join(', ');
-    if (process.env.CHAOS_FAULTS) console.log(`${Math.round(performance.now() - started)} ms with ${faults}`);
-    expect(outcome, faults).toEqual(undisturbed);
-  }
+    while (saboteur.faults.length < FAULTS) {
+      const before = saboteur.faults.length;
+      saboteur.arm(FAULTS_PER_RUN, FAULTS);
+      const started = performance.now();
+      const outcome = await program(cluster).catch((error) => error);
+      const faults = saboteur.faults
+        .slice(before)
+        .map(({ kind, during }) => `${kind} in ${during}`)
+        .join(', ');
+      if (process.env.CHAOS_FAULTS) console.log(`${Math.round(performance.now() - started)} ms with ${faults}`);
+      expect(outcome, faults).toEqual(undisturbed);
+    }
 
-  await cluster.stop();
-  expect(saboteur.pids.size).toBeGreaterThan(options.executors);
-  expect([...saboteur.pids].filter(isRunning)).toEqual([]);
-});
+    await cluster.stop();
+    expect(saboteur.pids.size).toBeGreaterThan(options.executors);
+    expect([...saboteur.pids].filter(isRunning)).toEqual([]);
+  },
+);

@@ -1,6 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { Adam, Cluster, Estimator, ExecutorError, ExecutorLostError, SeveralIteration, XShards } from 'shardfit';
 import { afterEach, expect, test } from 'vitest';
+import { ALL_APART, pretendHosts } from '../training/hosts.ts';
 import { COLUMNS, classifier, LOSS, largestGap, makeRows, QUIET, weightsOf } from './support.ts';
 
 const rows = makeRows(400);
@@ -40,11 +41,13 @@ async function fitWith(faults, options = {}, units = 8) {
 const signal = (rank, name) => () => process.kill(cluster.executors[rank].pid, name);
 
 test.each([
-  ['repeated updates', {}, 8],
-  ['slices', {}, 20_000],
-  ['model averaging', { averageEvery: 4 }, 8],
-])('killed executors leave the same bits, figures and actions, with %s', async (_, options, units) => {
+  ['repeated updates', {}, 8, ALL_APART],
+  ['slices', {}, 20_000, ALL_APART],
+  ['one host', {}, 8, () => 'here'],
+  ['model averaging', { averageEvery: 4 }, 8, ALL_APART],
+])('killed executors leave the same bits, figures and actions, with %s', async (_, options, units, hostOf) => {
   cluster = await Cluster.local({ executors: 2, threads: 1 });
+  await pretendHosts(cluster, hostOf);
   const undisturbed = await fitWith({}, options, units);
   const before = cluster.executors.map(({ id }) => id);
   expect(await fitWith({ 5: signal(1, 'SIGKILL'), 200: signal(0, 'SIGKILL') }, options, units)).toEqual(undisturbed);

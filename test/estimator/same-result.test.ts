@@ -1,6 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { Adam, Estimator, LAMB, LARS, MaxIteration, SGD, XShards } from 'shardfit';
 import { describe, expect, test } from 'vitest';
+import { ALL_APART, pretendHosts } from '../training/hosts.ts';
 import {
   batchesOf,
   classifier,
@@ -59,6 +60,7 @@ describe('against plain tfjs on the same batches', () => {
   });
 
   test('a model large enough to be sliced between two executors', async () => {
+    await pretendHosts(await clusterOf(2), ALL_APART);
     const large = () => classifier({ units: 400, between: [tf.layers.dense({ units: 400, activation: 'tanh' })] });
     const { weights, history, estimator } = await train(2, large(), { steps: 3, batchSize: 8 });
     expect(largestGap(weights, (await reference(large(), { steps: 3, batchSize: 8 })).weights)).toBeLessThan(1e-5);
@@ -272,6 +274,7 @@ describe('ways to aggregate', () => {
     [4, { wire: 'bfloat16' }, 0.75],
     [2, { averageEvery: 8 }, 1 / 8],
   ])('on %i executors %j sends %f of the bytes and learns as well', async (executors, fit, share) => {
+    await pretendHosts(await clusterOf(executors), ALL_APART);
     const run = async (options) => {
       const settings = { steps: 80, batchSize: 4, data: makeRows(320), sizes: [80, 80, 80, 80], fit: options };
       return (

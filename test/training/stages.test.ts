@@ -16,20 +16,24 @@ import {
   weightsOf,
   withSizes,
 } from '../estimator/support.ts';
+import { pretendHosts } from './hosts.ts';
 
 const clusterOf = useClusters();
 
 // A fit cuts stages only across machines, so this drives the session itself. Some executors hold no rows.
 test.each([
-  [2, {}],
-  [4, {}],
-  [4, { microBatches: 2 }],
-  [4, { wire: 'bfloat16' }],
-])('gradients that leave in stages give the same weights, on %i executors with %j', async (executors, options) => {
+  ['ab', {}],
+  ['abcd', {}],
+  ['aabb', {}],
+  ['abcd', { microBatches: 2 }],
+  ['abcd', { wire: 'bfloat16' }],
+])('gradients that leave in stages give the same weights, on the hosts %s with %j', async (hosts, options) => {
+  const cluster = await clusterOf(hosts.length);
+  await pretendHosts(cluster, (rank) => hosts[rank]);
   const between = [30, 30, 30].map((units) => tf.layers.dense({ units, activation: 'tanh' }));
   const model = classifier({ units: 30, between });
   const settings = settle('test', { model, loss: LOSS, optimizer: new SGD({ momentum: 0.9 }), seed: 1 });
-  const data = await withSizes(await clusterOf(executors), makeRows(80), [50, 27, 3]);
+  const data = await withSizes(cluster, makeRows(80), [50, 27, 3]);
   const { feed, setup } = await prepareTraining(settings, data, { ...COLUMNS, batchSize: 8, ...options });
 
   async function trainedIn(stages) {

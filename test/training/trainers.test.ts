@@ -6,6 +6,7 @@ import { compile } from '../../src/compiler/compile.ts';
 import { trainersFor } from '../../src/training/trainers.ts';
 import { chain, dense } from '../compiler/models.ts';
 import { classifier, LOSS, largestGap, makeRows, QUIET, weightsOf } from '../estimator/support.ts';
+import { ALL_APART, pretendHosts } from './hosts.ts';
 
 describe('the threads of those who train', () => {
   const members = [0, 1, 2, 3].map((id) => ({ id, threads: 1, memoryBytes: 2 ** 20 }));
@@ -32,6 +33,7 @@ test.runIf(availableParallelism() > 1)(
     const train = async (layout) => {
       const cluster = await Cluster.local(layout);
       onTestFinished(() => cluster.stop());
+      await pretendHosts(cluster, ALL_APART);
       const data = await XShards.from(makeRows(64), { cluster, partitions: 4 });
       const estimator = Estimator.fromModel({ model: classifier(), loss: LOSS, optimizer: 'sgd', seed: 1 });
       const onEpochEnd = (epoch) => void (epoch === 1 && process.kill(cluster.executors[0].pid, 'SIGKILL'));

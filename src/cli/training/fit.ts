@@ -35,6 +35,7 @@ export async function fitJob(
     clipValue: _value,
     fromLogits: _logits,
     engine: _engine,
+    backend: _backend,
     ...options
   } = job.training ?? {};
   const average = actions.find((action) => action instanceof MovingAverage);

@@ -82,7 +82,6 @@ async function fit(
   };
   const { driver } = data.lineage;
   const trainers = trainersFor(driver, setup);
-  memory.executors = trainers.length;
   emit({
     ...startEvent(settings, training, ledger, endTriggers),
     executors: trainers.map(({ id, host, pid }) => ({ id, host, pid })),
@@ -92,9 +91,14 @@ async function fit(
   const imbalance = describeImbalance(feed.sizes, trainers.length);
   if (imbalance) emit({ kind: 'note', message: imbalance });
   cleanup.add(driver.onMembership(emit));
-  const session = new TrainingSession(driver, feed, setup, weights, ({ replayed, seconds }) => {
-    const { iteration } = memory.standing;
-    emit({ kind: 'recovery', from: iteration - replayed, iteration, seconds });
+  const session = new TrainingSession(driver, feed, setup, weights, {
+    onOpen(descriptions) {
+      memory.executors = descriptions;
+    },
+    onRecovery({ replayed, seconds }) {
+      const { iteration } = memory.standing;
+      emit({ kind: 'recovery', from: iteration - replayed, iteration, seconds });
+    },
   });
   cleanup.add(() => session.close());
 

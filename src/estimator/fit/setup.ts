@@ -20,7 +20,7 @@ export interface Training {
   readonly metrics: readonly BoundMetric[];
 }
 
-const DEFAULT_BATCH_SIZE = 32;
+export const DEFAULT_BATCH_SIZE = 32;
 
 const EXCLUSIVE: readonly (readonly [keyof FitOptions, keyof FitOptions])[] = [
   ['batchSize', 'batchSizePerExecutor'],
@@ -60,6 +60,7 @@ export async function prepareTraining(
   const perExecutor = batchSizePerExecutor && batchSizePerExecutor * data.lineage.driver.members.length;
   const setup: TrainingSetup = {
     program: compiled.program,
+    backend: settings.backend,
     source: { feed: feed.handle, sizes: feed.sizes, seed: settings.seed, shuffle },
     optimizer: settings.optimizer.spec,
     ...settings.clipping,

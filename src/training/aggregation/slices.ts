@@ -1,5 +1,5 @@
 import type { Program } from '../../backends/contract.ts';
-import type { Signature, WeightRole } from '../../plan/signature.ts';
+import type { Signature, WeightRole, WeightSlot } from '../../plan/signature.ts';
 import { type AggregationOptions, aggregationFor } from './choose.ts';
 
 /** A stretch of one weight, in offsets of the flat vector. It may be empty. */
@@ -9,7 +9,7 @@ export interface Piece {
   readonly end: number;
 }
 
-/** Who updates which of the dense weights. Embedding tables are whole on every executor. */
+/** Who updates which of the dense weights. */
 export interface SlicePlan {
   /** True: each executor updates a slice and publishes it (two hops). False: each repeats the whole update (one hop). */
   readonly sliced: boolean;
@@ -17,23 +17,41 @@ export interface SlicePlan {
   readonly pieces: readonly (readonly (readonly Piece[])[])[];
 }
 
+/** An embedding whose gradient is ids and rows. */
+export interface Table extends WeightSlot {
+  readonly weight: number;
+  readonly height: number;
+  readonly width: number;
+}
+
 // Up to three executors, sending the whole gradient to each peer costs no more than twice the model's size.
 const MOST_EXECUTORS_FOR_ONE_HOP = 3;
 // Up to this many weights, repeating the update takes less time than a second hop.
 const MOST_WEIGHTS_FOR_ONE_HOP = 1 << 17;
 
+export function flatSize({ weights }: Signature): number {
+  return weights.reduce((total, { size }) => total + size, 0);
+}
+
+export function tablesOf({ weights }: Signature): Table[] {
+  return weights.flatMap((slot, weight) =>
+    slot.role === 'sparse' ? [{ ...slot, weight, height: slot.shape[0], width: slot.size / slot.shape[0] }] : [],
+  );
+}
+
 export function sizeOfRole({ weights }: Signature, role: WeightRole): number {
   return weights.reduce((total, slot) => total + (slot.role === role ? slot.size : 0), 0);
 }
 
+/** Neighbours cannot each repeat the update of their one copy, so where any share memory, all update slices. */
 export function slicePlanFor(
-  setup: { program: Program; aggregation?: AggregationOptions },
+  { program, aggregation }: { program: Program; aggregation?: AggregationOptions },
   executors: number,
+  sharesMemory = false,
 ): SlicePlan {
-  const isLarge = sizeOfRole(setup.program.signature, 'dense') > MOST_WEIGHTS_FOR_ONE_HOP;
-  const sliced =
-    aggregationFor(setup.aggregation).stepsTogether && executors > (isLarge ? 1 : MOST_EXECUTORS_FOR_ONE_HOP);
-  return planSlices(setup.program, executors, sliced);
+  const isLarge = sizeOfRole(program.signature, 'dense') > MOST_WEIGHTS_FOR_ONE_HOP;
+  const isWorthTwoHops = executors > (isLarge ? 1 : MOST_EXECUTORS_FOR_ONE_HOP);
+  return planSlices(program, executors, aggregationFor(aggregation).stepsTogether && (sharesMemory || isWorthTwoHops));
 }
 
 /** Each stage is cut on its own, so that all executors have something to receive as soon as the first is done. */
@@ -63,12 +81,13 @@ export function evenCut(length: number, parts: number, index: number): [number, 
   return [boundary(index), boundary(index + 1)];
 }
 
-/** Everything that `rank` updates, in an order of weights that all ranks share: dense pieces, then whole tables. */
-export function piecesOf(signature: Signature, plan: SlicePlan, rank: number): Piece[] {
-  const tables = signature.weights.flatMap(({ role, offset, size }, weight) =>
-    role === 'sparse' ? [{ weight, start: offset, end: offset + size }] : [],
-  );
-  return [...plan.pieces.flatMap((stage) => stage[rank]), ...tables];
+/** One piece for each dense weight, in an order that all ranks share. */
+export function densePiecesOf(plan: SlicePlan, rank: number): Piece[] {
+  return plan.pieces.flatMap((stage) => stage[rank]);
+}
+
+export function lengthOf(pieces: readonly Piece[]): number {
+  return pieces.reduce((total, { start, end }) => total + end - start, 0);
 }
 
 /** Joins neighbouring pieces, so that a message has few parts. */

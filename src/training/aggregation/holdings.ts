@@ -1,0 +1,51 @@
+/**
+ * What one executor updates. For a given number of ranks, every weight is cut into the same slices, one for each rank,
+ * however the ranks are connected. An executor that holds a whole weight holds it as all of those slices. So a norm is
+ * always the same partial sums, added in rank order, and has the same bits.
+ */
+import type { Program } from '../../backends/contract.ts';
+import { evenCut, type Piece, planSlices, type SlicePlan, tablesOf } from './slices.ts';
+import type { Team } from './team.ts';
+
+export interface HeldPiece extends Piece {
+  /** The rank whose slice it is. */
+  readonly slice: number;
+  /** Whether other ranks count the rest of this weight into its norms. */
+  readonly sliced: boolean;
+  /** For an embedding: its place among the tables, and the row at which the piece starts. */
+  readonly table?: { readonly index: number; readonly firstRow: number };
+}
+
+export interface Holdings {
+  /** Every rank lists the same weights in the same order. */
+  readonly own: readonly HeldPiece[];
+  /**
+   * Remote ranks' slices of tables, for this copy of the weights: repeating their update costs less than receiving
+   * them. If there are any, each dense weight has an empty piece, so that the weights are those of `own`.
+   */
+  readonly mirrored: readonly HeldPiece[];
+}
+
+export function holdingsOf(program: Program, plan: SlicePlan, team: Team): Holdings {
+  const { rank, size, sharesMemory, represented } = team;
+  const { pieces } = planSlices(program, size, true);
+  const everySlice = Array.from({ length: size }, (_, slice) => slice);
+  const dense = (slices: readonly number[], sliced: boolean): HeldPiece[] =>
+    pieces.flatMap((stage) =>
+      stage[0].flatMap((_, place) => slices.map((slice) => ({ ...stage[slice][place], slice, sliced }))),
+    );
+  const tables = (slices: readonly number[], sliced: boolean): HeldPiece[] =>
+    tablesOf(program.signature).flatMap(({ weight, offset, height, width }, index) =>
+      slices.map((slice) => {
+        const [firstRow, endRow] = evenCut(height, size, slice);
+        const [start, end] = [offset + firstRow * width, offset + endRow * width];
+        return { weight, start, end, slice, sliced, table: { index, firstRow } };
+      }),
+    );
+  const ownDense = dense(plan.sliced ? [rank] : everySlice, plan.sliced);
+  const mirrored = sharesMemory ? tables(represented, true) : [];
+  return {
+    own: [...ownDense, ...tables(sharesMemory ? [rank] : everySlice, sharesMemory)],
+    mirrored: mirrored.length > 0 ? [...ownDense.map((piece) => ({ ...piece, end: piece.start })), ...mirrored] : [],
+  };
+}

@@ -1,0 +1,49 @@
+import type { SparseGradient } from '../../backends/contract.ts';
+
+/** Where an executor finds one rank's part of a step, apart from the dense gradients. */
+export interface Part {
+  /** The objective, then the number of ids for each table. */
+  readonly header: Float64Array;
+  /** That rank's share of the new moving statistics. */
+  readonly state: Float32Array;
+  readonly tables: readonly TableRoom[];
+}
+
+const CACHE_LINE_BYTES = 64;
+
+/** Room for the ids and rows of one table's gradient. Where they lie depends only on their number. */
+export class TableRoom {
+  readonly #width: number;
+  readonly #reserve: (bytes: number) => ArrayBuffer;
+  /** Shares of a batch vary by only a few rows, so after the first steps no view is made. */
+  readonly #views = new Map<number, SparseGradient>();
+
+  constructor(width: number, reserve: (bytes: number) => ArrayBuffer = privateRoom()) {
+    this.#width = width;
+    this.#reserve = reserve;
+  }
+
+  viewOf(count: number): SparseGradient {
+    let view = this.#views.get(count);
+    if (!view) {
+      const rowsStart = Math.ceil((4 * count) / CACHE_LINE_BYTES) * CACHE_LINE_BYTES;
+      const buffer = this.#reserve(rowsStart + 4 * count * this.#width);
+      view = { ids: new Int32Array(buffer, 0, count), rows: new Float32Array(buffer, rowsStart, count * this.#width) };
+      this.#views.set(count, view);
+    }
+    return view;
+  }
+}
+
+function privateRoom(): (bytes: number) => ArrayBuffer {
+  let buffer = new ArrayBuffer(0);
+  return (bytes) => {
+    if (buffer.byteLength < bytes) buffer = new ArrayBuffer(2 * bytes);
+    return buffer;
+  };
+}
+
+/** A rank's gradient of a table, once its header is in place. */
+export function rowsIn({ header, tables }: Part, table: number): SparseGradient {
+  return tables[table].viewOf(header[1 + table]);
+}

@@ -1,0 +1,72 @@
+/** Executors find out which of them can share memory by trying it. All come away with the same answer. */
+import type { Signature } from '../../../plan/signature.ts';
+import type { Group } from '../../collectives.ts';
+import type { Neighbourhoods } from '../team.ts';
+import type { Invitation, SharedFile } from './file.ts';
+import type { SharedMemory } from './memory.ts';
+
+export interface Meeting {
+  readonly neighbourhoods: Neighbourhoods;
+  /** Absent on an executor without neighbours. */
+  readonly shared?: SharedMemory;
+}
+
+export interface Candidate {
+  readonly signature: Signature;
+  /** Only a first sieve: executors with different host names do not try each other's files. */
+  readonly host: string;
+  /** Whether this executor's kernels can work on mapped memory. */
+  readonly usesAnyMemory: boolean;
+}
+
+interface Offer {
+  readonly host: string;
+  readonly invitation?: Invitation;
+}
+
+interface Means {
+  readonly own: SharedFile;
+  open(invitation: Invitation): SharedFile | undefined;
+  memoryIn(file: SharedFile, parties: number): SharedMemory;
+}
+
+export function canShareMemory(usesAnyMemory: boolean): boolean {
+  return usesAnyMemory && process.platform === 'linux' && (process.arch === 'x64' || process.arch === 'arm64');
+}
+
+/** Every rank must call this. Each offers a file, and takes that of the lowest rank which it can open. */
+export async function meetNeighbours(group: Group, { signature, host, usesAnyMemory }: Candidate): Promise<Meeting> {
+  const means = canShareMemory(usesAnyMemory) ? await prepare(signature, group.size) : undefined;
+  let chosen = { rank: group.rank, file: means?.own };
+  let shared: SharedMemory | undefined;
+  try {
+    const offers = await group.gather<Offer>({ host, invitation: means?.own.invitation });
+    for (let rank = 0; rank < chosen.rank; rank++) {
+      const { invitation, host: theirHost } = offers[rank];
+      const file = invitation && theirHost === host ? means?.open(invitation) : undefined;
+      if (file) chosen = { rank, file };
+    }
+    const choices = await group.gather(chosen.rank);
+    const choosing = (owner: number): number[] => [...choices.keys()].filter((rank) => choices[rank] === owner);
+    const parties = choosing(chosen.rank).length;
+    if (chosen.file && parties > 1) shared = means?.memoryIn(chosen.file, parties);
+    return { neighbourhoods: [...new Set(choices)].map(choosing), shared };
+  } finally {
+    if (chosen.file !== means?.own) means?.own.close();
+    if (!shared) chosen.file?.close();
+  }
+}
+
+/** Undefined where the system refuses, as a sandbox may. Sockets then give the same result. */
+async function prepare(signature: Signature, ranks: number): Promise<Means | undefined> {
+  try {
+    const [{ SharedFile }, { SharedMemory }] = await Promise.all([import('./file.ts'), import('./memory.ts')]);
+    return {
+      own: SharedFile.create(SharedMemory.regionsFor(signature, ranks)),
+      open: SharedFile.open,
+      memoryIn: (file, parties) => new SharedMemory(file, signature, parties),
+    };
+  } catch {
+    return undefined;
+  }
+}

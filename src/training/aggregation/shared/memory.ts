@@ -1,0 +1,75 @@
+import type { Signature } from '../../../plan/signature.ts';
+import { flatSize, tablesOf } from '../slices.ts';
+import { BARRIER_BYTES, Barrier } from './barrier.ts';
+import type { SharedFile } from './file.ts';
+
+const REGION = { barrier: 0, weights: 1, sums: [2, 3], firstOfRanks: 4 };
+const REGION_OF_RANK = { header: 0, gradients: 1, firstTable: 2 };
+
+/** What the neighbours of one fit keep in their shared file: one copy of the weights, and each rank's part of a step. */
+export class SharedMemory {
+  readonly barrier: Barrier;
+  readonly weights: Float32Array;
+  readonly #file: SharedFile;
+  readonly #signature: Signature;
+  readonly #parties: number;
+  #sumsTaken = 0;
+
+  static regionsFor(signature: Signature, ranks: number): number {
+    return REGION.firstOfRanks + ranks * (REGION_OF_RANK.firstTable + tablesOf(signature).length);
+  }
+
+  constructor(file: SharedFile, signature: Signature, parties: number) {
+    this.#file = file;
+    this.#signature = signature;
+    this.#parties = parties;
+    this.barrier = new Barrier(file.region(REGION.barrier, BARRIER_BYTES), parties);
+    this.weights = this.#flatVector(REGION.weights);
+  }
+
+  headerOf(rank: number, length: number): Float64Array {
+    return new Float64Array(this.#file.region(this.#regionOf(rank, REGION_OF_RANK.header), 8 * length), 0, length);
+  }
+
+  gradientsOf(rank: number): Float32Array {
+    return this.#flatVector(this.#regionOf(rank, REGION_OF_RANK.gradients));
+  }
+
+  /** Gives room for the ids and rows of one rank's gradient of one table. */
+  tableRoomOf(rank: number, table: number): (bytes: number) => ArrayBuffer {
+    const region = this.#regionOf(rank, REGION_OF_RANK.firstTable + table);
+    return (bytes) => this.#file.region(region, bytes);
+  }
+
+  /** Replaces `values` with their sum over the parties, in the order of their places. */
+  async sum(values: Float64Array, place: number, signal: AbortSignal): Promise<Float64Array> {
+    const { length } = values;
+    // A slow party may still be reading the last sum's terms, but not those of the one before.
+    const region = REGION.sums[this.#sumsTaken++ % 2];
+    const terms = new Float64Array(this.#file.region(region, 8 * length * this.#parties));
+    terms.set(values, place * length);
+    const waiting = this.barrier.wait(signal);
+    if (waiting) await waiting;
+    for (let index = 0; index < length; index++) {
+      let total = terms[index];
+      for (let party = 1; party < this.#parties; party++) total += terms[party * length + index];
+      values[index] = total;
+    }
+    return values;
+  }
+
+  /** The views in `kept` become private copies, and all others read as zeros. */
+  release(kept?: readonly Float32Array[]): void {
+    this.barrier.close();
+    this.#file.close(kept);
+  }
+
+  #regionOf(rank: number, part: number): number {
+    return SharedMemory.regionsFor(this.#signature, rank) + part;
+  }
+
+  #flatVector(region: number): Float32Array {
+    const length = flatSize(this.#signature);
+    return new Float32Array(this.#file.region(region, 4 * length), 0, length);
+  }
+}

@@ -1,0 +1,27 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+
+const MS_BETWEEN_TURNS = 20;
+
+/**
+ * Generated code blocks the thread and its promises resolve at once, so a loop of steps would never let the event loop
+ * turn, and the executor would hear of no abort or signal.
+ */
+export class EventLoopTurns {
+  readonly #signal: AbortSignal;
+  #dueAt = performance.now() + MS_BETWEEN_TURNS;
+
+  constructor(signal: AbortSignal) {
+    this.#signal = signal;
+  }
+
+  get isDue(): boolean {
+    return performance.now() > this.#dueAt;
+  }
+
+  /** Rejects when the task has been aborted. */
+  async take(): Promise<void> {
+    await nextTurn();
+    this.#signal.throwIfAborted();
+    this.#dueAt = performance.now() + MS_BETWEEN_TURNS;
+  }
+}
