@@ -87,6 +87,11 @@ export interface AttributesByOp
   Range: None;
   /** No inputs: the number of rows, as a float32 scalar. */
   RowCount: None;
+  /**
+   * Takes float32 values whose shapes do not grow with the rows, and gives for each its sum over all executors, or the
+   * value itself where statistics are local. Every executor must reach these nodes in the same order, even without rows.
+   */
+  SumAcross: None;
 
   Reshape: None;
   Expand: None;

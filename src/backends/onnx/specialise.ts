@@ -2,7 +2,7 @@
 
 import { SPATIAL } from '../../plan/operators.ts';
 import { isOneOf, type MixedPlan, type Plan } from '../../plan/plan.ts';
-import { rewrite } from '../../plan/rewrite.ts';
+import { passOf, rewrite } from '../../plan/rewrite.ts';
 import { simplifications, simplify } from '../../plan/simplify/index.ts';
 import { blocked } from './layout/blocked.ts';
 import { fuseIntoConvolutions } from './layout/fusion.ts';
@@ -16,6 +16,9 @@ export const onnxPasses = { ...simplifications, fuseIntoConvolutions, skipPooled
 
 export type OnnxPasses = Partial<typeof onnxPasses>;
 
+/** A graph cannot wait for other executors, so each normalises by the statistics of its own rows. */
+const keepSumsLocal = passOf(({ op, inputs }) => (op === 'SumAcross' ? inputs : undefined));
+
 export function hasSpatialNodes({ nodes }: Plan): boolean {
   return nodes.some((node) => isOneOf(node, SPATIAL));
 }
@@ -26,7 +29,7 @@ export function hasSpatialNodes({ nodes }: Plan): boolean {
  * them.
  */
 export function specialise(plan: Plan, blockSize?: number, use: OnnxPasses = onnxPasses): MixedPlan {
-  let expanded: MixedPlan = plan;
+  let expanded: MixedPlan = rewrite(plan, keepSumsLocal, use.shareSubexpressions);
   if (hasSpatialNodes(plan)) {
     if (blockSize) {
       const dense = blocked(blockSize);

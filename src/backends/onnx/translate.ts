@@ -50,7 +50,7 @@ function writeOperator(onnx: OnnxNodes, node: Node): unknown {
   if (isOneOf(node, NAMED_ALIKE)) return alike([]);
   if (isOneOf(node, REDUCTIONS))
     return alike([ints(node.attributes.axes)], { keepdims: Number(node.attributes.keepDims) });
-  if (isOneOf(node, [...SPATIAL, 'SegmentSum', 'Scan']))
+  if (isOneOf(node, [...SPATIAL, 'SegmentSum', 'SumAcross', 'Scan']))
     throw new Error(`ONNX has no ${node.op}. Specialise the plan first.`);
   switch (node.op) {
     case 'LeakyRelu':

@@ -7,6 +7,7 @@ import { pooling } from './pooling.ts';
 import { products } from './products.ts';
 import { reductions } from './reductions.ts';
 import { resizing } from './resizing.ts';
+import { sumAcross } from './sum-across.ts';
 
 export const lowerings: Lowerings = {
   ...convolution,
@@ -17,4 +18,5 @@ export const lowerings: Lowerings = {
   ...products,
   ...reductions,
   ...resizing,
+  ...sumAcross,
 };

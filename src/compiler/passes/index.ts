@@ -6,6 +6,7 @@ import type { Plan } from '../../plan/plan.ts';
 import { rewrite } from '../../plan/rewrite.ts';
 import { simplifications, simplify } from '../../plan/simplify/index.ts';
 import { fuseSoftmaxCrossEntropy } from './cross-entropy.ts';
+import { recomputeDeviations } from './deviations.ts';
 import { fuseBias } from './products.ts';
 import { joinGradientSums, joinSharedProducts } from './recurrence.ts';
 import { maskFromOutputs, workBeforeUnpooling } from './relu.ts';
@@ -18,6 +19,7 @@ export const passes = {
   joinGradientSums,
   fuseBias,
   joinSharedProducts,
+  recomputeDeviations,
 };
 
 export type Passes = Partial<typeof passes>;
@@ -33,5 +35,5 @@ export function optimise(plan: Plan, use: Passes = passes): Plan {
     use.joinGradientSums,
   );
   const biased = rewrite(fused, use.fuseBias);
-  return simplify(use.joinSharedProducts?.(biased) ?? biased, use);
+  return rewrite(simplify(use.joinSharedProducts?.(biased) ?? biased, use), use.recomputeDeviations);
 }

@@ -8,6 +8,7 @@ import type { Plan, Port, ResultKind } from '../../plan/plan.ts';
 import type { Draw } from '../../plan/random.ts';
 import type { TensorSlot } from '../../plan/signature.ts';
 import { NotCompilable } from '../lowerings/lowering.ts';
+import { withGlobalBatchNormalisation } from './batch-normalisation.ts';
 import { Recorder } from './recorder.ts';
 import { type Trace, unify } from './unify.ts';
 
@@ -119,9 +120,11 @@ export function traceTraining(
     const before = variables.map((variable) => recorder.valueOf(variable));
     const results: Port<ResultKind>[] = [];
     const differentiated = trained.map((index) => variables[index]);
-    const { value, grads } = differentiate(objective, batch, differentiated, (outputs) => {
-      results.push(...ports(recorder, 'output', outputs));
-    });
+    const { value, grads } = withGlobalBatchNormalisation(() =>
+      differentiate(objective, batch, differentiated, (outputs) => {
+        results.push(...ports(recorder, 'output', outputs));
+      }),
+    );
     results.push(...ports(recorder, 'objective', [value]));
     for (const index of assignable) {
       const after = recorder.valueOf(variables[index]);

@@ -1,9 +1,8 @@
 /**
- * tfjs's gradients spread small values to full size and multiply by them one at a time; batch normalisation makes
- * some twenty passes over its input that way. These rules keep small values small, and apply them together, last.
+ * tfjs's gradients spread small values to full size and multiply by them one at a time, as those of means
+ * and of layer normalisation do. These rules keep small values small, and apply them together, last.
  */
-import { broadcastShapes, scalar } from '../builder.ts';
-import { match } from '../pattern.ts';
+import { broadcastShapes } from '../builder.ts';
 import { isOneOf, type Shape, sameShape, type Value } from '../plan.ts';
 import { passOf, type Rewriter, type Rule } from '../rewrite.ts';
 
@@ -20,11 +19,6 @@ const expandLast: Rule = (node, graph) => {
   return graph.expand(graph.map(node.op, ...operands), shape);
 };
 
-/** Whether `factor` is the same all along these axes of `shape`. */
-function isConstantAlong(factor: Value, shape: Shape, axes: readonly number[]): boolean {
-  return axes.every((axis) => (factor.shape[axis - shape.length + factor.shape.length] ?? 1) === 1);
-}
-
 /** Splits a product of a full-sized value and a smaller factor. */
 function scaled(graph: Rewriter, operands: readonly Value[] | undefined, shape: Shape): [Value, Value] | undefined {
   const full = operands?.filter((operand) => sameShape(operand.shape, shape));
@@ -33,54 +27,12 @@ function scaled(graph: Rewriter, operands: readonly Value[] | undefined, shape: 
   return [full[0], operands[0] === full[0] ? operands[1] : operands[0]];
 }
 
-function factorsOf(graph: Rewriter, value: Value): readonly Value[] | undefined {
-  return graph.producer(value, 'Mul')?.inputs;
-}
-
 const joinFactors: Rule = (node, graph) => {
   const [{ shape }] = node.outputs;
   const outer = node.op === 'Mul' ? scaled(graph, node.inputs, shape) : undefined;
-  const inner = outer && scaled(graph, factorsOf(graph, outer[0]), shape);
+  const inner = outer && scaled(graph, graph.producer(outer[0], 'Mul')?.inputs, shape);
   if (!inner || sameShape(broadcastShapes(inner[1].shape, outer[1].shape), shape)) return undefined;
   return graph.map('Mul', inner[0], graph.map('Mul', inner[1], outer[1]));
 };
 
-const scaleAfterSum: Rule = (node, graph) => {
-  if (node.op !== 'ReduceSum') return undefined;
-  const [input] = node.inputs;
-  const { axes } = node.attributes;
-  const factors: Value[] = [];
-  const stripped = (value: Value): Value => {
-    const [full, factor] = scaled(graph, factorsOf(graph, value), input.shape) ?? [];
-    if (!full || !factor || !isConstantAlong(factor, input.shape, axes)) return value;
-    factors.push(factor);
-    return stripped(full);
-  };
-  const core = stripped(input);
-  const terms = factorsOf(graph, core)?.map(stripped);
-  if (factors.length === 0) return undefined;
-  const summand = terms ? graph.map('Mul', ...terms) : core;
-  // Where the summed axes lead, the factors line up with the sum without them, and equal sums can be shared.
-  const total = graph.reduce(
-    node.op,
-    summand,
-    axes,
-    axes.some((axis, index) => axis !== index),
-  );
-  return graph.reshape(
-    factors.reduce((product, factor) => graph.map('Mul', product, factor), total),
-    node.outputs[0].shape,
-  );
-};
-
-/** The gradient of a variance includes the sum of the deviations from the mean, which is zero. */
-const dropSumOfDeviations: Rule = (node, graph) => {
-  if (node.op !== 'ReduceSum') return undefined;
-  const found = match(graph, node.inputs[0], ['Sub', 'x', ['ReduceMean:mean', 'x']]);
-  const mean = graph.producer(found?.mean, 'ReduceMean');
-  const { axes } = node.attributes;
-  const isZero = mean && sameShape(mean.attributes.axes, axes) && axes.every((axis, index) => axis === index);
-  return isZero ? graph.expand(scalar(0), node.outputs[0].shape) : undefined;
-};
-
-export const deferBroadcasts = passOf(expandLast, joinFactors, scaleAfterSum, dropSumOfDeviations);
+export const deferBroadcasts = passOf(expandLast, joinFactors);

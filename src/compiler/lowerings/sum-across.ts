@@ -1,0 +1,12 @@
+import type { Lowerings } from './lowering.ts';
+
+/** A kernel that tfjs does not have, and that can therefore only be traced. */
+export const SUM_ACROSS = 'SumAcross';
+
+export const sumAcross: Lowerings = {
+  [SUM_ACROSS]: (b, inputs) => {
+    const terms = Object.values(inputs);
+    const sums = terms.map(({ dtype, shape }) => ({ dtype, shape }));
+    return b.emitMany('SumAcross', terms, sums, {});
+  },
+};

@@ -1,0 +1,83 @@
+/**
+ * Batch normalisation in training, over the rows of all executors. tfjs's own layer takes the moments of the rows at
+ * hand, so the compiler traces this instead. With one executor the two agree up to rounding.
+ */
+
+import * as tf from '@tensorflow/tfjs';
+import { withOverrides } from '../../model/override.ts';
+import { SUM_ACROSS } from '../lowerings/sum-across.ts';
+
+/** The members of tfjs's layer, which it keeps private. */
+interface BatchNormalization {
+  readonly axis: number;
+  readonly momentum: number;
+  readonly epsilon: number;
+  readonly gamma?: tf.LayerVariable;
+  readonly beta?: tf.LayerVariable;
+  readonly movingMean: tf.LayerVariable;
+  readonly movingVariance: tf.LayerVariable;
+  call(inputs: tf.Tensor | tf.Tensor[], kwargs: { training?: boolean }): tf.Tensor;
+}
+
+const HIGHEST_RANK_IN_TFJS = 4;
+
+function sumAcross(...terms: tf.Tensor[]): tf.Tensor[] {
+  return tf.engine().runKernel<tf.Tensor[]>(SUM_ACROSS, Object.fromEntries(terms.entries()));
+}
+
+function moveAverage(average: tf.LayerVariable, latest: tf.Tensor, momentum: number): void {
+  const old = average.read();
+  average.write(tf.sub(old, tf.mul(tf.sub(old, latest), 1 - momentum)));
+}
+
+/** An executor may have no rows, so every division is by the count of all executors. */
+function normalise(layer: BatchNormalization, input: tf.Tensor, scale: tf.Tensor, offset: tf.Tensor): tf.Tensor {
+  const axis = layer.axis < 0 ? layer.axis + input.rank : layer.axis;
+  const otherAxes = [...input.shape.keys()].toSpliced(axis, 1);
+  const sumByChannel = (full: tf.Tensor): tf.Tensor => tf.sum(full, otherAxes);
+  const channelShape = input.shape.slice(axis).fill(1, 1);
+  const byChannel = (vector: tf.Tensor): tf.Tensor => tf.reshape(vector, channelShape);
+
+  return tf.customGrad((...args) => {
+    const [x, gamma, beta, save] = args as [tf.Tensor, tf.Tensor, tf.Tensor, tf.GradSaveFunc];
+    // The two traces see different numbers here, which the plan then computes from its row count.
+    const [total, count] = sumAcross(sumByChannel(x), tf.scalar(x.size / x.shape[axis]));
+    const mean = tf.div(total, count);
+    const deviation = tf.sub(x, byChannel(mean));
+    // Summing the squares of x beside x would save an exchange, but cancels badly where the mean is large.
+    const variance = tf.div(sumAcross(sumByChannel(tf.square(deviation)))[0], count);
+    const inverseDeviation = tf.rsqrt(tf.add(variance, layer.epsilon));
+    const factor = byChannel(tf.mul(gamma, inverseDeviation));
+    moveAverage(layer.movingMean, mean, layer.momentum);
+    moveAverage(layer.movingVariance, variance, layer.momentum);
+    save([deviation, inverseDeviation, factor, count]);
+    return {
+      value: tf.add(tf.mul(deviation, factor), byChannel(beta)),
+      gradFunc: (dy: tf.Tensor, [deviation, inverseDeviation, factor, count]: tf.Tensor[]) => {
+        const [ownSum, ownMoment] = [sumByChannel(dy), sumByChannel(tf.mul(dy, deviation))];
+        const [sum, moment] = sumAcross(ownSum, ownMoment);
+        const shift = byChannel(tf.div(sum, count));
+        const slope = byChannel(tf.mul(tf.div(moment, count), tf.square(inverseDeviation)));
+        const dx = tf.mul(tf.sub(tf.sub(dy, shift), tf.mul(deviation, slope)), factor);
+        // The executors' gradients of weights are added up later, so gamma and beta get only this one's share.
+        return [dx, tf.mul(ownMoment, inverseDeviation), ownSum];
+      },
+    };
+  })(input, scale, offset);
+}
+
+/** Runs `body`, which a recorder must be observing, with that in place of the layer's own code for training. */
+export function withGlobalBatchNormalisation<R>(body: () => R): R {
+  const [layerClass] = tf.serialization.SerializationMap.getMap().classNameMap.BatchNormalization;
+  const prototype: BatchNormalization = layerClass.prototype;
+  const original = prototype.call;
+  const call: typeof original = function (this: BatchNormalization, inputs, kwargs) {
+    const { gamma, beta } = this;
+    const [x, ...others] = [inputs].flat();
+    // What tfjs refuses stays refused, in its words, so that all engines train the same models.
+    const runsInTfjs = gamma && beta && others.length === 0 && x.rank <= HIGHEST_RANK_IN_TFJS;
+    if (!kwargs.training || !runsInTfjs) return original.call(this, inputs, kwargs);
+    return tf.tidy(() => normalise(this, tf.cast(x, 'float32'), gamma.read(), beta.read()));
+  };
+  return withOverrides(prototype, { call }, body);
+}
