@@ -103,7 +103,7 @@ describe.each(processors)('$instructionSet.name', (processor) => {
           const constant = isTruth ? words(-1, 0, 0) : words(...laneCounts.map((lane) => bitsOf(float * lane)));
           const address = next();
           code.store(address, constant);
-          return [code.load(address), address, constant];
+          return [code.load(address), address, constant] as const;
         });
         const choices = inputs.reduce<Source[][]>(
           (lists, forms) => lists.flatMap((list) => forms.map((form) => [...list, form])),

@@ -203,9 +203,9 @@ export function interpret(routine: Routine, argument: bigint, memory: DataView, 
       interpret(step.callee, integer(step.argument), memory, origin);
     } else if (step.is !== 'label' && step.is !== 'prefetch' && step.is !== 'pause') {
       const value = result(step);
-      const { out } = step as { out: never };
-      if (typeof value === 'bigint') scalars.set(out, value);
-      else vectors.set(out, value);
+      const { out } = step as { out: Scalar | Vector };
+      if (typeof value === 'bigint') scalars.set(out as Scalar, value);
+      else vectors.set(out as Vector, value);
     }
   }
 }

@@ -1,5 +1,8 @@
 /** Arithmetic on the 16 lanes of registers, each given by the place of its first lane. */
-import { cpu, doubles, floats, ints, LANES } from './state.ts';
+import * as state from './state.ts';
+
+// Vitest makes each use of an import a call to a getter, which is too slow for these loops.
+const { cpu, doubles, floats, ints, LANES } = state;
 
 const SMALLEST = 2 ** -126;
 /** A result is tiny if it is below the smallest normal float even after rounding to 24 bits. */

@@ -1,20 +1,10 @@
 /** The instructions on general registers, flags and the stack. */
 import type { Decoded, Operand } from './decode.ts';
-import {
-  Cursor,
-  cpu,
-  halves,
-  integerIn,
-  type Memory,
-  RAX,
-  RDX,
-  RSP,
-  SPARE_SCALAR,
-  type Step,
-  setFloatMode,
-  setInteger,
-  wholes,
-} from './state.ts';
+import type { Memory, Step } from './state.ts';
+import * as state from './state.ts';
+
+// Vitest makes each use of an import a call to a getter, which is too slow for these loops.
+const { Cursor, cpu, halves, integerIn, RAX, RDX, RSP, SPARE_SCALAR, setFloatMode, setInteger, wholes } = state;
 
 const top = new Cursor();
 const comparison = { isEqual: false, isLess: false, isBelow: false };

@@ -12,19 +12,11 @@ import {
   ternaryLogic,
 } from './arithmetic.ts';
 import type { Decoded, Operand } from './decode.ts';
-import {
-  cpu,
-  doubles,
-  floats,
-  halves,
-  ints,
-  LANES,
-  type Memory,
-  masks,
-  RESULT_VECTOR,
-  SPARE_VECTOR,
-  type Step,
-} from './state.ts';
+import type { Memory, Step } from './state.ts';
+import * as state from './state.ts';
+
+// Vitest makes each use of an import a call to a getter, which is too slow for these loops.
+const { cpu, doubles, floats, halves, ints, LANES, masks, RESULT_VECTOR, SPARE_VECTOR } = state;
 
 function numberOf(operand: Operand): number {
   if (!('number' in operand)) throw new Error(`The emulator expected a register, and not this ${operand.kind}.`);
