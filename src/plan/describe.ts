@@ -1,4 +1,4 @@
-import type { Place } from './operators.ts';
+import type { Body, Place } from './operators.ts';
 import type { AnyNode, MixedPlan, Value } from './plan.ts';
 
 const LONGEST_LITERAL = 8;
@@ -28,12 +28,14 @@ function describeAttribute(attribute: unknown): string {
   return typeof attribute === 'object' ? describePlace(attribute as Place) : String(attribute);
 }
 
-/** Unlike JSON, this tells the infinities and NaN apart. */
+/** Unlike JSON, this tells the infinities and NaN apart. It leaves out a loop's body. */
 export function describeAttributes({ attributes }: AnyNode): string[] {
-  return Object.entries(attributes).map(([name, value]) => `${name}=${describeAttribute(value)}`);
+  return Object.entries(attributes)
+    .filter(([name]) => name !== 'body')
+    .map(([name, value]) => `${name}=${describeAttribute(value)}`);
 }
 
-/** One line for each input, node and result. */
+/** One line for each input, node and result. A loop's body is indented below it. */
 export function describePlan(plan: MixedPlan, weightNames: readonly string[] = []): string {
   const names = new Map<Value, string>();
   const declare = (value: Value): string => {
@@ -45,10 +47,20 @@ export function describePlan(plan: MixedPlan, weightNames: readonly string[] = [
     `${kind} ${/^(weight|gradient|sparse.*|assigned)$/.test(kind) ? (weightNames[index] ?? index) : index}`;
 
   const inputs = plan.inputs.map(({ kind, index, value }) => `${declare(value)} = ${label(kind, index)}`);
-  const nodes = plan.nodes.map((node) => {
+  const bodyLines = (body: Body): string[] => [
+    ...body.states.map((value, index) => `${declare(value)} = state ${index}`),
+    ...body.slices.map((value, index) => `${declare(value)} = slice ${index}`),
+    ...body.captured.map((value, index) => `${declare(value)} = captured ${index}`),
+    ...body.nodes.flatMap(nodeLines),
+    ...body.nextStates.map((value, index) => `next state ${index} = ${mention(value)}`),
+    ...body.stacked.map((value, index) => `stack ${index} = ${mention(value)}`),
+  ];
+  const nodeLines = (node: AnyNode): string[] => {
     const call = `${node.op}(${[...node.inputs.map(mention), ...describeAttributes(node)].join(', ')})`;
-    return `${node.outputs.map(declare).join(', ')} = ${call}${node.origin ? `  # ${node.origin}` : ''}`;
-  });
+    const line = `${node.outputs.map(declare).join(', ')} = ${call}${node.origin ? `  # ${node.origin}` : ''}`;
+    return [line, ...(node.op === 'Scan' ? bodyLines(node.attributes.body).map((inner) => `  ${inner}`) : [])];
+  };
+  const nodes = plan.nodes.flatMap(nodeLines);
   const results = plan.results.map(({ kind, index, value }) => `${label(kind, index)} = ${mention(value)}`);
   return [...inputs, ...nodes, ...results].join('\n');
 }

@@ -37,7 +37,7 @@ export type Node = NodeOf<Op>;
 
 /**
  * An operator of a back end's own, such as `onnx.Conv`, which it puts among the others while it specialises a plan.
- * Shared passes leave it alone, and the compiler never makes one.
+ * Shared passes leave it alone, and none leaves the compiler, which marks the steps of loops with some of its own.
  */
 export type BackendOp = `${string}.${string}`;
 export type BackendAttributes = Readonly<Record<string, number | string | readonly number[]>>;

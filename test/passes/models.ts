@@ -24,6 +24,15 @@ export function textClassifier() {
   );
 }
 
+export function tagger() {
+  return chain(
+    [4, 3],
+    layers.timeDistributed({ layer: dense(5) }),
+    layers.flatten(),
+    dense(2, { activation: 'softmax' }),
+  );
+}
+
 export function widePerceptron() {
   return chain([5], dense(130, { activation: 'relu' }), dense(3, { activation: 'softmax' }));
 }

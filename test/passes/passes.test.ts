@@ -7,9 +7,10 @@ import { cutIntoGraphs } from '../../src/backends/onnx/stages.ts';
 import { compile } from '../../src/compiler/compile.ts';
 import { exportOnnx } from '../../src/compiler/export.ts';
 import { passes as compilerPasses } from '../../src/compiler/passes/index.ts';
+import { describePlan } from '../../src/plan/describe.ts';
 import { chain, dense, lenet, mlp, ncf } from '../compiler/models.ts';
 import { denseGradients, expectClose, expectSameAsTfjs, openSeeded, withDefaults } from '../compiler/oracle.ts';
-import { residualNetwork, textClassifier, widePerceptron } from './models.ts';
+import { residualNetwork, tagger, textClassifier, widePerceptron } from './models.ts';
 
 vi.mock('../../src/backends/onnx/choice.ts', { spy: true });
 
@@ -25,9 +26,9 @@ const subjects = {
   fuseSoftmaxCrossEntropy: mlp,
   maskFromOutputs: mlp,
   workBeforeUnpooling: lenet,
-  joinGradientSums: textClassifier,
+  joinGradientSums: tagger,
   fuseBias: textClassifier,
-  joinSharedProducts: textClassifier,
+  joinSharedProducts: tagger,
   fuseIntoConvolutions: residualNetwork,
   skipPooledZeros: lenet,
   sumsAsProducts: mlp,
@@ -84,7 +85,8 @@ test('a loss that clips probabilities coarsely is left as it is', async () => {
 });
 
 test('a recurrent layer keeps only the products that must wait for the step before', async () => {
-  const plan = (await compile(withDefaults({ model: textClassifier(), losses }))).describe();
+  const { program } = await compile(withDefaults({ model: textClassifier(), losses }));
+  const plan = describePlan(specialise(program.plan, undefined, {}));
   // Four steps forward and three back; then one each for the inputs, their gradient and the two kernels' gradients.
   expect(plan.match(/= Gemm.*lstm/g)).toHaveLength(4 + 3 + 4);
 });

@@ -1,5 +1,6 @@
 /** Rewrites a plan for ONNX Runtime. docs/performance.md says what each pass gains. */
 
+import { withBodies } from '../../plan/loops.ts';
 import { SPATIAL } from '../../plan/operators.ts';
 import { isOneOf, type MixedPlan, type Plan } from '../../plan/plan.ts';
 import { passOf, rewrite } from '../../plan/rewrite.ts';
@@ -11,6 +12,7 @@ import { planar } from './layout/planar.ts';
 import { skipPooledZeros } from './layout/pooled.ts';
 import { sumsAsProducts, transposeOnce } from './products.ts';
 import { scatterSegmentSums } from './segment-sums.ts';
+import { unrollLoops } from './unroll.ts';
 
 export const onnxPasses = { ...simplifications, fuseIntoConvolutions, skipPooledZeros, sumsAsProducts, transposeOnce };
 
@@ -20,7 +22,7 @@ export type OnnxPasses = Partial<typeof onnxPasses>;
 const keepSumsLocal = passOf(({ op, inputs }) => (op === 'SumAcross' ? inputs : undefined));
 
 export function hasSpatialNodes({ nodes }: Plan): boolean {
-  return nodes.some((node) => isOneOf(node, SPATIAL));
+  return withBodies(nodes).some((node) => isOneOf(node, SPATIAL));
 }
 
 /**
@@ -29,7 +31,7 @@ export function hasSpatialNodes({ nodes }: Plan): boolean {
  * them.
  */
 export function specialise(plan: Plan, blockSize?: number, use: OnnxPasses = onnxPasses): MixedPlan {
-  let expanded: MixedPlan = rewrite(plan, keepSumsLocal, use.shareSubexpressions);
+  let expanded: MixedPlan = rewrite(rewrite(plan, unrollLoops), keepSumsLocal, use.shareSubexpressions);
   if (hasSpatialNodes(plan)) {
     if (blockSize) {
       const dense = blocked(blockSize);

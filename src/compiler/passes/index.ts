@@ -5,6 +5,7 @@
 import type { Plan } from '../../plan/plan.ts';
 import { rewrite } from '../../plan/rewrite.ts';
 import { simplifications, simplify } from '../../plan/simplify/index.ts';
+import { rollLoops } from '../loops/roll.ts';
 import { fuseSoftmaxCrossEntropy } from './cross-entropy.ts';
 import { recomputeDeviations } from './deviations.ts';
 import { fuseBias } from './products.ts';
@@ -34,6 +35,7 @@ export function optimise(plan: Plan, use: Passes = passes): Plan {
     use.workBeforeUnpooling,
     use.joinGradientSums,
   );
-  const biased = rewrite(fused, use.fuseBias);
-  return rewrite(simplify(use.joinSharedProducts?.(biased) ?? biased, use), use.recomputeDeviations);
+  // Until here a loop's step lies among the other nodes, so the passes above have worked on its body too.
+  const rolled = rollLoops(simplify(rewrite(fused, use.fuseBias), use));
+  return rewrite(simplify(use.joinSharedProducts?.(rolled) ?? rolled, use), use.recomputeDeviations);
 }

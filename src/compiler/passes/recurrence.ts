@@ -1,6 +1,6 @@
 /**
- * An unrolled recurrent layer, like any layer that is applied many times, makes many small matrix products. These
- * passes turn those that need not wait for each other into one large product.
+ * A layer that is applied many times, as under `timeDistributed` or in a cell that cannot be a loop, makes many small
+ * matrix products. These passes turn those that need not wait for each other into one large product.
  */
 import { Builder } from '../../plan/builder.ts';
 import type { AnyNode, MixedPlan, Node, NodeOf, Plan, Value } from '../../plan/plan.ts';

@@ -72,7 +72,7 @@ export class Recorder {
   input(kind: InputKind, index: number, dtype: DType, shape: Shape): tf.Tensor {
     const value = { dtype, shape };
     this.inputs.push({ kind, index, value });
-    return this.#hollow(value);
+    return this.hollow(value);
   }
 
   weight(index: number, variable: tf.Variable): void {
@@ -125,7 +125,8 @@ export class Recorder {
     for (const tensor of this.#hollows) tensor.dispose();
   }
 
-  #hollow(value: Value): tf.Tensor {
+  /** A tensor that stands for `value`. */
+  hollow(value: Value): tf.Tensor {
     const info = { dataId: {}, shape: value.shape as number[], dtype: value.dtype as tf.DataType };
     const tensor = this.#engine.makeTensorFromTensorInfo(info, HOLLOW_BACKEND);
     this.#valuesByTensorId.set(tensor.id, value);
@@ -182,7 +183,7 @@ export class Recorder {
       return result;
     }
     if (!lowered) throw new NotCompilable(`uses the tfjs kernel ${kernel}, which has no lowering`);
-    return Array.isArray(lowered) ? lowered.map((value) => this.#hollow(value)) : this.#hollow(lowered);
+    return Array.isArray(lowered) ? lowered.map((value) => this.hollow(value)) : this.hollow(lowered);
   }
 
   /** Credits the nodes of a gradient to the layer that it belongs to. */

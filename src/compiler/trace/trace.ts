@@ -10,6 +10,7 @@ import type { TensorSlot } from '../../plan/signature.ts';
 import { NotCompilable } from '../lowerings/lowering.ts';
 import { withGlobalBatchNormalisation } from './batch-normalisation.ts';
 import { Recorder } from './recorder.ts';
+import { NotALoop, withLoops } from './recurrent.ts';
 import { type Trace, unify } from './unify.ts';
 
 export interface BatchSlots {
@@ -18,6 +19,7 @@ export interface BatchSlots {
 }
 
 export interface Traced {
+  /** It may hold the markers of loops, which `optimise` replaces. */
   readonly plan: Plan;
   readonly draws: readonly Draw[];
 }
@@ -34,6 +36,7 @@ const MOST_REAL_ELEMENTS = 2 ** 21;
 type Body = (recorder: Recorder, rows: number) => Port<ResultKind>[];
 
 function explain(error: unknown, recorder: Recorder): Error {
+  if (error instanceof NotALoop) return error;
   const where = describeOrigin(recorder.builder.origin);
   if (error instanceof NotCompilable) return new NotCompilable(`${where} ${error.message}`);
   const detail = error instanceof Error ? error.message : String(error);
@@ -69,7 +72,7 @@ function traceAt(model: tf.LayersModel, recorder: Recorder, rows: number, body: 
   }
 }
 
-function trace(model: tf.LayersModel, body: Body): Traced {
+function traceTwice(model: tf.LayersModel, body: Body): Traced {
   const [first, second] = [new Recorder(), new Recorder()];
   const repairFields = guardFields(model);
   try {
@@ -81,6 +84,15 @@ function trace(model: tf.LayersModel, body: Body): Traced {
     first.dispose();
     second.dispose();
     repairFields();
+  }
+}
+
+function trace(model: tf.LayersModel, body: Body, unrolled = new Set<tf.layers.Layer>()): Traced {
+  try {
+    return traceTwice(model, (recorder, rows) => withLoops(recorder, model, unrolled, () => body(recorder, rows)));
+  } catch (error) {
+    if (!(error instanceof NotALoop)) throw error;
+    return trace(model, body, unrolled.add(error.layer));
   }
 }
 

@@ -77,6 +77,16 @@ const rejoinSplit: Rule = (node, graph) => {
   return isWhole ? reshaped(graph, split.inputs[0], node.outputs[0].shape) : undefined;
 };
 
+/** A bidirectional layer turns round again what its backward layer has turned round. */
+const joinReversals: Rule = (node, graph) => {
+  const inner = node.op === 'Slice' ? graph.producer(node.inputs[0], 'Slice') : undefined;
+  if (node.op !== 'Slice' || !inner) return undefined;
+  const [source] = inner.inputs;
+  const cancels =
+    sameShape(source.shape, node.outputs[0].shape) && sameShape(inner.attributes.steps, node.attributes.steps);
+  return cancels ? source : undefined;
+};
+
 const joinCasts: Rule = ({ op, inputs, outputs }, graph) => {
   const source = op === 'Cast' ? graph.producer(inputs[0], 'Cast')?.inputs[0] : undefined;
   return source?.dtype === 'bool' ? graph.cast(source, outputs[0].dtype) : undefined;
@@ -88,5 +98,6 @@ export const removeReshapes = passOf(
   broadcastUnshaped,
   sumUnshaped,
   rejoinSplit,
+  joinReversals,
   joinCasts,
 );

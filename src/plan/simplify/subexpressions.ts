@@ -22,6 +22,8 @@ export function shareSubexpressions(): Rule {
   };
   const computed = new Map<string, readonly Value[]>();
   return (node) => {
+    // The key below says nothing of a body.
+    if (node.op === 'Scan') return undefined;
     const inputs = node.inputs.map(keyOf);
     if (COMMUTATIVE.has(node.op)) inputs.sort();
     const types = node.outputs.map(({ dtype, shape }) => `${dtype}[${shape}]`);

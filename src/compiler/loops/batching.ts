@@ -1,0 +1,76 @@
+/** Computes a step's node for all steps at once, from the stacks of its operands. */
+import type { Builder } from '../../plan/builder.ts';
+import { BINARY, LOGICAL, type Op, PREDICATES, UNARY } from '../../plan/operators.ts';
+import { type AnyNode, isOneOf, type Node, type Shape, sameShape, type Value } from '../../plan/plan.ts';
+
+const ELEMENTWISE = [...UNARY, ...BINARY, ...PREDICATES, ...LOGICAL, 'Where', 'Cast', 'Clip', 'LeakyRelu'] as const;
+
+/** The values of a step, seen from outside its loop. */
+export interface Stacks {
+  readonly builder: Builder;
+  readonly steps: number;
+  varies(value: Value): boolean;
+  producer(value: Value): AnyNode | undefined;
+  stackOf(value: Value): Value;
+}
+
+/** These treat each place of their first operand's first axis by itself, and gain from having many. */
+export function isProduct(node: AnyNode): boolean {
+  return isOneOf(node, ['Gemm', 'Convolve', 'ConvolveInputGradient']);
+}
+
+export function canBatch(node: AnyNode, varies: Stacks['varies']): boolean {
+  if (!isProduct(node)) return isOneOf(node, [...ELEMENTWISE, 'Reshape']);
+  const [rows, weights, addend] = node.inputs;
+  if (!varies(rows) || varies(weights) || (node.op === 'Gemm' && node.attributes.transposeA)) return false;
+  return !addend || (varies(addend) ? sameShape(addend.shape, node.outputs[0].shape) : addend.shape.length < 2);
+}
+
+const lengthened = (shape: Shape, steps: number): Shape => shape.with(0, steps * shape[0]);
+
+/** All steps' values, end to end along their first axis. */
+function endToEnd(stacks: Stacks, value: Value): Value {
+  return stacks.builder.reshape(stacks.stackOf(value), lengthened(value.shape, stacks.steps));
+}
+
+function repeat(builder: Builder, node: AnyNode, inputs: readonly Value[], shape: Shape): Value {
+  const { op, attributes, outputs } = node as Node;
+  return builder.emit<Op>(op, inputs, shape, attributes, outputs[0].dtype);
+}
+
+/** The stack of the output of a node that `canBatch`. */
+export function batch(stacks: Stacks, node: AnyNode): Value {
+  const { builder, steps } = stacks;
+  const [{ shape }] = node.outputs;
+  const operands = (stacked: (operand: Value) => Value): Value[] =>
+    node.inputs.map((input) => (stacks.varies(input) ? stacked(input) : input));
+  if (node.op === 'Reshape') return builder.reshape(stacks.stackOf(node.inputs[0]), [steps, ...shape]);
+  if (isProduct(node)) {
+    const joined = operands((operand) => endToEnd(stacks, operand));
+    return builder.reshape(repeat(builder, node, joined, lengthened(shape, steps)), [steps, ...shape]);
+  }
+  const aligned = operands((operand) => {
+    const ones = Array<number>(shape.length - operand.shape.length).fill(1);
+    return builder.reshape(stacks.stackOf(operand), [steps, ...ones, ...operand.shape]);
+  });
+  return repeat(builder, node, aligned, [steps, ...shape]);
+}
+
+/** The sum of a value over the steps. Where a step sums over its rows, that becomes one sum over all steps' rows. */
+export function sumOverSteps(stacks: Stacks, value: Value): Value {
+  const { builder, steps } = stacks;
+  if (!stacks.varies(value)) return builder.map('Mul', value, steps);
+  const node = stacks.producer(value);
+  const sum = (term: Value): Value => sumOverSteps(stacks, term);
+  const joined = (operand: Value): Value => endToEnd(stacks, operand);
+  if (node && isOneOf(node, ['Add', 'Sub', 'Neg', 'Reshape', 'Transpose', 'Concat'])) {
+    return repeat(builder, node, node.inputs.map(sum), value.shape);
+  }
+  const sumsRows =
+    node?.op === 'ConvolveFilterGradient' ||
+    (node?.op === 'Gemm' && node.attributes.transposeA && !node.attributes.transposeB) ||
+    (node?.op === 'ReduceSum' && node.attributes.axes[0] === 0);
+  if (!sumsRows) return builder.reduce('ReduceSum', stacks.stackOf(value), [0]);
+  const [factors, addend] = [node.inputs.slice(0, 2), node.inputs.slice(2)];
+  return repeat(builder, node, [...factors.map(joined), ...addend.map(sum)], value.shape);
+}

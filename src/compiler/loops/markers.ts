@@ -1,0 +1,116 @@
+/**
+ * A recurrent layer is traced for one step, whose nodes lie among all the others between two markers; its gradient
+ * lies between two more. So unifying and the passes treat a step like any other code, and the backward step reads the
+ * forward one's values directly. `rollLoops` then turns the markers into `Scan` nodes, and none leaves the compiler.
+ */
+import type { Builder } from '../../plan/builder.ts';
+import type { AnyNode, BackendNode, Value } from '../../plan/plan.ts';
+
+const ENTER = 'loop.Enter';
+const EXIT = 'loop.Exit';
+
+/** Which loop a marker belongs to, and which of its two sweeps over the steps. */
+export interface Sweep {
+  readonly loop: number;
+  readonly isGradient: boolean;
+  readonly steps: number;
+  readonly reverse: boolean;
+}
+
+export interface Entry {
+  readonly initial: readonly Value[];
+  readonly sequences: readonly Value[];
+  readonly states: readonly Value[];
+  readonly slices: readonly Value[];
+}
+
+/** What each step gives. */
+export interface Yield {
+  readonly nextStates: readonly Value[];
+  readonly stacked: readonly Value[];
+  readonly summed: readonly Value[];
+}
+
+/** What all the steps give: one value for each of a `Yield`. */
+export interface Totals {
+  readonly finalStates: readonly Value[];
+  readonly stacks: readonly Value[];
+  readonly sums: readonly Value[];
+}
+
+export interface MarkedSweep extends Sweep, Entry, Yield, Totals {
+  readonly enter: AnyNode;
+  readonly exit: AnyNode;
+}
+
+export const alike = ({ dtype, shape }: Value): Value => ({ dtype, shape });
+export const sliceOf = ({ dtype, shape }: Value): Value => ({ dtype, shape: shape.slice(1) });
+export const stackLike = ({ dtype, shape }: Value, steps: number): Value => ({ dtype, shape: [steps, ...shape] });
+
+export function markEntry(
+  builder: Builder<BackendNode>,
+  sweep: Sweep,
+  initial: readonly Value[],
+  sequences: readonly Value[],
+): Entry {
+  const [states, slices] = [initial.map(alike), sequences.map(sliceOf)];
+  builder.emitMany(ENTER, [...initial, ...sequences], [...states, ...slices], {
+    loop: sweep.loop,
+    isGradient: Number(sweep.isGradient),
+    steps: sweep.steps,
+    reverse: Number(sweep.reverse),
+  });
+  return { initial, sequences, states, slices };
+}
+
+/** `anchors` are outputs of the loop's earlier markers, which must stay in the plan as long as this one does. */
+export function markExit(
+  builder: Builder<BackendNode>,
+  sweep: Sweep,
+  { nextStates, stacked, summed }: Yield,
+  anchors: readonly Value[],
+): Totals {
+  const finalStates = nextStates.map(alike);
+  const stacks = stacked.map((value) => stackLike(value, sweep.steps));
+  const sums = summed.map(alike);
+  builder.emitMany(EXIT, [...nextStates, ...stacked, ...summed, ...anchors], [...finalStates, ...stacks, ...sums], {
+    loop: sweep.loop,
+    isGradient: Number(sweep.isGradient),
+    states: nextStates.length,
+    stacks: stacked.length,
+  });
+  return { finalStates, stacks, sums };
+}
+
+/** The sweeps among `nodes`, in the order that they end. */
+export function markedSweeps(nodes: readonly AnyNode[]): MarkedSweep[] {
+  const numbersOf = (node: AnyNode): Record<string, number> => node.attributes as Record<string, number>;
+  const entries = nodes.filter(({ op }) => op === ENTER);
+  return nodes
+    .filter(({ op }) => op === EXIT)
+    .map((exit) => {
+      const { loop, isGradient, states, stacks } = numbersOf(exit);
+      const enter = entries.find(
+        (node) => numbersOf(node).loop === loop && numbersOf(node).isGradient === isGradient,
+      ) as AnyNode;
+      const { steps, reverse } = numbersOf(enter);
+      return {
+        loop,
+        isGradient: isGradient === 1,
+        steps,
+        reverse: reverse === 1,
+        enter,
+        exit,
+        initial: enter.inputs.slice(0, states),
+        sequences: enter.inputs.slice(states),
+        states: enter.outputs.slice(0, states),
+        slices: enter.outputs.slice(states),
+        nextStates: exit.inputs.slice(0, states),
+        stacked: exit.inputs.slice(states, states + stacks),
+        summed: exit.inputs.slice(states + stacks, exit.outputs.length),
+        finalStates: exit.outputs.slice(0, states),
+        stacks: exit.outputs.slice(states, states + stacks),
+        sums: exit.outputs.slice(states + stacks),
+      };
+    });
+}

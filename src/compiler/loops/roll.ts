@@ -1,0 +1,105 @@
+/**
+ * Turns each traced step into a `Scan`, and its gradient into another. A loop keeps only what must wait for the step
+ * before. Work on weights alone stays where it is, the inputs' products go before the loop, and the gradients of inputs
+ * and weights after it, each as one large product.
+ */
+import { Builder } from '../../plan/builder.ts';
+import { describeOrigin } from '../../plan/describe.ts';
+import { type AnyNode, type Node, nodesFor, type Plan, producersOf, type Value } from '../../plan/plan.ts';
+import { readerCounts } from '../../plan/rewrite.ts';
+import { batch, type Stacks, sumOverSteps } from './batching.ts';
+import { type Demand, scanFor } from './body.ts';
+import { type MarkedSweep, markedSweeps, stackLike } from './markers.ts';
+import { Step } from './step.ts';
+
+/** Stacks a value outside the loops where that is quicker, and otherwise adds it to the demand on its loop. */
+function stacksFor(step: Step, sweeps: readonly MarkedSweep[], demands: readonly Demand[]): Stacks {
+  const [{ steps, exit }] = sweeps;
+  const builder = new Builder();
+  builder.origin = exit.origin;
+  const known = new Map(sweeps.flatMap(({ slices, sequences }) => slices.map((slice, i) => [slice, sequences[i]])));
+  const newStack = (value: Value): Value => {
+    const stack = stackLike(value, steps);
+    if (!step.varies(value)) return builder.expand(value, stack.shape);
+    const node = step.producer(value);
+    if (node && (node.op === 'Reshape' || step.isKnownAhead(value) || step.followsProduct(value))) {
+      return batch(stacks, node);
+    }
+    demands[step.isForward(value) ? 0 : 1].stacks.set(value, stack);
+    return stack;
+  };
+  const stacks: Stacks = {
+    builder,
+    steps,
+    varies: step.varies,
+    producer: (value) => step.producer(value),
+    stackOf(value) {
+      if (!known.has(value)) known.set(value, newStack(value));
+      return known.get(value) as Value;
+    },
+  };
+  return stacks;
+}
+
+/** `nodes` in their order, each after those of `additions` that it needs. */
+function withAdditions(nodes: readonly AnyNode[], additions: readonly AnyNode[]): AnyNode[] {
+  const producers = producersOf([...nodes, ...additions]);
+  const ordered = new Set<AnyNode>();
+  const place = (node: AnyNode | undefined): void => {
+    if (!node || ordered.has(node)) return;
+    for (const input of node.inputs) place(producers.get(input));
+    ordered.add(node);
+  };
+  nodes.forEach(place);
+  return [...ordered];
+}
+
+function rollLoop(plan: Plan, loop: number): Plan {
+  const sweeps = markedSweeps(plan.nodes).filter((sweep) => sweep.loop === loop);
+  if (sweeps.length === 0) return plan;
+  const step = new Step(plan.nodes, sweeps);
+  const results = plan.results.map(({ value }) => value);
+  if (results.some(step.varies)) {
+    throw new TypeError(
+      `The cell of ${describeOrigin(sweeps[0].exit.origin)} hands a tensor of one step to code outside the layer. ` +
+        'Return it as a state of the cell instead.',
+    );
+  }
+  const readers = readerCounts(plan);
+  const demands = sweeps.map((): Demand => ({ finalStates: new Map(), stacks: new Map() }));
+  const stacks = stacksFor(step, sweeps, demands);
+
+  // What takes the place of each marker and of each node of the step.
+  const replacements = new Map<AnyNode, Node[]>(step.nodes.map((node) => [node, []]));
+  for (const [index, sweep] of sweeps.entries()) {
+    const links = (outputs: readonly Value[], sourceAt: (place: number) => Value): Node[] =>
+      outputs.flatMap((output, place): Node[] => {
+        if (!readers.has(output)) return [];
+        return [
+          { op: 'Reshape', inputs: [sourceAt(place)], outputs: [output], attributes: {}, origin: sweep.exit.origin },
+        ];
+      });
+    for (const [place, output] of sweep.finalStates.entries()) {
+      if (readers.has(output)) demands[index].finalStates.set(sweep.states[place], output);
+    }
+    replacements.set(sweep.enter, []);
+    replacements.set(sweep.exit, [
+      ...links(sweep.stacks, (place) => stacks.stackOf(sweep.stacked[place])),
+      ...links(sweep.sums, (place) => sumOverSteps(stacks, sweep.summed[place])),
+    ]);
+  }
+  // The backward loop comes first, since it adds to the demand on the forward one.
+  for (const [index, sweep] of [...sweeps.entries()].reverse()) {
+    replacements.get(sweep.exit)?.unshift(scanFor(sweep, demands[index], step, stacks, sweeps[0].slices[0]));
+  }
+  const nodes = withAdditions(
+    plan.nodes.flatMap((node) => replacements.get(node) ?? node),
+    stacks.builder.nodes,
+  );
+  return { ...plan, nodes: nodesFor(nodes, results) as Node[] };
+}
+
+export function rollLoops(plan: Plan): Plan {
+  const loops = new Set(markedSweeps(plan.nodes).map(({ loop }) => loop));
+  return [...loops].reduce(rollLoop, plan);
+}

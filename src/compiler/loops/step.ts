@@ -1,0 +1,68 @@
+/** What depends on what within the step of one loop, forward and backward. */
+import { type AnyNode, nodesFor, type Value } from '../../plan/plan.ts';
+import { canBatch, isProduct } from './batching.ts';
+import type { MarkedSweep } from './markers.ts';
+
+/** Quicker to compute again than to store and load. */
+const CHEAP: ReadonlySet<string> = new Set(['Add', 'Sub', 'Mul', 'Neg', 'Clip', 'Relu', 'Cast', 'Reshape', 'Expand']);
+
+export class Step {
+  /** The nodes whose outputs differ from step to step. */
+  readonly nodes: AnyNode[] = [];
+  readonly #producers = new Map<Value, AnyNode>();
+  readonly #varying = new Set<Value>();
+  readonly #forward: ReadonlySet<Value>;
+  readonly #knownAhead = new Set<Value>();
+  readonly #followsProduct = new Set<Value>();
+  readonly #recomputable = new Set<Value>();
+
+  /** `sweeps` are the forward one and, in training, its gradient. */
+  constructor(nodes: readonly AnyNode[], sweeps: readonly MarkedSweep[]) {
+    for (const { enter } of sweeps) for (const value of enter.outputs) this.#varying.add(value);
+    for (const node of nodes) {
+      if (!node.inputs.some(this.varies) || sweeps.some(({ exit }) => exit === node)) continue;
+      this.nodes.push(node);
+      for (const output of node.outputs) {
+        this.#varying.add(output);
+        this.#producers.set(output, node);
+      }
+    }
+    const behind = (values: readonly Value[]): Value[] => nodesFor(this.nodes, values).flatMap((node) => node.outputs);
+    const [forward] = sweeps;
+    this.#forward = new Set([...forward.enter.outputs, ...behind(forward.exit.inputs)]);
+    const recurrent = new Set(behind(sweeps.flatMap(({ nextStates }) => nextStates)));
+    const saved = new Set(this.nodes.flatMap(({ inputs, outputs }) => (this.isForward(outputs[0]) ? [] : inputs)));
+
+    for (const slice of sweeps.flatMap(({ slices }) => slices)) this.#knownAhead.add(slice);
+    const isAtHand = (value: Value): boolean =>
+      saved.has(value) || forward.slices.includes(value) || this.isRecomputable(value);
+    for (const node of this.nodes) {
+      const operands = node.inputs.filter(this.varies);
+      const [output] = node.outputs;
+      if (CHEAP.has(node.op) && operands.every(isAtHand)) this.#recomputable.add(output);
+      if (!canBatch(node, this.varies)) continue;
+      if (operands.every(this.isKnownAhead)) this.#knownAhead.add(output);
+      if (!recurrent.has(output) && (isProduct(node) || operands.some(this.followsProduct))) {
+        this.#followsProduct.add(output);
+      }
+    }
+  }
+
+  /** Undefined for a state, a slice and whatever is the same at every step. */
+  producer(value: Value): AnyNode | undefined {
+    return this.#producers.get(value);
+  }
+
+  readonly varies = (value: Value): boolean => this.#varying.has(value);
+
+  readonly isForward = (value: Value): boolean => this.#forward.has(value);
+
+  /** It depends on no state, and can be computed for all steps before the loop. */
+  readonly isKnownAhead = (value: Value): boolean => this.#knownAhead.has(value);
+
+  /** It is a product that no state waits for, or comes of one, and can be computed for all steps after the loop. */
+  readonly followsProduct = (value: Value): boolean => this.#followsProduct.has(value);
+
+  /** The backward step gets it cheaply from other values that it reads anyway. */
+  readonly isRecomputable = (value: Value): boolean => this.#recomputable.has(value);
+}

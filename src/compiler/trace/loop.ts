@@ -1,0 +1,124 @@
+/** Records a loop by one of its steps, and puts the whole of it on tfjs's tape as one operation. */
+import * as tf from '@tensorflow/tfjs';
+import { type Builder, scalar } from '../../plan/builder.ts';
+import type { BackendNode, Value } from '../../plan/plan.ts';
+import { markEntry, markExit, type Sweep } from '../loops/markers.ts';
+import type { Recorder } from './recorder.ts';
+import { activeTape, backpropagate, sourcesOf, type TapeNode } from './step-tape.ts';
+
+export interface StepResults {
+  readonly nextStates: readonly tf.Tensor[];
+  readonly stacked: readonly tf.Tensor[];
+}
+
+export interface Loop extends Omit<Sweep, 'isGradient'> {
+  readonly initial: readonly tf.Tensor[];
+  readonly sequences: readonly tf.Tensor[];
+  step(states: readonly tf.Tensor[], slices: readonly tf.Tensor[]): StepResults;
+  /** Called with the reason when the loop's gradient cannot be recorded. */
+  giveUp(cause: unknown): never;
+}
+
+/** A forward sweep as it was recorded. */
+interface Recorded extends StepResults {
+  readonly states: readonly tf.Tensor[];
+  readonly slices: readonly tf.Tensor[];
+  /** What the step reads from outside. */
+  readonly captured: readonly tf.Tensor[];
+  readonly tape: readonly TapeNode[];
+  readonly anchor: Value;
+}
+
+const markerBuilder = (recorder: Recorder): Builder<BackendNode> => recorder.builder as Builder<BackendNode>;
+
+/**
+ * `dys` belong to the final states and the stacks, and `wanted` are places among [...states, ...slices, ...captured].
+ * Gives the gradients of the loop's operands, by those places.
+ */
+function recordGradient(
+  recorder: Recorder,
+  sweep: Sweep,
+  { states, slices, captured, nextStates, stacked, tape, anchor }: Recorded,
+  dys: readonly (tf.Tensor | null)[],
+  wanted: readonly number[],
+): Map<number, Value> {
+  const builder = markerBuilder(recorder);
+  const { origin } = builder;
+  const orZeros = (gradient: tf.Tensor | null | undefined, { shape }: tf.Tensor): Value =>
+    gradient ? recorder.valueOf(gradient) : builder.expand(scalar(0), shape);
+  const reached = stacked.flatMap((result, i) => {
+    const dy = dys[states.length + i];
+    return dy ? [{ result, sequence: recorder.valueOf(dy) }] : [];
+  });
+  const entry = markEntry(
+    builder,
+    sweep,
+    states.map((state, i) => orZeros(dys[i], state)),
+    reached.map(({ sequence }) => sequence),
+  );
+  const seeds = [
+    ...nextStates.map((result, i) => [result, recorder.hollow(entry.states[i])] as const),
+    ...reached.map(({ result }, i) => [result, recorder.hollow(entry.slices[i])] as const),
+  ];
+  const operands = [...states, ...slices, ...captured];
+  const isWanted = (operand: tf.Tensor): boolean => wanted.includes(operands.indexOf(operand));
+  const groups = [states, slices.filter(isWanted), captured.filter(isWanted)];
+  const gradients = backpropagate(tape, seeds, groups.flat());
+
+  builder.origin = origin;
+  const [ofStates, ofSlices, ofCaptured] = groups.map((group) => group.map((x) => orZeros(gradients.get(x), x)));
+  const { finalStates, stacks, sums } = markExit(
+    builder,
+    sweep,
+    { nextStates: ofStates, stacked: ofSlices, summed: ofCaptured },
+    [entry.states[0], anchor],
+  );
+  const totals = [...finalStates, ...stacks, ...sums];
+  return new Map(groups.flat().map((operand, i) => [operands.indexOf(operand), totals[i]]));
+}
+
+/** The loop has at least one state. Gives the final states and the stacks. */
+export function recordLoop(recorder: Recorder, loop: Loop): { finalStates: tf.Tensor[]; stacks: tf.Tensor[] } {
+  const builder = markerBuilder(recorder);
+  const { origin } = builder;
+  const values = (tensors: readonly tf.Tensor[]): Value[] => tensors.map((tensor) => recorder.valueOf(tensor));
+  const tensors = (list: readonly Value[]): tf.Tensor[] => list.map((value) => recorder.hollow(value));
+  const sweep: Sweep = { loop: loop.loop, steps: loop.steps, reverse: loop.reverse, isGradient: false };
+
+  const entry = markEntry(builder, sweep, values(loop.initial), values(loop.sequences));
+  const [states, slices] = [tensors(entry.states), tensors(entry.slices)];
+  const outerTape = activeTape();
+  const start = outerTape?.length ?? 0;
+  const { nextStates, stacked } = loop.step(states, slices);
+  const yielded = { nextStates: values(nextStates), stacked: values(stacked), summed: [] };
+  const totals = markExit(builder, sweep, yielded, [entry.states[0]]);
+  const [finalStates, stacks] = [tensors(totals.finalStates), tensors(totals.stacks)];
+  if (!outerTape) return { finalStates, stacks };
+
+  const tape = outerTape.splice(start);
+  const sources = sourcesOf(tape, [...nextStates, ...stacked]);
+  const captured = sources.filter((source) => !states.includes(source) && !slices.includes(source));
+  // What the step ignores must get no gradient, rather than one of zeros, or its weights would count as trained.
+  const isRead = [...states, ...slices, ...captured].map((operand) => sources.includes(operand));
+  const operands = [...[...loop.initial, ...loop.sequences, ...captured].entries()].filter(([place]) => isRead[place]);
+  const recorded = { states, slices, captured, nextStates, stacked, tape, anchor: totals.finalStates[0] };
+  outerTape.push({
+    id: tf.engine().state.nextTapeNodeId++,
+    kernelName: 'Scan',
+    inputs: Object.fromEntries(operands),
+    outputs: [...finalStates, ...stacks],
+    saved: tape.flatMap(({ saved }) => saved),
+    gradient(dys) {
+      try {
+        if (activeTape()) throw new Error('The gradient of a loop has no gradient itself.');
+        builder.origin = origin;
+        const backward = { ...sweep, reverse: !sweep.reverse, isGradient: true };
+        const gradients = recordGradient(recorder, backward, recorded, dys, Object.keys(this.inputs).map(Number));
+        return Object.fromEntries([...gradients].map(([place, value]) => [place, () => recorder.hollow(value)]));
+      } catch (error) {
+        return loop.giveUp(error);
+      }
+    },
+  });
+  return { finalStates, stacks };
+}
