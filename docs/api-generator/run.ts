@@ -9,7 +9,7 @@ const page = new URL('../api.md', import.meta.url);
 
 /** A declaration goes under the first heading whose pattern finds its file. */
 const SECTIONS: readonly (readonly [title: string, manual: string, files: RegExp])[] = [
-  ['Clusters', 'clusters.md', /^src\/(cluster\/|estimator\/cluster|training\/|runtime\/contract)/],
+  ['Clusters', 'clusters.md', /^src\/(cluster\/|estimator\/cluster|training\/|backends\/contract)/],
   ['Files', 'files.md', /^shards\/(readers|writers)\//],
   ['Features', 'features.md', /^shards\/features\//],
   ['Shards', 'data.md', /^shards\//],

@@ -135,7 +135,10 @@ test('a job trains a model from a module on executors that are started by hand',
       layers: [tf.layers.dense({ inputShape: [encoder.featureCount], units: 1, activation: 'sigmoid' })],
     });`;
   writeFileSync(join(folder, 'linear.mjs'), source);
-  writeFileSync(join(folder, 'listen.yaml'), 'model: linear.mjs\ncluster: { listen: { host: 127.0.0.1 } }\n');
+  writeFileSync(
+    join(folder, 'listen.yaml'),
+    'model: linear.mjs\ncluster: { listen: { host: 127.0.0.1 } }\ntraining: { backend: onnx }\n',
+  );
   const env = { SHARDFIT_TOKEN: 'a secret of the test alone' };
   const flags = '--label sex --out sex --epochs 15 --learning-rate 0.05 --json';
   const driver = launch(folder, `train penguins.csv --config listen.yaml ${flags}`, { env });
