@@ -1,6 +1,7 @@
-/** Stand-ins for those gradients of tfjs 4.22 that are wrong, or needlessly slow. Both engines use them. */
+/** Stand-ins for those gradients of tfjs 4.22 that are missing, wrong, or needlessly slow. Both engines use them. */
 
 import * as tf from '@tensorflow/tfjs';
+import { convolutionGradients, withDilatedLayersUnfused } from './dilation.ts';
 import { type Alignment, bilinear, nearest, resizingMatrix, type Taps } from './interpolation.ts';
 import { withOverrides } from './override.ts';
 
@@ -68,6 +69,7 @@ const batchNorm: Gradient = (dy, [x, mean, variance, scale], { varianceEpsilon }
 };
 
 const STAND_INS: Readonly<Record<string, Gradient>> = {
+  ...(convolutionGradients as Record<string, Gradient>),
   [tf.Tile]: tile,
   [tf.ResizeNearestNeighbor]: resize(nearest),
   [tf.ResizeBilinear]: resize(bilinear),
@@ -81,5 +83,5 @@ export function withSoundGradients<R>(body: () => R): R {
         withOverrides(tf.getGradient(kernel), { gradFunc: gradient as tf.GradFunc }, inner),
     body,
   );
-  return run();
+  return withDilatedLayersUnfused(run);
 }

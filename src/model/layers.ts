@@ -1,4 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
+import { checkCausalLength } from './causal-padding.ts';
 
 type Layer = tf.layers.Layer;
 
@@ -44,6 +45,7 @@ function buildSequential(model: tf.LayersModel): void {
 export function ensureBuilt(model: tf.LayersModel): void {
   if (!model.built) buildSequential(model);
   for (const layer of layersOf(model)) {
+    checkCausalLength(layer);
     const [use] = layer.inboundNodes;
 
     if (!use || layer instanceof tf.LayersModel || childrenOf(layer).every((child) => child.built)) continue;

@@ -2,6 +2,7 @@
 
 import * as tf from '@tensorflow/tfjs';
 import { SelfAttention } from './custom.mjs';
+import { undilated } from './dilation.ts';
 import { behindDense, chain, dense, lambda } from './models.ts';
 import type { Comparison, Request } from './oracle.ts';
 
@@ -35,12 +36,20 @@ function layer(name: string, shape: number[], common = {}, variants = { '': {} }
   }
 }
 
+/** Like `layer`, for convolutions whose gradients tfjs lacks. */
+function dilated(name: string, shape: number[], common: object, variants: Record<string, object>) {
+  for (const [variant, options] of Object.entries(variants)) {
+    const make = () => layers[name]({ ...common, ...options });
+    add(name, variant, () => behindDense(shape, make()), { twin: () => behindDense(shape, undilated(make())) });
+  }
+}
+
 const SEQUENCE = [4, 3];
 const IMAGE = [7, 6, 3];
 const VOLUME = [4, 5, 4, 2];
 const WINDOWS = { '': {}, strides: { strides: 2 }, 'same padding': { strides: 2, padding: 'same' } };
 const CHANNELS_FIRST = { 'channels first': { dataFormat: 'channelsFirst' } };
-const DILATION = { dilation: { dilationRate: 2 } };
+const DILATION = { dilation: { dilationRate: 2 }, 'dilation with same padding': { dilationRate: 3, padding: 'same' } };
 
 group = 'Core';
 layer('dense', [3], { units: 4 }, { '': {}, 'no bias': { useBias: false } });
@@ -63,12 +72,24 @@ layer('conv3d', VOLUME, { filters: 2, kernelSize: 2 }, WINDOWS);
 layer('conv2dTranspose', [3, 4, 2], FILTER, { ...WINDOWS, ...CHANNELS_FIRST });
 layer('depthwiseConv2d', IMAGE, { kernelSize: 3 }, { ...WINDOWS, 'depth multiplier': { depthMultiplier: 2 } });
 layer('separableConv2d', IMAGE, FILTER, { ...WINDOWS, 'depth multiplier': { depthMultiplier: 2 } });
-layer('conv1d', [8, 2], FILTER, DILATION, 'noGradient');
-layer('conv2d', IMAGE, FILTER, DILATION, 'noGradient');
-layer('conv3d', VOLUME, { filters: 2, kernelSize: 2 }, DILATION, 'noGradient');
-layer('separableConv2d', IMAGE, FILTER, DILATION, 'noGradient');
+dilated('conv1d', [8, 2], FILTER, {
+  ...DILATION,
+  'causal padding': { padding: 'causal' },
+  'causal with strides': { padding: 'causal', strides: 3 },
+  'causal with dilation': { padding: 'causal', dilationRate: 4 },
+});
+dilated('conv2d', IMAGE, FILTER, {
+  ...DILATION,
+  'dilation with channels first': {
+    dilationRate: [1, 2],
+    padding: 'same',
+    dataFormat: 'channelsFirst',
+    activation: 'relu',
+  },
+});
+dilated('conv3d', VOLUME, { filters: 2, kernelSize: 2 }, DILATION);
+dilated('separableConv2d', IMAGE, FILTER, DILATION);
 layer('conv3dTranspose', [2, 3, 2, 2], { filters: 2, kernelSize: 2 }, undefined, 'noGradient');
-layer('conv1d', [8, 2], FILTER, { 'causal padding': { padding: 'causal' } }, 'brokenInTfjs');
 layer('cropping2D', IMAGE, {
   cropping: [
     [1, 2],

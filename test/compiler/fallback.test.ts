@@ -120,17 +120,24 @@ test('the functions of tf.losses need no module', async () => {
 });
 
 test('a missing gradient is refused on the tfjs engine too, unless all before it is frozen', async () => {
-  const dilated = tf.layers.conv1d({ filters: 2, kernelSize: 2, dilationRate: 2, name: 'dilated' });
-  const model = chain([6, 2], dilated, dense(2));
-  await expect(compiling({ model, engine: 'tfjs' })).rejects.toThrow('no gradient for layer "dilated"');
-  dilated.trainable = false;
+  const transposed = tf.layers.conv3dTranspose({ filters: 2, kernelSize: 2, name: 'transposed' });
+  const model = chain([2, 2, 2, 2], transposed, tf.layers.flatten(), dense(2));
+  await expect(compiling({ model, engine: 'tfjs' })).rejects.toThrow('no gradient for layer "transposed"');
+  transposed.trainable = false;
   await expectSameAsTfjs({ model });
 });
 
 test('a missing gradient that tracing could not reach fails the first step', async () => {
-  const model = chain([6, 2], tf.layers.conv1d({ filters: 2, kernelSize: 2, dilationRate: 2 }), new Limiter({}));
+  const model = chain(
+    [2, 2, 2, 2],
+    tf.layers.conv3dTranspose({ filters: 2, kernelSize: 2 }),
+    tf.layers.flatten(),
+    new Limiter({}),
+  );
   const { runner } = await openSeeded({ model, engine: 'auto', module });
-  await expect(runner.step({ rows: 2, seed: 0, step: 0, penaltyScale: 1 })).rejects.toThrow(/gradient of conv2D/);
+  await expect(runner.step({ rows: 2, seed: 0, step: 0, penaltyScale: 1 })).rejects.toThrow(
+    /gradient function not found for Conv3DBackpropInputV2/,
+  );
 });
 
 test.each<[string, Partial<CompileRequest>, RegExp]>([

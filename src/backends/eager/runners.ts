@@ -10,6 +10,7 @@ import type { Signature, TensorData, TensorSlot } from '../../plan/signature.ts'
 import { allocateBatch, checkRows } from '../batch.ts';
 import type { BatchBuffers, ForwardRunner, RunnerOptions, TrainingRunner, TrainingRunnerOptions } from '../contract.ts';
 import type { EagerProgram } from '../programs.ts';
+import { withDilatedKernels } from './dilated-kernels.ts';
 import { loadObjective } from './load.ts';
 import { withLinearSegmentSum } from './segment-sum.ts';
 
@@ -115,7 +116,7 @@ export async function openTraining(program: EagerProgram, options: TrainingRunne
         return floatsOf(value)[0];
       };
       const value = seeded({ rows, seed, step, positions }, () =>
-        withLinearSegmentSum(() => tf.tidy(computeObjective)),
+        withLinearSegmentSum(() => withDilatedKernels(() => tf.tidy(computeObjective))),
       );
       return { objective: value, outputs, sparse: [] };
     },

@@ -4,6 +4,7 @@
  */
 
 import * as tf from '@tensorflow/tfjs';
+import { prototypeOfLayer } from '../../model/built-in-layers.ts';
 import { withOverrides } from '../../model/override.ts';
 import { SUM_ACROSS } from '../lowerings/sum-across.ts';
 
@@ -68,8 +69,7 @@ function normalise(layer: BatchNormalization, input: tf.Tensor, scale: tf.Tensor
 
 /** Runs `body`, which a recorder must be observing, with that in place of the layer's own code for training. */
 export function withGlobalBatchNormalisation<R>(body: () => R): R {
-  const [layerClass] = tf.serialization.SerializationMap.getMap().classNameMap.BatchNormalization;
-  const prototype: BatchNormalization = layerClass.prototype;
+  const prototype = prototypeOfLayer<BatchNormalization>('BatchNormalization');
   const original = prototype.call;
   const call: typeof original = function (this: BatchNormalization, inputs, kwargs) {
     const { gamma, beta } = this;

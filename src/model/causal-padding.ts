@@ -1,0 +1,41 @@
+/**
+ * tfjs accepts `conv1d({ padding: 'causal' })`, gives it the output length of 'valid', and throws when it runs. A model
+ * takes its shapes from its layers as the user builds it, so unlike our other stand-ins this one is installed for good,
+ * on import. It changes no layer that could run before. shardfit's main entry loads no tfjs, so users import this file
+ * as `shardfit/causal-padding`.
+ */
+
+import * as tf from '@tensorflow/tfjs';
+import { type ConvolutionLayer, prototypeOfLayer } from './built-in-layers.ts';
+import { withOverrides } from './override.ts';
+
+const conv1d = prototypeOfLayer<ConvolutionLayer>('Conv1D');
+const { call, computeOutputShape } = conv1d;
+
+conv1d.computeOutputShape = function (this: ConvolutionLayer, inputShape): tf.Shape {
+  const compute = (): tf.Shape => computeOutputShape.call(this, inputShape);
+  return this.padding === 'causal' ? withOverrides(this, { padding: 'same' }, compute) : compute();
+};
+
+conv1d.call = function (this: ConvolutionLayer, inputs, kwargs): tf.Tensor {
+  if (this.padding !== 'causal') return call.call(this, inputs, kwargs);
+  const timeAxis = this.dataFormat === 'channelsFirst' ? 2 : 1;
+  const reach = (this.kernelSize[0] - 1) * this.dilationRate[0];
+  const margins = [0, 1, 2].map((axis): [number, number] => [axis === timeAxis ? reach : 0, 0]);
+  return tf.tidy(() => {
+    const padded = [inputs].flat().map((x) => tf.pad(x, margins));
+    return withOverrides(this, { padding: 'valid' }, () => call.call(this, padded, kwargs));
+  });
+};
+
+/** Refuses a causal layer that joined its model before this module was loaded, and so has the wrong length there. */
+export function checkCausalLength(layer: tf.layers.Layer): void {
+  if (Reflect.get(layer, 'padding') !== 'causal') return;
+  for (const { inputTensors, outputTensors } of layer.inboundNodes) {
+    if (String(layer.computeOutputShape(inputTensors[0].shape)) === String(outputTensors[0].shape)) continue;
+    throw new TypeError(
+      `Layer "${layer.name}" has causal padding, for which TensorFlow.js alone works out the wrong output length. ` +
+        "Add import 'shardfit/causal-padding' before you build or load the model.",
+    );
+  }
+}
