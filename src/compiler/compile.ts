@@ -14,6 +14,7 @@ import { eagerProgram } from './eager.ts';
 import { NotCompilable } from './lowerings/lowering.ts';
 import { optimise } from './passes/index.ts';
 import type { Compiled, CompileRequest } from './request.ts';
+import { recall, remember } from './reuse.ts';
 import { inputIdsOf, tensorSlots, weightSlots } from './signature.ts';
 import { withSparseGradients } from './sparse.ts';
 import { stagesOf } from './stages.ts';
@@ -85,6 +86,8 @@ export async function compile(request: CompileRequest): Promise<Compiled> {
   ensureBuilt(model);
   checkStateless(model);
   checkLosses(request);
+  const earlier = recall(request);
+  if (earlier) return earlier;
   const slots = tensorSlots(request);
   if (request.weightedRows) checkLossesPerRow(request, slots);
   const inputIds = inputIdsOf(model);
@@ -115,7 +118,7 @@ export async function compile(request: CompileRequest): Promise<Compiled> {
     draws: traced.draws,
     constraints: traced.constraints,
   };
-  return {
+  return remember(request, {
     program,
     describe: () =>
       describePlan(
@@ -123,5 +126,5 @@ export async function compile(request: CompileRequest): Promise<Compiled> {
         weights.map(({ name }) => name),
       ),
     inputIds,
-  };
+  });
 }

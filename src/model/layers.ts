@@ -41,6 +41,13 @@ function buildSequential(model: tf.LayersModel): void {
   for (const [weight, trainable] of flags) weight.trainable = trainable;
 }
 
+function hasBuiltChildren(layer: Layer): boolean {
+  // A bidirectional layer runs two copies of the layer that it was given, and never builds that one itself.
+  const copy: Layer | undefined =
+    layer.getClassName() === 'Bidirectional' ? Reflect.get(layer, 'forwardLayer') : undefined;
+  return (copy ? layersOf(copy) : childrenOf(layer)).every((child) => child.built);
+}
+
 /** Makes sure that all weights exist, also those of layers that a custom layer builds only by calling them. */
 export function ensureBuilt(model: tf.LayersModel): void {
   if (!model.built) buildSequential(model);
@@ -48,7 +55,7 @@ export function ensureBuilt(model: tf.LayersModel): void {
     checkCausalLength(layer);
     const [use] = layer.inboundNodes;
 
-    if (!use || layer instanceof tf.LayersModel || childrenOf(layer).every((child) => child.built)) continue;
+    if (!use || layer instanceof tf.LayersModel || hasBuiltChildren(layer)) continue;
     const zeros = ({ shape, dtype }: tf.SymbolicTensor): tf.Tensor =>
       tf.zeros(
         shape.map((length) => length ?? 1),
