@@ -9,7 +9,7 @@ import { withDefaults } from './oracle.ts';
 
 const OTHERS =
   'Where Cast Clip LeakyRelu Range RowCount Reshape Expand Tile Transpose Concat Split Slice Pad Gather SegmentSum ' +
-  'ArgMax ArgMin Softmax CumSum Gemm MatMul Einsum Scan';
+  'ArgMax ArgMin Softmax CumSum Gemm MatMul Einsum Scan SumAcross';
 const OPERATORS = [...UNARY, ...BINARY, ...PREDICATES, ...LOGICAL, ...REDUCTIONS, ...SPATIAL, ...OTHERS.split(' ')];
 
 function expectWellFormed({ inputs, nodes, results }) {
