@@ -42,10 +42,10 @@ function buildSequential(model: tf.LayersModel): void {
 }
 
 function hasBuiltChildren(layer: Layer): boolean {
-  // A bidirectional layer runs two copies of the layer that it was given, and never builds that one itself.
+  // A bidirectional layer runs two copies of the layer that it was given, and only their cells count as built.
   const copy: Layer | undefined =
     layer.getClassName() === 'Bidirectional' ? Reflect.get(layer, 'forwardLayer') : undefined;
-  return (copy ? layersOf(copy) : childrenOf(layer)).every((child) => child.built);
+  return (copy ? layersOf(copy).slice(1) : childrenOf(layer)).every((child) => child.built);
 }
 
 /** Makes sure that all weights exist, also those of layers that a custom layer builds only by calling them. */
