@@ -1,4 +1,5 @@
 import type * as tfjs from '@tensorflow/tfjs';
+import { selfAttention } from './self-attention.ts';
 
 type Tfjs = typeof tfjs;
 
@@ -9,12 +10,14 @@ export interface WorkloadInput {
   readonly ids?: number;
 }
 
-/** Every workload trains in float32 with dense Adam and softmax cross-entropy. The Python peers mirror the models. */
+/** Every workload trains in float32 with dense Adam or AdamW and softmax cross-entropy. The Python peers mirror the models. */
 export interface Workload {
   readonly batchSize: number;
   readonly stepsPerEpoch: number;
   readonly inputs: readonly WorkloadInput[];
   readonly classes: number;
+  /** When present, the optimizer is AdamW with this decay on every weight, after clipping by the global norm. */
+  readonly adamW?: { readonly weightDecay: number; readonly clipNorm: number };
   /** Takes the library as an argument because tfjs-node brings a copy of its own. */
   model(tf: Tfjs): tfjs.LayersModel;
 }
@@ -117,19 +120,45 @@ const resnet: Workload = {
   },
 };
 
-const lstm: Workload = {
-  batchSize: 64,
+export function textClassifier(steps: number): Workload {
+  return {
+    batchSize: 64,
+    stepsPerEpoch: 20,
+    inputs: [{ name: 'tokens', shape: [steps], ids: 10_000 }],
+    classes: 2,
+    model(tf) {
+      const input = tf.input({ shape: [steps], dtype: 'int32' });
+      const summary = through(
+        input,
+        tf.layers.embedding({ inputDim: 10_000, outputDim: 64 }),
+        tf.layers.lstm({ units: 128, recurrentActivation: 'sigmoid', recurrentInitializer: 'glorotUniform' }),
+      );
+      return classifier(tf, [input], summary, 2);
+    },
+  };
+}
+
+/** Dropout is on the residual branches only: on the attention weights it would cost PyTorch its fused attention. */
+const transformer: Workload = {
+  batchSize: 32,
   stepsPerEpoch: 20,
-  inputs: [{ name: 'tokens', shape: [50], ids: 10_000 }],
+  inputs: [{ name: 'tokens', shape: [64], ids: 8000 }],
   classes: 2,
+  adamW: { weightDecay: 0.01, clipNorm: 1 },
   model(tf) {
-    const input = tf.input({ shape: [50], dtype: 'int32' });
-    const summary = through(
-      input,
-      tf.layers.embedding({ inputDim: 10_000, outputDim: 64 }),
-      tf.layers.lstm({ units: 128, recurrentActivation: 'sigmoid', recurrentInitializer: 'glorotUniform' }),
-    );
-    return classifier(tf, [input], summary, 2);
+    const residual = (value: tfjs.SymbolicTensor, ...branch: tfjs.layers.Layer[]): tfjs.SymbolicTensor =>
+      through(
+        [value, through(value, ...branch, tf.layers.dropout({ rate: 0.1 }))],
+        tf.layers.add(),
+        tf.layers.layerNormalization({ epsilon: 1e-5 }),
+      );
+    const input = tf.input({ shape: [64], dtype: 'int32' });
+    let value = through(input, tf.layers.embedding({ inputDim: 8000, outputDim: 128 }));
+    for (let block = 0; block < 2; block++) {
+      value = residual(value, selfAttention(tf, 4));
+      value = residual(value, tf.layers.dense({ units: 512, activation: 'gelu' }), tf.layers.dense({ units: 128 }));
+    }
+    return classifier(tf, [input], through(value, tf.layers.globalAveragePooling1d()), 2);
   },
 };
 
@@ -139,5 +168,6 @@ export const workloads: Readonly<Record<string, Workload>> = {
   ncf: recommender(6040, 3706, 1024),
   lenet,
   resnet,
-  lstm,
+  lstm: textClassifier(50),
+  transformer,
 };

@@ -1,18 +1,11 @@
 /** Whether executors keep to the cores: counts the threads that did real work during a fit. Linux only. */
-import { readdirSync, readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { Cluster, EveryEpoch } from 'shardfit';
 import { makeDataset } from '../harness/dataset.ts';
+import { threadTimes } from '../harness/processor-time.ts';
 import { estimatorOf, fitOptions, shardsOf } from '../harness/training.ts';
 import { printVerdicts, type Verdict } from '../harness/verdicts.ts';
 import { workloads } from '../workloads.ts';
-
-/** The time that each thread of a process has spent on a core. */
-function threadTimes(pid: number): number[] {
-  return readdirSync(`/proc/${pid}/task`).map((thread) =>
-    Number.parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, 'utf8'), 10),
-  );
-}
 
 const { lenet } = workloads;
 const dataset = makeDataset(lenet);

@@ -13,9 +13,10 @@ from protocol import read_dataset, shuffled_batches, timed
 
 
 class Weights:
-    """Hands a model its weights in the order it asks for them, making them on the first pass."""
+    """Hands a model its weights in the order it asks for them, making them on the first pass, and its dropout."""
 
-    def __init__(self, values=None):
+    def __init__(self, key, values=None):
+        self.key = key
         self.values = [] if values is None else values
         self.used = 0
 
@@ -26,6 +27,10 @@ class Weights:
             self.values.append((drawn if fill is None else np.full(shape, fill)).astype(np.float32))
         self.used += 1
         return jnp.asarray(self.values[self.used - 1])
+
+    def dropout(self, value, rate):
+        kept = jax.random.bernoulli(jax.random.fold_in(self.key, self.used), 1 - rate, value.shape)
+        return jnp.where(kept, value / (1 - rate), 0)
 
 
 def dense(weight, value, units):
@@ -87,6 +92,24 @@ def lstm(weight, tokens):
     return dense(weight, output, 2)
 
 
+def transformer(weight, tokens):
+    def residual(value, branch):
+        normalised = jax.nn.standardize(value + weight.dropout(branch, 0.1), epsilon=1e-5)
+        return normalised * weight(128, fill=1) + weight(128, fill=0)
+
+    def attend(value):
+        parts = jnp.split(dense(weight, value, 3 * 128), 3, 1)
+        mixed = jax.nn.dot_product_attention(*(part.reshape(*tokens.shape, 4, 32) for part in parts))
+        return dense(weight, mixed.reshape(value.shape), 128)
+
+    # With the tokens of all rows along one axis, the weights' gradients are plain products.
+    value = weight(8000, 128)[tokens.ravel()]
+    for _ in range(2):
+        value = residual(value, attend(value))
+        value = residual(value, dense(weight, jax.nn.gelu(dense(weight, value, 512), approximate=False), 128))
+    return dense(weight, value.reshape(*tokens.shape, 128).mean(1), 2)
+
+
 MODELS = {
     "mlp": lambda weight, value: dense(weight, hidden(weight, value, 128, 64), 2),
     "wide": lambda weight, value: dense(weight, hidden(weight, value, 1024, 512), 10),
@@ -94,24 +117,31 @@ MODELS = {
     "lenet": lenet,
     "resnet": resnet,
     "lstm": lstm,
+    "transformer": transformer,
 }
 
 
 def main(name, folder):
     workload, inputs, labels = read_dataset(folder)
     model = MODELS[name]
-    initial = Weights()
+    adamw = workload.get("adamW")
+    key = jax.random.key(1)
+    initial = Weights(key)
     jax.eval_shape(partial(model, initial), *(values[:1] for values in inputs))
 
-    def objective(weights, batch, targets):
-        scores = jax.nn.log_softmax(model(Weights(weights), *batch))
+    def objective(weights, batch, targets, count):
+        scores = jax.nn.log_softmax(model(Weights(jax.random.fold_in(key, count.astype(np.uint32)), weights), *batch))
         return -jnp.take_along_axis(scores, targets[:, None], 1).mean()
 
     @partial(jax.jit, donate_argnums=0)
     def update(state, data, rows):
         weights, means, squares, count = state
         *batch, targets = (values[rows] for values in data)
-        loss, gradients = jax.value_and_grad(objective)(weights, batch, targets)
+        loss, gradients = jax.value_and_grad(objective)(weights, batch, targets, count)
+        if adamw:
+            norm = jnp.sqrt(sum(jnp.vdot(gradient, gradient) for gradient in gradients))
+            gradients = [gradient * jnp.minimum(1, adamw["clipNorm"] / norm) for gradient in gradients]
+            weights = [w * (1 - workload["learningRate"] * adamw["weightDecay"]) for w in weights]
         count += 1
         rate = workload["learningRate"] * jnp.sqrt(1 - 0.999**count) / (1 - 0.9**count)
         means = [0.9 * mean + 0.1 * gradient for mean, gradient in zip(means, gradients)]

@@ -1,4 +1,4 @@
-"""PyTorch: DistributedDataParallel on two processes of one thread, or one process on two threads."""
+"""PyTorch: DistributedDataParallel on two processes of one thread, or one process on two threads, eager or compiled."""
 
 import os
 import sys
@@ -70,6 +70,33 @@ class TextClassifier(nn.Module):
         return self.head(state[0])
 
 
+class EncoderBlock(nn.Module):
+    def __init__(self, width=128, heads=4):
+        super().__init__()
+        self.heads = heads
+        self.project = nn.Linear(width, 3 * width)
+        self.merge = nn.Linear(width, width)
+        self.feed_forward = nn.Sequential(nn.Linear(width, 512), nn.GELU(), nn.Linear(512, width))
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2))
+        self.dropout = nn.Dropout(0.1)
+
+    def forward(self, value):
+        parts = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in self.project(value).chunk(3, 2))
+        mixed = nn.functional.scaled_dot_product_attention(*parts).transpose(1, 2).flatten(2)
+        value = self.norms[0](value + self.dropout(self.merge(mixed)))
+        return self.norms[1](value + self.dropout(self.feed_forward(value)))
+
+
+class Transformer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.encoder = nn.Sequential(nn.Embedding(8000, 128), EncoderBlock(), EncoderBlock())
+        self.head = nn.Linear(128, 2)
+
+    def forward(self, tokens):
+        return self.head(self.encoder(tokens).mean(1))
+
+
 MODELS = {
     "mlp": lambda: nn.Sequential(*hidden(108, 128, 64), nn.Linear(64, 2)),
     "wide": lambda: nn.Sequential(*hidden(784, 1024, 512), nn.Linear(512, 10)),
@@ -77,10 +104,12 @@ MODELS = {
     "lenet": lenet,
     "resnet": resnet,
     "lstm": TextClassifier,
+    "transformer": Transformer,
 }
 
 
-def trainer(name, folder, rank, processes):
+def trainer(name, folder, rank, mode):
+    processes = 2 if mode == "ddp" else 1
     torch.set_num_threads(2 // processes)
     torch.set_flush_denormal(True)
     torch.manual_seed(1)
@@ -93,36 +122,49 @@ def trainer(name, folder, rank, processes):
         model = nn.parallel.DistributedDataParallel(
             model, gradient_as_bucket_view=True, static_graph=True, broadcast_buffers=False
         )
-    optimizer = torch.optim.Adam(model.parameters(), workload["learningRate"], fused=True)
+    weights = list(model.parameters())
+    adamw = workload.get("adamW")
+    if adamw:
+        optimizer = torch.optim.AdamW(weights, workload["learningRate"], weight_decay=adamw["weightDecay"], fused=True)
+    else:
+        optimizer = torch.optim.Adam(weights, workload["learningRate"], fused=True)
     batches = shuffled_batches(len(labels), workload["batchSize"])
 
-    def step():
-        rows = torch.from_numpy(next(batches)).chunk(processes)[rank]
+    def objective(rows):
         batch = [values.index_select(0, rows) for values in inputs]
         batch = [values.permute(0, 3, 1, 2) if values.dim() == 4 else values for values in batch]
+        return nn.functional.cross_entropy(model(*batch), labels.index_select(0, rows))
+
+    if mode == "compile":
+        # The C++ wrapper calls the kernels without Python between them. The optimizer is one fused kernel already.
+        objective = torch.compile(objective, dynamic=False, options={"cpp_wrapper": True})
+
+    def step():
         optimizer.zero_grad()
-        loss = nn.functional.cross_entropy(model(*batch), labels.index_select(0, rows))
+        loss = objective(torch.from_numpy(next(batches)).chunk(processes)[rank])
         loss.backward()
+        if adamw:
+            nn.utils.clip_grad_norm_(weights, adamw["clipNorm"], foreach=True)
         optimizer.step()
         return loss.detach()
 
     return step
 
 
-def main(name, folder, processes):
+def main(name, folder, mode):
     # The second rank waits on a pipe between rounds, so that it takes no time from the other contenders.
     follower = None
-    if processes == "2":
+    if mode == "ddp":
         os.environ["GLOO_SOCKET_IFNAME"] = "lo"
         reading, writing = os.pipe()
         if os.fork() == 0:
             os.close(writing)
-            step = trainer(name, folder, 1, 2)
+            step = trainer(name, folder, 1, mode)
             for line in os.fdopen(reading):
                 timed(step, int(line))
             os._exit(0)
         follower = os.fdopen(writing, "w")
-    step = trainer(name, folder, 0, int(processes))
+    step = trainer(name, folder, 0, mode)
     print("{}", flush=True)
     for line in sys.stdin:
         if follower:

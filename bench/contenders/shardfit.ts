@@ -1,14 +1,14 @@
-/** shardfit, in one call of `fit` that pauses between rounds. The last argument is `Cluster.local`'s, as JSON. */
-import { type ActionContext, Cluster, MaxIteration, type Trigger } from 'shardfit';
+/** shardfit, in one call of `fit` that pauses between rounds. The last arguments are `Cluster.local`'s, as JSON, and the back end. */
+import { type ActionContext, Cluster, type EstimatorOptions, MaxIteration, type Trigger } from 'shardfit';
 import { estimatorOf, fitOptions, shardsOf } from '../harness/training.ts';
 import { workloads } from '../workloads.ts';
 import { readDataset, report, requestedSteps, secondsSince } from './protocol.ts';
 
-const [name, folder, layout] = process.argv.slice(2);
+const [name, folder, layout, backend] = process.argv.slice(2);
 const workload = workloads[name];
 const cluster = await Cluster.local(JSON.parse(layout));
 const data = await shardsOf(cluster, workload, readDataset(folder, workload));
-const estimator = estimatorOf(workload);
+const estimator = estimatorOf(workload, { backend: backend as EstimatorOptions['backend'] });
 const requests = requestedSteps();
 
 let round = { steps: 0, last: 0, start: 0, seconds: 0 };
@@ -38,6 +38,8 @@ async function pause({ loss = Number.NaN, stop }: ActionContext): Promise<void> 
 }
 
 if (!(await beginRound())) process.exit();
+// The first round counts from the call of `fit`, so it includes compiling.
+round.start = performance.now();
 const { epochs, iteration } = await estimator.fit(data, {
   ...fitOptions(workload),
   endTrigger: new MaxIteration(1e9),

@@ -1,14 +1,14 @@
-import { contenders } from './contenders.ts';
+import { contenders, PEERS } from './contenders.ts';
 import { figure, printTable } from './markdown.ts';
 import type { Result } from './race.ts';
 import { geometricMean, median, type Results, speedup, stepTimes } from './statistics.ts';
 
-function printByContender(results: Results, title: string, cell: (result: Result) => string): void {
+function printByContender(results: Results, title: string, cell: (result: Result, workload: string) => string): void {
   const rows = Object.entries(contenders).map(([name, contender]) => [
     contender.title,
-    ...[...results.values()].map((byContender) => {
+    ...[...results].map(([workload, byContender]) => {
       const result = byContender.get(name);
-      return result ? cell(result) : '';
+      return result ? cell(result, workload) : '';
     }),
   ]);
   printTable(
@@ -20,13 +20,15 @@ function printByContender(results: Results, title: string, cell: (result: Result
 
 /** Each compares a layout of shardfit with the fastest of some rivals. */
 const comparisons: readonly (readonly [title: string, subject: string, rivals: readonly string[]])[] = [
+  ['`Cluster.local()` against the fastest peer', 'default', PEERS],
+  ['2 executors against the fastest peer', 'two-executors', PEERS],
   ['2 executors against PyTorch DDP', 'two-executors', ['ddp']],
-  ['2 executors against the faster of PyTorch and JAX', 'two-executors', ['pytorch', 'jax']],
-  ['1 executor, 2 threads against the faster of PyTorch and JAX', 'two-threads', ['pytorch', 'jax']],
-  ['2 executors against tfjs-node', 'two-executors', ['tfjs-node']],
-  ['2 executors against tfjs WASM', 'two-executors', ['tfjs-wasm']],
+  ['2 executors against 1 executor, 2 threads', 'two-executors', ['two-threads']],
   ['2 executors against 1 executor, 1 thread', 'two-executors', ['one-thread']],
   ['`Cluster.local()` against 1 executor, 2 threads', 'default', ['two-threads']],
+  ['`Cluster.local()` against itself on ONNX Runtime', 'default', ['onnx']],
+  ['`Cluster.local()` against tfjs-node', 'default', ['tfjs-node']],
+  ['`Cluster.local()` against tfjs WASM', 'default', ['tfjs-wasm']],
 ];
 
 function printSpeedups(results: Results): void {
@@ -64,4 +66,22 @@ export function printResults(results: Results): void {
     const steps = rounds.reduce((total, round) => total + round.steps, 0);
     return `${rounds[rounds.length - 1].loss.toFixed(2)} (${steps})`;
   });
+}
+
+/** `flops` has the operations of one step of each workload, and `peak` those of all cores in a second. */
+export function printShareOfPeak(results: Results, flops: ReadonlyMap<string, number>, peak: number): void {
+  const limitOf = (workload: string): number => (1000 * (flops.get(workload) ?? Number.NaN)) / peak;
+  printTable(
+    `Products and convolutions, at the measured peak of ${figure(peak / 1e9)} GFLOP/s`,
+    ['', ...flops.keys()],
+    [
+      ['MFLOP a step', ...[...flops.values()].map((flop) => figure(flop / 1e6))],
+      ['Milliseconds a step at the peak', ...[...flops.keys()].map((workload) => figure(limitOf(workload)))],
+    ],
+  );
+  printByContender(
+    results,
+    'Share of the measured peak',
+    (result, workload) => `${((100 * limitOf(workload)) / median(stepTimes(result))).toFixed(0)}%`,
+  );
 }

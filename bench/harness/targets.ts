@@ -1,26 +1,101 @@
+/** The floors that shardfit must keep on two cores. Those whose workloads or contenders did not run are left out. */
+import { workloads } from '../workloads.ts';
+import { PEERS } from './contenders.ts';
 import { geometricMean, type Results, speedup } from './statistics.ts';
 import type { Verdict } from './verdicts.ts';
 
-const CORE = ['mlp', 'wide', 'ncf', 'lenet'];
+const ALL = Object.keys(workloads);
+const DENSE = ['mlp', 'wide', 'ncf'];
+const DEEP = ['lenet', 'resnet', 'lstm', 'transformer'];
 
-/** The floors that two executors must keep on two cores. Those whose contenders did not run are left out. */
-export function floors(results: Results): Verdict[] {
-  const against = (rival: string, workloads: string[]): number[] =>
-    workloads.map((workload) => speedup(results, workload, 'two-executors', [rival]));
-  const ratios: [string, number, number][] = [
-    ['PyTorch DDP, on each of the first four workloads', 1.25, Math.min(...against('ddp', CORE))],
-    ['PyTorch DDP, as their geometric mean', 2.5, geometricMean(against('ddp', CORE))],
-    ['tfjs-node, as their geometric mean', 4, geometricMean(against('tfjs-node', CORE))],
-    ['tfjs WASM on `mlp`', 10, against('tfjs-wasm', ['mlp'])[0]],
-    ['one executor of one thread on `lenet`', 1.7, against('one-thread', ['lenet'])[0]],
+const LAYOUTS = { default: '`Cluster.local()`', 'two-executors': '2 executors' };
+type Layout = keyof typeof LAYOUTS;
+
+const RIVALS = {
+  'the fastest peer': PEERS,
+  'the fastest of PyTorch eager, DDP and JAX': ['pytorch', 'ddp', 'jax'],
+  'PyTorch DDP': ['ddp'],
+  '1 executor with 2 threads': ['two-threads'],
+};
+
+type SpeedFloor = readonly [
+  layout: Layout,
+  floor: number,
+  rival: keyof typeof RIVALS,
+  over: 'each' | 'mean',
+  workloads: readonly string[],
+];
+
+const SPEED_FLOORS: readonly SpeedFloor[] = [
+  ['default', 2, 'the fastest of PyTorch eager, DDP and JAX', 'each', ['mlp', 'ncf']],
+  ['default', 1.1, 'the fastest of PyTorch eager, DDP and JAX', 'each', ['wide']],
+  ['default', 1.5, 'the fastest peer', 'each', DEEP],
+  ['default', 1.8, 'the fastest peer', 'mean', ALL],
+  ['two-executors', 2, 'PyTorch DDP', 'each', DENSE],
+  ['two-executors', 4, 'PyTorch DDP', 'mean', DENSE],
+  ['two-executors', 1.5, 'PyTorch DDP', 'each', DEEP],
+  ['two-executors', 2.5, 'PyTorch DDP', 'mean', ALL],
+  // A step may take 20% longer.
+  ['two-executors', 1 / 1.2, '1 executor with 2 threads', 'each', ['wide', 'ncf']],
+];
+
+/** In seconds from the call of `fit`. The clock stops at the end of that step, which only errs on the safe side. */
+export const FIRST_STEP_LIMITS = { dense: 1, deep: 1.5 };
+
+const quoted = (names: readonly string[]): string => names.map((name) => `\`${name}\``).join(', ');
+
+function speedVerdicts(results: Results, [layout, floor, rival, over, names]: SpeedFloor): Verdict[] {
+  const ratios = names.map((name) => speedup(results, name, layout, RIVALS[rival]));
+  const scope = names === ALL ? 'all workloads' : quoted(names);
+  const measured: [string, number][] =
+    over === 'mean'
+      ? [[`as the geometric mean of ${scope}`, geometricMean(ratios)]]
+      : names.map((name, index) => [`on ${quoted([name])}`, ratios[index]]);
+  return measured
+    .filter(([, ratio]) => Number.isFinite(ratio))
+    .map(([where, ratio]) => [
+      `${LAYOUTS[layout]}: ${Number(floor.toFixed(2))}× ${rival} ${where}`,
+      `${ratio.toFixed(2)}×`,
+      ratio >= floor,
+    ]);
+}
+
+/** Judges the workload on which `measure` is highest. */
+function ceilingVerdicts(
+  target: string,
+  ceiling: number,
+  unit: string,
+  names: readonly string[],
+  measure: (workload: string) => number,
+): Verdict[] {
+  const [worst] = names.filter((name) => Number.isFinite(measure(name))).toSorted((a, b) => measure(b) - measure(a));
+  if (worst === undefined) return [];
+  return [[target, `${measure(worst).toFixed(2)}${unit} on ${quoted([worst])}`, measure(worst) <= ceiling]];
+}
+
+function costVerdicts(results: Results, layout: Layout): Verdict[] {
+  const read = (workload: string, contender: string, field: 'firstStepSeconds' | 'peakMegabytes'): number =>
+    results.get(workload)?.get(contender)?.[field] ?? Number.NaN;
+  const firstStep = (limit: number, names: readonly string[]): Verdict[] =>
+    ceilingVerdicts(
+      `${LAYOUTS[layout]}: first step within ${limit} s of \`fit\` on ${quoted(names)}`,
+      limit,
+      ' s',
+      names,
+      (name) => read(name, layout, 'firstStepSeconds'),
+    );
+  const memoryRatio = (name: string): number =>
+    read(name, layout, 'peakMegabytes') / read(name, 'ddp', 'peakMegabytes');
+  return [
+    ...firstStep(FIRST_STEP_LIMITS.dense, DENSE),
+    ...firstStep(FIRST_STEP_LIMITS.deep, DEEP),
+    ...ceilingVerdicts(`${LAYOUTS[layout]}: peak memory no higher than PyTorch DDP's`, 1, '×', ALL, memoryRatio),
   ];
-  const verdicts = ratios
-    .filter(([, , ratio]) => Number.isFinite(ratio))
-    .map(([rival, floor, ratio]): Verdict => [`${floor}× ${rival}`, `${ratio.toFixed(2)}×`, ratio >= floor]);
-  const waits = [...results.values()].flatMap(
-    (byContender) => byContender.get('two-executors')?.firstStepSeconds ?? [],
-  );
-  if (waits.length === 0) return verdicts;
-  const longest = Math.max(...waits);
-  return [...verdicts, ['Every first step done within 2 s of `fit`', `${longest.toFixed(2)} s`, longest <= 2]];
+}
+
+export function floors(results: Results): Verdict[] {
+  return [
+    ...SPEED_FLOORS.flatMap((floor) => speedVerdicts(results, floor)),
+    ...(Object.keys(LAYOUTS) as Layout[]).flatMap((layout) => costVerdicts(results, layout)),
+  ];
 }

@@ -1,6 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import * as arrow from 'apache-arrow';
-import { Adam, type Cluster, Estimator, type EstimatorOptions, XShards } from 'shardfit';
+import { Adam, AdamW, type Cluster, Estimator, type EstimatorOptions, XShards } from 'shardfit';
 import { learningRate, type Workload } from '../workloads.ts';
 import type { Dataset } from './dataset.ts';
 
@@ -19,10 +19,12 @@ export async function shardsOf(cluster: Cluster, workload: Workload, { inputs, l
 
 export function estimatorOf(workload: Workload, options: Partial<EstimatorOptions> = {}): Estimator {
   tf.enableProdMode();
+  const { adamW } = workload;
   return Estimator.fromModel({
     model: workload.model(tf),
     loss: 'sparseCategoricalCrossentropy',
-    optimizer: new Adam({ learningRate }),
+    optimizer: adamW ? new AdamW({ learningRate, weightDecay: adamW.weightDecay }) : new Adam({ learningRate }),
+    clipNorm: adamW?.clipNorm,
     engine: 'compiled',
     seed: 1,
     ...options,
