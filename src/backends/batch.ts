@@ -13,3 +13,12 @@ export function checkRows(rows: number, maxRows: number): void {
     throw new RangeError(`This runner takes from 1 to ${maxRows} rows at a time, but was given ${rows}.`);
   }
 }
+
+/** Remembers what `make` returns for each row count. */
+export function perRowCount<T>(make: (rows: number) => T): (rows: number) => T {
+  const made: T[] = [];
+  return (rows) => {
+    made[rows] ??= make(rows);
+    return made[rows];
+  };
+}

@@ -10,7 +10,6 @@ import type {
   TrainingRunner,
   TrainingRunnerOptions,
 } from './contract.ts';
-import type { CompiledProgram } from './programs.ts';
 
 interface Runners {
   openTraining(program: never, options: TrainingRunnerOptions): Promise<TrainingRunner>;
@@ -35,12 +34,16 @@ function portable(description: BackendDescription, load: () => Promise<Runners>)
 const onnx = (reason?: string): Backend => portable({ name: 'onnx', reason }, () => import('./onnx/runners.ts'));
 
 /** The native back end, or why there is none. */
-async function native(program: CompiledProgram): Promise<Backend | string> {
+async function native(): Promise<Backend | string> {
   const { platform, arch } = process;
   if (platform !== 'linux' || arch !== 'x64')
     return `native code needs Linux on x64, and this is ${platform} on ${arch}`;
   try {
-    return (await import('./native/backend.ts')).nativeBackendFor(program);
+    const [{ nativeBackend }, { detectProcessor }] = await Promise.all([
+      import('./native/backend.ts'),
+      import('./native/detect.ts'),
+    ]);
+    return nativeBackend(detectProcessor());
   } catch (error) {
     return (error as Error).message;
   }
@@ -49,7 +52,7 @@ async function native(program: CompiledProgram): Promise<Backend | string> {
 export async function chooseBackend(program: Program, choice: BackendChoice = 'auto'): Promise<Backend> {
   if (program.engine === 'tfjs') return portable({ name: 'tfjs' }, () => import('./eager/runners.ts'));
   if (choice === 'onnx') return onnx();
-  const backend = await native(program as CompiledProgram);
+  const backend = await native();
   if (typeof backend !== 'string') return backend;
   if (choice === 'auto') return onnx(backend);
   throw new Error(`The native back end cannot run here: ${backend}. Use backend: 'auto' or 'onnx'.`);

@@ -34,6 +34,8 @@ export interface RunnerOptions {
 export interface TrainingRunnerOptions extends RunnerOptions {
   /** Laid out like `weights`. A step overwrites each `dense` slot with its gradient, each `state` slot with its new value. */
   readonly gradients: Float32Array;
+  /** Native only: batch statistics are those of all executors. Each step then needs `sumAcross`, and may have no rows. */
+  readonly hasPeers?: boolean;
 }
 
 /** Buffers with room for `maxRows` rows, which the caller fills from the front before each run. */
@@ -49,6 +51,8 @@ export interface StepRequest {
   /** Random values depend on these two, the layer and `positions`, and on nothing else. */
   readonly seed: number;
   readonly step: number;
+  /** Replaces the values with their sums over all executors. Each makes the same calls. */
+  readonly sumAcross?: (values: Float32Array) => Promise<unknown> | undefined;
 }
 
 /** An id may appear more than once; its rows add up. */

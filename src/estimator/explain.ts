@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
+import { chooseBackend } from '../backends/choose.ts';
 import type { Backend, BackendChoice, BackendDescription, Program } from '../backends/contract.ts';
-import { chooseBackend } from '../backends/open.ts';
 import type { Compiled } from '../compiler/compile.ts';
 import { canShareMemory } from '../training/aggregation/shared/meeting.ts';
 import {

@@ -21,8 +21,9 @@ export interface DrawContext {
   readonly positions: Int32Array;
 }
 
-const GOLDEN_RATIO = 0x9e3779b9 | 0;
-const SHARED_POSITION = -1;
+export const GOLDEN_RATIO = 0x9e3779b9 | 0;
+/** Stands for the row in a draw without a batch axis. */
+export const SHARED_POSITION = -1;
 
 /** MurmurHash3's finaliser. */
 function scramble(word: number): number {
@@ -98,10 +99,14 @@ function fillRun(draw: Draw, key: number, target: TensorData, start: number, end
   }
 }
 
+export function keyOfDraw(seed: number, step: number, index: number): number {
+  return absorb(absorb(absorb(absorb(0, seed), seed / 2 ** 32), step), index);
+}
+
 /** Writes the step's draw number `index` to the front of `target`. */
 export function fillDraw(draw: Draw, index: number, context: DrawContext, target: TensorData): void {
   const { seed, step, rows, positions } = context;
-  const drawKey = [seed, seed / 2 ** 32, step, index].reduce(absorb, 0);
+  const drawKey = keyOfDraw(seed, step, index);
   const batchAxis = draw.shape.findIndex((length) => length < 0);
   if (batchAxis < 0) {
     fillRun(draw, absorb(drawKey, SHARED_POSITION), target, 0, elementCount(draw.shape));

@@ -1,5 +1,5 @@
+import { chooseBackend } from '../backends/choose.ts';
 import type { Backend, TrainingRunner, Workspace } from '../backends/contract.ts';
-import { chooseBackend } from '../backends/open.ts';
 import { aggregationFor } from './aggregation/choose.ts';
 import type { Aggregation, TrainedArrays } from './aggregation/contract.ts';
 import { Exchange } from './aggregation/exchange.ts';

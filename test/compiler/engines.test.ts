@@ -59,15 +59,15 @@ test('a compiled program runs in another process, which does not load tfjs', asy
   const script = `
     require('node:stream/consumers').buffer(process.stdin).then(async (bytes) => {
       const { program, weights, batch, step } = require('node:v8').deserialize(bytes);
-      const { openTrainingRunner } = await import(require('node:url').pathToFileURL(process.argv[1]));
-      const runner = await openTrainingRunner(program, { threads: 1, maxRows: 8, weights, gradients: weights.slice() });
+      const { chooseBackend } = await import(require('node:url').pathToFileURL(process.argv[1]));
+      const runner = await (await chooseBackend(program)).open({ threads: 1, floats: 0 }).openTraining(program, { maxRows: 8, weights, gradients: weights.slice() });
       [runner.inputs[0], runner.labels[0], runner.rowWeights, runner.positions].forEach((data, i) => data.set(batch[i]));
       const { objective } = await runner.step(step);
       console.log(JSON.stringify({ objective, tfjs: Object.keys(require.cache).some((path) => path.includes('@tensorflow')) }));
     });`;
   const batch = [runner.inputs[0], runner.labels[0], runner.rowWeights, runner.positions];
   const input = serialize({ program: compiled.program, weights: weights.slice(), batch, step: STEP });
-  const built = createRequire(import.meta.url).resolve('#dist/src/backends/open.js');
+  const built = createRequire(import.meta.url).resolve('#dist/src/backends/choose.js');
   const printed = execFileSync(process.execPath, ['-e', script, built], { input, encoding: 'utf8' });
   expect(JSON.parse(printed)).toEqual({ objective: (await runner.step(STEP)).objective, tfjs: false });
 });

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { compile } from '../../src/compiler/compile.ts';
 import { LOSS_NAMES } from '../../src/model/losses.ts';
 import { catalogue, type Entry, type Outcome } from './catalogue.ts';
-import { expectSameAsTfjs, expectSamePredictions, openSeeded, withDefaults } from './oracle.ts';
+import { expectSameAsTfjs, expectSameOutputs, expectSamePredictions, openSeeded, withDefaults } from './oracle.ts';
 
 function gradientsInTfjs(model: tf.LayersModel) {
   const inputs = model.inputs.map(({ shape }) => tf.ones([2, ...shape.slice(1)]));
@@ -27,6 +27,7 @@ const CHECKS: Record<Outcome, (entry: Entry) => Promise<unknown>> = {
     expect(() => gradientsInTfjs(model)).toThrow(/gradient/);
     await expect(compile(request)).rejects.toThrow(`has no gradient for layer "${model.layers.at(-1).name}"`);
     await expectSamePredictions(model);
+    await expectSameOutputs(model);
   },
   async brokenInTfjs(entry) {
     const request = withDefaults(entry.request());

@@ -3,7 +3,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { test } from 'vitest';
 import { chain, dense, lambda } from './models.ts';
-import { expectSameAsTfjs, expectSamePredictions } from './oracle.ts';
+import { expectSameAsTfjs, expectSameOutputs, expectSamePredictions } from './oracle.ts';
 
 type Operation = (x: tf.Tensor) => tf.Tensor;
 
@@ -173,6 +173,7 @@ test.each(Object.keys(DIFFERENTIABLE))('values and gradients match tfjs for %s',
 
 test.each(Object.keys(FORWARD_ONLY))('values match tfjs for %s', async (name) => {
   await expectSamePredictions(modelOf(FORWARD_ONLY[name], false));
+  await expectSameOutputs(modelOf(FORWARD_ONLY[name], false));
 });
 
 test('custom noise may have any distribution, and its rows on any axis or none', async () => {

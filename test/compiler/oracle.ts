@@ -3,17 +3,18 @@
 import * as tf from '@tensorflow/tfjs';
 import ort from 'onnxruntime-node';
 import { expect } from 'vitest';
-import { openForwardRunner, openTrainingRunner } from '../../src/backends/open.ts';
 import { type CompileRequest, compile } from '../../src/compiler/compile.ts';
 import { exportOnnx } from '../../src/compiler/export.ts';
 import { readWeights, writeWeights } from '../../src/compiler/weights.ts';
 import { withDraws } from '../../src/model/draws.ts';
 import { forgetDropoutMasks, weightsOf } from '../../src/model/layers.ts';
 import { fillDraw } from '../../src/plan/random.ts';
+import { guardedArray } from '../native/guards.ts';
+import { openOn, targets } from './targets.ts';
 
 tf.enableProdMode();
 
-export type Request = Partial<CompileRequest> & { model: tf.LayersModel };
+export type Request = Partial<CompileRequest> & { model: tf.LayersModel; targets?: typeof targets };
 
 export function uniform(seed: number) {
   let state = seed;
@@ -42,17 +43,19 @@ export function withDefaults(request: Request): CompileRequest {
 
 /** Weights are seeded and never zero, so that no bias or statistic can drop out unnoticed. */
 export async function openSeeded(request: Request, maxRows = 8) {
-  const compiled = await compile(withDefaults(request));
+  return seededOn((request.targets ?? targets)[0], await compile(withDefaults(request)), maxRows);
+}
+
+async function seededOn(target, compiled, maxRows: number) {
   const { signature } = compiled.program;
   const size = signature.weights.reduce((total, slot) => total + slot.size, 0);
-  const memory = new WebAssembly.Memory({ initial: Math.ceil((8 * size + 64) / 65536) });
-  const weights = new Float32Array(memory.buffer, 16, size);
-  const gradients = new Float32Array(memory.buffer, 32 + 4 * size, size).fill(Number.NaN);
+  const weights = guardedArray('float32', size);
+  const gradients = guardedArray('float32', size).fill(Number.NaN);
   const next = uniform(12345);
   for (const { name, offset, size } of signature.weights) {
     for (let i = 0; i < size; i++) weights[offset + i] = name.endsWith('variance') ? 0.5 + next() : next() - 0.5;
   }
-  const runner = await openTrainingRunner(compiled.program, { threads: 1, maxRows, weights, gradients });
+  const runner = await openOn(target, 'openTraining', compiled.program, { maxRows, weights, gradients });
   for (const [i, input] of runner.inputs.entries()) {
     const count = compiled.inputIds[i]?.count;
     for (let j = 0; j < input.length; j++) input[j] = count ? Math.floor(next() ** 2 * count) : 4 * next() - 2;
@@ -128,50 +131,61 @@ export async function expectSameAsTfjs(partial: Request, options: Comparison = {
   const model = options.twin?.() ?? request.model;
   const rowCounts = options.rowCounts ?? [1, 2, 5];
   const maxRows = Math.max(...rowCounts);
-  const { compiled, signature, weights, gradients, runner } = await openSeeded(request, maxRows);
-  options.prepare?.(runner);
+  const compiled = await compile(request);
+  const forwardProgram = (await compile({ ...request, mode: 'forward' })).program;
+  const { signature, engine } = compiled.program;
+  const runs = [];
+  for (const target of (partial.targets ?? targets).slice(0, engine === 'tfjs' ? 1 : undefined)) {
+    const seeded = await seededOn(target, compiled, maxRows);
+    options.prepare?.(seeded.runner);
+    const forwardWeights = new Float32Array(seeded.weights.length);
+    writeWeights(model, signature, seeded.weights);
+    readWeights(model, forwardProgram.signature, forwardWeights);
+    const forward = await openOn(target, 'openForward', forwardProgram, { maxRows, weights: forwardWeights });
+    for (const kind of ['inputs', 'labels']) {
+      for (const [i, data] of seeded.runner[kind].entries()) forward[kind][i].set(data);
+    }
+    runs.push({ ...seeded, forward, on: `on ${target.name}` });
+  }
+  const [{ runner, weights }] = runs;
   model.compile({ optimizer: 'sgd', loss: [...(options.referenceLosses ?? request.losses)] });
   const variables = weightsOf(model).map((weight) => weight.read());
 
-  const forwardProgram = (await compile({ ...request, mode: 'forward' })).program;
-  const forwardWeights = new Float32Array(weights.length);
-  writeWeights(model, signature, weights);
-  readWeights(model, forwardProgram.signature, forwardWeights);
-  const forward = await openForwardRunner(forwardProgram, { threads: 1, maxRows, weights: forwardWeights });
-  for (const kind of ['inputs', 'labels']) for (const [i, data] of runner[kind].entries()) forward[kind][i].set(data);
-
   for (const rows of rowCounts) {
     const step = { rows, penaltyScale: 0.7, seed: 3, step: rows };
-    // ONNX Runtime lays out its memory differently once it has seen a shape, so the first run alone proves too little.
-    const repeats = [];
-    let result;
-    for (let run = 0; run < (compiled.program.engine === 'compiled' ? 3 : 1); run++) {
-      result = await runner.step(step);
-      repeats.push(denseGradients(signature, gradients, result.sparse));
+    const outcomes = [];
+    for (const { runner, gradients, forward, on } of runs) {
+      // What one run leaves in memory must not change the next, and ONNX Runtime lays its memory out anew.
+      const repeats = [];
+      let result;
+      for (let run = 0; run < (engine === 'compiled' ? 3 : 1); run++) {
+        result = await runner.step(step);
+        repeats.push(denseGradients(signature, gradients, result.sparse));
+      }
+      expect(repeats[0], on).toEqual(repeats.at(-1));
+      outcomes.push({ result, flat: repeats.at(-1), inference: await forward.run(rows), where: `${rows} rows ${on}` });
     }
-    expect(repeats[0]).toEqual(repeats.at(-1));
-    const flat = repeats.at(-1);
-    const inference = await forward.run(rows);
     writeWeights(model, signature, weights);
     tf.tidy(() => {
       const inputs = tensorsOf(signature.inputs, runner.inputs, rows);
       const labels = tensorsOf(signature.labels, runner.labels, rows);
       forgetDropoutMasks(model);
       const predictions = [model.predictOnBatch(inputs)].flat();
-      for (const [i, output] of predictions.entries()) {
-        expectClose(inference.outputs[i], output.dataSync(), `prediction ${i} of ${rows} rows`);
+      const losses = referenceLosses(model, request, labels, predictions, rows).dataSync();
+      for (const { inference, where } of outcomes) {
+        for (const [i, output] of predictions.entries()) {
+          expectClose(inference.outputs[i], output.dataSync(), `prediction ${i} of ${where}`);
+        }
+        expectClose(inference.losses, losses, `losses of ${where}`);
       }
-      expectClose(
-        inference.losses,
-        referenceLosses(model, request, labels, predictions, rows).dataSync(),
-        'row losses',
-      );
 
       forgetDropoutMasks(model);
       const objective = () => {
         const outputs = [model.apply(inputs, { training: true })].flat();
-        for (const [i, output] of outputs.entries()) {
-          expectClose(result.outputs[i], output.dataSync(), `training output ${i} of ${rows} rows`);
+        for (const { result, where } of outcomes) {
+          for (const [i, output] of outputs.entries()) {
+            expectClose(result.outputs[i], output.dataSync(), `training output ${i} of ${where}`);
+          }
         }
         const loss = referenceLosses(model, request, labels, outputs, rows).mul(runner.rowWeights.slice(0, rows)).sum();
         return model.calculateLosses().reduce((total, penalty) => total.add(penalty.mul(step.penaltyScale)), loss);
@@ -183,37 +197,61 @@ export async function expectSameAsTfjs(partial: Request, options: Comparison = {
           trainable.map((weight) => weight.read()),
         ),
       );
-      expectClose([result.objective], value.dataSync(), `objective of ${rows} rows`);
       // A gradient that cancels to zero, as that of a bias before a normalisation, is left with the others' rounding.
       const scale = Math.max(0.01, ...Object.values(grads).map((gradient) => gradient.abs().max().dataSync()[0] / 20));
-      for (const [i, { name, role, offset, size }] of signature.weights.entries()) {
-        const gradient = grads[variables[i].name];
-        expect(role === 'dense' || role === 'sparse', `whether ${name} is trained`).toBe(gradient !== undefined);
-        const actual = role === 'frozen' ? weights : flat;
-        if (request.frozen?.has(name)) continue;
-        expectClose(
-          actual.subarray(offset, offset + size),
-          (gradient ?? variables[i]).dataSync(),
-          `${name} at ${rows} rows`,
-          scale,
-        );
+      for (const { result, flat, where } of outcomes) {
+        expectClose([result.objective], value.dataSync(), `objective of ${where}`);
+        for (const [i, { name, role, offset, size }] of signature.weights.entries()) {
+          const gradient = grads[variables[i].name];
+          expect(role === 'dense' || role === 'sparse', `whether ${name} is trained`).toBe(gradient !== undefined);
+          const actual = role === 'frozen' ? weights : flat;
+          if (request.frozen?.has(name)) continue;
+          expectClose(
+            actual.subarray(offset, offset + size),
+            (gradient ?? variables[i]).dataSync(),
+            `${name} at ${where}`,
+            scale,
+          );
+        }
       }
     });
   }
 
   const constrained = weightsOf(model).filter((weight) => weight.constraint && model.trainableWeights.includes(weight));
-  expect(runner.constrain !== undefined).toBe(constrained.length > 0);
-  if (runner.constrain) {
-    writeWeights(model, signature, weights);
-    for (const weight of constrained) tf.tidy(() => weight.read().assign(weight.constraint.apply(weight.read())));
-    const expected = new Float32Array(weights.length);
-    readWeights(model, signature, expected);
-    expect(expected).not.toEqual(weights);
-    await runner.constrain();
-    expectClose(weights, expected, 'constrained weights');
+  for (const { runner, forward, weights, on } of runs) {
+    expect(runner.constrain !== undefined).toBe(constrained.length > 0);
+    if (runner.constrain) {
+      writeWeights(model, signature, weights);
+      for (const weight of constrained) tf.tidy(() => weight.read().assign(weight.constraint.apply(weight.read())));
+      const expected = new Float32Array(weights.length);
+      readWeights(model, signature, expected);
+      expect(expected).not.toEqual(weights);
+      await runner.constrain();
+      expectClose(weights, expected, `constrained weights ${on}`);
+    }
+    await Promise.all([runner.dispose(), forward.dispose()]);
   }
-  await Promise.all([runner.dispose(), forward.dispose()]);
   return compiled;
+}
+
+/** Runs the forward pass on every target, for a model that has no gradient to compare. */
+export async function expectSameOutputs(model: tf.LayersModel, rowCounts = [1, 4]) {
+  const { program } = await compile({ model, mode: 'forward', engine: 'compiled' });
+  const { signature } = program;
+  const weights = new Float32Array(signature.weights.reduce((total, slot) => total + slot.size, 0));
+  readWeights(model, signature, weights);
+  for (const target of targets) {
+    const next = uniform(777);
+    const forward = await openOn(target, 'openForward', program, { maxRows: Math.max(...rowCounts), weights });
+    for (const input of forward.inputs) input.set(input.map(() => 3 * next()));
+    for (const rows of rowCounts) {
+      const { outputs } = await forward.run(rows);
+      for (const [i, expected] of [model.predict(tensorsOf(signature.inputs, forward.inputs, rows))].flat().entries()) {
+        expectClose(outputs[i], expected.dataSync(), `output ${i} of ${rows} rows on ${target.name}`);
+      }
+    }
+    await forward.dispose();
+  }
 }
 
 /** Exports the model, and runs the file in plain ONNX Runtime, with its default optimisations. */

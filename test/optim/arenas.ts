@@ -1,11 +1,8 @@
 import { afterAll } from 'vitest';
-import { realProcessor } from '../../src/backends/native/system/processor.ts';
 import { Threads } from '../../src/backends/native/system/threads.ts';
 import { NativeArena } from '../../src/backends/native/update/arena.ts';
-import { avx2 } from '../../src/backends/native/x86/avx2.ts';
 import { WasmArena } from '../../src/optim/simd/arena.ts';
-
-const processors = [realProcessor(avx2)];
+import { processors, realProcessors } from '../native/processors.ts';
 
 function native(processor, count) {
   const threads = new Threads(processor, count);
@@ -17,5 +14,5 @@ function native(processor, count) {
 export const arenas = [
   ['WebAssembly', (floats) => new WasmArena(floats)],
   ...processors.map((processor) => native(processor, 1)),
-  ...processors.slice(0, 1).map((processor) => native(processor, 3)),
+  ...realProcessors.map((processor) => native(processor, 3)),
 ];

@@ -6,6 +6,7 @@ import { specialise } from '../../src/backends/onnx/specialise.ts';
 import { cutIntoGraphs } from '../../src/backends/onnx/stages.ts';
 import { chain, dense, lenet } from '../compiler/models.ts';
 import { expectSameAsTfjs, openSeeded } from '../compiler/oracle.ts';
+import { onnxTarget } from '../compiler/targets.ts';
 import { emulateBlocks } from './emulate-blocks.ts';
 import { residualNetwork } from './models.ts';
 
@@ -76,7 +77,10 @@ describe.each(Object.keys(targets).map((target, seed) => [target, seed]))('on %s
     choose(target);
     const cases = fc.asyncProperty(pair(7, 3), channels, spatialLayer, async (area, filters, [kind, options]) => {
       const first = layers.conv2d({ filters, kernelSize: 1, activation: 'relu' });
-      await expectSameAsTfjs({ model: chain([...area, 2], first, layers[kind]({ ...options })) }, { rowCounts: [3] });
+      await expectSameAsTfjs(
+        { targets: [onnxTarget], model: chain([...area, 2], first, layers[kind]({ ...options })) },
+        { rowCounts: [3] },
+      );
     });
     await fc.assert(cases, { seed, numRuns: 20 });
   });
@@ -105,7 +109,7 @@ describe.each(Object.keys(targets).map((target, seed) => [target, seed]))('on %s
           layers.conv2d({ ...options }),
           layers.maxPooling2d({ poolSize }),
         );
-        await expectSameAsTfjs({ model, stages }, { rowCounts: [3, 1] });
+        await expectSameAsTfjs({ targets: [onnxTarget], model, stages }, { rowCounts: [3, 1] });
       },
     );
     await fc.assert(cases, { seed, numRuns: 15 });
@@ -113,12 +117,12 @@ describe.each(Object.keys(targets).map((target, seed) => [target, seed]))('on %s
 
   test('an image that is a weight may be convolved and pooled', async () => {
     choose(target);
-    await expectSameAsTfjs({ model: chain([12], new LearnedImage({})) });
+    await expectSameAsTfjs({ targets: [onnxTarget], model: chain([12], new LearnedImage({})) });
   });
 
   test('a residual network trains in stages, whether or not the rows fill whole blocks', async () => {
     choose(target);
-    await expectSameAsTfjs({ model: residualNetwork(), stages: 3 }, { rowCounts: [2, 16, 17] });
+    await expectSameAsTfjs({ targets: [onnxTarget], model: residualNetwork(), stages: 3 }, { rowCounts: [2, 16, 17] });
   });
 
   test('of equal maxima in a window, the first gets the gradient', async () => {
@@ -126,7 +130,7 @@ describe.each(Object.keys(targets).map((target, seed) => [target, seed]))('on %s
     // Inputs with the same sum but different parts make a wrong choice show in the filter's gradient.
     const sum = layers.conv2d({ filters: 1, kernelSize: 1, useBias: false });
     const model = chain([6, 7, 2], sum, layers.maxPooling2d({ poolSize: [2, 3] }), layers.flatten(), dense(1));
-    const { runner, weights, gradients } = await openSeeded({ model }, 1);
+    const { runner, weights, gradients } = await openSeeded({ targets: [onnxTarget], model }, 1);
     weights.fill(1);
     runner.labels[0].fill(0);
     runner.rowWeights.fill(1);
@@ -139,7 +143,7 @@ describe.each(Object.keys(targets).map((target, seed) => [target, seed]))('on %s
 
   test.each([Number.NaN, Number.POSITIVE_INFINITY])('an image of %s gives a loss that is not finite', async (pixel) => {
     choose(target);
-    const { runner } = await openSeeded({ model: lenet() });
+    const { runner } = await openSeeded({ targets: [onnxTarget], model: lenet() });
     runner.inputs[0].fill(pixel);
     const { objective } = await runner.step({ rows: 8, penaltyScale: 1, seed: 0, step: 0 });
     expect(Number.isFinite(objective)).toBe(false);
@@ -147,7 +151,7 @@ describe.each(Object.keys(targets).map((target, seed) => [target, seed]))('on %s
 
   test('a step gives the same bits when it is run again', async () => {
     choose(target);
-    const { runner, gradients } = await openSeeded({ model: lenet() }, 33);
+    const { runner, gradients } = await openSeeded({ targets: [onnxTarget], model: lenet() }, 33);
     const step = () => runner.step({ rows: 33, penaltyScale: 1, seed: 0, step: 0 }).then(() => gradients.slice());
     expect(await step()).toEqual(await step());
   });
@@ -157,7 +161,7 @@ test.runIf(process.arch === 'x64')(
   'an x64 processor takes blocked graphs, with the kernels unless it has several threads or very many rows',
   async () => {
     choose('this processor');
-    const { program } = (await openSeeded({ model: lenet() })).compiled;
+    const { program } = (await openSeeded({ targets: [onnxTarget], model: lenet() })).compiled;
     const usedBy = async (options) => {
       const graphs = await graphsFor(program, options);
       return {

@@ -11,6 +11,7 @@ import { describePlan } from '../../src/plan/describe.ts';
 import { chain, dense, lenet, mlp, ncf } from '../compiler/models.ts';
 import { denseGradients, expectClose, expectSameAsTfjs, openSeeded, withDefaults } from '../compiler/oracle.ts';
 import { residualNetwork, tagger, textClassifier, widePerceptron } from './models.ts';
+import { onnxTarget } from '../compiler/targets.ts';
 
 vi.mock('../../src/backends/onnx/choice.ts', { spy: true });
 
@@ -37,7 +38,12 @@ const subjects = {
 
 async function stepWith(model, use) {
   vi.mocked(graphsFor).mockImplementationOnce((program, options) => graphsFor(program, options, use));
-  const { compiled, runner, signature, gradients } = await openSeeded({ model, losses, passes: use });
+  const { compiled, runner, signature, gradients } = await openSeeded({
+    targets: [onnxTarget],
+    model,
+    losses,
+    passes: use,
+  });
   const { objective, sparse } = await runner.step({ rows: 8, penaltyScale: 1, seed: 1, step: 1 });
   expect(graphsFor).toHaveBeenLastCalledWith(compiled.program, expect.anything(), use);
   const { plan, stages } = compiled.program;
@@ -65,7 +71,7 @@ describe.each(Object.keys(passes).filter((name) => name !== 'recomputeDeviations
 test.each([...new Set(Object.values(subjects))].map((make) => [make.name, make]))(
   'the optimised %s matches tfjs',
   async (_, make) => {
-    await expectSameAsTfjs({ model: make(), losses }, { rowCounts: [3] });
+    await expectSameAsTfjs({ targets: [onnxTarget], model: make(), losses }, { rowCounts: [3] });
   },
 );
 
@@ -74,14 +80,21 @@ test.each(['sparseCategoricalCrossentropy', 'categoricalCrossentropy'])(
   async (loss) => {
     const model = chain([6], dense(4, { activation: 'softmax' }));
     const prepare = ({ inputs: [features] }) => features.set(features.map((value) => 15 * value));
-    const compiled = await expectSameAsTfjs({ model, losses: [loss] }, { rowCounts: [40], prepare });
+    const compiled = await expectSameAsTfjs(
+      { targets: [onnxTarget], model, losses: [loss] },
+      { rowCounts: [40], prepare },
+    );
     expect(compiled.describe()).not.toContain('Where');
   },
 );
 
 test('a loss that clips probabilities coarsely is left as it is', async () => {
   const loss = (labels, p) => tf.metrics.categoricalCrossentropy(labels, tf.clipByValue(p, 0.2, 0.6));
-  await expectSameAsTfjs({ model: chain([6], dense(4, { activation: 'softmax' })), losses: [loss] });
+  await expectSameAsTfjs({
+    targets: [onnxTarget],
+    model: chain([6], dense(4, { activation: 'softmax' })),
+    losses: [loss],
+  });
 });
 
 test('a recurrent layer keeps only the products that must wait for the step before', async () => {
@@ -99,7 +112,7 @@ test('inputs and frozen weights get no gradient', async () => {
 });
 
 test('outputs too large to be worth copying still arrive', async () => {
-  await expectSameAsTfjs({ model: chain([250], dense(250)) }, { rowCounts: [2, 1] });
+  await expectSameAsTfjs({ targets: [onnxTarget], model: chain([250], dense(250)) }, { rowCounts: [2, 1] });
 });
 
 test('an exported model has standard operators only', async () => {

@@ -1,31 +1,42 @@
+/**
+ * The native back end generates machine code for a whole step, for this processor and the model's own shapes.
+ * `lower` turns a plan into kernels, `graph` fuses and schedules them and plans their memory, `emit` writes them in the
+ * language of `vector`, and `x86` renders that. `update` does the same for the optimizer, and `system` runs it all.
+ */
 import type { Backend } from '../contract.ts';
 import type { CompiledProgram } from '../programs.ts';
-import { realProcessor } from './system/processor.ts';
+import { describeKernels } from './describe.ts';
+import { Ports } from './ports.ts';
+import { type Machine, openForward, openTraining } from './runners.ts';
+import { schedulePlan } from './step.ts';
+import type { Processor } from './system/processor.ts';
 import { Threads } from './system/threads.ts';
 import { NativeArena } from './update/arena.ts';
-import { avx2 } from './x86/avx2.ts';
 
-export function nativeBackendFor(_: CompiledProgram): Backend {
-  const processor = realProcessor(avx2);
+export function nativeBackend(processor: Processor, instruments: Omit<Machine, 'threads'> = {}): Backend {
+  const { instructionSet } = processor;
   return {
-    description: { name: 'native', instructionSet: processor.instructionSet.name },
+    description: { name: 'native', instructionSet: instructionSet.name },
     usesAnyMemory: true,
     open({ threads: count }) {
       const threads = new Threads(processor, count);
       const arena = new NativeArena(threads);
-      const runners = import('../onnx/runners.ts');
+      const machine = { ...instruments, threads };
       return {
         arena,
-        openTraining: async (program, options) =>
-          (await runners).openTraining(program as CompiledProgram, { ...options, threads: count }),
-        openForward: async (program, options) =>
-          (await runners).openForward(program as CompiledProgram, { ...options, threads: count }),
+        openTraining: async (program, options) => openTraining(program as CompiledProgram, options, machine),
+        openForward: async (program, options) => openForward(program as CompiledProgram, options, machine),
         dispose() {
           threads.close();
           arena.free();
         },
       };
     },
-    describe: async () => '',
+    async describe(program, { threads, maxRows, disassemble }) {
+      const { plan, draws, signature } = program as CompiledProgram;
+      const { bind } = new Ports(signature, maxRows, () => new Float32Array(0));
+      const scheduled = schedulePlan({ plan, draws, maxRows, bind }, instructionSet, threads);
+      return describeKernels(scheduled, disassemble ? instructionSet : undefined);
+    },
   };
 }

@@ -31,12 +31,3 @@ export class Buffers {
     return array.subarray(0, elementCount(shapeAt(shape, rows)));
   }
 }
-
-/** Remembers what `make` returns for each row count. */
-export function perRowCount<T>(make: (rows: number) => T): (rows: number) => T {
-  const made: T[] = [];
-  return (rows) => {
-    made[rows] ??= make(rows);
-    return made[rows];
-  };
-}

@@ -1,10 +1,10 @@
 import type { Plan } from '../../plan/plan.ts';
 import { type DrawContext, fillDraw } from '../../plan/random.ts';
 import type { TensorData } from '../../plan/signature.ts';
-import { allocateBatch, checkRows } from '../batch.ts';
+import { allocateBatch, checkRows, perRowCount } from '../batch.ts';
 import type { BatchBuffers, ForwardRunner, RunnerOptions, TrainingRunner, TrainingRunnerOptions } from '../contract.ts';
 import type { CompiledProgram } from '../programs.ts';
-import { type BufferData, Buffers, perRowCount } from './buffers.ts';
+import { type BufferData, Buffers } from './buffers.ts';
 import { graphsFor } from './choice.ts';
 import type { BufferKind, Graph } from './graph.ts';
 import { openKernels } from './kernels/open.ts';

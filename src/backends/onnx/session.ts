@@ -1,7 +1,8 @@
 import type { Tensor } from 'onnxruntime-common';
 import ort from 'onnxruntime-node';
 import { shapeAt } from '../../plan/shapes.ts';
-import { type Buffers, perRowCount } from './buffers.ts';
+import { perRowCount } from '../batch.ts';
+import type { Buffers } from './buffers.ts';
 import { type Binding, DECOY, type Graph } from './graph.ts';
 
 /** One graph on ONNX Runtime, reading and writing its buffers in place. */

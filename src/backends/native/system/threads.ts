@@ -53,6 +53,9 @@ function barrierRoutine(processor: Processor, shared: number, threads: number): 
   return code;
 }
 
+/** Helpers wait on memory that the garbage collector owns, so it must not go while they live. */
+const open = new Set<Threads>();
+
 export class Threads {
   readonly processor: Processor;
   readonly count: number;
@@ -63,7 +66,6 @@ export class Threads {
   readonly #together: (job: number) => void;
   readonly #alone: (job: number) => void;
   readonly #dismiss: (job: number) => void;
-  #isOpen = true;
 
   constructor(processor: Processor, count: number) {
     this.processor = processor;
@@ -111,6 +113,7 @@ export class Threads {
     const entry = (routine: Routine): ((job: number) => void) => processor.functionAt(this.#loaded.addressOf(routine));
     [this.#together, this.#alone, this.#dismiss] = [count > 1 ? together : alone, alone, dismiss].map(entry);
     this.#barrier = this.#loaded.addressOf(barrier);
+    open.add(this);
     for (let thread = 1; thread < count; thread++) this.#start(this.#loaded.addressOf(helper), contextOf(thread));
   }
 
@@ -132,8 +135,7 @@ export class Threads {
   }
 
   close(): void {
-    if (!this.#isOpen) return;
-    this.#isOpen = false;
+    if (!open.delete(this)) return;
     // Threads that could not be started count as having arrived.
     Atomics.add(this.#memory, SHARED.arrived / 4, this.count - 1 - this.#helpers.length);
     if (this.#helpers.length > 0) this.#dismiss(0);
@@ -153,6 +155,6 @@ export class Threads {
   }
 
   #requireOpen(): void {
-    if (!this.#isOpen) throw new Error('The native back end was used after it had been closed.');
+    if (!open.has(this)) throw new Error('The native back end was used after it had been closed.');
   }
 }

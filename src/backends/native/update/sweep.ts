@@ -1,6 +1,7 @@
 /** Renders the optimizer's expressions as a loop in the vector language. */
 import type { Body } from '../../../optim/arena.ts';
 import type { Expr, Operator } from '../../../optim/expression.ts';
+import { FUNCTIONS } from '../vector/functions.ts';
 import {
   type Address,
   at,
@@ -23,7 +24,7 @@ const OPERATORS: Record<Operator, (code: Routine, ...operands: Source[]) => Vect
   max: (code, a, b) => code.apply('max', b, a),
   abs: (code, a) => code.apply('and', a, words(0x7fffffff)),
   sqrt: (code, a) => code.apply('sqrt', a),
-  pow: (code, a) => code.apply('sqrt', a), // PENDING Pow
+  pow: (code, a, b) => FUNCTIONS.Pow(code, code.inRegister(a), code.inRegister(b)),
   less: (code, a, b) => code.apply('less', a, b),
   where: (code, a, b, condition) => code.apply('select', condition, a, b),
   unless: (code, a, condition) => code.apply('andNot', condition, a),

@@ -1,0 +1,63 @@
+/** The kernels of a step, as text. */
+import { emitStep } from './emit/step.ts';
+import { type Buffer, type Kernel, partsOfKernel, readsOf } from './graph/kernel.ts';
+import { divisionOf } from './graph/schedule.ts';
+import type { Scheduled } from './step.ts';
+import type { InstructionSet } from './vector/language.ts';
+
+const describeShape = (shape: readonly number[]): string =>
+  `[${shape.map((length) => (length < 0 ? `${length < -1 ? `${-length}*` : ''}rows` : length)).join(', ')}]`;
+
+/** Its kind, its loops and the operations that are fused into it. */
+export function describeWork(kernel: Kernel): string {
+  const { shape, reduced, product } = kernel;
+  const parts = partsOfKernel(kernel).toReversed();
+  const operations = new Set(
+    parts.flatMap((part) => ('operands' in part ? part.op : 'lookup' in part && part.lookup ? 'lookup' : [])),
+  );
+  const head = product
+    ? `product ${describeShape(shape)} over ${describeShape(product.depth)}`
+    : `${reduced ? 'reduce' : operations.size > 0 ? 'map' : 'copy'} ${describeShape(shape)}${reduced ? ` along ${reduced.join(', ')}` : ''}`;
+  return operations.size > 0 ? `${head}: ${[...operations].join(' ')}` : head;
+}
+
+/** Addresses in the disassembly are placeholders, since no memory is taken. */
+function listings(
+  { phases, threads, rowsEach }: Scheduled,
+  instructionSet: InstructionSet,
+): (kernel: Kernel) => string[] {
+  const placement = { threads, rows: rowsEach, fields: 0, threadBytes: 2 ** 24, addressOf: () => 0 };
+  const { kernels } = emitStep(phases, { instructionSet, placement, emitBarrier() {} });
+  const code = instructionSet.render([...kernels.values()]);
+  return (kernel) => {
+    const routine = kernels.get(kernel);
+    return routine ? instructionSet.disassemble(code, routine).map((line) => `    ${line}`) : [];
+  };
+}
+
+export function describeKernels(scheduled: Scheduled, disassembleFor?: InstructionSet): string {
+  const names = new Map<Buffer, string>();
+  const nameOf = (buffer: Buffer): string => {
+    if (!buffer.bound && !names.has(buffer)) names.set(buffer, `%${names.size}`);
+    return buffer.bound?.name ?? (names.get(buffer) as string);
+  };
+  const list = (buffers: (Buffer | undefined)[]): string =>
+    [...new Set(buffers.flatMap((buffer) => (buffer ? nameOf(buffer) : [])))].join(', ');
+  const listingOf = disassembleFor && listings(scheduled, disassembleFor);
+  const linesOf = (kernel: Kernel): string[] => {
+    const inputs = list(readsOf(kernel).map(({ buffer }) => buffer));
+    const outputs = list(kernel.stores.map(({ access }) => access.buffer));
+    const notes = [
+      ...kernel.origins,
+      ...(kernel.loop ? [`${kernel.loop.turns} turns`] : []),
+      ...(scheduled.threads > 1 ? [divisionOf(kernel)] : []),
+    ];
+    return [
+      `${outputs} = ${describeWork(kernel)} (${inputs})${notes.length > 0 ? `  # ${notes.join(', ')}` : ''}`,
+      ...(listingOf?.(kernel) ?? []),
+    ];
+  };
+  return scheduled.phases
+    .map((rounds) => rounds.map((round) => round.flatMap(linesOf).join('\n')).join('\n-- threads meet\n'))
+    .join('\n-- executors add up statistics\n');
+}

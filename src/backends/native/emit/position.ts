@@ -1,0 +1,215 @@
+/** Where a kernel's loops stand, as one pointer for each group of accesses that move together. */
+import type { Access, Buffer } from '../graph/kernel.ts';
+import { fixedPart, isFixed, type Size, scaled, ZERO } from '../graph/size.ts';
+import { CONTEXT } from '../system/threads.ts';
+import { type Address, at, type Integer, type Routine, type Scalar } from '../vector/language.ts';
+
+/** Byte offsets in the fields that each thread has for a step. */
+export const FIELDS = { rows: 0, firstRow: 4, turn: 8, faultyCheck: 12, faultyIndex: 16 };
+export const FIELDS_BYTES = 64;
+
+/** The addresses that generated code is built around. */
+export interface Placement {
+  readonly threads: number;
+  /** The most that one thread gets. */
+  readonly rows: number;
+  /** Of the first thread's fields. */
+  readonly fields: number;
+  /** From one thread's copy of a buffer to the next's. */
+  readonly threadBytes: number;
+  /** Of the first thread's copy. */
+  addressOf(buffer: Buffer): number;
+}
+
+/** A displacement has 32 bits, and half of its range is left for the places within a tile. */
+const FARTHEST = 2 ** 30;
+
+/** What one routine knows of the thread that runs it. */
+export class Frame {
+  readonly code: Routine;
+  readonly placement: Placement;
+  readonly thread: Scalar;
+  readonly fields: Scalar;
+
+  constructor(code: Routine, placement: Placement) {
+    this.code = code;
+    this.placement = placement;
+    this.thread = code.loadScalar(at(code.argument, CONTEXT.index));
+    this.fields = code.scalar('add', code.scalar('mul', this.thread, FIELDS_BYTES), placement.fields);
+  }
+
+  field(name: keyof typeof FIELDS, fields = this.fields): Scalar {
+    return this.code.loadScalar(at(fields, FIELDS[name]), 'int32');
+  }
+
+  evaluate(size: Size): Integer {
+    if (isFixed(size)) return fixedPart(size);
+    const { code } = this;
+    const rows = this.field('rows');
+    const value = code.assign(size[size.length - 1]);
+    for (const term of size.toReversed().slice(1)) {
+      code.scalar('mul', value, rows, value);
+      code.advance(value, term);
+    }
+    return value;
+  }
+
+  /** How far a thread's part of a buffer is from the first thread's. */
+  distanceTo(buffer: Buffer | undefined, thread = this.thread, fields = this.fields): Integer {
+    if (!buffer?.perThread || this.placement.threads === 1) return 0;
+    if (!buffer.bound) return this.code.scalar('mul', thread, this.placement.threadBytes);
+    return this.code.scalar('mul', this.field('firstRow', fields), 4 * (buffer.size[1] ?? 0));
+  }
+}
+
+interface Group {
+  readonly strides: readonly Size[];
+  /** Of its first access. */
+  readonly start: number;
+}
+
+export class Position {
+  readonly #frame: Frame;
+  readonly #members: ReadonlyMap<Access, { readonly group: Group; readonly distance: number }>;
+  readonly #pointers: ReadonlyMap<Group, Scalar>;
+  /** For some axes, a fixed number of steps past the pointers. */
+  readonly #ahead: readonly (readonly [axis: number, steps: number])[];
+
+  static start(frame: Frame, accesses: readonly Access[]): Position {
+    const { code, placement } = frame;
+    const members = new Map<Access, { group: Group; distance: number }>();
+    const pointers = new Map<Group, Scalar>();
+    const groups = new Map<string, Group[]>();
+    for (const access of accesses) {
+      const { buffer, offset, strides, thread, perTurn = ZERO } = access;
+      const base = buffer ? placement.addressOf(buffer) + (thread ?? 0) * placement.threadBytes : 0;
+      const start = base + 4 * fixedPart(offset);
+      const isOwn = buffer?.perThread && thread === undefined;
+      const key = JSON.stringify([
+        strides,
+        offset.slice(1),
+        perTurn,
+        isOwn && (buffer.bound ? buffer.size : true),
+        !buffer,
+      ]);
+      let group = groups.get(key)?.find((other) => Math.abs(other.start - start) < FARTHEST);
+      if (!group) {
+        group = { strides, start };
+        groups.set(key, [...(groups.get(key) ?? []), group]);
+        const pointer = code.assign(start);
+        if (isOwn) code.advance(pointer, frame.distanceTo(buffer));
+        if (!isFixed(offset)) code.advance(pointer, frame.evaluate(scaled(offset.with(0, 0), 4)));
+        if (perTurn.length > 0)
+          code.advance(pointer, code.scalar('mul', frame.field('turn'), frame.evaluate(scaled(perTurn, 4))));
+        pointers.set(group, pointer);
+      }
+      members.set(access, { group, distance: start - group.start });
+    }
+    return new Position(frame, members, pointers, []);
+  }
+
+  private constructor(
+    frame: Frame,
+    members: ReadonlyMap<Access, { group: Group; distance: number }>,
+    pointers: ReadonlyMap<Group, Scalar>,
+    ahead: readonly (readonly [number, number])[],
+  ) {
+    this.#frame = frame;
+    this.#members = members;
+    this.#pointers = pointers;
+    this.#ahead = ahead;
+  }
+
+  addressOf(access: Access): Address {
+    const { group, distance } = this.#members.get(access) as { group: Group; distance: number };
+    const ahead = this.#ahead.reduce(
+      (total, [axis, steps]) => total + steps * fixedPart(group.strides[axis] ?? ZERO),
+      0,
+    );
+    return at(this.#pointers.get(group) as Scalar, distance + 4 * ahead);
+  }
+
+  /** So many steps on, at no cost. The strides of the axis must be fixed. */
+  ahead(axis: number, steps: number): Position {
+    return steps === 0
+      ? this
+      : new Position(this.#frame, this.#members, this.#pointers, [...this.#ahead, [axis, steps]]);
+  }
+
+  /** The same place, with pointers of its own that `advance` may move along `axis`. */
+  fork(axis: number): Position {
+    const { code } = this.#frame;
+    const pointers = [...this.#pointers].map(
+      ([group, pointer]) => [group, group.strides[axis]?.length ? code.assign(pointer) : pointer] as const,
+    );
+    return new Position(this.#frame, this.#members, new Map(pointers), this.#ahead);
+  }
+
+  advance(axis: number, steps: Integer): void {
+    const frame = this.#frame;
+    for (const [{ strides }, pointer] of this.#pointers) {
+      const stride = scaled(strides[axis] ?? ZERO, 4);
+      if (stride.length === 0 || steps === 0) continue;
+      const bytes =
+        typeof steps === 'number'
+          ? frame.evaluate(scaled(stride, steps))
+          : frame.code.scalar('mul', steps, frame.evaluate(stride));
+      frame.code.advance(pointer, bytes);
+    }
+  }
+
+  /** Each of these accesses, with its group, moved on by some bytes. */
+  displaced(moves: readonly (readonly [Access, Integer])[]): Position {
+    const pointers = new Map(this.#pointers);
+    for (const [access, bytes] of moves) {
+      const { group } = this.#members.get(access) as { group: Group };
+      pointers.set(group, this.#frame.code.scalar('add', this.#pointers.get(group) as Scalar, bytes));
+    }
+    return new Position(this.#frame, this.#members, pointers, this.#ahead);
+  }
+
+  /** Runs `body` at `count` places along `axis`, from the step `from` on. */
+  each(axis: number, { from, count }: Span, body: (position: Position) => void): void {
+    if (from === 0 && count === 1) return body(this);
+    const moving = this.fork(axis);
+    moving.advance(axis, from);
+    this.#frame.code.repeat(count, () => {
+      body(moving);
+      moving.advance(axis, 1);
+    });
+  }
+
+  /**
+   * Goes along `axis` in pieces of the first of `sizes`, and covers what is left with the others, which must end in 1.
+   * Where the count is known, what is left is one piece.
+   */
+  inPieces(
+    axis: number,
+    { from, count }: Span,
+    sizes: readonly number[],
+    body: (position: Position, size: number) => void,
+  ): void {
+    const { code } = this.#frame;
+    const [largest] = sizes;
+    if (from === 0 && typeof count === 'number' && count <= largest) return count > 0 ? body(this, count) : undefined;
+    const moving = this.fork(axis);
+    moving.advance(axis, from);
+    const turn = (size: number) => (): void => {
+      body(moving, size);
+      moving.advance(axis, size);
+    };
+    if (typeof count === 'number') {
+      code.repeat(Math.floor(count / largest), turn(largest));
+      if (count % largest > 0) body(moving, count % largest);
+      return;
+    }
+    const left = code.assign(count);
+    for (const size of sizes) code.whileAtLeast(left, size, turn(size));
+  }
+}
+
+/** A stretch of an axis. */
+export interface Span {
+  readonly from: Integer;
+  readonly count: Integer;
+}

@@ -1,0 +1,218 @@
+/**
+ * The template for products. A tile of the result stays in registers while one operand is broadcast and the other
+ * loaded; then the epilogue runs on it. Panels go in blocks that stay in the second-level cache for all the rows.
+ */
+import {
+  type Access,
+  accessesOf,
+  type Kernel,
+  type Lookup,
+  PRODUCT,
+  type Product,
+  withAccesses,
+} from '../graph/kernel.ts';
+import { isFixed, scaled, ZERO } from '../graph/size.ts';
+import { evenTiles, tallestTile } from '../graph/tiles.ts';
+import type { Integer, Scalar, Vector } from '../vector/language.ts';
+import { canJoin, joinAxes, sharedSpan, wholeSpan } from './axes.ts';
+import { FIELDS_BYTES, type Frame, Position, type Span } from './position.ts';
+import { Evaluator } from './values.ts';
+
+const BLOCK_BYTES = 128 * 1024;
+/** Steps of depth that a turn of the innermost loop takes, and the most that are written out without a loop. */
+const UNROLLED = 4;
+const MOST_WITHOUT_LOOP = 9;
+
+type ProductKernel = Kernel & { readonly product: Product };
+
+/** Joins axes of depth, and outer axes with the rows of the tiles, and adds a last axis for the panels. */
+function prepared(original: ProductKernel): ProductKernel {
+  let kernel = original;
+  const isCut = kernel.product.chunk !== undefined || kernel.product.acrossThreads === true;
+  const join = (axis: number): boolean => {
+    const lengths = [...kernel.shape, ...kernel.product.depth];
+    const accesses = accessesOf(kernel);
+    const staysFixed = lengths[axis + 1] !== 1 || accesses.every(({ strides }) => isFixed(strides[axis] ?? ZERO));
+    const isPossible = staysFixed && canJoin(accesses, lengths, axis);
+    if (isPossible) kernel = joinAxes(kernel, axis) as ProductKernel;
+    return isPossible;
+  };
+  const rank = kernel.shape.length;
+  for (let axis = rank + kernel.product.depth.length - 2; axis >= rank + Number(isCut); axis--) join(axis);
+  for (
+    let axis = rank - 3;
+    axis >= 0 && kernel.product.right.strides[axis].length === 0 && !kernel.stores[0].accumulate && join(axis);
+  )
+    axis--;
+
+  const { shape, product } = kernel;
+  const axes = [...shape, ...product.depth];
+  return withAccesses(kernel, (access) => {
+    const packed = access === product.right ? product.panelStride : undefined;
+    const strides = axes.map((_, axis) => access.strides[axis] ?? ZERO);
+    return { ...access, strides: [...strides, packed ?? scaled(strides[shape.length - 1], product.panelWidth)] };
+  }) as ProductKernel;
+}
+
+class Tiles {
+  readonly #frame: Frame;
+  readonly #kernel: ProductKernel;
+  readonly #evaluator: Evaluator;
+  readonly #rowAxis: number;
+  readonly #columnAxis: number;
+  readonly #panelAxis: number;
+  readonly #dividedAxis: number | undefined;
+  /** Of the first axis of depth, while it is cut. */
+  #depthCount: Scalar | undefined;
+
+  constructor(frame: Frame, kernel: ProductKernel, isDivided: boolean, checks: Lookup[]) {
+    const { shape, product } = kernel;
+    this.#frame = frame;
+    this.#kernel = kernel;
+    this.#rowAxis = shape.length - 2;
+    this.#columnAxis = shape.length - 1;
+    this.#panelAxis = shape.length + product.depth.length;
+    this.#evaluator = new Evaluator(frame, this.#columnAxis, checks);
+    const outer = shape.slice(0, -1);
+    this.#dividedAxis = isDivided ? outer.indexOf(Math.max(...outer)) : undefined;
+  }
+
+  emit(): void {
+    const frame = this.#frame;
+    const { code } = frame;
+    const { shape, product } = this.#kernel;
+    const start = Position.start(frame, accessesOf(this.#kernel));
+    if (product.chunk === undefined) return this.#panels(start);
+    const position = start.fork(shape.length);
+    const left = code.assign(wholeSpan(frame, product.depth[0]).count);
+    const chunk = product.chunk;
+    code.unless(left, 'notGreater', 0, () => {
+      const next = code.mark();
+      this.#depthCount = code.scalar('min', left, chunk);
+      this.#panels(position);
+      position.advance(shape.length, chunk);
+      code.advance(left, -chunk);
+      code.branch(left, 'greater', 0, next);
+    });
+  }
+
+  #panels(start: Position): void {
+    const { code, placement } = this.#frame;
+    const { shape, product } = this.#kernel;
+    const { panelWidth, depth, chunk } = product;
+    const whole = Math.floor(shape[this.#columnAxis] / panelWidth);
+    const rest = shape[this.#columnAxis] % panelWidth;
+    const lengths = depth.map((length) =>
+      length < 0 ? -length * placement.rows * (product.acrossThreads ? placement.threads : 1) : length,
+    );
+    const panelBytes = lengths.with(0, chunk ?? lengths[0]).reduce((bytes, length) => bytes * length, 4 * panelWidth);
+    const blocks = Math.ceil(whole / Math.max(1, Math.floor(BLOCK_BYTES / panelBytes)));
+    if (blocks === 1) this.#outer(0, start, whole, panelWidth);
+    else if (blocks > 1) {
+      const [position, left, perBlock] = [start.fork(this.#panelAxis), code.assign(whole), Math.ceil(whole / blocks)];
+      code.repeat(Math.ceil(whole / perBlock), () => {
+        this.#outer(0, position, code.scalar('min', left, perBlock), panelWidth);
+        position.advance(this.#panelAxis, perBlock);
+        code.advance(left, -perBlock);
+      });
+    }
+    if (rest > 0)
+      start.each(this.#panelAxis, { from: whole, count: 1 }, (position) => this.#outer(0, position, 1, rest));
+  }
+
+  #spanOf(axis: number, unit: number): Span {
+    const length = this.#kernel.shape[axis];
+    return axis === this.#dividedAxis ? sharedSpan(this.#frame, length, unit) : wholeSpan(this.#frame, length);
+  }
+
+  /** The loops from `axis` inward, over so many panels of one width. */
+  #outer(axis: number, start: Position, panels: Integer, width: number): void {
+    if (axis < this.#rowAxis) {
+      start.each(axis, this.#spanOf(axis, 1), (position) => this.#outer(axis + 1, position, panels, width));
+      return;
+    }
+    const { code } = this.#frame;
+    const tallest = tallestTile(code, Math.ceil(width / code.lanes));
+    const strip = (first: Position, height: number): void =>
+      first.each(this.#panelAxis, { from: 0, count: panels }, (position) => this.#tile(position, height, width));
+    const span = this.#spanOf(axis, tallest);
+    if (typeof span.count !== 'number') {
+      start.inPieces(axis, span, [tallest, ...[4, 2, 1].filter((height) => height < tallest)], strip);
+      return;
+    }
+    let from = 0;
+    for (const [height, count] of evenTiles(span.count, tallest)) {
+      start.inPieces(axis, { from, count: height * count }, [height], strip);
+      from += height * count;
+    }
+  }
+
+  #tile(start: Position, height: number, width: number): void {
+    const { code } = this.#frame;
+    const widths = Array.from({ length: Math.ceil(width / code.lanes) }, (_, vector) =>
+      Math.min(code.lanes, width - vector * code.lanes),
+    );
+    const sums = Array.from({ length: height }, () => widths.map(() => code.apply('copy', 0)));
+    const step = (position: Position): void => this.#multiply(position, sums, widths);
+    if (this.#kernel.product.acrossThreads)
+      this.#eachThread(start, (position, count) => this.#depth(0, position, step, count));
+    else this.#depth(0, start, step, this.#depthCount);
+    for (const [row, vectors] of sums.entries()) {
+      for (const [vector, sum] of vectors.entries()) {
+        const position = start.ahead(this.#rowAxis, row).ahead(this.#columnAxis, vector * code.lanes);
+        const values = this.#evaluator.at({ position, lanes: widths[vector] }, new Map([[PRODUCT, sum]]));
+        for (const store of this.#kernel.stores) values.store(store);
+      }
+    }
+  }
+
+  /** Runs `body` on the rows of each thread in turn, with their length along the first axis of depth. */
+  #eachThread(start: Position, body: (position: Position, count: Scalar) => void): void {
+    const frame = this.#frame;
+    const { code, placement } = frame;
+    const { left, right, depth } = this.#kernel.product;
+    const [thread, fields] = [code.assign(0), code.assign(placement.fields)];
+    code.repeat(placement.threads, () => {
+      const moves = [left, right].map((access): [Access, Integer] => [
+        access,
+        frame.distanceTo(access.buffer, thread, fields),
+      ]);
+      body(start.displaced(moves), code.scalar('mul', frame.field('rows', fields), -depth[0]));
+      code.advance(thread, 1);
+      code.advance(fields, FIELDS_BYTES);
+    });
+  }
+
+  #depth(level: number, start: Position, step: (position: Position) => void, count?: Integer): void {
+    const { shape, product } = this.#kernel;
+    const axis = shape.length + level;
+    const span = count === undefined ? wholeSpan(this.#frame, product.depth[level]) : { from: 0, count };
+    if (level < product.depth.length - 1) {
+      start.each(axis, span, (position) => this.#depth(level + 1, position, step));
+      return;
+    }
+    const unrolled = typeof span.count === 'number' && span.count <= MOST_WITHOUT_LOOP ? span.count : UNROLLED;
+    start.inPieces(axis, span, [unrolled, 1], (position, steps) => {
+      for (let index = 0; index < steps; index++) step(position.ahead(axis, index));
+    });
+  }
+
+  #multiply(position: Position, sums: readonly Vector[][], widths: readonly number[]): void {
+    const { code } = this.#frame;
+    const { left, right, panelStride } = this.#kernel.product;
+    const loaded = widths.map((lanes, vector) =>
+      code.load(
+        position.ahead(this.#columnAxis, vector * code.lanes).addressOf(right),
+        panelStride ? code.lanes : lanes,
+      ),
+    );
+    for (const [row, vectors] of sums.entries()) {
+      const factor = code.broadcast(position.ahead(this.#rowAxis, row).addressOf(left));
+      for (const [vector, sum] of vectors.entries()) code.applyTo(sum, 'multiplyAdd', factor, loaded[vector], sum);
+    }
+  }
+}
+
+export function emitProduct(frame: Frame, kernel: ProductKernel, isDivided: boolean, checks: Lookup[]): void {
+  new Tiles(frame, prepared(kernel), isDivided, checks).emit();
+}

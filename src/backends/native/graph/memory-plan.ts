@@ -1,0 +1,72 @@
+/** Gives each buffer a place for as long as it is in use, so that a step allocates nothing and stays in cache. */
+import { accessesOf, type Buffer, type Kernel, type Loop } from './kernel.ts';
+import { valueAt } from './size.ts';
+
+/** A buffer, and the first and last kernels that may touch it, counted through all rounds. */
+export interface Lifetime {
+  readonly buffer: Buffer;
+  readonly bytes: number;
+  first: number;
+  last: number;
+}
+
+export interface Region {
+  readonly bytes: number;
+  readonly offsets: ReadonlyMap<Buffer, number>;
+}
+
+const LINE_BYTES = 64;
+
+export function lifetimesOf(rounds: readonly (readonly Kernel[])[], rows: number, threads: number): Lifetime[] {
+  const kernels = rounds.flat();
+  const lifetimes = new Map<Buffer, Lifetime>();
+  const loopsOf = new Map<Buffer, Set<Loop | undefined>>();
+  let place = 0;
+  for (const round of rounds) {
+    const end = place + round.length - 1;
+    for (const kernel of round) {
+      for (const { buffer, thread } of accessesOf(kernel)) {
+        if (!buffer || buffer.bound) continue;
+        const lifetime = lifetimes.get(buffer) ?? {
+          buffer,
+          bytes: 4 * valueAt(buffer.size, rows),
+          first: place,
+          last: place,
+        };
+        // Another thread may be behind, until the barrier.
+        const isSeenByOthers = threads > 1 && (!buffer.perThread || thread !== undefined);
+        lifetime.last = Math.max(lifetime.last, isSeenByOthers ? end : place);
+        lifetimes.set(buffer, lifetime);
+        loopsOf.set(buffer, (loopsOf.get(buffer) ?? new Set()).add(kernel.loop));
+      }
+      place++;
+    }
+  }
+  // What goes into or out of a loop is in use at every turn.
+  for (const lifetime of lifetimes.values()) {
+    const loops = loopsOf.get(lifetime.buffer) as Set<Loop | undefined>;
+    if (loops.size === 1) continue;
+    const isInside = ({ loop }: Kernel): boolean => loop !== undefined && loops.has(loop);
+    if (kernels[lifetime.first].loop) lifetime.first = kernels.findIndex(isInside);
+    if (loops.size > 1 && [...loops].some(Boolean))
+      lifetime.last = Math.max(lifetime.last, kernels.findLastIndex(isInside));
+  }
+  return [...lifetimes.values()];
+}
+
+/** Each buffer, in the order of first use, takes the lowest gap that holds it. */
+export function pack(lifetimes: readonly Lifetime[]): Region {
+  const offsets = new Map<Buffer, number>();
+  let live: { start: number; end: number; last: number }[] = [];
+  let total = 0;
+  for (const { buffer, bytes, first, last } of lifetimes.toSorted((a, b) => a.first - b.first)) {
+    const room = Math.ceil(bytes / LINE_BYTES) * LINE_BYTES;
+    live = live.filter((other) => other.last >= first);
+    let [start, index] = [0, 0];
+    for (; index < live.length && live[index].start < start + room; index++) start = live[index].end;
+    live.splice(index, 0, { start, end: start + room, last });
+    offsets.set(buffer, start);
+    total = Math.max(total, start + room);
+  }
+  return { bytes: total, offsets };
+}

@@ -1,0 +1,61 @@
+/** Puts kernels into rounds. Within one, no thread reads what another writes, so threads meet only between them. */
+import { type Access, type Buffer, isOrdered, isPerThread, type Kernel, readsOf } from './kernel.ts';
+import { elementsOf, fixedPart } from './size.ts';
+
+/** Below this many elements, a kernel is not worth the barrier that dividing it would need. */
+const FEWEST_ELEMENTS_TO_DIVIDE = 2048;
+
+export type Division = 'by rows' | 'by loops' | 'first thread';
+
+export function divisionOf(kernel: Kernel): Division {
+  if (isPerThread(kernel)) return 'by rows';
+  const elements = fixedPart(elementsOf(kernel.shape));
+  return isOrdered(kernel) || (!kernel.product && elements < FEWEST_ELEMENTS_TO_DIVIDE) ? 'first thread' : 'by loops';
+}
+
+/** What a kernel needs to be complete before it starts. */
+export function inputsOf(kernel: Kernel): Access[] {
+  const targets = kernel.stores.filter(({ accumulate }) => accumulate || kernel.overwrites).map(({ access }) => access);
+  return [...readsOf(kernel), ...targets];
+}
+
+function roundsOf(kernels: readonly Kernel[], threads: number): Kernel[][] {
+  if (threads === 1) return [[...kernels]];
+  // A loop moves as a whole, and needs no barrier inside.
+  const units: Kernel[][] = [];
+  for (const kernel of kernels) {
+    if (kernel.loop && kernel.loop === units.at(-1)?.[0].loop) units[units.length - 1].push(kernel);
+    else units.push([kernel]);
+  }
+  const rounds: Kernel[][] = [];
+  const writes = new Map<Buffer | undefined, { round: number; division: Division }[]>();
+  let lastByRows = 0;
+  for (const unit of units) {
+    const division = divisionOf(unit[0]);
+    // Work on rows keeps its order, in which values are used soon after they are made.
+    let round = division === 'by rows' ? lastByRows : 0;
+    for (const { buffer, thread } of unit.flatMap(inputsOf)) {
+      for (const write of writes.get(buffer) ?? []) {
+        const isOwn = write.division === division && division !== 'by loops' && thread === undefined;
+        round = Math.max(round, write.round + (isOwn ? 0 : 1));
+      }
+    }
+    if (division === 'by rows') lastByRows = round;
+    rounds[round] ??= [];
+    rounds[round].push(...unit);
+    for (const { access } of unit.flatMap(({ stores }) => stores)) {
+      writes.set(access.buffer, [...(writes.get(access.buffer) ?? []), { round, division }]);
+    }
+  }
+  return rounds;
+}
+
+/** For each phase, its rounds. */
+export function schedule(kernels: readonly Kernel[], phases: number, threads: number): Kernel[][][] {
+  return Array.from({ length: phases }, (_, index) =>
+    roundsOf(
+      kernels.filter(({ phase }) => phase === index),
+      threads,
+    ),
+  );
+}

@@ -1,0 +1,45 @@
+/** The shape of the block of a product that stays in registers. */
+import type { InstructionSet } from '../vector/language.ts';
+
+type Machine = Pick<InstructionSet, 'lanes' | 'registers'>;
+
+const TALLEST = 12;
+/** Two units start a multiply-add each cycle, and one that waits for another does so for four. */
+const UNITS = 2;
+const LATENCY = 4;
+
+/** Beside the sums, a tile needs its vectors of the right operand and one value of the left. */
+export function tallestTile({ registers }: Machine, vectors: number): number {
+  return Math.min(TALLEST, Math.floor((registers - vectors - 1) / vectors));
+}
+
+/** Covers `height` with the fewest tiles, of heights as near each other as can be: pairs of a height and a count. */
+export function evenTiles(height: number, tallest: number): [height: number, count: number][] {
+  const count = Math.ceil(height / tallest);
+  const [short, taller] = [Math.floor(height / count), height % count];
+  const tiles: [number, number][] = [
+    [short + 1, taller],
+    [short, count - taller],
+  ];
+  return tiles.filter(([, many]) => many > 0);
+}
+
+/** Cycles for one step of depth, over a panel of so many vectors. */
+function cyclesOf(machine: Machine, height: number, vectors: number): number {
+  if (vectors === 0) return 0;
+  return evenTiles(height, tallestTile(machine, vectors)).reduce((total, [rows, count]) => {
+    const loads = rows + vectors;
+    // Loads cost a little even where they are not the limit.
+    return total + count * (Math.max((rows * vectors) / UNITS, loads / UNITS, LATENCY) + loads / 50);
+  }, 0);
+}
+
+/** The columns in a panel, for a result of this height and width. */
+export function panelWidthFor(machine: Machine, height: number, width: number): number {
+  const needed = Math.ceil(width / machine.lanes);
+  const cycles = (vectors: number): number =>
+    Math.floor(needed / vectors) * cyclesOf(machine, height, vectors) + cyclesOf(machine, height, needed % vectors);
+  const choices = [2, 4, 3, 1].filter((vectors) => vectors <= needed && tallestTile(machine, vectors) >= 4);
+  // An even number of vectors fills whole cache lines, so it has to be beaten clearly.
+  return machine.lanes * choices.reduce((best, vectors) => (cycles(vectors) < 0.96 * cycles(best) ? vectors : best));
+}

@@ -1,0 +1,127 @@
+/** Sums of products, as kernels that keep a tile of the result in registers. Matrix products and convolutions are such. */
+import type { Shape } from '../../../plan/plan.ts';
+import { growsWithRows, type KernelBuilder } from '../graph/builder.ts';
+import { type Access, apply, type Buffer, integer, PRODUCT, type Product } from '../graph/kernel.ts';
+import { equal, fixedPart, isFixed, ONE, type Size, sizeOf, ZERO } from '../graph/size.ts';
+import { axesOf, narrowed, restride, type Tensor, type View, viewOf } from '../graph/tensor.ts';
+import { panelWidthFor } from '../graph/tiles.ts';
+
+/** Both operands have the axes of the result, then those that are summed. */
+export interface Operands {
+  /** The same all along the result's last axis. */
+  readonly left: View;
+  /** The same all along the result's last axis but one. */
+  readonly right: View;
+  readonly rank: number;
+}
+
+/** A sum over the rows goes in pieces of about this depth, whose operands stay in cache for all tiles. */
+const CHUNK_DEPTH = 256;
+/** Packing is a pass over the right operand, which pays only if that is then read this many times. */
+const FEWEST_USES_TO_PACK = 16;
+
+const packs = new WeakMap<Buffer, Map<string, Pick<Product, 'right' | 'panelStride'>>>();
+
+/** Copies the right operand into panels, so that a tile reads it in order. Products that share it share the copy. */
+function packed(
+  builder: KernelBuilder,
+  right: View,
+  columns: number,
+  width: number,
+): Pick<Product, 'right' | 'panelStride'> {
+  const { buffer, offset, strides, thread, perTurn } = right.expr.access;
+  const axes = axesOf(right).filter((_, axis) => axis !== columns && strides[axis].length > 0);
+  const key = JSON.stringify([offset, strides, axes, right.shape[columns], width, thread, perTurn]);
+  const known = packs.get(buffer) ?? new Map();
+  packs.set(buffer, known);
+  if (known.has(key)) return known.get(key);
+
+  // Threads read each other's panels, so their places cannot depend on the rows.
+  const stridesAt = (index: number): Size =>
+    sizeOf(width * builder.capacity(axes.slice(index).map(({ length }) => length)));
+  const panelStride = stridesAt(0);
+  const inner = axes.map((_, index) => stridesAt(index + 1));
+  const total = right.shape[columns];
+  const panels: Buffer = {
+    perThread: axes.some(({ length }) => length < 0),
+    size: sizeOf(Math.ceil(total / width) * fixedPart(panelStride)),
+  };
+  const whole = Math.floor(total / width);
+  const target = viewOf(panels, [whole + 1, ...axes.map(({ length }) => length), width], [panelStride, ...inner, ONE]);
+  const source = restride(right, [
+    { length: whole + 1, along: columns, step: width },
+    ...axes,
+    { length: width, along: columns },
+  ]);
+  const copy = (part: (view: View) => View): View => builder.store(part(target), part(source).expr);
+  copy((view) => narrowed(view, 0, 0, whole));
+  copy((view) => narrowed(narrowed(view, 0, whole, 1), axes.length + 1, 0, total % width));
+
+  const packedStrides = strides.map((_, axis) =>
+    axis === columns ? ONE : (inner[axes.findIndex(({ along }) => along === axis)] ?? ZERO),
+  );
+  known.set(key, { right: { buffer: panels, offset: ZERO, strides: packedStrides }, panelStride });
+  return known.get(key);
+}
+
+function productOf(builder: KernelBuilder, { left, right, rank }: Operands, acrossThreads = false): Product {
+  const { shape } = left;
+  const columns = rank - 1;
+  const { strides, buffer } = right.expr.access;
+  const panelWidth = panelWidthFor(builder.target, builder.capacity([shape[rank - 2]]), shape[columns]);
+  const uses = builder.capacity(shape.slice(0, columns).filter((_, axis) => strides[axis].length === 0));
+  const isInOrder = shape[columns] === 1 || equal(strides[columns], ONE);
+  const isOnePanel = shape[columns] === panelWidth;
+  const gains = uses >= FEWEST_USES_TO_PACK && !isOnePanel && (acrossThreads || !buffer.perThread);
+  const operand = !isInOrder || gains ? packed(builder, right, columns, panelWidth) : { right: right.expr.access };
+  return { depth: shape.slice(rank), left: left.expr.access, panelWidth, ...operand };
+}
+
+/** Within a tile, every address is a fixed distance from the first. */
+function fitsTiles({ left, right, rank }: Operands): boolean {
+  const inTile = ({ strides }: Access): Size[] => [strides[rank - 2], strides[rank - 1], strides[strides.length - 1]];
+  const hasFixedStrides = [left, right].flatMap(({ expr }) => inTile(expr.access)).every(isFixed);
+  return hasFixedStrides && left.shape[rank - 1] > 0 && !left.shape.includes(0);
+}
+
+/** Adds the sums to `target`, whose elements may overlap anywhere but within a tile. */
+export function accumulateInto(builder: KernelBuilder, target: View, operands: Operands, chunk?: number): void {
+  const stores = [{ access: target.expr.access, value: PRODUCT, accumulate: 'add' as const }];
+  builder.add({ shape: target.shape, stores, product: { ...productOf(builder, operands), chunk } });
+}
+
+function into(builder: KernelBuilder, result: View, product: Product): View {
+  builder.add({ shape: result.shape, stores: [{ access: result.expr.access, value: PRODUCT }], product });
+  return result;
+}
+
+/** A weight's gradient. Of the result and the operands, whichever is smaller passes between the threads. */
+function overRows(builder: KernelBuilder, operands: Operands, shape: Shape, depth: Shape): Tensor {
+  const { left, right } = operands;
+  const sizeIn = ({ shape: lengths, expr }: View): number =>
+    builder.capacity(lengths.filter((_, axis) => expr.access.strides[axis].length > 0));
+  const isPlain = [left, right].every(({ expr: { access } }) => [access.offset, ...access.strides].every(isFixed));
+  if (builder.target.threads > 1 && isPlain && builder.capacity(shape) > sizeIn(left) + sizeIn(right)) {
+    const product = productOf(builder, operands, true);
+    const [first, second] = [product.left, product.right].map((access) => ({ ...access, thread: 0 }));
+    return into(builder, builder.dense(shape), { ...product, left: first, right: second, acrossThreads: true });
+  }
+  const partial = builder.dense(shape, true);
+  if (builder.capacity(depth) <= CHUNK_DEPTH) into(builder, partial, productOf(builder, operands));
+  else {
+    const chunk = Math.ceil(CHUNK_DEPTH / 2 / builder.capacity(depth.slice(1)));
+    accumulateInto(builder, builder.store(partial, integer(0)), operands, chunk);
+  }
+  return builder.overThreads(partial);
+}
+
+export function contract(builder: KernelBuilder, operands: Operands): Tensor {
+  const { left, right, rank } = operands;
+  const [shape, depth] = [left.shape.slice(0, rank), left.shape.slice(rank)];
+  if (!fitsTiles(operands) || growsWithRows(depth.slice(1)) || (depth[0] < 0 && growsWithRows(shape))) {
+    const terms = { shape: left.shape, expr: apply('mul', left.expr, right.expr) };
+    return builder.reshape(builder.reduce('add', terms, [...left.shape.keys()].slice(rank)), shape);
+  }
+  if (depth[0] < 0) return overRows(builder, operands, shape, depth);
+  return into(builder, builder.allocate(shape), productOf(builder, operands));
+}

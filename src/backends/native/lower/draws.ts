@@ -1,0 +1,57 @@
+/** Dropout and noise, computed where they are used, by the same hash as `fillDraw`. */
+import { type Draw, GOLDEN_RATIO, SHARED_POSITION } from '../../../plan/random.ts';
+import { elementCount } from '../../../plan/shapes.ts';
+import type { KernelBuilder } from '../graph/builder.ts';
+import { apply, type Expr, integer } from '../graph/kernel.ts';
+import { broadcast, counter, restride, type Tensor } from '../graph/tensor.ts';
+
+const shifted = (x: Expr, count: number): Expr => ({ op: 'shiftRight', operands: [x], count });
+const folded = (x: Expr, count: number): Expr => apply('xor', x, shifted(x, count));
+
+function scramble(word: Expr): Expr {
+  const first = apply('mulInt', folded(word, 16), integer(0x85ebca6b));
+  return folded(apply('mulInt', folded(first, 13), integer(0xc2b2ae35)), 16);
+}
+
+function absorb(key: Expr, word: Expr): Expr {
+  return scramble(apply('xor', apply('addInt', key, integer(GOLDEN_RATIO)), scramble(word)));
+}
+
+/** A truncated value may take any number of tries, and whole numbers must not depend on rounding. */
+export function isComputable({ distribution, dtype }: Draw): boolean {
+  return distribution !== 'truncatedNormal' && dtype === 'float32';
+}
+
+/** `key` is a scalar, and `positions` has each row's place in the global batch. */
+export function drawn(builder: KernelBuilder, draw: Draw, key: Tensor, positions: Tensor): Tensor {
+  const batchAxis = draw.shape.findIndex((length) => length < 0);
+  const hasRows = batchAxis >= 0;
+  const streams = hasRows ? [elementCount(draw.shape.slice(0, batchAxis)), -1] : [1, 1];
+  const shape = [...streams, Math.abs(elementCount(draw.shape.slice(Math.max(0, batchAxis))))];
+  const drawKey = broadcast(key, streams).expr;
+  const keys = builder.stored({
+    shape: streams,
+    expr: hasRows
+      ? absorb(absorb(drawKey, broadcast(positions, streams).expr), counter(streams, 0).expr)
+      : absorb(drawKey, integer(SHARED_POSITION)),
+  });
+  const tweaks = builder.stored({ shape: streams, expr: absorb(keys.expr, integer(1)) });
+  const axes = shape.map((length, axis) => ({ length, along: axis < 2 ? axis : undefined }));
+  const [first, tweak] = [keys, tweaks].map((words) => restride(words, axes).expr);
+  const uniformAt = (place: Expr): Expr => {
+    const word = scramble(apply('xor', apply('mulInt', apply('addInt', first, place), integer(GOLDEN_RATIO)), tweak));
+    return apply('mul', apply('toFloat', shifted(word, 8)), 2 ** -24);
+  };
+  const place = counter(shape, 2).expr;
+  const normal = (): Expr => {
+    const even = apply('addInt', place, place);
+    const radius = apply('sqrt', apply('mul', apply('Log', apply('sub', 1, uniformAt(even))), -2));
+    return apply('mul', radius, apply('Cos', apply('mul', uniformAt(apply('addInt', even, integer(1))), 2 * Math.PI)));
+  };
+  const standard = draw.distribution === 'uniform' ? uniformAt(place) : normal();
+  const isStandard = draw.offset === 0 && draw.scale === 1;
+  return builder.reshape(
+    { shape, expr: isStandard ? standard : apply('multiplyAdd', standard, draw.scale, draw.offset) },
+    draw.shape,
+  );
+}

@@ -1,0 +1,19 @@
+import type { AttributesByOp, Op } from '../../../plan/operators.ts';
+import type { Value } from '../../../plan/plan.ts';
+import type { KernelBuilder } from '../graph/builder.ts';
+import type { Tensor } from '../graph/tensor.ts';
+
+export interface Call<O extends Op> {
+  readonly builder: KernelBuilder;
+  readonly operands: readonly Tensor[];
+  readonly attributes: AttributesByOp[O];
+  readonly inputs: readonly Value[];
+  readonly outputs: readonly Value[];
+  /** That of the first output. */
+  readonly shape: Value['shape'];
+  /** The rows of all threads, as an int32 scalar. */
+  readonly rows: Tensor;
+}
+
+/** How each of these operators becomes tensors and kernels. */
+export type Lowerings<Ops extends Op> = { readonly [O in Ops]: (call: Call<O>) => Tensor | readonly Tensor[] };

@@ -1,0 +1,93 @@
+import type { ReductionOp } from '../../../plan/operators.ts';
+import { elementCount } from '../../../plan/shapes.ts';
+import { growsWithRows } from '../graph/builder.ts';
+import { apply, type Expr, float, integer, type Reducer } from '../graph/kernel.ts';
+import { plus, sizeOf, sizeOfLength, ZERO } from '../graph/size.ts';
+import { axesOf, counter, narrowed, reshaped, restride, type Tensor, type View, viewOf } from '../graph/tensor.ts';
+import { alignedArray } from '../system/memory.ts';
+import type { Call, Lowerings } from './lowering.ts';
+
+function reduction(onFloats: Reducer, onIntegers: Reducer): (call: Call<ReductionOp>) => Tensor {
+  return ({ builder, operands: [x], inputs: [{ dtype }], attributes: { axes }, shape }) =>
+    builder.reshape(builder.reduce(dtype === 'float32' ? onFloats : onIntegers, x, axes), shape);
+}
+
+const sum = reduction('add', 'addInt');
+
+function mean(call: Call<ReductionOp>): Tensor {
+  const { builder, operands, attributes, shape, rows } = call;
+  const lengths = attributes.axes.map((axis) => operands[0].shape[axis]);
+  const fixed = float(lengths.reduce((count, length) => count * Math.abs(length), 1));
+  const count = lengths.reduce<Expr>(
+    (total, length) => (length < 0 ? apply('mul', total, apply('toFloat', rows.expr)) : total),
+    fixed,
+  );
+  return builder.map('div', shape, sum(call), { shape: [], expr: count });
+}
+
+/** The first place of the extreme, or 0 where NaN leaves none. */
+function placeOf(onFloats: Reducer, onIntegers: Reducer): (call: Call<'ArgMax' | 'ArgMin'>) => Tensor {
+  return ({ builder, operands, inputs: [{ dtype }], attributes: { axis }, shape }) => {
+    const x = builder.settled(operands[0]);
+    const isFloat = dtype === 'float32';
+    const extreme = builder.reduce(isFloat ? onFloats : onIntegers, x, [axis]);
+    const none = integer(2 ** 31 - 1);
+    const isExtreme = builder.map(isFloat ? 'equal' : 'equalInt', x.shape, x, extreme).expr;
+    const places = { shape: x.shape, expr: apply('select', isExtreme, counter(x.shape, axis).expr, none) };
+    const first = builder.reshape(builder.reduce('minInt', places, [axis]), shape).expr;
+    return { shape, expr: apply('andNot', apply('equalInt', first, none), first) };
+  };
+}
+
+export const reductionLowerings: Lowerings<ReductionOp | 'ArgMax' | 'ArgMin' | 'Softmax' | 'CumSum' | 'SumAcross'> = {
+  ReduceSum: sum,
+  ReduceMean: mean,
+  ReduceProd: reduction('mul', 'mulInt'),
+  ReduceMax: reduction('greatest', 'maxInt'),
+  ReduceMin: reduction('least', 'minInt'),
+  SumAcross({ builder, operands }) {
+    if (!builder.target.hasPeers) return operands;
+    const sizes = operands.map(({ shape }) => elementCount(shape));
+    const array = alignedArray(
+      Float32Array,
+      sizes.reduce((total, size) => total + size),
+    );
+    const whole = viewOf({ perThread: false, size: sizeOf(array.length), bound: { name: 'statistics', array } }, [
+      array.length,
+    ]);
+    let end = 0;
+    const parts = operands.map(({ shape, expr }, index) => {
+      end += sizes[index];
+      return builder.store(reshaped(narrowed(whole, 0, end - sizes[index], sizes[index]), shape) as View, expr);
+    });
+    builder.exchanged.push(array);
+    return parts;
+  },
+  ArgMax: placeOf('greatest', 'maxInt'),
+  ArgMin: placeOf('least', 'minInt'),
+  Softmax({ builder, operands, attributes: { axis }, shape }) {
+    const x = builder.settled(operands[0]);
+    // A NaN that the plain maximum passes over still reaches the whole row, through the sum.
+    const shifted = builder.map('sub', shape, x, builder.reduce('max', x, [axis]));
+    const powers = builder.stored(builder.map('Exp', shape, shifted));
+    return builder.map('div', shape, powers, builder.reduce('add', powers, [axis]));
+  },
+  CumSum({ builder, operands: [x], inputs: [{ dtype }], attributes: { axis, exclusive, reverse }, shape }) {
+    const inOrder = <Kind extends Tensor>(tensor: Kind): Kind => {
+      if (!reverse) return tensor;
+      const last = plus(sizeOfLength(shape[axis]), sizeOf(-1));
+      const axes = axesOf(tensor).with(axis, { length: shape[axis], along: axis, step: -1 });
+      return restride(tensor, axes, shape.map(() => ZERO).with(axis, last));
+    };
+    const running = builder.store(builder.dense(shape.with(axis, 1), growsWithRows(shape)), integer(0));
+    const before = restride(running, axesOf(running).with(axis, { length: shape[axis] })).expr;
+    const after = apply(dtype === 'float32' ? 'add' : 'addInt', before, inOrder(x).expr);
+    const result = builder.dense(shape);
+    const stores = [
+      { access: inOrder(result).expr.access, value: exclusive ? before : after },
+      { access: before.access, value: after },
+    ];
+    builder.add({ shape, stores, sequential: true });
+    return result;
+  },
+};

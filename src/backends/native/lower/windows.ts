@@ -1,0 +1,58 @@
+/** Convolutions and pooling see an image through views in which its windows overlap. No patches are gathered. */
+import type { Window } from '../../../plan/operators.ts';
+import type { Shape } from '../../../plan/plan.ts';
+import type { KernelBuilder } from '../graph/builder.ts';
+import { type Expr, integer } from '../graph/kernel.ts';
+import { sizeOf } from '../graph/size.ts';
+import { type Axis, axesOf, restride, type Tensor, type View } from '../graph/tensor.ts';
+
+export const areaOf = (image: Shape): number[] => image.slice(1, -1);
+
+/** The axes of an image that go from window to window, and those that go through a window. */
+export function windowAxes({ size, strides, dilations }: Window, area: Shape): { places: Axis[]; taps: Axis[] } {
+  return {
+    places: area.map((length, axis) => ({ length, along: 1 + axis, step: strides[axis] })),
+    taps: size.map((length, axis) => ({ length, along: 1 + axis, step: dilations[axis] })),
+  };
+}
+
+function marginsOf({ before, after }: Pick<Window, 'before' | 'after'>): [number[], number[]] {
+  return [
+    [0, ...before, 0],
+    [0, ...after.map((margin) => Math.max(margin, 0)), 0],
+  ];
+}
+
+const paddings = new WeakMap<Tensor, Map<string, View>>();
+
+/** The image in memory, with its padding. The forward and the backward pass share it. */
+export function padded(
+  builder: KernelBuilder,
+  image: Tensor,
+  window: Pick<Window, 'before' | 'after'>,
+  fill: Expr,
+): View {
+  const known = paddings.get(image) ?? new Map<string, View>();
+  const key = JSON.stringify([marginsOf(window), fill]);
+  const view = known.get(key) ?? builder.stored(builder.pad(image, ...marginsOf(window), fill));
+  paddings.set(image, known.set(key, view));
+  return view;
+}
+
+/** The gradient of an image, from a function that writes that of the padded one, or adds to its zeros. */
+export function unpadded(
+  builder: KernelBuilder,
+  shape: Shape,
+  window: Window,
+  startsAtZero: boolean,
+  write: (whole: View) => void,
+): View {
+  const [before, after] = marginsOf(window);
+  const whole = builder.dense(shape.map((length, axis) => before[axis] + length + after[axis]));
+  write(startsAtZero ? builder.store(whole, integer(0)) : whole);
+  return restride(
+    whole,
+    axesOf({ ...whole, shape }),
+    before.map((margin) => sizeOf(margin)),
+  );
+}

@@ -1,0 +1,161 @@
+/** One plan as machine code, with the memory that it works in. */
+import { describeOrigin } from '../../plan/describe.ts';
+import type { Plan } from '../../plan/plan.ts';
+import type { Draw } from '../../plan/random.ts';
+import { FIELDS, FIELDS_BYTES, type Placement } from './emit/position.ts';
+import { emitStep, type StepRoutines } from './emit/step.ts';
+import { fuse } from './graph/fuse.ts';
+import { accessesOf, type Buffer, type Kernel, type Lookup } from './graph/kernel.ts';
+import { type Lifetime, lifetimesOf, pack } from './graph/memory-plan.ts';
+import { schedule } from './graph/schedule.ts';
+import { isSeparable } from './graph/separable.ts';
+import { isComputable } from './lower/draws.ts';
+import { type Binder, lowerPlan } from './lower/plan.ts';
+import { addressOf, PAGE_BYTES } from './system/libc.ts';
+import { alignedArray, Pages, roundUp } from './system/memory.ts';
+import { type Loaded, load } from './system/processor.ts';
+import type { Threads } from './system/threads.ts';
+import type { InstructionSet } from './vector/language.ts';
+
+/** Where the buffers that only generated code sees lie. */
+export interface Scratch extends Pick<Placement, 'threadBytes' | 'addressOf'> {
+  free(): void;
+}
+
+/** Tests put guard pages around every buffer instead. */
+export type ScratchAllocator = (lifetimes: readonly Lifetime[], threads: number) => Scratch;
+
+const packedScratch: ScratchAllocator = (lifetimes, threads) => {
+  const [own, shared] = [true, false].map((perThread) =>
+    pack(lifetimes.filter(({ buffer }) => buffer.perThread === perThread)),
+  );
+  const threadBytes = roundUp(own.bytes, PAGE_BYTES);
+  const pages = new Pages(threads * threadBytes + shared.bytes);
+  return {
+    threadBytes,
+    addressOf: (buffer) =>
+      pages.address + (own.offsets.get(buffer) ?? threads * threadBytes + (shared.offsets.get(buffer) as number)),
+    free: () => pages.free(),
+  };
+};
+
+export interface StepSource {
+  readonly plan: Plan;
+  readonly draws: readonly Draw[];
+  readonly maxRows: number;
+  readonly bind: Binder;
+  /** Whether `SumAcross` waits for other executors. */
+  readonly hasPeers?: boolean;
+}
+
+export interface Scheduled {
+  /** Those that share the rows: all, or one for a plan whose rows must be seen together. */
+  readonly threads: number;
+  readonly rowsEach: number;
+  readonly phases: readonly (readonly (readonly Kernel[])[])[];
+  readonly exchanged: readonly Float32Array[];
+}
+
+export function schedulePlan(
+  { plan, draws, maxRows, bind, hasPeers = false }: StepSource,
+  set: InstructionSet,
+  available: number,
+): Scheduled {
+  const canShare = isSeparable(plan, ({ kind, index }) => kind === 'random' && isComputable(draws[index]));
+  const threads = canShare ? available : 1;
+  const rows = Math.ceil(maxRows / threads);
+  const target = { lanes: set.lanes, registers: set.registers, threads, rows, hasPeers };
+  const { kernels, exchanged } = lowerPlan(plan, draws, target, bind);
+  return { threads, rowsEach: rows, phases: schedule(fuse(kernels), exchanged.length + 1, threads), exchanged };
+}
+
+export interface Instruments {
+  readonly allocate?: ScratchAllocator;
+  /** Called with each step's kernels, for an array in which the clock's ticks for each are then added up. */
+  readonly profile?: (scheduled: Scheduled) => BigInt64Array;
+}
+
+export class NativeStep {
+  /** After each phase but the last, what is to be summed across executors. */
+  readonly exchanged: readonly Float32Array[];
+  readonly #threads: Threads;
+  readonly #sharers: number;
+  readonly #fields: Int32Array;
+  readonly #scratch: Scratch;
+  readonly #loaded: Loaded;
+  readonly #entries: readonly number[];
+  readonly #checks: readonly Lookup[];
+  /** The code holds their addresses, which keep no array alive. */
+  readonly #arrays: unknown[];
+
+  constructor(source: StepSource, threads: Threads, { allocate = packedScratch, profile }: Instruments = {}) {
+    const { instructionSet } = threads.processor;
+    const scheduled = schedulePlan(source, instructionSet, threads.count);
+    const { phases, rowsEach } = scheduled;
+    const ticks = profile?.(scheduled);
+    this.exchanged = scheduled.exchanged;
+    this.#threads = threads;
+    this.#sharers = scheduled.threads;
+    this.#fields = alignedArray(Int32Array, (scheduled.threads * FIELDS_BYTES) / 4);
+    this.#arrays = [
+      ticks,
+      ...new Set(
+        phases
+          .flat(2)
+          .flatMap(accessesOf)
+          .map(({ buffer }) => buffer?.bound?.array),
+      ),
+    ];
+    this.#scratch = allocate(lifetimesOf(phases.flat(), rowsEach, scheduled.threads), scheduled.threads);
+    const routines: StepRoutines = emitStep(phases, {
+      instructionSet,
+      placement: {
+        threads: scheduled.threads,
+        rows: rowsEach,
+        fields: addressOf(this.#fields),
+        threadBytes: this.#scratch.threadBytes,
+        addressOf: (buffer: Buffer) => (buffer.bound ? addressOf(buffer.bound.array) : this.#scratch.addressOf(buffer)),
+      },
+      emitBarrier: (code) => threads.emitBarrier(code),
+      ticks: ticks && addressOf(ticks),
+    });
+    this.#checks = routines.checks;
+    this.#loaded = load(threads.processor, routines.phases);
+    this.#entries = routines.phases.map((routine) => this.#loaded.addressOf(routine));
+  }
+
+  /** Runs one phase on so many rows. */
+  run(rows: number, phase = 0): void {
+    if (this.#arrays.length === 0) throw new Error('The native back end was used after it had been closed.');
+    const [fields, count] = [this.#fields, this.#sharers];
+    for (let thread = 0; thread < count; thread++) {
+      const first = Math.floor((rows * thread) / count);
+      fields[(thread * FIELDS_BYTES + FIELDS.firstRow) / 4] = first;
+      fields[(thread * FIELDS_BYTES + FIELDS.rows) / 4] = Math.floor((rows * (thread + 1)) / count) - first;
+    }
+    if (count > 1) this.#threads.run(this.#entries[phase]);
+    else this.#threads.runAlone(this.#entries[phase]);
+    if (this.#checks.length > 0) this.#reportFaults(rows);
+  }
+
+  free(): void {
+    if (this.#arrays.splice(0).length === 0) return;
+    this.#loaded.free();
+    this.#scratch.free();
+  }
+
+  #reportFaults(rows: number): void {
+    const fields = this.#fields;
+    for (let start = 0; start < fields.length; start += FIELDS_BYTES / 4) {
+      const check = fields[start + FIELDS.faultyCheck / 4];
+      if (check === 0) continue;
+      const index = fields[start + FIELDS.faultyIndex / 4];
+      const { length, origin } = this.#checks[check - 1];
+      fields.fill(0);
+      throw new RangeError(
+        `Id ${index} is outside what ${describeOrigin(origin)} looks up, whose ids run from 0 to ` +
+          `${(length < 0 ? -length * rows : length) - 1}. Fix the values that reach it, or make its table larger.`,
+      );
+    }
+  }
+}
