@@ -50,6 +50,10 @@ export interface RowTargets {
   readonly weights?: Float32Array;
   /** Receives, for each group column, a number that is equal for equal keys in all partitions. */
   readonly groups?: readonly Float64Array[];
+  /** Is told where records lie, in place of their being copied, when they are in memory. Its owner then copies them. */
+  readonly copier?: {
+    note(records: Int32Array, order: Uint32Array | undefined, from: number, count: number, targetRow: number): void;
+  };
 }
 
 export interface CursorOptions {

@@ -72,6 +72,7 @@ class Cursor implements RowCursor {
   readonly #unpacker: Unpacker;
   readonly #order: Uint32Array | undefined;
   readonly #length: number;
+  readonly #isWeighted: boolean;
   readonly #firstRow: number;
   readonly #spool: Spool | undefined;
   readonly #releases: (() => void)[];
@@ -85,6 +86,7 @@ class Cursor implements RowCursor {
   ) {
     this.#unpacker = new Unpacker(feed.layout, options);
     this.#order = options.order;
+    this.#isWeighted = feed.layout.weightAt !== undefined;
     this.#length = options.order?.length ?? rows;
     this.#firstRow = firstRow;
     this.#records = records;
@@ -99,6 +101,11 @@ class Cursor implements RowCursor {
       throw new RangeError(`Cannot read ${count} rows from place ${from} of ${this.#length}.`);
     const order = this.#order;
     const spool = this.#spool;
+    if (targets.copier && !spool) {
+      targets.copier.note(records.int32, order, from, count, targetRow);
+      if (!this.#isWeighted) targets.weights?.fill(1, targetRow, targetRow + count);
+      return;
+    }
     for (let i = 0; i < count; i++) {
       const row = order ? order[from + i] : from + i;
       this.#unpacker.copy(records, spool ? spool.seek(from + i) : row, this.#firstRow + row, targets, targetRow + i);

@@ -101,11 +101,32 @@ export interface BackendDescription {
   readonly reason?: string;
 }
 
+/** A part of a record of 32-bit words: `stored` values, then `hot` places at which the rest of the row has a 1. */
+export interface RecordField {
+  /** The word at which it starts. */
+  readonly at: number;
+  readonly stored: number;
+  readonly hot: number;
+  readonly storage: 'float32' | 'int32';
+  /** Has `width` values for each row. */
+  readonly target: TensorData;
+  readonly width: number;
+}
+
+export interface RecordCopier {
+  /** Notes that the records from place `from` of `order` on are the batch's rows from `targetRow` on. */
+  note(records: Int32Array, order: Uint32Array | undefined, from: number, count: number, targetRow: number): void;
+  /** Copies those of the batch's first `rows` rows that have been noted. Their records must still be there. */
+  copy(rows: number): void;
+}
+
 /** The memory and threads of one model on one executor. Dispose of its runners first. */
 export interface Workspace {
   readonly arena: Arena;
   openTraining(program: Program, options: Omit<TrainingRunnerOptions, 'threads'>): Promise<TrainingRunner>;
   openForward(program: Program, options: Omit<RunnerOptions, 'threads'>): Promise<ForwardRunner>;
+  /** For a back end whose threads can assemble a batch, from records of so many words. */
+  openCopier?(words: number, fields: readonly RecordField[], maxRows: number): RecordCopier;
   dispose(): void;
 }
 

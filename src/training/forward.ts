@@ -7,6 +7,7 @@ import type { FeedHandle } from '../../shards/feed/contract.ts';
 import { cursorOver } from '../../shards/feed/cursor.ts';
 import { chooseBackend } from '../backends/choose.ts';
 import type { BackendChoice, ForwardRunner, Program, Workspace } from '../backends/contract.ts';
+import { type BatchTargets, withCopier } from './assembly.ts';
 import { reviveMetric, type TravellingMetric } from './shipped-metrics.ts';
 import { type BoundMetric, rowSize, type ScoredBatch, Tallies } from './tallies.ts';
 import { EventLoopTurns } from './turns.ts';
@@ -29,6 +30,7 @@ export class ForwardPass {
   readonly #workspace: Workspace;
   readonly #runner: ForwardRunner;
   readonly #metrics: readonly BoundMetric[];
+  readonly #targets: BatchTargets;
 
   static async open(setup: ForwardSetup, threads: number): Promise<ForwardPass> {
     const { program, weights, batchSize } = setup;
@@ -47,6 +49,14 @@ export class ForwardPass {
     this.#workspace = workspace;
     this.#runner = runner;
     this.#metrics = setup.metrics.map(reviveMetric);
+    const { feed, batchSize, groupCount } = setup;
+    const groups = Array.from({ length: groupCount }, () => new Float64Array(batchSize));
+    this.#targets = withCopier(
+      workspace,
+      feed.layout,
+      { inputs: runner.inputs, labels: runner.labels, groups },
+      batchSize,
+    );
   }
 
   /** One tally for each metric, over the first `rows` rows of a feed's partition. */
@@ -89,15 +99,15 @@ export class ForwardPass {
     signal: AbortSignal,
     use: (batch: ScoredBatch, start: number) => void,
   ): Promise<void> {
-    const { feed, batchSize, groupCount } = this.#setup;
-    const { inputs, labels } = this.#runner;
-    const groups = Array.from({ length: groupCount }, () => new Float64Array(batchSize));
+    const { feed, batchSize } = this.#setup;
+    const { labels, groups, copier } = this.#targets;
     const turns = new EventLoopTurns(signal);
     const cursor = cursorOver(records, feed);
     try {
       for (let start = 0; start < total; start += batchSize) {
         const rows = Math.min(batchSize, total - start);
-        cursor.read(start, rows, { inputs, labels, groups }, 0);
+        cursor.read(start, rows, this.#targets, 0);
+        copier?.copy(rows);
         use({ rows, labels, groups, ...(await this.#runner.run(rows)) }, start);
         if (turns.isDue) await turns.take();
       }

@@ -1,9 +1,8 @@
-import type { RowTargets } from '../../shards/feed/contract.ts';
-import type { SparseGradient, StepResult, TrainingRunner } from '../backends/contract.ts';
-import type { Arena } from '../optim/arena.ts';
+import type { SparseGradient, StepResult, TrainingRunner, Workspace } from '../backends/contract.ts';
 import { type VectorKernels, vectorKernels } from '../optim/vectors.ts';
 import type { Contribution } from './aggregation/exchange.ts';
 import { sizeOfRole } from './aggregation/slices.ts';
+import { type BatchTargets, withCopier } from './assembly.ts';
 import type { BatchReader } from './batches.ts';
 import type { TrainingSetup } from './protocol.ts';
 import type { Stopwatch } from './stopwatch.ts';
@@ -27,7 +26,7 @@ export class LocalGradients {
   readonly #setup: TrainingSetup;
   readonly #runner: TrainingRunner;
   readonly #batches: BatchReader;
-  readonly #targets: RowTargets;
+  readonly #targets: BatchTargets;
   readonly #kernels: VectorKernels;
   readonly #nothing: Contribution;
   readonly #state: Float32Array;
@@ -44,7 +43,14 @@ export class LocalGradients {
     };
   }
 
-  constructor(setup: TrainingSetup, runner: TrainingRunner, batches: BatchReader, arena: Arena, flat: Float32Array) {
+  constructor(
+    setup: TrainingSetup,
+    runner: TrainingRunner,
+    batches: BatchReader,
+    workspace: Workspace,
+    flat: Float32Array,
+  ) {
+    const { arena } = workspace;
     const { signature } = setup.program;
     const dense = sizeOfRole(signature, 'dense');
     const stateStart = dense + sizeOfRole(signature, 'sparse');
@@ -52,7 +58,8 @@ export class LocalGradients {
     this.#step.seed = setup.source.seed;
     this.#runner = runner;
     this.#batches = batches;
-    this.#targets = { inputs: runner.inputs, labels: runner.labels, weights: runner.rowWeights };
+    const targets = { inputs: runner.inputs, labels: runner.labels, weights: runner.rowWeights };
+    this.#targets = withCopier(workspace, setup.source.feed.layout, targets, runner.rowWeights.length);
     this.#kernels = vectorKernels(arena);
     this.#nothing = {
       objective: 0,
@@ -95,6 +102,7 @@ export class LocalGradients {
     const runner = this.#runner;
     const { rowWeights } = runner;
     this.#batches.read(rows, this.#targets, runner.positions);
+    this.#targets.copier?.copy(rows);
     for (let row = 0; row < rows; row++) rowWeights[row] /= totalRows;
     watch.lap('data');
     // Regularisers and moving statistics belong to the whole batch, so each part brings its share of them.

@@ -94,7 +94,7 @@ export class Replica {
     this.aggregation = aggregationFor(setup.aggregation);
     this.batches = batches;
     this.runner = runner;
-    this.local = new LocalGradients(setup, runner, batches, workspace.arena, gradients);
+    this.local = new LocalGradients(setup, runner, batches, workspace, gradients);
     this.exchange = exchange;
     this.update = update;
     this.trained = {

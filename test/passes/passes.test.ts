@@ -10,8 +10,8 @@ import { passes as compilerPasses } from '../../src/compiler/passes/index.ts';
 import { describePlan } from '../../src/plan/describe.ts';
 import { chain, dense, lenet, mlp, ncf } from '../compiler/models.ts';
 import { denseGradients, expectClose, expectSameAsTfjs, openSeeded, withDefaults } from '../compiler/oracle.ts';
-import { residualNetwork, tagger, textClassifier, widePerceptron } from './models.ts';
 import { onnxTarget } from '../compiler/targets.ts';
+import { residualNetwork, tagger, textClassifier, widePerceptron } from './models.ts';
 
 vi.mock('../../src/backends/onnx/choice.ts', { spy: true });
 

@@ -7,6 +7,7 @@ import type { Backend } from '../contract.ts';
 import type { CompiledProgram } from '../programs.ts';
 import { describeKernels } from './describe.ts';
 import { Ports } from './ports.ts';
+import { openCopier } from './records.ts';
 import { type Machine, openForward, openTraining } from './runners.ts';
 import { schedulePlan } from './step.ts';
 import type { Processor } from './system/processor.ts';
@@ -21,13 +22,21 @@ export function nativeBackend(processor: Processor, instruments: Omit<Machine, '
     open({ threads: count }) {
       const threads = new Threads(processor, count);
       const arena = new NativeArena(threads);
+      const copiers: { fields: unknown; free(): void }[] = [];
       const machine = { ...instruments, threads };
       return {
         arena,
         openTraining: async (program, options) => openTraining(program as CompiledProgram, options, machine),
         openForward: async (program, options) => openForward(program as CompiledProgram, options, machine),
+        openCopier(words, fields, maxRows) {
+          const copier = openCopier(threads, words, fields, maxRows);
+          // The code holds the targets' addresses, which keep no array alive.
+          copiers.push({ fields, free: copier.free });
+          return copier;
+        },
         dispose() {
           threads.close();
+          for (const copier of copiers.splice(0)) copier.free();
           arena.free();
         },
       };

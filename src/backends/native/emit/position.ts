@@ -170,7 +170,10 @@ export class Position {
 
   /** Runs `body` at `count` places along `axis`, from the step `from` on. */
   each(axis: number, { from, count }: Span, body: (position: Position) => void): void {
-    if (from === 0 && count === 1) return body(this);
+    if (from === 0 && count === 1) {
+      body(this);
+      return;
+    }
     const moving = this.fork(axis);
     moving.advance(axis, from);
     this.#frame.code.repeat(count, () => {
@@ -191,7 +194,10 @@ export class Position {
   ): void {
     const { code } = this.#frame;
     const [largest] = sizes;
-    if (from === 0 && typeof count === 'number' && count <= largest) return count > 0 ? body(this, count) : undefined;
+    if (from === 0 && typeof count === 'number' && count <= largest) {
+      if (count > 0) body(this, count);
+      return;
+    }
     const moving = this.fork(axis);
     moving.advance(axis, from);
     const turn = (size: number) => (): void => {

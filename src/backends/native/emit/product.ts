@@ -82,7 +82,10 @@ class Tiles {
     const { code } = frame;
     const { shape, product } = this.#kernel;
     const start = Position.start(frame, accessesOf(this.#kernel));
-    if (product.chunk === undefined) return this.#panels(start);
+    if (product.chunk === undefined) {
+      this.#panels(start);
+      return;
+    }
     const position = start.fork(shape.length);
     const left = code.assign(wholeSpan(frame, product.depth[0]).count);
     const chunk = product.chunk;
