@@ -133,6 +133,7 @@ export interface Workspace {
 export interface DescribeOptions {
   readonly threads: number;
   readonly maxRows: number;
+  readonly hasPeers?: boolean;
   readonly disassemble?: boolean;
 }
 

@@ -63,8 +63,12 @@ export function weightsFrom(checkpoint: Checkpoint, settings: Settings, signatur
   }));
 }
 
+export function standingOf(checkpoint: Checkpoint): Standing {
+  return (checkpoint.state as StoredState).standing;
+}
+
 export function endsItsFit(checkpoint: Checkpoint): boolean {
-  return (checkpoint.state as StoredState).standing.unfinished === undefined;
+  return standingOf(checkpoint).unfinished === undefined;
 }
 
 export function adoptSeed(checkpoint: Checkpoint, settings: Settings): void {

@@ -58,7 +58,7 @@ export function trainInLoop(
 ): Promise<LoopOutcome[]> {
   refuseConflicts('cluster.run', options);
   return Cleanup.after(async (cleanup) => {
-    const { feed, setup } = await prepareTraining(settings, call.data, options);
+    const { feed, setup } = await prepareTraining(settings, call.data, options, { isCustomLoop: true });
     cleanup.add(() => feed.release());
     const weights = keepingExtras(await startingWeights(settings, memory, setup), []);
     const { standing } = memory;

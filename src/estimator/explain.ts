@@ -12,6 +12,12 @@ import {
   tablesOf,
 } from '../training/aggregation/slices.ts';
 import { type Neighbourhoods, Team, withoutNeighbours } from '../training/aggregation/team.ts';
+import {
+  type BatchStatistics,
+  type LocalCause,
+  statisticsOn,
+  takesBatchStatistics,
+} from '../training/batch-statistics.ts';
 import type { ReplicaDescription } from '../training/protocol.ts';
 import { DEFAULT_BATCH_SIZE } from './fit/setup.ts';
 import type { ExplainOptions } from './options.ts';
@@ -19,6 +25,14 @@ import type { ExplainOptions } from './options.ts';
 const FLOAT_BYTES = 4;
 const HEADER_FIELD_BYTES = 8;
 const BACKEND_NAMES = { native: 'native', onnx: 'ONNX Runtime', tfjs: 'eager tfjs' };
+const LOCAL_CAUSES: Record<LocalCause, string> = {
+  option: "batchStatistics is 'local'",
+  microBatches: 'microBatches runs a batch in parts',
+  averageEvery: 'with averageEvery, executors step on their own',
+  customLoop: 'in cluster.run, each rank computes its gradients on its own',
+  checkpoint: 'the resumed checkpoint was trained so',
+  backend: 'not every executor runs the native back end',
+};
 
 const count = (value: number): string => value.toLocaleString('en-US');
 
@@ -38,8 +52,10 @@ export async function explanation(
   const neighbourhoods = lastFit?.length === executors ? lastFit[0].neighbourhoods : onThisMachine(here, executors);
   const trainable = sizeOfRole(signature, 'dense') + sizeOfRole(signature, 'sparse');
   const { threads = 1, maxRows = DEFAULT_BATCH_SIZE } = lastFit?.[0] ?? {};
+  const statistics = takesBatchStatistics(program) ? (lastFit?.[0].batchStatistics ?? statisticsOn(used)) : undefined;
+  const hasPeers = statistics?.scope === 'global' && executors > 1;
   const kernels = used.some(({ name }) => name === 'native')
-    ? await here.describe(program, { threads, maxRows, disassemble })
+    ? await here.describe(program, { threads, maxRows, hasPeers, disassemble })
     : '';
   const isAsUsed = usedNames.includes(backendName(here.description));
   return [
@@ -47,6 +63,7 @@ export async function explanation(
     `Back end: ${usedNames.join('; ')}`,
     `Parameters: ${count(flatSize(signature))}, of which ${count(trainable)} are trained`,
     ...describeExchange(program, neighbourhoods),
+    ...(statistics ? [`Batch statistics: ${describeStatistics(statistics)}`] : []),
     '',
     'Plan:',
     compiled.describe(),
@@ -57,6 +74,12 @@ export async function explanation(
 function backendName({ name, instructionSet, reason }: BackendDescription): string {
   const detail = instructionSet ?? reason;
   return `${BACKEND_NAMES[name]}${detail ? ` (${detail})` : ''}`;
+}
+
+function describeStatistics(statistics: BatchStatistics): string {
+  return statistics.scope === 'global'
+    ? 'global (over the rows of all executors)'
+    : `local (${LOCAL_CAUSES[statistics.cause]})`;
 }
 
 function onThisMachine({ usesAnyMemory }: Backend, executors: number): Neighbourhoods {

@@ -71,6 +71,12 @@ export interface BatchOptions extends DataOptions {
   readonly classWeight?: Readonly<Record<string, number>>;
   /** Each executor runs its share of a batch in this many parts and adds up their gradients, to save memory. */
   readonly microBatches?: number;
+  /**
+   * Whose rows batch normalisation takes its statistics from: all executors' (`'global'`, the default) or each one's own.
+   * They are local anyway with `microBatches`, `averageEvery`, `cluster.run`, and off the native back end. Without this
+   * option, a resumed fit keeps what its checkpoint had.
+   */
+  readonly batchStatistics?: 'global' | 'local';
   /** How dense gradients cross the network. They are summed in float32 either way. */
   readonly wire?: 'float32' | 'bfloat16';
 }

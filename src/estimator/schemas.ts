@@ -81,6 +81,7 @@ export const batchSchema = dataSchema.extend({
   sampleWeightCol: z.string().optional(),
   classWeight: z.record(z.string(), z.number().min(0)).optional(),
   microBatches: count.optional(),
+  batchStatistics: z.enum(['global', 'local']).optional(),
   wire: z.enum(['float32', 'bfloat16']).optional(),
 });
 

@@ -36,6 +36,8 @@ export interface Standing {
   unfinished?: { epochs?: number; lastEpoch?: number };
   /** Steps complete when the latest fit began that was not resumed. */
   fitStart?: number;
+  /** What held for batch normalisation. Absent without it, and in checkpoints from when it was always local. */
+  batchStatistics?: 'global' | 'local';
   /** What ready-made actions remember. */
   actions: Record<string, unknown>;
 }

@@ -26,12 +26,20 @@ export async function runBlock(
   const metrics = setup.metrics.map(({ spec, output }) => ({ metric: metricFromSpec(spec), output }));
   const tallies = new Tallies(metrics, setup.program.signature, setup.fromLogits);
   const { labels } = replica.runner;
+  const sumStatistics = (values: Float32Array): Promise<void> | undefined => {
+    watch.lap('compute');
+    const summing = exchange.sum(group, values);
+    if (summing) return summing.then(() => watch.lap('exchange'));
+    watch.lap('exchange');
+    return undefined;
+  };
   // The smallest steps take microseconds, so the loop fills in these two and awaits only what is not yet done.
   const gradients: GradientRequest = {
     rows: 0,
     totalRows: 0,
     iteration: 0,
     watch,
+    sumAcross: replica.sumsStatistics ? sumStatistics : undefined,
     afterStage: (stage) => exchange.sendThrough(group, stage),
     afterRun: metrics.length > 0 ? (rows, { outputs }) => tallies.add({ rows, outputs, labels }) : undefined,
   };

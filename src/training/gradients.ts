@@ -1,4 +1,4 @@
-import type { SparseGradient, StepResult, TrainingRunner, Workspace } from '../backends/contract.ts';
+import type { SparseGradient, StepRequest, StepResult, TrainingRunner, Workspace } from '../backends/contract.ts';
 import { type VectorKernels, vectorKernels } from '../optim/vectors.ts';
 import type { Contribution } from './aggregation/exchange.ts';
 import { sizeOfRole } from './aggregation/slices.ts';
@@ -15,6 +15,8 @@ export interface GradientRequest {
   totalRows: number;
   iteration: number;
   readonly watch: Stopwatch;
+  /** For a runner that adds up batch statistics with its peers. */
+  readonly sumAcross?: StepRequest['sumAcross'];
   readonly afterStage?: (stage: number) => void;
   readonly afterRun?: (rows: number, result: StepResult) => void;
 }
@@ -33,7 +35,7 @@ export class LocalGradients {
   /** The dense gradients and the new state; with micro-batches, also the running sum of each. */
   readonly #results: readonly Float32Array[];
   readonly #sums: readonly Float32Array[];
-  readonly #step = { rows: 0, penaltyScale: 0, seed: 0, step: 0 };
+  readonly #step = { rows: 0, penaltyScale: 0, seed: 0, step: 0, sumAcross: undefined as StepRequest['sumAcross'] };
 
   /** The floats that one takes from its arena, and in how many arrays. */
   static demandOf({ program: { signature }, microBatches }: TrainingSetup): { floats: number; arrays: number } {
@@ -71,12 +73,23 @@ export class LocalGradients {
   }
 
   compute(request: GradientRequest): Promise<Contribution> | Contribution {
-    if (request.rows === 0) {
-      for (const result of this.#results) result.fill(0);
-      return this.#nothing;
-    }
+    this.#step.sumAcross = request.sumAcross;
+    if (request.rows === 0) return request.sumAcross ? this.#joinSums(request) : this.#contributeNothing();
     const most = Math.ceil(request.rows / this.#setup.microBatches);
     return most === request.rows ? this.#run(most, request, request.afterStage) : this.#accumulate(most, request);
+  }
+
+  #contributeNothing(): Contribution {
+    for (const result of this.#results) result.fill(0);
+    return this.#nothing;
+  }
+
+  /** The peers wait for this executor's terms of each sum, though it has no rows. What else the step gives is dropped. */
+  async #joinSums({ watch }: GradientRequest): Promise<Contribution> {
+    this.#step.rows = 0;
+    await this.#runner.step(this.#step);
+    watch.lap('compute');
+    return this.#contributeNothing();
   }
 
   async #accumulate(most: number, request: GradientRequest): Promise<Contribution> {

@@ -5,6 +5,7 @@ import type { MetricSpec } from '../metrics/resolve.ts';
 import type { OptimizerSpec } from '../optim/optimizer.ts';
 import type { AggregationOptions } from './aggregation/choose.ts';
 import type { Neighbourhoods } from './aggregation/team.ts';
+import type { BatchStatistics } from './batch-statistics.ts';
 import type { BatchSource } from './batches.ts';
 import type { Phase, PhaseSpan } from './stopwatch.ts';
 
@@ -38,6 +39,8 @@ export interface TrainingSetup {
   readonly clipValue?: readonly [number, number];
   readonly batchSize: number;
   readonly microBatches: number;
+  /** What the driver asks for. Absent when the model takes none. */
+  readonly batchStatistics?: BatchStatistics;
   readonly aggregation: AggregationOptions;
   readonly wire: 'float32' | 'bfloat16';
   /** Tallied on the training batches. */
@@ -63,6 +66,8 @@ export interface ReplicaDescription {
   readonly threads: number;
   readonly maxRows: number;
   readonly neighbourhoods: Neighbourhoods;
+  /** What the executors have agreed on. Absent when the model takes none. */
+  readonly batchStatistics?: BatchStatistics;
 }
 
 /** Steps that executors run without hearing from the driver. A block lies within one epoch. */

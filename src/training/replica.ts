@@ -8,6 +8,7 @@ import { type Meeting, meetNeighbours } from './aggregation/shared/meeting.ts';
 import type { SharedMemory } from './aggregation/shared/memory.ts';
 import { sizeOfRole, slicePlanFor } from './aggregation/slices.ts';
 import { Team, withoutNeighbours } from './aggregation/team.ts';
+import { agreeOnStatistics } from './batch-statistics.ts';
 import { BatchReader } from './batches.ts';
 import type { Group } from './collectives.ts';
 import { LocalGradients } from './gradients.ts';
@@ -19,6 +20,7 @@ const GAP = 16;
 
 interface ReplicaParts {
   readonly description: ReplicaDescription;
+  readonly sumsStatistics: boolean;
   readonly workspace: Workspace;
   readonly shared?: SharedMemory;
   readonly exchange: Exchange;
@@ -33,6 +35,8 @@ export class Replica {
   readonly executorIds: readonly number[];
   readonly rank: number;
   readonly description: ReplicaDescription;
+  /** Whether each step waits for the other executors' batch statistics. */
+  readonly sumsStatistics: boolean;
   readonly aggregation: Aggregation;
   readonly batches: BatchReader;
   readonly runner: TrainingRunner;
@@ -48,6 +52,8 @@ export class Replica {
     const { setup, executorIds, rank } = start;
     const { program } = setup;
     const backend = await chooseBackend(program, setup.backend);
+    const batchStatistics = await agreeOnStatistics(setup.batchStatistics, backend.description, group);
+    const sumsStatistics = batchStatistics?.scope === 'global' && group.size > 1;
     const { neighbourhoods, shared } = await meet(start, backend, group);
     let workspace: Workspace | undefined;
     let runner: TrainingRunner | undefined;
@@ -72,10 +78,10 @@ export class Replica {
       await exchange.meetNeighbours(group);
       const batches = new BatchReader(setup.source, rank, executorIds.length);
       const maxRows = Math.max(1, Math.ceil(Math.min(setup.batchSize, batches.localRows) / setup.microBatches));
-      runner = await workspace.openTraining(program, { maxRows, weights, gradients });
+      runner = await workspace.openTraining(program, { maxRows, weights, gradients, hasPeers: sumsStatistics });
       const update = new WeightUpdate(start, { team, holdings, exchange, arena, constrain: runner.constrain });
-      const description = { backend: backend.description, threads, maxRows, neighbourhoods };
-      return new Replica(start, { description, workspace, shared, exchange, batches, runner, update });
+      const description = { backend: backend.description, threads, maxRows, neighbourhoods, batchStatistics };
+      return new Replica(start, { description, sumsStatistics, workspace, shared, exchange, batches, runner, update });
     } catch (error) {
       await runner?.dispose();
       workspace?.dispose();
@@ -91,6 +97,7 @@ export class Replica {
     this.executorIds = executorIds;
     this.rank = rank;
     this.description = parts.description;
+    this.sumsStatistics = parts.sumsStatistics;
     this.aggregation = aggregationFor(setup.aggregation);
     this.batches = batches;
     this.runner = runner;

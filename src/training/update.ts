@@ -59,10 +59,10 @@ export class WeightUpdate {
     sumAcross: async (values: Float64Array): Promise<Float64Array> => {
       const { group, watch } = this.#request;
       watch.lap('update');
-      const sums = await this.#parts.exchange.sum(group, values);
+      await this.#parts.exchange.sum(group, values);
       watch.lap('exchange');
-      if (this.#mirror) this.#sums.push(sums.slice());
-      return sums;
+      if (this.#mirror) this.#sums.push(values.slice());
+      return values;
     },
   };
 

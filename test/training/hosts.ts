@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import type { Cluster } from 'shardfit';
 import { onTestFinished } from 'vitest';
 import { driverOf } from '../../src/cluster/cluster.ts';
+import type { ReplicaStart } from '../../src/training/protocol.ts';
 
 /** Whether executors on this machine get the native back end, and with it shared memory. */
 export const SHARES_MEMORY =
@@ -15,7 +16,20 @@ export const ALL_APART: HostOf = (rank) => rank;
  * Tells executors that they are on these hosts whenever they set up for training, until the test ends or the result is
  * called. Those on different hosts use sockets.
  */
-export async function pretendHosts(cluster: Cluster, hostOf: HostOf): Promise<() => void> {
+export function pretendHosts(cluster: Cluster, hostOf: HostOf): Promise<() => void> {
+  return alterStarts(cluster, (start, rank, executorId) => {
+    start.host = String(hostOf(rank, executorId));
+  });
+}
+
+type Alteration = (
+  start: { -readonly [Key in keyof ReplicaStart]: ReplicaStart[Key] },
+  rank: number,
+  executorId: number,
+) => void;
+
+/** Changes what executors are told when they set up for training, until the test ends or the result is called. */
+export async function alterStarts(cluster: Cluster, alter: Alteration): Promise<() => void> {
   const driver = await driverOf(cluster);
   const { tasks } = driver;
   driver.tasks = (module) => {
@@ -24,7 +38,7 @@ export async function pretendHosts(cluster: Cluster, hostOf: HostOf): Promise<()
       const moved = (rank: number) => {
         const input = inputFor(rank);
         const start = task === 'open' ? input.start : input?.training?.replica;
-        if (module === 'training' && start) start.host = String(hostOf(rank, ids[rank]));
+        if (module === 'training' && start) alter(start, rank, ids[rank]);
         return input;
       };
       return caller.callAll(ids, task, moved, options);

@@ -41,10 +41,10 @@ export function nativeBackend(processor: Processor, instruments: Omit<Machine, '
         },
       };
     },
-    async describe(program, { threads, maxRows, disassemble }) {
+    async describe(program, { threads, maxRows, hasPeers, disassemble }) {
       const { plan, draws, signature } = program as CompiledProgram;
       const { bind } = new Ports(signature, maxRows, () => new Float32Array(0));
-      const scheduled = schedulePlan({ plan, draws, maxRows, bind }, instructionSet, threads);
+      const scheduled = schedulePlan({ plan, draws, maxRows, hasPeers, bind }, instructionSet, threads);
       return describeKernels(scheduled, disassemble ? instructionSet : undefined);
     },
   };

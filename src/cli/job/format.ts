@@ -65,6 +65,7 @@ const training = z.strictObject({
     microBatches: true,
     averageEvery: true,
     wire: true,
+    batchStatistics: true,
     maxSeconds: true,
     bestBy: true,
     keepCheckpoints: true,

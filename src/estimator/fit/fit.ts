@@ -8,7 +8,7 @@ import { nearest } from '../../options/nearest.ts';
 import type { FitEvent, StartEvent } from '../../summary/events.ts';
 import { TrainingSession } from '../../training/session.ts';
 import { trainersFor } from '../../training/trainers.ts';
-import { adoptSeed, resumeFrom } from '../checkpoints.ts';
+import { adoptSeed, resumeFrom, standingOf } from '../checkpoints.ts';
 import { observersFor } from '../observers.ts';
 import type { FitOptions } from '../options.ts';
 import { Scorer } from '../scorer.ts';
@@ -53,7 +53,9 @@ async function fit(
     });
     for (const part of [trainData, validationData]) cleanup.add(() => part.uncache());
   }
-  const training = await prepareTraining(settings, trainData, options);
+  const training = await prepareTraining(settings, trainData, options, {
+    resumed: checkpoint && standingOf(checkpoint),
+  });
   const { feed, setup } = training;
   cleanup.add(() => feed.release());
   const { featureCols = settings.columns.featureCols, labelCols = settings.columns.labelCols } = options;
@@ -68,6 +70,7 @@ async function fit(
   const before = checkpoint
     ? resumeFrom(checkpoint, settings, memory, signature, feed.sizes)
     : await startingWeights(settings, memory, setup);
+  memory.standing.batchStatistics = setup.batchStatistics?.scope;
   const claimed = actions.flatMap(({ extras = [] }) => extras);
   const weights = keepingExtras(before, claimed);
   memory.copies = Object.fromEntries(Object.entries(memory.copies).filter(([name]) => claimed.includes(name)));
@@ -94,6 +97,7 @@ async function fit(
   const session = new TrainingSession(driver, feed, setup, weights, {
     onOpen(descriptions) {
       memory.executors = descriptions;
+      memory.standing.batchStatistics = descriptions[0].batchStatistics?.scope;
     },
     onRecovery({ replayed, seconds }) {
       const { iteration } = memory.standing;

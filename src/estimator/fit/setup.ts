@@ -12,6 +12,7 @@ import { compileFor, feedFor, weightsOfModel } from '../programs.ts';
 import { bindMetrics, requireRows } from '../scorer.ts';
 import { metricsFor, type Settings } from '../settings.ts';
 import type { Memory } from '../state.ts';
+import { type Circumstances, wantedStatistics } from './batch-statistics.ts';
 
 export interface Training {
   readonly feed: Feed;
@@ -50,6 +51,7 @@ export async function prepareTraining(
   settings: Settings,
   data: XShards,
   options: BatchOptions & Pick<FitOptions, 'averageEvery' | 'metrics'>,
+  circumstances: Circumstances = {},
 ): Promise<Training> {
   requireRows(data, 'train on');
   const { batchSizePerExecutor, shuffle = true, microBatches = 1, wire = 'float32', averageEvery } = options;
@@ -66,6 +68,7 @@ export async function prepareTraining(
     ...settings.clipping,
     batchSize: options.batchSize ?? perExecutor ?? DEFAULT_BATCH_SIZE,
     microBatches,
+    batchStatistics: wantedStatistics(compiled.program, options, circumstances),
     aggregation: { averageEvery },
     wire,
     metrics: metrics.map(({ metric, output }) => ({ spec: describeMetric(metric) as MetricSpec, output })),

@@ -122,8 +122,8 @@ export class Exchange {
     if (this.#state.length > 0 && this.#options.team.leads) this.#kernels.sum(this.#state, this.#states);
   }
 
-  /** Replaces `values` with their sum over all ranks, added in rank order. */
-  sum(group: Group, values: Float64Array): Promise<Float64Array> {
+  /** Replaces `values` with their sum over all ranks, added in rank order and in their own precision. */
+  sum(group: Group, values: Float32Array | Float64Array): Promise<unknown> | undefined {
     const { team, shared } = this.#options;
     return shared && !this.#sockets ? shared.sum(values, team.rank, group.signal) : group.sum(values);
   }

@@ -13,6 +13,7 @@ export class SharedMemory {
   readonly #file: SharedFile;
   readonly #signature: Signature;
   readonly #parties: number;
+  readonly #terms: Float64Array[] = REGION.sums.map(() => new Float64Array(0));
   #sumsTaken = 0;
 
   static regionsFor(signature: Signature, ranks: number): number {
@@ -41,27 +42,38 @@ export class SharedMemory {
     return (bytes) => this.#file.region(region, bytes);
   }
 
-  /** Replaces `values` with their sum over the parties, in the order of their places. */
-  async sum(values: Float64Array, place: number, signal: AbortSignal): Promise<Float64Array> {
-    const { length } = values;
-    // A slow party may still be reading the last sum's terms, but not those of the one before.
-    const region = REGION.sums[this.#sumsTaken++ % 2];
-    const terms = new Float64Array(this.#file.region(region, 8 * length * this.#parties));
-    terms.set(values, place * length);
+  /** Replaces `values` with their sum over the parties, in the order of their places. Gives a promise only to wait. */
+  sum(values: Float32Array | Float64Array, place: number, signal: AbortSignal): Promise<void> | undefined {
+    const terms = this.#roomForTerms(values.length * this.#parties);
+    terms.set(values, place * values.length);
     const waiting = this.barrier.wait(signal);
-    if (waiting) await waiting;
-    for (let index = 0; index < length; index++) {
-      let total = terms[index];
-      for (let party = 1; party < this.#parties; party++) total += terms[party * length + index];
-      values[index] = total;
-    }
-    return values;
+    if (waiting) return waiting.then(() => this.#addUp(terms, values));
+    this.#addUp(terms, values);
+    return undefined;
   }
 
   /** The views in `kept` become private copies, and all others read as zeros. */
   release(kept?: readonly Float32Array[]): void {
     this.barrier.close();
     this.#file.close(kept);
+  }
+
+  #roomForTerms(length: number): Float64Array {
+    // A slow party may still be reading the last sum's terms, but not those of the one before.
+    const turn = this.#sumsTaken++ % 2;
+    if (this.#terms[turn].length < length) {
+      this.#terms[turn] = new Float64Array(this.#file.region(REGION.sums[turn], 8 * length));
+    }
+    return this.#terms[turn];
+  }
+
+  /** Each partial sum is rounded to the type of `values`, as it is over sockets. */
+  #addUp(terms: Float64Array, values: Float32Array | Float64Array): void {
+    const { length } = values;
+    for (let index = 0; index < length; index++) values[index] = terms[index];
+    for (let party = 1; party < this.#parties; party++) {
+      for (let index = 0; index < length; index++) values[index] += terms[party * length + index];
+    }
   }
 
   #regionOf(rank: number, part: number): number {
