@@ -1,10 +1,9 @@
 /** What each pass gains on ONNX Runtime: one executor's forward and backward pass, with and without it. */
 import * as tf from '@tensorflow/tfjs';
-import { graphsFor } from '../src/backends/onnx/choice.ts';
-import type { Graph } from '../src/backends/onnx/graph.ts';
+import { graphFor } from '../src/backends/onnx/choice.ts';
+import { type Graph, graphOf } from '../src/backends/onnx/graph.ts';
 import { openTrainingOn } from '../src/backends/onnx/runners.ts';
 import { type OnnxPasses, onnxPasses, specialise } from '../src/backends/onnx/specialise.ts';
-import { cutIntoGraphs } from '../src/backends/onnx/stages.ts';
 import type { CompiledProgram } from '../src/backends/programs.ts';
 import { compile } from '../src/compiler/compile.ts';
 import { type Passes as CompilerPasses, passes as compilerPasses } from '../src/compiler/passes/index.ts';
@@ -19,7 +18,7 @@ type Passes = CompilerPasses & OnnxPasses;
 
 interface Specialised {
   readonly program: CompiledProgram;
-  readonly graphs: readonly Graph[];
+  readonly graph: Graph;
 }
 
 const passes = { ...compilerPasses, ...onnxPasses };
@@ -34,12 +33,7 @@ const variants: [title: string, use: Passes, blocked: boolean][] = [
   ]),
 ];
 
-async function programOf(
-  workload: Workload,
-  model: tf.LayersModel,
-  use: Passes,
-  blocked: boolean,
-): Promise<Specialised> {
+async function programOf(model: tf.LayersModel, use: Passes, blocked: boolean): Promise<Specialised> {
   const compiled = await compile({
     model,
     mode: 'train',
@@ -48,21 +42,15 @@ async function programOf(
     passes: use,
   });
   const program = compiled.program as CompiledProgram;
-  const graphs = blocked
-    ? await graphsFor(program, { threads: 1, maxRows: workload.batchSize / 2 }, use)
-    : cutIntoGraphs(specialise(program.plan, undefined, use), program.stages);
-  return { program, graphs };
+  const graph = blocked ? await graphFor(program, use) : graphOf(specialise(program.plan, undefined, use));
+  return { program, graph };
 }
 
-function bytesOf({ graphs }: Specialised): Buffer {
-  return Buffer.concat(graphs.map(({ onnx }) => onnx));
-}
-
-async function stepOf(workload: Workload, model: tf.LayersModel, { program, graphs }: Specialised): Promise<Step> {
+async function stepOf(workload: Workload, model: tf.LayersModel, { program, graph }: Specialised): Promise<Step> {
   const rows = workload.batchSize / 2;
   const [weights, gradients] = [0, 1].map(() => new Float32Array(model.countParams()));
   readWeights(model, program.signature, weights);
-  const runner = await openTrainingOn(graphs, program, { threads: 1, maxRows: rows, weights, gradients });
+  const runner = await openTrainingOn(graph, program, { threads: 1, maxRows: rows, weights, gradients });
   const { inputs, labels } = makeDataset({ ...workload, batchSize: rows, stepsPerEpoch: 1 });
   for (const [index, values] of inputs.entries()) runner.inputs[index].set(values);
   runner.labels[0].set(labels);
@@ -90,12 +78,12 @@ for (const name of names) {
   const workload = workloads[name];
   if (!workload) throw new Error(`There is no workload "${name}". Choose from ${Object.keys(workloads).join(', ')}.`);
   const model = workload.model(tf);
-  const program = await programOf(workload, model, passes, true);
+  const program = await programOf(model, passes, true);
   const full = await stepOf(workload, model, program);
   const figures = [];
   for (const [, use, blocked] of variants) {
-    const reduced = await programOf(workload, model, use, blocked);
-    const isSame = bytesOf(reduced).equals(bytesOf(program));
+    const reduced = await programOf(model, use, blocked);
+    const isSame = Buffer.compare(reduced.graph.onnx, program.graph.onnx) === 0;
     figures.push(isSame ? undefined : await compare(full, await stepOf(workload, model, reduced)));
   }
   const milliseconds = median(figures.flatMap((found) => found?.milliseconds ?? []));

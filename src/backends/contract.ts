@@ -18,8 +18,6 @@ export interface Work {
 export interface Program {
   readonly engine: 'compiled' | 'tfjs';
   readonly signature: Signature;
-  /** For each stage of a training step, the indices of the weights whose gradients are complete after it. */
-  readonly stages: readonly (readonly number[])[];
   /** Known only for a compiled program. */
   readonly work?: Work;
 }
@@ -73,8 +71,7 @@ export interface TrainingRunner extends BatchBuffers {
   readonly rowWeights: Float32Array;
   /** Each row's place in the global batch. */
   readonly positions: Int32Array;
-  /** `afterStage` is awaited after each stage but the last, so that finished gradients can leave early. */
-  step(request: StepRequest, afterStage?: (stage: number) => Promise<void> | void): Promise<StepResult>;
+  step(request: StepRequest): Promise<StepResult>;
   /** Applies the layers' constraints to `weights` in place. Absent when the model has none. */
   readonly constrain?: () => Promise<void>;
   dispose(): Promise<void>;

@@ -17,7 +17,6 @@ import type { Compiled, CompileRequest } from './request.ts';
 import { recall, remember } from './reuse.ts';
 import { inputIdsOf, tensorSlots, weightSlots } from './signature.ts';
 import { withSparseGradients } from './sparse.ts';
-import { stagesOf } from './stages.ts';
 import { type BatchSlots, type Traced, traceConstraints, traceForward, traceTraining } from './trace/trace.ts';
 import { workOf } from './work.ts';
 
@@ -113,7 +112,6 @@ export async function compile(request: CompileRequest): Promise<Compiled> {
     engine: 'compiled',
     signature: { ...slots, weights },
     plan,
-    stages: stagesOf(plan, request.stages),
     work: workOf(plan),
     draws: traced.draws,
     constraints: traced.constraints,

@@ -68,11 +68,9 @@ export async function eagerProgram(
       `${lead} executors import custom code, and they cannot find ${missing.join(', ')}. Export each from ${fix}.`,
     );
   }
-  const trained = [...signature.weights.entries()].flatMap(([index, { role }]) => (role === 'dense' ? [index] : []));
   return {
     engine: 'tfjs',
     signature,
-    stages: [trained],
     topology,
     losses: references as LossReference[],
     lossWeights,

@@ -16,8 +16,6 @@ export interface CompileRequest {
   readonly frozen?: ReadonlySet<string>;
   /** Rows have weights of their own, so a loss must give one value for each. */
   readonly weightedRows?: boolean;
-  /** The most stages to cut the backward pass into, so that gradients can leave early. Default: 1. */
-  readonly stages?: number;
   /** The passes to run, for measuring and testing them. Default: all. */
   readonly passes?: Passes;
   /** The absolute path of a module with custom layers and losses, which executors import on the tfjs engine. */

@@ -3,14 +3,7 @@ import { chooseBackend } from '../backends/choose.ts';
 import type { Backend, BackendChoice, BackendDescription, Program } from '../backends/contract.ts';
 import type { Compiled } from '../compiler/compile.ts';
 import { canShareMemory } from '../training/aggregation/shared/meeting.ts';
-import {
-  densePiecesOf,
-  flatSize,
-  lengthOf,
-  sizeOfRole,
-  slicePlanFor,
-  tablesOf,
-} from '../training/aggregation/slices.ts';
+import { flatSize, lengthOf, sizeOfRole, slicePlanFor, tablesOf } from '../training/aggregation/slices.ts';
 import { type Neighbourhoods, Team, withoutNeighbours } from '../training/aggregation/team.ts';
 import {
   type BatchStatistics,
@@ -114,7 +107,7 @@ function describeExchange(program: Program, neighbourhoods: Neighbourhoods): str
 function denseBytesPerStep(program: Program, { rank, size, sharesMemory, remote, proxies }: Team): number {
   const { signature } = program;
   const plan = slicePlanFor({ program }, size, sharesMemory);
-  const updatedBy = (updater: number): number => lengthOf(densePiecesOf(plan, updater));
+  const updatedBy = (updater: number): number => lengthOf(plan.pieces[updater]);
   const gradients = remote.reduce((total, peer) => total + updatedBy(peer) + sizeOfRole(signature, 'state'), 0);
   const published = plan.sliced ? proxies.length * updatedBy(rank) : 0;
   return (gradients + published) * FLOAT_BYTES + remote.length * (1 + tablesOf(signature).length) * HEADER_FIELD_BYTES;

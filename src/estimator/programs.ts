@@ -18,9 +18,6 @@ export interface Demand extends Pick<BatchOptions, keyof DataOptions | 'sampleWe
   readonly groupCols?: readonly string[];
 }
 
-// Below this many weights a step's gradients fit the socket's buffer, and sending some early would gain nothing.
-const LEAST_WEIGHTS_FOR_STAGES = 1 << 19;
-
 const warned = new WeakMap<Settings, Set<string>>();
 
 /** Trainability is read from the layers at each call. Without `data`, the model's inputs must have known shapes. */
@@ -38,11 +35,6 @@ export async function compileFor(
   }
   const { compile } = await import('../compiler/compile.ts');
   const isTraining = purpose === 'fit';
-  const members = data?.lineage.driver.members ?? [];
-  // On one machine the copying takes the very cores that compute, so only a real network can work alongside. And each
-  // stage would have threads of its own, which spin on after their turn.
-  const overlaps =
-    members.some(({ host }) => host !== members[0].host) && members.every(({ threads }) => threads === 1);
   const compiled = await compile({
     model,
     mode: isTraining ? 'train' : 'forward',
@@ -52,7 +44,6 @@ export async function compileFor(
     module,
     frozen: isTraining ? optimizer.frozen(model.weights.map(({ originalName }) => originalName)) : undefined,
     weightedRows: demand.sampleWeightCol !== undefined || demand.classWeight !== undefined,
-    stages: overlaps && model.countParams() >= LEAST_WEIGHTS_FOR_STAGES ? 3 : 1,
     inputShapes: data && settleShapes(settings, data, demand),
   });
   if (compiled.fallbackReason && backend !== 'auto') {

@@ -75,10 +75,6 @@ export function isBackendNode(node: AnyNode): node is BackendNode {
   return node.op.includes('.');
 }
 
-export function isGradient({ kind }: Port<ResultKind>): boolean {
-  return kind === 'gradient' || kind === 'sparseIds' || kind === 'sparseRows';
-}
-
 export function sameShape(a: Shape, b: Shape): boolean {
   return a.length === b.length && a.every((length, axis) => length === b[axis]);
 }

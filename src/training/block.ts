@@ -40,7 +40,6 @@ export async function runBlock(
     iteration: 0,
     watch,
     sumAcross: replica.sumsStatistics ? sumStatistics : undefined,
-    afterStage: (stage) => exchange.sendThrough(group, stage),
     afterRun: metrics.length > 0 ? (rows, { outputs }) => tallies.add({ rows, outputs, labels }) : undefined,
   };
   const update: UpdateRequest = { group, watch, iteration: 0, rate: 0, decay: undefined, measureNorm: false };

@@ -2,7 +2,7 @@
 
 import type { ExecutorInfo } from '../cluster/contract.ts';
 import type { Signature } from '../plan/signature.ts';
-import { densePiecesOf, flatSize, type Piece, slicePlanFor, tablesOf } from './aggregation/slices.ts';
+import { flatSize, type Piece, slicePlanFor, tablesOf } from './aggregation/slices.ts';
 import type { PieceState, ReplicaStart, TrainedValues, TrainingSetup, WeightState } from './protocol.ts';
 
 export function flatten(signature: Signature, weights: readonly Pick<TrainedValues, 'values'>[]): Float32Array {
@@ -26,7 +26,7 @@ export function replicaStarts(
   const executorIds = executors.map(({ id }) => id);
   const tables = tablesOf(signature).map(({ weight, offset, size }) => ({ weight, start: offset, end: offset + size }));
   return executors.map(({ host }, rank) => {
-    const pieces = [...densePiecesOf(plan, rank), ...tables].map((piece) => cutState(signature, state, piece));
+    const pieces = [...plan.pieces[rank], ...tables].map((piece) => cutState(signature, state, piece));
     return { setup, executorIds, rank, host, weights, pieces };
   });
 }

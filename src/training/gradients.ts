@@ -17,7 +17,6 @@ export interface GradientRequest {
   readonly watch: Stopwatch;
   /** For a runner that adds up batch statistics with its peers. */
   readonly sumAcross?: StepRequest['sumAcross'];
-  readonly afterStage?: (stage: number) => void;
   readonly afterRun?: (rows: number, result: StepResult) => void;
 }
 
@@ -76,7 +75,7 @@ export class LocalGradients {
     this.#step.sumAcross = request.sumAcross;
     if (request.rows === 0) return request.sumAcross ? this.#joinSums(request) : this.#contributeNothing();
     const most = Math.ceil(request.rows / this.#setup.microBatches);
-    return most === request.rows ? this.#run(most, request, request.afterStage) : this.#accumulate(most, request);
+    return most === request.rows ? this.#run(most, request) : this.#accumulate(most, request);
   }
 
   #contributeNothing(): Contribution {
@@ -110,7 +109,7 @@ export class LocalGradients {
     return { objective, sparse: tables.map(joinSparse) };
   }
 
-  async #run(rows: number, request: GradientRequest, afterStage?: (stage: number) => void): Promise<StepResult> {
+  async #run(rows: number, request: GradientRequest): Promise<StepResult> {
     const { totalRows, iteration, watch } = request;
     const runner = this.#runner;
     const { rowWeights } = runner;
@@ -123,7 +122,7 @@ export class LocalGradients {
     this.#step.rows = rows;
     this.#step.penaltyScale = share;
     this.#step.step = iteration;
-    const result = await runner.step(this.#step, afterStage);
+    const result = await runner.step(this.#step);
     if (this.#state.length > 0) this.#kernels.scale(this.#state, share);
     request.afterRun?.(rows, result);
     watch.lap('compute');

@@ -90,7 +90,7 @@ test('a program holds no weights', async () => {
   expect(serialize(program).length).toBeLessThan(20_000);
 });
 
-test('gradients too large to copy out of ONNX Runtime are written in place', async () => {
+test('large gradients are written in place', async () => {
   await expectSameAsTfjs({ model: chain([300], dense(200)) }, { rowCounts: [2] });
 });
 
@@ -147,29 +147,6 @@ test('ids are traced to their embedding through reshapes and nested models, and 
   const idsOf = async (model) => (await compiling({ model })).inputIds;
   expect(await idsOf(chain([2, 2], layers.flatten(), chain([4], table())))).toEqual([{ count: 6, owner: 'table' }]);
   expect(await idsOf(chain([2], layers.rescaling({ scale: 0.5 }), table()))).toEqual([undefined]);
-});
-
-test.each([2, 3])('with %i stages, gradients are final when their stage ends', async (stages) => {
-  const model = chain(
-    [3],
-    layers.embedding({ inputDim: 5, outputDim: 4 }),
-    layers.flatten(),
-    ...[12, 12, 12].map((units) => dense(units, { activation: 'relu' })),
-  );
-  const { runner, compiled, signature, gradients } = await openSeeded({ model, stages });
-  const plan = compiled.program.stages;
-  expect(plan.length).toBe(stages);
-  expect(plan.flat().sort()).toEqual([...signature.weights.keys()]);
-  const finished = (stage: number) =>
-    plan[stage].map((i) => gradients.slice(signature.weights[i].offset).slice(0, signature.weights[i].size));
-  const early = [];
-  await runner.step(STEP, async (stage) => {
-    await new Promise(setImmediate);
-    early.push(finished(stage));
-  });
-  expect(early).toEqual(plan.slice(1).map((_, stage) => finished(stage)));
-  await expectSameAsTfjs({ model, stages });
-  await expectSameAsTfjs({ model: lenet(), stages }, { rowCounts: [2] });
 });
 
 test('the plan prints its weights, its batch axis and the layer of each node', async () => {

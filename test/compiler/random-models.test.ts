@@ -77,7 +77,7 @@ function randomRequest(choices: number[]) {
   // Small logits keep the probabilities clear of the bounds at which the losses clip them.
   const squashed = layers.rescaling({ scale: 1 / trunk.shape[1] }).apply(trunk);
   const outputs = dense(pick(2, 7), { activation: head }).apply(pick(trunk.shape[1] < 20 ? trunk : squashed, squashed));
-  return { model: tf.model({ inputs, outputs }), losses: [loss], stages: pick(1, 1, 3) };
+  return { model: tf.model({ inputs, outputs }), losses: [loss] };
 }
 
 test('random models match tfjs in training, in evaluation and once exported', async () => {

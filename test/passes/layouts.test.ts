@@ -1,9 +1,9 @@
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
-import { graphsFor } from '../../src/backends/onnx/choice.ts';
+import { graphFor } from '../../src/backends/onnx/choice.ts';
+import { graphOf } from '../../src/backends/onnx/graph.ts';
 import { specialise } from '../../src/backends/onnx/specialise.ts';
-import { cutIntoGraphs } from '../../src/backends/onnx/stages.ts';
 import { chain, dense, lenet } from '../compiler/models.ts';
 import { expectSameAsTfjs, openSeeded } from '../compiler/oracle.ts';
 import { onnxTarget } from '../compiler/targets.ts';
@@ -28,21 +28,21 @@ class LearnedImage extends layers.Layer {
   }
 }
 
-const onlyGraphs =
+const onlyGraph =
   (lower) =>
-  async ({ plan, stages }) =>
-    cutIntoGraphs(lower(plan), stages);
+  async ({ plan }) =>
+    graphOf(lower(plan));
 
 const targets = {
   'this processor': undefined,
-  'standard operators': onlyGraphs((plan) => specialise(plan)),
-  'blocks of 8, emulated': onlyGraphs((plan) => emulateBlocks(specialise(plan, 8), 8)),
-  'blocks of 16, emulated': onlyGraphs((plan) => emulateBlocks(specialise(plan, 16), 16)),
+  'standard operators': onlyGraph((plan) => specialise(plan)),
+  'blocks of 8, emulated': onlyGraph((plan) => emulateBlocks(specialise(plan, 8), 8)),
+  'blocks of 16, emulated': onlyGraph((plan) => emulateBlocks(specialise(plan, 16), 16)),
 };
 
 function choose(target) {
-  vi.mocked(graphsFor).mockReset();
-  if (targets[target]) vi.mocked(graphsFor).mockImplementation(targets[target]);
+  vi.mocked(graphFor).mockReset();
+  if (targets[target]) vi.mocked(graphFor).mockImplementation(targets[target]);
 }
 
 const upTo = (max: number, min = 1) => fc.integer({ min, max });
@@ -100,8 +100,7 @@ describe.each(Object.keys(targets).map((target, seed) => [target, seed]))('on %s
       convolution,
       pair(3, 2),
       fc.boolean(),
-      upTo(3),
-      async (area, inputs, options, poolSize, isFirst, stages) => {
+      async (area, inputs, options, poolSize, isFirst) => {
         const before = isFirst ? [] : [layers.conv2d({ filters: inputs, kernelSize: 1 })];
         const model = chain(
           [...area, inputs],
@@ -109,7 +108,7 @@ describe.each(Object.keys(targets).map((target, seed) => [target, seed]))('on %s
           layers.conv2d({ ...options }),
           layers.maxPooling2d({ poolSize }),
         );
-        await expectSameAsTfjs({ targets: [onnxTarget], model, stages }, { rowCounts: [3, 1] });
+        await expectSameAsTfjs({ targets: [onnxTarget], model }, { rowCounts: [3, 1] });
       },
     );
     await fc.assert(cases, { seed, numRuns: 15 });
@@ -120,9 +119,9 @@ describe.each(Object.keys(targets).map((target, seed) => [target, seed]))('on %s
     await expectSameAsTfjs({ targets: [onnxTarget], model: chain([12], new LearnedImage({})) });
   });
 
-  test('a residual network trains in stages, whether or not the rows fill whole blocks', async () => {
+  test('a residual network trains, whether or not the rows fill whole blocks', async () => {
     choose(target);
-    await expectSameAsTfjs({ targets: [onnxTarget], model: residualNetwork(), stages: 3 }, { rowCounts: [2, 16, 17] });
+    await expectSameAsTfjs({ targets: [onnxTarget], model: residualNetwork() }, { rowCounts: [2, 16, 17] });
   });
 
   test('of equal maxima in a window, the first gets the gradient', async () => {
@@ -157,24 +156,8 @@ describe.each(Object.keys(targets).map((target, seed) => [target, seed]))('on %s
   });
 });
 
-test.runIf(process.arch === 'x64')(
-  'an x64 processor takes blocked graphs, with the kernels unless it has several threads or very many rows',
-  async () => {
-    choose('this processor');
-    const { program } = (await openSeeded({ targets: [onnxTarget], model: lenet() })).compiled;
-    const usedBy = async (options) => {
-      const graphs = await graphsFor(program, options);
-      return {
-        blocks: graphs.some(({ onnx }) => Buffer.from(onnx).includes('com.microsoft.nchwc')),
-        kernels: graphs.some(({ kernels }) => kernels.length > 0),
-      };
-    };
-    expect(await usedBy({ threads: 1, maxRows: 8 })).toEqual({ blocks: true, kernels: true });
-    for (const [threads, maxRows] of [
-      [2, 8],
-      [1, 10 ** 8],
-    ]) {
-      expect(await usedBy({ threads, maxRows })).toEqual({ blocks: true, kernels: false });
-    }
-  },
-);
+test.runIf(process.arch === 'x64')('an x64 processor takes a blocked graph', async () => {
+  choose('this processor');
+  const { program } = (await openSeeded({ targets: [onnxTarget], model: lenet() })).compiled;
+  expect(Buffer.from((await graphFor(program)).onnx).includes('com.microsoft.nchwc')).toBe(true);
+});

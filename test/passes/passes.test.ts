@@ -1,9 +1,9 @@
 import * as tf from '@tensorflow/tfjs';
 import { describe, expect, test, vi } from 'vitest';
-import { graphsFor } from '../../src/backends/onnx/choice.ts';
+import { graphFor } from '../../src/backends/onnx/choice.ts';
+import { graphOf } from '../../src/backends/onnx/graph.ts';
 import { ModelProto } from '../../src/backends/onnx/schema.ts';
 import { onnxPasses, specialise } from '../../src/backends/onnx/specialise.ts';
-import { cutIntoGraphs } from '../../src/backends/onnx/stages.ts';
 import { compile } from '../../src/compiler/compile.ts';
 import { exportOnnx } from '../../src/compiler/export.ts';
 import { passes as compilerPasses } from '../../src/compiler/passes/index.ts';
@@ -31,13 +31,12 @@ const subjects = {
   fuseBias: textClassifier,
   joinSharedProducts: tagger,
   fuseIntoConvolutions: residualNetwork,
-  skipPooledZeros: lenet,
   sumsAsProducts: mlp,
   transposeOnce: widePerceptron,
 };
 
 async function stepWith(model, use) {
-  vi.mocked(graphsFor).mockImplementationOnce((program, options) => graphsFor(program, options, use));
+  vi.mocked(graphFor).mockImplementationOnce((program) => graphFor(program, use));
   const { compiled, runner, signature, gradients } = await openSeeded({
     targets: [onnxTarget],
     model,
@@ -45,11 +44,10 @@ async function stepWith(model, use) {
     passes: use,
   });
   const { objective, sparse } = await runner.step({ rows: 8, penaltyScale: 1, seed: 1, step: 1 });
-  expect(graphsFor).toHaveBeenLastCalledWith(compiled.program, expect.anything(), use);
-  const { plan, stages } = compiled.program;
+  expect(graphFor).toHaveBeenLastCalledWith(compiled.program, use);
   return {
     results: [objective, ...denseGradients(signature, gradients, sparse)],
-    graph: Buffer.concat(cutIntoGraphs(specialise(plan, 8, use), stages).map(({ onnx }) => onnx)),
+    graph: Buffer.from(graphOf(specialise(compiled.program.plan, 8, use)).onnx),
   };
 }
 
@@ -111,7 +109,7 @@ test('inputs and frozen weights get no gradient', async () => {
   expect(plan.match(/Convolve\w+Gradient/g)).toEqual(['ConvolveFilterGradient']);
 });
 
-test('outputs too large to be worth copying still arrive', async () => {
+test('large outputs arrive in their buffers', async () => {
   await expectSameAsTfjs({ targets: [onnxTarget], model: chain([250], dense(250)) }, { rowCounts: [2, 1] });
 });
 

@@ -60,24 +60,17 @@ test('every order of four rows is equally likely', () => {
   expect(chiSquared).toBeLessThan(49.7);
 });
 
-test('slices cover each dense value once, and differ by at most one value a stage', () => {
+test('slices cover each dense value once, and differ by at most one value', () => {
   const weightSizes = fc.array(fc.integer({ min: 1, max: 30 }), { minLength: 1, maxLength: 8 });
   fc.assert(
-    fc.property(weightSizes, fc.integer({ min: 1, max: 7 }), fc.nat(8), (sizes, executors, cut) => {
+    fc.property(weightSizes, fc.integer({ min: 1, max: 7 }), (sizes, executors) => {
       const weights = sizes.map((size, index) => ({ role: 'dense', size, offset: sum(sizes.slice(0, index)) }));
-      const indices = [...sizes.keys()].reverse();
-      const { pieces } = planSlices(
-        { signature: { weights }, stages: [indices.slice(0, cut), indices.slice(cut)] },
-        executors,
-        true,
-      );
+      const { pieces } = planSlices({ weights }, executors, true);
       const owners = new Array(sum(sizes)).fill(0);
-      for (const { start, end } of pieces.flat(2)) for (let place = start; place < end; place++) owners[place]++;
+      for (const { start, end } of pieces.flat()) for (let place = start; place < end; place++) owners[place]++;
       expect(new Set(owners)).toEqual(new Set([1]));
-      for (const stage of pieces) {
-        const lengths = stage.map((ofRank) => sum(ofRank.map(({ start, end }) => end - start)));
-        expect(Math.max(...lengths) - Math.min(...lengths)).toBeLessThanOrEqual(1);
-      }
+      const lengths = pieces.map((ofRank) => sum(ofRank.map(({ start, end }) => end - start)));
+      expect(Math.max(...lengths) - Math.min(...lengths)).toBeLessThanOrEqual(1);
     }),
     { seed: 1 },
   );

@@ -5,7 +5,7 @@ export type BufferData = Float32Array | Int32Array | BigInt64Array | Uint8Array;
 
 const ARRAYS = { float32: Float32Array, int32: Int32Array, int64: BigInt64Array, bool: Uint8Array };
 
-/** The memory behind a runner's graphs. What the runner does not provide is allocated once, for the most rows. */
+/** The memory behind a runner's graph. What the runner does not provide is allocated once, for the most rows. */
 export class Buffers {
   readonly #maxRows: number;
   readonly #arrays = new Map<string, BufferData>();
@@ -16,10 +16,6 @@ export class Buffers {
 
   provide(kind: BufferKind, arrays: readonly BufferData[]): void {
     for (const [index, array] of arrays.entries()) this.#arrays.set(`${kind} ${index}`, array);
-  }
-
-  place({ kind, index }: Binding, array: BufferData): void {
-    this.#arrays.set(`${kind} ${index}`, array);
   }
 
   /** The part of a binding's buffer that a run over `rows` rows uses. */

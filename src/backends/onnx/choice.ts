@@ -3,13 +3,10 @@
 import ort from 'onnxruntime-node';
 import { Builder, constant } from '../../plan/builder.ts';
 import { type BackendNode, ROWS } from '../../plan/plan.ts';
-import type { RunnerOptions } from '../contract.ts';
 import type { CompiledProgram } from '../programs.ts';
 import { encodeModel } from './encode.ts';
-import type { Graph } from './graph.ts';
-import { kernelsFit } from './kernels/open.ts';
+import { type Graph, graphOf } from './graph.ts';
 import { hasSpatialNodes, type OnnxPasses, onnxPasses, specialise } from './specialise.ts';
-import { cutIntoGraphs } from './stages.ts';
 
 /** The floats in a vector register: of SSE and AVX kernels, and of AVX-512. */
 const BLOCK_SIZES = [8, 16];
@@ -34,17 +31,7 @@ function blockSize(): Promise<number | undefined> {
   return measured;
 }
 
-/** The program's fastest graphs that this processor can run. */
-export async function graphsFor(
-  { plan, stages }: CompiledProgram,
-  { threads, maxRows }: Pick<RunnerOptions, 'threads' | 'maxRows'>,
-  use: OnnxPasses = onnxPasses,
-): Promise<readonly Graph[]> {
-  const size = hasSpatialNodes(plan) ? await blockSize() : undefined;
-  // This back end's own kernels use one thread, and with two, ONNX Runtime's dense ones overtake them.
-  if (threads === 1) {
-    const graphs = cutIntoGraphs(specialise(plan, size, use), stages);
-    if (kernelsFit(graphs, maxRows)) return graphs;
-  }
-  return cutIntoGraphs(specialise(plan, size, { ...use, skipPooledZeros: undefined }), stages);
+/** The program's fastest graph that this processor can run. */
+export async function graphFor({ plan }: CompiledProgram, use: OnnxPasses = onnxPasses): Promise<Graph> {
+  return graphOf(specialise(plan, hasSpatialNodes(plan) ? await blockSize() : undefined, use));
 }

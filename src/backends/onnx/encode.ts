@@ -15,8 +15,6 @@ export interface GraphParts {
   readonly outputs: readonly NamedValue[];
   /** The name of an extra last input, an int64 vector of the number of rows. Without it, the first input tells. */
   readonly rows?: string;
-  /** The name of an extra first output, an empty sequence. */
-  readonly decoy?: string;
 }
 
 /** All other numbers are integers. */
@@ -103,7 +101,7 @@ class GraphWriter {
   }
 }
 
-export function encodeModel({ inputs, nodes, outputs, rows, decoy }: GraphParts): Uint8Array {
+export function encodeModel({ inputs, nodes, outputs, rows }: GraphParts): Uint8Array {
   const writer = new GraphWriter();
   const fed = rows === undefined ? inputs : [...inputs, { name: rows, value: writer.rows }];
   for (const { name, value } of fed) writer.names.set(value, name);
@@ -123,13 +121,6 @@ export function encodeModel({ inputs, nodes, outputs, rows, decoy }: GraphParts)
 
   const { node, initializer, valueInfo, domains } = writer;
   const [input, output] = [fed, outputs].map((list) => list.map(({ name, value }) => infoOf(name, value)));
-  if (decoy) {
-    node.push({ opType: 'SequenceEmpty', output: [decoy] });
-    output.unshift({
-      name: decoy,
-      type: { sequenceType: { elemType: { tensorType: { elemType: ONNX_TYPES.float32 } } } },
-    });
-  }
   const bytes = ModelProto.encode({
     irVersion: IR_VERSION,
     producerName: 'shardfit',

@@ -1,9 +1,20 @@
-/** A specialised plan: ONNX models, the buffers that they read and write, and the kernels between them. */
+/** A specialised plan as an ONNX model, with the buffers that it reads and writes. */
 
-import type { InputKind, ResultKind } from '../../plan/plan.ts';
+import {
+  type AnyNode,
+  type InputKind,
+  type MixedPlan,
+  nodesFor,
+  type Port,
+  producersOf,
+  type ResultKind,
+  type Value,
+} from '../../plan/plan.ts';
+import { encodeModel } from './encode.ts';
+import type { NamedValue } from './nodes.ts';
 
-/** Which of a runner's buffers a graph reads or writes. A `carried` value goes from one graph or kernel to a later one. */
-export type BufferKind = InputKind | ResultKind | 'rows' | 'carried';
+/** Which of a runner's buffers a graph reads or writes. */
+export type BufferKind = InputKind | ResultKind | 'rows';
 
 export interface Binding {
   /** The name in the ONNX graph. */
@@ -16,39 +27,38 @@ export interface Binding {
   readonly shape: readonly number[];
 }
 
-/** The name of an extra first output, which stops the Node binding from copying the others: see `session.ts`. */
-export const DECOY = 'decoy';
-
-/** Begins the operator of a node that this back end computes itself, between two graphs. */
-export const KERNEL_PREFIX = 'kernel.';
-
-/**
- * Work for one of this back end's own kernels, on `carried` values. Gradients, places and the image of `findMaxima` are
- * blocked; other images are padded, with channels last; a filter is [outputs, height, padded run].
- *
- * | Kernel | Inputs | Output |
- * |---|---|---|
- * | `findMaxima` | image | places: for each window, the pixel of its maximum |
- * | `filterGradient` | image, pooled gradient, places | filter |
- * | `inputGradient` | filter, pooled gradient, places | image |
- */
-export interface KernelCall {
-  readonly op: 'findMaxima' | 'filterGradient' | 'inputGradient';
-  readonly inputs: readonly Binding[];
-  readonly output: Binding;
-  /** The window's `size` and `strides`, and the `area` of the convolution's output. Each is a height and a width. */
-  readonly attributes: { readonly block: number } & Readonly<Record<'size' | 'strides' | 'area', readonly number[]>>;
-}
-
-/** A line of a filter, its width times its inputs, filled up to whole vectors. */
-export function paddedRun(floats: number): number {
-  return 4 * Math.ceil(floats / 4);
-}
-
 export interface Graph {
   readonly onnx: Uint8Array;
   readonly inputs: readonly Binding[];
   readonly outputs: readonly Binding[];
-  /** These run after it, in order. A graph without any ends its stage. */
-  readonly kernels: readonly KernelCall[];
+}
+
+const ROW_COUNT: Binding = { name: 'rows_0', kind: 'rows', index: 0, dtype: 'int64', shape: [1] };
+
+/** A buffer takes elements in any shape, so a node can write into it directly even if a reshape follows. */
+function beforeReshapes(value: Value, producers: ReadonlyMap<Value, AnyNode>): Value {
+  const node = producers.get(value);
+  return node?.op === 'Reshape' ? beforeReshapes(node.inputs[0], producers) : value;
+}
+
+function bound({ kind, index, value }: Port<BufferKind>): Binding {
+  return { name: `${kind}_${index}`, kind, index, dtype: value.dtype, shape: value.shape };
+}
+
+function named(port: Port<BufferKind>): NamedValue {
+  return { name: bound(port).name, value: port.value };
+}
+
+export function graphOf(plan: MixedPlan): Graph {
+  const producers = producersOf(plan.nodes);
+  const outputs = plan.results.map((port) => ({ ...port, value: beforeReshapes(port.value, producers) }));
+  const wanted = outputs.map(({ value }) => value);
+  const nodes = nodesFor(plan.nodes, wanted);
+  const read = new Set([...nodes.flatMap((node) => node.inputs), ...wanted]);
+  const inputs = plan.inputs.filter(({ value }) => read.has(value));
+  return {
+    onnx: encodeModel({ inputs: inputs.map(named), nodes, outputs: outputs.map(named), rows: ROW_COUNT.name }),
+    inputs: [...inputs.map(bound), ROW_COUNT],
+    outputs: outputs.map(bound),
+  };
 }

@@ -22,8 +22,7 @@ message Attribute {
 }
 message Tensor { repeated int64 dims = 1; optional int32 dataType = 2; optional string name = 8; optional bytes rawData = 9; }
 message ValueInfo { optional string name = 1; optional Type type = 2; }
-message Type { optional TensorType tensorType = 1; optional SequenceType sequenceType = 4; }
-message SequenceType { optional Type elemType = 1; }
+message Type { optional TensorType tensorType = 1; }
 message TensorType { optional int32 elemType = 1; optional Shape shape = 2; }
 message Shape { repeated Dimension dim = 1; }
 message Dimension { optional int64 dimValue = 1; optional string dimParam = 2; }

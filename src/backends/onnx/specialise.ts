@@ -9,12 +9,11 @@ import { blocked } from './layout/blocked.ts';
 import { fuseIntoConvolutions } from './layout/fusion.ts';
 import { inLayout } from './layout/layout.ts';
 import { planar } from './layout/planar.ts';
-import { skipPooledZeros } from './layout/pooled.ts';
 import { sumsAsProducts, transposeOnce } from './products.ts';
 import { scatterSegmentSums } from './segment-sums.ts';
 import { unrollLoops } from './unroll.ts';
 
-export const onnxPasses = { ...simplifications, fuseIntoConvolutions, skipPooledZeros, sumsAsProducts, transposeOnce };
+export const onnxPasses = { ...simplifications, fuseIntoConvolutions, sumsAsProducts, transposeOnce };
 
 export type OnnxPasses = Partial<typeof onnxPasses>;
 
@@ -27,16 +26,12 @@ export function hasSpatialNodes({ nodes }: Plan): boolean {
 
 /**
  * Leaves only what translates to standard operators, or with `blockSize` also to the faster ones for processors whose
- * vector registers hold that many floats, and this back end's own kernels. `use` leaves passes out, to measure or test
- * them.
+ * vector registers hold that many floats. `use` leaves passes out, to measure or test them.
  */
 export function specialise(plan: Plan, blockSize?: number, use: OnnxPasses = onnxPasses): MixedPlan {
   let expanded: MixedPlan = rewrite(rewrite(plan, unrollLoops), keepSumsLocal, use.shareSubexpressions);
   if (hasSpatialNodes(plan)) {
-    if (blockSize) {
-      const dense = blocked(blockSize);
-      expanded = rewrite(expanded, inLayout(use.skipPooledZeros?.(dense, blockSize) ?? dense));
-    }
+    if (blockSize) expanded = rewrite(expanded, inLayout(blocked(blockSize)));
     expanded = rewrite(expanded, inLayout(planar));
     expanded = rewrite(simplify(expanded, use), use.fuseIntoConvolutions);
   }

@@ -5,7 +5,7 @@ import type { Signature } from '../../plan/signature.ts';
 import type { Group } from '../collectives.ts';
 import { type Part, rowsIn, TableRoom } from './parts.ts';
 import type { SharedMemory } from './shared/memory.ts';
-import { densePiecesOf, flatSize, lengthOf, type Piece, type SlicePlan, sizeOfRole, tablesOf } from './slices.ts';
+import { flatSize, lengthOf, type Piece, type SlicePlan, sizeOfRole, tablesOf } from './slices.ts';
 import { SocketExchange } from './sockets.ts';
 import type { Team } from './team.ts';
 
@@ -44,7 +44,7 @@ export class Exchange {
 
   /** The floats that one takes from its arena, and in how many arrays. */
   static demandOf({ signature, plan, team, shared, bfloat16 }: ExchangeOptions): { floats: number; arrays: number } {
-    const received = team.remote.length * (lengthOf(densePiecesOf(plan, team.rank)) + sizeOfRole(signature, 'state'));
+    const received = team.remote.length * (lengthOf(plan.pieces[team.rank]) + sizeOfRole(signature, 'state'));
     const packed = bfloat16 ? Math.ceil((sizeOfRole(signature, 'dense') + received) / 2) : 0;
     return { floats: (shared ? 0 : 2 * flatSize(signature)) + received + packed, arrays: 3 * team.size };
   }
@@ -82,11 +82,6 @@ export class Exchange {
       (flat, rank) =>
         flat?.subarray(piece.start, piece.end) ?? (this.#sockets as SocketExchange).gradientFrom(rank, piece),
     );
-  }
-
-  /** Lets the gradients of all stages up to `stage` leave, while later ones are still being computed. */
-  sendThrough(group: Group, stage: number): void {
-    this.#sockets?.sendThrough(group, stage);
   }
 
   /** Hands in this rank's part of a step, and waits for all others. */

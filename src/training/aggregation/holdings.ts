@@ -28,12 +28,10 @@ export interface Holdings {
 
 export function holdingsOf(program: Program, plan: SlicePlan, team: Team): Holdings {
   const { rank, size, sharesMemory, represented } = team;
-  const { pieces } = planSlices(program, size, true);
+  const { pieces } = planSlices(program.signature, size, true);
   const everySlice = Array.from({ length: size }, (_, slice) => slice);
   const dense = (slices: readonly number[], sliced: boolean): HeldPiece[] =>
-    pieces.flatMap((stage) =>
-      stage[0].flatMap((_, place) => slices.map((slice) => ({ ...stage[slice][place], slice, sliced }))),
-    );
+    pieces[0].flatMap((_, place) => slices.map((slice) => ({ ...pieces[slice][place], slice, sliced })));
   const tables = (slices: readonly number[], sliced: boolean): HeldPiece[] =>
     tablesOf(program.signature).flatMap(({ weight, offset, height, width }, index) =>
       slices.map((slice) => {

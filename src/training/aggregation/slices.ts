@@ -13,8 +13,8 @@ export interface Piece {
 export interface SlicePlan {
   /** True: each executor updates a slice and publishes it (two hops). False: each repeats the whole update (one hop). */
   readonly sliced: boolean;
-  /** `pieces[stage][rank]` has one piece for each dense weight of that stage. */
-  readonly pieces: readonly (readonly (readonly Piece[])[])[];
+  /** By rank: one piece for each dense weight, in an order that all ranks share. */
+  readonly pieces: readonly (readonly Piece[])[];
 }
 
 /** An embedding whose gradient is ids and rows. */
@@ -51,25 +51,25 @@ export function slicePlanFor(
 ): SlicePlan {
   const isLarge = sizeOfRole(program.signature, 'dense') > MOST_WEIGHTS_FOR_ONE_HOP;
   const isWorthTwoHops = executors > (isLarge ? 1 : MOST_EXECUTORS_FOR_ONE_HOP);
-  return planSlices(program, executors, aggregationFor(aggregation).stepsTogether && (sharesMemory || isWorthTwoHops));
+  return planSlices(
+    program.signature,
+    executors,
+    aggregationFor(aggregation).stepsTogether && (sharesMemory || isWorthTwoHops),
+  );
 }
 
-/** Each stage is cut on its own, so that all executors have something to receive as soon as the first is done. */
-export function planSlices({ signature, stages }: Program, executors: number, sliced: boolean): SlicePlan {
-  const pieces = stages.map((stage) => {
-    const dense = stage.filter((weight) => signature.weights[weight].role === 'dense');
-    dense.sort((a, b) => signature.weights[a].offset - signature.weights[b].offset);
-    const total = dense.reduce((sum, weight) => sum + signature.weights[weight].size, 0);
-    return Array.from({ length: executors }, (_, rank) => {
-      const [from, to] = sliced ? evenCut(total, executors, rank) : [0, total];
-      let before = 0;
-      return dense.map((weight) => {
-        const { offset, size } = signature.weights[weight];
-        const within = (place: number): number => offset + Math.min(size, Math.max(0, place - before));
-        const piece = { weight, start: within(from), end: within(to) };
-        before += size;
-        return piece;
-      });
+export function planSlices(signature: Signature, executors: number, sliced: boolean): SlicePlan {
+  const dense = [...signature.weights.entries()].filter(([, { role }]) => role === 'dense');
+  dense.sort(([, a], [, b]) => a.offset - b.offset);
+  const total = sizeOfRole(signature, 'dense');
+  const pieces = Array.from({ length: executors }, (_, rank) => {
+    const [from, to] = sliced ? evenCut(total, executors, rank) : [0, total];
+    let before = 0;
+    return dense.map(([weight, { offset, size }]) => {
+      const within = (place: number): number => offset + Math.min(size, Math.max(0, place - before));
+      const piece = { weight, start: within(from), end: within(to) };
+      before += size;
+      return piece;
     });
   });
   return { sliced, pieces };
@@ -79,11 +79,6 @@ export function planSlices({ signature, stages }: Program, executors: number, sl
 export function evenCut(length: number, parts: number, index: number): [number, number] {
   const boundary = (part: number): number => part * Math.floor(length / parts) + Math.min(part, length % parts);
   return [boundary(index), boundary(index + 1)];
-}
-
-/** One piece for each dense weight, in an order that all ranks share. */
-export function densePiecesOf(plan: SlicePlan, rank: number): Piece[] {
-  return plan.pieces.flatMap((stage) => stage[rank]);
 }
 
 export function lengthOf(pieces: readonly Piece[]): number {

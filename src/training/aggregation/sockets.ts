@@ -4,7 +4,7 @@ import { type VectorKernels, vectorKernels } from '../../optim/vectors.ts';
 import type { Signature } from '../../plan/signature.ts';
 import type { Group } from '../collectives.ts';
 import { type Part, rowsIn } from './parts.ts';
-import { densePiecesOf, joinedRanges, lengthOf, type Piece, type SlicePlan, sizeOfRole } from './slices.ts';
+import { joinedRanges, lengthOf, type Piece, type SlicePlan, sizeOfRole } from './slices.ts';
 import type { Team } from './team.ts';
 
 export interface SocketOptions {
@@ -24,9 +24,9 @@ interface Mailbox {
   /** That rank's gradients for the pieces that this rank updates, end to end. */
   readonly gradients: Float32Array;
   readonly packed?: Uint16Array;
-  /** For each stage, the parts of the message to that rank and of the one from it. */
-  readonly outgoing: ArrayBufferView[][];
-  readonly incoming: ArrayBufferView[][];
+  /** The parts of the message to that rank and of the one from it. */
+  readonly outgoing: ArrayBufferView[];
+  readonly incoming: ArrayBufferView[];
 }
 
 /** The part of the exchange that involves remote ranks. */
@@ -39,41 +39,33 @@ export class SocketExchange {
   readonly #slices: Float32Array[][];
   readonly #packed: Uint16Array | undefined;
   #pending: Promise<unknown>[] = [];
-  #stagesSent = 0;
 
   constructor(options: SocketOptions) {
     const { signature, plan, team, arena, weights, parts } = options;
     this.#options = options;
     this.#kernels = vectorKernels(arena);
     this.#packed = options.bfloat16 ? arena.uint16s(sizeOfRole(signature, 'dense')) : undefined;
-    this.#slices = parts.map((_, rank) => viewsOf(weights, densePiecesOf(plan, rank)));
+    this.#slices = parts.map((_, rank) => viewsOf(weights, plan.pieces[rank]));
     for (const peer of team.remote) this.#mailboxes[peer] = this.#mailboxFor(peer);
   }
 
   /** Where a remote rank's gradient of a dense piece that this rank updates arrives. */
   gradientFrom(peer: number, { weight, start, end }: Piece): Float32Array {
-    const received = densePiecesOf(this.#options.plan, this.#options.team.rank);
+    const received = this.#options.plan.pieces[this.#options.team.rank];
     const index = received.findIndex((piece) => piece.weight === weight);
     const from = lengthOf(received.slice(0, index)) + start - received[index].start;
     return this.#mailboxes[peer].gradients.subarray(from, from + end - start);
   }
 
-  /** Starts sending the gradients of all stages up to `stage`, while later ones are still being computed. */
-  sendThrough(group: Group, stage: number): void {
-    for (; this.#stagesSent <= stage; this.#stagesSent++) {
-      if (this.#packed) this.#pack(this.#packed, this.#stagesSent);
-      for (const peer of this.#options.team.remote) {
-        const { incoming, outgoing } = this.#mailboxes[peer];
-        this.#await(group.receiveInto(peer, incoming[this.#stagesSent]));
-        this.#await(group.send(peer, outgoing[this.#stagesSent]));
-      }
-    }
-  }
-
-  /** Sends what is left, and waits for what the remote ranks send to this one. */
+  /** Sends this rank's gradients, and waits for what the remote ranks send to this one. */
   async collect(group: Group, sparse: readonly SparseGradient[]): Promise<void> {
-    const { plan, team, parts } = this.#options;
-    this.sendThrough(group, plan.pieces.length - 1);
+    const { team, parts } = this.#options;
+    if (this.#packed) this.#pack(this.#packed);
+    for (const peer of team.remote) {
+      const { incoming, outgoing } = this.#mailboxes[peer];
+      this.#await(group.receiveInto(peer, incoming));
+      this.#await(group.send(peer, outgoing));
+    }
     const dense = this.#pending;
     this.#pending = [];
     if (sparse.length > 0) for (const peer of team.proxies) this.#await(group.send(peer, arraysOf(sparse)));
@@ -84,7 +76,6 @@ export class SocketExchange {
       }
       await Promise.all(this.#pending.splice(0));
     }
-    this.#stagesSent = 0;
     for (const peer of team.remote) {
       const { gradients, packed } = this.#mailboxes[peer];
       if (packed) this.#kernels.fromBfloat16(gradients, packed);
@@ -101,18 +92,12 @@ export class SocketExchange {
 
   #mailboxFor(peer: number): Mailbox {
     const { plan, team, arena, gradients, parts } = this.#options;
-    const received = arena.floats(lengthOf(densePiecesOf(plan, team.rank)));
+    const received = arena.floats(lengthOf(plan.pieces[team.rank]));
     const packed = this.#packed && arena.uint16s(received.length);
-    const outgoing: ArrayBufferView[][] = plan.pieces.map((stage) => viewsOf(this.#packed ?? gradients, stage[peer]));
-    let end = 0;
-    const incoming = plan.pieces.map((stage): ArrayBufferView[] => {
-      const start = end;
-      end += lengthOf(stage[team.rank]);
-      return [(packed ?? received).subarray(start, end)];
-    });
-    // The loss and the moving statistics ride with the last gradients, so they cost no hop of their own.
-    outgoing.at(-1)?.push(parts[team.rank].header, parts[team.rank].state);
-    incoming.at(-1)?.push(parts[peer].header, parts[peer].state);
+    // The loss and the moving statistics ride with the gradients, so they cost no hop of their own.
+    const ridersOf = (rank: number): ArrayBufferView[] => [parts[rank].header, parts[rank].state];
+    const outgoing = [...viewsOf(this.#packed ?? gradients, plan.pieces[peer]), ...ridersOf(team.rank)];
+    const incoming = [packed ?? received, ...ridersOf(peer)];
     return { gradients: received, packed, outgoing, incoming };
   }
 
@@ -122,9 +107,9 @@ export class SocketExchange {
     this.#pending.push(transfer);
   }
 
-  #pack(packed: Uint16Array, stage: number): void {
+  #pack(packed: Uint16Array): void {
     const { plan, team, gradients } = this.#options;
-    const pieces = plan.sliced ? plan.pieces[stage].flat() : plan.pieces[stage][team.rank];
+    const pieces = plan.sliced ? plan.pieces.flat() : plan.pieces[team.rank];
     for (const [start, end] of joinedRanges(pieces)) {
       this.#kernels.toBfloat16(packed.subarray(start, end), gradients.subarray(start, end));
     }
