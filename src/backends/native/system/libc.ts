@@ -1,4 +1,7 @@
-/** The calls into the C library that the native back end needs. Addresses are numbers: user space has 47 bits. */
+/**
+ * The calls into the C library that the native back end needs, and that its executors share memory with. Addresses are
+ * numbers: user space has 47 bits.
+ */
 import koffi from 'koffi';
 
 const library = koffi.load(null);
@@ -8,6 +11,14 @@ export const libc = {
   munmap: library.func('int munmap(intptr_t, size_t)') as (address: number, bytes: number) => number,
   mprotect: library.func('int mprotect(intptr_t, size_t, int)') as (...values: number[]) => number,
   madvise: library.func('int madvise(intptr_t, size_t, int)') as (...values: number[]) => number,
+  memfdCreate: library.func('int memfd_create(const char *, uint32_t)') as (name: string, flags: number) => number,
+  syscall: library.func('long syscall(long, intptr_t, int, int, const void *)') as (
+    call: number,
+    address: number,
+    operation: number,
+    value: number,
+    timeout: BigInt64Array | null,
+  ) => number,
   pthreadCreate: library.func('int pthread_create(void *, void *, intptr_t, intptr_t)') as (
     thread: BigUint64Array,
     attributes: null,

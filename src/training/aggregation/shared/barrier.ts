@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { addressOf, futexWait, futexWakeAll } from './libc.ts';
+import { addressOf } from '../../../backends/native/system/libc.ts';
+import { futexWait, futexWakeAll } from './futex.ts';
 
 // Waking a sleeper takes longer than most waits do, but on a busy machine spinning takes the core from the very peer
 // that is awaited.

@@ -1,6 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { closeSync, ftruncateSync, openSync, readlinkSync, readSync, writeSync } from 'node:fs';
-import { bufferOf, createMemoryFile, type Mapping, mapFile, mapZerosOver, unmap } from './libc.ts';
+import { bufferOf, createMemoryFile, type Mapping, mapFile, mapZerosOver, unmap } from './mapping.ts';
 
 /** What another process needs to open a shared file. */
 export interface Invitation {
