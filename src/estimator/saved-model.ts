@@ -81,6 +81,8 @@ export async function loadEstimator(dir: string): Promise<{ options: EstimatorOp
 /** Loads any tfjs layers model from disk, which tfjs itself can do only with tfjs-node. */
 export async function loadModel(path: string): Promise<LayersModel> {
   const tf = await import('@tensorflow/tfjs');
+  // Layers take their shapes as they are loaded, and tfjs alone gives a causal convolution the wrong length.
+  await import('../model/causal-padding.ts');
   return tf.loadLayersModel(tf.io.fromMemory(await readArtifacts(path)));
 }
 

@@ -1,8 +1,8 @@
 /**
  * tfjs accepts `conv1d({ padding: 'causal' })`, gives it the output length of 'valid', and throws when it runs. A model
  * takes its shapes from its layers as the user builds it, so unlike our other stand-ins this one is installed for good,
- * on import. It changes no layer that could run before. shardfit's main entry loads no tfjs, so users import this file
- * as `shardfit/causal-padding`.
+ * on import. It changes no layer that could run before. shardfit's main entry loads no tfjs, so whoever builds such
+ * a model imports this file as `shardfit/causal-padding`. shardfit does so itself before it loads one.
  */
 
 import * as tf from '@tensorflow/tfjs';
