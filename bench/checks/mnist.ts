@@ -3,8 +3,9 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { parseArgs } from 'node:util';
 import ort from 'onnxruntime-node';
-import { Accuracy, Cluster } from 'shardfit';
+import { Accuracy, Cluster, type EstimatorOptions } from 'shardfit';
 import type { Dataset } from '../harness/dataset.ts';
 import { estimatorOf, fitOptions, shardsOf } from '../harness/training.ts';
 import { printVerdicts } from '../harness/verdicts.ts';
@@ -20,11 +21,12 @@ function readMnist(part: string): Dataset {
   };
 }
 
+const { values } = parseArgs({ options: { precision: { type: 'string', default: 'float32' } } });
 const { lenet } = workloads;
+const estimator = estimatorOf(lenet, { precision: values.precision as EstimatorOptions['precision'] });
 const cluster = await Cluster.local({ executors: 2 });
 const held = readMnist('t10k');
 const [train, test] = await Promise.all([readMnist('train'), held].map((part) => shardsOf(cluster, lenet, part)));
-const estimator = estimatorOf(lenet);
 const start = performance.now();
 const { epochs } = await estimator.fit(train, {
   ...fitOptions(lenet),
@@ -47,7 +49,8 @@ const images = new ort.Tensor('float32', held.inputs[0], [held.labels.length, 28
 const exported = Object.values(await session.run({ [session.inputNames[0]]: images }))[0].data as Float32Array;
 const difference = exported.reduce((most, value, index) => Math.max(most, Math.abs(value - predicted[index])), 0);
 
-printVerdicts('LeNet on MNIST', [
+const precision = /^Precision: (.*)$/m.exec(await estimator.explain({ print: false }))?.[1];
+printVerdicts(`LeNet on MNIST, in ${precision}`, [
   [
     'Test accuracy of 98.5% within 3 epochs',
     `${accuracies.map((value) => `${value.toFixed(2)}%`).join(', ')}; ${seconds.toFixed(0)} s in all`,

@@ -1,14 +1,17 @@
-/** shardfit, in one call of `fit` that pauses between rounds. The last arguments are `Cluster.local`'s, as JSON, and the back end. */
+/**
+ * shardfit, in one call of `fit` that pauses between rounds. The last arguments are `Cluster.local`'s, as JSON, the
+ * back end and the precision.
+ */
 import { type ActionContext, Cluster, type EstimatorOptions, MaxIteration, type Trigger } from 'shardfit';
 import { estimatorOf, fitOptions, shardsOf } from '../harness/training.ts';
 import { workloads } from '../workloads.ts';
 import { readDataset, report, requestedSteps, secondsSince } from './protocol.ts';
 
-const [name, folder, layout, backend] = process.argv.slice(2);
+const [name, folder, layout, backend, precision] = process.argv.slice(2);
 const workload = workloads[name];
 const cluster = await Cluster.local(JSON.parse(layout));
 const data = await shardsOf(cluster, workload, readDataset(folder, workload));
-const estimator = estimatorOf(workload, { backend: backend as EstimatorOptions['backend'] });
+const estimator = estimatorOf(workload, { backend, precision } as Partial<EstimatorOptions>);
 const requests = requestedSteps();
 
 let round = { steps: 0, last: 0, start: 0, seconds: 0 };

@@ -50,8 +50,12 @@ function python(script: string, ...settings: string[]): Command {
   return { program: join(prefix, 'bin/python'), script: ['-B', pathOf(script)], settings, env };
 }
 
-export function shardfitCommand(layout: object, backend: NonNullable<EstimatorOptions['backend']>): Command {
-  return node('shardfit.ts', [JSON.stringify(layout), backend]);
+export function shardfitCommand(
+  layout: object,
+  backend: NonNullable<EstimatorOptions['backend']>,
+  precision: EstimatorOptions['precision'] = 'float32',
+): Command {
+  return node('shardfit.ts', [JSON.stringify(layout), backend, precision]);
 }
 
 function shardfit(title: string, layout: object): Contender {
@@ -75,6 +79,11 @@ export const contenders: Readonly<Record<string, Contender>> = {
     title: 'shardfit, `Cluster.local()` on ONNX Runtime',
     isOptional: true,
     prepare: () => shardfitCommand({}, 'onnx'),
+  },
+  bfloat16: {
+    title: 'shardfit, `Cluster.local()` in bfloat16',
+    isOptional: true,
+    prepare: () => shardfitCommand({}, 'auto', 'bfloat16'),
   },
   ddp: { title: 'PyTorch DDP, 2 processes', prepare: () => python('pytorch_peer.py', 'ddp') },
   pytorch: { title: 'PyTorch, 2 threads', prepare: () => python('pytorch_peer.py', 'eager') },

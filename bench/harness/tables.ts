@@ -27,6 +27,7 @@ const comparisons: readonly (readonly [title: string, subject: string, rivals: r
   ['2 executors against 1 executor, 1 thread', 'two-executors', ['one-thread']],
   ['`Cluster.local()` against 1 executor, 2 threads', 'default', ['two-threads']],
   ['`Cluster.local()` against itself on ONNX Runtime', 'default', ['onnx']],
+  ['`Cluster.local()` in bfloat16 against float32', 'bfloat16', ['default']],
   ['`Cluster.local()` against tfjs-node', 'default', ['tfjs-node']],
   ['`Cluster.local()` against tfjs WASM', 'default', ['tfjs-wasm']],
 ];

@@ -8,7 +8,11 @@ const ALL = Object.keys(workloads);
 const DENSE = ['mlp', 'wide', 'ncf'];
 const DEEP = ['lenet', 'resnet', 'lstm', 'transformer'];
 
-const LAYOUTS = { default: '`Cluster.local()`', 'two-executors': '2 executors' };
+const LAYOUTS = {
+  default: '`Cluster.local()`',
+  'two-executors': '2 executors',
+  bfloat16: '`Cluster.local()` in bfloat16',
+};
 type Layout = keyof typeof LAYOUTS;
 
 const RIVALS = {
@@ -16,6 +20,7 @@ const RIVALS = {
   'the fastest of PyTorch eager, DDP and JAX': ['pytorch', 'ddp', 'jax'],
   'PyTorch DDP': ['ddp'],
   '1 executor with 2 threads': ['two-threads'],
+  float32: ['default'],
 };
 
 type SpeedFloor = readonly [
@@ -37,6 +42,7 @@ const SPEED_FLOORS: readonly SpeedFloor[] = [
   ['two-executors', 2.5, 'PyTorch DDP', 'mean', ALL],
   // A step may take 20% longer.
   ['two-executors', 1 / 1.2, '1 executor with 2 threads', 'each', ['wide', 'ncf']],
+  ['bfloat16', 1.4, 'float32', 'each', ['wide']],
 ];
 
 /** In seconds from the call of `fit`. The clock stops at the end of that step, which only errs on the safe side. */

@@ -5,6 +5,7 @@ import type {
   BackendChoice,
   BackendDescription,
   ForwardRunner,
+  Precision,
   Program,
   RunnerOptions,
   TrainingRunner,
@@ -33,27 +34,43 @@ function portable(description: BackendDescription, load: () => Promise<Runners>)
 
 const onnx = (reason?: string): Backend => portable({ name: 'onnx', reason }, () => import('./onnx/runners.ts'));
 
+function inFloat32(backend: Backend, float32Reason: string): Backend {
+  return { ...backend, description: { ...backend.description, float32Reason } };
+}
+
 /** The native back end, or why there is none. */
-async function native(): Promise<Backend | string> {
+async function native(precision: Precision): Promise<Backend | string> {
   const { platform, arch } = process;
   if (platform !== 'linux' || arch !== 'x64')
     return `native code needs Linux on x64, and this is ${platform} on ${arch}`;
   try {
-    const [{ nativeBackend }, { detectProcessor }] = await Promise.all([
+    const [{ nativeBackend }, { detectProcessor, detectObstacleToBfloat16 }] = await Promise.all([
       import('./native/backend.ts'),
       import('./native/detect.ts'),
     ]);
-    return nativeBackend(detectProcessor());
+    const processor = detectProcessor();
+    const obstacle = precision === 'bfloat16' ? detectObstacleToBfloat16() : undefined;
+    return obstacle ? inFloat32(nativeBackend(processor), obstacle) : nativeBackend(processor, { precision });
   } catch (error) {
     return (error as Error).message;
   }
 }
 
-export async function chooseBackend(program: Program, choice: BackendChoice = 'auto'): Promise<Backend> {
+async function backendFor(program: Program, choice: BackendChoice, precision: Precision): Promise<Backend> {
   if (program.engine === 'tfjs') return portable({ name: 'tfjs' }, () => import('./eager/runners.ts'));
   if (choice === 'onnx') return onnx();
-  const backend = await native();
+  const backend = await native(precision);
   if (typeof backend !== 'string') return backend;
   if (choice === 'auto') return onnx(backend);
   throw new Error(`The native back end cannot run here: ${backend}. Use backend: 'auto' or 'onnx'.`);
+}
+
+export async function chooseBackend(
+  program: Program,
+  choice: BackendChoice = 'auto',
+  precision: Precision = 'float32',
+): Promise<Backend> {
+  const backend = await backendFor(program, choice, precision);
+  const isHeeded = precision === 'float32' || backend.description.name === 'native';
+  return isHeeded ? backend : inFloat32(backend, 'only the native back end has bfloat16');
 }

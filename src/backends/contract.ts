@@ -91,11 +91,18 @@ export interface ForwardRunner extends BatchBuffers {
 
 export type BackendChoice = 'auto' | 'native' | 'onnx';
 
+/** What a training step's products round their operands to. */
+export type Precision = 'float32' | 'bfloat16';
+
 export interface BackendDescription {
   readonly name: 'native' | 'onnx' | 'tfjs';
   readonly instructionSet?: string;
   /** Why `'auto'` did not take the native one. */
   readonly reason?: string;
+  /** Default: float32. */
+  readonly precision?: Precision;
+  /** Why it trains in float32, although bfloat16 was asked for. */
+  readonly float32Reason?: string;
 }
 
 /** A part of a record of 32-bit words: `stored` values, then `hot` places at which the rest of the row has a 1. */

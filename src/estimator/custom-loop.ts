@@ -10,6 +10,7 @@ import type * as trainingTasks from '../training/tasks.ts';
 import { Cleanup } from './fit/cleanup.ts';
 import { keepingExtras, prepareTraining, refuseConflicts, startingWeights } from './fit/setup.ts';
 import type { BatchOptions } from './options.ts';
+import { warnOfFloat32 } from './precision.ts';
 import { loadIntoModel } from './programs.ts';
 import type { Settings } from './settings.ts';
 import { freshEpoch, type Memory, turnTo } from './state.ts';
@@ -82,6 +83,7 @@ export function trainInLoop(
     const { iteration, epoch, place } = outcomes[0].position ?? position;
     Object.assign(standing, { iteration, epoch, loss: undefined, soFar: { ...freshEpoch(), rows: place } });
     memory.executors = outcomes.flatMap(({ description }) => description ?? []);
+    warnOfFloat32(settings, memory.executors);
     memory.weights = joinPieces(
       weights,
       outcomes.flatMap(({ pieces }) => pieces),

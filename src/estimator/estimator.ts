@@ -154,7 +154,7 @@ export class Estimator {
   async explain(options: ExplainOptions = {}): Promise<string> {
     const { print = true } = checkOptions('explain', explainSchema, options);
     const compiled = await compileFor(this.#settings, 'fit');
-    const text = await explanation(compiled, this.#settings.backend, this.#memory.executors, options);
+    const text = await explanation(compiled, this.#settings, this.#memory.executors, options);
     if (print) console.log(text);
     return text;
   }

@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { chooseBackend } from '../backends/choose.ts';
-import type { Backend, BackendChoice, BackendDescription, Program } from '../backends/contract.ts';
+import type { Backend, BackendDescription, Program } from '../backends/contract.ts';
 import type { Compiled } from '../compiler/compile.ts';
 import { canShareMemory } from '../training/aggregation/shared/meeting.ts';
 import { flatSize, lengthOf, sizeOfRole, slicePlanFor, tablesOf } from '../training/aggregation/slices.ts';
@@ -14,6 +14,8 @@ import {
 import type { ReplicaDescription } from '../training/protocol.ts';
 import { DEFAULT_BATCH_SIZE } from './fit/setup.ts';
 import type { ExplainOptions } from './options.ts';
+import { precisionName } from './precision.ts';
+import type { Settings } from './settings.ts';
 
 const FLOAT_BYTES = 4;
 const HEADER_FIELD_BYTES = 8;
@@ -32,14 +34,14 @@ const count = (value: number): string => value.toLocaleString('en-US');
 /** `lastFit` is what the executors reported. Without it, this machine is described. */
 export async function explanation(
   compiled: Compiled,
-  choice: BackendChoice,
+  { backend: choice, precision }: Pick<Settings, 'backend' | 'precision'>,
   lastFit: readonly ReplicaDescription[] | undefined,
   { executors = lastFit?.length ?? availableParallelism(), disassemble = false }: ExplainOptions,
 ): Promise<string> {
   const { program, fallbackReason } = compiled;
   const { signature } = program;
   // Executors elsewhere may have run what this machine cannot.
-  const here = await chooseBackend(program, lastFit && choice === 'native' ? 'auto' : choice);
+  const here = await chooseBackend(program, lastFit && choice === 'native' ? 'auto' : choice, precision);
   const used = lastFit?.map(({ backend }) => backend) ?? [here.description];
   const usedNames = [...new Set(used.map(backendName))];
   const neighbourhoods = lastFit?.length === executors ? lastFit[0].neighbourhoods : onThisMachine(here, executors);
@@ -50,10 +52,13 @@ export async function explanation(
   const kernels = used.some(({ name }) => name === 'native')
     ? await here.describe(program, { threads, maxRows, hasPeers, disassemble })
     : '';
-  const isAsUsed = usedNames.includes(backendName(here.description));
+  const precisions = [...new Set(used.map(precisionName))];
+  const isAsUsed =
+    usedNames.includes(backendName(here.description)) && precisions.includes(precisionName(here.description));
   return [
     `Engine: ${program.engine}${fallbackReason ? ` (${fallbackReason})` : ''}`,
     `Back end: ${usedNames.join('; ')}`,
+    `Precision: ${precisions.join('; ')}`,
     `Parameters: ${count(flatSize(signature))}, of which ${count(trainable)} are trained`,
     ...describeExchange(program, neighbourhoods),
     ...(statistics ? [`Batch statistics: ${describeStatistics(statistics)}`] : []),

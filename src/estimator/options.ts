@@ -43,6 +43,8 @@ export interface EstimatorOptions {
   readonly engine?: 'auto' | 'compiled' | 'tfjs';
   /** What runs a compiled model. `'auto'` is `'native'`, generated machine code, wherever that can run, else ONNX Runtime. */
   readonly backend?: 'auto' | 'native' | 'onnx';
+  /** `'bfloat16'` rounds the operands of products and convolutions in training, where the processor has AVX-512 BF16. */
+  readonly precision?: 'float32' | 'bfloat16';
   /** For the `'tfjs'` engine: a module that executors import for custom layers and losses. */
   readonly module?: string | URL;
   /** Work runs where the data is. When this is given, data on any other cluster is refused. */

@@ -64,6 +64,7 @@ export const estimatorSchema = clippingSchema.extend({
   seed: z.int().min(0).optional(),
   engine: z.enum(['auto', 'compiled', 'tfjs']).optional(),
   backend: z.enum(['auto', 'native', 'onnx']).optional(),
+  precision: z.enum(['float32', 'bfloat16']).optional(),
   module: z.union([z.string(), z.instanceof(URL)], 'it must be a path or a file URL').optional(),
   cluster: cluster.optional(),
 });

@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { LayersModel } from '@tensorflow/tfjs';
 import type { TabularEncoder } from '../../shards/features/tabular-encoder.ts';
-import type { BackendChoice } from '../backends/contract.ts';
+import type { BackendChoice, Precision } from '../backends/contract.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import type { Metric } from '../metrics/metric.ts';
 import { describeMetric, type MetricSpec, metricFromSpec, resolveMetric } from '../metrics/resolve.ts';
@@ -28,6 +28,7 @@ export interface Settings {
   readonly seedWasGiven: boolean;
   readonly engine: 'auto' | 'compiled' | 'tfjs';
   readonly backend: BackendChoice;
+  readonly precision: Precision;
   readonly module?: string;
   readonly cluster?: Cluster;
   /** A resumed run brings its own, unless one was given. */
@@ -45,6 +46,7 @@ export function settle(subject: string, options: EstimatorOptions): Settings {
     fromLogits = false,
     engine = 'auto',
     backend = 'auto',
+    precision = 'float32',
     clipNorm,
     clipValue,
     modelDir,
@@ -75,6 +77,7 @@ export function settle(subject: string, options: EstimatorOptions): Settings {
     seedWasGiven: options.seed !== undefined,
     engine,
     backend,
+    precision,
     module: module && (String(module).startsWith('file:') ? fileURLToPath(module) : resolve(String(module))),
     cluster,
     clipping: { clipNorm, clipValue },

@@ -1,6 +1,6 @@
 /** What the driver and the executors say to each other about training. All of it is plain data. */
 
-import type { BackendChoice, BackendDescription, Program } from '../backends/contract.ts';
+import type { BackendChoice, BackendDescription, Precision, Program } from '../backends/contract.ts';
 import type { MetricSpec } from '../metrics/resolve.ts';
 import type { OptimizerSpec } from '../optim/optimizer.ts';
 import type { AggregationOptions } from './aggregation/choose.ts';
@@ -33,6 +33,7 @@ export interface PieceState extends TrainedValues {
 export interface TrainingSetup {
   readonly program: Program;
   readonly backend: BackendChoice;
+  readonly precision?: Precision;
   readonly source: BatchSource;
   readonly optimizer: OptimizerSpec;
   readonly clipNorm?: number;

@@ -51,7 +51,7 @@ export class Replica {
   static async open(start: ReplicaStart, threads: number, group: Group): Promise<Replica> {
     const { setup, executorIds, rank } = start;
     const { program } = setup;
-    const backend = await chooseBackend(program, setup.backend);
+    const backend = await chooseBackend(program, setup.backend, setup.precision);
     const batchStatistics = await agreeOnStatistics(setup.batchStatistics, backend.description, group);
     const sumsStatistics = batchStatistics?.scope === 'global' && group.size > 1;
     const { neighbourhoods, shared } = await meet(start, backend, group);

@@ -137,7 +137,7 @@ test('a job trains a model from a module on executors that are started by hand',
   writeFileSync(join(folder, 'linear.mjs'), source);
   writeFileSync(
     join(folder, 'listen.yaml'),
-    'model: linear.mjs\ncluster: { listen: { host: 127.0.0.1 } }\ntraining: { backend: onnx }\n',
+    'model: linear.mjs\ncluster: { listen: { host: 127.0.0.1 } }\ntraining: { backend: onnx, precision: float32 }\n',
   );
   const env = { SHARDFIT_TOKEN: 'a secret of the test alone' };
   const flags = '--label sex --out sex --epochs 15 --learning-rate 0.05 --json';

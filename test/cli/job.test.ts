@@ -54,6 +54,7 @@ const MISTAKES = [
   ['trainig:\n  epochs: 3', '4:1', 'Did you mean "training"?'],
   ['training:\n  shuffle: true\n  batch_size: 3', '6:3', 'Did you mean "batchSize"?'],
   ['training:\n  epochs: ten', '5:3', '"training.epochs" must be a whole number, at least 1'],
+  ['training:\n  precision: float16', '5:3', '"training.precision" must be'],
   ['training:\n  backend: gpu', '5:3', '"training.backend" must be'],
   ['optimizer: rmsprob', '4:1', 'Did you mean "RMSprop"?'],
   ['optimizer:\n  SGD:\n    momentum: 2', '6:5', '"momentum" must be a number, at least 0 and below 1'],

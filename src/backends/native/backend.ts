@@ -14,16 +14,17 @@ import type { Processor } from './system/processor.ts';
 import { Threads } from './system/threads.ts';
 import { NativeArena } from './update/arena.ts';
 
-export function nativeBackend(processor: Processor, instruments: Omit<Machine, 'threads'> = {}): Backend {
+export function nativeBackend(processor: Processor, options: Omit<Machine, 'threads'> = {}): Backend {
   const { instructionSet } = processor;
+  const { precision } = options;
   return {
-    description: { name: 'native', instructionSet: instructionSet.name },
+    description: { name: 'native', instructionSet: instructionSet.name, precision },
     usesAnyMemory: true,
     open({ threads: count }) {
       const threads = new Threads(processor, count);
       const arena = new NativeArena(threads);
       const copiers: { fields: unknown; free(): void }[] = [];
-      const machine = { ...instruments, threads };
+      const machine = { ...options, threads };
       return {
         arena,
         openTraining: async (program, options) => openTraining(program as CompiledProgram, options, machine),
@@ -44,7 +45,7 @@ export function nativeBackend(processor: Processor, instruments: Omit<Machine, '
     async describe(program, { threads, maxRows, hasPeers, disassemble }) {
       const { plan, draws, signature } = program as CompiledProgram;
       const { bind } = new Ports(signature, maxRows, () => new Float32Array(0));
-      const scheduled = schedulePlan({ plan, draws, maxRows, hasPeers, bind }, instructionSet, threads);
+      const scheduled = schedulePlan({ plan, draws, maxRows, hasPeers, precision, bind }, instructionSet, threads);
       return describeKernels(scheduled, disassemble ? instructionSet : undefined);
     },
   };

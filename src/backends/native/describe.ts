@@ -16,7 +16,7 @@ export function describeWork(kernel: Kernel): string {
     parts.flatMap((part) => ('operands' in part ? part.op : 'lookup' in part && part.lookup ? 'lookup' : [])),
   );
   const head = product
-    ? `product ${describeShape(shape)} over ${describeShape(product.depth)}`
+    ? `${product.paired ? 'bfloat16 ' : ''}product ${describeShape(shape)} over ${describeShape(product.depth)}`
     : `${reduced ? 'reduce' : operations.size > 0 ? 'map' : 'copy'} ${describeShape(shape)}${reduced ? ` along ${reduced.join(', ')}` : ''}`;
   return operations.size > 0 ? `${head}: ${[...operations].join(' ')}` : head;
 }
@@ -49,6 +49,7 @@ export function describeKernels(scheduled: Scheduled, disassembleFor?: Instructi
     const outputs = list(kernel.stores.map(({ access }) => access.buffer));
     const notes = [
       ...kernel.origins,
+      ...(kernel.rowCount ? [kernel.rowCount] : []),
       ...(kernel.loop ? [`${kernel.loop.turns} turns`] : []),
       ...(scheduled.threads > 1 ? [divisionOf(kernel)] : []),
     ];

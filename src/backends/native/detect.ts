@@ -1,6 +1,6 @@
 /** Chooses the instruction set that this machine runs generated code in. */
 import { readFileSync } from 'node:fs';
-import { firstDisagreement } from './self-check.ts';
+import { firstDisagreement, multipliesPairsRightly } from './self-check.ts';
 import { executablePages } from './system/memory.ts';
 import { type Processor, realProcessor } from './system/processor.ts';
 import type { InstructionSet } from './vector/language.ts';
@@ -41,4 +41,22 @@ let detected: Processor | undefined;
 export function detectProcessor(): Processor {
   detected ??= chooseProcessor(processorFlags(), realProcessor);
   return detected;
+}
+
+export const supportsBfloat16 = (flags: ReadonlySet<string>): boolean =>
+  supportsAvx512(flags) && flags.has('avx512_bf16') && flags.has('avx512bw');
+
+/** Why a processor with these flags cannot multiply in bfloat16, as a clause. Undefined if it can. */
+export function obstacleToBfloat16(flags: ReadonlySet<string>, processor: Processor): string | undefined {
+  if (!supportsBfloat16(flags)) return 'the processor lacks AVX-512 BF16';
+  if (processor.instructionSet !== avx512) return "the processor's AVX-512 failed its check";
+  return multipliesPairsRightly(processor) ? undefined : "the processor's AVX-512 BF16 failed its check";
+}
+
+let bfloat16: { readonly obstacle: string | undefined } | undefined;
+
+/** The check runs when bfloat16 is first asked for, so that other fits never meet its instructions. */
+export function detectObstacleToBfloat16(): string | undefined {
+  bfloat16 ??= { obstacle: obstacleToBfloat16(processorFlags(), detectProcessor()) };
+  return bfloat16.obstacle;
 }

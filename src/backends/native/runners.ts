@@ -4,7 +4,14 @@ import { elementCount, shapeAt } from '../../plan/shapes.ts';
 import type { TensorData, TensorSlot } from '../../plan/signature.ts';
 import { simplify } from '../../plan/simplify/index.ts';
 import { checkRows, perRowCount } from '../batch.ts';
-import type { BatchBuffers, ForwardRunner, RunnerOptions, TrainingRunner, TrainingRunnerOptions } from '../contract.ts';
+import type {
+  BatchBuffers,
+  ForwardRunner,
+  Precision,
+  RunnerOptions,
+  TrainingRunner,
+  TrainingRunnerOptions,
+} from '../contract.ts';
 import type { CompiledProgram } from '../programs.ts';
 import type { BoundKind } from './lower/plan.ts';
 import { type ArrayAllocator, Ports } from './ports.ts';
@@ -14,6 +21,8 @@ import type { Threads } from './system/threads.ts';
 export interface Machine extends Instruments {
   readonly threads: Threads;
   readonly allocateArray?: ArrayAllocator;
+  /** Of the training step. Scores and predictions stay in float32, as those of the saved model are. */
+  readonly precision?: Precision;
 }
 
 type Options<Given> = Omit<Given, 'threads'>;
@@ -87,7 +96,8 @@ export function openTraining(
   ports.provide('weight', weights);
   ports.provide('gradient', gradients);
   ports.provide('assigned', gradients);
-  const step = new NativeStep({ plan, draws, maxRows, hasPeers, bind: ports.bind }, machine.threads, machine);
+  const { precision, threads } = machine;
+  const step = new NativeStep({ plan, draws, maxRows, hasPeers, precision, bind: ports.bind }, threads, machine);
   const constraints = program.constraints && openConstraints(program, program.constraints, weights, machine);
   const positions = arrayOf<Int32Array>(ports, 'positions', 'int32', [ROWS]);
   const [penaltyScale, objective] = (['penaltyScale', 'objective'] as const).map((kind) =>

@@ -1,4 +1,4 @@
-/** A few kernels that must give the same bits in every instruction set, whatever its number of lanes. */
+/** A few kernels that must give the same bits in every instruction set, and one for bfloat16, whose result is known. */
 import { addressOf } from './system/libc.ts';
 import { alignedArray } from './system/memory.ts';
 import { load, type Processor } from './system/processor.ts';
@@ -70,6 +70,15 @@ const KERNELS: Readonly<Record<string, Kernel>> = {
   },
 };
 
+function runOn(processor: Processor, code: Routine, memory: Float32Array): void {
+  const loaded = load(processor, [code]);
+  try {
+    processor.functionAt(loaded.addressOf(code))(addressOf(memory));
+  } finally {
+    loaded.free();
+  }
+}
+
 /** The input, and then the output of each kernel. */
 function memoryAfterKernels(processor: Processor): Int32Array {
   const kernels = Object.values(KERNELS);
@@ -79,12 +88,7 @@ function memoryAfterKernels(processor: Processor): Int32Array {
   for (const [place, kernel] of kernels.entries()) {
     kernel(code, at(code.argument), at(code.argument, 4 * VALUES * (1 + place)));
   }
-  const loaded = load(processor, [code]);
-  try {
-    processor.functionAt(loaded.addressOf(code))(addressOf(memory));
-  } finally {
-    loaded.free();
-  }
+  runOn(processor, code, memory);
   return new Int32Array(memory.buffer, memory.byteOffset, memory.length);
 }
 
@@ -93,4 +97,41 @@ export function firstDisagreement(trusted: Processor, doubted: Processor): strin
   const [expected, actual] = [trusted, doubted].map(memoryAfterKernels);
   const place = expected.findIndex((word, at) => word !== actual[at]);
   return place < 0 ? undefined : ['the input of its kernels', ...Object.keys(KERNELS)][Math.floor(place / VALUES)];
+}
+
+/** Odd, so that the last pair is half empty. */
+const PAIRED_DEPTH = 7;
+
+/** Multiplies the first rows of the input by the input, and stores the tile behind it. */
+function productOfPairs(code: Routine, input: Address, output: Address): void {
+  const columns = Array.from({ length: WIDTH / code.lanes }, (_, column) => 4 * code.lanes * column);
+  const sums = Array.from({ length: TILE_ROWS }, () => columns.map(() => code.inRegister(0)));
+  for (let step = 0; step < PAIRED_DEPTH; step += 2) {
+    const pairOf = (read: (step: number) => Source): Source =>
+      code.apply('pairUp', read(step), step + 1 < PAIRED_DEPTH ? read(step + 1) : 0);
+    const weights = columns.map((offset) => pairOf((row) => after(input, 4 * WIDTH * row + offset)));
+    for (const [row, ofRow] of sums.entries()) {
+      const factor = pairOf((column) => code.broadcast(after(input, 4 * (WIDTH * row + column))));
+      for (const [column, sum] of ofRow.entries()) code.applyTo(sum, 'dotPairs', factor, weights[column], sum);
+    }
+  }
+  for (const [place, sum] of sums.flat().entries()) code.store(after(output, 4 * code.lanes * place), sum);
+}
+
+/** Whether a tile of bfloat16 pairs gives just what float32 arithmetic does on the rounded operands. */
+export function multipliesPairsRightly(processor: Processor): boolean {
+  // From 1 to 2, bfloat16 counts in 128ths. The products then add up exactly, in whatever order a processor takes them.
+  const steps = Array.from({ length: VALUES }, (_, place) => 128 + ((place * place + 37 * place) % 509) / 4);
+  const signed = (count: number, place: number): number => (place % 3 === 0 ? -count : count) / 128;
+  const rounded = steps.map((count) => (count % 1 === 0.5 ? 2 * Math.round(count / 2) : Math.round(count))).map(signed);
+  const memory = alignedArray(Float32Array, VALUES + TILE_ROWS * WIDTH);
+  memory.set(steps.map(signed));
+  const code = new Routine(processor.instructionSet);
+  productOfPairs(code, at(code.argument), at(code.argument, 4 * VALUES));
+  runOn(processor, code, memory);
+  return memory.subarray(VALUES).every((actual, place) => {
+    const column = place % WIDTH;
+    const factors = rounded.slice(place - column, place - column + PAIRED_DEPTH);
+    return actual === factors.reduce((sum, factor, step) => sum + factor * rounded[WIDTH * step + column], 0);
+  });
 }

@@ -2,6 +2,7 @@
 import { describeOrigin } from '../../plan/describe.ts';
 import type { Plan } from '../../plan/plan.ts';
 import type { Draw } from '../../plan/random.ts';
+import type { Precision } from '../contract.ts';
 import { FIELDS, FIELDS_BYTES, type Placement } from './emit/position.ts';
 import { emitStep, type StepRoutines } from './emit/step.ts';
 import { fuse } from './graph/fuse.ts';
@@ -46,6 +47,7 @@ export interface StepSource {
   readonly bind: Binder;
   /** Whether `SumAcross` waits for other executors. */
   readonly hasPeers?: boolean;
+  readonly precision?: Precision;
 }
 
 export interface Scheduled {
@@ -57,14 +59,14 @@ export interface Scheduled {
 }
 
 export function schedulePlan(
-  { plan, draws, maxRows, bind, hasPeers = false }: StepSource,
+  { plan, draws, maxRows, bind, hasPeers = false, precision = 'float32' }: StepSource,
   set: InstructionSet,
   available: number,
 ): Scheduled {
   const canShare = isSeparable(plan, ({ kind, index }) => kind === 'random' && isComputable(draws[index]));
   const threads = canShare ? available : 1;
   const rows = Math.ceil(maxRows / threads);
-  const target = { lanes: set.lanes, registers: set.registers, threads, rows, hasPeers };
+  const target = { lanes: set.lanes, registers: set.registers, threads, rows, hasPeers, precision };
   const { kernels, exchanged } = lowerPlan(plan, draws, target, bind);
   return { threads, rowsEach: rows, phases: schedule(fuse(kernels), exchanged.length + 1, threads), exchanged };
 }

@@ -41,7 +41,7 @@ async function trainOn(cluster: Cluster, given: CompleteJob, flags: TrainFlags):
   const job = await resolveJob(given, data, built);
   const objects = objectsOf(job);
   await refuseUnknownNames(job, objects.metrics);
-  const { clipNorm, clipValue, fromLogits, engine, backend } = job.training ?? {};
+  const { clipNorm, clipValue, fromLogits, engine, backend, precision } = job.training ?? {};
   const { target } = encoder;
   const estimator = Estimator.fromModel({
     ...built,
@@ -53,7 +53,7 @@ async function trainOn(cluster: Cluster, given: CompleteJob, flags: TrainFlags):
     metrics: objects.metrics,
     modelDir: job.out,
     seed: job.seed,
-    ...{ clipNorm, clipValue, fromLogits, engine, backend },
+    ...{ clipNorm, clipValue, fromLogits, engine, backend, precision },
   });
   say(flags, ...(await describeChoices(data, built.model)));
 

@@ -72,7 +72,14 @@ const training = z.strictObject({
     target: true,
     traceSteps: true,
   }).shape,
-  ...estimatorSchema.pick({ clipNorm: true, clipValue: true, fromLogits: true, engine: true, backend: true }).shape,
+  ...estimatorSchema.pick({
+    clipNorm: true,
+    clipValue: true,
+    fromLogits: true,
+    engine: true,
+    backend: true,
+    precision: true,
+  }).shape,
 });
 
 const triggers = z.strictObject({ end: PARTS.trigger, validation: PARTS.trigger, checkpoint: PARTS.trigger });

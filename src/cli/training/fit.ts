@@ -36,6 +36,7 @@ export async function fitJob(
     fromLogits: _logits,
     engine: _engine,
     backend: _backend,
+    precision: _precision,
     ...options
   } = job.training ?? {};
   const average = actions.find((action) => action instanceof MovingAverage);

@@ -11,6 +11,7 @@ import { trainersFor } from '../../training/trainers.ts';
 import { adoptSeed, resumeFrom, standingOf } from '../checkpoints.ts';
 import { observersFor } from '../observers.ts';
 import type { FitOptions } from '../options.ts';
+import { warnOfFloat32 } from '../precision.ts';
 import { Scorer } from '../scorer.ts';
 import type { Settings } from '../settings.ts';
 import type { Memory } from '../state.ts';
@@ -97,6 +98,7 @@ async function fit(
   const session = new TrainingSession(driver, feed, setup, weights, {
     onOpen(descriptions) {
       memory.executors = descriptions;
+      warnOfFloat32(settings, descriptions);
       memory.standing.batchStatistics = descriptions[0].batchStatistics?.scope;
     },
     onRecovery({ replayed, seconds }) {

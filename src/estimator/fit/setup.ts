@@ -63,6 +63,7 @@ export async function prepareTraining(
   const setup: TrainingSetup = {
     program: compiled.program,
     backend: settings.backend,
+    precision: settings.precision,
     source: { feed: feed.handle, sizes: feed.sizes, seed: settings.seed, shuffle },
     optimizer: settings.optimizer.spec,
     ...settings.clipping,

@@ -19,20 +19,27 @@ function errorOfSum(a: number, b: number): number {
   return a - (sum - fromB) + (b - fromB);
 }
 
+/** Adds an exact product, so that rounding the result to a float is the only rounding. */
+function fusedSum(product: number, addend: number): number {
+  const sum = product + addend;
+  // Rounding the sum twice goes wrong only if the first time lands halfway between two floats.
+  const mirrored = sum + (sum - Math.fround(sum));
+  if (mirrored === sum || Math.fround(mirrored) !== mirrored) return sum;
+  return sum + Math.sign(errorOfSum(product, addend)) * Math.abs(sum) * 2 ** -52;
+}
+
 export function multiplyAddFloats(out: number, a: number, b: number): void {
   const least = operandLimit();
   const tiny = resultLimit();
   for (let lane = 0; lane < LANES; lane++) {
     const product = flushed(floats[a + lane], least) * flushed(floats[b + lane], least);
-    const addend = flushed(floats[out + lane], least);
-    let sum = product + addend;
-    // The product is exact. Rounding the sum twice goes wrong only if the first time lands halfway between two floats.
-    const mirrored = sum + (sum - Math.fround(sum));
-    if (mirrored !== sum && Math.fround(mirrored) === mirrored) {
-      sum += Math.sign(errorOfSum(product, addend)) * Math.abs(sum) * 2 ** -52;
-    }
-    floats[out + lane] = flushed(sum, tiny);
+    floats[out + lane] = flushed(fusedSum(product, flushed(floats[out + lane], least)), tiny);
   }
+}
+
+/** `multiplyAdd` of one lane, with subnormal operands and results taken as zero whatever MXCSR says. */
+export function flushingMultiplyAdd(a: number, b: number, addend: number): number {
+  return Math.fround(flushed(fusedSum(flushed(a, SMALLEST) * flushed(b, SMALLEST), flushed(addend, SMALLEST)), TINY));
 }
 
 /** Veltkamp's split, into two parts whose products are exact. */

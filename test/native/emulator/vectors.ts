@@ -11,6 +11,7 @@ import {
   ROUNDINGS,
   ternaryLogic,
 } from './arithmetic.ts';
+import { convertToBfloat16, dotPairs, permuteWords } from './bfloat16.ts';
 import type { Decoded, Operand } from './decode.ts';
 import type { Memory, Step } from './state.ts';
 import * as state from './state.ts';
@@ -187,6 +188,9 @@ function wholeStep({ mnemonic, operands }: Decoded, immediate: number): Step | u
   const [a, b] = [firstLaneOf(first), firstLaneOf(second ?? first)];
   if (mnemonic === 'Vfmadd231ps') return () => multiplyAddFloats(out, a, b);
   if (mnemonic === 'Vfmadd231pd') return () => multiplyAddDoubles(out, a, b);
+  if (mnemonic === 'Vdpbf16ps') return () => dotPairs(out, a, b);
+  if (mnemonic === 'Vcvtne2ps2bf16') return () => convertToBfloat16(out, a, b);
+  if (mnemonic === 'Vpermw') return () => permuteWords(out, a, b);
   if (mnemonic === 'Vpternlogd') return () => ternaryLogic(immediate, out, a, b);
   if (ON_FLOATS.has(mnemonic)) return () => combineFloats(mnemonic, out, a, b);
   if (ON_INTS.has(mnemonic)) return () => combineInts(mnemonic, out, a, b);

@@ -1,6 +1,6 @@
 /** Chooses the loops of a kernel: as few and as long as its accesses allow. */
 import { type Access, accessesOf, isLeaf, type Kernel, partsOf, partsOfKernel, withAccesses } from '../graph/kernel.ts';
-import { equal, fixedPart, isFixed, ONE, sizeOfLength, timesLength, ZERO } from '../graph/size.ts';
+import { equal, fixedPart, isFixed, ONE, timesLength, ZERO } from '../graph/size.ts';
 import { shareOf } from '../system/threads.ts';
 import type { Frame, Span } from './position.ts';
 
@@ -75,7 +75,7 @@ export function vectorAxisOf(kernel: Kernel, lanes: number): number | undefined 
 }
 
 export function wholeSpan(frame: Frame, length: number): Span {
-  return { from: 0, count: frame.evaluate(sizeOfLength(length)) };
+  return { from: 0, count: length < 0 ? frame.turnsOf(length) : length };
 }
 
 /** The running thread's share of an axis, cut at multiples of `unit`. */

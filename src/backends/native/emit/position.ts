@@ -1,5 +1,5 @@
 /** Where a kernel's loops stand, as one pointer for each group of accesses that move together. */
-import type { Access, Buffer } from '../graph/kernel.ts';
+import type { Access, Buffer, RowCount } from '../graph/kernel.ts';
 import { fixedPart, isFixed, type Size, scaled, ZERO } from '../graph/size.ts';
 import { CONTEXT } from '../system/threads.ts';
 import { type Address, at, type Integer, type Routine, type Scalar } from '../vector/language.ts';
@@ -30,8 +30,10 @@ export class Frame {
   readonly placement: Placement;
   readonly thread: Scalar;
   readonly fields: Scalar;
+  readonly #rowCount: RowCount | undefined;
 
-  constructor(code: Routine, placement: Placement) {
+  constructor(code: Routine, placement: Placement, rowCount?: RowCount) {
+    this.#rowCount = rowCount;
     this.code = code;
     this.placement = placement;
     this.thread = code.loadScalar(at(code.argument, CONTEXT.index));
@@ -40,6 +42,17 @@ export class Frame {
 
   field(name: keyof typeof FIELDS, fields = this.fields): Scalar {
     return this.code.loadScalar(at(fields, FIELDS[name]), 'int32');
+  }
+
+  /** The turns of a loop whose length grows with the rows, for the thread that has these fields. */
+  turnsOf(length: number, fields = this.fields): Scalar {
+    const { code } = this;
+    const half = (count: Scalar): Scalar => code.scalar('shiftRight', count, 1);
+    let count = this.field('rows', fields);
+    if (this.#rowCount === 'pairs') count = half(code.scalar('add', count, 1));
+    else if (this.#rowCount === 'whole pairs') count = half(count);
+    else if (this.#rowCount === 'odd row') count = code.scalar('sub', count, code.scalar('mul', half(count), 2));
+    return code.scalar('mul', count, -length);
   }
 
   evaluate(size: Size): Integer {

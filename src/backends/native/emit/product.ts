@@ -180,7 +180,7 @@ class Tiles {
         access,
         frame.distanceTo(access.buffer, thread, fields),
       ]);
-      body(start.displaced(moves), code.scalar('mul', frame.field('rows', fields), -depth[0]));
+      body(start.displaced(moves), frame.turnsOf(depth[0], fields));
       code.advance(thread, 1);
       code.advance(fields, FIELDS_BYTES);
     });
@@ -202,7 +202,8 @@ class Tiles {
 
   #multiply(position: Position, sums: readonly Vector[][], widths: readonly number[]): void {
     const { code } = this.#frame;
-    const { left, right, panelStride } = this.#kernel.product;
+    const { left, right, panelStride, paired } = this.#kernel.product;
+    const op = paired ? 'dotPairs' : 'multiplyAdd';
     const loaded = widths.map((lanes, vector) =>
       code.load(
         position.ahead(this.#columnAxis, vector * code.lanes).addressOf(right),
@@ -211,7 +212,7 @@ class Tiles {
     );
     for (const [row, vectors] of sums.entries()) {
       const factor = code.broadcast(position.ahead(this.#rowAxis, row).addressOf(left));
-      for (const [vector, sum] of vectors.entries()) code.applyTo(sum, 'multiplyAdd', factor, loaded[vector], sum);
+      for (const [vector, sum] of vectors.entries()) code.applyTo(sum, op, factor, loaded[vector], sum);
     }
   }
 }

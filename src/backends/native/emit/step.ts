@@ -1,5 +1,5 @@
 /** Turns scheduled kernels into routines: one for each kernel, and one for each phase that calls them. */
-import type { Kernel, Lookup } from '../graph/kernel.ts';
+import { type Kernel, type Lookup, rowCountOf } from '../graph/kernel.ts';
 import { divisionOf } from '../graph/schedule.ts';
 import { at, type InstructionSet, Routine } from '../vector/language.ts';
 import { emitNest } from './nest.ts';
@@ -22,7 +22,7 @@ export interface StepRoutines {
 
 function kernelRoutine(kernel: Kernel, { instructionSet, placement }: StepOptions, checks: Lookup[]): Routine {
   const code = new Routine(instructionSet);
-  const frame = new Frame(code, placement);
+  const frame = new Frame(code, placement, rowCountOf(kernel));
   const division = placement.threads > 1 ? divisionOf(kernel) : 'by rows';
   const { product } = kernel;
   const emit = (): void =>

@@ -1,4 +1,5 @@
 import { type Shape, sameShape } from '../../../plan/plan.ts';
+import type { Precision } from '../../contract.ts';
 import { alignedArray } from '../system/memory.ts';
 import type { InstructionSet } from '../vector/language.ts';
 import {
@@ -27,6 +28,7 @@ export interface Target extends Pick<InstructionSet, 'lanes' | 'registers'> {
   readonly rows: number;
   /** Whether other executors take part in `SumAcross`. */
   readonly hasPeers: boolean;
+  readonly precision: Precision;
 }
 
 /** Collects the kernels of a plan. A tensor stays an expression, and so joins its reader's kernel, until it is stored. */

@@ -61,6 +61,7 @@ function writtenAlong({ shape, stores }: Kernel): number {
 }
 
 function joined(host: Kernel, kernel: Kernel): Kernel | undefined {
+  if (host.rowCount || kernel.rowCount) return undefined;
   const isAlike = host.loop === kernel.loop && host.phase === kernel.phase && isPerThread(host) === isPerThread(kernel);
   const guest = isAlike && !isOrdered(host) && !host.overwrites ? inLoopsOf(host, kernel) : undefined;
   if (!guest || (host.product && !fitsEpilogue(guest))) return undefined;

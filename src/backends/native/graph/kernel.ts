@@ -4,7 +4,7 @@
  */
 import type { Shape } from '../../../plan/plan.ts';
 import type { FUNCTIONS } from '../vector/functions.ts';
-import { bitsOf, type VectorOp } from '../vector/language.ts';
+import { bitsOf, type PairOp, type VectorOp } from '../vector/language.ts';
 import { equal, type Size } from './size.ts';
 
 export interface Buffer {
@@ -37,7 +37,7 @@ export interface Lookup {
 }
 
 /** `greatest` and `least` are `max` and `min` that keep a NaN on either side. */
-export type ExprOp = VectorOp | keyof typeof FUNCTIONS | 'greatest' | 'least';
+export type ExprOp = VectorOp | PairOp | keyof typeof FUNCTIONS | 'greatest' | 'least';
 
 export type Leaf = { readonly op: 'load'; readonly access: Access; readonly lookup?: Lookup };
 export type Expr =
@@ -76,12 +76,17 @@ export interface Product {
   readonly chunk?: number;
   /** The first axis of `depth` goes through the rows of all threads. */
   readonly acrossThreads?: boolean;
+  /** Each element of both operands is a pair of bfloat16 values. A depth that grows with the rows counts `'pairs'`. */
+  readonly paired?: boolean;
 }
 
 /** The kernels in a row that have the same loop are its body. */
 export interface Loop {
   readonly turns: number;
 }
+
+/** What stands for the rows in the lengths of a kernel's loops: half of them, rounded up or down, or the remainder. */
+export type RowCount = 'pairs' | 'whole pairs' | 'odd row';
 
 export interface Kernel {
   readonly shape: Shape;
@@ -92,6 +97,8 @@ export interface Kernel {
   readonly sequential?: boolean;
   /** It overwrites what earlier kernels read, so it must keep its place. */
   readonly overwrites?: boolean;
+  /** Strides and offsets still count the rows themselves, so it can share its loops with no other kernel. */
+  readonly rowCount?: RowCount;
   readonly loop?: Loop;
   /** How many sums across executors come before it. */
   readonly phase: number;
@@ -133,6 +140,9 @@ export function readsOf(kernel: Kernel): Access[] {
 export function accessesOf(kernel: Kernel): Access[] {
   return [...kernel.stores.map(({ access }) => access), ...readsOf(kernel)];
 }
+
+export const rowCountOf = ({ product, rowCount }: Kernel): RowCount | undefined =>
+  product?.paired && product.depth[0] < 0 ? 'pairs' : rowCount;
 
 export const isPerThread = ({ stores }: Kernel): boolean => stores[0].access.buffer.perThread;
 

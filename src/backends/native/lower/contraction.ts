@@ -5,6 +5,7 @@ import { type Access, apply, type Buffer, integer, PRODUCT, type Product } from 
 import { equal, fixedPart, isFixed, ONE, type Size, sizeOf, ZERO } from '../graph/size.ts';
 import { axesOf, narrowed, restride, type Tensor, type View, viewOf } from '../graph/tensor.ts';
 import { panelWidthFor } from '../graph/tiles.ts';
+import { gainsFromPairs, pairedProduct } from './pairs.ts';
 
 /** Both operands have the axes of the result, then those that are summed. */
 export interface Operands {
@@ -69,6 +70,8 @@ function productOf(builder: KernelBuilder, { left, right, rank }: Operands, acro
   const columns = rank - 1;
   const { strides, buffer } = right.expr.access;
   const panelWidth = panelWidthFor(builder.target, builder.capacity([shape[rank - 2]]), shape[columns]);
+  if (builder.target.precision === 'bfloat16' && gainsFromPairs(right, rank))
+    return pairedProduct(builder, left, right, rank, panelWidth);
   const uses = builder.capacity(shape.slice(0, columns).filter((_, axis) => strides[axis].length === 0));
   const isInOrder = shape[columns] === 1 || equal(strides[columns], ONE);
   const isOnePanel = shape[columns] === panelWidth;

@@ -60,6 +60,12 @@ export type VectorOp =
   // The first or the last half of the floats as doubles, and `multiplyAdd` on doubles.
   | ('widenLow' | 'widenHigh' | 'multiplyAddDoubles');
 
+/**
+ * On lanes that hold two bfloat16 values, which only some processors can run. `pairUp` rounds two floats to the nearest
+ * even, into the low and the high half. `dotPairs` is `multiplyAdd` on the high halves of a and b, then on the low.
+ */
+export type PairOp = 'pairUp' | 'dotPairs';
+
 /** `shiftRight` brings in zeros. `swapLanes` gives lane i the value of lane i ^ n, for a power of two n. */
 export type CountedOp = 'shiftLeft' | 'shiftRight' | 'swapLanes';
 export type ScalarOp = 'add' | 'sub' | 'mul' | 'min' | 'max' | 'shiftRight';
@@ -70,7 +76,7 @@ export type ScalarSize = 'int32' | 'pointer';
 type Operand = Exclude<Source, number>;
 
 export type Instruction =
-  | { is: 'vector'; op: VectorOp; out: Vector; operands: Operand[] }
+  | { is: 'vector'; op: VectorOp | PairOp; out: Vector; operands: Operand[] }
   | { is: 'counted'; op: CountedOp; out: Vector; operand: Operand; count: number }
   | { is: 'load'; out: Vector; from: Address; lanes: number }
   | { is: 'broadcast'; out: Vector; from: Address | Scalar }
@@ -130,11 +136,11 @@ export class Routine {
     this.instructions.push(instruction);
   }
 
-  apply(op: VectorOp, ...operands: Source[]): Vector {
+  apply(op: VectorOp | PairOp, ...operands: Source[]): Vector {
     return this.applyTo(new Vector(), op, ...operands);
   }
 
-  applyTo(out: Vector, op: VectorOp, ...operands: Source[]): Vector {
+  applyTo(out: Vector, op: VectorOp | PairOp, ...operands: Source[]): Vector {
     return this.#give({ is: 'vector', op, out, operands: operands.map(operandOf) });
   }
 

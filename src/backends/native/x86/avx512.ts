@@ -1,4 +1,7 @@
-/** The renderer for AVX-512 (F, DQ and VL): 32 registers of 16 lanes. The mask k1 never lives past an operation. */
+/**
+ * The renderer for AVX-512 (F, DQ and VL): 32 registers of 16 lanes. The mask k1 never lives past an operation.
+ * The operations on pairs also need BF16 and BW.
+ */
 import { Scalar, words } from '../vector/language.ts';
 import { type Assembly, fixed } from './machine.ts';
 import { accumulating, instructionSetOf, type Rendering, withImmediate } from './render.ts';
@@ -9,6 +12,8 @@ const COMPARE = 'EVEX_Vcmpps_kr_k1_zmm_zmmm512b32_imm8_sae';
 const ROUND = 'EVEX_Vrndscaleps_zmm_k1z_zmmm512b32_imm8_sae';
 const WIDEN = 'EVEX_Vcvtps2pd_zmm_k1z_ymmm256b32_sae';
 const MASK = fixed(1);
+/** For each lane, the places of its two halves among 32 converted values, of which the low ones come first. */
+const INTERLEAVED = words(...Array.from({ length: 16 }, (_, lane) => lane | ((16 + lane) << 16)));
 
 const binary = (mnemonic: string, ending = 'b32'): string => `EVEX_${mnemonic}_zmm_k1z_zmm_zmmm512${ending}`;
 
@@ -68,6 +73,9 @@ export const avx512 = instructionSetOf({
     widenHigh: (asm, out, value) =>
       asm.emit(WIDEN, out, asm.vector('EVEX_Vextractf64x4_ymmm256_k1z_zmm_imm8', value, 1)),
     multiplyAddDoubles: accumulating(binary('Vfmadd231pd', 'b64_er')),
+    pairUp: (asm, out, low, high) =>
+      asm.emit(binary('Vpermw', ''), out, INTERLEAVED, asm.vector(binary('Vcvtne2ps2bf16'), high, low)),
+    dotPairs: accumulating(binary('Vdpbf16ps')),
     shiftLeft: 'EVEX_Vpslld_zmm_k1z_zmmm512b32_imm8',
     shiftRight: 'EVEX_Vpsrld_zmm_k1z_zmmm512b32_imm8',
     swapLanes(asm, out, value, distance) {

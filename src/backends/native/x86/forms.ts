@@ -56,7 +56,7 @@ function describe(name: string): Form {
   const kinds = Array.from({ length: info.opCount }, (_, place) => OpCodeOperandKind[info.opKind(place)]);
   const [mnemonic] = name.replace(/^E?VEX_/, '').split('_');
   const onlyReads = /^(Cmp|Call|Vptest|Push)$/.test(mnemonic);
-  const modifies = /^(Add|Sub|And|Sar|Shl|Cmov.*|Vfmadd.*|Vgather.*|Vpternlogd)$/.test(mnemonic);
+  const modifies = /^(Add|Sub|And|Sar|Shl|Cmov.*|Vfmadd.*|Vdpbf16ps|Vgather.*|Vpternlogd)$/.test(mnemonic);
   const encoding =
     info.encoding === EncodingKind.Legacy ? 'legacy' : info.encoding === EncodingKind.VEX ? 'vex' : 'evex';
   const form: Form = {

@@ -5,6 +5,7 @@ import {
   type Instruction,
   type InstructionSet,
   type Integer,
+  type PairOp,
   Routine,
   Scalar,
   Vector,
@@ -37,7 +38,7 @@ export type Rendering = string | ((asm: Assembly, out: Vector, ...operands: Oper
 export interface VectorTable extends Renderings<VectorKind> {
   readonly name: string;
   readonly file: RegisterFile;
-  readonly operations: Readonly<Record<VectorOp | CountedOp, Rendering>>;
+  readonly operations: Readonly<Record<VectorOp | CountedOp, Rendering> & Partial<Record<PairOp, Rendering>>>;
 }
 
 const COMMUTATIVE = new Set<string>(['add', 'mul', 'and', 'or', 'xor', 'equal', 'addInt', 'mulInt', 'equalInt']);
@@ -165,6 +166,7 @@ const SCALARS: Renderings<Exclude<Instruction['is'], VectorKind | 'vector' | 'co
 
 function renderOperation(asm: Assembly, { op, out, operands }: Of<'vector'>, table: VectorTable): void {
   const rendering = table.operations[op];
+  if (!rendering) throw new Error(`${table.name} has no instruction for ${op}.`);
   // Only the last operand can come straight from memory.
   const swaps = operands[0].kind !== 'vector' && COMMUTATIVE.has(op) && operands[1] instanceof Vector;
   const ordered = swaps ? operands.toReversed() : operands;

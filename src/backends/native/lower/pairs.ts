@@ -1,0 +1,131 @@
+/**
+ * Products in bfloat16. Both operands are rounded into pairs along one axis of depth, a pair to a word, by ordinary
+ * kernels. The usual tiles then run over half the depth, and add both products of each pair to their float32 sums.
+ */
+import type { Shape } from '../../../plan/plan.ts';
+import { growsWithRows, type KernelBuilder } from '../graph/builder.ts';
+import { type Access, apply, integer, type Product, type RowCount } from '../graph/kernel.ts';
+import { ONE, type Size, scaled, sizeOf, ZERO } from '../graph/size.ts';
+import { axesOf, narrowed, restride, type View, viewOf } from '../graph/tensor.ts';
+import { footprintOf } from './footprint.ts';
+
+/** With fewer rows, columns or terms than this, a product would save less than its packing costs. */
+const SHORTEST_SIDE = 16;
+/** Lines whose length is a multiple of this would share a few sets of the cache, so each gets a spare one. */
+const CONFLICTING_WORDS = 128;
+const CACHE_LINE_WORDS = 16;
+
+/** The batch counts as long whatever its size, so that what is rounded does not depend on how the rows are shared. */
+export function gainsFromPairs({ shape, expr }: View, rank: number): boolean {
+  const height = shape.slice(0, rank - 1).filter((_, axis) => expr.access.strides[axis].length === 0);
+  const isLong = (side: Shape): boolean =>
+    growsWithRows(side) || side.reduce((count, length) => count * length, 1) >= SHORTEST_SIDE;
+  return [height, [shape[rank - 1]], shape.slice(rank)].every(isLong);
+}
+
+/** Rounds `source` into `target`, which has the same axes but holds only the pairs along `axis`. */
+function storePairs(builder: KernelBuilder, target: View, source: View, axis: number): void {
+  if (source.shape.includes(0)) return;
+  const part = (view: View, start: Size, length: number, step = 1): View =>
+    restride(
+      view,
+      axesOf(view).with(axis, { length, along: axis, step }),
+      view.shape.map(() => ZERO).with(axis, start),
+    );
+  const store = ({ shape, expr }: View, low: View, high?: View, rowCount?: RowCount): void => {
+    const value = apply('pairUp', low.expr, high?.expr ?? integer(0));
+    builder.add({ shape, stores: [{ access: expr.access, value }], rowCount });
+  };
+  const length = source.shape[axis];
+  if (length < 0) {
+    const [even, odd] = [ZERO, ONE].map((start) => part(source, start, length, 2));
+    store(part(target, ZERO, length), even, odd, 'whole pairs');
+    // This runs only for an odd number of rows, when half of all but the last is a whole number.
+    const lastRow = sizeOf(length, -length);
+    store(part(target, scaled(lastRow, 0.5), length), part(source, lastRow, length), undefined, 'odd row');
+    return;
+  }
+  // Any order gives the sum. Pairing the first half with the second, unlike neighbours, loads whole vectors.
+  const whole = Math.floor(length / 2);
+  store(part(target, ZERO, whole), part(source, ZERO, whole), part(source, sizeOf(length - whole), whole));
+  if (length % 2 > 0) store(part(target, sizeOf(whole), 1), part(source, sizeOf(whole), 1));
+}
+
+/** Room for the pairs of `source` along `axis`. Threads read each other's, so no place depends on the rows. */
+function allocatePairs(builder: KernelBuilder, { shape, expr }: View, axis: number, spare = 0): View {
+  const { rows } = builder.target;
+  const lengths = shape.map((length, other) => {
+    if (other !== axis) return builder.capacity([length]);
+    return length < 0 ? -length * Math.ceil(rows / 2) : Math.ceil(length / 2);
+  });
+  const line = lengths[lengths.length - 1];
+  const room = lengths.with(-1, line % CONFLICTING_WORDS === 0 ? line + spare : line);
+  const wordsFrom = (first: number): Size => sizeOf(builder.capacity(room.slice(first)));
+  // Threads do not meet inside a loop, so each packs for itself what changes from turn to turn.
+  const perThread = growsWithRows(shape) || expr.access.perTurn !== undefined;
+  return viewOf(
+    { perThread, size: wordsFrom(0) },
+    shape,
+    shape.map((_, other) => wordsFrom(other + 1)),
+  );
+}
+
+/** The left operand keeps its order in memory, and windows that overlap in it still do. */
+function pairedLeft(builder: KernelBuilder, left: View, axis: number): Access {
+  const { view, axes } = footprintOf(left, axis);
+  const along = axes[axis].along as number;
+  const pairs = allocatePairs(builder, view, along, CACHE_LINE_WORDS);
+  storePairs(builder, pairs, view, along);
+  return restride(pairs, axes).expr.access;
+}
+
+/** The right operand goes straight into panels, so that rounding takes no pass of its own over the weights. */
+function pairedRight(
+  builder: KernelBuilder,
+  right: View,
+  axis: number,
+  columns: number,
+  width: number,
+): Pick<Product, 'right' | 'panelStride'> {
+  const { strides } = right.expr.access;
+  const kept = [...strides.keys()].filter((other) => other === axis || (other !== columns && strides[other].length));
+  const total = right.shape[columns];
+  const source = restride(right, [
+    { length: Math.ceil(total / width), along: columns, step: width },
+    ...kept.map((along) => ({ length: right.shape[along], along })),
+    { length: width, along: columns },
+  ]);
+  const along = 1 + kept.indexOf(axis);
+  const panels = allocatePairs(builder, source, along);
+  const whole = Math.floor(total / width);
+  const pack = (part: (view: View) => View): void => storePairs(builder, part(panels), part(source), along);
+  pack((view) => narrowed(view, 0, 0, whole));
+  pack((view) => narrowed(narrowed(view, 0, whole, 1), kept.length + 1, 0, total % width));
+
+  const { buffer, strides: packed } = panels.expr.access;
+  const strideOf = (other: number): Size => (kept.includes(other) ? packed[1 + kept.indexOf(other)] : ZERO);
+  return {
+    right: { buffer, offset: ZERO, strides: strides.map((_, other) => (other === columns ? ONE : strideOf(other))) },
+    panelStride: packed[0],
+  };
+}
+
+/** Both operands have the `rank` axes of the result, then those that are summed. */
+export function pairedProduct(
+  builder: KernelBuilder,
+  left: View,
+  right: View,
+  rank: number,
+  panelWidth: number,
+): Product {
+  const depth = left.shape.slice(rank);
+  // No window slides along the rows or the channels, so pairing those copies no value twice.
+  const level = depth[0] < 0 ? 0 : depth.findLastIndex((length) => length > 1);
+  return {
+    depth: depth[level] < 0 ? depth : depth.with(level, Math.ceil(depth[level] / 2)),
+    left: pairedLeft(builder, left, rank + level),
+    ...pairedRight(builder, right, rank + level, rank - 1, panelWidth),
+    panelWidth,
+    paired: true,
+  };
+}

@@ -1,0 +1,19 @@
+/** Tells the user which precision the executors really train in. */
+import type { BackendDescription } from '../backends/contract.ts';
+import type { ReplicaDescription } from '../training/protocol.ts';
+import type { Settings } from './settings.ts';
+
+const warned = new WeakSet<Settings>();
+
+export function precisionName({ precision = 'float32', float32Reason }: BackendDescription): string {
+  return float32Reason ? `${precision} (${float32Reason})` : precision;
+}
+
+/** Once for an estimator, however many executors, fits and recoveries it has. */
+export function warnOfFloat32(settings: Settings, executors: readonly ReplicaDescription[]): void {
+  const reasons = executors.flatMap(({ backend }) => backend.float32Reason ?? []);
+  if (reasons.length === 0 || warned.has(settings)) return;
+  warned.add(settings);
+  const where = reasons.length < executors.length ? ` on ${reasons.length} of ${executors.length} executors` : '';
+  console.warn(`shardfit: training in float32 instead of bfloat16${where}: ${[...new Set(reasons)].join('; ')}.`);
+}
