@@ -56,6 +56,7 @@ const MISTAKES = [
   ['training:\n  epochs: ten', '5:3', '"training.epochs" must be a whole number, at least 1'],
   ['training:\n  precision: float16', '5:3', '"training.precision" must be'],
   ['training:\n  backend: gpu', '5:3', '"training.backend" must be'],
+  ['training:\n  batchStatistics: all', '5:3', '"training.batchStatistics" must be'],
   ['optimizer: rmsprob', '4:1', 'Did you mean "RMSprop"?'],
   ['optimizer:\n  SGD:\n    momentum: 2', '6:5', '"momentum" must be a number, at least 0 and below 1'],
   ['optimizer:\n  SGD:\n  momentum: 0.9', '4:1', 'not the keys SGD, momentum'],

@@ -1,4 +1,5 @@
 /** The generated copier against the JavaScript unpacker. */
+import { Cluster, Estimator } from 'shardfit';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import type { FeedData } from '../../shards/feed/contract.ts';
 import { type RecordLayout, type Records, type TensorLayout, viewRecords } from '../../shards/feed/layout.ts';
@@ -6,6 +7,7 @@ import { Unpacker } from '../../shards/feed/unpack.ts';
 import { type BatchTargets, withCopier } from '../../src/training/assembly.ts';
 import { uniform } from '../compiler/oracle.ts';
 import { nativeTargets } from '../compiler/targets.ts';
+import { classifier, LOSS, makeRows, QUIET, weightsOf, withSizes } from '../estimator/support.ts';
 import { guardedArray } from './guards.ts';
 
 const [RECORDS, MAX_ROWS, DIRT] = [40, 17, -7];
@@ -108,4 +110,19 @@ describe.each(nativeTargets)('on $name', (target) => {
     }
     expect(() => copier.note(partitions[0].records.int32, undefined, 0, 2, MAX_ROWS - 1)).toThrow(/room for 17 rows/);
   });
+});
+
+test('a fit gives the same bits when some partitions are spooled and the others copied', async () => {
+  const sizes = [2000, 2000, 2000, 2000];
+  const rows = makeRows(8000).map((row) => ({ ...row, weight: 1 + (row.id % 3) }));
+  const weightsWith = async (memory?: number): Promise<Float32Array> => {
+    const cluster = await Cluster.local({ executors: 1, threads: 2, memory });
+    onTestFinished(() => cluster.stop());
+    const model = classifier();
+    const estimator = Estimator.fromModel({ model, loss: LOSS, optimizer: 'sgd', seed: 1, backend: 'native' });
+    await estimator.fit(await withSizes(cluster, rows, sizes), { ...QUIET, batchSize: 250, sampleWeightCol: 'weight' });
+    return weightsOf(model);
+  };
+  // A partition's records take 40 kB, so cursors can pin two of the four.
+  expect(await weightsWith(120_000)).toEqual(await weightsWith());
 });
