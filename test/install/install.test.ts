@@ -32,20 +32,26 @@ async function tarball() {
   return join(scratch, packed.trim().split('\n').at(-1));
 }
 
+const gitUrl = (): string => `git+${pathToFileURL(clone)}`;
+
 test.each([
-  ['tarball', tarball],
-  ['git URL', () => `git+${pathToFileURL(clone)}`],
+  ['tarball', [], tarball],
+  ['git URL', [], gitUrl],
+  ['tarball', ['--ignore-scripts'], tarball],
+  // A git URL with --ignore-scripts cannot work: the repository has no dist, and npm then skips the build.
 ])(
-  'a plain install of the %s runs the example',
-  async (name, source) => {
-    const project = join(scratch, name.replace(' ', '-'));
+  'an install of the %s with the flags %j runs the example on the native back end',
+  async (name, flags, source) => {
+    const project = join(scratch, name.replace(' ', '-') + flags.join(''));
     mkdirSync(project);
     writeFileSync(join(project, 'package.json'), '{ "type": "module" }');
-    await run(project, 'npm', 'install', await source());
+    await run(project, 'npm', 'install', ...flags, await source());
     copyFileSync(join(root, 'node_modules/@observablehq/sample-datasets/diamonds.csv'), join(project, 'diamonds.csv'));
-    copyFileSync(join(root, 'docs/examples/diamonds.mjs'), join(project, 'diamonds.mjs'));
+    const example = readFileSync(join(root, 'docs/examples/diamonds.mjs'), 'utf8');
+    writeFileSync(join(project, 'diamonds.mjs'), `${example}await estimator.explain();\n`);
     const output = await run(project, process.execPath, 'diamonds.mjs');
     expect(Number(/accuracy ([\d.]+)/.exec(output)[1])).toBeGreaterThan(0.73);
+    expect(output).toMatch(/^Back end: native /m);
 
     const installed = Object.keys(JSON.parse(readFileSync(join(project, 'package-lock.json'), 'utf8')).packages);
     expect(installed.filter((path) => path.endsWith('@tensorflow/tfjs-core'))).toHaveLength(1);
