@@ -14,7 +14,7 @@ import { at, Routine } from '../src/backends/native/vector/language.ts';
 import { compile } from '../src/compiler/compile.ts';
 import { readWeights } from '../src/compiler/weights.ts';
 import { elementCount, shapeAt } from '../src/plan/shapes.ts';
-import { flatSize } from '../src/training/flat.ts';
+import { flatSize } from '../src/training/aggregation/slices.ts';
 import { makeDataset } from './harness/dataset.ts';
 import { printTable } from './harness/markdown.ts';
 import { measurePeak } from './harness/peak.ts';
