@@ -12,6 +12,9 @@ import type {
   TrainingRunnerOptions,
 } from './contract.ts';
 
+import { isSeparable } from './native/graph/separable.ts';
+import type { CompiledProgram } from './programs.ts';
+
 interface Runners {
   openTraining(program: never, options: TrainingRunnerOptions): Promise<TrainingRunner>;
   openForward(program: never, options: RunnerOptions): Promise<ForwardRunner>;
@@ -38,11 +41,19 @@ function inFloat32(backend: Backend, float32Reason: string): Backend {
   return { ...backend, description: { ...backend.description, float32Reason } };
 }
 
+const HAS_NATIVE_PLATFORM = process.platform === 'linux' && process.arch === 'x64';
+
+/** Whether, on a machine like this one, an executor's threads can be expected to share all of a step. It loads no back end. */
+export function threadsShareAll(program: Program, choice: BackendChoice): boolean {
+  if (!HAS_NATIVE_PLATFORM || program.engine !== 'compiled' || choice === 'onnx') return false;
+  const { plan, draws } = program as CompiledProgram;
+  return isSeparable(plan, draws);
+}
+
 /** The native back end, or why there is none. */
 async function native(precision: Precision): Promise<Backend | string> {
   const { platform, arch } = process;
-  if (platform !== 'linux' || arch !== 'x64')
-    return `native code needs Linux on x64, and this is ${platform} on ${arch}`;
+  if (!HAS_NATIVE_PLATFORM) return `native code needs Linux on x64, and this is ${platform} on ${arch}`;
   try {
     const [{ nativeBackend }, { detectProcessor, detectObstacleToBfloat16 }] = await Promise.all([
       import('./native/backend.ts'),

@@ -120,3 +120,8 @@ export function fillDraw(draw: Draw, index: number, context: DrawContext, target
     }
   }
 }
+
+/** Whether each value is a formula of its place. A truncated one takes any number of tries, and whole numbers must not depend on rounding. */
+export function hasClosedForm({ distribution, dtype }: Draw): boolean {
+  return distribution !== 'truncatedNormal' && dtype === 'float32';
+}

@@ -1,7 +1,8 @@
 /**
- * Which executors train. A cluster that was given no layout may lend all its cores to one executor: threads share only
- * the matrix products, where executors share all the work, but threads exchange nothing.
+ * Which executors train. A cluster that was given no layout may lend all its cores to one executor, whose threads
+ * exchange nothing. In generated code they share all of a step. On ONNX Runtime they share only the matrix products.
  */
+import { threadsShareAll } from '../backends/choose.ts';
 import type { Driver, Member } from '../cluster/contract.ts';
 import { aggregationFor } from './aggregation/choose.ts';
 import { sizeOfRole, slicePlanFor } from './aggregation/slices.ts';
@@ -17,6 +18,11 @@ export function trainersFor({ members, poolsThreads }: Driver, setup: TrainingSe
   const rows = source.sizes.reduce((total, size) => total + size, 0);
   if (4 * rows * source.feed.layout.words > first.memoryBytes / 2) return members;
 
+  const pooled = [{ ...first, threads: members.reduce((total, { threads }) => total + threads, 0) }];
+  // JavaScript unpacks images, on one thread of each executor.
+  const hasImages = source.feed.layout.inputs.some(({ image }) => image);
+  if (!hasImages && threadsShareAll(program, setup.backend)) return pooled;
+
   const { floats, sparseFloats } = program.work;
   const peers = members.length - 1;
   const dense = sizeOfRole(program.signature, 'dense');
@@ -25,6 +31,5 @@ export function trainersFor({ members, poolsThreads }: Driver, setup: TrainingSe
   const sent = ((sliced ? 2 * dense : members.length * dense) + 2 * sparseFloats * batchSize) / members.length;
   const exchange = peers * ((sliced ? 2 : 1) * SECONDS.message + sent * SECONDS.sentFloat);
   const saved = (batchSize * floats * SECONDS.writtenFloat * peers) / members.length;
-  if (saved > exchange) return members;
-  return [{ ...first, threads: members.reduce((total, { threads }) => total + threads, 0) }];
+  return saved > exchange ? members : pooled;
 }

@@ -15,14 +15,21 @@ describe('the threads of those who train', () => {
 
   test.each([
     ['a small model', small, {}, [4]],
-    ['much work for each weight', busy, {}, [1, 1, 1, 1]],
-    ['a large batch', small, { batchSize: 100_000 }, [1, 1, 1, 1]],
+    ['a small model on ONNX Runtime', small, { backend: 'onnx' }, [4]],
+    ['much work for each weight', busy, {}, [4]],
+    ['much work for each weight on ONNX Runtime', busy, { backend: 'onnx' }, [1, 1, 1, 1]],
+    ['a large batch on ONNX Runtime', small, { batchSize: 100_000, backend: 'onnx' }, [1, 1, 1, 1]],
     ['more rows than one executor holds', small, { rows: 100_000 }, [1, 1, 1, 1]],
     ['model averaging', small, { aggregation: { averageEvery: 4 } }, [1, 1, 1, 1]],
     ['a layout that the user chose', small, { poolsThreads: false }, [1, 1, 1, 1]],
   ])('with %s', async (_, make, { rows = 100, poolsThreads = true, ...options }, threads) => {
     const { program } = await compile({ model: make(), mode: 'train', losses: ['meanSquaredError'] });
-    const setup = { program, batchSize: 64, source: { sizes: [rows], feed: { layout: { words: 9 } } }, ...options };
+    const setup = {
+      program,
+      batchSize: 64,
+      source: { sizes: [rows], feed: { layout: { words: 9, inputs: [] } } },
+      ...options,
+    };
     expect(trainersFor({ members, poolsThreads }, setup).map((trainer) => trainer.threads)).toEqual(threads);
   });
 });

@@ -16,7 +16,7 @@ export function describeWork(kernel: Kernel): string {
     parts.flatMap((part) => ('operands' in part ? part.op : 'lookup' in part && part.lookup ? 'lookup' : [])),
   );
   const head = product
-    ? `${product.paired ? 'bfloat16 ' : ''}product ${describeShape(shape)} over ${describeShape(product.depth)}`
+    ? `${product.paired ? 'bfloat16 ' : ''}product ${describeShape(shape)} over ${describeShape(product.depth)}${product.skipping ? ' without zeros' : ''}`
     : `${reduced ? 'reduce' : operations.size > 0 ? 'map' : 'copy'} ${describeShape(shape)}${reduced ? ` along ${reduced.join(', ')}` : ''}`;
   return operations.size > 0 ? `${head}: ${[...operations].join(' ')}` : head;
 }

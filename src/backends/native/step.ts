@@ -10,7 +10,7 @@ import { accessesOf, type Buffer, type Kernel, type Lookup } from './graph/kerne
 import { type Lifetime, lifetimesOf, pack } from './graph/memory-plan.ts';
 import { schedule } from './graph/schedule.ts';
 import { isSeparable } from './graph/separable.ts';
-import { isComputable } from './lower/draws.ts';
+
 import { type Binder, lowerPlan } from './lower/plan.ts';
 import { addressOf, PAGE_BYTES } from './system/libc.ts';
 import { alignedArray, Pages, roundUp } from './system/memory.ts';
@@ -63,12 +63,16 @@ export function schedulePlan(
   set: InstructionSet,
   available: number,
 ): Scheduled {
-  const canShare = isSeparable(plan, ({ kind, index }) => kind === 'random' && isComputable(draws[index]));
-  const threads = canShare ? available : 1;
+  const threads = isSeparable(plan, draws) ? available : 1;
   const rows = Math.ceil(maxRows / threads);
   const target = { lanes: set.lanes, registers: set.registers, threads, rows, hasPeers, precision };
   const { kernels, exchanged } = lowerPlan(plan, draws, target, bind);
-  return { threads, rowsEach: rows, phases: schedule(fuse(kernels), exchanged.length + 1, threads), exchanged };
+  return {
+    threads,
+    rowsEach: rows,
+    phases: schedule(fuse(kernels, threads), exchanged.length + 1, threads),
+    exchanged,
+  };
 }
 
 export interface Instruments {

@@ -171,6 +171,8 @@ function wideStep({ mnemonic, operands }: Decoded): Step | undefined {
       return second && computing(operands, (left, right) => left * right);
     case 'And':
       return computing(operands, (left, right) => left & right);
+    case 'Tzcnt':
+      return computing(operands, (_, bits) => BigInt(BigInt.asUintN(64, bits & -bits).toString(2).length - 1));
     case 'Sar':
       return computing(operands, (left, right) => left >> (right & 63n));
     case 'Shl':

@@ -71,7 +71,8 @@ export function vectorAxisOf(kernel: Kernel, lanes: number): number | undefined 
   };
   const costs = kernel.shape.map((_, axis) => costAlong(axis));
   const least = Math.min(...costs);
-  return least <= parts.length ? costs.lastIndexOf(least) : undefined;
+  // Going element by element also costs a store and a turn of the loop for each.
+  return least <= parts.length + 2 ? costs.lastIndexOf(least) : undefined;
 }
 
 export function wholeSpan(frame: Frame, length: number): Span {

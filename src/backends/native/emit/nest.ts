@@ -10,7 +10,7 @@ import {
   partsOfKernel,
   type Reducer,
 } from '../graph/kernel.ts';
-import { equal, isFixed, ONE } from '../graph/size.ts';
+import { equal, fixedPart, isFixed, ONE } from '../graph/size.ts';
 import { type Source, type Vector, words } from '../vector/language.ts';
 import { LONGEST_PLAIN_SUM, sharedSpan, vectorAxisOf, wholeSpan, withFewestLoops } from './axes.ts';
 import { type Frame, Position, type Span } from './position.ts';
@@ -242,21 +242,37 @@ class Nest {
         return [code.apply('zipPairsLow', ...pairs), code.apply('zipPairsHigh', ...pairs)];
       });
     };
-    const block = ({ position, lanes }: Place, steps: number): void => {
-      for (let step = 0; step < steps; ) {
-        const from = position.ahead(across, step);
-        const loaded =
-          lanes === code.lanes && step + 4 <= steps ? gathered.map((leaf) => fourVectors(from, leaf)) : undefined;
-        for (let next = 0; next < (loaded ? 4 : 1); next++, step++) {
-          const known = new Map<Expr, Source>(loaded?.map((vectors, index) => [gathered[index], vectors[next]]));
-          this.#visit([{ position: from.ahead(across, next), lanes }], [], known);
+    const block = (places: readonly Place[], steps: number): void => {
+      for (let step = 0; step < steps; step += 4) {
+        for (const { position, lanes } of places) {
+          const from = position.ahead(across, step);
+          const count = Math.min(4, steps - step);
+          const loaded =
+            lanes === code.lanes && count === 4 ? gathered.map((leaf) => fourVectors(from, leaf)) : undefined;
+          for (let next = 0; next < count; next++) {
+            const known = new Map<Expr, Source>(loaded?.map((vectors, index) => [gathered[index], vectors[next]]));
+            this.#visit([{ position: from.ahead(across, next), lanes }], [], known);
+          }
         }
       }
     };
-    const sizes = costOf(this.#kernel) < 4 ? [LINE_FLOATS, 4, 1] : [4, 1];
-    start.inPieces(across, this.#spanOf(across, LINE_FLOATS), sizes, (outer, steps) =>
-      this.#vectors(outer, ({ position, placesFrom }) => block(placesFrom(position)[0], steps), 1),
-    );
+    const isCopy = costOf(this.#kernel) < 4;
+    const sizes = isCopy ? [LINE_FLOATS, 4, 1] : [4, 1];
+    const most = isCopy ? LINE_FLOATS / code.lanes : 1;
+    const pieces = (first: Position, body: (position: Position, steps: number) => void): void =>
+      first.inPieces(across, this.#spanOf(across, LINE_FLOATS), sizes, body);
+    // The inner loop goes straight through the side whose lines lie farther apart.
+    if (fixedPart(this.#kernel.stores[0].access.strides[across]) < this.#evaluator.strideOf(gathered[0].access)) {
+      this.#vectors(
+        start,
+        ({ position, placesFrom }) => pieces(position, (inner, steps) => block(placesFrom(inner), steps)),
+        most,
+      );
+    } else {
+      pieces(start, (outer, steps) =>
+        this.#vectors(outer, ({ position, placesFrom }) => block(placesFrom(position), steps), most),
+      );
+    }
   }
 }
 

@@ -23,10 +23,10 @@ const BLOCK_BYTES = 128 * 1024;
 const UNROLLED = 4;
 const MOST_WITHOUT_LOOP = 9;
 
-type ProductKernel = Kernel & { readonly product: Product };
+export type ProductKernel = Kernel & { readonly product: Product };
 
-/** Joins axes of depth, and outer axes with the rows of the tiles, and adds a last axis for the panels. */
-function prepared(original: ProductKernel): ProductKernel {
+/** Joins axes of depth, and outer axes with the rows of the tiles. */
+function withFewestAxes(original: ProductKernel): ProductKernel {
   let kernel = original;
   const isCut = kernel.product.chunk !== undefined || kernel.product.acrossThreads === true;
   const join = (axis: number): boolean => {
@@ -45,6 +45,11 @@ function prepared(original: ProductKernel): ProductKernel {
   )
     axis--;
 
+  return kernel;
+}
+
+/** Gives every access a last axis that goes from panel to panel. */
+export function withPanelAxis(kernel: ProductKernel): ProductKernel {
   const { shape, product } = kernel;
   const axes = [...shape, ...product.depth];
   return withAccesses(kernel, (access) => {
@@ -52,6 +57,26 @@ function prepared(original: ProductKernel): ProductKernel {
     const strides = axes.map((_, axis) => access.strides[axis] ?? ZERO);
     return { ...access, strides: [...strides, packed ?? scaled(strides[shape.length - 1], product.panelWidth)] };
   }) as ProductKernel;
+}
+
+/** Runs `body` on the rows of each thread in turn, with their length along the first axis of depth. */
+export function eachThread(
+  frame: Frame,
+  { left, right, depth }: Product,
+  start: Position,
+  body: (position: Position, count: Scalar) => void,
+): void {
+  const { code, placement } = frame;
+  const [thread, fields] = [code.assign(0), code.assign(placement.fields)];
+  code.repeat(placement.threads, () => {
+    const moves = [left, right].map((access): [Access, Integer] => [
+      access,
+      frame.distanceTo(access.buffer, thread, fields),
+    ]);
+    body(start.displaced(moves), frame.turnsOf(depth[0], fields));
+    code.advance(thread, 1);
+    code.advance(fields, FIELDS_BYTES);
+  });
 }
 
 class Tiles {
@@ -158,7 +183,7 @@ class Tiles {
     const sums = Array.from({ length: height }, () => widths.map(() => code.apply('copy', 0)));
     const step = (position: Position): void => this.#multiply(position, sums, widths);
     if (this.#kernel.product.acrossThreads)
-      this.#eachThread(start, (position, count) => this.#depth(0, position, step, count));
+      eachThread(this.#frame, this.#kernel.product, start, (position, count) => this.#depth(0, position, step, count));
     else this.#depth(0, start, step, this.#depthCount);
     for (const [row, vectors] of sums.entries()) {
       for (const [vector, sum] of vectors.entries()) {
@@ -167,23 +192,6 @@ class Tiles {
         for (const store of this.#kernel.stores) values.store(store);
       }
     }
-  }
-
-  /** Runs `body` on the rows of each thread in turn, with their length along the first axis of depth. */
-  #eachThread(start: Position, body: (position: Position, count: Scalar) => void): void {
-    const frame = this.#frame;
-    const { code, placement } = frame;
-    const { left, right, depth } = this.#kernel.product;
-    const [thread, fields] = [code.assign(0), code.assign(placement.fields)];
-    code.repeat(placement.threads, () => {
-      const moves = [left, right].map((access): [Access, Integer] => [
-        access,
-        frame.distanceTo(access.buffer, thread, fields),
-      ]);
-      body(start.displaced(moves), frame.turnsOf(depth[0], fields));
-      code.advance(thread, 1);
-      code.advance(fields, FIELDS_BYTES);
-    });
   }
 
   #depth(level: number, start: Position, step: (position: Position) => void, count?: Integer): void {
@@ -218,5 +226,5 @@ class Tiles {
 }
 
 export function emitProduct(frame: Frame, kernel: ProductKernel, isDivided: boolean, checks: Lookup[]): void {
-  new Tiles(frame, prepared(kernel), isDivided, checks).emit();
+  new Tiles(frame, withPanelAxis(withFewestAxes(kernel)), isDivided, checks).emit();
 }

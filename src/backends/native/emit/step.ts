@@ -5,6 +5,7 @@ import { at, type InstructionSet, Routine } from '../vector/language.ts';
 import { emitNest } from './nest.ts';
 import { FIELDS, Frame, type Placement } from './position.ts';
 import { emitProduct } from './product.ts';
+import { emitSparseProduct } from './sparse-product.ts';
 
 export interface StepOptions {
   readonly instructionSet: InstructionSet;
@@ -27,7 +28,12 @@ function kernelRoutine(kernel: Kernel, { instructionSet, placement }: StepOption
   const { product } = kernel;
   const emit = (): void =>
     product
-      ? emitProduct(frame, { ...kernel, product }, division === 'by loops', checks)
+      ? (product.skipping ? emitSparseProduct : emitProduct)(
+          frame,
+          { ...kernel, product },
+          division === 'by loops',
+          checks,
+        )
       : emitNest(frame, kernel, division === 'by loops', checks);
   if (division === 'first thread') code.unless(frame.thread, 'unequal', 0, emit);
   else emit();

@@ -15,6 +15,7 @@ import {
 } from './kernel.ts';
 import { elementsOf, rowMajor, sizeOf, valueAt } from './size.ts';
 import { broadcast, isView, reshaped, restride, type Tensor, type View, viewOf, withLeaves } from './tensor.ts';
+import { noteZeros } from './zeros.ts';
 
 /** Rows whose length is a multiple of this would share a few sets of the cache, so each gets a spare line. */
 const CONFLICTING_FLOATS = 128;
@@ -55,6 +56,11 @@ export class KernelBuilder {
     return viewOf({ perThread, size: elementsOf(shape) }, shape);
   }
 
+  /** For a result to which the rows of `from` contribute: a copy for each thread, which `overThreads` then combines. */
+  partial(shape: Shape, from: Shape): View {
+    return this.dense(shape, growsWithRows(shape) || (growsWithRows(from) && this.target.threads > 1));
+  }
+
   allocate(shape: Shape): View {
     const last = shape[shape.length - 1];
     if (!(growsWithRows(shape) && last > 0 && last % CONFLICTING_FLOATS === 0)) return this.dense(shape);
@@ -86,6 +92,7 @@ export class KernelBuilder {
     if (isView(tensor)) return tensor;
     const view = this.#stored.get(tensor) ?? this.store(this.allocate(tensor.shape), tensor.expr);
     this.#stored.set(tensor, view);
+    noteZeros(view.expr.access.buffer, tensor.expr);
     return view;
   }
 
@@ -113,7 +120,7 @@ export class KernelBuilder {
   /** The result keeps the axes, with the length 1. */
   reduce(reducer: Reducer, { shape, expr }: Tensor, axes: readonly number[]): Tensor {
     const kept = shape.map((length, axis) => (axes.includes(axis) ? 1 : length));
-    const result = this.dense(kept, growsWithRows(shape));
+    const result = this.partial(kept, shape);
     const { access } = broadcast(result, shape).expr;
     this.add({ shape, reduced: axes, stores: [{ access, value: expr, reducer }] });
     return this.overThreads(result, reducer);

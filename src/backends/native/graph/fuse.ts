@@ -60,9 +60,12 @@ function writtenAlong({ shape, stores }: Kernel): number {
   return shape.findIndex((length, axis) => length !== 1 && equal(strides[axis] ?? [], ONE));
 }
 
-function joined(host: Kernel, kernel: Kernel): Kernel | undefined {
+function joined(host: Kernel, kernel: Kernel, threads: number): Kernel | undefined {
   if (host.rowCount || kernel.rowCount) return undefined;
-  const isAlike = host.loop === kernel.loop && host.phase === kernel.phase && isPerThread(host) === isPerThread(kernel);
+  const isAlike =
+    host.loop === kernel.loop &&
+    host.phase === kernel.phase &&
+    (threads === 1 || isPerThread(host) === isPerThread(kernel));
   const guest = isAlike && !isOrdered(host) && !host.overwrites ? inLoopsOf(host, kernel) : undefined;
   if (!guest || (host.product && !fitsEpilogue(guest))) return undefined;
   const reducedIn = ({ reduced = [] }: Kernel): number[] => reduced.filter((axis) => host.shape[axis] !== 1);
@@ -98,7 +101,7 @@ function withoutDeadStores(kernels: readonly Kernel[]): Kernel[] {
   );
 }
 
-export function fuse(kernels: readonly Kernel[]): Kernel[] {
+export function fuse(kernels: readonly Kernel[], threads: number): Kernel[] {
   const fused: Kernel[] = [];
   const lastWriter = new Map<Buffer | undefined, number>();
   /** Puts the kernel into the first one that can take it, no earlier than its inputs are there, and gives its place. */
@@ -110,7 +113,7 @@ export function fuse(kernels: readonly Kernel[]): Kernel[] {
       const host = fused[index];
       const isRelated =
         index === ready || (!host.product && readsOf(host).some(({ buffer }) => buffer && inputs.has(buffer)));
-      const both = isRelated ? joined(host, kernel) : undefined;
+      const both = isRelated ? joined(host, kernel, threads) : undefined;
       if (!both) continue;
       fused[index] = both;
       return index;

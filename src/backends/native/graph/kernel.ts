@@ -78,6 +78,14 @@ export interface Product {
   readonly acrossThreads?: boolean;
   /** Each element of both operands is a pair of bfloat16 values. A depth that grows with the rows counts `'pairs'`. */
   readonly paired?: boolean;
+  /** Present where the zeros of `left` are passed over. */
+  readonly skipping?: Skipping;
+}
+
+/** The memory that a thread needs to pass over zeros: the bits that tell them, and unfinished sums. */
+export interface Skipping {
+  readonly masks: Access;
+  readonly sums: Access;
 }
 
 /** The kernels in a row that have the same loop are its body. */
@@ -138,7 +146,12 @@ export function readsOf(kernel: Kernel): Access[] {
 }
 
 export function accessesOf(kernel: Kernel): Access[] {
-  return [...kernel.stores.map(({ access }) => access), ...readsOf(kernel)];
+  const { skipping } = kernel.product ?? {};
+  return [
+    ...kernel.stores.map(({ access }) => access),
+    ...readsOf(kernel),
+    ...(skipping ? [skipping.masks, skipping.sums] : []),
+  ];
 }
 
 export const rowCountOf = ({ product, rowCount }: Kernel): RowCount | undefined =>

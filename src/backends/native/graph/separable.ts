@@ -3,6 +3,7 @@
  * them. A loss that compares each row with the others, for one, must see them together.
  */
 import type { Node, NodeOf, Plan, Shape, Value } from '../../../plan/plan.ts';
+import { type Draw, hasClosedForm } from '../../../plan/random.ts';
 import { elementCount } from '../../../plan/shapes.ts';
 
 /** An axis of k times the rows goes through the rows `k / run` times, with `run` neighbouring places for each. */
@@ -85,11 +86,10 @@ function follow(nodes: readonly Node[], runs: Map<Value, Run>): boolean {
   });
 }
 
-/** `computed` tells the inputs that each thread makes for itself; the others have to lie row after row. */
-export function isSeparable(
-  { inputs, nodes, results }: Plan,
-  computed: (input: Plan['inputs'][number]) => boolean,
-): boolean {
+export function isSeparable({ inputs, nodes, results }: Plan, draws: readonly Draw[]): boolean {
+  // Each thread makes these for itself. All other inputs have to lie row after row.
+  const computed = ({ kind, index }: Plan['inputs'][number]): boolean =>
+    kind === 'random' && hasClosedForm(draws[index]);
   const runs = new Map<Value, Run>();
   const startsWithRows = ({ shape }: Value): boolean => elementCount(shape.slice(0, Math.max(0, rowAxis(shape)))) === 1;
   for (const input of inputs) {

@@ -43,3 +43,9 @@ export function panelWidthFor(machine: Machine, height: number, width: number): 
   // An even number of vectors fills whole cache lines, so it has to be beaten clearly.
   return machine.lanes * choices.reduce((best, vectors) => (cycles(vectors) < 0.96 * cycles(best) ? vectors : best));
 }
+
+/**
+ * The block of a product that passes over zeros: its depth is the bits of a word, and its part of the right operand
+ * stays in the first-level cache for all its rows. With wider vectors it would not, and a tile is as quick.
+ */
+export const SKIPPING = { lanes: 8, depth: 64, columns: 64, rows: 128 };

@@ -3,8 +3,9 @@ import type { Shape } from '../../../plan/plan.ts';
 import { growsWithRows, type KernelBuilder } from '../graph/builder.ts';
 import { type Access, apply, type Buffer, integer, PRODUCT, type Product } from '../graph/kernel.ts';
 import { equal, fixedPart, isFixed, ONE, type Size, sizeOf, ZERO } from '../graph/size.ts';
-import { axesOf, narrowed, restride, type Tensor, type View, viewOf } from '../graph/tensor.ts';
-import { panelWidthFor } from '../graph/tiles.ts';
+import { axesOf, narrowed, restride, type Tensor, transposed, type View, viewOf } from '../graph/tensor.ts';
+import { panelWidthFor, SKIPPING } from '../graph/tiles.ts';
+import { isSparse } from '../graph/zeros.ts';
 import { gainsFromPairs, pairedProduct } from './pairs.ts';
 
 /** Both operands have the axes of the result, then those that are summed. */
@@ -20,6 +21,7 @@ export interface Operands {
 const CHUNK_DEPTH = 256;
 /** Packing is a pass over the right operand, which pays only if that is then read this many times. */
 const FEWEST_USES_TO_PACK = 16;
+const FEWEST_TERMS_TO_SKIP = 2 ** 21;
 
 const packs = new WeakMap<Buffer, Map<string, Pick<Product, 'right' | 'panelStride'>>>();
 
@@ -54,7 +56,12 @@ function packed(
     ...axes,
     { length: width, along: columns },
   ]);
-  const copy = (part: (view: View) => View): View => builder.store(part(target), part(source).expr);
+  // The copy reads in the source's own order, which the processor can foresee.
+  const inOrder = (view: View): View => {
+    const [panel, ...inner] = axesOf(view);
+    return equal(strides[columns], ONE) ? restride(view, inner.toSpliced(-1, 0, panel)) : view;
+  };
+  const copy = (part: (view: View) => View): View => builder.store(inOrder(part(target)), inOrder(part(source)).expr);
   copy((view) => narrowed(view, 0, 0, whole));
   copy((view) => narrowed(narrowed(view, 0, whole, 1), axes.length + 1, 0, total % width));
 
@@ -65,7 +72,28 @@ function packed(
   return known.get(key);
 }
 
-function productOf(builder: KernelBuilder, { left, right, rank }: Operands, acrossThreads = false): Product {
+/** Whether a product of matrices is large enough, and its left one sparse enough, to pass over the zeros. */
+function skipsZeros(builder: KernelBuilder, { left, right }: Operands): boolean {
+  const { buffer, strides } = left.expr.access;
+  const [height, width, depth] = left.shape.map((length) => builder.capacity([length]));
+  const canMask = equal(strides[0], ONE) || (left.shape[2] > 0 && equal(strides[2], ONE));
+  const isLarge = Math.min(height, width, depth) >= SKIPPING.columns && height * width * depth >= FEWEST_TERMS_TO_SKIP;
+  const isPlain = left.shape.length === 3 && !right.expr.access.perTurn && builder.target.lanes === SKIPPING.lanes;
+  return isPlain && isSparse(buffer) && canMask && isLarge;
+}
+
+function skippingProduct(builder: KernelBuilder, { left, right }: Operands): Product {
+  const depth = left.shape.slice(2);
+  const blocks = Math.ceil(builder.capacity(depth) / SKIPPING.depth) * (depth[0] < 0 ? builder.target.threads : 1);
+  const scratch = (words: number): Access => ({ ...builder.dense([words], true).expr.access, strides: [] });
+  const skipping = { masks: scratch(2 * SKIPPING.rows * blocks), sums: scratch(SKIPPING.rows * SKIPPING.columns) };
+  const panelWidth = SKIPPING.columns;
+  return { depth, left: left.expr.access, panelWidth, skipping, ...packed(builder, right, 1, panelWidth) };
+}
+
+function productOf(builder: KernelBuilder, operands: Operands, acrossThreads = false): Product {
+  if (skipsZeros(builder, operands)) return skippingProduct(builder, operands);
+  const { left, right, rank } = operands;
   const { shape } = left;
   const columns = rank - 1;
   const { strides, buffer } = right.expr.access;
@@ -109,8 +137,9 @@ function overRows(builder: KernelBuilder, operands: Operands, shape: Shape, dept
     const [first, second] = [product.left, product.right].map((access) => ({ ...access, thread: 0 }));
     return into(builder, builder.dense(shape), { ...product, left: first, right: second, acrossThreads: true });
   }
-  const partial = builder.dense(shape, true);
-  if (builder.capacity(depth) <= CHUNK_DEPTH) into(builder, partial, productOf(builder, operands));
+  const partial = builder.partial(shape, depth);
+  if (builder.capacity(depth) <= CHUNK_DEPTH || skipsZeros(builder, operands))
+    into(builder, partial, productOf(builder, operands));
   else {
     const chunk = Math.ceil(CHUNK_DEPTH / 2 / builder.capacity(depth.slice(1)));
     accumulateInto(builder, builder.store(partial, integer(0)), operands, chunk);
@@ -124,6 +153,12 @@ export function contract(builder: KernelBuilder, operands: Operands): Tensor {
   if (!fitsTiles(operands) || growsWithRows(depth.slice(1)) || (depth[0] < 0 && growsWithRows(shape))) {
     const terms = { shape: left.shape, expr: apply('mul', left.expr, right.expr) };
     return builder.reshape(builder.reduce('add', terms, [...left.shape.keys()].slice(rank)), shape);
+  }
+  if (rank === 2 && depth[0] < 0 && !skipsZeros(builder, operands)) {
+    // A weight's gradient may have its zeros on the right. Then its transpose is cheaper, even with the copy.
+    const turned = { left: transposed(right, [1, 0, 2]), right: transposed(left, [1, 0, 2]), rank };
+    if (depth.length === 1 && skipsZeros(builder, turned))
+      return transposed(overRows(builder, turned, shape.toReversed(), depth), [1, 0]);
   }
   if (depth[0] < 0) return overRows(builder, operands, shape, depth);
   return into(builder, builder.allocate(shape), productOf(builder, operands));

@@ -17,11 +17,6 @@ function absorb(key: Expr, word: Expr): Expr {
   return scramble(apply('xor', apply('addInt', key, integer(GOLDEN_RATIO)), scramble(word)));
 }
 
-/** A truncated value may take any number of tries, and whole numbers must not depend on rounding. */
-export function isComputable({ distribution, dtype }: Draw): boolean {
-  return distribution !== 'truncatedNormal' && dtype === 'float32';
-}
-
 /** `key` is a scalar, and `positions` has each row's place in the global batch. */
 export function drawn(builder: KernelBuilder, draw: Draw, key: Tensor, positions: Tensor): Tensor {
   const batchAxis = draw.shape.findIndex((length) => length < 0);

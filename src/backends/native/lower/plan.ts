@@ -1,11 +1,11 @@
 /** Ties a plan's inputs and results to the runner's arrays, and lowers it to kernels. */
 import { type InputKind, type Plan, type Port, type ResultKind, ROWS, type Value } from '../../../plan/plan.ts';
-import type { Draw } from '../../../plan/random.ts';
+import { type Draw, hasClosedForm } from '../../../plan/random.ts';
 import type { TensorData } from '../../../plan/signature.ts';
 import { growsWithRows, KernelBuilder, type Target } from '../graph/builder.ts';
 import { elementsOf } from '../graph/size.ts';
 import { type View, viewOf } from '../graph/tensor.ts';
-import { drawn, isComputable } from './draws.ts';
+import { drawn } from './draws.ts';
 import { Scope } from './nodes.ts';
 
 /** Beside those of the plan: the number of rows, each one's place in the global batch, and each draw's key. */
@@ -31,7 +31,7 @@ export function lowerPlan(plan: Plan, draws: readonly Draw[], target: Target, bi
   for (const port of plan.inputs) {
     const { kind, index, value } = port;
     if (!scope.isRead(value)) continue;
-    if (kind !== 'random' || !isComputable(draws[index])) scope.define(value, bound(port));
+    if (kind !== 'random' || !hasClosedForm(draws[index])) scope.define(value, bound(port));
     else
       scope.define(value, drawn(builder, draws[index], integers('key', index, []), integers('positions', 0, [ROWS])));
   }

@@ -86,6 +86,7 @@ export type Instruction =
   | { is: 'firstLane'; out: Scalar; value: Vector }
   | { is: 'assign'; out: Scalar; value: Integer }
   | { is: 'scalar'; op: ScalarOp; out: Scalar; left: Scalar; right: Integer }
+  | { is: 'takeLowestBit'; out: Scalar; bits: Scalar }
   | { is: 'loadScalar'; out: Scalar; from: Address; size: ScalarSize }
   | { is: 'storeScalar'; to: Address; value: Scalar; size: ScalarSize }
   | { is: 'atomicAdd'; out: Scalar; to: Address; amount: number }
@@ -205,6 +206,11 @@ export class Routine {
   /** A shift takes a number. */
   scalar(op: ScalarOp, left: Scalar, right: Integer, out = new Scalar()): Scalar {
     return this.#give({ is: 'scalar', op, out, left, right });
+  }
+
+  /** Clears the lowest bit that is set, of which there must be one, and gives its place. */
+  takeLowestBit(bits: Scalar): Scalar {
+    return this.#give({ is: 'takeLowestBit', out: new Scalar(), bits });
   }
 
   advance(pointer: Scalar, by: Integer): void {

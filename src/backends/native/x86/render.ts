@@ -1,5 +1,6 @@
 /** What AVX2 and AVX-512 share: scalars, control flow, and the way from routines to bytes. */
 import {
+  at,
   type Condition,
   type CountedOp,
   type Instruction,
@@ -120,6 +121,12 @@ const FLUSHING = 0x9fc0;
 const SCALARS: Renderings<Exclude<Instruction['is'], VectorKind | 'vector' | 'counted'>> = {
   assign: (asm, { out, value }) => assign(asm, out, value),
   scalar: arithmetic,
+  takeLowestBit(asm, { out, bits }) {
+    const below = new Scalar();
+    asm.emit('Tzcnt_r64_rm64', out, bits);
+    asm.emit('Lea_r64_m', below, at(bits, -1));
+    asm.emit('And_r64_rm64', bits, below);
+  },
   loadScalar: (asm, { out, from, size }) => asm.emit(size === 'int32' ? 'Movsxd_r64_rm32' : 'Mov_r64_rm64', out, from),
   storeScalar: (asm, { to, value, size }) => asm.emit(size === 'int32' ? 'Mov_rm32_r32' : 'Mov_rm64_r64', to, value),
   atomicAdd(asm, { out, to, amount }) {

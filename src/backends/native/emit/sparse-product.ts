@@ -1,0 +1,226 @@
+/**
+ * The template for a product of two matrices whose left one has many zeros, as what comes out of a ReLU or back
+ * through one has. A word of bits tells which of 64 steps of depth count, and only those are visited, for one row and
+ * eight vectors at a time. The terms keep their order, so the sums are those of the dense template.
+ */
+import { type Access, accessesOf, type Lookup, PRODUCT, type Skipping } from '../graph/kernel.ts';
+import { equal, fixedPart, ONE } from '../graph/size.ts';
+import { SKIPPING } from '../graph/tiles.ts';
+import { type Address, after, at, Label, type Scalar, type Vector, words } from '../vector/language.ts';
+import { sharedSpan, wholeSpan } from './axes.ts';
+import { type Frame, Position } from './position.ts';
+import { eachThread, type ProductKernel, withPanelAxis } from './product.ts';
+import { Evaluator } from './values.ts';
+
+const [ROWS, COLUMNS, DEPTH, PANELS] = [0, 1, 2, 3];
+const MASK_BYTES = 8;
+const LINE_BYTES = 64;
+const LINE_FLOATS = 16;
+
+class SparseTiles {
+  readonly #frame: Frame;
+  readonly #kernel: ProductKernel;
+  readonly #skipping: Skipping;
+  readonly #evaluator: Evaluator;
+
+  constructor(frame: Frame, kernel: ProductKernel, checks: Lookup[]) {
+    this.#frame = frame;
+    this.#kernel = kernel;
+    this.#skipping = kernel.product.skipping as Skipping;
+    this.#evaluator = new Evaluator(frame, COLUMNS, checks);
+  }
+
+  emit(isDivided: boolean): void {
+    const frame = this.#frame;
+    const { code } = frame;
+    const { shape, product } = this.#kernel;
+    const { from, count } = isDivided ? sharedSpan(frame, shape[ROWS], LINE_FLOATS) : wholeSpan(frame, shape[ROWS]);
+    const position = Position.start(frame, accessesOf(this.#kernel)).fork(ROWS);
+    position.advance(ROWS, from);
+    const [whole, rest] = [Math.floor(shape[COLUMNS] / product.panelWidth), shape[COLUMNS] % product.panelWidth];
+    const left = code.assign(count);
+    code.unless(left, 'notGreater', 0, () => {
+      const next = code.mark();
+      const height = code.scalar('min', left, SKIPPING.rows);
+      const end = this.#isRowMajor ? this.#maskRows(position, height) : this.#maskColumns(position, height);
+      position.each(PANELS, { from: 0, count: whole }, (panel) => this.#panel(panel, height, product.panelWidth, end));
+      if (rest > 0) position.each(PANELS, { from: whole, count: 1 }, (panel) => this.#panel(panel, height, rest, end));
+      position.advance(ROWS, SKIPPING.rows);
+      code.advance(left, -SKIPPING.rows);
+      code.branch(left, 'greater', 0, next);
+    });
+  }
+
+  get #isRowMajor(): boolean {
+    const { left, depth } = this.#kernel.product;
+    return depth[0] > 0 && equal(left.strides[DEPTH], ONE);
+  }
+
+  #pointerTo(position: Position, access: Access): Scalar {
+    const { base, offset } = position.addressOf(access);
+    return this.#frame.code.scalar('add', base, offset);
+  }
+
+  /** Runs `body` on each block of depth, with its length and its masks. There is at least one. Gives the masks' end. */
+  #eachBlock(start: Position, body: (position: Position, length: Scalar, masks: Scalar) => void): Scalar {
+    const frame = this.#frame;
+    const { code } = frame;
+    const { product } = this.#kernel;
+    const masks = this.#pointerTo(start, this.#skipping.masks);
+    const blocks = (first: Position, count: Scalar): void => {
+      const position = first.fork(DEPTH);
+      const next = code.mark();
+      body(position, code.scalar('min', count, SKIPPING.depth), masks);
+      position.advance(DEPTH, SKIPPING.depth);
+      code.advance(masks, SKIPPING.rows * MASK_BYTES);
+      code.advance(count, -SKIPPING.depth);
+      code.branch(count, 'greater', 0, next);
+    };
+    if (product.acrossThreads) eachThread(frame, product, start, blocks);
+    else blocks(start, code.assign(wholeSpan(frame, product.depth[0]).count));
+    return masks;
+  }
+
+  /** `bits` in the lanes where the left operand is not zero. */
+  #present(place: Position, lanes: number, bits: Vector | ReturnType<typeof words>): Vector {
+    const { code } = this.#frame;
+    return code.apply(
+      'andNot',
+      code.apply('equal', code.load(place.addressOf(this.#kernel.product.left), lanes), 0),
+      bits,
+    );
+  }
+
+  /** For a left operand whose depth lies side by side. */
+  #maskRows(start: Position, height: Scalar): Scalar {
+    const { code } = this.#frame;
+    const [depth] = this.#kernel.product.depth;
+    const first = this.#pointerTo(start, this.#skipping.masks);
+    const end = code.scalar('add', first, Math.ceil(depth / SKIPPING.depth) * SKIPPING.rows * MASK_BYTES);
+    start.each(ROWS, { from: 0, count: height }, (row) => {
+      const mask = code.assign(first);
+      row.inPieces(DEPTH, { from: 0, count: depth }, [SKIPPING.depth], (block, length) => {
+        for (const half of [0, 32]) {
+          let word = code.inRegister(0);
+          for (let step = half; step < Math.min(length, half + 32); step += code.lanes) {
+            const bits = words(...Array.from({ length: code.lanes }, (_, lane) => 1 << (step - half + lane)));
+            word = code.apply(
+              'or',
+              word,
+              this.#present(block.ahead(DEPTH, step), Math.min(code.lanes, length - step), bits),
+            );
+          }
+          code.store(
+            at(mask, half / 8),
+            code.across((a, b) => code.apply('or', a, b), word),
+            1,
+          );
+        }
+        code.advance(mask, SKIPPING.rows * MASK_BYTES);
+      });
+      code.advance(first, MASK_BYTES);
+    });
+    return end;
+  }
+
+  /** For one whose rows lie side by side. */
+  #maskColumns(start: Position, height: Scalar): Scalar {
+    const { code } = this.#frame;
+    return this.#eachBlock(start, (block, length, masks) => {
+      const mask = code.assign(masks);
+      block.inPieces(ROWS, { from: 0, count: height }, [code.lanes, 1], (rows, lanes) => {
+        const [low, high] = [0, 32].map((from) => {
+          const [word, bit] = [code.inRegister(0), code.inRegister(words(1))];
+          const count = code.scalar('min', code.scalar('sub', length, from), 32);
+          rows.each(DEPTH, { from, count }, (place) => {
+            code.applyTo(word, 'or', word, this.#present(place, lanes, bit));
+            code.applyTo(bit, 'addInt', bit, bit);
+          });
+          return word;
+        });
+        const pairs = [code.apply('zipLow', low, high), code.apply('zipHigh', low, high)];
+        for (let row = 0; row < lanes; row += 2) {
+          const swaps = [4, 8].filter((distance) => row & distance);
+          const quad = swaps.reduce(
+            (vector, distance) => code.counted('swapLanes', vector, distance),
+            pairs[(row / 2) % 2],
+          );
+          code.store(at(mask, row * MASK_BYTES), quad, Math.min(4, 2 * lanes));
+        }
+        code.advance(mask, lanes * MASK_BYTES);
+      });
+    });
+  }
+
+  #panel(start: Position, height: Scalar, width: number, masksEnd: Scalar): void {
+    const { code } = this.#frame;
+    const { left, right, panelWidth } = this.#kernel.product;
+    const widths = Array.from({ length: Math.ceil(width / code.lanes) }, (_, vector) =>
+      Math.min(code.lanes, width - vector * code.lanes),
+    );
+    const firstMasks = this.#pointerTo(start, this.#skipping.masks);
+    const lastMasks = code.scalar('sub', masksEnd, SKIPPING.rows * MASK_BYTES);
+    this.#eachBlock(start, (block, _, masks) => {
+      const [mask, partial] = [code.assign(masks), this.#pointerTo(start, this.#skipping.sums)];
+      const coming = code.scalar('add', this.#pointerTo(block, right), 4 * SKIPPING.depth * panelWidth);
+      const sumAt = (vector: number): Address => at(partial, 4 * code.lanes * vector);
+      block.each(ROWS, { from: 0, count: height }, (row) => {
+        const sums = widths.map(() => code.apply('copy', 0));
+        code.unless(masks, 'equal', firstMasks, () => {
+          for (const [vector, sum] of sums.entries()) code.applyTo(sum, 'copy', sumAt(vector));
+        });
+        this.#prefetch(row, coming);
+        this.#addTerms(code.loadScalar(at(mask)), row.addressOf(left), row.addressOf(right), sums);
+        const [last, done] = [new Label(), new Label()];
+        code.branch(masks, 'equal', lastMasks, last);
+        for (const [vector, sum] of sums.entries()) code.store(sumAt(vector), sum);
+        code.jump(done);
+        code.mark(last);
+        for (const [vector, sum] of sums.entries()) {
+          const place = { position: row.ahead(COLUMNS, vector * code.lanes), lanes: widths[vector] };
+          const values = this.#evaluator.at(place, new Map([[PRODUCT, sum]]));
+          for (const store of this.#kernel.stores) values.store(store);
+        }
+        code.mark(done);
+        code.advance(mask, MASK_BYTES);
+        code.advance(partial, 4 * panelWidth);
+      });
+    });
+  }
+
+  /** Neither operand is read in an order that the processor could foresee. */
+  #prefetch(row: Position, coming: Scalar): void {
+    const { code } = this.#frame;
+    const { left, panelWidth } = this.#kernel.product;
+    const linesEachRow = Math.ceil((4 * SKIPPING.depth * panelWidth) / SKIPPING.rows / LINE_BYTES);
+    for (let line = 0; line < linesEachRow; line++) code.emit({ is: 'prefetch', from: at(coming, line * LINE_BYTES) });
+    code.advance(coming, linesEachRow * LINE_BYTES);
+    if (!this.#isRowMajor) return;
+    for (let step = 0; step < SKIPPING.depth; step += LINE_FLOATS) {
+      code.emit({ is: 'prefetch', from: row.ahead(ROWS, 2).ahead(DEPTH, step).addressOf(left) });
+    }
+  }
+
+  #addTerms(bits: Scalar, factors: Address, panel: Address, sums: readonly Vector[]): void {
+    const { code } = this.#frame;
+    const { left, right } = this.#kernel.product;
+    code.unless(bits, 'equal', 0, () => {
+      const next = code.mark();
+      const step = code.takeLowestBit(bits);
+      const factor = code.broadcast({
+        ...factors,
+        index: code.scalar('mul', step, 4 * fixedPart(left.strides[DEPTH])),
+      });
+      const terms = code.scalar('mul', step, 4 * fixedPart(right.strides[DEPTH]));
+      code.advance(terms, panel.base);
+      for (const [vector, sum] of sums.entries()) {
+        code.applyTo(sum, 'multiplyAdd', factor, after(at(terms, panel.offset), 4 * code.lanes * vector), sum);
+      }
+      code.branch(bits, 'unequal', 0, next);
+    });
+  }
+}
+
+export function emitSparseProduct(frame: Frame, kernel: ProductKernel, isDivided: boolean, checks: Lookup[]): void {
+  new SparseTiles(frame, withPanelAxis(kernel), checks).emit(isDivided);
+}
