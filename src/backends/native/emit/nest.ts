@@ -11,7 +11,8 @@ import {
   type Reducer,
 } from '../graph/kernel.ts';
 import { equal, fixedPart, isFixed, ONE } from '../graph/size.ts';
-import { type Source, type Vector, words } from '../vector/language.ts';
+import { LINE_FLOATS } from '../graph/tiles.ts';
+import { type Address, type Source, type Vector, words } from '../vector/language.ts';
 import { LONGEST_PLAIN_SUM, sharedSpan, vectorAxisOf, wholeSpan, withFewestLoops } from './axes.ts';
 import { type Frame, Position, type Span } from './position.ts';
 import { Evaluator, operate, type Place } from './values.ts';
@@ -19,7 +20,8 @@ import { Evaluator, operate, type Place } from './values.ts';
 /** A turn of the innermost loop is written out until it has about this many instructions, or vectors. */
 const TURN_COST = 48;
 const MOST_VECTORS = 8;
-const LINE_FLOATS = 16;
+
+const BAND_ROWS = 8;
 
 const IDENTITIES: Readonly<Record<Reducer, Source>> = {
   add: 0,
@@ -76,6 +78,10 @@ class Nest {
   }
 
   #emitFrom(start: Position): void {
+    if (this.#sumsWideRows) {
+      this.#reduceInBands(start);
+      return;
+    }
     const across = this.#transposedAxis();
     this.#loops(
       this.#kept.filter((axis) => axis !== across),
@@ -148,14 +154,17 @@ class Nest {
     else code.applyTo(sum, reducer, sum, term);
   }
 
+  #freshSums(count: number): Vector[][] {
+    const { code } = this.#frame;
+    return Array.from({ length: count }, () =>
+      this.#reductions.map(({ reducer }) => code.apply('copy', IDENTITIES[reducer])),
+    );
+  }
+
   /** Runs `body` inside the reduced loops, and gives the sums that it has added to. */
   #accumulate(count: number, start: Position, body: (position: Position, sums: Vector[][]) => void): Vector[][] {
     const reductions = this.#reductions;
-    const fresh = (): Vector[][] =>
-      Array.from({ length: count }, () =>
-        reductions.map(({ reducer }) => this.#frame.code.apply('copy', IDENTITIES[reducer])),
-      );
-    const totals = fresh();
+    const totals = this.#freshSums(count);
     const [outer, ...inner] = this.#reduced;
     const innerLengths = [...inner, ...(this.#isVectorReduced ? [this.#vectorAxis] : [])].map(
       (axis) => this.#kernel.shape[axis],
@@ -164,7 +173,7 @@ class Nest {
     if (outer === undefined || !isLong) this.#loops(this.#reduced, start, (position) => body(position, totals));
     else {
       this.#loops([outer], start, (middle) => {
-        const sums = fresh();
+        const sums = this.#freshSums(count);
         this.#loops(inner, middle, (position) => body(position, sums));
         for (const [index, vectors] of sums.entries()) {
           for (const [slot, sum] of vectors.entries())
@@ -183,6 +192,42 @@ class Nest {
       for (const [slot, { access }] of this.#reductions.entries())
         this.#frame.code.store(position.addressOf(access), sums[index][slot], lanes);
     }
+  }
+
+  /** Whether a sum over many rows has more columns than one turn takes. Going down each would waste most of every cache line. */
+  get #sumsWideRows(): boolean {
+    const { shape } = this.#kernel;
+    const isWide = shape[this.#vectorAxis] > this.#vectorsATurn * this.#frame.code.lanes;
+    return isWide && !this.#isVectorReduced && this.#kept.length === 0 && this.#reduced.some((axis) => shape[axis] < 0);
+  }
+
+  /** Like `reduceBeside`, for a few rows at a time, with the results added up in memory. */
+  #reduceInBands(start: Position): void {
+    const { code } = this.#frame;
+    const reductions = this.#reductions;
+    const band = this.#reduced[this.#reduced.length - 1];
+    const finish = (places: readonly Place[], result: (slot: number, index: number, to: Address) => Source): void => {
+      for (const [index, { position, lanes }] of places.entries()) {
+        for (const [slot, { access }] of reductions.entries()) {
+          code.store(position.addressOf(access), result(slot, index, position.addressOf(access)), lanes);
+        }
+      }
+    };
+    this.#vectors(start, ({ position, placesFrom }) =>
+      finish(placesFrom(position), (slot) => IDENTITIES[reductions[slot].reducer]),
+    );
+    this.#loops(this.#reduced.slice(0, -1), start, (outer) =>
+      outer.inChunks(band, this.#spanOf(band).count, BAND_ROWS, (first, count) =>
+        this.#vectors(first, ({ position, placesFrom }) => {
+          const places = placesFrom(position);
+          const sums = this.#freshSums(places.length);
+          position.each(band, { from: 0, count }, (row) => this.#visit(placesFrom(row), sums));
+          finish(places, (slot, index, to) =>
+            operate(code, reductions[slot].reducer, code.load(to, places[index].lanes), sums[index][slot]),
+          );
+        }),
+      ),
+    );
   }
 
   /** The lanes go into one result. */

@@ -195,6 +195,19 @@ export class Position {
     });
   }
 
+  /** Goes along `axis` in chunks of up to `most` steps, whose length `body` learns only when it runs. */
+  inChunks(axis: number, count: Integer, most: number, body: (position: Position, length: Scalar) => void): void {
+    const { code } = this.#frame;
+    const [moving, left] = [this.fork(axis), code.assign(count)];
+    code.unless(left, 'notGreater', 0, () => {
+      const next = code.mark();
+      body(moving, code.scalar('min', left, most));
+      moving.advance(axis, most);
+      code.advance(left, -most);
+      code.branch(left, 'greater', 0, next);
+    });
+  }
+
   /**
    * Goes along `axis` in pieces of the first of `sizes`, and covers what is left with the others, which must end in 1.
    * Where the count is known, what is left is one piece.

@@ -11,8 +11,8 @@ import {
   type Product,
   withAccesses,
 } from '../graph/kernel.ts';
-import { isFixed, scaled, ZERO } from '../graph/size.ts';
-import { evenTiles, tallestTile } from '../graph/tiles.ts';
+import { fixedPart, isFixed, scaled, ZERO } from '../graph/size.ts';
+import { evenTiles, LINE_FLOATS, tallestTile } from '../graph/tiles.ts';
 import type { Integer, Scalar, Vector } from '../vector/language.ts';
 import { canJoin, joinAxes, sharedSpan, wholeSpan } from './axes.ts';
 import { FIELDS_BYTES, type Frame, Position, type Span } from './position.ts';
@@ -104,28 +104,20 @@ class Tiles {
 
   emit(): void {
     const frame = this.#frame;
-    const { code } = frame;
     const { shape, product } = this.#kernel;
     const start = Position.start(frame, accessesOf(this.#kernel));
     if (product.chunk === undefined) {
       this.#panels(start);
       return;
     }
-    const position = start.fork(shape.length);
-    const left = code.assign(wholeSpan(frame, product.depth[0]).count);
-    const chunk = product.chunk;
-    code.unless(left, 'notGreater', 0, () => {
-      const next = code.mark();
-      this.#depthCount = code.scalar('min', left, chunk);
+    start.inChunks(shape.length, wholeSpan(frame, product.depth[0]).count, product.chunk, (position, count) => {
+      this.#depthCount = count;
       this.#panels(position);
-      position.advance(shape.length, chunk);
-      code.advance(left, -chunk);
-      code.branch(left, 'greater', 0, next);
     });
   }
 
   #panels(start: Position): void {
-    const { code, placement } = this.#frame;
+    const { placement } = this.#frame;
     const { shape, product } = this.#kernel;
     const { panelWidth, depth, chunk } = product;
     const whole = Math.floor(shape[this.#columnAxis] / panelWidth);
@@ -137,12 +129,9 @@ class Tiles {
     const blocks = Math.ceil(whole / Math.max(1, Math.floor(BLOCK_BYTES / panelBytes)));
     if (blocks === 1) this.#outer(0, start, whole, panelWidth);
     else if (blocks > 1) {
-      const [position, left, perBlock] = [start.fork(this.#panelAxis), code.assign(whole), Math.ceil(whole / blocks)];
-      code.repeat(Math.ceil(whole / perBlock), () => {
-        this.#outer(0, position, code.scalar('min', left, perBlock), panelWidth);
-        position.advance(this.#panelAxis, perBlock);
-        code.advance(left, -perBlock);
-      });
+      start.inChunks(this.#panelAxis, whole, Math.ceil(whole / blocks), (position, count) =>
+        this.#outer(0, position, count, panelWidth),
+      );
     }
     if (rest > 0)
       start.each(this.#panelAxis, { from: whole, count: 1 }, (position) => this.#outer(0, position, 1, rest));
@@ -181,6 +170,7 @@ class Tiles {
       Math.min(code.lanes, width - vector * code.lanes),
     );
     const sums = Array.from({ length: height }, () => widths.map(() => code.apply('copy', 0)));
+    this.#prefetchEpilogue(start, height, width);
     const step = (position: Position): void => this.#multiply(position, sums, widths);
     if (this.#kernel.product.acrossThreads)
       eachThread(this.#frame, this.#kernel.product, start, (position, count) => this.#depth(0, position, step, count));
@@ -190,6 +180,24 @@ class Tiles {
         const position = start.ahead(this.#rowAxis, row).ahead(this.#columnAxis, vector * code.lanes);
         const values = this.#evaluator.at({ position, lanes: widths[vector] }, new Map([[PRODUCT, sum]]));
         for (const store of this.#kernel.stores) values.store(store);
+      }
+    }
+  }
+
+  /** The lines that the epilogue will touch can arrive while the tile is being summed. */
+  #prefetchEpilogue(start: Position, height: number, width: number): void {
+    const { left, right } = this.#kernel.product;
+    for (const access of new Set(accessesOf(this.#kernel))) {
+      const [rowStride, columnStride] = [this.#rowAxis, this.#columnAxis].map((axis) =>
+        fixedPart(access.strides[axis]),
+      );
+      if (access === left || access === right || !access.buffer || columnStride !== 1 || rowStride <= 2 * width)
+        continue;
+      for (let row = 0; row < height; row++) {
+        for (let column = 0; column < width; column += LINE_FLOATS) {
+          const from = start.ahead(this.#rowAxis, row).ahead(this.#columnAxis, column).addressOf(access);
+          this.#frame.code.emit({ is: 'prefetch', from });
+        }
       }
     }
   }

@@ -5,7 +5,7 @@
  */
 import { type Access, accessesOf, type Lookup, PRODUCT, type Skipping } from '../graph/kernel.ts';
 import { equal, fixedPart, ONE } from '../graph/size.ts';
-import { SKIPPING } from '../graph/tiles.ts';
+import { LINE_FLOATS, SKIPPING } from '../graph/tiles.ts';
 import { type Address, after, at, Label, type Scalar, type Vector, words } from '../vector/language.ts';
 import { sharedSpan, wholeSpan } from './axes.ts';
 import { type Frame, Position } from './position.ts';
@@ -15,7 +15,6 @@ import { Evaluator } from './values.ts';
 const [ROWS, COLUMNS, DEPTH, PANELS] = [0, 1, 2, 3];
 const MASK_BYTES = 8;
 const LINE_BYTES = 64;
-const LINE_FLOATS = 16;
 
 class SparseTiles {
   readonly #frame: Frame;
@@ -32,22 +31,15 @@ class SparseTiles {
 
   emit(isDivided: boolean): void {
     const frame = this.#frame;
-    const { code } = frame;
     const { shape, product } = this.#kernel;
     const { from, count } = isDivided ? sharedSpan(frame, shape[ROWS], LINE_FLOATS) : wholeSpan(frame, shape[ROWS]);
-    const position = Position.start(frame, accessesOf(this.#kernel)).fork(ROWS);
-    position.advance(ROWS, from);
+    const start = Position.start(frame, accessesOf(this.#kernel)).fork(ROWS);
+    start.advance(ROWS, from);
     const [whole, rest] = [Math.floor(shape[COLUMNS] / product.panelWidth), shape[COLUMNS] % product.panelWidth];
-    const left = code.assign(count);
-    code.unless(left, 'notGreater', 0, () => {
-      const next = code.mark();
-      const height = code.scalar('min', left, SKIPPING.rows);
+    start.inChunks(ROWS, count, SKIPPING.rows, (position, height) => {
       const end = this.#isRowMajor ? this.#maskRows(position, height) : this.#maskColumns(position, height);
       position.each(PANELS, { from: 0, count: whole }, (panel) => this.#panel(panel, height, product.panelWidth, end));
       if (rest > 0) position.each(PANELS, { from: whole, count: 1 }, (panel) => this.#panel(panel, height, rest, end));
-      position.advance(ROWS, SKIPPING.rows);
-      code.advance(left, -SKIPPING.rows);
-      code.branch(left, 'greater', 0, next);
     });
   }
 

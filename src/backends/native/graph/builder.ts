@@ -15,11 +15,11 @@ import {
 } from './kernel.ts';
 import { elementsOf, rowMajor, sizeOf, valueAt } from './size.ts';
 import { broadcast, isView, reshaped, restride, type Tensor, type View, viewOf, withLeaves } from './tensor.ts';
+import { LINE_FLOATS } from './tiles.ts';
 import { noteZeros } from './zeros.ts';
 
 /** Rows whose length is a multiple of this would share a few sets of the cache, so each gets a spare line. */
 const CONFLICTING_FLOATS = 128;
-const LINE_FLOATS = 16;
 
 export const growsWithRows = (shape: Shape): boolean => shape.some((length) => length < 0);
 

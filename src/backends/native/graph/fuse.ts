@@ -23,7 +23,7 @@ import { equal, isFixed, ONE, type Size } from './size.ts';
 import { reshapedStrides } from './tensor.ts';
 
 /** In instructions. An epilogue is written out for every vector of a tile, and has only a few registers to spare. */
-const MOST_COST = { epilogue: 24, loops: 200 };
+const MOST_COST = { epilogue: 16, loops: 200 };
 const FUNCTION_COST = 16;
 /** How far past the last kernel that it needs a kernel looks for one that reads the same values. */
 const NEIGHBOURS = 8;

@@ -49,3 +49,6 @@ export function panelWidthFor(machine: Machine, height: number, width: number): 
  * stays in the first-level cache for all its rows. With wider vectors it would not, and a tile is as quick.
  */
 export const SKIPPING = { lanes: 8, depth: 64, columns: 64, rows: 128 };
+
+/** The elements in a line of the cache. */
+export const LINE_FLOATS = 16;

@@ -2,7 +2,7 @@
 import type { Op } from '../../../plan/operators.ts';
 import type { Node, Value } from '../../../plan/plan.ts';
 import type { KernelBuilder } from '../graph/builder.ts';
-import { partsOf } from '../graph/kernel.ts';
+import { type Expr, isLeaf, partsOf } from '../graph/kernel.ts';
 import type { Tensor, View } from '../graph/tensor.ts';
 import { convolutionLowerings } from './convolution.ts';
 import { elementwiseLowerings } from './elementwise.ts';
@@ -25,6 +25,15 @@ const LOWERINGS: Lowerings<Op> = {
 
 /** A longer expression would run out of registers. */
 const MOST_PARTS = 64;
+
+/** Arithmetic on one stored value and a constant. */
+function isCheaperThanLoading(expr: Expr): boolean {
+  if (expr.op !== 'add' && expr.op !== 'sub' && expr.op !== 'mul' && expr.op !== 'div') return false;
+  return (
+    expr.operands.some(({ op }) => op === 'constant') &&
+    expr.operands.some((operand) => isLeaf(operand) && !operand.lookup)
+  );
+}
 
 /** The tensors of the values of one list of nodes. */
 export class Scope {
@@ -52,7 +61,9 @@ export class Scope {
   /** A value with one reader is computed inside that reader's kernel. */
   define(value: Value, tensor: Tensor): void {
     const place = this.places.get(value);
-    const isKept = (this.#readers.get(value) ?? 0) > 1 || partsOf([tensor.expr]).size > MOST_PARTS;
+    const isKept =
+      ((this.#readers.get(value) ?? 0) > 1 && !isCheaperThanLoading(tensor.expr)) ||
+      partsOf([tensor.expr]).size > MOST_PARTS;
     if (place) this.#tensors.set(value, this.#builder.store(place, tensor.expr));
     else this.#tensors.set(value, isKept ? this.#builder.settled(tensor) : tensor);
   }

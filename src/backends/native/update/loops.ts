@@ -1,13 +1,13 @@
 /** The loops of the update. Each gets its counts and addresses as scalars, and does the running thread's share. */
 import type { Body } from '../../../optim/arena.ts';
 import { add, array } from '../../../optim/expression.ts';
+import { LINE_FLOATS } from '../graph/tiles.ts';
 import { shareOf } from '../system/threads.ts';
 import { at, Label, type Routine, type Scalar, type Vector, words } from '../vector/language.ts';
 import type { Sweeper } from './sweep.ts';
 
 /** Threads part on a cache line. */
-const LINE_FLOATS = 16;
-const LINE_BITS = 4;
+const LINE_BITS = Math.log2(LINE_FLOATS);
 
 function times(code: Routine, a: Scalar, b: Scalar | number): Scalar {
   return code.scalar('mul', a, b);
