@@ -1,6 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { buildSync } from 'esbuild';
 import type { EstimatorOptions } from 'shardfit';
 import { condaEnvironment } from '../../test/interop/conda.ts';
 import { installPeers } from '../../test/interop/install.ts';
@@ -55,7 +56,18 @@ export function shardfitCommand(
   backend: NonNullable<EstimatorOptions['backend']>,
   precision: EstimatorOptions['precision'] = 'float32',
 ): Command {
-  return node('shardfit.ts', [JSON.stringify(layout), backend, precision]);
+  // As plain JavaScript, since a TypeScript loader would count towards its memory and its first step.
+  const outfile = fileURLToPath(new URL('../../.cache/shardfit-contender.mjs', import.meta.url));
+  buildSync({
+    entryPoints: [pathOf('shardfit.ts')],
+    outfile,
+    bundle: true,
+    packages: 'external',
+    format: 'esm',
+    platform: 'node',
+  });
+  const settings = [JSON.stringify(layout), backend, precision];
+  return { program: process.execPath, script: [outfile], settings, env: process.env };
 }
 
 function shardfit(title: string, layout: object): Contender {
