@@ -8,6 +8,7 @@ import { type Result, race } from './harness/race.ts';
 import { printResults, printShareOfPeak } from './harness/tables.ts';
 import { floors } from './harness/targets.ts';
 import { printVerdicts } from './harness/verdicts.ts';
+import { everyWorkload } from './unlike-workloads.ts';
 import { workloads } from './workloads.ts';
 
 function chosen(option: string, list: string | undefined, known: readonly string[], usual = known): readonly string[] {
@@ -31,7 +32,7 @@ const { values } = parseArgs({
   },
 });
 const pace = { rounds: positive('rounds', values.rounds), seconds: positive('seconds', values.seconds) };
-const workloadNames = chosen('workload', values.workload, Object.keys(workloads));
+const workloadNames = chosen('workload', values.workload, Object.keys(everyWorkload), Object.keys(workloads));
 const usualContenders = Object.keys(contenders).filter((name) => !contenders[name].isOptional);
 const commands = chosen('contender', values.contender, Object.keys(contenders), usualContenders).map(
   (name) => [name, contenders[name].prepare()] as const,
@@ -44,7 +45,7 @@ for (const workload of workloadNames) {
   console.error(`Measuring ${workload}`);
   const able = commands.filter(([name]) => contenders[name].workloads?.includes(workload) ?? true);
   results.set(workload, await race(workload, new Map(able), pace));
-  flops.set(workload, await flopOfStep(workloads[workload]));
+  flops.set(workload, await flopOfStep(everyWorkload[workload]));
   // A shared machine's speed drifts, and the peak is the best that it ever does.
   peak = Math.max(peak, measurePeak());
 }

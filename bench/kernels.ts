@@ -19,6 +19,7 @@ import { makeDataset } from './harness/dataset.ts';
 import { printTable } from './harness/markdown.ts';
 import { measurePeak } from './harness/peak.ts';
 import { median } from './harness/statistics.ts';
+import { everyWorkload } from './unlike-workloads.ts';
 import { type Workload, workloads } from './workloads.ts';
 
 const { values } = parseArgs({
@@ -122,4 +123,4 @@ console.log(
   `${processor.instructionSet.name}, ${threads} threads, a peak of ${(peakOfACore / 1e9).toFixed(0)} GFLOP/s a core\n`,
 );
 const perMillisecond = ticksPerMillisecond();
-for (const name of values.workload.split(',')) await profile(name, workloads[name], perMillisecond);
+for (const name of values.workload.split(',')) await profile(name, everyWorkload[name], perMillisecond);

@@ -24,7 +24,7 @@ export interface Workload {
 
 export const learningRate = 1e-3;
 
-function through(
+export function through(
   input: tfjs.SymbolicTensor | tfjs.SymbolicTensor[],
   ...layers: tfjs.layers.Layer[]
 ): tfjs.SymbolicTensor {
@@ -35,7 +35,7 @@ function hidden(tf: Tfjs, ...widths: number[]): tfjs.layers.Layer[] {
   return widths.map((units) => tf.layers.dense({ units, activation: 'relu' }));
 }
 
-function classifier(
+export function classifier(
   tf: Tfjs,
   inputs: tfjs.SymbolicTensor[],
   features: tfjs.SymbolicTensor,

@@ -97,6 +97,42 @@ class Transformer(nn.Module):
         return self.head(self.encoder(tokens).mean(1))
 
 
+class Gated(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.trunk = nn.Sequential(nn.Linear(73, 301), nn.SELU(), nn.LayerNorm(301))
+        self.halves = nn.Linear(301, 2 * 151)
+        self.branch = nn.Sequential(nn.Dropout(0.2), nn.Linear(151, 301))
+        self.head = nn.Linear(301, 5)
+
+    def forward(self, features):
+        trunk = self.trunk(features)
+        value, gate = self.halves(trunk).chunk(2, 1)
+        return self.head(trunk + self.branch(nn.functional.silu(value) * gate.sigmoid()))
+
+
+def separable():
+    def stage(inputs, filters):
+        convolutions = [nn.Conv2d(inputs, inputs, 3, 1, 1, groups=inputs, bias=False), nn.Conv2d(inputs, filters, 1, bias=False)]
+        return [*convolutions, nn.BatchNorm2d(filters), nn.ReLU6(inplace=True), nn.AvgPool2d(3, 2)]
+
+    stem = [nn.Conv2d(3, 19, 3, 2), nn.ELU(inplace=True)]
+    return nn.Sequential(*stem, *stage(19, 37), *stage(37, 75), nn.Flatten(), nn.Linear(4 * 4 * 75, 7))
+
+
+class BidirectionalGru(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embedding = nn.Embedding(5003, 45)
+        self.gru = nn.GRU(45, 53, bidirectional=True)
+        self.convolution = nn.Conv1d(106, 29, 5)
+        self.head = nn.Linear(29, 3)
+
+    def forward(self, tokens):
+        states, _ = self.gru(self.embedding(tokens.T))
+        return self.head(self.convolution(states.permute(1, 2, 0)).tanh().amax(2))
+
+
 MODELS = {
     "mlp": lambda: nn.Sequential(*hidden(108, 128, 64), nn.Linear(64, 2)),
     "wide": lambda: nn.Sequential(*hidden(784, 1024, 512), nn.Linear(512, 10)),
@@ -105,6 +141,9 @@ MODELS = {
     "resnet": resnet,
     "lstm": TextClassifier,
     "transformer": Transformer,
+    "gated": Gated,
+    "separable": separable,
+    "bigru": BidirectionalGru,
 }
 
 

@@ -4,11 +4,11 @@
  */
 import { type ActionContext, Cluster, type EstimatorOptions, MaxIteration, type Trigger } from 'shardfit';
 import { estimatorOf, fitOptions, shardsOf } from '../harness/training.ts';
-import { workloads } from '../workloads.ts';
+import { everyWorkload } from '../unlike-workloads.ts';
 import { readDataset, report, requestedSteps, secondsSince } from './protocol.ts';
 
 const [name, folder, layout, backend, precision] = process.argv.slice(2);
-const workload = workloads[name];
+const workload = everyWorkload[name];
 const cluster = await Cluster.local(JSON.parse(layout));
 const data = await shardsOf(cluster, workload, readDataset(folder, workload));
 const estimator = estimatorOf(workload, { backend, precision } as Partial<EstimatorOptions>);

@@ -100,7 +100,7 @@ export const contenders: Readonly<Record<string, Contender>> = {
   ddp: { title: 'PyTorch DDP, 2 processes', prepare: () => python('pytorch_peer.py', 'ddp') },
   pytorch: { title: 'PyTorch, 2 threads', prepare: () => python('pytorch_peer.py', 'eager') },
   'torch-compile': { title: '`torch.compile`, 2 threads', prepare: compiledPytorch },
-  jax: { title: 'JAX, jit', prepare: () => python('jax_peer.py') },
+  jax: { title: 'JAX, jit', workloads: Object.keys(workloads), prepare: () => python('jax_peer.py') },
   'tfjs-node': {
     title: 'tfjs-node, `model.fit`',
     // tfjs has neither AdamW nor clipping.

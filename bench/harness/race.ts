@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Report, Summary } from '../contenders/protocol.ts';
-import { workloads } from '../workloads.ts';
+import { everyWorkload } from '../unlike-workloads.ts';
 import type { Command } from './contenders.ts';
 import { writeDataset } from './dataset.ts';
 import { peakMegabytes } from './memory.ts';
@@ -83,7 +83,7 @@ export async function race(
   const folder = mkdtempSync(join(tmpdir(), 'shardfit-bench-'));
   const runners = new Map<string, Runner>();
   try {
-    writeDataset(folder, workloads[workload]);
+    writeDataset(folder, everyWorkload[workload]);
     for (const [name, command] of commands) runners.set(name, new Runner(command, workload, folder));
     await Promise.all([...runners.values()].map((runner) => runner.nextReport()));
     const entries = [];

@@ -1,4 +1,5 @@
 /** The floors that shardfit must keep on two cores. Those whose workloads or contenders did not run are left out. */
+import { unlikeWorkloads } from '../unlike-workloads.ts';
 import { workloads } from '../workloads.ts';
 import { PEERS } from './contenders.ts';
 import { geometricMean, type Results, speedup } from './statistics.ts';
@@ -19,6 +20,7 @@ const RIVALS = {
   'the fastest peer': PEERS,
   'the fastest of PyTorch eager, DDP and JAX': ['pytorch', 'ddp', 'jax'],
   'PyTorch DDP': ['ddp'],
+  'PyTorch eager': ['pytorch'],
   '1 executor with 2 threads': ['two-threads'],
   float32: ['default'],
 };
@@ -36,6 +38,7 @@ const SPEED_FLOORS: readonly SpeedFloor[] = [
   ['default', 1.1, 'the fastest of PyTorch eager, DDP and JAX', 'each', ['wide']],
   ['default', 1.5, 'the fastest peer', 'each', DEEP],
   ['default', 1.8, 'the fastest peer', 'mean', ALL],
+  ['default', 1, 'PyTorch eager', 'each', Object.keys(unlikeWorkloads)],
   ['two-executors', 2, 'PyTorch DDP', 'each', DENSE],
   ['two-executors', 4, 'PyTorch DDP', 'mean', DENSE],
   ['two-executors', 1.5, 'PyTorch DDP', 'each', DEEP],
