@@ -2,7 +2,7 @@ import { availableParallelism } from 'node:os';
 import { chooseBackend } from '../backends/choose.ts';
 import type { Backend, BackendDescription, Program } from '../backends/contract.ts';
 import type { Compiled } from '../compiler/compile.ts';
-import { canShareMemory } from '../training/aggregation/shared/meeting.ts';
+
 import { flatSize, lengthOf, sizeOfRole, slicePlanFor, tablesOf } from '../training/aggregation/slices.ts';
 import { type Neighbourhoods, Team, withoutNeighbours } from '../training/aggregation/team.ts';
 import {
@@ -82,7 +82,7 @@ function describeStatistics(statistics: BatchStatistics): string {
 
 function onThisMachine({ usesAnyMemory }: Backend, executors: number): Neighbourhoods {
   const apart = withoutNeighbours(executors);
-  return canShareMemory(usesAnyMemory) ? [apart.flat()] : apart;
+  return usesAnyMemory ? [apart.flat()] : apart;
 }
 
 function describeExchange(program: Program, neighbourhoods: Neighbourhoods): string[] {

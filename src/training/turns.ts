@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 
-const MS_BETWEEN_TURNS = 20;
+const MS_BETWEEN_TURNS = 50;
 
 /**
  * Generated code blocks the thread and its promises resolve at once, so a loop of steps would never let the event loop

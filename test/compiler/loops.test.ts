@@ -99,3 +99,31 @@ test('a cell that draws at every step is unrolled, and its neighbour is not', as
   const program = await programOf(chain([4, 2], noisy, lstm()));
   expect([program.draws.length, loopsIn(program).length]).toEqual([4, 2]);
 });
+
+describe('what follows a loop', () => {
+  const sequence = () => layers.lstm({ units: 8, returnSequences: true });
+
+  test('a transposed convolution goes through its steps', async () => {
+    const spreading = layers.conv2dTranspose({ filters: 2, kernelSize: 3, strides: 2, padding: 'same' });
+    await expectSameAsTfjs({ model: chain([6, 3], sequence(), layers.reshape({ targetShape: [6, 4, 2] }), spreading) });
+  });
+
+  test('a strided convolution gets its gradient from them', async () => {
+    const convolutions = [{ activation: 'relu' }, { strides: 2 }].map((options) =>
+      layers.conv2d({ filters: 2, kernelSize: 3, ...options }),
+    );
+    await expectSameAsTfjs({
+      model: chain([13, 9, 1], ...convolutions, layers.reshape({ targetShape: [5, 6] }), lstm()),
+    });
+  });
+
+  test('a convolution sees the final state, not the one that the last turn padded', async () => {
+    const window = { kernelSize: 3, padding: 'same' };
+    const model = chain(
+      [4, 5, 5, 1],
+      layers.convLstm2d({ filters: 2, ...window }),
+      layers.conv2d({ filters: 1, ...window }),
+    );
+    await expectSameAsTfjs({ model }, { rowCounts: [2] });
+  });
+});

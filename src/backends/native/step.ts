@@ -113,21 +113,27 @@ export class NativeStep {
       ),
     ];
     this.#scratch = allocate(lifetimesOf(phases.flat(), rowsEach, scheduled.threads), scheduled.threads);
-    const routines: StepRoutines = emitStep(phases, {
-      instructionSet,
-      placement: {
-        threads: scheduled.threads,
-        rows: rowsEach,
-        fields: addressOf(this.#fields),
-        threadBytes: this.#scratch.threadBytes,
-        addressOf: (buffer: Buffer) => (buffer.bound ? addressOf(buffer.bound.array) : this.#scratch.addressOf(buffer)),
-      },
-      emitBarrier: (code) => threads.emitBarrier(code),
-      ticks: ticks && addressOf(ticks),
-    });
-    this.#checks = routines.checks;
-    this.#loaded = load(threads.processor, routines.phases);
-    this.#entries = routines.phases.map((routine) => this.#loaded.addressOf(routine));
+    try {
+      const routines: StepRoutines = emitStep(phases, {
+        instructionSet,
+        placement: {
+          threads: scheduled.threads,
+          rows: rowsEach,
+          fields: addressOf(this.#fields),
+          threadBytes: this.#scratch.threadBytes,
+          addressOf: (buffer: Buffer) =>
+            buffer.bound ? addressOf(buffer.bound.array) : this.#scratch.addressOf(buffer),
+        },
+        emitBarrier: (code) => threads.emitBarrier(code),
+        ticks: ticks && addressOf(ticks),
+      });
+      this.#checks = routines.checks;
+      this.#loaded = load(threads.processor, routines.phases);
+      this.#entries = routines.phases.map((routine) => this.#loaded.addressOf(routine));
+    } catch (error) {
+      this.#scratch.free();
+      throw error;
+    }
   }
 
   /** Runs one phase on so many rows. */

@@ -135,6 +135,9 @@ export class Position {
 
   addressOf(access: Access): Address {
     const { group, distance } = this.#members.get(access) as { group: Group; distance: number };
+    if (!this.#ahead.every(([axis]) => isFixed(group.strides[axis] ?? ZERO))) {
+      throw new Error('A kernel steps along an axis whose stride it cannot know. This is a fault in shardfit.');
+    }
     const ahead = this.#ahead.reduce(
       (total, [axis, steps]) => total + steps * fixedPart(group.strides[axis] ?? ZERO),
       0,

@@ -13,13 +13,13 @@ import {
   type Reducer,
   type Store,
 } from './kernel.ts';
-import { elementsOf, rowMajor, sizeOf, valueAt } from './size.ts';
+import { elementsOf, isFixed, rowMajor, sizeOf, valueAt } from './size.ts';
 import { broadcast, isView, reshaped, restride, type Tensor, type View, viewOf, withLeaves } from './tensor.ts';
 import { LINE_FLOATS } from './tiles.ts';
 import { noteZeros } from './zeros.ts';
 
 /** Rows whose length is a multiple of this would share a few sets of the cache, so each gets a spare line. */
-const CONFLICTING_FLOATS = 128;
+export const CONFLICTING_FLOATS = 128;
 
 export const growsWithRows = (shape: Shape): boolean => shape.some((length) => length < 0);
 
@@ -90,10 +90,20 @@ export class KernelBuilder {
   /** The tensor in memory, where it is put now unless it is there. */
   stored(tensor: Tensor): View {
     if (isView(tensor)) return tensor;
-    const view = this.#stored.get(tensor) ?? this.store(this.allocate(tensor.shape), tensor.expr);
+    const view = this.#stored.get(tensor) ?? this.copy(tensor);
     this.#stored.set(tensor, view);
     noteZeros(view.expr.access.buffer, tensor.expr);
     return view;
+  }
+
+  copy(tensor: Tensor): View {
+    return this.store(this.allocate(tensor.shape), tensor.expr);
+  }
+
+  /** For a tensor with the rows first. A recurrent layer's sequence has them inside its steps, and so is copied. */
+  withFixedStrides(tensor: Tensor): View {
+    const view = this.stored(tensor);
+    return view.expr.access.strides.every(isFixed) ? view : this.copy(view);
   }
 
   /** The tensor in a form that is cheap to read more than once. */

@@ -48,8 +48,7 @@ export function lifetimesOf(rounds: readonly (readonly Kernel[])[], rows: number
     if (loops.size === 1) continue;
     const isInside = ({ loop }: Kernel): boolean => loop !== undefined && loops.has(loop);
     if (kernels[lifetime.first].loop) lifetime.first = kernels.findIndex(isInside);
-    if (loops.size > 1 && [...loops].some(Boolean))
-      lifetime.last = Math.max(lifetime.last, kernels.findLastIndex(isInside));
+    lifetime.last = Math.max(lifetime.last, kernels.findLastIndex(isInside));
   }
   return [...lifetimes.values()];
 }

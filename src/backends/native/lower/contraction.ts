@@ -17,8 +17,9 @@ export interface Operands {
   readonly rank: number;
 }
 
-/** A sum over the rows goes in pieces of about this depth, whose operands stay in cache for all tiles. */
-const CHUNK_DEPTH = 256;
+/** A long sum over the rows goes in chunks, whose operands stay in cache for all tiles. */
+const MOST_UNCUT_DEPTH = 256;
+const CHUNK_DEPTH = 64;
 /** Packing is a pass over the right operand, which pays only if that is then read this many times. */
 const FEWEST_USES_TO_PACK = 16;
 const FEWEST_TERMS_TO_SKIP = 2 ** 21;
@@ -37,7 +38,8 @@ function packed(
   const key = JSON.stringify([offset, strides, axes, right.shape[columns], width, thread, perTurn]);
   const known = packs.get(buffer) ?? new Map();
   packs.set(buffer, known);
-  if (known.has(key)) return known.get(key);
+  // The panels of a slice are made anew at each turn, and another loop would find only the last.
+  if (known.has(key) && !perTurn) return known.get(key);
 
   // Threads read each other's panels, so their places cannot depend on the rows.
   const stridesAt = (index: number): Size =>
@@ -138,10 +140,10 @@ function overRows(builder: KernelBuilder, operands: Operands, shape: Shape, dept
     return into(builder, builder.dense(shape), { ...product, left: first, right: second, acrossThreads: true });
   }
   const partial = builder.partial(shape, depth);
-  if (builder.capacity(depth) <= CHUNK_DEPTH || skipsZeros(builder, operands))
+  if (builder.capacity(depth) <= MOST_UNCUT_DEPTH || skipsZeros(builder, operands))
     into(builder, partial, productOf(builder, operands));
   else {
-    const chunk = Math.ceil(CHUNK_DEPTH / 2 / builder.capacity(depth.slice(1)));
+    const chunk = Math.ceil(CHUNK_DEPTH / builder.capacity(depth.slice(1)));
     accumulateInto(builder, builder.store(partial, integer(0)), operands, chunk);
   }
   return builder.overThreads(partial);

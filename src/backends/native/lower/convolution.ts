@@ -135,7 +135,7 @@ export const convolutionLowerings: Lowerings<'Convolve' | 'ConvolveInputGradient
     const filter = builder.stored(weights);
     if (window.groups === 1) {
       const gathered = gatheredGradient(builder, gradient, filter, window, shape);
-      return gathered ?? scatteredGradient(builder, builder.stored(gradient), filter, window, shape);
+      return gathered ?? scatteredGradient(builder, builder.withFixedStrides(gradient), filter, window, shape);
     }
     const views = groupViews(window, gradient.shape, filter.shape);
     const terms = views.times(views.output(builder.stored(gradient)), views.filter(filter));

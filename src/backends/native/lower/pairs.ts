@@ -3,7 +3,7 @@
  * kernels. The usual tiles then run over half the depth, and add both products of each pair to their float32 sums.
  */
 import type { Shape } from '../../../plan/plan.ts';
-import { growsWithRows, type KernelBuilder } from '../graph/builder.ts';
+import { CONFLICTING_FLOATS, growsWithRows, type KernelBuilder } from '../graph/builder.ts';
 import { type Access, apply, integer, type Product, type RowCount } from '../graph/kernel.ts';
 import { ONE, type Size, scaled, sizeOf, ZERO } from '../graph/size.ts';
 import { axesOf, narrowed, restride, type View, viewOf } from '../graph/tensor.ts';
@@ -11,9 +11,8 @@ import { footprintOf } from './footprint.ts';
 
 /** With fewer rows, columns or terms than this, a product would save less than its packing costs. */
 const SHORTEST_SIDE = 16;
-/** Lines whose length is a multiple of this would share a few sets of the cache, so each gets a spare one. */
-const CONFLICTING_WORDS = 128;
-const CACHE_LINE_WORDS = 16;
+
+import { LINE_FLOATS } from '../graph/tiles.ts';
 
 /** The batch counts as long whatever its size, so that what is rounded does not depend on how the rows are shared. */
 export function gainsFromPairs({ shape, expr }: View, rank: number): boolean {
@@ -59,7 +58,7 @@ function allocatePairs(builder: KernelBuilder, { shape, expr }: View, axis: numb
     return length < 0 ? -length * Math.ceil(rows / 2) : Math.ceil(length / 2);
   });
   const line = lengths[lengths.length - 1];
-  const room = lengths.with(-1, line % CONFLICTING_WORDS === 0 ? line + spare : line);
+  const room = lengths.with(-1, line % CONFLICTING_FLOATS === 0 ? line + spare : line);
   const wordsFrom = (first: number): Size => sizeOf(builder.capacity(room.slice(first)));
   // Threads do not meet inside a loop, so each packs for itself what changes from turn to turn.
   const perThread = growsWithRows(shape) || expr.access.perTurn !== undefined;
@@ -74,7 +73,7 @@ function allocatePairs(builder: KernelBuilder, { shape, expr }: View, axis: numb
 function pairedLeft(builder: KernelBuilder, left: View, axis: number): Access {
   const { view, axes } = footprintOf(left, axis);
   const along = axes[axis].along as number;
-  const pairs = allocatePairs(builder, view, along, CACHE_LINE_WORDS);
+  const pairs = allocatePairs(builder, view, along, LINE_FLOATS);
   storePairs(builder, pairs, view, along);
   return restride(pairs, axes).expr.access;
 }

@@ -50,9 +50,7 @@ export function lowerScan(
 ): Tensor[] {
   const { origin } = builder;
   const given = [...operands];
-  const states = given
-    .splice(0, body.states.length)
-    .map(({ shape, expr }) => builder.store(builder.allocate(shape), expr));
+  const states = given.splice(0, body.states.length).map((initial) => builder.copy(initial));
   const sequences = given.splice(0, body.slices.length).map((sequence) => builder.stored(sequence));
   const captured = given.map((tensor) => builder.settled(tensor));
   const stacks = outputs.slice(states.length).map(({ shape }) => builder.allocate(shape));
@@ -74,11 +72,12 @@ export function lowerScan(
     states.some(({ expr }) => expr.access.buffer === tensor.expr.access.buffer);
   const next = body.nextStates.map((value) => {
     const view = builder.stored(scope.tensorOf(value));
-    return isState(view) ? builder.store(builder.allocate(view.shape), view.expr) : view;
+    return isState(view) ? builder.copy(view) : view;
   });
   for (const [index, { shape, expr }] of states.entries()) {
     builder.add({ shape, stores: [{ access: expr.access, value: next[index].expr }], overwrites: true });
   }
   closeLoop(builder, first, [...sequences, ...stacks][0].shape[0]);
-  return [...states, ...stacks];
+  // What the body has padded or packed of a state is from before the last turn, so later kernels get another tensor.
+  return [...states.map((state) => builder.copy(state)), ...stacks];
 }

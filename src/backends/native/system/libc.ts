@@ -29,6 +29,8 @@ export const libc = {
 };
 
 export const PAGE_BYTES = 4096;
+/** The advice to `madvise`. */
+export const HUGE_PAGES = 14;
 export const PROTECTION = { none: 0, readWrite: 3, readExecute: 5 };
 
 /** The name of the last call's error, such as ENOMEM. */

@@ -259,6 +259,18 @@ export class Routine {
     this.mark(end);
   }
 
+  /** Emits independent stretches without branches, an instruction of each in turn, so that their waits overlap. */
+  interleave(bodies: readonly (() => void)[]): void {
+    const stretches = bodies.map((body) => {
+      const start = this.instructions.length;
+      body();
+      return this.instructions.splice(start);
+    });
+    const longest = Math.max(...stretches.map(({ length }) => length));
+    for (let place = 0; place < longest; place++)
+      for (const stretch of stretches) if (place < stretch.length) this.emit(stretch[place]);
+  }
+
   /** Runs `body` `count` times, which may be none. */
   repeat(count: Integer, body: () => void): void {
     if (typeof count === 'number' && count <= 1) {

@@ -1,5 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { closeSync, ftruncateSync, openSync, readlinkSync, readSync, writeSync } from 'node:fs';
+import { PAGE_BYTES } from '../../../backends/native/system/libc.ts';
 import { bufferOf, createMemoryFile, type Mapping, mapFile, mapZerosOver, unmap } from './mapping.ts';
 
 /** What another process needs to open a shared file. */
@@ -12,7 +13,7 @@ export interface Invitation {
 
 // A larger view aborts Node 20.
 const REGION_BYTES = 2 ** 32;
-const PAGE_BYTES = 4096;
+
 const TOKEN_BYTES = 16;
 
 // Reading a view of unmapped memory would crash, and views cannot be revoked. So addresses outlive their last view.

@@ -1,7 +1,7 @@
 /** Sleeping on a word of memory that several processes share, which `Atomics.wait` cannot do. */
 import { libc } from '../../../backends/native/system/libc.ts';
 
-const FUTEX = { call: process.arch === 'x64' ? 202 : 98, wait: 0, wake: 1 };
+const FUTEX = { call: 202, wait: 0, wake: 1 };
 const EVERYONE = 2 ** 31 - 1;
 
 /** Sleeps while the word at `address` holds `value`, for at most `timeout`: seconds and nanoseconds. */

@@ -1,10 +1,9 @@
 /** Files that live in memory, and their mappings into this process. */
 import koffi from 'koffi';
-import { lastError, libc, PROTECTION } from '../../../backends/native/system/libc.ts';
+import { HUGE_PAGES, lastError, libc, PROTECTION } from '../../../backends/native/system/libc.ts';
 
 const CLOSE_ON_EXEC = 1;
 const MAP = { shared: 0x1, private: 0x2, fixed: 0x10, anonymous: 0x20, noReserve: 0x4000 };
-const HUGE_PAGES = 14;
 
 export interface Mapping {
   readonly address: number;

@@ -30,13 +30,9 @@ interface Means {
   memoryIn(file: SharedFile, parties: number): SharedMemory;
 }
 
-export function canShareMemory(usesAnyMemory: boolean): boolean {
-  return usesAnyMemory && process.platform === 'linux' && (process.arch === 'x64' || process.arch === 'arm64');
-}
-
 /** Every rank must call this. Each offers a file, and takes that of the lowest rank which it can open. */
 export async function meetNeighbours(group: Group, { signature, host, usesAnyMemory }: Candidate): Promise<Meeting> {
-  const means = canShareMemory(usesAnyMemory) ? await prepare(signature, group.size) : undefined;
+  const means = usesAnyMemory ? await prepare(signature, group.size) : undefined;
   let chosen = { rank: group.rank, file: means?.own };
   let shared: SharedMemory | undefined;
   try {

@@ -1,0 +1,85 @@
+/** The loops of a kernel without a product: which axis goes in vectors, and which is divided among the threads. */
+
+import { costOf } from '../graph/fuse.ts';
+import type { Kernel, Lookup } from '../graph/kernel.ts';
+import { isLeaf, isOrdered, partsOfKernel } from '../graph/kernel.ts';
+import { LINE_FLOATS } from '../graph/tiles.ts';
+import { FUNCTIONS } from '../vector/functions.ts';
+import { sharedSpan, vectorAxisOf, wholeSpan } from './axes.ts';
+import type { Frame, Position, Span } from './position.ts';
+import { Evaluator, type Place } from './values.ts';
+
+/** A turn of the innermost loop is written out until it has about this many instructions, or vectors. */
+const TURN_COST = 48;
+const MOST_VECTORS = 8;
+
+/** One turn along the vector axis: where it starts, and its vectors from there or from a place on other axes. */
+export interface Turn {
+  readonly position: Position;
+  placesFrom(first: Position): Place[];
+}
+
+export class Loops {
+  readonly frame: Frame;
+  readonly kernel: Kernel;
+  /** Past the last axis for a kernel that goes element by element. */
+  readonly vectorAxis: number;
+  readonly evaluator: Evaluator;
+  readonly reduced: readonly number[];
+  readonly kept: readonly number[];
+  readonly vectorsATurn: number;
+  /** Whether it computes functions such as `exp`, in which each instruction waits for the one before. */
+  readonly hasLongChains: boolean;
+  readonly dividedAxis: number | undefined;
+
+  constructor(frame: Frame, kernel: Kernel, isDivided: boolean, checks: Lookup[]) {
+    const { shape, stores, reduced = [] } = kernel;
+    this.frame = frame;
+    this.kernel = kernel;
+    this.vectorAxis = vectorAxisOf(kernel, frame.code.lanes) ?? shape.length;
+    this.evaluator = new Evaluator(frame, this.vectorAxis, checks);
+    const others = [...shape.keys()].filter((axis) => axis !== this.vectorAxis);
+    this.reduced = others.filter((axis) => reduced.includes(axis));
+    this.kept = others.filter((axis) => !reduced.includes(axis));
+    const sums = Math.max(1, stores.filter(({ reducer }) => reducer).length) * (this.isVectorReduced ? 2 : 1);
+    const affordable = Math.min(MOST_VECTORS / sums, TURN_COST / (costOf(kernel) + stores.length));
+    const parts = partsOfKernel(kernel);
+    const isPlain = !isOrdered(kernel) && !parts.some((part) => isLeaf(part) && part.lookup);
+    this.hasLongChains = isPlain && parts.some(({ op }) => op in FUNCTIONS);
+    this.vectorsATurn = 2 ** Math.floor(Math.log2(Math.max(this.hasLongChains ? 2 : 1, affordable)));
+    const { threads } = frame.placement;
+    const divisible = this.isVectorReduced ? this.kept : [...this.kept, this.vectorAxis];
+    const isAmple = (axis: number): boolean => shape[axis] % threads === 0 || shape[axis] >= 4 * threads;
+    this.dividedAxis = isDivided ? (divisible.find(isAmple) ?? divisible.find((axis) => shape[axis] > 1)) : undefined;
+  }
+
+  get isVectorReduced(): boolean {
+    return this.kernel.reduced?.includes(this.vectorAxis) ?? false;
+  }
+
+  spanOf(axis: number, unit = 1): Span {
+    const length = this.kernel.shape[axis] ?? 1;
+    return axis === this.dividedAxis ? sharedSpan(this.frame, length, unit) : wholeSpan(this.frame, length);
+  }
+
+  along([axis, ...inner]: readonly number[], position: Position, body: (position: Position) => void): void {
+    if (axis === undefined) body(position);
+    else position.each(axis, this.spanOf(axis), (next) => this.along(inner, next, body));
+  }
+
+  /** Goes along the vector axis, and hands `body` a few vectors at a time. */
+  vectors(start: Position, body: (turn: Turn) => void, most = this.vectorsATurn): void {
+    const { lanes } = this.frame.code;
+    const sizes = [...new Set([most * lanes, lanes, 1])];
+    start.inPieces(this.vectorAxis, this.spanOf(this.vectorAxis, LINE_FLOATS), sizes, (position, size) =>
+      body({
+        position,
+        placesFrom: (first) =>
+          Array.from({ length: Math.ceil(size / lanes) }, (_, vector) => ({
+            position: first.ahead(this.vectorAxis, vector * lanes),
+            lanes: Math.min(lanes, size - vector * lanes),
+          })),
+      }),
+    );
+  }
+}
