@@ -11,6 +11,9 @@ import type { TrainingSetup } from './protocol.ts';
 // Rough costs within one machine, from the benchmark's phases. They only have to tell the clear cases apart.
 const SECONDS = { message: 1.2e-4, sentFloat: 2.3e-9, writtenFloat: 5e-10 };
 
+/** Where embedding rows are more of a step's values than this, executors that share memory beat threads. */
+const MOST_SPARSE_SHARE = 0.04;
+
 export function trainersFor({ members, poolsThreads }: Driver, setup: TrainingSetup): readonly Member[] {
   const { program, batchSize, aggregation, source } = setup;
   const [first] = members;
@@ -19,11 +22,12 @@ export function trainersFor({ members, poolsThreads }: Driver, setup: TrainingSe
   if (4 * rows * source.feed.layout.words > first.memoryBytes / 2) return members;
 
   const pooled = [{ ...first, threads: members.reduce((total, { threads }) => total + threads, 0) }];
-  // JavaScript unpacks images, on one thread of each executor.
-  const hasImages = source.feed.layout.inputs.some(({ image }) => image);
-  if (!hasImages && threadsShareAll(program, setup.backend)) return pooled;
-
   const { floats, sparseFloats } = program.work;
+  // JavaScript unpacks images and sorts out the ids of embeddings, on one thread of each executor.
+  const hasImages = source.feed.layout.inputs.some(({ image }) => image);
+  if (!hasImages && threadsShareAll(program, setup.backend))
+    return sparseFloats > MOST_SPARSE_SHARE * floats ? members : pooled;
+
   const peers = members.length - 1;
   const dense = sizeOfRole(program.signature, 'dense');
   const { sliced } = slicePlanFor(setup, members.length);

@@ -19,6 +19,12 @@ describe('the threads of those who train', () => {
     ['much work for each weight', busy, {}, [4]],
     ['much work for each weight on ONNX Runtime', busy, { backend: 'onnx' }, [1, 1, 1, 1]],
     ['a large batch on ONNX Runtime', small, { batchSize: 100_000, backend: 'onnx' }, [1, 1, 1, 1]],
+    [
+      'a step of little but lookups',
+      () => chain([8], tf.layers.embedding({ inputDim: 9, outputDim: 16 })),
+      {},
+      [1, 1, 1, 1],
+    ],
     ['more rows than one executor holds', small, { rows: 100_000 }, [1, 1, 1, 1]],
     ['model averaging', small, { aggregation: { averageEvery: 4 } }, [1, 1, 1, 1]],
     ['a layout that the user chose', small, { poolsThreads: false }, [1, 1, 1, 1]],
