@@ -13,8 +13,6 @@ export interface BatchSource {
 
 /** Reads one executor's share of each global batch from the partitions that it holds. */
 export class BatchReader {
-  /** Rows in all of this executor's partitions. */
-  readonly localRows: number;
   readonly #source: BatchSource;
   readonly #interleaving: Interleaving;
   readonly #partitions: readonly number[];
@@ -30,7 +28,7 @@ export class BatchReader {
     this.#source = source;
     this.#interleaving = new Interleaving(sizes);
     this.#partitions = partitionsOf(rank, executors, sizes.length).filter((partition) => sizes[partition] > 0);
-    this.localRows = this.#partitions.reduce((total, partition) => total + sizes[partition], 0);
+
     this.#next = new Float64Array(sizes.length);
     this.#end = new Float64Array(sizes.length);
     this.#position = new Float64Array(sizes.length);
@@ -39,6 +37,11 @@ export class BatchReader {
   /** Rows in one epoch, on all executors. */
   get rows(): number {
     return this.#interleaving.rows;
+  }
+
+  /** No batch of this size has more rows here. */
+  mostLocalRows(batchSize: number): number {
+    return this.#interleaving.mostRowsFrom(this.#partitions, batchSize);
   }
 
   async enter(context: TaskContext, epoch: number): Promise<void> {

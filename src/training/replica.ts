@@ -77,7 +77,7 @@ export class Replica {
       if (team.leads) weights.set(start.weights);
       await exchange.meetNeighbours(group);
       const batches = new BatchReader(setup.source, rank, executorIds.length);
-      const maxRows = Math.max(1, Math.ceil(Math.min(setup.batchSize, batches.localRows) / setup.microBatches));
+      const maxRows = Math.max(1, Math.ceil(batches.mostLocalRows(setup.batchSize) / setup.microBatches));
       runner = await workspace.openTraining(program, { maxRows, weights, gradients, hasPeers: sumsStatistics });
       const update = new WeightUpdate(start, { team, holdings, exchange, arena, constrain: runner.constrain });
       const description = { backend: backend.description, threads, maxRows, neighbourhoods, batchStatistics };

@@ -21,6 +21,24 @@ export class Interleaving {
     return counts;
   }
 
+  /** An upper bound on the rows that these partitions give to any stretch of `length` rows. */
+  mostRowsFrom(partitions: readonly number[], length: number): number {
+    const starts = this.#starts;
+    const boundOf = (partition: number): number => {
+      // Each halving rounds by up to half a row, and passes on its share of the rounding above it.
+      let [first, end, error] = [0, starts.length - 1, 0];
+      while (end - first > 1) {
+        const [middle, whole] = [(first + end) >>> 1, starts[end] - starts[first]];
+        [first, end] = partition < middle ? [first, middle] : [middle, end];
+        error = (error * (starts[end] - starts[first])) / whole + 0.5;
+      }
+      return (length * (starts[end] - starts[first])) / this.rows + 2 * error;
+    };
+    const held = partitions.filter((partition) => starts[partition + 1] > starts[partition]);
+    const rows = held.reduce((total, partition) => total + starts[partition + 1] - starts[partition], 0);
+    return Math.min(length, rows, Math.ceil(held.reduce((total, partition) => total + boundOf(partition), 0)));
+  }
+
   // Rounding each partition's share on its own would not add up to `place`. Halving does, at every level.
   #divide(count: number, first: number, end: number, counts: Float64Array): void {
     if (end - first === 1) {

@@ -75,3 +75,24 @@ test('slices cover each dense value once, and differ by at most one value', () =
     { seed: 1 },
   );
 });
+
+test('no stretch takes more rows from some partitions than their bound, which is near their share', () => {
+  const sizes = fc.array(fc.nat(60), { minLength: 1, maxLength: 13 });
+  const property = fc.property(
+    sizes,
+    fc.integer({ min: 1, max: 90 }),
+    fc.integer({ min: 1, max: 4 }),
+    (sizes, length, stride) => {
+      const interleaving = new Interleaving(sizes);
+      const held = [...sizes.keys()].filter((partition) => partition % stride === 0);
+      const before = (place) =>
+        held.reduce((total, partition) => total + interleaving.countsBefore(place)[partition], 0);
+      const bound = interleaving.mostRowsFrom(held, length);
+      for (let from = 0; from < interleaving.rows; from++) {
+        expect(before(Math.min(from + length, interleaving.rows)) - before(from)).toBeLessThanOrEqual(bound);
+      }
+    },
+  );
+  fc.assert(property, { seed: 1, numRuns: 200 });
+  expect(new Interleaving([5000, 5000, 5000, 5000]).mostRowsFrom([0, 2], 256)).toBe(131);
+});
