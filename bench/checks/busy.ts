@@ -17,7 +17,7 @@ import { workloads } from '../workloads.ts';
 const LAYOUTS = { '`Cluster.local()`': {}, '2 executors': { executors: 2, threads: 1 } };
 const PACE = { rounds: 7, seconds: 0.4 };
 const LONGEST_BUSY_SECONDS = 120;
-const IDLE_SECONDS = 3;
+const IDLE_SECONDS = 9;
 /** Of one core. Heartbeats and the garbage collector keep it from being zero. */
 const MOST_IDLE_SHARE = 0.01;
 
@@ -48,11 +48,14 @@ async function busyVerdict(workload: string, title: string, layout: object): Pro
 async function idleShare({ executors }: Cluster): Promise<number> {
   const pids = [process.pid, ...executors.map(({ pid }) => pid)];
   const used = (): number => pids.flatMap(threadTimes).reduce((total, time) => total + time, 0);
-  // Compiler and collector threads finish what the last steps gave them.
-  await sleep(1000);
-  const [before, start] = [used(), performance.now()];
-  await sleep(1000 * IDLE_SECONDS);
-  return (used() - before) / secondsSince(start);
+  const shares: number[] = [];
+  for (let second = 0; second < IDLE_SECONDS; second++) {
+    const [before, start] = [used(), performance.now()];
+    await sleep(1000);
+    shares.push((used() - before) / secondsSince(start));
+  }
+  // Each process has a few bursts of some tens of milliseconds after a fit. A thread that spins would show in every second.
+  return median(shares);
 }
 
 async function idleVerdicts(title: string, layout: object): Promise<Verdict[]> {
