@@ -1,7 +1,9 @@
 /** Counts the operations in a training step's products and convolutions. A multiply-add is two. */
+
 import * as tf from '@tensorflow/tfjs';
 import type { CompiledProgram } from '../../src/backends/programs.ts';
 import { compile } from '../../src/compiler/compile.ts';
+import { stepsOf } from '../../src/plan/loops.ts';
 import type { Node, Value } from '../../src/plan/plan.ts';
 import { elementCount, shapeAt } from '../../src/plan/shapes.ts';
 import type { Workload } from '../workloads.ts';
@@ -28,11 +30,8 @@ function multiplyAddsOf(node: Node, rows: number): number {
       return convolution(left, right);
     case 'ConvolveFilterGradient':
       return convolution(right, output);
-    case 'Scan': {
-      const { states, slices, nodes } = node.attributes.body;
-      const [steps] = shapeOf((slices.length > 0 ? node.inputs : node.outputs)[states.length]);
-      return steps * totalOf(nodes, rows);
-    }
+    case 'Scan':
+      return stepsOf(node) * totalOf(node.attributes.body.nodes, rows);
     default:
       return 0;
   }

@@ -8,8 +8,10 @@ function describeLength(length: number): string {
   return length === -1 ? 'rows' : `${-length}*rows`;
 }
 
+export const describeShape = (shape: Value['shape']): string => `[${shape.map(describeLength).join(', ')}]`;
+
 function describeType({ dtype, shape }: Value): string {
-  return `${dtype}[${shape.map(describeLength).join(', ')}]`;
+  return `${dtype}${describeShape(shape)}`;
 }
 
 function describeLiteral(value: Value): string {

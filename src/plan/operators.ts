@@ -22,7 +22,8 @@ export const LOGICAL = ['And', 'Or', 'Not'] as const;
 export const REDUCTIONS = ['ReduceSum', 'ReduceMean', 'ReduceProd', 'ReduceMax', 'ReduceMin'] as const;
 
 /** These have no attributes, and broadcast their operands as NumPy does. `Where` takes the condition first. */
-export type ElementwiseOp = (typeof UNARY | typeof BINARY | typeof PREDICATES | typeof LOGICAL)[number] | 'Where';
+export const ELEMENTWISE = [...UNARY, ...BINARY, ...PREDICATES, ...LOGICAL, 'Where'] as const;
+export type ElementwiseOp = (typeof ELEMENTWISE)[number];
 export type ReductionOp = (typeof REDUCTIONS)[number];
 
 /**

@@ -1,12 +1,10 @@
 /** The kernels of a step, as text. */
+import { describeShape } from '../../plan/describe.ts';
 import { emitStep } from './emit/step.ts';
 import { type Buffer, type Kernel, partsOfKernel, readsOf } from './graph/kernel.ts';
 import { divisionOf } from './graph/schedule.ts';
 import type { Scheduled } from './step.ts';
 import type { InstructionSet } from './vector/language.ts';
-
-const describeShape = (shape: readonly number[]): string =>
-  `[${shape.map((length) => (length < 0 ? `${length < -1 ? `${-length}*` : ''}rows` : length)).join(', ')}]`;
 
 /** Its kind, its loops and the operations that are fused into it. */
 export function describeWork(kernel: Kernel): string {

@@ -1,5 +1,7 @@
 /** Assembles a batch from stored records. Each thread copies the rows that it is about to run. */
+
 import type { RecordCopier, RecordField } from '../contract.ts';
+import { LINE_BYTES } from './graph/tiles.ts';
 import { addressOf } from './system/libc.ts';
 import { alignedArray, setInteger } from './system/memory.ts';
 import { load } from './system/processor.ts';
@@ -9,7 +11,6 @@ import { type Address, after, at, bitsOf, Routine, type Scalar } from './vector/
 /** Shuffled records come from main memory, so their first lines are asked for some rows ahead. */
 const ROWS_AHEAD = 6;
 const MOST_LINES_AHEAD = 16;
-const LINE_BYTES = 64;
 const VECTORS_A_TURN = 4;
 
 /** Calls `body` for each vector of `count` values, with its offset in bytes. */

@@ -1,7 +1,7 @@
 /** Translates the nodes of a specialised plan to ONNX's own. */
 
 import { placeAfter, scalar } from '../../plan/builder.ts';
-import { BINARY, LOGICAL, type Place, PREDICATES, REDUCTIONS, SPATIAL, UNARY } from '../../plan/operators.ts';
+import { ELEMENTWISE, type Place, REDUCTIONS, SPATIAL } from '../../plan/operators.ts';
 import {
   type AnyNode,
   type BackendAttributes,
@@ -18,7 +18,7 @@ import { WITH_INT64 } from './with-int64.ts';
 
 const FLOAT_MAX = 3.4028234663852886e38;
 
-const NAMED_ALIKE = [...UNARY, ...BINARY, ...PREDICATES, ...LOGICAL, 'Where', 'MatMul'] as const;
+const NAMED_ALIKE = [...ELEMENTWISE, 'MatMul'] as const;
 
 function shifted({ fixed, perRow }: Place, times: number, length: number): Place {
   const shift = placeAfter(length);

@@ -1,9 +1,7 @@
 /** Computes a step's node for all steps at once, from the stacks of its operands. */
 import type { Builder } from '../../plan/builder.ts';
-import { BINARY, LOGICAL, type Op, PREDICATES, UNARY } from '../../plan/operators.ts';
+import { ELEMENTWISE, type Op } from '../../plan/operators.ts';
 import { type AnyNode, isOneOf, type Node, type Shape, sameShape, type Value } from '../../plan/plan.ts';
-
-const ELEMENTWISE = [...UNARY, ...BINARY, ...PREDICATES, ...LOGICAL, 'Where', 'Cast', 'Clip', 'LeakyRelu'] as const;
 
 /** The values of a step, seen from outside its loop. */
 export interface Stacks {
@@ -20,7 +18,7 @@ export function isProduct(node: AnyNode): boolean {
 }
 
 export function canBatch(node: AnyNode, varies: Stacks['varies']): boolean {
-  if (!isProduct(node)) return isOneOf(node, [...ELEMENTWISE, 'Reshape']);
+  if (!isProduct(node)) return isOneOf(node, [...ELEMENTWISE, 'Cast', 'Clip', 'LeakyRelu', 'Reshape']);
   const [rows, weights, addend] = node.inputs;
   if (!varies(rows) || varies(weights) || (node.op === 'Gemm' && node.attributes.transposeA)) return false;
   return !addend || (varies(addend) ? sameShape(addend.shape, node.outputs[0].shape) : addend.shape.length < 2);

@@ -1,9 +1,8 @@
 /** The loops of a kernel without a product: which axis goes in vectors, and which is divided among the threads. */
 
 import { costOf } from '../graph/fuse.ts';
-import type { Kernel, Lookup } from '../graph/kernel.ts';
-import { isLeaf, isOrdered, partsOfKernel } from '../graph/kernel.ts';
-import { LINE_FLOATS } from '../graph/tiles.ts';
+import { isOrdered, type Kernel, type Lookup, partsOfKernel, readsByLookup } from '../graph/kernel.ts';
+import { LINE_FLOATS, vectorWidths } from '../graph/tiles.ts';
 import { FUNCTIONS } from '../vector/functions.ts';
 import { sharedSpan, vectorAxisOf, wholeSpan } from './axes.ts';
 import type { Frame, Position, Span } from './position.ts';
@@ -43,9 +42,8 @@ export class Loops {
     this.kept = others.filter((axis) => !reduced.includes(axis));
     const sums = Math.max(1, stores.filter(({ reducer }) => reducer).length) * (this.isVectorReduced ? 2 : 1);
     const affordable = Math.min(MOST_VECTORS / sums, TURN_COST / (costOf(kernel) + stores.length));
-    const parts = partsOfKernel(kernel);
-    const isPlain = !isOrdered(kernel) && !parts.some((part) => isLeaf(part) && part.lookup);
-    this.hasLongChains = isPlain && parts.some(({ op }) => op in FUNCTIONS);
+    const isPlain = !isOrdered(kernel) && !readsByLookup(kernel);
+    this.hasLongChains = isPlain && partsOfKernel(kernel).some(({ op }) => op in FUNCTIONS);
     this.vectorsATurn = 2 ** Math.floor(Math.log2(Math.max(this.hasLongChains ? 2 : 1, affordable)));
     const { threads } = frame.placement;
     const divisible = this.isVectorReduced ? this.kept : [...this.kept, this.vectorAxis];
@@ -75,9 +73,9 @@ export class Loops {
       body({
         position,
         placesFrom: (first) =>
-          Array.from({ length: Math.ceil(size / lanes) }, (_, vector) => ({
+          vectorWidths(this.frame.code, size).map((width, vector) => ({
             position: first.ahead(this.vectorAxis, vector * lanes),
-            lanes: Math.min(lanes, size - vector * lanes),
+            lanes: width,
           })),
       }),
     );

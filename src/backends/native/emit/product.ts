@@ -12,7 +12,7 @@ import {
   withAccesses,
 } from '../graph/kernel.ts';
 import { fixedPart, isFixed, scaled, ZERO } from '../graph/size.ts';
-import { evenTiles, LINE_FLOATS, tallestTile } from '../graph/tiles.ts';
+import { evenTiles, LINE_FLOATS, tallestTile, vectorWidths } from '../graph/tiles.ts';
 import type { Integer, Scalar, Vector } from '../vector/language.ts';
 import { canJoin, joinAxes, sharedSpan, wholeSpan } from './axes.ts';
 import { FIELDS_BYTES, type Frame, Position, type Span } from './position.ts';
@@ -166,9 +166,7 @@ class Tiles {
 
   #tile(start: Position, height: number, width: number): void {
     const { code } = this.#frame;
-    const widths = Array.from({ length: Math.ceil(width / code.lanes) }, (_, vector) =>
-      Math.min(code.lanes, width - vector * code.lanes),
-    );
+    const widths = vectorWidths(code, width);
     const sums = Array.from({ length: height }, () => widths.map(() => code.apply('copy', 0)));
     this.#prefetchEpilogue(start, height, width);
     const step = (position: Position): void => this.#multiply(position, sums, widths);

@@ -1,3 +1,4 @@
+import { elementCount } from '../../../plan/shapes.ts';
 import type { Expr, Kernel, Reducer } from '../graph/kernel.ts';
 import { type Address, type Source, type Vector, words } from '../vector/language.ts';
 import { LONGEST_PLAIN_SUM } from './axes.ts';
@@ -80,7 +81,7 @@ function accumulate(
   const innerLengths = [...inner, ...(loops.isVectorReduced ? [loops.vectorAxis] : [])].map(
     (axis) => loops.kernel.shape[axis],
   );
-  const isLong = Math.abs(innerLengths.reduce((size, length) => size * length, 1)) >= LONGEST_PLAIN_SUM;
+  const isLong = Math.abs(elementCount(innerLengths)) >= LONGEST_PLAIN_SUM;
   if (outer === undefined || !isLong) loops.along(loops.reduced, start, (position) => body(position, totals));
   else {
     loops.along([outer], start, (middle) => {

@@ -5,7 +5,7 @@
  */
 import { type Access, accessesOf, type Lookup, PRODUCT, type Skipping } from '../graph/kernel.ts';
 import { equal, fixedPart, ONE } from '../graph/size.ts';
-import { LINE_FLOATS, SKIPPING } from '../graph/tiles.ts';
+import { LINE_BYTES, LINE_FLOATS, SKIPPING, vectorWidths } from '../graph/tiles.ts';
 import { type Address, after, at, Label, type Scalar, type Vector, words } from '../vector/language.ts';
 import { sharedSpan, wholeSpan } from './axes.ts';
 import { type Frame, Position } from './position.ts';
@@ -14,7 +14,6 @@ import { Evaluator } from './values.ts';
 
 const [ROWS, COLUMNS, DEPTH, PANELS] = [0, 1, 2, 3];
 const MASK_BYTES = 8;
-const LINE_BYTES = 64;
 
 class SparseTiles {
   readonly #frame: Frame;
@@ -147,9 +146,7 @@ class SparseTiles {
   #panel(start: Position, height: Scalar, width: number, masksEnd: Scalar): void {
     const { code } = this.#frame;
     const { left, right, panelWidth } = this.#kernel.product;
-    const widths = Array.from({ length: Math.ceil(width / code.lanes) }, (_, vector) =>
-      Math.min(code.lanes, width - vector * code.lanes),
-    );
+    const widths = vectorWidths(code, width);
     const firstMasks = this.#pointerTo(start, this.#skipping.masks);
     const lastMasks = code.scalar('sub', masksEnd, SKIPPING.rows * MASK_BYTES);
     this.#eachBlock(start, (block, _, masks) => {

@@ -1,6 +1,6 @@
 /** Reads that go against the grain of memory, as short loads that are transposed in registers. */
 import { costOf } from '../graph/fuse.ts';
-import { accessesOf, type Expr, isLeaf, type Leaf, partsOfKernel } from '../graph/kernel.ts';
+import { accessesOf, type Expr, isLeaf, type Leaf, partsOfKernel, readsByLookup } from '../graph/kernel.ts';
 import { equal, fixedPart, isFixed, ONE } from '../graph/size.ts';
 import { LINE_FLOATS } from '../graph/tiles.ts';
 import type { Source, Vector } from '../vector/language.ts';
@@ -20,8 +20,7 @@ function gatheredLoads(loops: Loops): Leaf[] {
 export function transposedAxisOf(loops: Loops): number | undefined {
   const kernel = loops.kernel;
   const gathered = gatheredLoads(loops);
-  if (kernel.reduced || gathered.length === 0 || partsOfKernel(kernel).some((part) => isLeaf(part) && part.lookup))
-    return undefined;
+  if (kernel.reduced || gathered.length === 0 || readsByLookup(kernel)) return undefined;
   return loops.kept.find(
     (axis) =>
       gathered.every(({ access }) => equal(access.strides[axis], ONE)) &&

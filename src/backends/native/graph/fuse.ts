@@ -14,6 +14,7 @@ import {
   type Kernel,
   leafMapper,
   partsOfKernel,
+  readsByLookup,
   readsOf,
   type Store,
   sameAccess,
@@ -44,7 +45,7 @@ function inLoopsOf(host: Kernel, kernel: Kernel): Kernel | undefined {
 }
 
 function fitsEpilogue(kernel: Kernel): boolean {
-  const isPlain = !kernel.reduced && !partsOfKernel(kernel).some((part) => isLeaf(part) && part.lookup);
+  const isPlain = !kernel.reduced && !readsByLookup(kernel);
   const isInOrder = ({ access }: Store): boolean =>
     kernel.shape.at(-1) === 1 || equal(access.strides.at(-1) as Size, ONE);
   return (

@@ -139,6 +139,9 @@ export function partsOfKernel({ stores }: Kernel): Expr[] {
 
 export const isLeaf = (expr: Expr): expr is Leaf => expr.op === 'load';
 
+export const readsByLookup = (kernel: Kernel): boolean =>
+  partsOfKernel(kernel).some((part) => isLeaf(part) && part.lookup);
+
 /** What a kernel reads, apart from the targets that it accumulates into. */
 export function readsOf(kernel: Kernel): Access[] {
   const loads = partsOfKernel(kernel).flatMap((part) => (isLeaf(part) ? part.access : []));

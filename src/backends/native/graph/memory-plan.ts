@@ -1,6 +1,8 @@
 /** Gives each buffer a place for as long as it is in use, so that a step allocates nothing and stays in cache. */
+
 import { accessesOf, type Buffer, type Kernel, type Loop } from './kernel.ts';
 import { valueAt } from './size.ts';
+import { LINE_BYTES } from './tiles.ts';
 
 /** A buffer, and the first and last kernels that may touch it, counted through all rounds. */
 export interface Lifetime {
@@ -14,8 +16,6 @@ export interface Region {
   readonly bytes: number;
   readonly offsets: ReadonlyMap<Buffer, number>;
 }
-
-const LINE_BYTES = 64;
 
 export function lifetimesOf(rounds: readonly (readonly Kernel[])[], rows: number, threads: number): Lifetime[] {
   const kernels = rounds.flat();

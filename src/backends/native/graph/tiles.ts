@@ -24,6 +24,11 @@ export function evenTiles(height: number, tallest: number): [height: number, cou
   return tiles.filter(([, many]) => many > 0);
 }
 
+/** The lanes of each vector in a stretch of `width` elements. Only the last may be short. */
+export function vectorWidths({ lanes }: Machine, width: number): number[] {
+  return Array.from({ length: Math.ceil(width / lanes) }, (_, vector) => Math.min(lanes, width - vector * lanes));
+}
+
 /** Cycles for one step of depth, over a panel of so many vectors. */
 function cyclesOf(machine: Machine, height: number, vectors: number): number {
   if (vectors === 0) return 0;
@@ -52,3 +57,4 @@ export const SKIPPING = { lanes: 8, depth: 64, columns: 64, rows: 128 };
 
 /** The elements in a line of the cache. */
 export const LINE_FLOATS = 16;
+export const LINE_BYTES = 4 * LINE_FLOATS;

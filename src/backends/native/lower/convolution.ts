@@ -4,7 +4,7 @@ import type { Shape } from '../../../plan/plan.ts';
 import { elementCount } from '../../../plan/shapes.ts';
 import type { KernelBuilder } from '../graph/builder.ts';
 import { apply, integer } from '../graph/kernel.ts';
-import { sizeOf } from '../graph/size.ts';
+import { equal, ONE, sizeOf } from '../graph/size.ts';
 import { type Axis, axesOf, repeated, restride, type Tensor, type View } from '../graph/tensor.ts';
 import { accumulateInto, contract } from './contraction.ts';
 import type { Lowerings } from './lowering.ts';
@@ -53,9 +53,7 @@ function lineOf(image: View, window: Window, taps: readonly Axis[]): { outer: Ax
   const last = image.shape.length - 1;
   const { strides } = image.expr.access;
   const isLine =
-    window.dilations.at(-1) === 1 &&
-    String(strides[last - 1]) === String(image.shape[last]) &&
-    String(strides[last]) === '1';
+    window.dilations.at(-1) === 1 && equal(strides[last - 1], sizeOf(image.shape[last])) && equal(strides[last], ONE);
   const length = image.shape[last] * (isLine ? taps[taps.length - 1].length : 1);
   return { outer: taps.slice(0, isLine ? -1 : undefined), line: { length, along: last } };
 }

@@ -2,7 +2,9 @@
  * Products in bfloat16. Both operands are rounded into pairs along one axis of depth, a pair to a word, by ordinary
  * kernels. The usual tiles then run over half the depth, and add both products of each pair to their float32 sums.
  */
+
 import type { Shape } from '../../../plan/plan.ts';
+import { elementCount } from '../../../plan/shapes.ts';
 import { CONFLICTING_FLOATS, growsWithRows, type KernelBuilder } from '../graph/builder.ts';
 import { type Access, apply, integer, type Product, type RowCount } from '../graph/kernel.ts';
 import { ONE, type Size, scaled, sizeOf, ZERO } from '../graph/size.ts';
@@ -17,8 +19,7 @@ import { LINE_FLOATS } from '../graph/tiles.ts';
 /** The batch counts as long whatever its size, so that what is rounded does not depend on how the rows are shared. */
 export function gainsFromPairs({ shape, expr }: View, rank: number): boolean {
   const height = shape.slice(0, rank - 1).filter((_, axis) => expr.access.strides[axis].length === 0);
-  const isLong = (side: Shape): boolean =>
-    growsWithRows(side) || side.reduce((count, length) => count * length, 1) >= SHORTEST_SIDE;
+  const isLong = (side: Shape): boolean => growsWithRows(side) || elementCount(side) >= SHORTEST_SIDE;
   return [height, [shape[rank - 1]], shape.slice(rank)].every(isLong);
 }
 

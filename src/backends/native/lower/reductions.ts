@@ -17,7 +17,7 @@ const sum = reduction('add', 'addInt');
 function mean(call: Call<ReductionOp>): Tensor {
   const { builder, operands, attributes, shape, rows } = call;
   const lengths = attributes.axes.map((axis) => operands[0].shape[axis]);
-  const fixed = float(lengths.reduce((count, length) => count * Math.abs(length), 1));
+  const fixed = float(Math.abs(elementCount(lengths)));
   const count = lengths.reduce<Expr>(
     (total, length) => (length < 0 ? apply('mul', total, apply('toFloat', rows.expr)) : total),
     fixed,
