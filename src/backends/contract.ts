@@ -85,8 +85,6 @@ export interface ForwardResult {
 }
 
 export interface ForwardRunner extends BatchBuffers {
-  /** Whether each run reads the array of weights anew, so that they can be changed in place. */
-  readonly rereadsWeights?: boolean;
   run(rows: number): Promise<ForwardResult>;
   dispose(): Promise<void>;
 }

@@ -5,12 +5,13 @@
  */
 import { createHash } from 'node:crypto';
 import { concurrently, type OpenFile, open } from '../storage/index.ts';
+import { type ReadableFloats, scratchAllocator, type WritableFloats } from '../storage/scratch.ts';
 
 export interface CheckpointWeight {
   readonly name: string;
   readonly shape: readonly number[];
   readonly values: Float32Array;
-  readonly optimizerState: readonly Float32Array[];
+  readonly optimizerState: readonly ReadableFloats[];
   /** Further arrays, such as a moving average or a pruning mask. */
   readonly extras: Readonly<Record<string, Float32Array>>;
 }
@@ -62,13 +63,25 @@ function unescapeValue(_key: string, value: unknown): unknown {
   return value.startsWith('##') ? value.slice(1) : Number(value.slice(1));
 }
 
-function* piecesOf({ buffer, byteOffset, byteLength }: ArrayBufferView): Generator<Uint8Array> {
-  for (let start = 0; start < byteLength; start += PIECE_BYTES) {
-    yield new Uint8Array(buffer, byteOffset + start, Math.min(PIECE_BYTES, byteLength - start));
-  }
+/** The bounds of each piece of an array. */
+function piecesOf({ length }: ReadableFloats): [start: number, end: number][] {
+  const each = PIECE_BYTES / 4;
+  return Array.from({ length: Math.ceil(length / each) }, (_, piece) => [
+    piece * each,
+    Math.min(length, (piece + 1) * each),
+  ]);
 }
 
-/** The bytes of the file, in pieces that share the checkpoint's memory. */
+const bytesOf = ({ buffer, byteOffset, byteLength }: Float32Array): Uint8Array =>
+  new Uint8Array(buffer, byteOffset, byteLength);
+
+function arraysOf<Values, State>(
+  weights: readonly { values: Values; optimizerState: readonly State[]; extras: Readonly<Record<string, Values>> }[],
+): (Values | State)[] {
+  return weights.flatMap(({ values, optimizerState, extras }) => [values, ...optimizerState, ...Object.values(extras)]);
+}
+
+/** The bytes of the file, a piece at a time, with no copy of what is in memory. */
 export function* encodeCheckpoint({ iteration, weights, state }: Checkpoint): Generator<Uint8Array> {
   const header: Header = {
     iteration,
@@ -86,14 +99,11 @@ export function* encodeCheckpoint({ iteration, weights, state }: Checkpoint): Ge
   prefix.write(MAGIC);
   prefix.writeUInt32LE(VERSION, 8);
   prefix.writeUInt32LE(json.length, 12);
-  const arrays = weights.flatMap((weight) => [
-    weight.values,
-    ...weight.optimizerState,
-    ...Object.values(weight.extras),
-  ]);
-  const hash = createHash('sha256');
-  for (const part of [prefix, json, ...arrays]) {
-    for (const piece of piecesOf(part)) {
+  const hash = createHash('sha256').update(prefix).update(json);
+  yield* [prefix, json];
+  for (const array of arraysOf(weights)) {
+    for (const bounds of piecesOf(array)) {
+      const piece = bytesOf(array.subarray(...bounds));
       hash.update(piece);
       yield piece;
     }
@@ -130,29 +140,37 @@ async function verify(file: OpenFile, path: string): Promise<number> {
   return prefix.readUInt32LE(12);
 }
 
+/** Fills arrays from the bytes that lie end to end from `position` on. */
+async function readArrays(file: OpenFile, position: number, arrays: readonly WritableFloats[]): Promise<void> {
+  let next = position;
+  const pieces = arrays.flatMap((array) => {
+    const first = next;
+    next += 4 * array.length;
+    return piecesOf(array).map(([start, end]) => ({ array, start, end, at: first + 4 * start }));
+  });
+  await concurrently(pieces, async ({ array, start, end, at }) => {
+    const piece = new Float32Array(end - start);
+    await file.readInto(bytesOf(piece), at);
+    array.set(piece, start);
+  });
+}
+
 export async function readCheckpointFile(path: string): Promise<Checkpoint> {
   const file = await open(path);
   try {
     const json = Buffer.alloc(await verify(file, path));
     await file.readInto(json, PREFIX_BYTES);
     const header: Header = JSON.parse(json.toString(), unescapeValue);
-    const arrays: Float32Array[] = [];
-    const allocate = (length: number): Float32Array => arrays[arrays.push(new Float32Array(length)) - 1];
+    const stateLengths = header.weights.flatMap(({ optimizerState }) => optimizerState);
+    const allocateState = scratchAllocator(stateLengths.reduce((total, length) => total + length, 0));
     const weights = header.weights.map(({ name, shape, values, optimizerState, extras }) => ({
       name,
       shape,
-      values: allocate(values),
-      optimizerState: optimizerState.map(allocate),
-      extras: Object.fromEntries(extras.map(([key, length]) => [key, allocate(length)])),
+      values: new Float32Array(values),
+      optimizerState: optimizerState.map(allocateState),
+      extras: Object.fromEntries(extras.map(([key, length]) => [key, new Float32Array(length)])),
     }));
-    let position = PREFIX_BYTES + json.length;
-    const pieces = arrays
-      .flatMap((array) => [...piecesOf(array)])
-      .map((piece) => {
-        position += piece.length;
-        return { piece, start: position - piece.length };
-      });
-    await concurrently(pieces, ({ piece, start }) => file.readInto(piece, start));
+    await readArrays(file, PREFIX_BYTES + json.length, arraysOf(weights));
     return { iteration: header.iteration, weights, state: header.state };
   } finally {
     await file.close();

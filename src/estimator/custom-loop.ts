@@ -5,7 +5,7 @@ import type { XShards } from '../../shards/xshards.ts';
 import type { Driver, Member } from '../cluster/contract.ts';
 import type { ShippedFunction } from '../cluster/functions/contract.ts';
 import type { LoopOutcome, LoopStart } from '../training/custom-loop.ts';
-import { joinPieces, replicaStarts } from '../training/flat.ts';
+import { RemoteReplicas } from '../training/remote-replicas.ts';
 import type * as trainingTasks from '../training/tasks.ts';
 import { fittedColumns } from './columns.ts';
 import { Cleanup } from './fit/cleanup.ts';
@@ -14,7 +14,7 @@ import type { BatchOptions } from './options.ts';
 import { warnOfFloat32 } from './precision.ts';
 import { loadIntoModel } from './programs.ts';
 import type { Settings } from './settings.ts';
-import { freshEpoch, type Memory, turnTo } from './state.ts';
+import { freshEpoch, type Memory, rememberWeights, turnTo } from './state.ts';
 
 export interface LoopCall {
   readonly driver: Driver;
@@ -22,29 +22,26 @@ export interface LoopCall {
   readonly data?: XShards;
 }
 
-interface Extra {
-  place(executorIds: readonly number[]): Promise<void>;
-  startsFor(executors: readonly Member[]): LoopStart['training'][];
+interface Training {
+  /** Sets these executors up to train. */
+  prepare(executors: readonly Member[]): Promise<LoopStart['training']>;
 }
 
 /** Placing data may recover from a loss. The user's function has effects of its own, so it is never run twice. */
-export async function runOnAll({ driver, fn, data }: LoopCall, extra?: Extra): Promise<LoopOutcome[]> {
+export async function runOnAll({ driver, fn, data }: LoopCall, training?: Training): Promise<LoopOutcome[]> {
   const release = data?.lineage.retain();
   try {
-    const executors = await driver.recovering(async () => {
+    const { executorIds, start } = await driver.recovering(async () => {
       const members = [...driver.members];
-      const ids = members.map(({ id }) => id);
-      await data?.lineage.place(ids);
-      await extra?.place(ids);
-      return members;
+      const executorIds = members.map(({ id }) => id);
+      await data?.lineage.place(executorIds);
+      return { executorIds, start: await training?.prepare(members) };
     });
-    const executorIds = executors.map(({ id }) => id);
     const channel = randomUUID();
     const keys = data?.lineage.sizes.map((_, partition) => data.lineage.keyOf(partition));
-    const starts = extra?.startsFor(executors);
     return await driver.tasks<typeof trainingTasks>('training').callAll(executorIds, 'runLoop', (rank) => {
       const partitionKeys = keys && partitionsOf(rank, executorIds.length, keys.length).map((each) => keys[each]);
-      return { fn, channel, executorIds, rank, partitionKeys, training: starts?.[rank] };
+      return { fn, channel, executorIds, rank, partitionKeys, training: start };
     });
   } finally {
     await release?.();
@@ -76,20 +73,29 @@ export function trainInLoop(
         "The optimizer's schedule reads a validation score, and a custom loop has none. Pass `learningRate` to trainer.update instead.",
       );
     }
+    // An executor that leaves must stay until the weights have been fetched.
+    const fetched = new Promise<void>((resolve) => cleanup.add(resolve));
+    cleanup.add(call.driver.onLeaving(() => fetched));
+    let replicas: RemoteReplicas | undefined;
+    // The user's function may still hold views of the weights and gradients.
+    cleanup.add(() => replicas?.close({ keepValues: true }));
     const outcomes = await runOnAll(call, {
-      place: (ids) => feed.place(ids),
-      startsFor: (executors) =>
-        replicaStarts(setup, weights, executors).map((replica) => ({ replica, position, history })),
+      async prepare(executors) {
+        await replicas?.close();
+        replicas = new RemoteReplicas(call.driver, executors, setup);
+        await feed.place(replicas.ids);
+        await replicas.open(weights, { keepsWholeTables: true });
+        return { session: replicas.session, position, history };
+      },
     });
+    const finished = replicas as RemoteReplicas;
+    const trained = await finished.fetch(weights);
     const { iteration, epoch, place } = outcomes[0].position ?? position;
     Object.assign(standing, { iteration, epoch, loss: undefined, soFar: { ...freshEpoch(), rows: place } });
-    memory.executors = outcomes.flatMap(({ description }) => description ?? []);
+    memory.executors = finished.descriptions;
     warnOfFloat32(settings, memory.executors);
-    memory.weights = joinPieces(
-      weights,
-      outcomes.flatMap(({ pieces }) => pieces),
-    );
-    await loadIntoModel(settings, setup.program.signature, memory.weights);
+    rememberWeights(memory, trained);
+    await loadIntoModel(settings, setup.program.signature, trained);
     settings.columns = fittedColumns(settings, call.data, options);
     return outcomes;
   });

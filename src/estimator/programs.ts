@@ -7,9 +7,8 @@ import type { XShards } from '../../shards/xshards.ts';
 import { driverOf } from '../cluster/cluster.ts';
 import type { Compiled } from '../compiler/compile.ts';
 import type { Signature } from '../plan/signature.ts';
-import { flatSize } from '../training/aggregation/slices.ts';
-import { flatten } from '../training/flat.ts';
 import type { WeightState } from '../training/protocol.ts';
+import type { Weights } from '../training/scoring.ts';
 import type { BatchOptions, DataOptions } from './options.ts';
 import type { Settings } from './settings.ts';
 
@@ -133,27 +132,27 @@ function labelDemands({ losses = [] }: Settings, { labels, outputs }: Signature)
   });
 }
 
-/** The model's weights as they stand, in the signature's order and without optimizer state. */
+/** A copy of the model's weights as they stand, in the signature's order and without optimizer state. */
 export async function weightsOfModel({ model }: Settings, signature: Signature): Promise<WeightState[]> {
-  const { readWeights } = await import('../compiler/weights.ts');
-  const flat = new Float32Array(flatSize(signature));
-  readWeights(model, signature, flat);
-  return signature.weights.map(({ name, shape, offset, size }) => ({
-    name,
-    shape,
-    values: flat.subarray(offset, offset + size),
-    optimizerState: [],
-    extras: {},
-  }));
+  const { copyValues } = await import('../model/weights.ts');
+  return copyValues(model, signature).map((values, index) => {
+    const { name, shape } = signature.weights[index];
+    return { name, shape, values, optimizerState: [], extras: {} };
+  });
+}
+
+export async function modelHolds({ model }: Settings, signature: Signature, weights: Weights): Promise<boolean> {
+  const { differingVariables } = await import('../model/weights.ts');
+  return differingVariables(model, signature, weights).length === 0;
 }
 
 /** A threshold goes with the weights that it was found for. */
 export async function loadIntoModel(
   settings: Pick<Settings, 'model' | 'threshold'>,
   signature: Signature,
-  weights: readonly Pick<WeightState, 'values'>[],
+  weights: Weights,
 ): Promise<void> {
-  const { writeWeights } = await import('../compiler/weights.ts');
-  writeWeights(settings.model, signature, flatten(signature, weights));
+  const { assignCopy, differingVariables } = await import('../model/weights.ts');
+  for (const [variable, values] of differingVariables(settings.model, signature, weights)) assignCopy(variable, values);
   settings.threshold = undefined;
 }

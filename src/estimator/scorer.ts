@@ -9,12 +9,10 @@ import type { Metric } from '../metrics/metric.ts';
 import { decidingBy } from '../metrics/threshold.ts';
 import type { Signature } from '../plan/signature.ts';
 import type { Scores } from '../summary/events.ts';
-import { flatten } from '../training/flat.ts';
 import type { ForwardSetup } from '../training/forward.ts';
 import { meanSteps, runningTotals } from '../training/padding.ts';
-import type { TrainedValues } from '../training/protocol.ts';
 import { Interleaving } from '../training/schedule.ts';
-import { KeptModel, predictPartitions } from '../training/scoring.ts';
+import { KeptModel, predictPartitions, type Weights } from '../training/scoring.ts';
 import { shipMetric } from '../training/shipped-metrics.ts';
 import type { BoundMetric } from '../training/tallies.ts';
 import { rowSize } from '../training/tallies.ts';
@@ -24,15 +22,13 @@ import type { EvaluateOptions } from './options.ts';
 import { prepare } from './prepare.ts';
 import { metricsFor, outputNamesOf, type Settings } from './settings.ts';
 
-type Weights = readonly Pick<TrainedValues, 'values'>[];
-
 const DEFAULT_BATCH_SIZE = 256;
 
 /** One set of data, checked and ready to be run forward with any weights of the estimator's model. */
 export class Scorer {
   readonly #data: XShards;
   readonly #feed: Feed;
-  readonly #setup: Omit<ForwardSetup, 'weights'>;
+  readonly #setup: ForwardSetup;
   readonly #metrics: readonly BoundMetric[];
   readonly #rows: number;
   readonly #explainNaN: () => void;
@@ -74,7 +70,7 @@ export class Scorer {
   private constructor(
     data: XShards,
     feed: Feed,
-    setup: Omit<ForwardSetup, 'weights'>,
+    setup: ForwardSetup,
     metrics: BoundMetric[],
     rows: number,
     explainNaN: () => void,
@@ -107,7 +103,7 @@ export class Scorer {
 
   /** Each metric's tally over all the rows. `kept` is for a model that several scorers share. */
   async totals(weights: Weights, kept?: KeptModel): Promise<unknown[]> {
-    const partitions = await (kept ?? this.#kept).tally(this.#feed, this.#withWeights(weights), this.#rows);
+    const partitions = await (kept ?? this.#kept).tally(this.#feed, this.#setup, weights, this.#rows);
     await this.#kept.unloadIfLarge();
     return this.#metrics.map(({ metric }, index) =>
       partitions.map((tallies) => tallies[index]).reduce((left, right) => metric.merge(left, right)),
@@ -127,16 +123,12 @@ export class Scorer {
   }
 
   async predictions(weights: Weights): Promise<XShards> {
-    return XShards.wrap(await predictPartitions(this.#data.lineage, this.#feed, this.#withWeights(weights)));
+    return XShards.wrap(await predictPartitions(this.#data.lineage, this.#feed, this.#setup, weights));
   }
 
   async close(): Promise<void> {
     await this.#kept.unload();
     await this.#feed.release();
-  }
-
-  #withWeights(weights: Weights): ForwardSetup {
-    return { ...this.#setup, weights: flatten(this.signature, weights) };
   }
 }
 

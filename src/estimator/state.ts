@@ -48,14 +48,18 @@ export interface Standing {
 export interface Memory {
   readonly record: RunRecord;
   standing: Standing;
-  /** For the optimizer state; the values are read from the model again. */
-  weights?: readonly WeightState[];
+  /** Each weight's optimizer state and extras. Its values are read from the model again. */
+  weights?: readonly Omit<WeightState, 'values'>[];
   /** Other sets of values that actions keep, such as the best so far. They stay on the driver and go into checkpoints. */
   copies: Record<string, readonly Float32Array[]>;
   /** Whether the checkpoints in `modelDir` are this estimator's own. */
   ownsModelDir: boolean;
   /** What those of the last fit reported, in rank order. */
   executors?: readonly ReplicaDescription[];
+}
+
+export function rememberWeights(memory: Memory, weights: readonly WeightState[]): void {
+  memory.weights = weights.map(({ values: _, ...rest }) => rest);
 }
 
 export function freshEpoch(): EpochSoFar {

@@ -18,6 +18,8 @@ export interface Segment {
   /** The shape of the whole weight. */
   readonly shape: readonly number[];
   readonly values: Float32Array;
+  /** One zeroed array for each of the optimizer's slots, laid out like `values`. Default: new ones from the arena. */
+  readonly state?: readonly Float32Array[];
   /** Summed in this order, and left unchanged. A table has none. */
   readonly gradients?: readonly Float32Array[];
   /** Whether other executors hold the rest of this weight. Otherwise each has all of it. */
@@ -45,7 +47,7 @@ export interface ApplyOptions {
 
 interface Part {
   readonly segment: Segment;
-  readonly state: Float32Array[];
+  readonly state: readonly Float32Array[];
   readonly rows?: RowGradient;
   readonly frozen: boolean;
   /** The weight's place among the distinct weights. */
@@ -56,19 +58,6 @@ interface Part {
 /** The state arrays that the optimizer keeps for each weight. They start at zero. */
 export function stateSlots(spec: OptimizerSpec): number {
   return needsOf(spec).slots;
-}
-
-/** The floats that an updater takes from its arena for segments of these lengths. */
-export function updaterFloats(
-  spec: OptimizerSpec,
-  segments: readonly { length: number; shape: readonly number[]; table?: boolean }[],
-): number {
-  const slots = stateSlots(spec);
-  return segments.reduce(
-    (total, { length, shape, table }) =>
-      total + slots * (length + 16) + (table ? RowGradient.floatsFor(length, shape) : 0),
-    0,
-  );
 }
 
 export class Updater {
@@ -90,7 +79,7 @@ export class Updater {
   }
 
   /** The live state arrays of a segment, laid out like its values. */
-  state(segmentIndex: number): Float32Array[] {
+  state(segmentIndex: number): readonly Float32Array[] {
     return this.#parts[segmentIndex].state;
   }
 
@@ -165,7 +154,7 @@ export class Updater {
     }
     const { learningRate, weightDecay, frozen } = settingsOf(spec, name);
     const rateFactor = learningRate === spec.learningRate ? 1 : learningRate / spec.learningRate;
-    const state = Array.from({ length: slots }, () => arena.floats(values.length));
+    const state = segment.state ?? Array.from({ length: slots }, () => arena.floats(values.length));
     const rows = table ? new RowGradient(arena, values.length, shape) : undefined;
     const addresses = [values, ...state, ...gradients].map((view) => arena.addressOf(view));
     const passes: Partial<Record<PassName, Pass>> = {};

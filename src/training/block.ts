@@ -17,7 +17,7 @@ export async function runBlock(
   channel: string,
   context: TaskContext,
 ): Promise<BlockReport> {
-  const { setup, batches, exchange } = replica;
+  const { setup, batches, exchange, log } = replica;
   const { length } = block.rates;
   const watch = new Stopwatch();
   const turns = new EventLoopTurns(context.signal);
@@ -39,14 +39,17 @@ export async function runBlock(
     totalRows: 0,
     iteration: 0,
     watch,
+    group,
     sumAcross: replica.sumsStatistics ? sumStatistics : undefined,
     afterRun: metrics.length > 0 ? (rows, { outputs }) => tallies.add({ rows, outputs, labels }) : undefined,
   };
   const update: UpdateRequest = { group, watch, iteration: 0, rate: 0, decay: undefined, measureNorm: false };
   await batches.enter(context, block.epoch);
 
-  let [steps, localRows] = [0, 0];
-  let gradientNorm: number | undefined;
+  const share = { tallies: tallies.totals, rows: 0, time: watch.seconds, bytesSent: 0 };
+  const latest = { losses: new Float64Array(length), gradientNorm: undefined as number | undefined };
+  replica.latestBlock = latest;
+  let steps = 0;
   while (steps < length) {
     const step = steps++;
     const iteration = block.iteration + step;
@@ -54,7 +57,6 @@ export async function runBlock(
     const from = block.place + step * setup.batchSize;
     const batchRows = Math.min(setup.batchSize, batches.rows - from);
     const rows = batches.select(from, from + batchRows);
-    localRows += rows;
 
     gradients.rows = rows;
     gradients.totalRows = aggregator.rowsOfUpdate(rows, batchRows);
@@ -63,13 +65,14 @@ export async function runBlock(
     if (collecting) await collecting;
     const { loss } = exchange;
     watch.lap('exchange');
+    log.beginUpdate();
     // A loss that is not finite would spread to every weight; leaving its update out keeps them usable.
     if (Number.isFinite(loss) && gradients.totalRows > 0) {
       update.iteration = iteration;
       update.rate = block.rates[step];
       update.decay = block.decays?.[step];
       update.measureNorm = steps === length;
-      gradientNorm = await replica.update.apply(update);
+      latest.gradientNorm = await replica.update.apply(update);
     }
 
     const finishing = aggregator.finishStep(step, loss, rows, batchRows);
@@ -77,17 +80,13 @@ export async function runBlock(
       await finishing;
       watch.lap('exchange');
     }
+    latest.losses[step] = loss;
+    share.rows += rows;
+    share.bytesSent = group.bytesSent;
+    log.finishStep(share);
     if (aggregator.endsEarly(loss)) break;
     if (turns.isDue) await turns.take();
   }
-  return {
-    steps,
-    losses: aggregator.losses?.subarray(0, steps),
-    gradientNorm,
-    tallies: tallies.totals,
-    rows: localRows,
-    time: watch.seconds,
-    bytesSent: group.bytesSent,
-    spans: watch.spans,
-  };
+  const { gradientNorm } = latest;
+  return { ...share, steps, losses: aggregator.losses?.subarray(0, steps), gradientNorm, spans: watch.spans };
 }

@@ -6,8 +6,7 @@ import type { ShippedFunction } from '../cluster/functions/contract.ts';
 import { reviveFunction } from '../cluster/functions/revive.ts';
 import { Group, type Summable } from './collectives.ts';
 import { Lockstep } from './lockstep.ts';
-import type { PieceState, ReplicaDescription, ReplicaStart } from './protocol.ts';
-import { Replica } from './replica.ts';
+import { replicas } from './registry.ts';
 import { type LoopPosition, ReplicaTrainer, type Trainer, type TrainerStart } from './trainer.ts';
 
 export interface RunContext {
@@ -34,22 +33,19 @@ export interface LoopStart {
   readonly executorIds: readonly number[];
   readonly rank: number;
   readonly partitionKeys?: readonly string[];
-  readonly training?: TrainerStart & { readonly replica: ReplicaStart };
+  readonly training?: TrainerStart & { readonly session: string };
 }
 
 export interface LoopOutcome {
   readonly result: unknown;
   readonly position?: LoopPosition;
-  readonly pieces: readonly PieceState[];
-  readonly description?: ReplicaDescription;
 }
 
 export async function runLoop(start: LoopStart, context: TaskContext): Promise<LoopOutcome> {
   const { rank, executorIds, partitionKeys, training } = start;
   const group = new Group(context, start.channel, executorIds, rank);
   const lockstep = new Lockstep(group);
-  const replica = training && (await Replica.open(training.replica, context.self.threads, group));
-  const trainer = replica && new ReplicaTrainer(replica, lockstep, context, training);
+  const trainer = training && new ReplicaTrainer(replicas.get(training.session), lockstep, context, training);
   let partitions: Table[] | undefined;
   const runContext: RunContext = {
     rank,
@@ -79,10 +75,8 @@ export async function runLoop(start: LoopStart, context: TaskContext): Promise<L
       reviveFunction<(context: RunContext) => unknown>(start.fn)(runContext),
     ]);
     await lockstep.together('returned', () => {});
-    return { result, position: trainer?.position, pieces: replica?.report() ?? [], description: replica?.description };
+    return { result, position: trainer?.position };
   } finally {
     trainer?.end();
-    // The outcome is sent afterwards, and it and the user's function may hold views of the weights and gradients.
-    await replica?.dispose({ keepValues: true });
   }
 }

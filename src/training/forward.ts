@@ -9,8 +9,10 @@ import type { FeedHandle } from '../../shards/feed/contract.ts';
 import { cursorOver } from '../../shards/feed/cursor.ts';
 import { chooseBackend } from '../backends/choose.ts';
 import type { BackendChoice, ForwardRunner, Program, Workspace } from '../backends/contract.ts';
+import { flatSize } from './aggregation/slices.ts';
 import { type BatchTargets, withCopier } from './assembly.ts';
 import { weighSteps } from './padding.ts';
+import type { Stretch } from './protocol.ts';
 import { reviveMetric, type TravellingMetric } from './shipped-metrics.ts';
 import { type BoundMetric, rowSize, type ScoredBatch, Tallies } from './tallies.ts';
 import { EventLoopTurns } from './turns.ts';
@@ -18,7 +20,6 @@ import { EventLoopTurns } from './turns.ts';
 export interface ForwardSetup {
   readonly program: Program;
   readonly backend: BackendChoice;
-  readonly weights: Float32Array;
   readonly feed: FeedHandle;
   readonly batchSize: number;
   readonly fromLogits: boolean;
@@ -32,24 +33,29 @@ export interface ForwardSetup {
 
 export class ForwardPass {
   readonly #setup: ForwardSetup;
+  readonly #weights: Float32Array;
   readonly #workspace: Workspace;
   readonly #runner: ForwardRunner;
   readonly #metrics: readonly BoundMetric[];
   readonly #targets: BatchTargets;
 
+  /** Its weights are zeros until they are written. */
   static async open(setup: ForwardSetup, threads: number): Promise<ForwardPass> {
-    const { program, weights, batchSize } = setup;
+    const { program, batchSize } = setup;
+    const weights = new Float32Array(flatSize(program.signature));
     const backend = await chooseBackend(program, setup.backend);
     const workspace = backend.open({ threads, floats: 0 });
     try {
-      return new ForwardPass(setup, workspace, await workspace.openForward(program, { maxRows: batchSize, weights }));
+      const runner = await workspace.openForward(program, { maxRows: batchSize, weights });
+      return new ForwardPass(setup, weights, workspace, runner);
     } catch (error) {
       workspace.dispose();
       throw error;
     }
   }
 
-  private constructor(setup: ForwardSetup, workspace: Workspace, runner: ForwardRunner) {
+  private constructor(setup: ForwardSetup, weights: Float32Array, workspace: Workspace, runner: ForwardRunner) {
+    this.#weights = weights;
     this.#setup = setup;
     this.#workspace = workspace;
     this.#runner = runner;
@@ -64,11 +70,8 @@ export class ForwardPass {
     );
   }
 
-  /** False if the back end needs a new pass for them. */
-  replaceWeights(weights: Float32Array): boolean {
-    if (!this.#runner.rereadsWeights) return false;
-    this.#setup.weights.set(weights);
-    return true;
+  write({ weight, start }: Stretch, values: Float32Array): void {
+    this.#weights.set(values, this.#setup.program.signature.weights[weight].offset + start);
   }
 
   /** One tally for each metric, over the first `rows` rows of a feed's partition. */

@@ -1,9 +1,11 @@
 import type { SparseGradient, StepRequest, StepResult, TrainingRunner, Workspace } from '../backends/contract.ts';
 import { type VectorKernels, vectorKernels } from '../optim/vectors.ts';
 import type { Contribution } from './aggregation/exchange.ts';
+import type { RowFetcher } from './aggregation/lookups.ts';
 import { sizeOfRole } from './aggregation/slices.ts';
 import { type BatchTargets, withCopier } from './assembly.ts';
 import type { BatchReader } from './batches.ts';
+import type { Group } from './collectives.ts';
 import type { TrainingSetup } from './protocol.ts';
 import type { Stopwatch } from './stopwatch.ts';
 
@@ -15,9 +17,20 @@ export interface GradientRequest {
   totalRows: number;
   iteration: number;
   readonly watch: Stopwatch;
+  /** For fetching rows of tables from other hosts. */
+  readonly group?: Group;
   /** For a runner that adds up batch statistics with its peers. */
   readonly sumAcross?: StepRequest['sumAcross'];
   readonly afterRun?: (rows: number, result: StepResult) => void;
+}
+
+export interface GradientParts {
+  readonly runner: TrainingRunner;
+  readonly batches: BatchReader;
+  readonly workspace: Workspace;
+  /** The flat vector. */
+  readonly gradients: Float32Array;
+  readonly fetcher?: RowFetcher;
 }
 
 const NO_ROWS: SparseGradient = { ids: new Int32Array(0), rows: new Float32Array(0) };
@@ -27,6 +40,7 @@ export class LocalGradients {
   readonly #setup: TrainingSetup;
   readonly #runner: TrainingRunner;
   readonly #batches: BatchReader;
+  readonly #fetcher: RowFetcher | undefined;
   readonly #targets: BatchTargets;
   readonly #kernels: VectorKernels;
   readonly #nothing: Contribution;
@@ -44,13 +58,7 @@ export class LocalGradients {
     };
   }
 
-  constructor(
-    setup: TrainingSetup,
-    runner: TrainingRunner,
-    batches: BatchReader,
-    workspace: Workspace,
-    flat: Float32Array,
-  ) {
+  constructor(setup: TrainingSetup, { runner, batches, workspace, gradients: flat, fetcher }: GradientParts) {
     const { arena } = workspace;
     const { signature } = setup.program;
     const dense = sizeOfRole(signature, 'dense');
@@ -59,6 +67,7 @@ export class LocalGradients {
     this.#step.seed = setup.source.seed;
     this.#runner = runner;
     this.#batches = batches;
+    this.#fetcher = fetcher;
     const targets = { inputs: runner.inputs, labels: runner.labels, weights: runner.rowWeights };
     this.#targets = withCopier(workspace, setup.source.feed.layout, targets, runner.rowWeights.length);
     this.#kernels = vectorKernels(arena);
@@ -72,6 +81,19 @@ export class LocalGradients {
   }
 
   compute(request: GradientRequest): Promise<Contribution> | Contribution {
+    return this.#fetcher ? this.#computeWithPeers(this.#fetcher, request) : this.#compute(request);
+  }
+
+  /** Ranks may cut their rows into fewer parts than others do, but all must take part in every fetch. */
+  async #computeWithPeers(fetcher: RowFetcher, request: GradientRequest): Promise<Contribution> {
+    const { microBatches } = this.#setup;
+    const parts = request.rows && Math.ceil(request.rows / Math.ceil(request.rows / microBatches));
+    for (let idle = parts; idle < microBatches; idle++) await fetcher.fetch(request.group as Group, [], 0);
+    request.watch.lap('exchange');
+    return this.#compute(request);
+  }
+
+  #compute(request: GradientRequest): Promise<Contribution> | Contribution {
     this.#step.sumAcross = request.sumAcross;
     if (request.rows === 0) return request.sumAcross ? this.#joinSums(request) : this.#contributeNothing();
     const most = Math.ceil(request.rows / this.#setup.microBatches);
@@ -118,6 +140,10 @@ export class LocalGradients {
     this.#batches.weighSteps(runner.labels, rows);
     for (let row = 0; row < rows; row++) rowWeights[row] /= totalRows;
     watch.lap('data');
+    if (this.#fetcher) {
+      await this.#fetcher.fetch(request.group as Group, runner.inputs, rows);
+      watch.lap('exchange');
+    }
     // Regularisers and moving statistics belong to the whole batch, so each part brings its share of them.
     const share = rows / totalRows;
     this.#step.rows = rows;

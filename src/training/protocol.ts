@@ -1,32 +1,40 @@
 /** What the driver and the executors say to each other about training. All of it is plain data. */
 
 import type { BackendChoice, BackendDescription, Precision, Program } from '../backends/contract.ts';
+import type { Member } from '../cluster/contract.ts';
 import type { MetricSpec } from '../metrics/resolve.ts';
 import type { OptimizerSpec } from '../optim/optimizer.ts';
+import type { ReadableFloats } from '../storage/scratch.ts';
 import type { AggregationOptions } from './aggregation/choose.ts';
 import type { Neighbourhoods } from './aggregation/team.ts';
 import type { BatchStatistics } from './batch-statistics.ts';
 import type { BatchSource } from './batches.ts';
 import type { Phase, PhaseSpan } from './stopwatch.ts';
 
-/** All that training knows about one weight, or about a stretch of it. It does not depend on the cluster's size. */
-export interface TrainedValues {
+/** All that the driver knows about one weight. It does not depend on the cluster's size. */
+export interface WeightState {
+  readonly name: string;
+  readonly shape: readonly number[];
   readonly values: Float32Array;
   /** Empty until the weight has been trained. */
-  readonly optimizerState: readonly Float32Array[];
+  readonly optimizerState: readonly ReadableFloats[];
   /** By the key of their kind: see `extras.ts`. */
   readonly extras: Record<string, Float32Array>;
 }
 
-export interface WeightState extends TrainedValues {
-  readonly name: string;
-  readonly shape: readonly number[];
-}
-
-export interface PieceState extends TrainedValues {
+/** The part of a weight that lies in one rank's slice. */
+export interface PieceBounds {
   readonly weight: number;
+  readonly slice: number;
   /** Counted from the start of the weight. */
   readonly start: number;
+  readonly length: number;
+}
+
+/** Consecutive numbers of one array. Values may span slices; any other array's lie within one piece. */
+export interface Stretch extends PieceBounds {
+  /** 'values', the number of one of the optimizer's slots, or the key of an extra. */
+  readonly array: string | number;
 }
 
 /** What stays fixed during a fit. */
@@ -55,10 +63,10 @@ export interface ReplicaStart {
   readonly rank: number;
   /** Ranks with the same one try to share memory. */
   readonly host: string;
-  /** The whole flat vector. */
-  readonly weights: Float32Array;
-  /** For each trained weight, the state of the stretch that this rank may have to update. */
-  readonly pieces: readonly Omit<PieceState, 'values'>[];
+  /** For each weight, the keys of its extras. */
+  readonly extras: readonly (readonly string[])[];
+  /** Whether every row of every table must be up to date on every host, because the user's code may read it. */
+  readonly keepsWholeTables?: boolean;
 }
 
 /** How an executor has set itself up. */
@@ -67,6 +75,12 @@ export interface ReplicaDescription {
   readonly threads: number;
   readonly maxRows: number;
   readonly neighbourhoods: Neighbourhoods;
+  /** Whether it takes the weights for all its neighbours. */
+  readonly leads: boolean;
+  /** Those whose optimizer state it holds. */
+  readonly pieces: readonly PieceBounds[];
+  /** Whether it repeats the whole update, and so holds all that the other ranks do. */
+  readonly holdsAllSlices: boolean;
   /** What the executors have agreed on. Absent when the model takes none. */
   readonly batchStatistics?: BatchStatistics;
 }
@@ -90,15 +104,34 @@ export interface Block {
   readonly traceSteps: readonly number[];
 }
 
-export interface BlockReport {
-  readonly steps: number;
-  /** The ranks' arrays add up to each step's loss. Absent on a rank that has nothing to add. */
-  readonly losses?: Float64Array;
-  readonly gradientNorm?: number;
+/** One rank's part in the steps of a block. */
+export interface BlockShare {
   readonly tallies: readonly unknown[];
   readonly rows: number;
   readonly time: Record<Phase, number>;
   /** Over sockets. */
   readonly bytesSent: number;
+}
+
+export interface BlockReport extends BlockShare {
+  readonly steps: number;
+  /** The ranks' arrays add up to each step's loss. Absent on a rank that has nothing to add. */
+  readonly losses?: Float64Array;
+  readonly gradientNorm?: number;
   readonly spans: readonly PhaseSpan[];
+}
+
+export interface BlockOutcome {
+  /** Those that the reports come from. */
+  readonly executors: readonly Member[];
+  readonly reports: readonly BlockReport[];
+  readonly seconds: number;
+}
+
+/** What an executor can tell of its own progress or a neighbour's, after a block was interrupted. */
+export interface StepsLogged extends Pick<BlockReport, 'losses' | 'gradientNorm'> {
+  readonly rank: number;
+  /** Finished since the replicas were opened. These two are absent if the rank stopped within an update. */
+  readonly steps?: number;
+  readonly share?: BlockShare;
 }

@@ -2,7 +2,7 @@
 import type { ForwardPass } from './forward.ts';
 import type { Replica } from './replica.ts';
 
-class Registry<Entry extends { dispose(): Promise<void> }> {
+class Registry<Entry> {
   readonly #entries = new Map<string, Entry>();
 
   add(session: string, entry: Entry): void {
@@ -15,10 +15,10 @@ class Registry<Entry extends { dispose(): Promise<void> }> {
     return entry;
   }
 
-  async dispose(session: string): Promise<void> {
+  take(session: string): Entry | undefined {
     const entry = this.#entries.get(session);
     this.#entries.delete(session);
-    await entry?.dispose();
+    return entry;
   }
 }
 

@@ -3,16 +3,21 @@ import type { Backend, TrainingRunner, Workspace } from '../backends/contract.ts
 import { aggregationFor } from './aggregation/choose.ts';
 import type { Aggregation, TrainedArrays } from './aggregation/contract.ts';
 import { Exchange } from './aggregation/exchange.ts';
-import { holdingsOf } from './aggregation/holdings.ts';
+import { RowFetcher } from './aggregation/lookups.ts';
+import { privateRoom } from './aggregation/parts.ts';
 import { type Meeting, meetNeighbours } from './aggregation/shared/meeting.ts';
 import type { SharedMemory } from './aggregation/shared/memory.ts';
-import { sizeOfRole, slicePlanFor } from './aggregation/slices.ts';
-import { Team, withoutNeighbours } from './aggregation/team.ts';
+import { flatSize, sizeOfRole } from './aggregation/slices.ts';
+import { type Team, withoutNeighbours } from './aggregation/team.ts';
 import { agreeOnStatistics } from './batch-statistics.ts';
 import { BatchReader } from './batches.ts';
 import type { Group } from './collectives.ts';
 import { LocalGradients } from './gradients.ts';
-import type { PieceState, ReplicaDescription, ReplicaStart, TrainingSetup } from './protocol.ts';
+import { StateHolder } from './holder.ts';
+import { layoutOf } from './layout.ts';
+import { vectorLengths } from './pieces.ts';
+import type { BlockReport, ReplicaDescription, ReplicaStart, StepsLogged, TrainingSetup } from './protocol.ts';
+import { StepLog } from './step-log.ts';
 import { WeightUpdate } from './update.ts';
 
 // The arena aligns each array; this covers the gap before one.
@@ -21,12 +26,14 @@ const GAP = 16;
 interface ReplicaParts {
   readonly description: ReplicaDescription;
   readonly sumsStatistics: boolean;
+  readonly team: Team;
   readonly workspace: Workspace;
   readonly shared?: SharedMemory;
   readonly exchange: Exchange;
+  readonly holder: StateHolder;
   readonly batches: BatchReader;
   readonly runner: TrainingRunner;
-  readonly update: WeightUpdate;
+  readonly fetcher?: RowFetcher;
 }
 
 /** One executor's hold on the model: its runner, the weights, and the optimizer state of the pieces that it updates. */
@@ -42,12 +49,15 @@ export class Replica {
   readonly runner: TrainingRunner;
   readonly local: LocalGradients;
   readonly exchange: Exchange;
+  readonly holder: StateHolder;
   readonly update: WeightUpdate;
   readonly trained: TrainedArrays;
-  readonly #workspace: Workspace;
-  readonly #shared: SharedMemory | undefined;
+  readonly log: StepLog;
+  /** What every rank learns alike in a block, as far as it has come. */
+  latestBlock: Pick<BlockReport, 'losses' | 'gradientNorm'> = {};
+  readonly #parts: ReplicaParts;
 
-  /** All ranks of `group` must open theirs at the same time. */
+  /** All ranks of `group` must open theirs at the same time. Weights and state are zeros until the driver writes them. */
   static async open(start: ReplicaStart, threads: number, group: Group): Promise<Replica> {
     const { setup, executorIds, rank } = start;
     const { program } = setup;
@@ -57,33 +67,51 @@ export class Replica {
     const { neighbourhoods, shared } = await meet(start, backend, group);
     let workspace: Workspace | undefined;
     let runner: TrainingRunner | undefined;
+    let fetcher: RowFetcher | undefined;
     try {
-      const { stepsTogether } = aggregationFor(setup.aggregation);
-      const team = stepsTogether ? new Team(rank, neighbourhoods) : new Team(0, withoutNeighbours(1));
-      const plan = slicePlanFor(setup, team.size, team.sharesMemory);
-      const holdings = holdingsOf(program, plan, team);
-      const layout = { signature: program.signature, plan, team, shared, bfloat16: setup.wire === 'bfloat16' };
+      const { team, plan, fetched, holdingsOf } = layoutOf(start, neighbourhoods);
+      const holdings = holdingsOf(team.rank);
+      const exchangeOptions = { signature: program.signature, plan, team, shared, bfloat16: setup.wire === 'bfloat16' };
+      const stateLengths = vectorLengths(start, holdings.own);
       const demands = [
-        Exchange.demandOf(layout),
-        WeightUpdate.demandOf(start, holdings),
+        Exchange.demandOf(exchangeOptions),
+        WeightUpdate.demandOf(setup, holdings),
         LocalGradients.demandOf(setup),
+        ...[...stateLengths, ...vectorLengths(start, holdings.mirrored)].map((floats) => ({ floats, arrays: 1 })),
       ];
       const floats = demands.reduce((total, demand) => total + demand.floats + GAP * demand.arrays, 0);
       workspace = backend.open({ threads, floats });
 
       const { arena } = workspace;
-      const exchange = new Exchange(layout, arena);
+      const exchange = new Exchange(exchangeOptions, arena);
       const { weights, gradients } = exchange;
-      if (team.leads) weights.set(start.weights);
-      await exchange.meetNeighbours(group);
+      const { neighbours, leads } = team;
+      const holder = new StateHolder(start, { weights, arena, shared, neighbours, rank: team.rank, holdingsOf });
       const batches = new BatchReader(setup.source, rank, executorIds.length);
       const maxRows = Math.max(1, Math.ceil(batches.mostLocalRows(setup.batchSize) / setup.microBatches));
       runner = await workspace.openTraining(program, { maxRows, weights, gradients, hasPeers: sumsStatistics });
-      const update = new WeightUpdate(start, { team, holdings, exchange, arena, constrain: runner.constrain });
-      const description = { backend: backend.description, threads, maxRows, neighbourhoods, batchStatistics };
-      return new Replica(start, { description, sumsStatistics, workspace, shared, exchange, batches, runner, update });
+      if (fetched.length > 0) fetcher = await RowFetcher.open(program, fetched, { team, workspace, weights, maxRows });
+      shared?.commit(rank, stateLengths);
+      const description = {
+        ...{ backend: backend.description, threads, maxRows, neighbourhoods, batchStatistics, leads },
+        pieces: holder.bounds,
+        holdsAllSlices: holdings.own.every(({ sliced }) => !sliced),
+      };
+      const parts = {
+        description,
+        sumsStatistics,
+        team,
+        workspace,
+        shared,
+        exchange,
+        holder,
+        batches,
+        runner,
+        fetcher,
+      };
+      return new Replica(start, parts);
     } catch (error) {
-      await runner?.dispose();
+      await Promise.all([runner?.dispose(), fetcher?.dispose()]);
       workspace?.dispose();
       shared?.release();
       throw error;
@@ -91,8 +119,10 @@ export class Replica {
   }
 
   private constructor({ setup, executorIds, rank }: ReplicaStart, parts: ReplicaParts) {
-    const { workspace, exchange, batches, runner, update } = parts;
+    const { team, workspace, exchange, holder, batches, runner, fetcher } = parts;
     const { weights, gradients } = exchange;
+    const { own, mirrored } = holder;
+    this.#parts = parts;
     this.setup = setup;
     this.executorIds = executorIds;
     this.rank = rank;
@@ -101,37 +131,46 @@ export class Replica {
     this.aggregation = aggregationFor(setup.aggregation);
     this.batches = batches;
     this.runner = runner;
-    this.local = new LocalGradients(setup, runner, batches, workspace, gradients);
+    this.local = new LocalGradients(setup, { runner, batches, workspace, gradients, fetcher });
     this.exchange = exchange;
-    this.update = update;
+    this.holder = holder;
+    const { arena } = workspace;
+    this.update = new WeightUpdate(setup, { team, own, mirrored, exchange, arena, constrain: runner.constrain });
     this.trained = {
-      weights: weights.subarray(0, weights.length - sizeOfRole(setup.program.signature, 'frozen')),
-      history: [...update.pieces.flatMap(({ optimizerState }) => optimizerState), ...update.extras.history],
+      weights: weights.subarray(0, this.#trainedWeights),
+      history: [...own.flatMap(({ optimizerState }) => optimizerState), ...this.update.extras.history],
     };
-    this.#workspace = workspace;
-    this.#shared = parts.shared;
+    this.log = this.#logOf(rank);
   }
 
-  /** This rank's part of a snapshot, as live views: its own slice, and from the first rank the moving statistics. */
-  report(): PieceState[] {
-    const slice = this.update.pieces.filter((piece) => piece.slice === this.rank);
-    if (this.rank > 0) return slice;
-    const statistics = this.setup.program.signature.weights.flatMap(({ role, offset, size }, weight) => {
-      const values = this.exchange.weights.subarray(offset, offset + size);
-      return role === 'state' ? [{ weight, start: 0, values, optimizerState: [], extras: {} }] : [];
-    });
-    return [...slice, ...statistics];
+  /** How far this rank and its neighbours have come. */
+  logs(): StepsLogged[] {
+    return this.#parts.team.neighbours.map((rank) => ({
+      rank,
+      ...this.latestBlock,
+      ...(rank === this.rank ? this.log : this.#logOf(rank)).read(),
+    }));
   }
 
   /** Views of the weights and gradients may read as zeros afterwards, unless `keepValues` is set. */
   async dispose({ keepValues = false }: { readonly keepValues?: boolean } = {}): Promise<void> {
+    const { workspace, shared, fetcher } = this.#parts;
     try {
       this.batches.close();
-      await this.runner.dispose();
-      this.#workspace.dispose();
+      await Promise.all([this.runner.dispose(), fetcher?.dispose()]);
+      workspace.dispose();
     } finally {
-      this.#shared?.release(keepValues ? [this.exchange.weights, this.exchange.gradients] : []);
+      shared?.release(keepValues ? [this.exchange.weights, this.exchange.gradients] : []);
     }
+  }
+
+  get #trainedWeights(): number {
+    const { signature } = this.setup.program;
+    return flatSize(signature) - sizeOfRole(signature, 'frozen');
+  }
+
+  #logOf(rank: number): StepLog {
+    return new StepLog(this.#parts.shared?.logRoomOf(rank) ?? privateRoom(), this.#trainedWeights);
   }
 }
 

@@ -4,9 +4,15 @@ import { isDeepStrictEqual } from 'node:util';
 import { Lineage } from '../../shards/core/lineage.ts';
 import type { Feed } from '../../shards/feed/contract.ts';
 import type { Driver, TaskCaller } from '../cluster/contract.ts';
+import { flatSize } from './aggregation/slices.ts';
 import type { ForwardSetup } from './forward.ts';
+import type { WeightState } from './protocol.ts';
 import { Interleaving } from './schedule.ts';
 import type * as trainingTasks from './tasks.ts';
+import { sendStretches, stretchesOfValues } from './transfer.ts';
+
+/** They must not change while a model has them. */
+export type Weights = readonly Pick<WeightState, 'values'>[];
 
 type Tasks = TaskCaller<typeof trainingTasks>;
 
@@ -21,13 +27,13 @@ export class KeptModel {
   #loaded?: { readonly model: RemoteModel; readonly meanSteps: readonly number[] };
 
   /** For each partition in order, one tally for each metric. The `rows` scored are drawn from all partitions. */
-  async tally(feed: Feed, setup: ForwardSetup, rows: number): Promise<unknown[][]> {
+  async tally(feed: Feed, setup: ForwardSetup, weights: Weights, rows: number): Promise<unknown[][]> {
     const { meanSteps } = setup;
     // This is the one part of a setup that depends on the rows' values.
     if (!isDeepStrictEqual(meanSteps, this.#loaded?.meanSteps)) await this.unload();
-    this.#loaded ??= { model: new RemoteModel(feed.lineage.driver, setup), meanSteps };
+    this.#loaded ??= { model: new RemoteModel(feed.lineage.driver, setup, weights), meanSteps };
     const { model } = this.#loaded;
-    await model.replaceWeights(setup.weights);
+    await model.replaceWeights(weights);
     const counts = new Interleaving(feed.sizes).countsBefore(rows);
     return feed.lineage.map((ref, executorId, options) =>
       model.use(executorId, (tasks, session) =>
@@ -46,8 +52,13 @@ export class KeptModel {
   }
 }
 
-export async function predictPartitions(source: Lineage, feed: Feed, setup: ForwardSetup): Promise<Lineage> {
-  const model = new RemoteModel(source.driver, setup);
+export async function predictPartitions(
+  source: Lineage,
+  feed: Feed,
+  setup: ForwardSetup,
+  weights: Weights,
+): Promise<Lineage> {
+  const model = new RemoteModel(source.driver, setup, weights);
   try {
     return await Lineage.build(source.driver, {
       partitions: feed.sizes.length,
@@ -64,27 +75,25 @@ export async function predictPartitions(source: Lineage, feed: Feed, setup: Forw
 class RemoteModel {
   readonly #tasks: Tasks;
   readonly #sessions = new Map<number, string>();
-  #setup: ForwardSetup;
+  readonly #setup: ForwardSetup;
+  #weights: Weights;
   #keepLoaded = true;
 
-  constructor(driver: Driver, setup: ForwardSetup) {
+  constructor(driver: Driver, setup: ForwardSetup, weights: Weights) {
     this.#tasks = driver.tasks('training');
     this.#setup = setup;
+    this.#weights = weights.map(({ values }) => ({ values }));
   }
 
   get weightCount(): number {
-    return this.#setup.weights.length;
+    return flatSize(this.#setup.program.signature);
   }
 
-  /** An executor that cannot take them in place loads the model again at its next use. */
-  async replaceWeights(weights: Float32Array): Promise<void> {
-    if (isDeepStrictEqual(weights, this.#setup.weights)) return;
-    this.#setup = { ...this.#setup, weights };
-    const replacing = [...this.#sessions].map(async ([executorId, session]) => {
-      const call = this.#tasks.call(executorId, 'replaceForwardWeights', { session, weights });
-      if (!(await call.catch(() => false))) await this.#unloadFrom(executorId);
-    });
-    await Promise.all(replacing);
+  /** An executor that fails to take them loads the model again at its next use. */
+  async replaceWeights(weights: Weights): Promise<void> {
+    if (weights.every(({ values }, index) => isDeepStrictEqual(values, this.#weights[index].values))) return;
+    this.#weights = weights.map(({ values }) => ({ values }));
+    await Promise.all([...this.#sessions].map((loaded) => this.#sendWeights(...loaded).catch(() => {})));
   }
 
   /** Calls for one executor must not overlap. */
@@ -94,6 +103,7 @@ class RemoteModel {
       session = randomUUID();
       await this.#tasks.call(executorId, 'openForward', { session, setup: this.#setup });
       this.#sessions.set(executorId, session);
+      await this.#sendWeights(executorId, session);
     }
     try {
       return await work(this.#tasks, session);
@@ -106,6 +116,16 @@ class RemoteModel {
   async unload(): Promise<void> {
     this.#keepLoaded = false;
     await Promise.all([...this.#sessions.keys()].map((executorId) => this.#unloadFrom(executorId)));
+  }
+
+  async #sendWeights(executorId: number, session: string): Promise<void> {
+    const shipment = { executorId, stretches: stretchesOfValues(this.#setup.program.signature) };
+    await sendStretches(this.#weights, [shipment], ({ stretches }, values) =>
+      this.#tasks.call(executorId, 'writeForward', { session, stretches, values }),
+    ).catch(async (error) => {
+      await this.#unloadFrom(executorId);
+      throw error;
+    });
   }
 
   async #unloadFrom(executorId: number): Promise<void> {

@@ -1,16 +1,12 @@
-import { randomUUID } from 'node:crypto';
 import type { Feed } from '../../shards/feed/contract.ts';
-import type { Driver, Member, TaskCaller } from '../cluster/contract.ts';
-import { joinPieces, replicaStarts } from './flat.ts';
-import type { Block, BlockReport, ReplicaDescription, TrainingSetup, WeightState } from './protocol.ts';
-import type * as trainingTasks from './tasks.ts';
+import type { Driver } from '../cluster/contract.ts';
+import { lossBehind } from '../cluster/failure.ts';
+import { aggregationFor } from './aggregation/choose.ts';
+import type { Block, BlockOutcome, ReplicaDescription, TrainingSetup, WeightState } from './protocol.ts';
+import { RemoteReplicas } from './remote-replicas.ts';
+import { type Rescued, rescue } from './rescue.ts';
+import { SnapshotTimer } from './snapshot-timer.ts';
 import { trainersFor } from './trainers.ts';
-
-export interface BlockOutcome {
-  readonly executors: readonly Member[];
-  readonly reports: readonly BlockReport[];
-  readonly seconds: number;
-}
 
 export interface Recovery {
   /** Steps that had to be run again. */
@@ -24,27 +20,27 @@ export interface SessionListeners {
   readonly onRecovery?: (recovery: Recovery) => void;
 }
 
-// A snapshot is taken once this many times its own cost has passed, which keeps snapshots near 1% of a fit.
-const WORK_PER_SNAPSHOT = 100;
-const LEAST_MS_BETWEEN_SNAPSHOTS = 1000;
+const secondsSince = (start: number): number => (performance.now() - start) / 1000;
 
 /**
- * The driver's hold on the replicas of one fit. It keeps a snapshot and the blocks run since, so when an executor is
- * lost it starts new replicas and replays. Its caller never sees a step twice.
+ * The driver's hold on the replicas of one fit. When an executor is lost it starts new ones, from what the survivors
+ * hold or else from its snapshot, and replays the blocks run since. Its caller never sees a step twice.
  */
 export class TrainingSession {
   readonly #driver: Driver;
-  readonly #tasks: TaskCaller<typeof trainingTasks>;
   readonly #feed: Feed;
   readonly #setup: TrainingSetup;
   readonly #listeners: SessionListeners;
   readonly #stopListening: () => void;
+  readonly #timer = new SnapshotTimer();
   #snapshot: readonly WeightState[];
   #journal: Block[] = [];
   /** The weights as they stand now, when they have been fetched. */
   #current: readonly WeightState[] | undefined;
-  #nextSnapshotAt = 0;
-  #replicas: OpenReplicas | undefined;
+  /** Set once they have caught up with the journal. */
+  #replicas: RemoteReplicas | undefined;
+  /** The cluster's, when the replicas were opened. */
+  #generation = 0;
   #failedAt: number | undefined;
   #queue: Promise<unknown> = Promise.resolve();
 
@@ -56,7 +52,6 @@ export class TrainingSession {
     listeners: SessionListeners = {},
   ) {
     this.#driver = driver;
-    this.#tasks = driver.tasks('training');
     this.#feed = feed;
     this.#setup = setup;
     this.#listeners = listeners;
@@ -64,20 +59,34 @@ export class TrainingSession {
     this.#stopListening = driver.onLeaving(() => this.#inTurn(() => this.#handOver()));
   }
 
+  /** The outcome may have fewer steps than the block, if a loss ended it early. */
   run(block: Block): Promise<BlockOutcome> {
-    return this.#withReplicas(async ({ executors, ids, session }) => {
+    // A rescue within the block counts only once the cluster has allowed another attempt. Until then the weights must
+    // stay those of the steps that the caller knows.
+    let rescued: { weights: readonly WeightState[]; outcome: BlockOutcome } | undefined;
+    return this.#recovering(async () => {
+      if (rescued) {
+        this.#startFrom(rescued.weights);
+        return rescued.outcome;
+      }
+      const replicas = await this.#ready();
       const started = performance.now();
-      const reports = await this.#runOn(ids, session, block);
-      // Replayed on another number of executors, a loss may round to the other side of a bound. The length must not change.
-      const rates = block.rates.subarray(0, reports[0].steps);
-      this.#journal.push({ ...block, rates, lossBelow: undefined, lossAbove: undefined, traceSteps: [] });
-      this.#current = undefined;
-      return { executors, reports, seconds: (performance.now() - started) / 1000 };
+      try {
+        const reports = await replicas.run(block);
+        const outcome = { executors: replicas.executors, reports, seconds: secondsSince(started) };
+        this.#enterInJournal(block, outcome);
+        return outcome;
+      } catch (error) {
+        const seconds = secondsSince(started);
+        const saved = await this.#abandon(error, block);
+        if (saved?.part) rescued = { weights: saved.weights, outcome: { ...saved.part, seconds } };
+        throw error;
+      }
     });
   }
 
   get isSnapshotDue(): boolean {
-    return this.#isSettled && performance.now() > this.#nextSnapshotAt;
+    return this.#isSettled && this.#timer.isDue;
   }
 
   get hasWeightsAtHand(): boolean {
@@ -86,15 +95,14 @@ export class TrainingSession {
 
   /** The weights and optimizer state as they stand now. The arrays are never written to again. */
   async weights(): Promise<readonly WeightState[]> {
-    return this.#current ?? this.#withReplicas(({ ids, session }) => this.#fetch(ids, session));
+    return this.#current ?? this.#recovering(async () => this.#current ?? this.#fetch(await this.#ready()));
   }
 
   /** Makes training continue from these instead. */
   replace(weights: readonly WeightState[]): Promise<void> {
     return this.#inTurn(async () => {
       await this.#closeReplicas();
-      this.#snapshot = this.#current = weights;
-      this.#journal = [];
+      this.#startFrom(weights);
     });
   }
 
@@ -108,84 +116,107 @@ export class TrainingSession {
     return this.#journal.at(-1)?.settle ?? true;
   }
 
-  #withReplicas<Result>(work: (replicas: OpenReplicas) => Promise<Result>): Promise<Result> {
+  #startFrom(weights: readonly WeightState[]): void {
+    this.#snapshot = this.#current = weights;
+    this.#journal = [];
+    this.#timer.restart();
+  }
+
+  #enterInJournal(block: Block, { reports, seconds }: BlockOutcome): void {
+    // Replayed on another number of executors, a loss may round to the other side of a bound. The length must not change.
+    const rates = block.rates.subarray(0, reports[0].steps);
+    this.#journal.push({ ...block, rates, lossBelow: undefined, lossAbove: undefined, traceSteps: [] });
+    this.#current = undefined;
+    this.#timer.addWork(seconds);
+  }
+
+  #recovering<Result>(work: () => Promise<Result>): Promise<Result> {
     // The turn is taken inside the attempt: recovery may wait for a hand-over, which needs a turn of its own.
     return this.#driver.recovering(() =>
-      this.#inTurn(async () => {
-        try {
-          if (this.#replicas && this.#replicas.generation !== this.#driver.generation) await this.#handOver();
-          return await work(this.#replicas ?? (await this.#openReplicas()));
-        } catch (error) {
-          this.#failedAt ??= performance.now();
-          await this.#closeReplicas();
+      this.#inTurn(() =>
+        work().catch(async (error) => {
+          await this.#abandon(error);
           throw error;
-        }
-      }),
+        }),
+      ),
     );
   }
 
-  /** Lets go of the replicas because the executors have changed, saving a replay if they can all still answer. */
-  async #handOver(): Promise<void> {
-    if (!this.#replicas) return;
-    const { ids, session } = this.#replicas;
-    try {
-      if (!ids.every((id) => this.#driver.isAlive(id))) this.#failedAt ??= performance.now();
-      else if (this.#isSettled) await this.#fetch(ids, session);
-    } finally {
-      await this.#closeReplicas();
-    }
+  async #ready(): Promise<RemoteReplicas> {
+    if (this.#generation !== this.#driver.generation) await this.#handOver();
+    this.#replicas ??= await this.#openReplicas();
+    return this.#replicas;
   }
 
-  async #openReplicas(): Promise<OpenReplicas> {
-    const { generation } = this.#driver;
-    const executors = [...trainersFor(this.#driver, this.#setup)];
-    const ids = executors.map(({ id }) => id);
-    const replicas = { session: randomUUID(), executors, ids, generation };
-    await this.#feed.place(ids);
-    const starts = replicaStarts(this.#setup, this.#snapshot, executors);
-    this.#replicas = replicas;
-    const descriptions = await this.#tasks.callAll(ids, 'open', (rank) => ({
-      session: replicas.session,
-      start: starts[rank],
-      threads: executors[rank].threads,
-    }));
-    this.#listeners.onOpen?.(descriptions);
+  /** Lets go of the replicas because the executors have changed, saving a replay if that can be done. */
+  async #handOver(): Promise<void> {
+    const replicas = this.#replicas;
+    if (!replicas) return;
+    try {
+      if (!replicas.ids.every((id) => this.#driver.isAlive(id))) await this.#rescue(replicas);
+      else if (this.#isSettled) await this.#fetch(replicas);
+    } catch (error) {
+      await this.#abandon(error);
+      throw error;
+    }
+    await this.#closeReplicas();
+  }
+
+  /** Lets go of the replicas after a failure. */
+  async #abandon(error: unknown, interrupted?: Block): Promise<Rescued | undefined> {
+    this.#failedAt ??= performance.now();
+    const rescued = this.#replicas && lossBehind(error) ? await this.#rescue(this.#replicas, interrupted) : undefined;
+    await this.#closeReplicas();
+    return rescued;
+  }
+
+  async #rescue(replicas: RemoteReplicas, interrupted?: Block): Promise<Rescued | undefined> {
+    this.#failedAt ??= performance.now();
+    if (!aggregationFor(this.#setup.aggregation).stepsTogether) return undefined;
+    const request = { previous: this.#snapshot, interrupted, stepsKept: this.#current ? replicas.steps : undefined };
+    // After a further loss there is still the snapshot.
+    const rescued = await rescue(this.#driver, replicas, this.#setup, request).catch((error) => {
+      if (!lossBehind(error)) throw error;
+      return undefined;
+    });
+    if (rescued && !rescued.part) this.#startFrom(rescued.weights);
+    return rescued;
+  }
+
+  async #openReplicas(): Promise<RemoteReplicas> {
+    this.#generation = this.#driver.generation;
+    const replicas = new RemoteReplicas(this.#driver, trainersFor(this.#driver, this.#setup), this.#setup);
     const replayed = this.#journal.reduce((steps, { rates }) => steps + rates.length, 0);
-    for (const block of this.#journal) await this.#runOn(ids, replicas.session, block);
-    if (this.#isSettled) await this.#fetch(ids, replicas.session);
-    this.#nextSnapshotAt = Math.max(this.#nextSnapshotAt, performance.now() + LEAST_MS_BETWEEN_SNAPSHOTS);
-    if (this.#failedAt !== undefined)
-      this.#listeners.onRecovery?.({ replayed, seconds: (performance.now() - this.#failedAt) / 1000 });
+    try {
+      await this.#feed.place(replicas.ids);
+      this.#timer.addCost(await replicas.open(this.#snapshot));
+      this.#listeners.onOpen?.(replicas.descriptions);
+      for (const block of this.#journal) await replicas.run(block);
+      if (this.#isSettled) await this.#fetch(replicas);
+    } catch (error) {
+      await replicas.close();
+      throw error;
+    }
+    if (this.#failedAt !== undefined) this.#listeners.onRecovery?.({ replayed, seconds: secondsSince(this.#failedAt) });
     this.#failedAt = undefined;
     return replicas;
   }
 
-  #runOn(ids: readonly number[], session: string, block: Block): Promise<BlockReport[]> {
-    const channel = randomUUID();
-    return this.#tasks.callAll(ids, 'run', () => ({ session, block, channel }));
-  }
-
-  async #fetch(ids: readonly number[], session: string): Promise<readonly WeightState[]> {
-    if (!this.#current) {
+  async #fetch(replicas: RemoteReplicas): Promise<readonly WeightState[]> {
+    let weights = this.#current;
+    if (!weights) {
       const started = performance.now();
-      const pieces = await this.#tasks.callAll(ids, 'report', () => ({ session }));
-      this.#current = joinPieces(this.#snapshot, pieces.flat());
-      const now = performance.now();
-      this.#nextSnapshotAt = now + Math.max(LEAST_MS_BETWEEN_SNAPSHOTS, WORK_PER_SNAPSHOT * (now - started));
+      weights = this.#current = await replicas.fetch(this.#snapshot);
+      this.#timer.addCost(secondsSince(started));
     }
-    if (this.#isSettled) {
-      this.#snapshot = this.#current;
-      this.#journal = [];
-    }
-    return this.#current;
+    if (this.#isSettled) this.#startFrom(weights);
+    return weights;
   }
 
   async #closeReplicas(): Promise<void> {
-    if (!this.#replicas) return;
-    const { ids, session } = this.#replicas;
+    const replicas = this.#replicas;
     this.#replicas = undefined;
-    // A lost executor has nothing left to free.
-    await Promise.allSettled(ids.map((id) => this.#tasks.call(id, 'close', { session })));
+    await replicas?.close();
   }
 
   #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
@@ -193,11 +224,4 @@ export class TrainingSession {
     this.#queue = result.catch(() => {});
     return result;
   }
-}
-
-interface OpenReplicas {
-  readonly session: string;
-  readonly executors: readonly Member[];
-  readonly ids: readonly number[];
-  readonly generation: number;
 }

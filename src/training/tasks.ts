@@ -5,7 +5,7 @@ import type { TaskContext } from '../cluster/contract.ts';
 import { runBlock } from './block.ts';
 import { Group } from './collectives.ts';
 import { ForwardPass, type ForwardSetup } from './forward.ts';
-import type { Block, BlockReport, PieceState, ReplicaDescription, ReplicaStart } from './protocol.ts';
+import type { Block, BlockReport, ReplicaDescription, ReplicaStart, StepsLogged, Stretch } from './protocol.ts';
 import { forwardPasses, replicas } from './registry.ts';
 import { Replica } from './replica.ts';
 
@@ -13,6 +13,11 @@ export { runLoop } from './custom-loop.ts';
 
 interface InSession {
   readonly session: string;
+}
+
+interface Delivery extends InSession {
+  readonly stretches: readonly Stretch[];
+  readonly values: readonly Float32Array[];
 }
 
 export async function open(
@@ -28,20 +33,31 @@ export function run(input: InSession & { block: Block; channel: string }, contex
   return runBlock(replicas.get(input.session), input.block, input.channel, context);
 }
 
-export function report({ session }: InSession): PieceState[] {
-  return replicas.get(session).report();
+export function write({ session, stretches, values }: Delivery): void {
+  const { holder } = replicas.get(session);
+  for (const [index, stretch] of stretches.entries()) holder.viewOf(stretch).set(values[index]);
 }
 
-export function close({ session }: InSession): Promise<void> {
-  return replicas.dispose(session);
+export function read({ session, stretches }: Omit<Delivery, 'values'>): Float32Array[] {
+  const { holder } = replicas.get(session);
+  return stretches.map((stretch) => holder.viewOf(stretch));
+}
+
+export function logs({ session }: InSession): StepsLogged[] {
+  return replicas.get(session).logs();
+}
+
+export async function close({ session, keepValues }: InSession & { keepValues?: boolean }): Promise<void> {
+  await replicas.take(session)?.dispose({ keepValues });
 }
 
 export async function openForward(input: InSession & { setup: ForwardSetup }, context: TaskContext): Promise<void> {
   forwardPasses.add(input.session, await ForwardPass.open(input.setup, context.self.threads));
 }
 
-export function replaceForwardWeights({ session, weights }: InSession & { weights: Float32Array }): boolean {
-  return forwardPasses.get(session).replaceWeights(weights);
+export function writeForward({ session, stretches, values }: Delivery): void {
+  const pass = forwardPasses.get(session);
+  for (const [index, stretch] of stretches.entries()) pass.write(stretch, values[index]);
 }
 
 export function tally(
@@ -59,6 +75,6 @@ export function predict({ session, job }: InSession & { job: BuildJob }, context
   );
 }
 
-export function closeForward({ session }: InSession): Promise<void> {
-  return forwardPasses.dispose(session);
+export async function closeForward({ session }: InSession): Promise<void> {
+  await forwardPasses.take(session)?.dispose();
 }

@@ -1,13 +1,14 @@
 import type { Arena } from '../optim/arena.ts';
-import { type Segment, Updater, updaterFloats } from '../optim/updater.ts';
+import { RowGradient } from '../optim/row-gradient.ts';
+import { type Segment, Updater } from '../optim/updater.ts';
 import { vectorKernels } from '../optim/vectors.ts';
 import type { Exchange } from './aggregation/exchange.ts';
-import type { HeldPiece, Holdings } from './aggregation/holdings.ts';
+import type { Holdings } from './aggregation/holdings.ts';
 import type { Team } from './aggregation/team.ts';
 import type { Group } from './collectives.ts';
 import { Extras } from './extras.ts';
-import { mapState } from './flat.ts';
-import type { PieceState, ReplicaStart } from './protocol.ts';
+import type { LivePiece } from './pieces.ts';
+import type { TrainingSetup } from './protocol.ts';
 import type { Stopwatch } from './stopwatch.ts';
 
 /** One object serves a whole block, so that a step makes none. */
@@ -22,16 +23,11 @@ export interface UpdateRequest {
 
 export interface UpdateParts {
   readonly team: Team;
-  readonly holdings: Holdings;
+  readonly own: readonly LivePiece[];
+  readonly mirrored: readonly LivePiece[];
   readonly exchange: Exchange;
   readonly arena: Arena;
   readonly constrain?: () => Promise<void>;
-}
-
-/** Live views of a piece that this executor updates. */
-export interface LivePiece extends PieceState {
-  /** The rank whose slice it is. */
-  readonly slice: number;
 }
 
 interface TableSegment {
@@ -42,7 +38,6 @@ interface TableSegment {
 
 /** The second half of a step: from the collected gradients to the same new weights in every copy. */
 export class WeightUpdate {
-  readonly pieces: LivePiece[] = [];
   readonly extras: Extras;
   readonly #parts: UpdateParts;
   readonly #own: Updater;
@@ -66,25 +61,20 @@ export class WeightUpdate {
     },
   };
 
-  /** The floats that one takes from its arena, and in how many arrays beside the optimizer's. */
-  static demandOf({ setup, pieces: saved }: ReplicaStart, holdings: Holdings): { floats: number; arrays: number } {
-    const extrasEach = Math.max(0, ...saved.map(({ extras }) => Object.keys(extras).length));
-    const segments = [...holdings.own, ...holdings.mirrored].map(({ weight, start, end, table }) => ({
-      length: end - start,
-      shape: setup.program.signature.weights[weight].shape,
-      table: table !== undefined,
-      extras: Object.keys(savedPieceOf(saved, weight).extras).length,
-    }));
-    const extras = segments.reduce((total, segment) => total + segment.length * segment.extras, 0);
-    return { floats: updaterFloats(setup.optimizer, segments) + extras, arrays: extrasEach * segments.length };
+  /** The most floats that one takes from its arena for the tables' gradients. A step touches only its own rows' worth. */
+  static demandOf({ program }: TrainingSetup, { own, mirrored }: Holdings): { floats: number; arrays: number } {
+    const tables = [...own, ...mirrored].filter(({ table }) => table);
+    const { weights } = program.signature;
+    const floats = tables.map(({ weight, start, end }) => RowGradient.floatsFor(end - start, weights[weight].shape));
+    return { floats: floats.reduce((total, each) => total + each, 0), arrays: 0 };
   }
 
-  constructor(start: ReplicaStart, parts: UpdateParts) {
-    const { own, mirrored } = parts.holdings;
+  constructor(setup: TrainingSetup, parts: UpdateParts) {
+    const { own, mirrored } = parts;
     this.#parts = parts;
-    this.#own = this.#updaterFor(own, start);
-    this.#mirror = mirrored.length > 0 ? this.#updaterFor(mirrored, start) : undefined;
-    this.extras = new Extras(this.pieces, vectorKernels(parts.arena));
+    this.#own = this.#updaterFor(own, setup);
+    this.#mirror = mirrored.length > 0 ? this.#updaterFor(mirrored, setup) : undefined;
+    this.extras = new Extras([...own, ...mirrored], vectorKernels(parts.arena));
   }
 
   /** After `exchange.collect`. Gives the gradient's norm, if it was measured. */
@@ -130,39 +120,19 @@ export class WeightUpdate {
     }
   }
 
-  #updaterFor(held: readonly HeldPiece[], { setup, pieces: saved }: ReplicaStart): Updater {
+  #updaterFor(pieces: readonly LivePiece[], setup: TrainingSetup): Updater {
     const { exchange, arena } = this.#parts;
     const { optimizer: spec, clipNorm, clipValue, program } = setup;
-    const slots = program.signature.weights;
-    const segments = held.map((piece): Segment => {
-      const { weight, start, end, sliced, table } = piece;
-      const { name, shape } = slots[weight];
+    const segments = pieces.map((piece): Segment => {
+      const { weight, values, optimizerState: state, sliced, table } = piece;
+      const { name, shape } = program.signature.weights[weight];
       const source = table ? { table: true, firstRow: table.firstRow } : { gradients: exchange.gradientSources(piece) };
-      return { name, weight, shape, values: exchange.weights.subarray(start, end), sliced, ...source };
+      return { name, weight, shape, values, state, sliced, ...source };
     });
     const updater = new Updater({ spec, arena, segments, clipNorm, clipValue });
-    for (const [segment, { weight, slice, table, ...bounds }] of held.entries()) {
-      const { values } = segments[segment];
-      const start = bounds.start - slots[weight].offset;
-      const before = savedPieceOf(saved, weight);
-      const from = start - before.start;
-      const cut = mapState(before, (array) => array.subarray(from, from + values.length));
-      const optimizerState = updater.state(segment);
-      for (const [slot, array] of cut.optimizerState.entries()) optimizerState[slot].set(array);
-      const { extras } = mapState({ optimizerState: [], extras: cut.extras }, (array) => copyInto(arena, array));
-      this.pieces.push({ weight, slice, start, values, optimizerState, extras });
+    for (const [segment, { table }] of pieces.entries()) {
       if (table) this.#tables.push({ updater, segment, table: table.index });
     }
     return updater;
   }
-}
-
-function savedPieceOf(saved: ReplicaStart['pieces'], weight: number): ReplicaStart['pieces'][number] {
-  return saved.find((piece) => piece.weight === weight) as ReplicaStart['pieces'][number];
-}
-
-function copyInto(arena: Arena, array: Float32Array): Float32Array {
-  const copy = arena.floats(array.length);
-  copy.set(array);
-  return copy;
 }

@@ -10,12 +10,10 @@ for (let iteration = 1; ; iteration++) {
   const values = new Float32Array(50_000).fill(iteration);
   const last = values.slice();
   if (mode === 'stall' && iteration === 2) {
-    Object.defineProperty(last, 'buffer', {
-      get() {
-        writeSync(1, 'stalled\n');
-        return Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
-      },
-    });
+    last.subarray = () => {
+      writeSync(1, 'stalled\n');
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
+    };
   }
   const weights = [{ name: 'w', shape: [values.length], values, optimizerState: [last], extras: {} }];
   await store.write({ iteration, weights, state: null }, { keep: 1, best: false });

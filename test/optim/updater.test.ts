@@ -1,6 +1,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import { Adadelta, Adagrad, Adam, Adamax, AdamW, Ftrl, LAMB, LARS, RMSprop, SGD } from '../../src/optim/optimizers.ts';
-import { stateSlots, Updater, updaterFloats } from '../../src/optim/updater.ts';
+import { RowGradient } from '../../src/optim/row-gradient.ts';
+import { stateSlots, Updater } from '../../src/optim/updater.ts';
 import { arenas } from './arenas.ts';
 import { largestGap, rendezvous } from './problem.ts';
 
@@ -11,7 +12,7 @@ describe.each(arenas)('on %s', (_, newArena) => {
     shape,
     { segment = {}, length = shape[0] * (shape[1] ?? 1), start = 0, ...clipping } = {},
   ) {
-    const arena = newArena(2 * length + updaterFloats(optimizer.spec, [{ length, shape, ...segment }]));
+    const arena = newArena((2 + stateSlots(optimizer.spec)) * length + RowGradient.floatsFor(length, shape));
     const values = arena.floats(length);
     const gradient = arena.floats(length);
     values.set(values.map((_, index) => Math.cos(start + index)));

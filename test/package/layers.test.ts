@@ -25,7 +25,7 @@ const BELOW = {
     'shards',
     'triggers',
   ],
-  'src/training': ['src/backends', 'src/plan', 'src/optim', 'src/metrics', 'src/cluster', 'shards'],
+  'src/training': ['src/backends', 'src/plan', 'src/optim', 'src/metrics', 'src/cluster', 'src/storage', 'shards'],
   'src/compiler': ['src/backends', 'src/model', 'src/plan'],
   'src/keras': ['src/model'],
   'src/backends': ['src/model', 'src/optim', 'src/plan'],

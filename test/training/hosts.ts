@@ -37,7 +37,7 @@ export async function alterStarts(cluster: Cluster, alter: Alteration): Promise<
     const callAll = (ids, task, inputFor, options) => {
       const moved = (rank: number) => {
         const input = inputFor(rank);
-        const start = task === 'open' ? input.start : input?.training?.replica;
+        const start = task === 'open' && input.start;
         if (module === 'training' && start) alter(start, rank, ids[rank]);
         return input;
       };

@@ -159,7 +159,6 @@ export function openForward(
   let runs = 0;
   return {
     ...batchOf(ports, program),
-    rereadsWeights: true,
     async run(rows) {
       checkRows(rows, maxRows);
       prepare({ rows, seed: 0, step: runs++, positions });

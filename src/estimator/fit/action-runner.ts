@@ -1,10 +1,9 @@
 import type { Progress } from '../../../triggers/trigger.ts';
 import type { Signature } from '../../plan/signature.ts';
 import type { FitEvent } from '../../summary/events.ts';
-import type { WeightState } from '../../training/protocol.ts';
 import type { TrainingSession } from '../../training/session.ts';
 import type { Action, ActionContext, FitControls } from '../actions/action.ts';
-import { loadIntoModel, weightsOfModel } from '../programs.ts';
+import { loadIntoModel, modelHolds, weightsOfModel } from '../programs.ts';
 import type { Scorer } from '../scorer.ts';
 import type { Settings } from '../settings.ts';
 import type { Memory } from '../state.ts';
@@ -73,8 +72,9 @@ export class ActionRunner {
     const { settings, signature, session } = this.#surroundings;
     await loadIntoModel(settings, signature, await session.weights());
     await use();
-    const [before, after] = [await session.weights(), await weightsOfModel(settings, signature)];
-    if (before.every((weight, index) => haveSameBits(weight, after[index]))) return;
+    const before = await session.weights();
+    if (await modelHolds(settings, signature, before)) return;
+    const after = await weightsOfModel(settings, signature);
     await session.replace(before.map((weight, index) => ({ ...weight, values: after[index].values })));
   }
 
@@ -83,9 +83,4 @@ export class ActionRunner {
     this.#wantsCheckpoint = false;
     return wanted;
   }
-}
-
-function haveSameBits(first: WeightState, second: WeightState): boolean {
-  const [a, b] = [first, second].map(({ values }) => Buffer.from(values.buffer, values.byteOffset, values.byteLength));
-  return a.equals(b);
 }

@@ -1,7 +1,6 @@
 import type { Progress } from '../../../triggers/trigger.ts';
 import type { EpochRecord, Scores, StepsEvent, StepTime } from '../../summary/events.ts';
-import type { Block } from '../../training/protocol.ts';
-import type { BlockOutcome } from '../../training/session.ts';
+import type { Block, BlockOutcome } from '../../training/protocol.ts';
 import { freshEpoch, type Standing, turnTo } from '../state.ts';
 import type { Training } from './setup.ts';
 

@@ -12,7 +12,7 @@ import type { FitOptions } from '../options.ts';
 import { loadIntoModel } from '../programs.ts';
 import type { Scorer } from '../scorer.ts';
 import type { Settings } from '../settings.ts';
-import { isBetter, type Memory, type Standing } from '../state.ts';
+import { isBetter, type Memory, rememberWeights, type Standing } from '../state.ts';
 import { ActionRunner } from './action-runner.ts';
 import { Callbacks } from './callbacks.ts';
 import type { Checkpointer } from './checkpointer.ts';
@@ -266,7 +266,7 @@ export class FitLoop {
 
   async #adopt(weights: readonly WeightState[]): Promise<void> {
     const { settings, setup, memory } = this.#parts;
-    memory.weights = weights;
+    rememberWeights(memory, weights);
     await loadIntoModel(settings, setup.program.signature, weights);
   }
 }

@@ -4,7 +4,7 @@
  * always the same partial sums, added in rank order, and has the same bits.
  */
 import type { Program } from '../../backends/contract.ts';
-import { evenCut, type Piece, planSlices, type SlicePlan, tablesOf } from './slices.ts';
+import { evenCut, type Piece, planSlices, type SlicePlan, type Table, tablesOf } from './slices.ts';
 import type { Team } from './team.ts';
 
 export interface HeldPiece extends Piece {
@@ -20,30 +20,38 @@ export interface Holdings {
   /** Every rank lists the same weights in the same order. */
   readonly own: readonly HeldPiece[];
   /**
-   * Remote ranks' slices of tables, for this copy of the weights: repeating their update costs less than receiving
-   * them. If there are any, each dense weight has an empty piece, so that the weights are those of `own`.
+   * Remote ranks' slices of small tables, for this copy of the weights: repeating their update costs less than
+   * fetching rows. If there are any, every other weight has an empty piece, so that the weights are those of `own`.
    */
   readonly mirrored: readonly HeldPiece[];
 }
 
-export function holdingsOf(program: Program, plan: SlicePlan, team: Team): Holdings {
+/** `fetched` are the tables whose rows hosts fetch from each other: see `lookups.ts`. */
+export function holdingsOf(program: Program, plan: SlicePlan, team: Team, fetched: readonly Table[]): Holdings {
   const { rank, size, sharesMemory, represented } = team;
   const { pieces } = planSlices(program.signature, size, true);
   const everySlice = Array.from({ length: size }, (_, slice) => slice);
   const dense = (slices: readonly number[], sliced: boolean): HeldPiece[] =>
     pieces[0].flatMap((_, place) => slices.map((slice) => ({ ...pieces[slice][place], slice, sliced })));
-  const tables = (slices: readonly number[], sliced: boolean): HeldPiece[] =>
-    tablesOf(program.signature).flatMap(({ weight, offset, height, width }, index) =>
-      slices.map((slice) => {
-        const [firstRow, endRow] = evenCut(height, size, slice);
-        const [start, end] = [offset + firstRow * width, offset + endRow * width];
-        return { weight, start, end, slice, sliced, table: { index, firstRow } };
-      }),
-    );
+  const tables = tablesOf(program.signature).map(({ weight, offset, height, width }, index) => ({
+    isFetched: fetched.some((table) => table.weight === weight),
+    pieceOf(slice: number, sliced = true): HeldPiece {
+      const [firstRow, endRow] = evenCut(height, size, slice);
+      const [start, end] = [offset + firstRow * width, offset + endRow * width];
+      return { weight, start, end, slice, sliced, table: { index, firstRow } };
+    },
+  }));
   const ownDense = dense(plan.sliced ? [rank] : everySlice, plan.sliced);
-  const mirrored = sharesMemory ? tables(represented, true) : [];
-  return {
-    own: [...ownDense, ...tables(sharesMemory ? [rank] : everySlice, sharesMemory)],
-    mirrored: mirrored.length > 0 ? [...ownDense.map((piece) => ({ ...piece, end: piece.start })), ...mirrored] : [],
-  };
+  const ownTables = tables.flatMap(({ isFetched, pieceOf }) =>
+    sharesMemory || isFetched ? pieceOf(rank) : everySlice.map((slice) => pieceOf(slice, false)),
+  );
+  const own = [...ownDense, ...ownTables];
+  if (!sharesMemory || represented.length === 0 || tables.every(({ isFetched }) => isFetched)) {
+    return { own, mirrored: [] };
+  }
+  const emptied = (piece: HeldPiece): HeldPiece => ({ ...piece, end: piece.start });
+  const mirroredTables = tables.flatMap(({ isFetched, pieceOf }) =>
+    isFetched ? emptied(pieceOf(rank)) : represented.map((slice) => pieceOf(slice)),
+  );
+  return { own, mirrored: [...ownDense.map(emptied), ...mirroredTables] };
 }

@@ -35,7 +35,8 @@ export class TableRoom {
   }
 }
 
-function privateRoom(): (bytes: number) => ArrayBuffer {
+/** Memory that may move when it grows, and then starts as zeros again. */
+export function privateRoom(): (bytes: number) => ArrayBuffer {
   let buffer = new ArrayBuffer(0);
   return (bytes) => {
     if (buffer.byteLength < bytes) buffer = new ArrayBuffer(2 * bytes);

@@ -5,9 +5,13 @@ import type { SharedFile } from './file.ts';
 import { useHugePages } from './mapping.ts';
 
 const REGION = { barrier: 0, weights: 1, sums: [2, 3], firstOfRanks: 4 };
-const REGION_OF_RANK = { header: 0, gradients: 1, firstTable: 2 };
+// A rank's state has a region for each slot of the optimizer and each kind of extra. Unused regions cost nothing.
+const REGION_OF_RANK = { header: 0, gradients: 1, log: 2, firstState: 3, firstTable: 16 };
 
-/** What the neighbours of one fit keep in their shared file: one copy of the weights, and each rank's part of a step. */
+/**
+ * What the neighbours of one fit keep in their shared file: one copy of the weights, and each rank's gradients and
+ * optimizer state, which so outlive it.
+ */
 export class SharedMemory {
   readonly barrier: Barrier;
   readonly weights: Float32Array;
@@ -27,7 +31,6 @@ export class SharedMemory {
     this.#parties = parties;
     this.barrier = new Barrier(file.region(REGION.barrier, BARRIER_BYTES), parties);
     this.weights = this.#flatVector(REGION.weights);
-    useHugePages(this.weights);
   }
 
   headerOf(rank: number, length: number): Float64Array {
@@ -35,10 +38,25 @@ export class SharedMemory {
   }
 
   gradientsOf(rank: number): Float32Array {
-    const gradients = this.#flatVector(this.#regionOf(rank, REGION_OF_RANK.gradients));
-    // The tables' part stays untouched, and so costs nothing.
-    useHugePages(gradients.subarray(0, sizeOfRole(this.#signature, 'dense')));
-    return gradients;
+    return this.#flatVector(this.#regionOf(rank, REGION_OF_RANK.gradients));
+  }
+
+  /** One kind of array, such as a slot of the optimizer, for all the pieces of a rank's slice. */
+  stateOf(rank: number, kind: number, length: number): Float32Array {
+    const region = this.#regionOf(rank, REGION_OF_RANK.firstState + kind);
+    return new Float32Array(this.#file.region(region, 4 * length), 0, length);
+  }
+
+  logRoomOf(rank: number): (bytes: number) => ArrayBuffer {
+    return (bytes) => this.#file.region(this.#regionOf(rank, REGION_OF_RANK.log), bytes);
+  }
+
+  /** Takes the memory of the weights and of one rank's arrays, in huge pages. Until now nothing has been allocated. */
+  commit(rank: number, stateLengths: readonly number[]): void {
+    // The tables' part of the gradients stays untouched, and so costs nothing.
+    const gradients = this.gradientsOf(rank).subarray(0, sizeOfRole(this.#signature, 'dense'));
+    const state = stateLengths.map((length, kind) => this.stateOf(rank, kind, length));
+    for (const vector of [this.weights, gradients, ...state]) useHugePages(vector);
   }
 
   /** Gives room for the ids and rows of one rank's gradient of one table. */

@@ -1,0 +1,92 @@
+/** Large arrays that a process only passes on, kept in a temporary file so that they take none of its memory. */
+import { randomUUID } from 'node:crypto';
+import { closeSync, openSync, readSync, unlinkSync, writeSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+/** The part of a `Float32Array` that an array in a file has too. */
+export interface ReadableFloats {
+  readonly length: number;
+  /** It may be a copy. */
+  subarray(start: number, end: number): Float32Array;
+}
+
+export interface WritableFloats extends ReadableFloats {
+  set(values: Float32Array, start: number): void;
+}
+
+/** 64 MiB. */
+const MOST_FLOATS_IN_MEMORY = 2 ** 24;
+
+// The arrays are passed around like any others, so nobody can tell when to close their file.
+const closeWhenUnreachable = new FinalizationRegistry<number>(closeSync);
+
+interface ScratchFile {
+  readonly descriptor: number;
+}
+
+/** Gives zeroed arrays that will have `total` floats between them. Without room on the disk, they stay in memory. */
+export function scratchAllocator(total: number): (length: number) => WritableFloats {
+  const file = total > MOST_FLOATS_IN_MEMORY ? openScratchFile() : undefined;
+  if (!file) return (length) => new Float32Array(length);
+  let used = 0;
+  return (length) => {
+    used += length;
+    return new FileFloats(file, used - length, length);
+  };
+}
+
+/** It loses its name at once, so a kill leaves nothing behind and no cleaner of old files can take it away. */
+function openScratchFile(): ScratchFile | undefined {
+  const path = join(tmpdir(), `shardfit-${randomUUID()}`);
+  try {
+    const file = { descriptor: openSync(path, 'wx+', 0o600) };
+    closeWhenUnreachable.register(file, file.descriptor);
+    unlinkSync(path);
+    return file;
+  } catch {
+    return undefined;
+  }
+}
+
+class FileFloats implements WritableFloats {
+  readonly length: number;
+  readonly #file: ScratchFile;
+  readonly #offset: number;
+  /** Takes the file's place after a write has failed. */
+  #inMemory: Float32Array | undefined;
+
+  constructor(file: ScratchFile, offset: number, length: number) {
+    this.length = length;
+    this.#file = file;
+    this.#offset = offset;
+  }
+
+  subarray(start: number, end: number): Float32Array {
+    if (this.#inMemory) return this.#inMemory.subarray(start, end);
+    const values = new Float32Array(Math.min(end, this.length) - start);
+    this.#transfer(readSync, values, start);
+    return values;
+  }
+
+  set(values: Float32Array, start: number): void {
+    try {
+      if (!this.#inMemory) this.#transfer(writeSync, values, start);
+    } catch {
+      this.#inMemory = this.subarray(0, this.length);
+    }
+    this.#inMemory?.set(values, start);
+  }
+
+  #transfer(
+    move: (descriptor: number, values: Float32Array, offset: number, bytes: number, position: number) => number,
+    values: Float32Array,
+    start: number,
+  ): void {
+    const position = 4 * (this.#offset + start);
+    // A call may move fewer bytes than asked. A read of none has reached what was never written.
+    for (let done = 0, moved = 1; done < values.byteLength && moved > 0; done += moved) {
+      moved = move(this.#file.descriptor, values, done, Math.min(2 ** 30, values.byteLength - done), position + done);
+    }
+  }
+}

@@ -1,0 +1,69 @@
+import type { Arena } from '../optim/arena.ts';
+import type { Holdings } from './aggregation/holdings.ts';
+import type { SharedMemory } from './aggregation/shared/memory.ts';
+import { arrayOf, type LivePiece, layOutPieces } from './pieces.ts';
+import type { PieceBounds, ReplicaStart, Stretch } from './protocol.ts';
+
+export interface HolderParts {
+  readonly weights: Float32Array;
+  readonly arena: Arena;
+  readonly shared?: SharedMemory;
+  /** With this rank, in the team's numbering. */
+  readonly neighbours: readonly number[];
+  readonly rank: number;
+  holdingsOf(rank: number): Holdings;
+}
+
+const keyOf = ({ weight, slice }: { weight: number; slice: number }): string => `${weight} ${slice}`;
+
+/** One executor's weights and optimizer state, and its way to those of its neighbours. */
+export class StateHolder {
+  readonly own: readonly LivePiece[];
+  readonly mirrored: readonly LivePiece[];
+  readonly #start: ReplicaStart;
+  readonly #parts: HolderParts;
+  readonly #pieces: Map<string, LivePiece>;
+
+  constructor(start: ReplicaStart, parts: HolderParts) {
+    const { weights, arena, rank, holdingsOf } = parts;
+    this.#start = start;
+    this.#parts = parts;
+    this.own = this.#piecesOf(rank);
+    this.mirrored = layOutPieces(start, holdingsOf(rank).mirrored, weights, (_, length) => arena.floats(length));
+    // Where both have a piece of one slice, the mirrored one is an empty stand-in.
+    this.#pieces = new Map([...this.mirrored, ...this.own].map((piece) => [keyOf(piece), piece]));
+  }
+
+  get bounds(): PieceBounds[] {
+    const { weights } = this.#start.setup.program.signature;
+    return [...this.#pieces.values()].map(({ weight, slice, start, end }) => ({
+      weight,
+      slice,
+      start: start - weights[weight].offset,
+      length: end - start,
+    }));
+  }
+
+  /** The live numbers. The stretch may lie in a neighbour's slice. */
+  viewOf(stretch: Stretch): Float32Array {
+    const { weight, slice, array, length } = stretch;
+    const start = this.#start.setup.program.signature.weights[weight].offset + stretch.start;
+    if (array === 'values') return this.#parts.weights.subarray(start, start + length);
+    if (!this.#pieces.has(keyOf(stretch)) && this.#parts.neighbours.includes(slice)) {
+      for (const piece of this.#piecesOf(slice)) this.#pieces.set(keyOf(piece), piece);
+    }
+    const piece = this.#pieces.get(keyOf(stretch));
+    if (!piece) throw new Error(`This executor holds nothing of slice ${slice}.`);
+    return arrayOf(piece, array).subarray(start - piece.start, start - piece.start + length);
+  }
+
+  #piecesOf(rank: number): LivePiece[] {
+    const { weights, arena, shared, holdingsOf } = this.#parts;
+    return layOutPieces(
+      this.#start,
+      holdingsOf(rank).own,
+      weights,
+      (kind, length) => shared?.stateOf(rank, kind, length) ?? arena.floats(length),
+    );
+  }
+}

@@ -1,0 +1,35 @@
+/** Less work than this is not worth a snapshot. Blocks aim at a little more, so a small model gets one after each. */
+const LEAST_WORK_SECONDS = 0.15;
+/** Snapshots then take about 2% of a fit. */
+const WORK_PER_SNAPSHOT = 45;
+/** A large model's snapshots may take more than that, so that a replay stays short, */
+const MOST_WORK_SECONDS = 60;
+/** but never so much that training hardly moves. */
+const LEAST_WORK_PER_SNAPSHOT = 5;
+const COSTS_REMEMBERED = 5;
+
+/** Weighs the work that a loss would undo against the cost of a snapshot. */
+export class SnapshotTimer {
+  readonly #costs: number[] = [];
+  #workSeconds = 0;
+
+  addWork(seconds: number): void {
+    this.#workSeconds += seconds;
+  }
+
+  /** Notes a transfer of the whole state, in either direction. */
+  addCost(seconds: number): void {
+    if (this.#costs.push(seconds) > COSTS_REMEMBERED) this.#costs.shift();
+  }
+
+  restart(): void {
+    this.#workSeconds = 0;
+  }
+
+  get isDue(): boolean {
+    // The median, so that one slow transfer does not put off the next for long.
+    const cost = this.#costs.toSorted((a, b) => a - b)[Math.floor((this.#costs.length - 1) / 2)] ?? 0;
+    const bounded = Math.min(WORK_PER_SNAPSHOT * cost, MOST_WORK_SECONDS);
+    return this.#workSeconds >= Math.max(bounded, LEAST_WORK_SECONDS, LEAST_WORK_PER_SNAPSHOT * cost);
+  }
+}

@@ -1,0 +1,114 @@
+/**
+ * Moves weights and optimizer state between the driver and executors. They go in small messages, a few at a time, so
+ * that neither side ever holds a second copy of a large model.
+ */
+import type { Signature } from '../plan/signature.ts';
+import { concurrently } from '../storage/index.ts';
+import { scratchAllocator, type WritableFloats } from '../storage/scratch.ts';
+import { arrayOf } from './pieces.ts';
+import type { PieceBounds, Stretch, WeightState } from './protocol.ts';
+
+/** A message then fits in one frame of the wire, and is not joined from several. */
+const MESSAGE_FLOATS = 240_000;
+/** What a stretch adds to its message beside its values. */
+const STRETCH_FLOATS = 20;
+const MESSAGES_IN_FLIGHT = 6;
+
+/** Stretches for one executor, or from it. */
+export interface Shipment {
+  readonly executorId: number;
+  readonly stretches: readonly Stretch[];
+}
+
+export type Send = (message: Shipment, values: Float32Array[]) => Promise<unknown>;
+export type Request = (message: Shipment) => Promise<Float32Array[]>;
+
+/** Every weight's values. */
+export function stretchesOfValues({ weights }: Signature): Stretch[] {
+  return weights.map(({ size }, weight) => ({ weight, slice: 0, array: 'values', start: 0, length: size }));
+}
+
+/** What a piece has beside its values. */
+export function stretchesOfState(piece: PieceBounds, slots: number, extras: readonly string[]): Stretch[] {
+  return [...Array(slots).keys(), ...extras].map((array) => ({ ...piece, array }));
+}
+
+export async function sendStretches(
+  weights: readonly (Pick<WeightState, 'values'> & Partial<WeightState>)[],
+  shipments: readonly Shipment[],
+  send: Send,
+): Promise<void> {
+  const valuesOf = ({ weight, array, start, length }: Stretch): Float32Array =>
+    arrayOf({ optimizerState: [], extras: {}, ...weights[weight] }, array).subarray(start, start + length);
+  await concurrently(
+    messagesOf(shipments),
+    (message) => send(message, message.stretches.map(valuesOf)),
+    MESSAGES_IN_FLIGHT,
+  );
+}
+
+/** New weights from these stretches. A weight that none of them belongs to stays as it was. */
+export async function fetchStretches(
+  previous: readonly WeightState[],
+  shipments: readonly Shipment[],
+  request: Request,
+): Promise<WeightState[]> {
+  const targets = roomFor(
+    previous,
+    shipments.flatMap(({ stretches }) => stretches),
+  );
+  const fetch = async (message: Shipment): Promise<void> => {
+    const received = await request(message);
+    for (const [index, { weight, array, start }] of message.stretches.entries()) {
+      arrayOf(targets.get(weight) as Target, array).set(received[index], start);
+    }
+  };
+  await concurrently(messagesOf(shipments), fetch, MESSAGES_IN_FLIGHT);
+  return previous.map((weight, index) => ({ ...weight, ...targets.get(index) }));
+}
+
+interface Target {
+  readonly values: Float32Array;
+  readonly optimizerState: WritableFloats[];
+  readonly extras: Record<string, Float32Array>;
+}
+
+/** The driver never computes with optimizer state, so a large model's may wait in a file. */
+function roomFor(previous: readonly WeightState[], stretches: readonly Stretch[]): Map<number, Target> {
+  const state = stretches.filter(({ array }) => typeof array === 'number');
+  const allocateState = scratchAllocator(state.reduce((total, { length }) => total + length, 0));
+  const targets = new Map<number, Target>();
+  for (const { weight, array } of stretches) {
+    const { length } = previous[weight].values;
+    const target = targets.get(weight) ?? { values: new Float32Array(length), optimizerState: [], extras: {} };
+    if (typeof array === 'number') target.optimizerState[array] ??= allocateState(length);
+    else if (array !== 'values') target.extras[array] ??= new Float32Array(length);
+    targets.set(weight, target);
+  }
+  return targets;
+}
+
+/** Takes the executors in turn, so that they all work at once. */
+function messagesOf(shipments: readonly Shipment[]): Shipment[] {
+  const lists = shipments.map(cutIntoMessages);
+  const longest = Math.max(0, ...lists.map(({ length }) => length));
+  return Array.from({ length: longest }, (_, turn) => lists.flatMap((list) => list[turn] ?? [])).flat();
+}
+
+function cutIntoMessages({ executorId, stretches }: Shipment): Shipment[] {
+  const messages: Stretch[][] = [];
+  let room = 0;
+  for (const stretch of stretches) {
+    for (let done = 0; done < stretch.length; ) {
+      if (room <= 0) {
+        messages.push([]);
+        room = MESSAGE_FLOATS;
+      }
+      const length = Math.min(room, stretch.length - done);
+      messages[messages.length - 1].push({ ...stretch, start: stretch.start + done, length });
+      done += length;
+      room -= length + STRETCH_FLOATS;
+    }
+  }
+  return messages.map((stretches) => ({ executorId, stretches }));
+}
