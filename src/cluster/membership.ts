@@ -19,6 +19,11 @@ export interface MembershipEvents {
 }
 
 const BEATS_PER_TIMEOUT = 10;
+/**
+ * A new executor has yet to start its watchdog thread, which takes seconds on a busy host however short the timeout is.
+ * Evicting it would only start another, which makes the host busier still.
+ */
+const WATCHDOG_START_SECONDS = 20;
 /** Within the 30 s that Kubernetes and Slurm leave between SIGTERM and SIGKILL. */
 const HAND_OVER_MS = 25_000;
 
@@ -46,9 +51,9 @@ export class Membership {
     // Beats are counted, not timed: while the driver's own thread is blocked it sends none, and so blames nobody.
     this.#heartbeat = setInterval(() => {
       for (const executor of this.#alive.values()) {
-        // A new executor has yet to start its watchdog thread, which is slow on a busy host.
-        const allowed = BEATS_PER_TIMEOUT * (executor.hasPulse ? 1 : 2);
-        if (executor.beat() >= allowed) this.#remove(executor, 'lost', `it answered no heartbeat for ${timeout} s`);
+        const seconds = executor.hasPulse ? timeout : Math.max(2 * timeout, WATCHDOG_START_SECONDS);
+        if (executor.beat() < BEATS_PER_TIMEOUT * (seconds / timeout)) continue;
+        this.#remove(executor, 'lost', `it answered no heartbeat for ${seconds} s`);
       }
     }, interval * 1000).unref();
   }

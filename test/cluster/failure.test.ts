@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
+import { fileURLToPath } from 'node:url';
 import { afterAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Cluster } from '../../src/cluster/cluster.ts';
 import { CutArbiter } from '../../src/cluster/cuts.ts';
 import { ExecutorError, ExecutorLostError } from '../../src/cluster/errors.ts';
 import { FailureBudget } from '../../src/cluster/failure-budget.ts';
-import { handles, isRunning, listening, PATIENTLY, startExecutor } from './harness.ts';
+import { handles, isRunning, listening, PATIENTLY, startExecutor, TOKEN } from './harness.ts';
 
 describe('a local cluster', async () => {
   const options = { executors: 2, heartbeatTimeoutSeconds: 2, maxFailures: 100 };
@@ -103,6 +104,16 @@ describe('a local cluster', async () => {
     await expect(settled()).rejects.toThrow(/has been stopped/);
     expect(executors.filter(({ pid }) => isRunning(pid))).toEqual([]);
   });
+});
+
+test('a short heartbeat timeout leaves a new executor the time to start its watchdog', async () => {
+  const script = fileURLToPath(new URL('slow-watchdog.mjs', import.meta.url));
+  const onListening = (url) => void startExecutor(url, { script });
+  const { cluster, tasks, ids } = await handles(
+    await Cluster.listen({ token: TOKEN, heartbeatTimeoutSeconds: 0.2, onListening }),
+  );
+  onTestFinished(() => cluster.stop());
+  expect(await tasks.call(ids()[0], 'block', 1500)).toBe('done');
 });
 
 describe('the failure budget', () => {
