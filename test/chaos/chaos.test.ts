@@ -4,13 +4,12 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import { largestGap, makeRows } from '../estimator/support.ts';
 import { SHARES_MEMORY } from '../training/hosts.ts';
 import { CAN_MOUNT } from './disks.ts';
 import { type Fit, runFit } from './fit.ts';
 import { KINDS, type Plan, randomPlan, SHORT_PLANS, TRANSPORTS } from './plan.ts';
 import { Tally } from './tally.ts';
-import { ITEMS, ROWS, USERS } from './workload.mjs';
+import { ITEMS, MEMBERS, ROWS, USERS } from './workload.mjs';
 
 const { CHAOS_FAULTS, CHAOS_SEED = 1, CHAOS_FIT } = process.env;
 /** A fit spends much of its time waiting for a timeout or for one process. */
@@ -25,8 +24,12 @@ const EXPLAINED = {
 const folder = mkdtempSync(join(tmpdir(), 'shardfit-chaos-'));
 afterAll(() => rmSync(folder, { recursive: true }));
 const csv = join(folder, 'rows.csv');
-const lines = makeRows(ROWS).map(({ id, a, b, c, y }) => [id, (id * id) % USERS, id % ITEMS, a, b, c, y, 'abc'[y]]);
-writeFileSync(csv, ['id,user,item,a,b,c,y,name', ...lines].join('\n'));
+const lines = Array.from({ length: ROWS }, (_, id) => {
+  const numbers = [1, 2, 3].map((column) => Math.sin(id * id * column));
+  const y = numbers.indexOf(Math.max(...numbers));
+  return [id, (id * id) % USERS, (id * 7919) % MEMBERS, id % ITEMS, ...numbers, y, 'abc'[y]];
+});
+writeFileSync(csv, ['id,user,member,item,a,b,c,y,name', ...lines].join('\n'));
 
 const undisturbedFits = new Map<string, Promise<Fit>>();
 
@@ -42,19 +45,23 @@ function undisturbed({ model, executors }: Plan) {
 
 async function survive(plan: Plan, tally: Tally) {
   const [fit, expected] = await Promise.all([runFit(plan, csv), undisturbed(plan)]);
-  const allowed = plan.growsTo ? 1e-5 : 0;
+  const hasHeld = fit.heldUntil === Infinity;
   let largest = 0;
   for (const [name, values] of Object.entries(expected.figures)) {
     const found = fit.figures[name];
-    const first = values.findIndex((value, at) => !(Math.abs(value - found[at]) <= allowed));
+    const first = values.findIndex((value, at) => {
+      const gap = Math.abs(value - found[at]);
+      largest = Math.max(largest, gap);
+      return hasHeld || (name === 'losses' && at < fit.heldUntil) ? !Object.is(value, found[at]) : !(gap <= 1e-5);
+    });
     const difference = `${name}[${first}] is ${found[first]}, not ${values[first]}`;
     expect([found.length, first], `${difference}\n${fit.diary}\n`).toEqual([values.length, -1]);
-    largest = Math.max(largest, largestGap(values, found));
   }
+  if (hasHeld) expect(fit.accuracies).toEqual(expected.accuracies);
   // A spare may have come from any host.
-  const isLayoutKnown = !plan.growsTo && !(plan.spares && plan.transport === 'mixed hosts');
+  const isLayoutKnown = hasHeld && !(plan.spares && plan.transport === 'mixed hosts');
   if (SHARES_MEMORY && isLayoutKnown && fit.explanation) expect(fit.explanation).toMatch(EXPLAINED[plan.transport]);
-  tally.add(plan, fit.landed, largest);
+  tally.add(plan.transport, fit, largest);
   return fit;
 }
 

@@ -9,10 +9,10 @@ const NAMES = ['checkpoints', 'spill'] as const;
 export type DiskName = (typeof NAMES)[number];
 
 const UNSHARE = ['--user', '--map-root-user', '--mount'];
-const MOUNT = 'for disk; do mount -t tmpfs -o size=16m chaos "$disk" || exit; done';
+const MOUNT = 'for disk; do mount -t tmpfs -o size=$0m chaos "$disk" || exit; done';
 
 /** It takes Linux, and leave to make a user namespace. It does not take root. */
-export const CAN_MOUNT = spawnSync('unshare', [...UNSHARE, 'sh', '-c', MOUNT, 'sh', tmpdir()]).status === 0;
+export const CAN_MOUNT = spawnSync('unshare', [...UNSHARE, 'sh', '-c', MOUNT, '1', tmpdir()]).status === 0;
 
 /**
  * Two small file systems that really fill up. They exist only in a mount namespace of their own, and vanish with the
@@ -22,13 +22,13 @@ export class Disks {
   readonly #folder = mkdtempSync(join(tmpdir(), 'shardfit-chaos-'));
   #holder: ChildProcess | undefined;
 
-  static async mount() {
+  static async mount(megabytes: number) {
     const disks = new Disks();
     const paths = NAMES.map((name) => disks.path(name));
     for (const path of paths) mkdirSync(path);
     if (!CAN_MOUNT) return disks;
     const script = `${MOUNT}; echo mounted; read until_stdin_ends`;
-    const holder = spawn('unshare', [...UNSHARE, 'sh', '-c', script, 'sh', ...paths]);
+    const holder = spawn('unshare', [...UNSHARE, 'sh', '-c', script, String(megabytes), ...paths]);
     disks.#holder = holder;
     await once(holder.stdout, 'data');
     return disks;

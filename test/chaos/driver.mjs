@@ -87,8 +87,9 @@ async function program() {
     actedAt,
     ids: [...predicted.getChild('id')].map(Number),
     explanation: await estimator.explain({ print: false }),
+    accuracies: epochs.map(({ metrics, validation }) => [metrics.accuracy, validation.accuracy]),
     figures: {
-      weights: weights.flatMap((weight) => [...weight.dataSync()]),
+      ...Object.fromEntries(weights.map((weight, at) => [`weight ${at}`, weight.dataSync()])),
       epochs: epochs.flatMap(({ loss, validation }) => [loss, validation.loss]),
       predictions: [...predicted.getChild('prediction')].flatMap((row) => [...row]),
       score: [(await estimator.evaluate(held)).loss],

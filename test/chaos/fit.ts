@@ -11,18 +11,23 @@ const FIT_PATIENCE_MS = 600_000;
 
 export interface Fit {
   /** Each step's loss, the weights, each epoch's losses, the predictions and a last score. */
-  readonly figures: Record<string, number[]>;
+  readonly figures: Record<string, number[] | Float32Array>;
   /** What `explain()` says, unless a last resume found nothing left to train. */
   readonly explanation?: string;
+  /** Of each epoch, where the model has that metric. Rounding may tip a row, so they compare only bit for bit. */
+  readonly accuracies: unknown;
+  /** The steps that were done when the executor count first changed. Infinite if it held. */
+  readonly heldUntil: number;
   readonly landed: readonly Landed[];
   readonly diary: string;
 }
 
 /** Runs the program to its end through a plan's faults, and checks all that needs no undisturbed fit to compare with. */
 export async function runFit(plan: Plan, csv: string): Promise<Fit> {
-  const disks = await Disks.mount();
+  const disks = await Disks.mount(plan.model === 'large table' ? 256 : 12);
   const losses: number[] = [];
   let outcome;
+  let heldUntil = Infinity;
   /** The steps that the present attempt began with, and has now. */
   let [resumedAt, step] = [0, 0];
 
@@ -30,11 +35,16 @@ export async function runFit(plan: Plan, csv: string): Promise<Fit> {
     const folder = `${disks.pathFromOutside('checkpoints')}/run`;
     const names = existsSync(folder) ? readdirSync(folder) : [];
     resumedAt = step = Math.max(0, ...names.map((name) => Number(/^step-(\d+)/.exec(name)?.[1] ?? 0)));
+    if (heldUntil < Infinity) heldUntil = Math.min(heldUntil, step);
     site.note(`the newest checkpoint is of step ${step}`);
   };
 
   const site = new Site(plan, disks, csv, async (message) => {
-    if (message.type === 'gate') {
+    if (message.type === 'members') {
+      const { length } = message.pids;
+      if (length !== plan.executors && length >= (plan.shrinksTo ?? plan.executors))
+        heldUntil = Math.min(heldUntil, step);
+    } else if (message.type === 'gate') {
       site.note(`gate ${message.gate}`);
       await saboteur.atGate(message.gate);
     } else if (message.type === 'steps') {
@@ -76,6 +86,8 @@ export async function runFit(plan: Plan, csv: string): Promise<Fit> {
     return {
       figures: { losses, ...outcome.figures, ids: outcome.ids },
       explanation: resumedAt < STEPS ? outcome.explanation : undefined,
+      accuracies: outcome.accuracies,
+      heldUntil,
       landed: saboteur.landed,
       diary: site.diary.join('\n'),
     };

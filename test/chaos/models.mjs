@@ -1,7 +1,7 @@
 // Smooth activations and a large epsilon keep rounding from growing, so that 1e-5 tells it from a lost or repeated step.
 import * as tf from '@tensorflow/tfjs';
 import { Adam, TabularEncoder } from 'shardfit';
-import { ITEMS, USERS } from './workload.mjs';
+import { ITEMS, MEMBERS, USERS } from './workload.mjs';
 
 const COLUMNS = { featureCols: [['user'], ['item'], ['a', 'b', 'c']], labelCols: ['y'] };
 
@@ -16,11 +16,11 @@ const dense = (units, seed, options) =>
 const ending = () => [tf.layers.dropout({ rate: 0.2 }), dense(3, 9, { activation: 'softmax' })];
 
 /** One of its tables has fewer rows than there may be executors. */
-function recommender(hidden) {
+function recommender(hidden, users = [USERS, 6]) {
   const inputs = [1, 1, 3].map((width) => tf.input({ shape: [width] }));
-  const vectors = [USERS, ITEMS].map((inputDim, at) => {
-    const embeddingsInitializer = tf.initializers.randomNormal({ stddev: 0.3, seed: 5 + at });
-    const table = tf.layers.embedding({ inputDim, outputDim: 6, embeddingsInitializer });
+  const vectors = [users, [ITEMS, 6]].map(([inputDim, outputDim], at) => {
+    const embeddingsInitializer = tf.initializers.randomUniform({ minval: -0.5, maxval: 0.5, seed: 5 + at });
+    const table = tf.layers.embedding({ inputDim, outputDim, embeddingsInitializer });
     return tf.layers.flatten().apply(table.apply(inputs[at]));
   });
   const layers = [tf.layers.concatenate(), ...hidden, ...ending()];
@@ -33,6 +33,7 @@ export const MODELS = {
   lazy: () => ({
     model: recommender([dense(21, 1), tf.layers.batchNormalization()]),
     optimizer: adam({ lazy: true }),
+    metrics: ['accuracy'],
     columns: COLUMNS,
   }),
   // It has just too many dense weights for one hop.
@@ -42,9 +43,15 @@ export const MODELS = {
     clipNorm: 0.3,
     columns: COLUMNS,
   }),
+  'large table': () => ({
+    model: recommender([dense(16, 1)], [MEMBERS, 64]),
+    optimizer: adam(),
+    clipNorm: 0.3,
+    columns: { ...COLUMNS, featureCols: COLUMNS.featureCols.with(0, ['member']) },
+  }),
   async encoded(train) {
     const encoder = await TabularEncoder.fit(train, { labelCol: 'name', featureCols: ['a', 'b', 'c', 'item'] });
     const layers = [dense(32, 1, { inputShape: [encoder.featureCount] }), ...ending()];
-    return { model: tf.sequential({ layers }), encoder, optimizer: adam(), clipNorm: 0.3 };
+    return { model: tf.sequential({ layers }), encoder, optimizer: adam(), metrics: ['accuracy'], clipNorm: 0.3 };
   },
 };

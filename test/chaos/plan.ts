@@ -44,11 +44,13 @@ export interface Episode {
 
 export interface Plan {
   readonly name: string;
-  readonly model: 'tables' | 'lazy' | 'wide' | 'encoded';
+  readonly model: 'tables' | 'lazy' | 'wide' | 'large table' | 'encoded';
   readonly transport: Transport;
   readonly launcher: 'local' | 'listen';
   readonly executors: number;
-  /** The most that may join. Without it the count holds: work waits for each replacement. */
+  /** The fewest that may go on training. Without it, work waits for each replacement. */
+  readonly shrinksTo?: number;
+  /** The most that may join. */
   readonly growsTo?: number;
   readonly spares?: number;
   /** Whether the executors have too little memory for their partitions. */
@@ -95,10 +97,11 @@ export function randomPlan(seed: number): Plan {
 
   return {
     name: `fit ${seed}`,
-    model: isWide ? 'wide' : oneOf(small),
+    model: isWide ? 'wide' : transport !== 'shared memory' && below(8) === 0 ? 'large table' : oneOf(small),
     transport,
     launcher,
     executors: oneOf(sizes),
+    shrinksTo: isElastic ? 1 : undefined,
     growsTo: isElastic ? sizes.at(-1) : undefined,
     spares: launcher === 'listen' && !isElastic ? below(2) : 0,
     spills,
@@ -124,23 +127,22 @@ export const SHORT_PLANS: Plan[] = [
     launcher: 'local',
     executors: 2,
     spills: true,
-    episodes: scripted(['leave'], ['checkpoint disk full'], [], ['driver kill'], ['spill disk full', 'kill']),
+    episodes: scripted(['checkpoint disk full'], [], ['spill disk full', 'kill'], ['driver kill']),
   },
   {
-    name: 'hosts that are replaced',
+    name: 'separate hosts',
     model: 'tables',
     transport: 'one hop',
     launcher: 'listen',
     executors: 2,
-    episodes: scripted(['peer link cut'], ['pause'], ['freeze', 'driver link silent']),
-  },
-  {
-    name: 'hosts that come and go',
-    model: 'tables',
-    transport: 'mixed hosts',
-    launcher: 'listen',
-    executors: 2,
     growsTo: 3,
-    episodes: scripted(['join'], [], ['driver link cut']),
+    episodes: scripted(
+      ['peer link cut'],
+      ['pause'],
+      ['freeze', 'driver link silent'],
+      ['leave', 'driver link cut'],
+      [],
+      ['join'],
+    ),
   },
 ];

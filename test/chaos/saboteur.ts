@@ -44,7 +44,7 @@ export class Saboteur {
     if (gate === 'end') this.freeDisks();
     const next = this.#episodes.findIndex((episode) => episode.gate === gate);
     if (next >= 0) {
-      const enough = site.plan.growsTo ? 2 : site.plan.executors;
+      const enough = site.plan.shrinksTo ? 2 : site.plan.executors;
       await site.until('executors are back', () => site.driverPid !== driver || this.#healthy.length >= enough);
     }
     if (site.driverPid !== driver) return;
@@ -54,6 +54,7 @@ export class Saboteur {
       this.#blocks = 0;
       this.#playing = this.#play(episode).catch(site.fail);
     }
+    if (gate === 0) this.#isRecovering = false;
     this.#isAtGate = false;
     this.#isInFit &&= gate !== 'end';
   }
@@ -155,7 +156,7 @@ export class Saboteur {
   async #lose(victim: number, choice: number, returns?: () => void) {
     const site = this.#site;
     this.#doomed.add(victim);
-    if (site.plan.growsTo && site.wanted - this.#newcomers.length > 2 && choice % 3 > 0) site.wanted--;
+    if (site.plan.shrinksTo && site.wanted - this.#newcomers.length > 2 && choice % 3 > 0) site.wanted--;
     await site.until(`the driver drops ${victim}`, () => !site.members.includes(victim));
     if (returns) setTimeout(returns, choice % 1500);
     return true;

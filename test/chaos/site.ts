@@ -11,6 +11,8 @@ export const HEARTBEAT_SECONDS = 1.5;
 /** Against a hang. Nothing here should take more than a few seconds. */
 const PATIENCE_MS = 90_000;
 const SPILLING_MEMORY = 8192;
+/** An executor lives for a second or two here, too briefly for V8's optimiser to earn its cost. */
+const THRIFTY = ['--no-opt', '--single-threaded-gc'];
 const DRIVER = fileURLToPath(new URL('driver.mjs', import.meta.url));
 const HOST = new URL('host.mjs', import.meta.url).href;
 
@@ -85,13 +87,16 @@ export class Site {
   }
 
   startDriver() {
-    const { launcher, model, executors, growsTo, spills } = this.plan;
-    const common = { executors, heartbeatTimeoutSeconds: HEARTBEAT_SECONDS, maxFailures: 1000 };
+    const { launcher, model, executors, shrinksTo = executors, growsTo = executors, spills } = this.plan;
+    const common = {
+      executors: Math.min(executors, this.wanted),
+      heartbeatTimeoutSeconds: HEARTBEAT_SECONDS,
+      maxFailures: 1000,
+    };
     const options =
       launcher === 'local'
         ? { ...common, threads: 1, memory: spills ? SPILLING_MEMORY : undefined }
-        : { ...common, minExecutors: growsTo ? 1 : executors, maxExecutors: growsTo ?? executors };
-    if (growsTo) options.executors = Math.min(executors, this.wanted);
+        : { ...common, minExecutors: shrinksTo, maxExecutors: growsTo };
     const job = { launcher, options, model, csv: this.#csv, modelDir: `${this.disks.path('checkpoints')}/run` };
     const driver = this.#spawn([DRIVER, JSON.stringify(job)], {}, 'ipc');
     this.#driver = driver;
@@ -150,6 +155,7 @@ export class Site {
       this.note(`members: ${message.pids.join(' ')}`);
       const gone = this.members.filter((pid) => !message.pids.includes(pid));
       this.members = message.pids;
+      this.#onMessage(message);
       if (this.plan.launcher === 'local') for (const pid of this.members) this.#pids.add(pid);
       for (const pid of gone) await this.#replace(pid);
     } else {
@@ -173,7 +179,7 @@ export class Site {
     const host = `host-${{ 'shared memory': 0, 'mixed hosts': slot >> 1 }[transport as string] ?? slot}`;
     const flags = [`--driver=ws://127.0.0.1:${toDriver.port}`, '--threads=1', '--wait=0'];
     if (spills) flags.push(`--memory=${SPILLING_MEMORY}`);
-    const child = this.#spawn(['--import', HOST, executorScript(), ...flags], {
+    const child = this.#spawn([...THRIFTY, '--import', HOST, executorScript(), ...flags], {
       CHAOS_HOST: host,
       CHAOS_DRIVER: toDriver.port,
       CHAOS_PROXY: toPeers.port,

@@ -1,4 +1,5 @@
-import { KINDS, type Plan, TRANSPORTS, type Transport } from './plan.ts';
+import type { Fit } from './fit.ts';
+import { KINDS, TRANSPORTS, type Transport } from './plan.ts';
 import { type Landed, MOMENTS } from './saboteur.ts';
 
 type Entry = Landed & { readonly transport: Transport };
@@ -9,9 +10,9 @@ export class Tally {
   readonly #fits = { held: 0, elastic: 0 };
   #largestGap = 0;
 
-  add({ transport, growsTo }: Plan, landed: readonly Landed[], gap: number) {
+  add(transport: Transport, { landed, heldUntil }: Fit, gap: number) {
     this.#entries.push(...landed.map((fault) => ({ ...fault, transport })));
-    this.#fits[growsTo ? 'elastic' : 'held']++;
+    this.#fits[heldUntil === Infinity ? 'held' : 'elastic']++;
     this.#largestGap = Math.max(this.#largestGap, gap);
   }
 
@@ -42,7 +43,7 @@ export class Tally {
       ...MOMENTS.map((moment) => row(moment, { moment })),
       '',
       `${held} fits kept their executor count and gave the undisturbed bits.`,
-      `${elastic} were free to change it, and differed by at most ${this.#largestGap.toExponential(1)}.`,
+      `${elastic} changed it, and differed by at most ${this.#largestGap.toExponential(1)}.`,
     ].join('\n');
   }
 }
