@@ -203,6 +203,8 @@ export class Site {
       env: { ...process.env, SHARDFIT_TOKEN: TOKEN, TMPDIR: this.disks.path('spill'), ...variables },
       stdio: ['ignore', 'ignore', 'pipe', ...channels],
       serialization: 'advanced',
+      // Linux shares the processor by session. In one session, these would starve beside other tests' local executors.
+      detached: true,
     });
     this.#pids.add(child.pid as number);
     // The system may give the id to a stranger.
