@@ -36,7 +36,8 @@ function portable(description: BackendDescription, load: () => Promise<Runners>)
   };
 }
 
-const onnx = (reason?: string): Backend => portable({ name: 'onnx', reason }, () => import('./onnx/runners.ts').catch(explainOnnxFailure));
+const onnx = (reason?: string): Backend =>
+  portable({ name: 'onnx', reason }, () => import('./onnx/runners.ts').catch(explainOnnxFailure));
 
 function inFloat32(backend: Backend, float32Reason: string): Backend {
   return { ...backend, description: { ...backend.description, float32Reason } };

@@ -104,7 +104,11 @@ test.each([
   [true, 'FailedCreate', 'Error creating: admission webhook "policy" denied the request: no'],
   [true, 'FailedCreate', `${quota} cpu=0,memory=0, limited: cpu=1,memory=1Mi`],
   [false, 'FailedCreate', `${quota} cpu=500m,memory=0, limited: cpu=2,memory=1Mi`],
-  [false, 'FailedCreate', `${forbidden} error looking up service account a/default: serviceaccount "default" not found`],
+  [
+    false,
+    'FailedCreate',
+    `${forbidden} error looking up service account a/default: serviceaccount "default" not found`,
+  ],
   [false, 'FailedCreate', 'Error creating: Internal error occurred: failed calling webhook "policy"'],
   [true, 'Failed', 'Failed to pull image "x:1": rpc error: code = NotFound desc = x:1: not found'],
   [false, 'Failed', 'Failed to pull image "x:1": 429 Too Many Requests'],
@@ -133,8 +137,14 @@ test("the user's fields are merged with those that the restricted policy and the
     containers: [
       {
         args: ['--threads=2', '--wait=600'],
-        resources: { requests: { cpu: '2', memory: '4096Mi' }, limits: { memory: '4096Mi', 'ephemeral-storage': '9Gi' } },
-        securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'], add: ['NET_BIND_SERVICE'] } },
+        resources: {
+          requests: { cpu: '2', memory: '4096Mi' },
+          limits: { memory: '4096Mi', 'ephemeral-storage': '9Gi' },
+        },
+        securityContext: {
+          allowPrivilegeEscalation: false,
+          capabilities: { drop: ['ALL'], add: ['NET_BIND_SERVICE'] },
+        },
       },
       { name: 'proxy' },
     ],

@@ -62,7 +62,9 @@ test.each([
   [['--export', 'A,B=1'], 'SHARDFIT_TOKEN,A,B=1'],
   [['--export=ALL,A=1'], '--export=ALL,A=1'],
 ])("srun exports the token with the user's %j, and gets one request for memory", async (given, expected) => {
-  const args = await argumentsOf((srun) => Cluster.slurm({ ...local, srun, memory: '1GB', args: [...given, '--mem=9G'] }));
+  const args = await argumentsOf((srun) =>
+    Cluster.slurm({ ...local, srun, memory: '1GB', args: [...given, '--mem=9G'] }),
+  );
   expect(args).toContain(expected);
   expect(args.filter((arg) => /^--mem(=|-)/.test(arg))).toEqual(['--mem=9G']);
 });
@@ -73,7 +75,9 @@ test.each([
   [{ master: 'yarn', conf: { 'spark.executor.memoryOverhead': 4480 } }, '4480', 2048],
   [{ master: 'yarn', conf: { 'spark.executor.memoryOverhead': '8g' } }, '8g', 3904],
 ])('Spark with %j is asked for room for the data, Node, Python and the JVM', async (options, overhead, mebibytes) => {
-  const args = await argumentsOf((sparkSubmit) => Cluster.spark({ ...local, ...options, sparkSubmit, packageDir: '/x' }));
+  const args = await argumentsOf((sparkSubmit) =>
+    Cluster.spark({ ...local, ...options, sparkSubmit, packageDir: '/x' }),
+  );
   expect(args).toContain(`spark.executor.memoryOverhead=${overhead}`);
   expect(JSON.parse(args[args.length - 1]).arguments).toContain(`--memory=${mebibytes * 2 ** 20}`);
 });

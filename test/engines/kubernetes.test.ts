@@ -36,7 +36,16 @@ function driverInPod(host: string) {
   const source = `import { Cluster } from ${entry};
     process.stdin.resume().on('end', () => process.exit());
     await Cluster.kubernetes(${JSON.stringify(options)});`;
-  const command = ['sh', '-c', 'hostname "$0" && exec "$@"', host, process.execPath, '--input-type=module', '-e', source];
+  const command = [
+    'sh',
+    '-c',
+    'hostname "$0" && exec "$@"',
+    host,
+    process.execPath,
+    '--input-type=module',
+    '-e',
+    source,
+  ];
   return spawn('unshare', ['--pid', '--uts', '--kill-child', ...command], {
     env: { ...process.env, KUBERNETES_SERVICE_HOST: '127.0.0.1' },
     stdio: ['pipe', 'inherit', 'inherit'],
@@ -114,7 +123,10 @@ test("the Job's Pods have what an executor needs to join, and stop removes every
 
   for (const { metadata, spec } of list('pods')) {
     const [{ args, env, resources }] = spec.containers;
-    expect([resources.requests, spec.nodeSelector]).toEqual([{ cpu: '2', memory: '4Gi', 'ephemeral-storage': '1Gi' }, { pool: 'spot' }]);
+    expect([resources.requests, spec.nodeSelector]).toEqual([
+      { cpu: '2', memory: '4Gi', 'ephemeral-storage': '1Gi' },
+      { pool: 'spot' },
+    ]);
     expect(env.slice(0, 3)).toEqual([
       { name: 'SHARDFIT_TOKEN', valueFrom: { secretKeyRef: { name: secret.metadata.name, key: 'token' } } },
       { name: 'SHARDFIT_REPLACEABLE', value: '1' },
