@@ -58,6 +58,8 @@ export class Executor {
       answerMs: Math.max(waitSeconds, MIN_ANSWER_SECONDS) * 1000,
       greeting: async (localAddress) => {
         this.#address ??= await this.#listen(localAddress);
+        // Not later: once greeted, the driver counts on this executor to hand over.
+        process.on('SIGTERM', () => this.#leave());
         const application = { host: hostname(), pid: process.pid, threads, memoryBytes, ...this.#address };
         return { role: 'executor', application };
       },
@@ -67,10 +69,7 @@ export class Executor {
       onClose: () => exit(EXIT_RESTART),
     });
     this.#link = link;
-    process.on('SIGTERM', () => {
-      this.#isLeaving = true;
-      link.send({ type: 'leaving' });
-    });
+    if (this.#isLeaving) this.#leave();
     process.on('uncaughtException', (error) => this.#crash(error));
     process.on('unhandledRejection', (error) => {
       // A task that fails for one of its sends or receives abandons the others.
@@ -92,6 +91,11 @@ export class Executor {
       },
     );
     return { url: urlOf(host, port, tls), nearby };
+  }
+
+  #leave(): void {
+    this.#isLeaving = true;
+    this.#link?.send({ type: 'leaving' });
   }
 
   #receive(message: ToExecutor): void {
