@@ -36,8 +36,13 @@ function portable(description: BackendDescription, load: () => Promise<Runners>)
   };
 }
 
-const onnx = (reason?: string): Backend =>
-  portable({ name: 'onnx', reason }, () => import('./onnx/runners.ts').catch(explainOnnxFailure));
+async function onnxRunners(): Promise<Runners> {
+  // By itself first: when a CommonJS package fails below another import, Node 20 also raises an unhandled rejection.
+  await import('onnxruntime-node').catch(explainOnnxFailure);
+  return import('./onnx/runners.ts');
+}
+
+const onnx = (reason?: string): Backend => portable({ name: 'onnx', reason }, onnxRunners);
 
 function inFloat32(backend: Backend, float32Reason: string): Backend {
   return { ...backend, description: { ...backend.description, float32Reason } };

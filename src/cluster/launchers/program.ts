@@ -20,6 +20,9 @@ export async function outputOf(command: string, args: readonly string[], input =
 }
 
 export async function requireProgram(command: string, advice: string): Promise<void> {
+  if (process.platform === 'win32') {
+    throw new Error(`shardfit runs ${command} through a POSIX shell, which Windows lacks. Use WSL, or Cluster.listen.`);
+  }
   await outputOf('/bin/sh', ['-c', 'found=$(command -v "$1") && test -x "$found"', 'sh', command]).catch(() => {
     throw new Error(`The program "${command}" was not found. ${advice}`);
   });
