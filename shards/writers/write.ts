@@ -7,6 +7,8 @@ import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { RecordBatchFileWriter, type Schema } from 'apache-arrow';
 import { z } from 'zod';
+import { processLimits } from '../../src/cluster/limits.ts';
+import { memoryForData } from '../../src/cluster/resources.ts';
 import { checkOptions } from '../../src/options/check.ts';
 import { pathOf, replaceFile, replaceFolder } from '../../src/storage/index.ts';
 import { decodeTable, emptyTable, PartCollector } from '../arrow/ipc.ts';
@@ -54,7 +56,9 @@ const csvOptions = writeOptions.extend({
 });
 
 /** Merging Parquet files is one pass through DuckDB, with a row group in memory at a time. */
-const MERGE_CONTEXT = { self: { threads: 1, memoryBytes: 2 ** 31 } };
+const mergeContext = () => ({
+  self: { threads: 1, memoryBytes: Math.min(2 ** 31, memoryForData(processLimits().memoryBytes)) },
+});
 
 function targetOf(subject: string, lineage: Lineage, path: string | URL): string {
   if (lineage.schema.fields.length === 0) throw new Error(`${subject}: the data has no columns to write.`);
@@ -169,7 +173,7 @@ async function* mergedParquet(
       await writeFile(join(folder, name), bytes);
     }
     const source = `read_parquet([${paths.map(pathLiteral)}], hive_partitioning = false)`;
-    await withDatabase(MERGE_CONTEXT, (database) => copyAsParquet(database, source, schema, merged));
+    await withDatabase(mergeContext(), (database) => copyAsParquet(database, source, schema, merged));
     yield* createReadStream(merged, { highWaterMark: 2 ** 22 });
   } catch (error) {
     throw scratchFailure(folder, error, ` ${target} is as it was.`);

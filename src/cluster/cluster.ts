@@ -16,7 +16,7 @@ import { sparkLauncher, sparkMemory } from './launchers/spark.ts';
 import { processLimits } from './limits.ts';
 import type { ListenClusterOptions, LocalClusterOptions } from './options.ts';
 import { TOKEN_VARIABLE } from './protocol.ts';
-import { localExecutors, memoryForData } from './resources.ts';
+import { localExecutors, localMemoryShare, memoryForData } from './resources.ts';
 import { kubernetesSchema, listenSchema, localSchema, slurmSchema, sparkSchema } from './schemas.ts';
 import { type Choices, settingsFrom } from './settings.ts';
 import { checkToken } from './token.ts';
@@ -51,7 +51,7 @@ export class Cluster {
     const limits = processLimits();
     const { executors = localExecutors(limits), minExecutors = executors, startTimeoutSeconds = 60 } = checked;
     const { threads = Math.max(1, Math.floor(limits.cores / executors)) } = checked;
-    const { memory = memoryForData(limits.memoryBytes / executors) } = checked;
+    const { memory = memoryForData(localMemoryShare(limits, executors)) } = checked;
     const poolsThreads = checked.executors === undefined && checked.threads === undefined;
     const choices = { ...checked, executors, minExecutors, startTimeoutSeconds, threads, poolsThreads, memory };
     return new this(await start(choices, localLauncher));

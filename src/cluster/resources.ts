@@ -24,6 +24,11 @@ export function localExecutors({ cores, memoryBytes }: Limits): number {
   return Math.max(1, Math.min(cores, Math.floor(memoryBytes / LEAST_BYTES_OF_A_PROCESS) - 1));
 }
 
+/** An equal share of what the driver leaves, which is taken to be at least half. */
+export function localMemoryShare({ memoryBytes }: Limits, executors: number): number {
+  return Math.max(memoryBytes - LEAST_BYTES_OF_A_PROCESS, memoryBytes / 2) / executors;
+}
+
 /** What to ask an engine for, so that an executor can hold `memory` of data. */
 export function requestedMebibytes(memory: number | string, overhead?: number | string): number {
   const data = bytesFromSize(memory);

@@ -74,11 +74,13 @@ test.each([
   [{ master: 'k8s://https://127.0.0.1', memory: '4GB' }, '8576m', 4096],
   [{ master: 'yarn', conf: { 'spark.executor.memoryOverhead': 4480 } }, '4480', 2048],
   [{ master: 'yarn', conf: { 'spark.executor.memoryOverhead': '8g' } }, '8g', 3904],
+  [{ master: 'yarn', args: ['--conf', 'spark.executor.memoryOverhead=1g'] }, '1g', 320],
 ])('Spark with %j is asked for room for the data, Node, Python and the JVM', async (options, overhead, mebibytes) => {
   const args = await argumentsOf((sparkSubmit) =>
     Cluster.spark({ ...local, ...options, sparkSubmit, packageDir: '/x' }),
   );
-  expect(args).toContain(`spark.executor.memoryOverhead=${overhead}`);
+  // Of a setting that is given twice, Spark takes the last.
+  expect(args.findLast((arg) => arg.includes('memoryOverhead'))).toBe(`spark.executor.memoryOverhead=${overhead}`);
   expect(JSON.parse(args[args.length - 1]).arguments).toContain(`--memory=${mebibytes * 2 ** 20}`);
 });
 

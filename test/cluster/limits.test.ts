@@ -137,13 +137,22 @@ test('this process gets no more than Node says', () => {
   expect(memoryBytes).toBeLessThanOrEqual(Math.min(totalmem(), process.constrainedMemory() || totalmem()));
 });
 
-test('a local cluster has no more executors than the memory can hold', async () => {
-  const within = (size, quota = 'max') => limitsOf(['0::/'], [V2], { 'memory.max': size, 'cpu.max': `${quota} 1000` });
-  expect([GB / 4, 4 * GB, 64 * GB].map((size) => localExecutors(within(size)))).toEqual([1, 7, 64]);
+const within = (size, quota = 'max') => limitsOf(['0::/'], [V2], { 'memory.max': size, 'cpu.max': `${quota} 1000` });
 
-  const spy = vi.spyOn(limits, 'processLimits').mockReturnValue(within(GB, '3000'));
+async function defaultMembers(found: limits.Limits) {
+  const spy = vi.spyOn(limits, 'processLimits').mockReturnValue(found);
   onTestFinished(() => spy.mockRestore());
   const { cluster, driver } = await handles(await Cluster.local());
   onTestFinished(() => cluster.stop());
-  expect(driver.members).toMatchObject([{ threads: 3, memoryBytes: GB / 2 }]);
+  return driver.members;
+}
+
+test('with a quota of 2 cores out of 64, a local cluster has 2 executors, which leave room for the driver', async () => {
+  const each = { threads: 1, memoryBytes: 2 * GB };
+  expect(await defaultMembers(within(8.5 * GB, '2000'))).toMatchObject([each, each]);
+});
+
+test('a local cluster has no more executors than the memory can hold', async () => {
+  expect([GB / 4, 4 * GB, 64 * GB].map((size) => localExecutors(within(size)))).toEqual([1, 7, 64]);
+  expect(await defaultMembers(within(GB, '3000'))).toMatchObject([{ threads: 3, memoryBytes: GB / 4 }]);
 });

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { Cluster } from 'shardfit';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { isRunning } from '../cluster/harness.ts';
+import { handles, isRunning } from '../cluster/harness.ts';
 import { commandLines, ENGINES, eventually, killDriverOf, run, tokenOf, workspace } from './daemons.ts';
 import { testTraining } from './training.ts';
 
@@ -70,12 +70,26 @@ describe('a Slurm cluster', () => {
 
   testTraining(() => cluster);
 
+  test('replaces an executor that has handed over', async () => {
+    const [victim] = cluster.executors;
+    process.kill(victim.pid, 'SIGTERM');
+    await eventually(() => expect([isRunning(victim.pid), cluster.executors.length]).toEqual([false, 2]));
+  });
+
   test('completes its job on stop', async () => {
     const pids = cluster.executors.map(({ pid }) => pid);
     await cluster.stop();
     expect(pids.filter(isRunning)).toEqual([]);
     await eventually(() => expect(run('scontrol show job')).toContain('JobState=COMPLETED'));
   });
+});
+
+test("when Slurm ends the whole job, work fails with Slurm's words and does not wait", async () => {
+  const { cluster, driver } = await handles(await Cluster.slurm({ executors: 1, startTimeoutSeconds: 3600 }));
+  run('scancel --name=shardfit');
+  await eventually(() => expect(cluster.executors).toEqual([]));
+  await expect(driver.recovering(async () => {})).rejects.toThrow(/srun has ended.*CANCELLED/s);
+  await cluster.stop();
 });
 
 test('inside an allocation, the executors are a step of its job', () => {

@@ -69,6 +69,14 @@ describe('a Spark standalone cluster', () => {
     await eventually(() => expect([isRunning(victim.pid), cluster.executors.length]).toEqual([false, 2]));
   });
 
+  test("replaces an executor when Spark's own is ended, as on pre-emption", async () => {
+    const [victim] = cluster.executors;
+    let jvm = victim.pid;
+    while (!readFileSync(`/proc/${jvm}/cmdline`, 'utf8').includes('CoarseGrainedExecutorBackend')) jvm = parentOf(jvm);
+    process.kill(jvm, 'SIGTERM');
+    await eventually(() => expect([isRunning(victim.pid), cluster.executors.length]).toEqual([false, 2]));
+  });
+
   test('finishes its application on stop', async () => {
     const pids = cluster.executors.map(({ pid }) => pid);
     await cluster.stop();

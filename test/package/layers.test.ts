@@ -69,6 +69,15 @@ test('the cluster knows neither Arrow nor tensors', () => {
   expect(packages.filter((name) => /arrow|tensorflow|onnx|duckdb/.test(name))).toEqual([]);
 });
 
+test('only one module asks the system for its cores and memory', () => {
+  const asking = [...new Set(imports.map(({ file }) => file))].filter((file) =>
+    /\b(availableParallelism|cpus|totalmem|freemem|constrainedMemory|availableMemory)\(/.test(
+      readFileSync(join(root, file), 'utf8'),
+    ),
+  );
+  expect(asking).toEqual(['src/cluster/limits.ts']);
+});
+
 test('only src/storage writes files that outlast the process', () => {
   const scratchOnly = /^(shards\/(core|feed|readers)|src\/(cluster\/launchers|training\/aggregation))\//;
   const writers = [...new Set(imports.map(({ file }) => file))].filter((file) =>

@@ -62,11 +62,13 @@ finally:
  * YARN and Kubernetes end an executor that takes more than was requested, and Spark's default leaves Node next to
  * nothing. So there an executor always has a budget: from the user's own request, if there is one.
  */
-export function sparkMemory({ master, memory, conf }: SparkClusterOptions): number | string | undefined {
+export function sparkMemory({ master, memory, conf, args = [] }: SparkClusterOptions): number | string | undefined {
   if (memory !== undefined || !/^(yarn|k8s:)/.test(master)) return memory;
-  if (conf?.[OVERHEAD] === undefined) return '1GB';
+  const inArguments = args.findLast((arg) => arg.replace(/^--conf=/, '').startsWith(`${OVERHEAD}=`));
+  const requested = inArguments?.split('=').at(-1) ?? conf?.[OVERHEAD];
+  if (requested === undefined) return '1GB';
   // To Spark, a bare number is mebibytes.
-  const overhead = bytesFromSize(String(conf[OVERHEAD]).replace(/\d$/, '$&m'), OVERHEAD);
+  const overhead = bytesFromSize(String(requested).replace(/\d$/, '$&m'), OVERHEAD);
   return memoryForData(Math.max(overhead - SPARKS_OWN_MEBIBYTES * 2 ** 20, overhead / 2));
 }
 
