@@ -47,9 +47,9 @@ export interface KubernetesClusterOptions extends EngineOptions {
   readonly namespace?: string;
   /** Default: kubectl's current one. */
   readonly context?: string;
-  /** More fields for the Pod's spec, such as `volumes` or `nodeSelector`. */
+  /** Merged into the Pod's spec: fields such as `volumes` or `nodeSelector`. */
   readonly pod?: Readonly<Record<string, unknown>>;
-  /** More fields for the executor's container, such as `volumeMounts` or `env`. */
+  /** Merged into the executor's container: fields such as `volumeMounts`, `env` or `resources`. */
   readonly container?: Readonly<Record<string, unknown>>;
   /** Default: the one on the PATH. */
   readonly kubectl?: string;

@@ -12,7 +12,7 @@ export interface CommonOptions {
 }
 
 export interface LocalClusterOptions extends CommonOptions {
-  /** Default: one for each core. */
+  /** Default: one for each core that this process may use, as far as its memory allows. */
   readonly executors?: number;
   /** Compute threads of each executor. Default: an equal share of the cores. */
   readonly threads?: number;

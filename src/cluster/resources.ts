@@ -1,7 +1,7 @@
 import type { Limits } from './limits.ts';
 
 const SIZE = /^(\d+(?:\.\d+)?) ?(?:([kmgt])i?)?b?$/i;
-/** The driver takes about 370 MB in a small fit, and an executor 200 MB besides its data. */
+/** The smallest fits take about 160 MB on the driver and 120 MB on an executor. The rest is for data and a model. */
 const LEAST_BYTES_OF_A_PROCESS = 512 * 2 ** 20;
 
 /** Reads a count of bytes, or a size such as '512MB' or '4g'. Units are powers of 1024, as they are for the engines. */

@@ -117,7 +117,8 @@ test.each([
   [false, 'FailedScheduling', '0/3 nodes are available: 3 Insufficient cpu.'],
 ])('it is %s that no wait will mend %s: %s', (isFinal, reason, message) => {
   const events = JSON.stringify({ items: [{ involvedObject: { name: 'job-0-abcde' }, reason, message }] });
-  expect(refusalIn(events, 'job')).toBe(isFinal ? message : undefined);
+  expect(refusalIn(events, 'job')).toEqual(isFinal ? expect.stringContaining(message) : undefined);
+  expect(/runAsUser/.test(refusalIn(events, 'job') ?? '')).toBe(message.includes('runAsNonRoot'));
   expect(refusalIn(events, 'another')).toBeUndefined();
 });
 

@@ -17,11 +17,17 @@ const FINAL = new Map([
 /** These read like refusals, but pass: a quota that others are using, and a namespace that is still being set up. */
 const PASSING = /exceeded quota.* used: \S*=(?!0,)|status unknown for quota|serviceaccount "default" not found/;
 
+/** Users would not know that `runAsNonRoot` is our setting. */
+const ABOUT_ROOT =
+  "\nGive container: { securityContext: { runAsUser } } the id of the image's user, which is 0 for root.";
+
 /** `events` is kubectl's JSON. */
 export function refusalIn(events: string, job: string): string | undefined {
   const { items }: { items: Event[] } = JSON.parse(events);
-  return items.find(
+  const words = items.find(
     ({ involvedObject, reason = '', message = '' }) =>
       involvedObject.name?.startsWith(job) && FINAL.get(reason)?.test(message) && !PASSING.test(message),
   )?.message;
+  const advice = words?.includes('container has runAsNonRoot') ? ABOUT_ROOT : '';
+  return words && `Kubernetes refuses the executors: ${words}${advice}`;
 }

@@ -45,7 +45,7 @@ async function start(options: KubernetesClusterOptions, plan: LaunchPlan): Promi
       const refusal = await run(['get', 'events', '--field-selector=type=Warning', '--output=json'])
         .then((events) => refusalIn(events, name))
         .catch(() => undefined);
-      if (refusal && awaited > 0) return plan.onEnded(`Kubernetes refuses the executors: ${refusal}`);
+      if (refusal && awaited > 0) return plan.onEnded(refusal);
       await sleep(POLL_MS, undefined, { ref: false });
     }
   })();
