@@ -1,9 +1,9 @@
 import { createHash, randomBytes, randomUUID } from 'node:crypto';
-import { availableParallelism } from 'node:os';
 import fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
 import { Cluster, driverOf } from '../../src/cluster/cluster.ts';
 import { ExecutorError } from '../../src/cluster/errors.ts';
+import { processLimits } from '../../src/cluster/limits.ts';
 import { handles } from './harness.ts';
 
 const { cluster, driver, tasks, ids } = await handles(await Cluster.local({ executors: 3, memory: '1.5GB' }));
@@ -18,7 +18,7 @@ describe('a local cluster', () => {
     expect(new Set([process.pid, ...cluster.executors.map(({ pid }) => pid)]).size).toBe(4);
     expect(await tasks.call(a, 'describe', null)).toMatchObject({
       ...cluster.executors[0],
-      threads: Math.max(1, Math.floor(availableParallelism() / 3)),
+      threads: Math.max(1, Math.floor(processLimits().cores / 3)),
       memoryBytes: 1.5 * 2 ** 30,
       token: undefined,
     });

@@ -1,7 +1,7 @@
-import { availableParallelism } from 'node:os';
 import * as tf from '@tensorflow/tfjs';
 import { Cluster, Estimator, XShards } from 'shardfit';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { processLimits } from '../../src/cluster/limits.ts';
 import { compile } from '../../src/compiler/compile.ts';
 import { trainersFor } from '../../src/training/trainers.ts';
 import { chain, dense } from '../compiler/models.ts';
@@ -40,21 +40,18 @@ describe('the threads of those who train', () => {
   });
 });
 
-test.runIf(availableParallelism() > 1)(
-  'one executor trains for all, to the same weights, and may be lost',
-  async () => {
-    const train = async (layout) => {
-      const cluster = await Cluster.local(layout);
-      onTestFinished(() => cluster.stop());
-      await pretendHosts(cluster, ALL_APART);
-      const data = await XShards.from(makeRows(64), { cluster, partitions: 4 });
-      const estimator = Estimator.fromModel({ model: classifier(), loss: LOSS, optimizer: 'sgd', seed: 1 });
-      const onEpochEnd = (epoch) => void (epoch === 1 && process.kill(cluster.executors[0].pid, 'SIGKILL'));
-      const { epochs } = await estimator.fit(data, { ...QUIET, epochs: 4, batchSize: 8, callbacks: { onEpochEnd } });
-      return { bytes: epochs.at(-1).bytesSent, weights: weightsOf(estimator.getModel()) };
-    };
-    const [pooled, split] = [await train({}), await train({ executors: 2 })];
-    expect([pooled.bytes, split.bytes > 0]).toEqual([0, true]);
-    expect(largestGap(pooled.weights, split.weights)).toBeLessThan(1e-6);
-  },
-);
+test.runIf(processLimits().cores > 1)('one executor trains for all, to the same weights, and may be lost', async () => {
+  const train = async (layout) => {
+    const cluster = await Cluster.local(layout);
+    onTestFinished(() => cluster.stop());
+    await pretendHosts(cluster, ALL_APART);
+    const data = await XShards.from(makeRows(64), { cluster, partitions: 4 });
+    const estimator = Estimator.fromModel({ model: classifier(), loss: LOSS, optimizer: 'sgd', seed: 1 });
+    const onEpochEnd = (epoch) => void (epoch === 1 && process.kill(cluster.executors[0].pid, 'SIGKILL'));
+    const { epochs } = await estimator.fit(data, { ...QUIET, epochs: 4, batchSize: 8, callbacks: { onEpochEnd } });
+    return { bytes: epochs.at(-1).bytesSent, weights: weightsOf(estimator.getModel()) };
+  };
+  const [pooled, split] = [await train({}), await train({ executors: 2 })];
+  expect([pooled.bytes, split.bytes > 0]).toEqual([0, true]);
+  expect(largestGap(pooled.weights, split.weights)).toBeLessThan(1e-6);
+});
