@@ -1,5 +1,6 @@
 /** Triggers on validation scores. Each reads the history in `Progress`, and so keeps no state of its own. */
 import { z } from 'zod';
+import { fold } from '../src/history/list.ts';
 import { checkOptions } from '../src/options/check.ts';
 import { nextStep } from './horizon.ts';
 import type { Horizon, Progress, Trigger, Validation } from './trigger.ts';
@@ -21,17 +22,12 @@ const nameOf = (given: string | undefined, { higherIsBetter }: History): string 
 export function bestValidation(history: History, score?: string, margin = 0): { best?: Validation; since: number } {
   const name = nameOf(score, history);
   const sign = history.higherIsBetter[name] ? 1 : -1;
-  let best: Validation | undefined;
-  let since = 0;
-  for (const validation of history.validations) {
-    if (!(name in validation.scores)) continue;
-    since++;
-    if (sign * validation.scores[name] > (best ? sign * best.scores[name] + margin : -Infinity)) {
-      best = validation;
-      since = 0;
-    }
-  }
-  return { best, since };
+  const none: { best?: Validation; since: number } = { since: 0 };
+  return fold(history.validations, `best ${sign} ${margin} ${name}`, none, ({ best, since }, validation) => {
+    if (!(name in validation.scores)) return { best, since };
+    const isBest = sign * validation.scores[name] > (best ? sign * best.scores[name] + margin : -Infinity);
+    return isBest ? { best: validation, since: 0 } : { best, since: since + 1 };
+  });
 }
 
 abstract class ScoreThreshold implements Trigger {
@@ -141,7 +137,13 @@ export class EarlyStopping implements Trigger {
   }
 
   fires(progress: Progress): boolean {
-    const inThisFit = progress.validations.filter(({ iteration }) => iteration > (progress.fitStart ?? 0)).length;
+    const { validations, fitStart = 0 } = progress;
+    const inThisFit = fold(
+      validations,
+      `after ${fitStart}`,
+      0,
+      (count, each) => count + Number(each.iteration > fitStart),
+    );
     return Math.min(inThisFit, bestValidation(progress, this.scores[0], this.#minDelta).since) >= this.#patience;
   }
 

@@ -12,7 +12,8 @@ let folder: { readonly path: string; readonly owner: number } | undefined;
  * one under a new name: anyone could have claimed the old name meanwhile.
  */
 export function scratchFolder(): string {
-  if (folder !== undefined && statSync(folder.path, { throwIfNoEntry: false })?.uid === folder.owner) return folder.path;
+  if (folder !== undefined && statSync(folder.path, { throwIfNoEntry: false })?.uid === folder.owner)
+    return folder.path;
   const path = makeFolder();
   if (folder === undefined) process.once('exit', () => rmSync(folder?.path ?? path, { recursive: true, force: true }));
   folder = { path, owner: statSync(path).uid };

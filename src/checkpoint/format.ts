@@ -1,10 +1,11 @@
 /**
  * A checkpoint is one file. Every version starts with "shardfit" and its version, and ends with the SHA-256 of all
- * before it, so that damage can be told from a newer format. In version 1, what lies between is the length of a JSON
+ * before it, so that damage can be told from a newer format. What lies between is the length of the
  * header, the header, and then the arrays of each weight in the header's order. Numbers are little-endian.
  */
 import { createHash } from 'node:crypto';
 import { concurrently, type OpenFile, open } from '../storage/index.ts';
+import { decodeHeader, encodeHeader } from './header.ts';
 
 export interface CheckpointWeight {
   readonly name: string;
@@ -44,23 +45,11 @@ interface Header {
 }
 
 const MAGIC = 'shardfit';
-const VERSION = 1;
+const VERSION = 2;
 const PREFIX_BYTES = 16;
 const DIGEST_BYTES = 32;
 // Short enough that hashing a piece does not hold up the event loop.
 const PIECE_BYTES = 2 ** 22;
-
-// JSON has no NaN or Infinity. They are written as "#NaN" and so on, and text that starts with # gets another.
-function escapeValue(_key: string, value: unknown): unknown {
-  const needsMark =
-    typeof value === 'string' ? value.startsWith('#') : typeof value === 'number' && !Number.isFinite(value);
-  return needsMark ? `#${value}` : value;
-}
-
-function unescapeValue(_key: string, value: unknown): unknown {
-  if (typeof value !== 'string' || !value.startsWith('#')) return value;
-  return value.startsWith('##') ? value.slice(1) : Number(value.slice(1));
-}
 
 function* piecesOf({ buffer, byteOffset, byteLength }: ArrayBufferView): Generator<Uint8Array> {
   for (let start = 0; start < byteLength; start += PIECE_BYTES) {
@@ -81,18 +70,19 @@ export function* encodeCheckpoint({ iteration, weights, state }: Checkpoint): Ge
       extras: Object.entries(extras).map(([key, { length }]) => [key, length]),
     })),
   };
-  const json = Buffer.from(JSON.stringify(header, escapeValue));
+  const headerParts = encodeHeader(header);
+  const headerBytes = headerParts.reduce((total, { length }) => total + length, 0);
   const prefix = Buffer.alloc(PREFIX_BYTES);
   prefix.write(MAGIC);
   prefix.writeUInt32LE(VERSION, 8);
-  prefix.writeUInt32LE(json.length, 12);
+  prefix.writeUInt32LE(headerBytes, 12);
   const arrays = weights.flatMap((weight) => [
     weight.values,
     ...weight.optimizerState,
     ...Object.values(weight.extras),
   ]);
   const hash = createHash('sha256');
-  for (const part of [prefix, json, ...arrays]) {
+  for (const part of [prefix, ...headerParts, ...arrays]) {
     for (const piece of piecesOf(part)) {
       hash.update(piece);
       yield piece;
@@ -135,7 +125,7 @@ export async function readCheckpointFile(path: string): Promise<Checkpoint> {
   try {
     const json = Buffer.alloc(await verify(file, path));
     await file.readInto(json, PREFIX_BYTES);
-    const header: Header = JSON.parse(json.toString(), unescapeValue);
+    const header = decodeHeader<Header>(json);
     const arrays: Float32Array[] = [];
     const allocate = (length: number): Float32Array => arrays[arrays.push(new Float32Array(length)) - 1];
     const weights = header.weights.map(({ name, shape, values, optimizerState, extras }) => ({

@@ -1,5 +1,6 @@
 /** What an estimator puts into a checkpoint, and whether a checkpoint suits an estimator. */
 import type { LayersModel } from '@tensorflow/tfjs';
+import { packed } from '../checkpoint/header.ts';
 import { type Checkpoint, CheckpointStore } from '../checkpoint/store.ts';
 import type { Signature } from '../plan/signature.ts';
 import type { WeightState } from '../training/protocol.ts';
@@ -26,8 +27,8 @@ export function toCheckpoint(
   { standing, copies }: Pick<Memory, 'standing' | 'copies'>,
   weights: readonly WeightState[],
 ): Checkpoint {
-  const state: StoredState = {
-    standing,
+  const state: Omit<StoredState, 'standing'> & { standing: object } = {
+    standing: withPackedLists(standing),
     seed: settings.seed,
     optimizer: settings.optimizer.spec.name,
     layers: outlineOf(settings.model),
@@ -38,6 +39,11 @@ export function toCheckpoint(
     return { ...weight, extras: { ...weight.extras, ...Object.fromEntries(kept) } };
   });
   return { iteration: standing.iteration, weights: withCopies, state };
+}
+
+function withPackedLists({ epochs, validations, actions, ...rest }: Standing): object {
+  const remembered = Object.entries(actions).map(([key, value]) => [key, Array.isArray(value) ? packed(value) : value]);
+  return { ...rest, epochs: packed(epochs), validations: packed(validations), actions: Object.fromEntries(remembered) };
 }
 
 /**

@@ -28,8 +28,9 @@ export interface Standing {
   /** The partition sizes that `soFar.rows` refers to. */
   sizes: readonly number[];
   soFar: EpochSoFar;
-  epochs: EpochRecord[];
-  validations: Validation[];
+  /** These two grow through `appended`. */
+  epochs: readonly EpochRecord[];
+  validations: readonly Validation[];
   /** The best value so far of the score that picks the best checkpoint. */
   best?: { score: string; value: number };
   /** Set while a fit is under way, so that a resume finishes that call instead of adding its `epochs` again. */
@@ -40,7 +41,7 @@ export interface Standing {
   batchStatistics?: 'global' | 'local';
   /** Absent in checkpoints from when a frozen batch normalisation still took the statistics of each batch. */
   holdsFrozenStatistics?: true;
-  /** What ready-made actions remember. */
+  /** What ready-made actions remember. A value is replaced, never changed. */
   actions: Record<string, unknown>;
 }
 

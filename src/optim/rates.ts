@@ -1,5 +1,6 @@
 /** The learning rate as a pure function of the run so far, so that a resumed run needs no schedule state. */
-import type { PlateauSpec, ScheduleSpec } from './spec.ts';
+import { fold } from '../history/list.ts';
+import type { PlateauSpec, ScheduleSpec, Unit } from './spec.ts';
 
 export interface RateContext {
   /** Updates already made. */
@@ -21,9 +22,16 @@ export interface RateContext {
 /** What `Plateau` calls the mean training loss of an epoch. */
 const TRAINING_LOSS = 'trainingLoss';
 
-export function scheduledRate(schedule: ScheduleSpec, base: number, context: RateContext): number {
-  if (schedule.name === 'plateau') return plateauRate(schedule, base, context);
-  const n = context[schedule.unit];
+/** The part of the run that a phase of a sequence sees: from after `start` up to `end`. */
+interface Span {
+  readonly unit: Unit;
+  readonly start: number;
+  readonly end: number;
+}
+
+export function scheduledRate(schedule: ScheduleSpec, base: number, context: RateContext, span?: Span): number {
+  if (schedule.name === 'plateau') return plateauRate(schedule, base, context, span);
+  const n = span ? span.end - span.start : context[schedule.unit];
   const share = (length: number): number => Math.min(1, n / length);
   const downTo = (minRate: number, left: number): number => base * left + Math.min(minRate, base) * (1 - left);
   switch (schedule.name) {
@@ -42,7 +50,7 @@ export function scheduledRate(schedule: ScheduleSpec, base: number, context: Rat
     case 'warmup':
       return base * (1 - (1 - schedule.startFactor) * (1 - share(schedule.length)));
     case 'sequence':
-      return sequenceRate(schedule, base, context);
+      return sequenceRate(schedule, base, context, span ?? { unit: schedule.unit, start: 0, end: n });
   }
 }
 
@@ -52,30 +60,21 @@ export function scoresRead(schedule: ScheduleSpec | undefined): string[] {
   return schedule?.name === 'plateau' && schedule.metric && schedule.metric !== TRAINING_LOSS ? [schedule.metric] : [];
 }
 
-/** The schedule with `metric` given to each plateau that names none. */
-function watching(metric: string, schedule: ScheduleSpec): ScheduleSpec {
-  if (schedule.name === 'plateau') return { ...schedule, metric: schedule.metric ?? metric };
-  if (schedule.name !== 'sequence') return schedule;
-  const phases = schedule.phases.map((phase) => ({ ...phase, schedule: watching(metric, phase.schedule) }));
-  return { ...schedule, phases };
-}
-
-function sequenceRate({ phases, unit }: ScheduleSpec & { name: 'sequence' }, base: number, all: RateContext): number {
+function sequenceRate(
+  { phases }: ScheduleSpec & { name: 'sequence' },
+  base: number,
+  context: RateContext,
+  whole: Span,
+): number {
   let rate = base;
-  let start = 0;
-  // A phase that has had no validation yet must not take that for a run without any, and turn to the training loss.
-  const defaultMetric = defaultMetricOf(all);
+  let { start } = whole;
   for (const { schedule, length = Infinity } of phases) {
-    const end = Math.min(all[unit], start + length);
-    rate = scheduledRate(watching(defaultMetric, schedule), rate, {
-      ...all,
-      [unit]: end - start,
-      validations: all.validations
-        .filter((validation) => validation[unit] > start && validation[unit] <= end)
-        .map((validation) => ({ ...validation, [unit]: validation[unit] - start })),
-      epochLosses: unit === 'epoch' ? all.epochLosses.slice(start, end) : all.epochLosses,
+    rate = scheduledRate(schedule, rate, context, {
+      unit: whole.unit,
+      start,
+      end: Math.min(whole.end, start + length),
     });
-    if (all[unit] < start + length) break;
+    if (whole.end < start + length) break;
     start += length;
   }
   return rate;
@@ -85,29 +84,40 @@ function defaultMetricOf({ validations, higherIsBetter }: RateContext): string {
   return validations.length > 0 || 'loss' in higherIsBetter ? 'loss' : TRAINING_LOSS;
 }
 
-/** The figures that a plateau watches, oldest first, signed so that lower is better. */
-function watchedFigures(name: string, { validations, higherIsBetter, epochLosses }: RateContext): readonly number[] {
-  if (name === TRAINING_LOSS) return epochLosses;
-  return validations
-    .filter(({ scores }) => name in scores)
-    .map(({ scores }) => (higherIsBetter[name] ? -scores[name] : scores[name]));
+interface PlateauState {
+  readonly rate: number;
+  readonly best: number;
+  readonly stalled: number;
+  readonly cooling: number;
 }
 
-function plateauRate(plateau: PlateauSpec, base: number, context: RateContext): number {
-  let rate = base;
-  let best = Infinity;
-  let stalled = 0;
-  let cooling = 0;
-  for (const figure of watchedFigures(plateau.metric ?? defaultMetricOf(context), context)) {
-    const improved = figure < best - plateau.minDelta;
-    if (improved) best = figure;
-    stalled = improved || cooling > 0 ? 0 : stalled + 1;
-    cooling = Math.max(0, cooling - 1);
-    if (stalled > plateau.patience) {
-      rate = Math.min(rate, Math.max(rate * plateau.factor, plateau.minRate));
-      cooling = plateau.cooldown;
-      stalled = 0;
-    }
+/** Lower figures are better. */
+function afterFigure(plateau: PlateauSpec, state: PlateauState, figure: number): PlateauState {
+  const { rate } = state;
+  const improved = figure < state.best - plateau.minDelta;
+  const best = improved ? figure : state.best;
+  const stalled = improved || state.cooling > 0 ? 0 : state.stalled + 1;
+  if (stalled <= plateau.patience) return { rate, best, stalled, cooling: Math.max(0, state.cooling - 1) };
+  const cut = Math.min(rate, Math.max(rate * plateau.factor, plateau.minRate));
+  return { rate: cut, best, stalled: 0, cooling: plateau.cooldown };
+}
+
+function plateauRate(plateau: PlateauSpec, base: number, context: RateContext, span?: Span): number {
+  const { validations, higherIsBetter, epochLosses } = context;
+  const name = plateau.metric ?? defaultMetricOf(context);
+  const sign = higherIsBetter[name] ? -1 : 1;
+  const { unit, start, end } = span ?? { unit: 'epoch', start: -Infinity, end: Infinity };
+  // An end that cuts nothing off moves with every step, and must not make each step read the list anew.
+  const keyUpTo = (latest = 0): string => JSON.stringify([plateau, name, sign, base, unit, start, end < latest && end]);
+  const initial: PlateauState = { rate: base, best: Infinity, stalled: 0, cooling: 0 };
+  const isWithin = (place: number): boolean => place > start && place <= end;
+  if (name === TRAINING_LOSS) {
+    const isByEpoch = unit === 'epoch';
+    return fold(epochLosses, keyUpTo(isByEpoch ? epochLosses.length : 0), initial, (state, loss, index) =>
+      !isByEpoch || isWithin(index + 1) ? afterFigure(plateau, state, loss) : state,
+    ).rate;
   }
-  return rate;
+  return fold(validations, keyUpTo(validations.at(-1)?.[unit]), initial, (state, { scores, [unit]: place }) =>
+    name in scores && isWithin(place) ? afterFigure(plateau, state, sign * scores[name]) : state,
+  ).rate;
 }

@@ -68,9 +68,16 @@ test('the first format still opens, and a newer one is refused and not passed ov
   await write(1);
   await write(2);
   const body = (await readFile(fileOf(2))).subarray(0, -32);
-  body.writeUInt32LE(2, 8);
+  body.writeUInt32LE(3, 8);
   await writeFile(fileOf(2), [body, createHash('sha256').update(body).digest()]);
-  await expect(store.newest(vi.fn())).rejects.toThrow(/format version 2.*Upgrade/);
+  await expect(store.newest(vi.fn())).rejects.toThrow(/format version 3.*Upgrade/);
+});
+
+test('the second format opens, with its packed list', async () => {
+  const epochs = Array.from({ length: 40 }, (_, epoch) => ({ epoch, loss: 1 / epoch }));
+  const { state, ...rest } = checkpointAt(12);
+  const stored = await new CheckpointStore(pathHere('../fixtures/checkpoint/v2')).read('best');
+  expect(stored).toEqual({ ...rest, state: { ...state, epochs } });
 });
 
 test('the last n and the best are kept, and other files are left alone', async () => {

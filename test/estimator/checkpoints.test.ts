@@ -1,4 +1,4 @@
-import { readdirSync, truncateSync } from 'node:fs';
+import { copyFileSync, readdirSync, statSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
 import { Adam, EarlyStopping, Estimator, EveryEpoch, MaxIteration, Plateau, SeveralIteration, XShards } from 'shardfit';
@@ -36,6 +36,25 @@ function fresh(modelDir, settings = {}) {
     ...settings,
   });
 }
+
+test('a checkpoint of a long run is small, and resumes with its whole history when it is copied alone', async () => {
+  const data = await dataOn(1);
+  const [modelDir, elsewhere] = [folder(), folder()];
+  const fit = (dir, options) =>
+    fresh(dir, { optimizer: new Adam({ learningRate: 0.5, schedule: new Plateau({ patience: 1, factor: 0.9 }) }) }).fit(
+      data,
+      { ...FIT, validationData: data, epochs: 70, ...options },
+    );
+  const whole = await fit(modelDir);
+  const name = readdirSync(modelDir).find((each) => each.startsWith('step-000000340'));
+  copyFileSync(join(modelDir, name), join(elsewhere, name));
+  const { state } = await new CheckpointStore(elsewhere).read(340);
+  expect(statSync(join(elsewhere, name)).size).toBeLessThan(JSON.stringify(state).length / 2);
+
+  const resumed = await fit(elsewhere, { resume: true });
+  expect(resumed.epochs.slice(0, 68)).toEqual(whole.epochs.slice(0, 68));
+  expect(resumed.epochs.map(({ validation }) => validation)).toEqual(whole.epochs.map(({ validation }) => validation));
+});
 
 describe('in a new process', () => {
   const run = (settings) => startScript('train.mjs', { rows, ...settings }).ended;

@@ -18,6 +18,7 @@ const BELOW = {
     'src/plan',
     'src/checkpoint',
     'src/summary',
+    'src/history',
     'src/optim',
     'src/metrics',
     'src/cluster',
@@ -31,7 +32,9 @@ const BELOW = {
   'src/backends': ['src/model', 'src/optim', 'src/plan'],
   'src/model': ['src/plan'],
   shards: ['src/cluster', 'src/storage'],
-  'src/checkpoint': ['src/storage'],
+  'src/checkpoint': ['src/storage', 'src/history'],
+  'src/optim': ['src/history'],
+  triggers: ['src/history'],
   'src/summary': ['src/storage'],
 };
 const ENTRY_POINTS = ['src/index.ts', 'src/cli', 'src/executor'];

@@ -73,9 +73,12 @@ test('a fit ends with the undisturbed bits', async () => {
 test("a user's loop, which cannot be run again, finds its partitions", async () => {
   const shards = await numbers();
   clean();
-  const counts = await on.cluster.run(({ partitions }) => [...partitions].reduce((sum, { numRows }) => sum + numRows, 0), {
-    data: shards,
-  });
+  const counts = await on.cluster.run(
+    ({ partitions }) => [...partitions].reduce((sum, { numRows }) => sum + numRows, 0),
+    {
+      data: shards,
+    },
+  );
   expect(counts).toEqual([ROWS / 2, ROWS / 2]);
 });
 

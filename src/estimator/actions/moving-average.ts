@@ -1,8 +1,10 @@
 import type { LayersModel } from '@tensorflow/tfjs';
 import { z } from 'zod';
 import { EveryEpoch } from '../../../triggers/index.ts';
+import { bestValidation } from '../../../triggers/scores.ts';
 import type { Trigger, Validation } from '../../../triggers/trigger.ts';
 import { CheckpointStore } from '../../checkpoint/store.ts';
+import { appended } from '../../history/list.ts';
 import { checkOptions } from '../../options/check.ts';
 import type { Signature } from '../../plan/signature.ts';
 import { join } from '../../storage/index.ts';
@@ -88,11 +90,10 @@ export class MovingAverage implements Action {
     if (fit.score) {
       const scores = numbersOf(await fit.score(weights));
       const [[name, higher]] = Object.entries(higherIsBetter);
-      best = this.#validations.every((earlier) => isBetter(scores[name], earlier.scores[name], higher));
-      this.#validations = fit.memory.standing.actions.averageValidations = [
-        ...this.#validations,
-        { iteration, epoch, scores },
-      ];
+      const toBeat = bestValidation({ validations: this.#validations, higherIsBetter }, name).best?.scores[name];
+      best = this.#validations.length === 0 || isBetter(scores[name], toBeat, higher);
+      this.#validations = appended(this.#validations, { iteration, epoch, scores });
+      fit.memory.standing.actions.averageValidations = this.#validations;
       for (const [score, value] of Object.entries(scores)) context.report(`average/${score}`, value);
     }
     if (fit.settings.modelDir) {

@@ -1,5 +1,6 @@
 /** When the default model is validated, which of its averaged weights are kept, and when its fit ends. */
 import type { Progress, Trigger, Validation } from '../../../triggers/trigger.ts';
+import { fold } from '../../history/list.ts';
 import { movingAverage } from '../../training/extras.ts';
 import type { WeightState } from '../../training/protocol.ts';
 import type { Action, ActionContext } from '../actions/action.ts';
@@ -31,13 +32,13 @@ export function keptValidation(
   { score, folds }: Criterion,
 ): Validation | undefined {
   const tolerance = folds > 1 ? LOSS_TOLERANCE.folds : LOSS_TOLERANCE.heldOut;
-  let [kept, best]: [Validation?, number?] = [];
-  for (const validation of validations) {
+  const key = `kept ${higherIsBetter[score]} ${tolerance} ${score}`;
+  const none: { kept?: Validation; best?: number } = {};
+  return fold(validations, key, none, ({ kept, best }, validation) => {
     const value = validation.scores[score];
-    if (isBetter(value, best, higherIsBetter[score])) [kept, best] = [validation, value];
-    else if (score === 'loss' && value <= (best as number) * (1 + tolerance)) kept = validation;
-  }
-  return kept;
+    if (isBetter(value, best, higherIsBetter[score])) return { kept: validation, best: value };
+    return { kept: score === 'loss' && value <= (best as number) * (1 + tolerance) ? validation : kept, best };
+  }).kept;
 }
 
 /** A validation costs a fair part of an epoch, and tells less and less as the epochs add up. */

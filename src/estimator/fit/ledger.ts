@@ -1,4 +1,5 @@
 import type { Progress } from '../../../triggers/trigger.ts';
+import { appended } from '../../history/list.ts';
 import type { EpochRecord, Scores, StepsEvent, StepTime } from '../../summary/events.ts';
 import type { Block } from '../../training/protocol.ts';
 import type { BlockOutcome } from '../../training/session.ts';
@@ -11,6 +12,8 @@ const PHASES = ['data', 'compute', 'exchange', 'update'] as const;
 export class Ledger {
   readonly standing: Standing;
   readonly rows: number;
+  /** The mean training loss of each of the standing's epochs. */
+  epochLosses: readonly number[];
   readonly #training: Training;
   readonly #higherIsBetter: Readonly<Record<string, boolean>>;
   readonly #tallyKeys: readonly string[];
@@ -26,6 +29,7 @@ export class Ledger {
     turnTo(standing, sizes);
     this.standing = standing;
     this.rows = sizes.reduce((total, size) => total + size, 0);
+    this.epochLosses = standing.epochs.map(({ loss }) => loss);
     this.#training = training;
     this.#higherIsBetter = higherIsBetter;
     this.#tallyKeys = training.setup.metrics.map((metric) => JSON.stringify(metric));
@@ -117,7 +121,7 @@ export class Ledger {
   enterValidation(scores: Scores): void {
     const { iteration, epoch, soFar, validations } = this.standing;
     soFar.validation = scores;
-    this.standing.validations = [...validations, { iteration, epoch, scores: numbersOf(scores) }];
+    this.standing.validations = appended(validations, { iteration, epoch, scores: numbersOf(scores) });
   }
 
   /** The figures of the epoch under way. */
@@ -139,7 +143,8 @@ export class Ledger {
 
   closeEpoch(): EpochRecord {
     const record = this.record();
-    this.standing.epochs.push(record);
+    this.standing.epochs = appended(this.standing.epochs, record);
+    this.epochLosses = appended(this.epochLosses, record.loss);
     this.standing.soFar = freshEpoch();
     return record;
   }

@@ -156,7 +156,7 @@ export class FitLoop {
       { iteration, elapsedSeconds, stepsLeftInEpoch: ledger.stepsLeftInEpoch },
       horizon,
     );
-    const epochLosses = this.#standing.epochs.map(({ loss }) => loss);
+    const { epochLosses } = ledger;
     const rateContext = { iteration, epoch, batchSize: setup.batchSize, validations, higherIsBetter, epochLosses };
     const { decayAt } = this.#actions.controls;
     const rates = new Float64Array(steps);
@@ -248,8 +248,8 @@ export class FitLoop {
 
   async #keepFallback(): Promise<void> {
     const weights = await this.#parts.session.weights();
-    const { soFar, epochs, actions, ...rest } = this.#standing;
-    this.#fallback = { standing: { ...rest, epochs: [...epochs], ...structuredClone({ soFar, actions }) }, weights };
+    const { soFar, actions, ...rest } = this.#standing;
+    this.#fallback = { standing: { ...rest, soFar: structuredClone(soFar), actions: { ...actions } }, weights };
   }
 
   /** Leaves the estimator with weights and counts that belong together, as late as they can be had. */

@@ -1,0 +1,69 @@
+/**
+ * A checkpoint's header: one line of JSON, then the packed part of its long lists. Every checkpoint holds the whole
+ * history, so that it can be copied alone. Packing lets a fit turn each entry into bytes once, not once a checkpoint.
+ */
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { fold } from '../history/list.ts';
+
+const ENTRIES_IN_A_BLOCK = 16;
+const PACKED_RANGE = /^#(\d+)-(\d+)$/;
+
+/** The first entries of a list, as gzip members that each hold a line with a JSON array. */
+class Packed {
+  readonly bytes: Buffer;
+
+  constructor(bytes: Buffer) {
+    this.bytes = bytes;
+  }
+
+  entries(): unknown[] {
+    const lines = gunzipSync(this.bytes).toString().trimEnd().split('\n');
+    return lines.flatMap((line) => JSON.parse(line, unescapeValue));
+  }
+}
+
+// JSON has no NaN or Infinity. They are written as "#NaN" and so on, and text that starts with # gets another.
+function escapeValue(_key: string, value: unknown): unknown {
+  const needsMark =
+    typeof value === 'string' ? value.startsWith('#') : typeof value === 'number' && !Number.isFinite(value);
+  return needsMark ? `#${value}` : value;
+}
+
+function unescapeValue(_key: string, value: unknown): unknown {
+  if (typeof value !== 'string' || !value.startsWith('#')) return value;
+  return value.startsWith('##') ? value.slice(1) : Number(value.slice(1));
+}
+
+/** Stands for a list of src/history in a checkpoint's state. It is read back as that list. */
+export function packed(list: readonly unknown[]): readonly unknown[] {
+  const bytes = fold(list, 'packed', Buffer.alloc(0), (before, _, index) => {
+    if ((index + 1) % ENTRIES_IN_A_BLOCK !== 0) return before;
+    const block = list.slice(index + 1 - ENTRIES_IN_A_BLOCK, index + 1);
+    return Buffer.concat([before, gzipSync(`${JSON.stringify(block, escapeValue)}\n`)]);
+  });
+  const rest = list.slice(list.length - (list.length % ENTRIES_IN_A_BLOCK));
+  return bytes.length > 0 ? [new Packed(bytes), ...rest] : rest;
+}
+
+export function encodeHeader(header: object): Buffer[] {
+  const parts: Buffer[] = [];
+  let end = 0;
+  const json = JSON.stringify(header, (key, value) => {
+    if (!(value instanceof Packed)) return escapeValue(key, value);
+    parts.push(value.bytes);
+    end += value.bytes.length;
+    return `#${end - value.bytes.length}-${end}`;
+  });
+  return [Buffer.from(`${json}\n`), ...parts];
+}
+
+export function decodeHeader<Header>(bytes: Buffer): Header {
+  // Version 1 has the JSON alone, without a line end.
+  const jsonEnd = bytes.indexOf('\n') + 1 || bytes.length;
+  return JSON.parse(bytes.toString('utf8', 0, jsonEnd), (key, value) => {
+    if (Array.isArray(value) && value[0] instanceof Packed) return value[0].entries().concat(value.slice(1));
+    const range = typeof value === 'string' && PACKED_RANGE.exec(value);
+    if (!range) return unescapeValue(key, value);
+    return new Packed(bytes.subarray(jsonEnd + Number(range[1]), jsonEnd + Number(range[2])));
+  });
+}
