@@ -11,6 +11,7 @@ import { type Credentials, dial } from '../cluster/wire/dial.ts';
 import { Link } from '../cluster/wire/link.ts';
 import { listen } from '../cluster/wire/listener.ts';
 import type { Connection } from '../cluster/wire/ws.ts';
+import { exit } from './exit.ts';
 import { Mesh } from './mesh.ts';
 import { TaskEnded, TaskRunner } from './task-runner.ts';
 import type { WatchdogData } from './watchdog.ts';
@@ -26,11 +27,6 @@ export interface ExecutorSettings extends Credentials {
 const MIN_ANSWER_SECONDS = 300;
 /** The driver's farewell travels on another connection than the one that the watchdog saw close. */
 const FAREWELL_MS = 500;
-
-function exit(code: number, message?: string): never {
-  if (message) console.error(`shardfit executor (pid ${process.pid}): ${message}`);
-  process.exit(code);
-}
 
 /** Makes this process an executor: it joins a driver, serves it and its peers, and exits when that is over. */
 export class Executor {

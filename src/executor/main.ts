@@ -1,5 +1,6 @@
 /** The script that launchers start. The tasks that it can run are listed in modules.ts. */
 import { parseArgs } from 'node:util';
+import { exit } from './exit.ts';
 import { runExecutor } from './run.ts';
 
 const text = { type: 'string' } as const;
@@ -17,7 +18,7 @@ try {
       'until-stdin-ends': { type: 'boolean' },
     },
   });
-  if (values['until-stdin-ends']) process.stdin.resume().once('end', () => process.exit(1));
+  if (values['until-stdin-ends']) process.stdin.resume().once('end', () => exit(1));
   await runExecutor({
     driver: values.driver ?? '',
     tokenFile: values['token-file'],

@@ -3,7 +3,9 @@
  * heartbeats, and ends the process when the driver is gone.
  */
 import { parentPort, workerData } from 'node:worker_threads';
+import { EXIT_RESTART } from '../cluster/protocol.ts';
 import { type Credentials, dial } from '../cluster/wire/dial.ts';
+import { exitAtOnce } from './exit.ts';
 
 export interface WatchdogData extends Credentials {
   readonly url: string;
@@ -24,4 +26,8 @@ async function watch(role: 'pulse' | 'lifeline'): Promise<void> {
 // carries nothing at all, so the kernel keeps probing it, and closes it if the driver's host is cut off.
 await Promise.race([watch('pulse'), watch('lifeline')]).catch(() => {});
 parentPort?.postMessage('driver gone');
-setTimeout(() => process.kill(process.pid, 'SIGKILL'), GRACE_MS);
+setTimeout(() => {
+  process.kill(process.pid, 'SIGKILL');
+  // The first process of a container is immune to its own signals.
+  exitAtOnce(EXIT_RESTART);
+}, GRACE_MS);

@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
-import { expect, test, vi } from 'vitest';
-import { isRunning, PATIENTLY, TASKS } from './harness.ts';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { isRunning, listening, PATIENTLY, TASKS } from './harness.ts';
 
 async function startDriver(rest: string, cluster = 'await Cluster.local({ executors: 2 })') {
   const source = `
@@ -38,6 +38,28 @@ test.concurrent.each([
   if (signal) child.kill(signal);
   expect(await exited).toEqual(signal ? [null, signal] : [1, null]);
   await allEnded(pids);
+});
+
+test('executors in DuckDB, in native work or in an endless loop end with a killed driver', async () => {
+  const { child, pids } = await startDriver(
+    `const begun = (name, id) => new Promise((onProgress) => tasks.call(id, name, undefined, { onProgress }));
+    await Promise.all(['queryForEver', 'grind', 'spin'].map(begun));
+    ready();`,
+    'await Cluster.local({ executors: 3, threads: 1 })',
+  );
+  onTestFinished(() => {
+    for (const pid of pids.filter(isRunning)) process.kill(pid, 'SIGKILL');
+  });
+  child.kill('SIGKILL');
+  await allEnded(pids);
+});
+
+test('a remote executor in native work stops with its cluster, with the usual code', async () => {
+  const { cluster, tasks, started } = await listening();
+  onTestFinished(() => void started[0].child.kill('SIGKILL'));
+  await new Promise((onProgress) => tasks.call(0, 'grind', undefined, { onProgress }).catch(() => {}));
+  await cluster.stop();
+  expect((await started[0].ended).code).toBe(0);
 });
 
 test('executors still serve a driver that catches Ctrl-C', async () => {

@@ -1,5 +1,5 @@
 // Plain tasks for the tests of the cluster layer. Executors import this file by its URL.
-import { createHash } from 'node:crypto';
+import { createHash, pbkdf2 } from 'node:crypto';
 import { once } from 'node:events';
 import { Socket } from 'node:net';
 
@@ -27,6 +27,28 @@ export function block(ms, { progress }) {
   progress('blocking');
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
   return 'done';
+}
+
+export function spin(_input, { progress }) {
+  progress('spinning');
+  for (;;);
+}
+
+/** Hours of work on Node's thread pool, which nothing can interrupt. The main thread stays free. */
+export function grind(_input, { progress }) {
+  return new Promise((resolve) => {
+    pbkdf2('', '', 2 ** 31 - 1, 4096, 'sha512', resolve);
+    progress('grinding');
+  });
+}
+
+export async function queryForEver(_input, context) {
+  const { withDatabase } = await import('../../dist/shards/duckdb/database.js');
+  await withDatabase(context, (database) => {
+    const running = database.run('SELECT sum(hash(range)) FROM range(1000000000000000)');
+    context.progress('querying');
+    return running;
+  });
 }
 
 export async function untilAborted({ fail }, { signal, progress }) {
