@@ -9,6 +9,7 @@ export { blankPartition, searchPartition } from './operations/markers.ts';
 export { countMissing, dropMissing, fillMissing, findGaps } from './operations/nulls.ts';
 export { borrowColumn, drawPlaces } from './operations/permute.ts';
 export { keepFirstRows } from './operations/relational/duplicates.ts';
+export { cutAgain } from './operations/relational/exchange.ts';
 export { aggregatePartition } from './operations/relational/group.ts';
 export { joinPartition } from './operations/relational/merge.ts';
 export { chooseBounds, cutPartition, sampleKeys } from './operations/relational/shuffle.ts';

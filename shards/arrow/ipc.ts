@@ -1,6 +1,7 @@
-import { AsyncByteQueue, RecordBatchStreamWriter, type Schema, type Table, tableFromIPC } from 'apache-arrow';
+import { AsyncByteQueue, RecordBatchStreamWriter, type Schema, Table } from 'apache-arrow';
 import { concatTables } from './concat.ts';
 import { concatData } from './concat-data.ts';
+import { batchesIn } from './record-batch.ts';
 import { tableOf } from './table.ts';
 
 export class PartCollector extends AsyncByteQueue {
@@ -30,7 +31,7 @@ export function encodeSchema(schema: Schema): Uint8Array {
 export function decodeTable(bytes: Uint8Array): Table {
   // Views of 64-bit values must be aligned, which bytes cut from a message need not be.
   const aligned = bytes.byteOffset % 8 === 0 ? bytes : new Uint8Array(bytes);
-  return concatTables([tableFromIPC(new Uint8Array(aligned.buffer, aligned.byteOffset, aligned.byteLength))]);
+  return concatTables([new Table(batchesIn(new Uint8Array(aligned.buffer, aligned.byteOffset, aligned.byteLength)))]);
 }
 
 export function emptyTable(schema: Schema): Table {

@@ -1,6 +1,7 @@
 import type { Data, Table } from 'apache-arrow';
 import { layoutOf } from './layout.ts';
 import { bytesOf, columnsOf } from './table.ts';
+import { NO_ROW } from './take.ts';
 
 export const MAX_ROW_BYTES = 64 * 2 ** 20;
 
@@ -28,6 +29,31 @@ export function checkRowSizes(table: Table): void {
       );
     }
   }
+}
+
+/** What any row of the column takes, however short its text or list. */
+export function leastRowBytes(data: Data): number {
+  switch (layoutOf(data.type)) {
+    case 'bytes':
+    case 'list':
+      return Int32Array.BYTES_PER_ELEMENT;
+    case 'tensor':
+      return data.stride * leastRowBytes(data.children[0]);
+    case 'struct':
+      return data.children.reduce((sum, child) => sum + leastRowBytes(child), 0);
+    case 'bits':
+      return 1 / 8;
+    default:
+      return data.stride * (data.values?.BYTES_PER_ELEMENT ?? 0);
+  }
+}
+
+/** What `takeData` would allocate for these rows. */
+export function bytesOfRows(data: Data, rows: Uint32Array): number {
+  const least = leastRowBytes(data);
+  if (data.children.length === 0 && layoutOf(data.type) !== 'bytes') return rows.length * least;
+  const sizeOf = rangeSizer(data);
+  return rows.reduce((sum, row) => sum + (row === NO_ROW ? least : Math.max(least, sizeOf(row, row + 1))), 0);
 }
 
 function rangeSizer(data: Data): (from: number, to: number) => number {

@@ -2,8 +2,9 @@
  * Columnar kernels that Arrow's JavaScript library lacks. They work on buffers, so every value is kept exactly,
  * and on tables of one chunk a column.
  */
-import { Data, DataType, Dictionary, Field, makeData, RecordBatch, Schema, Struct, Table, Vector } from 'apache-arrow';
+import { Data, DataType, Dictionary, Field, Schema, Table, Vector } from 'apache-arrow';
 import { concatData } from './concat-data.ts';
+import { batchOf } from './record-batch.ts';
 
 export type Column = readonly [name: string, data: Data];
 
@@ -30,8 +31,7 @@ export function tableOf(columns: readonly (readonly [string, Data | Vector])[], 
     }
     return new Field(name, children[index].type, true);
   });
-  const data = makeData({ type: new Struct(fields), length, nullCount: 0, children });
-  return new Table(new RecordBatch(new Schema(fields), data));
+  return new Table(batchOf(new Schema(fields), children, length));
 }
 
 export function checkColumnCount(count: number): void {

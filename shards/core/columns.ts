@@ -7,6 +7,17 @@ export function namesOf(schema: Schema): string[] {
   return schema.fields.map((field) => field.name);
 }
 
+/** In the order of `first`. */
+export function sharedNames(first: Schema, second: Schema): string[] {
+  const others = new Set(namesOf(second));
+  return namesOf(first).filter((name) => others.has(name));
+}
+
+export function repeatedName(names: readonly string[]): string | undefined {
+  const seen = new Set<string>();
+  return names.find((name) => seen.size === seen.add(name).size);
+}
+
 export function unknownColumn(name: string, known: readonly string[], subject: string): Error {
   const guess = nearest(name, known);
   const listed = known.slice(0, MOST_LISTED).map((column) => `"${column}"`);

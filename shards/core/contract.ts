@@ -23,6 +23,7 @@ export interface BuildJob {
   /** The key to store the result under. */
   readonly output: string;
   readonly inputs: readonly PartitionRef[];
+  readonly inputBytes: number;
 }
 
 export interface PartitionInfo {

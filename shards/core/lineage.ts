@@ -22,6 +22,8 @@ export interface Input {
   readonly partition: number;
   readonly rows?: RowRange;
   readonly piece?: number;
+  /** The size of the piece. */
+  readonly bytes?: number;
 }
 
 export interface Recipe {
@@ -40,6 +42,14 @@ export const REPEATABLE =
   'A transform must give the same rows each time: seed its random numbers, and do not let it read the clock.';
 
 let nodesMade = 0;
+
+/** Part of a partition is taken to have its share of the bytes. */
+function bytesIn(inputs: readonly Input[]): number {
+  return inputs.reduce((total, { parent, partition, rows, bytes }) => {
+    const share = rows ? (rows[1] - rows[0]) / Math.max(1, parent.sizes[partition]) : 1;
+    return total + (bytes ?? share * parent.byteSizes[partition]);
+  }, 0);
+}
 
 /**
  * A partitioned table, as the driver knows it. Its partitions stay on the executors while something holds the node.
@@ -252,12 +262,14 @@ export class Lineage {
   }
 
   async #buildOne(partition: number, executorId: number, options: CallOptions): Promise<void> {
-    const inputs = this.#inputs(partition).map(({ parent, partition: from, rows, piece }) => ({
+    const sources = this.#inputs(partition);
+    const inputs = sources.map(({ parent, partition: from, rows, piece }) => ({
       ...parent.#holdings.ref(from),
       rows,
       piece,
     }));
-    const info = await this.#recipe.build({ partition, output: this.keyOf(partition), inputs }, executorId, options);
+    const job = { partition, output: this.keyOf(partition), inputs, inputBytes: bytesIn(sources) };
+    const info = await this.#recipe.build(job, executorId, options);
     const expected = this.#settled?.sizes[partition] ?? info.rows;
     if (info.rows !== expected) {
       await this.#tasks().call(executorId, 'dropPartitions', [this.keyOf(partition)]);

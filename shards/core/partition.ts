@@ -7,6 +7,7 @@ import { bytesOf } from '../arrow/table.ts';
 import { sliceRows } from '../arrow/take.ts';
 import type { BuildJob, PartitionInfo, PartitionRef } from './contract.ts';
 import { previewOf } from './preview.ts';
+import { checkRoom } from './room.ts';
 import { type Pin, type Store, storeOf } from './store.ts';
 
 /** The task through which peers and the driver read a partition. */
@@ -59,6 +60,11 @@ export async function buildPartition(
   context: TaskContext,
   compute: (inputs: Table[]) => Table | Promise<Table>,
 ): Promise<PartitionInfo> {
+  if (job.inputs.length > 1) {
+    const advice =
+      'Use more partitions. If rows are brought together by key, filter or aggregate the commonest keys first.';
+    checkRoom(job.inputBytes, 'The rows that meet in this partition', advice);
+  }
   const computed = await withPartitions(job.inputs, context, compute);
   checkRowSizes(computed);
   const table = storeOf(context).put(job.output, computed);

@@ -33,7 +33,14 @@ export function offsetsOf(sizes: readonly number[]): number[] {
 /** The parts of the partitions that make up one range of the whole. */
 export function overlaps(offsets: readonly number[], [from, to]: RowRange): { partition: number; rows: RowRange }[] {
   const parts: { partition: number; rows: RowRange }[] = [];
-  for (let partition = 0; partition + 1 < offsets.length && offsets[partition] < to; partition++) {
+  // Bisects for the partition where the range starts, since callers ask once for each of their own.
+  let first = 0;
+  for (let last = offsets.length - 1; last - first > 1; ) {
+    const middle = (first + last) >> 1;
+    if (offsets[middle] <= from) first = middle;
+    else last = middle;
+  }
+  for (let partition = first; partition + 1 < offsets.length && offsets[partition] < to; partition++) {
     const start = Math.max(from, offsets[partition]) - offsets[partition];
     const end = Math.min(to, offsets[partition + 1]) - offsets[partition];
     if (start < end) parts.push({ partition, rows: [start, end] });

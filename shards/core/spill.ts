@@ -32,6 +32,8 @@ export class Spill {
       this.#offsets.push(end);
     } catch (cause) {
       this.remove();
+      // The folder went between being checked and being used. The next attempt gets a new one.
+      if ((cause as NodeJS.ErrnoException).code === 'ENOENT') throw this.#loss('removed');
       throw scratchFailure(this.#path, cause, advice);
     }
   }

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import duckdb from '@duckdb/node-bindings';
-import { Field, makeData, RecordBatch, Schema, Struct, Table } from 'apache-arrow';
+import { Field, type RecordBatch, Schema, Table } from 'apache-arrow';
+import { batchOf } from '../arrow/record-batch.ts';
 import { scratchSubfolder } from '../core/scratch.ts';
 import type { Database, DatabaseContext } from './database.ts';
 import { fillVector, sqlTypeOf } from './from-arrow.ts';
@@ -104,7 +105,7 @@ export class Connection implements Database {
     let yielded = false;
     const finish = (): RecordBatch => {
       const children = collectors.map((collector) => collector.finish());
-      return new RecordBatch(schema, makeData({ type: new Struct(schema.fields), length, nullCount: 0, children }));
+      return batchOf(schema, children, length);
     };
     for await (const chunk of this.#fetch(result)) {
       for (const [index, collector] of collectors.entries()) collector.add(chunk.vectors[index], [[0, chunk.count]]);

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { checkOptions } from '../../src/options/check.ts';
 import { pickColumns, tableOf, withColumns } from '../arrow/table.ts';
 import { numberData } from '../arrow/tensor.ts';
-import { columnList, namesOf, requireColumns } from '../core/columns.ts';
+import { columnList, namesOf, repeatedName, requireColumns } from '../core/columns.ts';
 import type { Lineage } from '../core/lineage.ts';
 import { offsetsOf } from '../core/partitioning.ts';
 import { builder } from '../core/remote.ts';
@@ -37,7 +37,7 @@ export function rename(source: Lineage, names: Readonly<Record<string, string>>)
   requireColumns(source.schema, Object.keys(names), 'rename');
   const from = namesOf(source.schema);
   const to = from.map((name) => (Object.hasOwn(names, name) ? names[name] : name));
-  const twice = to.find((name, index) => to.indexOf(name) !== index);
+  const twice = repeatedName(to);
   if (twice !== undefined) throw new Error(`rename: two columns would be named "${twice}". Drop one of them first.`);
   return project(source, from, to);
 }

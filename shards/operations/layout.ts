@@ -3,7 +3,7 @@ import type { Table } from 'apache-arrow';
 import { concatTables } from '../arrow/concat.ts';
 import { columnsOf, tableOf } from '../arrow/table.ts';
 import { unifySchemas } from '../arrow/unify.ts';
-import { namesOf } from '../core/columns.ts';
+import { namesOf, sharedNames } from '../core/columns.ts';
 import type { RowRange } from '../core/contract.ts';
 import { type Input, Lineage } from '../core/lineage.ts';
 import { evenRanges, MAX_PARTITIONS, offsetsOf, overlaps } from '../core/partitioning.ts';
@@ -42,7 +42,8 @@ export function union(sources: readonly Lineage[]): Promise<Lineage> {
   const [{ driver, schema }] = sources;
   for (const source of sources) {
     const [first, other] = [namesOf(schema), namesOf(source.schema)];
-    const odd = [...first.filter((name) => !other.includes(name)), ...other.filter((name) => !first.includes(name))];
+    const shared = new Set(sharedNames(schema, source.schema));
+    const odd = [...first, ...other].filter((name) => !shared.has(name));
     if (odd.length > 0 && first.length > 0 && other.length > 0) {
       throw new Error(
         `union: only one side has ${odd.map((name) => `"${name}"`).join(', ')}. ` +
@@ -69,7 +70,7 @@ export function zip(left: Lineage, right: Lineage): Promise<Lineage> {
   if (left.rows !== right.rows) {
     throw new RangeError(`zip pairs rows by position, but one side has ${left.rows} rows and the other ${right.rows}.`);
   }
-  const shared = namesOf(left.schema).find((name) => namesOf(right.schema).includes(name));
+  const [shared] = sharedNames(left.schema, right.schema);
   if (shared !== undefined) throw new Error(`zip: both sides have a column "${shared}". Rename or drop one of them.`);
   const offsets = offsetsOf(left.sizes);
   const inputs = inputsOver(right);

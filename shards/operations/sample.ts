@@ -1,10 +1,12 @@
 import { z } from 'zod';
 import { checkOptions } from '../../src/options/check.ts';
+import { bytesOf } from '../arrow/table.ts';
 import { takeRows } from '../arrow/take.ts';
 import type { Lineage } from '../core/lineage.ts';
 import { offsetsOf } from '../core/partitioning.ts';
 import { seedOption, uniformSource } from '../core/random.ts';
 import { builder } from '../core/remote.ts';
+import { checkRoom, count } from '../core/room.ts';
 import { randomSplit } from './split.ts';
 
 export interface SampleOptions {
@@ -14,6 +16,7 @@ export interface SampleOptions {
 }
 
 const MOST_COPIES = 100;
+const INDEX_BYTES = 4;
 
 const sampleOptions = z.strictObject({ seed: seedOption, replace: z.boolean().default(false) });
 
@@ -21,16 +24,20 @@ const sampleOptions = z.strictObject({ seed: seedOption, replace: z.boolean().de
 export const resamplePartition = builder<{ seed: number; first: number; mean: number }>(
   'resamplePartition',
   ([table], { seed, first, mean }) => {
+    const rowBytes = INDEX_BYTES + bytesOf(table) / Math.max(1, table.numRows);
+    const expected = table.numRows * mean;
+    const advice = 'Repartition the data into more partitions first, or take a smaller fraction.';
+    checkRoom(expected * rowBytes, `sample: about ${count(expected)} rows in this partition`, advice);
     const uniform = uniformSource(seed);
-    const rows: number[] = [];
-    for (let row = 0; row < table.numRows; row++) {
-      let chance = Math.exp(-mean);
-      for (let left = uniform(first + row) - chance, copies = 1; left > 0 && chance > 0; left -= chance) {
-        rows.push(row);
-        chance *= mean / copies++;
-      }
-    }
-    return takeRows(table, Uint32Array.from(rows));
+    const copies = new Uint32Array(table.numRows).map((_, row) => {
+      let [chance, drawn] = [Math.exp(-mean), 0];
+      for (let left = uniform(first + row) - chance; left > 0 && chance > 0; left -= chance) chance *= mean / ++drawn;
+      return drawn;
+    });
+    // Not a plain array, which ends the process when it outgrows V8's heap.
+    const rows = new Uint32Array(copies.reduce((sum, each) => sum + each, 0));
+    for (let row = 0, at = 0; row < copies.length; at += copies[row++]) rows.fill(row, at, at + copies[row]);
+    return takeRows(table, rows);
   },
 );
 

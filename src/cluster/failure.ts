@@ -18,7 +18,7 @@ const MAX_CAUSES = 16;
 export const DATA_LOST = 'SHARDFIT_DATA_LOST';
 
 export function isDataLoss(error: unknown): boolean {
-  return error instanceof ExecutorError && (error.cause as NodeJS.ErrnoException).code === DATA_LOST;
+  return error instanceof ExecutorError && Object(error.cause).code === DATA_LOST;
 }
 
 /** The loss behind an error, also when a layer in between has wrapped it. */

@@ -2,6 +2,7 @@ import type { Table } from 'apache-arrow';
 import { tableOf } from '../../arrow/table.ts';
 import { takeData } from '../../arrow/take.ts';
 import { numberData } from '../../arrow/tensor.ts';
+import { checkRoom, count } from '../../core/room.ts';
 import { categoriesOf } from '../columns/categories.ts';
 import type { KeyType } from '../columns/key-values.ts';
 import { dataFromKeys } from '../columns/keys.ts';
@@ -14,6 +15,8 @@ import type { StepContext } from './step.ts';
 
 /** The `position` of a pair that only rules its item out. */
 const KNOWN = -1;
+/** A drawn row, in the working arrays and in the result. */
+const ROW_BYTES = 40;
 
 export interface PairState {
   readonly userCol: string;
@@ -59,6 +62,8 @@ export function sampleNegatives(table: Table, { items, itemType, negatives, seed
   const seen = seenItems(users.codes, users.keys.length, idsOf(paired, { column: 'item', vocabulary: items }));
 
   const room = roomFor(table.numRows, negatives + 1, 'item');
+  const advice = 'Repartition the data into more partitions, or draw fewer negatives.';
+  checkRoom(room * ROW_BYTES, `The ${count(room)} pairs and negatives of this partition`, advice);
   const [sources, codes] = [new Uint32Array(room), new Uint32Array(room)];
   const [labels, order] = [new Int32Array(room), new Float64Array(room)];
   const seedHash = mixWide(0, seed);
@@ -94,10 +99,10 @@ function seenItems(users: Int32Array, userCount: number, itemIds: Int32Array): I
   return seen.map((indices) => Int32Array.from(new Set(indices)).sort());
 }
 
-/** Floyd's algorithm: `count` different numbers below `limit`, or all of them, without retries. */
-function drawDistinct(count: number, limit: number, hash: number): number[] {
+/** Floyd's algorithm: `wanted` different numbers below `limit`, or all of them, without retries. */
+function drawDistinct(wanted: number, limit: number, hash: number): number[] {
   const drawn = new Set<number>();
-  for (let top = Math.max(limit - count, 0); top < limit; top++) {
+  for (let top = Math.max(limit - wanted, 0); top < limit; top++) {
     const candidate = below(top + 1, mix(hash, top));
     drawn.add(drawn.has(candidate) ? top : candidate);
   }

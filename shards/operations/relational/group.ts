@@ -8,7 +8,7 @@ import { columnsOf, tableOf } from '../../arrow/table.ts';
 import { rowRange } from '../../arrow/take.ts';
 import { numberData } from '../../arrow/tensor.ts';
 import { valuesOf } from '../../arrow/values.ts';
-import { columnList, namesOf, requireColumns } from '../../core/columns.ts';
+import { columnList, namesOf, repeatedName, requireColumns, unknownColumn } from '../../core/columns.ts';
 import { Lineage } from '../../core/lineage.ts';
 import { defaultPartitions } from '../../core/partitioning.ts';
 import { builder } from '../../core/remote.ts';
@@ -48,7 +48,11 @@ export const aggregatePartition = builder<{ sql: string; names?: readonly string
   },
 );
 
-function parseAggregate(output: string, given: unknown, source: Lineage): { name: AggregateName; field?: Field } {
+function parseAggregate(
+  output: string,
+  given: unknown,
+  fields: ReadonlyMap<string, Field>,
+): { name: AggregateName; field?: Field } {
   if (given === 'count') return { name: 'count' };
   const entries = typeof given === 'object' && given !== null ? Object.entries(given) : [];
   const [name, column] = entries[0] ?? [];
@@ -60,19 +64,22 @@ function parseAggregate(output: string, given: unknown, source: Lineage): { name
         `{ mean: 'price' }. ${guess ? `Did you mean "${guess}"?` : `The functions are ${AGGREGATE_NAMES.join(', ')}.`}`,
     );
   }
-  const [field] = requireColumns(source.schema, [column], 'groupBy');
+  const field = fields.get(column);
+  if (field === undefined) throw unknownColumn(column, [...fields.keys()], 'groupBy');
   if (accepts(known, field.type)) return { name: known, field };
   throw new TypeError(`groupBy: ${known} needs numbers, but column "${column}" is ${field.type}.`);
 }
 
 /** The aggregates as SQL over the columns `v0`, `v1`, ..., and the source's names for those. */
 function translate(source: Lineage, aggregates: object): { columns: string[]; sqls: AggregateSql[] } {
-  const parsed = Object.entries(aggregates).map(([output, given]) => parseAggregate(output, given, source));
+  const fields = new Map(source.schema.fields.map((field) => [field.name, field]));
+  const parsed = Object.entries(aggregates).map(([output, given]) => parseAggregate(output, given, fields));
   const columns = [...new Set(parsed.flatMap(({ field }) => field?.name ?? []))];
+  const places = new Map(columns.map((name, place) => [name, place]));
   // A 32-bit count is a plain number in JavaScript.
   const countType = source.rows < 2 ** 31 ? 'INTEGER' : 'BIGINT';
   const sqls = parsed.map(({ name, field }, index) => {
-    const column = field === undefined ? 'place' : `v${columns.indexOf(field.name)}`;
+    const column = field === undefined ? 'place' : `v${places.get(field.name)}`;
     const value = DataType.isFloat(field?.type) ? `(CASE WHEN NOT isnan(${column}) THEN ${column} END)` : column;
     return aggregateSql(name, { value, type: field?.type, alias: `a${index}`, countType });
   });
@@ -119,7 +126,7 @@ export function groupBy(
   if (outputs.length === 0) {
     throw new TypeError("groupBy: name the aggregates, as in { rows: 'count', meanPrice: { mean: 'price' } }.");
   }
-  const taken = (join ? namesOf(source.schema) : keys).find((name) => outputs.includes(name));
+  const taken = repeatedName([...outputs, ...(join ? namesOf(source.schema) : keys)]);
   if (taken !== undefined)
     throw new Error(`groupBy: the aggregate "${taken}" is named like a column. Choose another name.`);
   if (!join) return aggregate(source, keys, aggregates);

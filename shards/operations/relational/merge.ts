@@ -4,17 +4,20 @@ import { checkOptions } from '../../../src/options/check.ts';
 import { conformTable } from '../../arrow/cast.ts';
 import { concatTables } from '../../arrow/concat.ts';
 import { decodeTable, encodeSchema } from '../../arrow/ipc.ts';
+import { bytesOfRows, leastRowBytes } from '../../arrow/size.ts';
 import { type Column, columnsOf, tableOf } from '../../arrow/table.ts';
 import { NO_ROW, takeData, takeRows } from '../../arrow/take.ts';
 import { commonType } from '../../arrow/unify.ts';
-import { columnList, namesOf, requireColumns } from '../../core/columns.ts';
+import { columnList, namesOf, repeatedName, requireColumns, sharedNames } from '../../core/columns.ts';
 import { type Input, Lineage } from '../../core/lineage.ts';
 import { defaultPartitions } from '../../core/partitioning.ts';
 import { builder } from '../../core/remote.ts';
+import { checkRoom, count } from '../../core/room.ts';
 import { inSteps, type Temporary } from '../../core/temporaries.ts';
 import { withRowNumbers } from '../columns.ts';
 import { repartition } from '../layout.ts';
-import { keyNames, keyTable, queryIndices } from './query.ts';
+import { FEWER_MATCHES, type Matching, matchingRows } from './matches.ts';
+import { keyNames, keyTable } from './query.ts';
 import { shuffleByHash } from './shuffle.ts';
 import { restoreOrder } from './sort.ts';
 
@@ -32,9 +35,7 @@ export interface MergeOptions {
 /** The side whose order the result has comes first. */
 type Pair<Item> = readonly [Item, Item];
 
-interface Plan {
-  readonly join: 'INNER' | 'LEFT' | 'FULL';
-  readonly nullsMatch: boolean;
+interface Plan extends Matching {
   readonly keys: Pair<readonly string[]>;
   /** The types in which keys are compared. */
   readonly keySchema: Uint8Array;
@@ -59,21 +60,23 @@ export const joinPartition = builder<{ plan: Plan; firstInputs: number }>(
     const sides = [inputs.slice(0, firstInputs), inputs.slice(firstInputs)].map(concatTables);
     const { schema } = decodeTable(plan.keySchema);
     const [a, b] = sides.map((side, index) => conformTable(keyTable(side, plan.keys[index]), schema));
-    const equal = plan.nullsMatch ? 'IS NOT DISTINCT FROM' : '=';
-    const rows = await queryIndices(
-      context,
-      { a, b },
-      `SELECT coalesce(a.rowid, ${NO_ROW})::UINTEGER, coalesce(b.rowid, ${NO_ROW})::UINTEGER FROM a ${plan.join} JOIN b
-       ON ${keyNames(a.numCols)
-         .map((key) => `a.${key} ${equal} b.${key}`)
-         .join(' AND ')} ORDER BY 1, 2`,
-    );
-    const keys = columnsOf(plan.join === 'FULL' ? keysOfEitherSide(a, b, rows) : takeRows(a, rows[0]));
     const columns = sides.map((side) => new Map(columnsOf(side)));
+    const keyColumns = columnsOf(a);
+    const sources = plan.outputs.map((output) =>
+      'key' in output
+        ? { side: 0, data: keyColumns[output.key][1] }
+        : { side: output.side, data: columns[output.side].get(output.column) as Data },
+    );
+    const rowBytes = sources.reduce((sum, { data }) => sum + leastRowBytes(data), 0);
+    const rows = await matchingRows([a, b], plan, rowBytes, context);
+    // Few rows may still repeat a long text or list very often.
+    const bytes = sources.reduce((sum, { side, data }) => sum + bytesOfRows(data, rows[side]), 0);
+    checkRoom(bytes, `merge: the ${count(rows[0].length)} rows of this partition of the result`, FEWER_MATCHES);
+    const keys = columnsOf(plan.join === 'FULL' ? keysOfEitherSide(a, b, rows) : takeRows(a, rows[0]));
     return tableOf(
-      plan.outputs.map((output): Column => {
+      plan.outputs.map((output, at): Column => {
         if ('key' in output) return [output.name, keys[output.key][1]];
-        return [output.name, takeData(columns[output.side].get(output.column) as Data, rows[output.side])];
+        return [output.name, takeData(sources[at].data, rows[output.side])];
       }),
     );
   },
@@ -91,9 +94,10 @@ function commonKeySchema(left: Schema, right: Schema, on: string[], rightOn: str
     throw new RangeError(`merge: "on" names ${on.length} columns and "rightOn" ${rightOn.length}.`);
   }
   const rightFields = requireColumns(right, rightOn, 'merge');
+  const names = keyNames(on.length);
   const fields = requireColumns(left, on, 'merge').map(({ name, type }, index) => {
     const common = commonType(type, rightFields[index].type);
-    if (common !== undefined) return new Field(keyNames(on.length)[index], common, true);
+    if (common !== undefined) return new Field(names[index], common, true);
     throw new TypeError(
       `merge: the key "${name}" is ${type} on the left and ${rightFields[index].type} on the right. ` +
         'Convert one side with withColumn first.',
@@ -104,23 +108,25 @@ function commonKeySchema(left: Schema, right: Schema, on: string[], rightOn: str
 
 function planMerge(left: Schema, right: Schema, options: z.output<typeof mergeOptions>, nullsMatch: boolean): Plan {
   const { how, suffix } = options;
-  const shared = namesOf(left).filter((name) => namesOf(right).includes(name));
+  const shared = sharedNames(left, right);
   if (options.on === undefined && (shared.length === 0 || options.rightOn !== undefined)) {
     throw new TypeError("merge: name the key columns, as in { on: 'id' } or { on: 'userId', rightOn: 'id' }.");
   }
   const on = columnList(left, options.on ?? shared, 'merge, left side');
   const rightOn = columnList(right, options.rightOn ?? on, 'merge, right side');
   const leftSide = how === 'right' ? 1 : 0;
+  const keyPlaces = new Map(on.map((name, key) => [name, key]));
+  const [rightKeys, onBothSides] = [new Set(rightOn), new Set(shared)];
   const outputs = [
-    ...namesOf(left).map((name) =>
-      on.includes(name) ? { name, key: on.indexOf(name) } : { name, side: leftSide, column: name },
-    ),
+    ...namesOf(left).map((name) => {
+      const key = keyPlaces.get(name);
+      return key === undefined ? { name, side: leftSide, column: name } : { name, key };
+    }),
     ...namesOf(right)
-      .filter((column) => !rightOn.includes(column))
-      .map((column) => ({ name: shared.includes(column) ? column + suffix : column, side: 1 - leftSide, column })),
+      .filter((column) => !rightKeys.has(column))
+      .map((column) => ({ name: onBothSides.has(column) ? column + suffix : column, side: 1 - leftSide, column })),
   ];
-  const names = outputs.map(({ name }) => name);
-  const twice = names.find((name, index) => names.indexOf(name) !== index);
+  const twice = repeatedName(outputs.map(({ name }) => name));
   if (twice !== undefined) throw new Error(`merge: two columns would be named "${twice}". Choose another suffix.`);
   return {
     join: how === 'inner' ? 'INNER' : how === 'outer' ? 'FULL' : 'LEFT',

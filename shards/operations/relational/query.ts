@@ -2,7 +2,7 @@
  * Relational operations. Rows are shuffled between executors until each partition can be done alone; DuckDB then
  * sees only its key columns and answers with row indices, so that all other columns keep their types and bits.
  */
-import type { Data, Table } from 'apache-arrow';
+import type { Table } from 'apache-arrow';
 import type { TaskContext } from '../../../src/cluster/contract.ts';
 import { columnsOf, pickColumns, tableOf } from '../../arrow/table.ts';
 import { withDatabase } from '../../duckdb/database.ts';
@@ -33,8 +33,11 @@ export async function queryIndices(
   tables: Record<string, Table>,
   sql: string,
 ): Promise<Uint32Array[]> {
-  const indicesOf = ({ values, length }: Data): Uint32Array => values.subarray(0, length);
-  return columnsOf(await queryTables(context, tables, sql)).map(([, data]) => indicesOf(data));
+  return indicesOf(await queryTables(context, tables, sql));
+}
+
+export function indicesOf(result: Table): Uint32Array[] {
+  return columnsOf(result).map(([, { values, length }]) => values.subarray(0, length));
 }
 
 /** Nulls come last in both directions. */

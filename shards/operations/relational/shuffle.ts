@@ -3,21 +3,18 @@ import type { TaskContext } from '../../../src/cluster/contract.ts';
 import { conformTable } from '../../arrow/cast.ts';
 import { concatTables } from '../../arrow/concat.ts';
 import { decodeTable, encodeSchema } from '../../arrow/ipc.ts';
-import { bytesOf, withColumns } from '../../arrow/table.ts';
+import { withColumns } from '../../arrow/table.ts';
 import { takeRows } from '../../arrow/take.ts';
 import { numberData } from '../../arrow/tensor.ts';
 import type { BuildJob } from '../../core/contract.ts';
-import { type Input, Lineage, REPEATABLE } from '../../core/lineage.ts';
+import { type Input, Lineage } from '../../core/lineage.ts';
 import { withPartitions } from '../../core/partition.ts';
 import { offsetsOf } from '../../core/partitioning.ts';
 import { uniformSource } from '../../core/random.ts';
 import { builder, remote } from '../../core/remote.ts';
-import { storeOf } from '../../core/store.ts';
 import type { Temporary } from '../../core/temporaries.ts';
+import { type Cut, exchange, type Router, type Shuffled, storePieces } from './exchange.ts';
 import { keyNames, keyTable, orderBy, queryIndices } from './query.ts';
-
-/** Gives the inputs of each partition after a shuffle. Joined, they have rows of equal keys in the source's order. */
-export type Shuffled = (partition: number) => Input[];
 
 export interface Ordering {
   readonly keys: readonly string[];
@@ -26,19 +23,15 @@ export interface Ordering {
   readonly splitTies: boolean;
 }
 
-type Routing = { readonly partitions: number } & (
+type Routing =
   | { readonly by: 'hash'; readonly keys: readonly string[]; readonly keySchema?: Uint8Array }
-  | { readonly by: 'range'; readonly ordering: Ordering; readonly first: number }
-);
+  | { readonly by: 'range'; readonly ordering: Ordering; readonly first: number };
 
 const SAMPLES_PER_PARTITION = 128;
 
-async function hashRoutes(keys: Table, partitions: number, context: TaskContext): Promise<number[][]> {
+async function targetsByHash(keys: Table, partitions: number, context: TaskContext): Promise<Uint32Array> {
   const sql = `SELECT (hash(${keyNames(keys.numCols)}) % ${partitions})::UINTEGER FROM keys ORDER BY rowid`;
-  const [targets] = await queryIndices(context, { keys }, sql);
-  const routes = Array.from({ length: partitions }, (): number[] => []);
-  for (let row = 0; row < targets.length; row++) routes[targets[row]].push(row);
-  return routes;
+  return (await queryIndices(context, { keys }, sql))[0];
 }
 
 function placedKeys(table: Table, { keys }: Ordering, first: number): Table {
@@ -52,65 +45,52 @@ async function sortedRows(keys: Table, ordering: Ordering, context: TaskContext)
 }
 
 /** Sorts the bounds in among the rows, so that DuckDB's order alone decides which side of a bound a row is on. */
-async function rangeRoutes(keys: Table, bounds: Table, ordering: Ordering, context: TaskContext): Promise<number[][]> {
-  const routes: number[][] = [[]];
+async function targetsByRange(
+  keys: Table,
+  bounds: Table,
+  ordering: Ordering,
+  context: TaskContext,
+): Promise<Uint32Array> {
+  const targets = new Uint32Array(keys.numRows);
+  const boundCount = bounds.numRows;
+  let target = 0;
   for (const row of await sortedRows(concatTables([bounds, keys]), ordering, context)) {
-    if (row < bounds.numRows) routes.push([]);
-    else routes[routes.length - 1].push(row - bounds.numRows);
+    if (row < boundCount) target++;
+    else targets[row - boundCount] = target;
   }
-  return routes;
+  return targets;
 }
 
-function routesOf([table, bounds]: Table[], routing: Routing, context: TaskContext): Promise<number[][]> {
-  if (routing.by === 'range') {
-    return rangeRoutes(placedKeys(table, routing.ordering, routing.first), bounds, routing.ordering, context);
-  }
-  const keys = keyTable(table, routing.keys);
-  const alike = routing.keySchema ? conformTable(keys, decodeTable(routing.keySchema).schema) : keys;
-  return hashRoutes(alike, routing.partitions, context);
-}
-
-export const cutPartition = remote('cutPartition', (job: BuildJob, routing: Routing, context) =>
-  withPartitions(job.inputs, context, async (inputs) => {
-    const [table] = inputs;
-    const routes = await routesOf(inputs, routing, context);
-    const targets = [...routes.keys()].filter((target) => routes[target].length > 0);
-    const pieces = targets.map((target) => takeRows(table, Uint32Array.from(routes[target])));
-    storeOf(context).putPieces(job.output, pieces);
-    return { targets, info: { rows: table.numRows, bytes: bytesOf(table), schema: encodeSchema(table.schema) } };
-  }),
+export const cutPartition = remote(
+  'cutPartition',
+  (job: BuildJob, { cut, ...routing }: Routing & { cut: Cut }, context) =>
+    withPartitions(job.inputs, context, async (inputs) => {
+      if (routing.by === 'range') {
+        const { ordering, first } = routing;
+        const table = concatTables(inputs.slice(1));
+        const targets = await targetsByRange(placedKeys(table, ordering, first), inputs[0], ordering, context);
+        return storePieces(job, table, targets, cut, context);
+      }
+      const table = concatTables(inputs);
+      const keys = keyTable(table, routing.keys);
+      const alike = routing.keySchema ? conformTable(keys, decodeTable(routing.keySchema).schema) : keys;
+      return storePieces(job, table, await targetsByHash(alike, cut.to, context), cut, context);
+    }),
 );
 
-async function shuffle(
+function shuffle(
   source: Lineage,
-  routingFor: (partition: number) => Routing,
+  targets: number,
+  routingFrom: (firstPartition: number) => Routing,
   extraInputs: readonly Input[],
   temporary: Temporary,
 ): Promise<Shuffled> {
-  const cut = cutPartition.on(source.driver, routingFor);
-  const piecesOf: Map<number, number>[] = [];
-  const parent = await temporary(
-    Lineage.build(source.driver, {
-      partitions: source.sizes.length,
-      inPieces: true,
-      inputs: (partition) => [{ parent: source, partition }, ...extraInputs],
-      build: async (job, executorId, options) => {
-        const { targets, info } = await cut(job, executorId, options);
-        const pieces = new Map(targets.map((target, piece) => [target, piece]));
-        if (String([...(piecesOf[job.partition] ?? pieces).keys()]) !== String(targets)) {
-          throw new Error(`Partition ${job.partition} has other keys now that it was computed again. ${REPEATABLE}`);
-        }
-        piecesOf[job.partition] = pieces;
-        return info;
-      },
-    }),
-  );
-  return (target) => {
-    const inputs = piecesOf.flatMap((pieces, partition) =>
-      pieces.has(target) ? [{ parent, partition, piece: pieces.get(target) }] : [],
-    );
-    return inputs.length > 0 ? inputs : [{ parent: source, partition: 0, rows: [0, 0] }];
-  };
+  const firstCut: Router['firstCut'] = (cutOf) =>
+    cutPartition.on(source.driver, (bundle) => {
+      const { cut, firstPartition } = cutOf(bundle);
+      return { ...routingFrom(firstPartition), cut };
+    });
+  return exchange(source, { targets, extraInputs, firstCut }, temporary);
 }
 
 function gathered(parent: Lineage): Shuffled {
@@ -125,8 +105,8 @@ export async function shuffleByHash(
   temporary: Temporary,
 ): Promise<Shuffled> {
   if (partitions === 1) return gathered(source);
-  const routing: Routing = { by: 'hash', partitions, keys, keySchema: keySchema && encodeSchema(keySchema) };
-  return shuffle(source, () => routing, [], temporary);
+  const routing: Routing = { by: 'hash', keys, keySchema: keySchema && encodeSchema(keySchema) };
+  return shuffle(source, partitions, () => routing, [], temporary);
 }
 
 export const sampleKeys = builder<{ ordering: Ordering; first: number; stride: number }>(
@@ -169,6 +149,6 @@ export async function shuffleByRange(
   );
   const build = chooseBounds.on(driver, () => ({ ordering, partitions }));
   const bounds = await temporary(Lineage.build(driver, { partitions: 1, inputs: gathered(samples), build }));
-  const routingFor = (partition: number): Routing => ({ by: 'range', partitions, ordering, first: offsets[partition] });
-  return shuffle(source, routingFor, [{ parent: bounds, partition: 0 }], temporary);
+  const routingFor = (partition: number): Routing => ({ by: 'range', ordering, first: offsets[partition] });
+  return shuffle(source, partitions, routingFor, [{ parent: bounds, partition: 0 }], temporary);
 }

@@ -15,6 +15,7 @@ import { project } from '../columns.ts';
 import { shuffleByHash } from '../relational/shuffle.ts';
 import { catalogueOf } from './functions.ts';
 import { checkLocality } from './locality.ts';
+import { canMultiplyRows, refuseRunaway } from './runaway.ts';
 import { folded, parse, Refusal, SHARD, type Statement } from './syntax.ts';
 import { checkVocabulary, columnsRead } from './vocabulary.ts';
 
@@ -89,13 +90,13 @@ function checkNamesDiffer(columns: readonly string[]): void {
   }
 }
 
-/** Returns the columns that the query needs. */
+/** Returns the columns that the query needs, and whether it can make more rows than it reads. */
 async function review(
   database: Database,
   schema: Schema,
   request: Request,
   keys: readonly string[],
-): Promise<string[]> {
+): Promise<{ columns: string[]; multiplies: boolean }> {
   const statement = await parse(database, request.query);
   const catalogue = await catalogueOf(database);
   checkVocabulary(statement, catalogue);
@@ -111,7 +112,7 @@ async function review(
     throw new Refusal(`${error.message}\nThe columns of ${SHARD} are ${namesOf(schema).slice(0, 50).join(', ')}.`);
   });
   checkLocality(statement.node, columns, keys, catalogue);
-  return columns;
+  return { columns, multiplies: canMultiplyRows(statement) };
 }
 
 /** On an executor, so that the driver need not load DuckDB. A refusal is no fault of that executor's, so it is data. */
@@ -124,11 +125,14 @@ export const reviewQuery = reporter(
     }),
 );
 
-export const queryPartition = builder<Request>('queryPartition', (inputs, { query, parameters }, { context }) =>
-  withSealedDatabase(context, async (database) => {
-    await loadShard(database, concatTables(inputs));
-    return tableOf(columnsOf(await database.query(query, parameters)));
-  }),
+export const queryPartition = builder<Request & { multiplies: boolean }>(
+  'queryPartition',
+  (inputs, { query, parameters, multiplies }, { context }) =>
+    withSealedDatabase(context, async (database) => {
+      await loadShard(database, concatTables(inputs));
+      if (multiplies) await refuseRunaway(database, query, parameters);
+      return tableOf(columnsOf(await database.query(query, parameters)));
+    }),
 );
 
 export function transformSql(source: Lineage, query: string, options?: SqlOptions): Promise<Lineage> {
@@ -142,13 +146,14 @@ export function transformSql(source: Lineage, query: string, options?: SqlOption
   if (schema.fields.length === 0) throw new RangeError(`${SUBJECT}: the data has no columns.`);
 
   return inSteps([source], async (temporary) => {
-    const [columns] = await source.map(
+    const [verdict] = await source.map(
       reviewQuery.on(driver, () => ({ ...request, keys })),
       [0],
     );
-    if ('refusal' in columns) throw new Error(`${SUBJECT}: ${columns.refusal}`);
+    if ('refusal' in verdict) throw new Error(`${SUBJECT}: ${verdict.refusal}`);
+    const { columns, multiplies } = verdict;
     const rows = await temporary(project(source, columns));
-    const build = queryPartition.on(driver, () => request);
+    const build = queryPartition.on(driver, () => ({ ...request, multiplies }));
     if (keys.length === 0) return rows.derive(build);
     const partitions = source.sizes.length;
     return Lineage.build(driver, {

@@ -18,6 +18,7 @@ import { columnList, requireColumns } from '../../core/columns.ts';
 import { Lineage } from '../../core/lineage.ts';
 import { defaultPartitions, evenRanges, offsetsOf, overlaps } from '../../core/partitioning.ts';
 import { builder } from '../../core/remote.ts';
+import { checkRoom, count } from '../../core/room.ts';
 import { inSteps } from '../../core/temporaries.ts';
 import { project } from '../columns.ts';
 import { keyNames, keyTable, queryIndices } from '../relational/query.ts';
@@ -125,7 +126,7 @@ async function seriesOf(table: Table, { by, orderBy }: Layout, context: TaskCont
 }
 
 /** Only the first `ownRows` rows start windows. The others are the start of the next partition's range. */
-export const slideWindows = builder<Layout & { ownRows: number }>(
+export const slideWindows = builder<Layout & { ownRows: number; windowBytes: number }>(
   'slideWindows',
   async (inputs, layout, { context }) => {
     const { by, orderBy, cols, labelCols, length, horizon, ownRows } = layout;
@@ -138,6 +139,12 @@ export const slideWindows = builder<Layout & { ownRows: number }>(
       const end = Math.min(ownRows, first + sizes[series] - length - horizon + 1);
       for (let start = first; start < end; start++) found.push(start);
     }
+    const advice = 'Make the windows shorter or of fewer columns, or repartition the data into more partitions first.';
+    checkRoom(
+      found.length * layout.windowBytes,
+      `${SUBJECT}: the ${count(found.length)} windows of this partition`,
+      advice,
+    );
     const starts = Uint32Array.from(found);
     const after = (steps: number): Uint32Array => starts.map((start) => start + steps);
     const columns: Column[] = [
@@ -177,8 +184,8 @@ function layoutOf({ schema }: Lineage, options: WindowOptions): Layout & { windo
 }
 
 export function windows(source: Lineage, options: WindowOptions): Promise<Lineage> {
-  const { windowBytes, ...layout } = layoutOf(source, options);
-  const { by, orderBy, cols, labelCols, length, horizon } = layout;
+  const layout = layoutOf(source, options);
+  const { by, orderBy, cols, labelCols, length, horizon, windowBytes } = layout;
   return inSteps([source], async (temporary) => {
     const needed = await temporary(project(source, [...new Set([...by, orderBy, ...cols, ...labelCols])]));
     const sorted = await temporary(sortValues(needed, [...by, orderBy]));

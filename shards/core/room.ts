@@ -1,0 +1,28 @@
+/** Refuses a partition that would take its executor down, while the size is still only a number. */
+import { memoryForData } from '../../src/cluster/resources.ts';
+
+let limit: number | undefined;
+
+/**
+ * Not the executor's budget, which a partition in use may pass. A partition exists twice while it is put together or
+ * sent, so one past half of all the memory that this process may use cannot be worked on.
+ */
+export function partitionLimit(): number {
+  limit ??= memoryForData(1);
+  return limit;
+}
+
+export const count = (amount: number): string => Math.round(amount).toLocaleString('en-US');
+
+function size(bytes: number): string {
+  return bytes < 2 ** 30 ? `${count(bytes / 2 ** 20)} MiB` : `${(bytes / 2 ** 30).toFixed(1)} GiB`;
+}
+
+/** `what` starts the sentence, and `advice` is the way out. */
+export function checkRoom(bytes: number, what: string, advice: string): void {
+  if (bytes <= partitionLimit()) return;
+  throw new RangeError(
+    `${what} would need at least ${size(bytes)}, and this executor has room for ${size(partitionLimit())} in one ` +
+      `partition, which is half of its machine's or container's memory. ${advice}`,
+  );
+}

@@ -1,0 +1,43 @@
+/** DuckDB's memory limit does not cover a result, so a query that can multiply rows has them counted first. */
+import { leastRowBytes } from '../../arrow/size.ts';
+import { columnsOf } from '../../arrow/table.ts';
+import { checkRoom, count, partitionLimit } from '../../core/room.ts';
+import type { Database } from '../../duckdb/database.ts';
+import type { Parameters } from '../../duckdb/parameters.ts';
+import { UNNESTS } from './functions.ts';
+import { folded, nodesOf, type Statement } from './syntax.ts';
+
+export function canMultiplyRows(statement: Statement): boolean {
+  return [...nodesOf(statement)].some(
+    ({ type, function_name }) =>
+      type === 'JOIN' || type === 'TABLE_FUNCTION' || UNNESTS.includes(folded(String(function_name))),
+  );
+}
+
+export async function refuseRunaway(database: Database, query: string, parameters: Parameters): Promise<void> {
+  // DuckDB's own spelling has no comment or semicolon, and so can stand in brackets.
+  const spelled = await database.query(
+    'SELECT json_deserialize_sql(json_serialize_sql($query::VARCHAR))',
+    new Map([['query', query]]),
+  );
+  const inner = `(${spelled.getChildAt(0)?.get(0)})`;
+  const columns = columnsOf(await database.query(`SELECT * FROM ${inner} LIMIT 0`, parameters));
+  // Once as DuckDB's result, and once as Arrow.
+  const rowBytes =
+    2 *
+    Math.max(
+      1,
+      columns.reduce((sum, [, data]) => sum + leastRowBytes(data), 0),
+    );
+  const enough = Math.floor(partitionLimit() / rowBytes) + 1;
+  const counted = await database.query(
+    `SELECT count(*)::DOUBLE FROM (SELECT 1 FROM ${inner} LIMIT ${enough})`,
+    parameters,
+  );
+  const rows: number = counted.getChildAt(0)?.get(0);
+  checkRoom(
+    rows * rowBytes,
+    `transformSql: the ${count(rows)} or more rows of this partition of the result`,
+    'Join on more columns, aggregate or filter within the query, or repartition the data into more partitions.',
+  );
+}
