@@ -1,5 +1,6 @@
 /** The driver's side of `cluster.run`. */
 import { randomUUID } from 'node:crypto';
+import { takeStock } from '../../shards/core/holdings.ts';
 import { partitionsOf } from '../../shards/core/placement.ts';
 import type { XShards } from '../../shards/xshards.ts';
 import type { Driver, Member } from '../cluster/contract.ts';
@@ -31,6 +32,7 @@ interface Training {
 export async function runOnAll({ driver, fn, data }: LoopCall, training?: Training): Promise<LoopOutcome[]> {
   const release = data?.lineage.retain();
   try {
+    if (data) await takeStock(driver);
     const { executorIds, start } = await driver.recovering(async () => {
       const members = [...driver.members];
       const executorIds = members.map(({ id }) => id);
