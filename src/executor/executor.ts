@@ -11,6 +11,7 @@ import { type Credentials, dial } from '../cluster/wire/dial.ts';
 import { Link } from '../cluster/wire/link.ts';
 import { listen } from '../cluster/wire/listener.ts';
 import type { Connection } from '../cluster/wire/ws.ts';
+import { exit } from './exit.ts';
 import { Mesh } from './mesh.ts';
 import { TaskEnded, TaskRunner } from './task-runner.ts';
 import type { WatchdogData } from './watchdog.ts';
@@ -21,16 +22,13 @@ export interface ExecutorSettings extends Credentials {
   readonly threads: number;
   readonly memoryBytes: number;
   readonly waitSeconds: number;
+  /** After a hand-over it exits with 75, not 0, so that its engine starts another. */
+  readonly isReplaceable: boolean;
 }
 
 const MIN_ANSWER_SECONDS = 300;
 /** The driver's farewell travels on another connection than the one that the watchdog saw close. */
 const FAREWELL_MS = 500;
-
-function exit(code: number, message?: string): never {
-  if (message) console.error(`shardfit executor (pid ${process.pid}): ${message}`);
-  process.exit(code);
-}
 
 /** Makes this process an executor: it joins a driver, serves it and its peers, and exits when that is over. */
 export class Executor {
@@ -40,6 +38,7 @@ export class Executor {
   #address: PeerAddress | undefined;
   #link: Link<ToDriver, ToExecutor> | undefined;
   #joined: { self: Member; mesh: Mesh; runner: TaskRunner } | undefined;
+  #isLeaving = false;
 
   constructor(settings: ExecutorSettings) {
     this.#settings = settings;
@@ -55,6 +54,8 @@ export class Executor {
       answerMs: Math.max(waitSeconds, MIN_ANSWER_SECONDS) * 1000,
       greeting: async (localAddress) => {
         this.#address ??= await this.#listen(localAddress);
+        // Not later: once greeted, the driver counts on this executor to hand over.
+        process.on('SIGTERM', () => this.#leave());
         const application = { host: hostname(), pid: process.pid, threads, memoryBytes, ...this.#address };
         return { role: 'executor', application };
       },
@@ -64,7 +65,7 @@ export class Executor {
       onClose: () => exit(EXIT_RESTART),
     });
     this.#link = link;
-    process.on('SIGTERM', () => link.send({ type: 'leaving' }));
+    if (this.#isLeaving) this.#leave();
     process.on('uncaughtException', (error) => this.#crash(error));
     process.on('unhandledRejection', (error) => {
       // A task that fails for one of its sends or receives abandons the others.
@@ -88,8 +89,13 @@ export class Executor {
     return { url: urlOf(host, port, tls), nearby };
   }
 
+  #leave(): void {
+    this.#isLeaving = true;
+    this.#link?.send({ type: 'leaving' });
+  }
+
   #receive(message: ToExecutor): void {
-    if (message.type === 'stop') exit(0);
+    if (message.type === 'stop') exit(this.#isLeaving && this.#settings.isReplaceable ? EXIT_RESTART : 0);
     else if (message.type === 'evicted') exit(EXIT_RESTART, `evicted by the driver, because ${message.reason}`);
     else if (message.type === 'welcome') this.#welcome(message.self, message.peers);
     else if (message.type === 'joined') this.#joined?.mesh.add(message.peer);

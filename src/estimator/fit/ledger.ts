@@ -1,4 +1,5 @@
 import type { Progress } from '../../../triggers/trigger.ts';
+import { appended } from '../../history/list.ts';
 import type { EpochRecord, Scores, StepsEvent, StepTime } from '../../summary/events.ts';
 import type { Block, BlockOutcome } from '../../training/protocol.ts';
 import { freshEpoch, type Standing, turnTo } from '../state.ts';
@@ -10,6 +11,8 @@ const PHASES = ['data', 'compute', 'exchange', 'update'] as const;
 export class Ledger {
   readonly standing: Standing;
   readonly rows: number;
+  /** The mean training loss of each of the standing's epochs. */
+  epochLosses: readonly number[];
   readonly #training: Training;
   readonly #higherIsBetter: Readonly<Record<string, boolean>>;
   readonly #tallyKeys: readonly string[];
@@ -25,6 +28,7 @@ export class Ledger {
     turnTo(standing, sizes);
     this.standing = standing;
     this.rows = sizes.reduce((total, size) => total + size, 0);
+    this.epochLosses = standing.epochs.map(({ loss }) => loss);
     this.#training = training;
     this.#higherIsBetter = higherIsBetter;
     this.#tallyKeys = training.setup.metrics.map((metric) => JSON.stringify(metric));
@@ -116,7 +120,7 @@ export class Ledger {
   enterValidation(scores: Scores): void {
     const { iteration, epoch, soFar, validations } = this.standing;
     soFar.validation = scores;
-    this.standing.validations = [...validations, { iteration, epoch, scores: numbersOf(scores) }];
+    this.standing.validations = appended(validations, { iteration, epoch, scores: numbersOf(scores) });
   }
 
   /** The figures of the epoch under way. */
@@ -138,7 +142,8 @@ export class Ledger {
 
   closeEpoch(): EpochRecord {
     const record = this.record();
-    this.standing.epochs.push(record);
+    this.standing.epochs = appended(this.standing.epochs, record);
+    this.epochLosses = appended(this.epochLosses, record.loss);
     this.standing.soFar = freshEpoch();
     return record;
   }
