@@ -130,20 +130,28 @@ export class TrainingSession {
     this.#timer.addWork(seconds);
   }
 
-  #recovering<Result>(work: () => Promise<Result>): Promise<Result> {
-    // The turn is taken inside the attempt: recovery may wait for a hand-over, which needs a turn of its own.
-    return this.#driver.recovering(() =>
-      this.#inTurn(() =>
-        work().catch(async (error) => {
-          await this.#abandon(error);
-          throw error;
-        }),
-      ),
-    );
+  async #recovering<Result>(work: () => Promise<Result>): Promise<Result> {
+    const attempt = async (settledAt: number): Promise<{ result: Result } | undefined> => {
+      try {
+        if (this.#generation !== this.#driver.generation) await this.#handOver();
+        // Others may have gone meanwhile, and left too few to train on. A new attempt waits for their replacements.
+        return this.#driver.generation === settledAt ? { result: await work() } : undefined;
+      } catch (error) {
+        await this.#abandon(error);
+        throw error;
+      }
+    };
+    for (;;) {
+      // The turn is taken inside the attempt: recovery may wait for a hand-over, which needs a turn of its own.
+      const done = await this.#driver.recovering(() => {
+        const { generation } = this.#driver;
+        return this.#inTurn(() => attempt(generation));
+      });
+      if (done) return done.result;
+    }
   }
 
   async #ready(): Promise<RemoteReplicas> {
-    if (this.#generation !== this.#driver.generation) await this.#handOver();
     this.#replicas ??= await this.#openReplicas();
     return this.#replicas;
   }
