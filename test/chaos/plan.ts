@@ -3,19 +3,19 @@ import fc from 'fast-check';
 import { CAN_MOUNT } from './disks.ts';
 import { BLOCK, EPOCHS, STEPS_PER_EPOCH } from './workload.mjs';
 
-/** How often each kind is drawn. Those that cost most time are rarer. */
+/** How often each kind is drawn. Those that cost most time are rarer, and those that suit few fits commoner. */
 const SHARES = {
-  kill: 5,
-  freeze: 2,
-  pause: 2,
-  leave: 4,
-  join: 8,
+  kill: 6,
+  freeze: 3,
+  pause: 4,
+  leave: 5,
+  join: 14,
   'driver link cut': 3,
-  'driver link silent': 2,
-  'peer link cut': 5,
+  'driver link silent': 3,
+  'peer link cut': 6,
   'driver kill': 2,
-  'checkpoint disk full': 2,
-  'spill disk full': 3,
+  'checkpoint disk full': 4,
+  'spill disk full': 5,
 };
 export type Kind = keyof typeof SHARES;
 export const KINDS = (Object.keys(SHARES) as Kind[]).filter((kind) => CAN_MOUNT || !kind.includes('disk'));
@@ -59,7 +59,7 @@ export interface Plan {
 }
 
 export function randomPlan(seed: number): Plan {
-  const draws = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: 500 });
+  const draws = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: 1000 });
   const below = (limit: number) => (draws.pop() as number) % limit;
   const oneOf = <Item>(items: readonly Item[]) => items[below(items.length)];
 

@@ -1,8 +1,8 @@
 // The sizes that the driver's program and the plans both count on.
 export const ROWS = 2400;
-export const BATCH_SIZE = 48;
-export const EPOCHS = 10;
-export const STEPS_PER_EPOCH = 40;
+export const BATCH_SIZE = 80;
+export const EPOCHS = 16;
+export const STEPS_PER_EPOCH = 24;
 /** These two are out of step with the epochs and each other, so that a recovery or resume may start anywhere. */
 export const CHECKPOINT_EVERY = 29;
 export const ACTION_EVERY = 47;
