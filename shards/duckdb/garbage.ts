@@ -1,12 +1,10 @@
-import { setFlagsFromString } from 'node:v8';
-import { runInNewContext } from 'node:vm';
+import { collectGarbage } from '../../src/cluster/garbage.ts';
 
 const TOLERATED_BYTES = 48 * 2 ** 20;
 /** The size of a string's entry, and more than that of any number. */
 const VALUE_BYTES = 16;
 
 let uncollected = 0;
-let collect: (() => void) | undefined;
 
 export function noteValues(count: number): void {
   uncollected += count * VALUE_BYTES;
@@ -19,9 +17,5 @@ export function noteValues(count: number): void {
 export function freeResults(): void {
   if (uncollected < TOLERATED_BYTES) return;
   uncollected = 0;
-  if (collect === undefined) {
-    setFlagsFromString('--expose-gc');
-    collect = runInNewContext('gc') as () => void;
-  }
-  collect();
+  collectGarbage();
 }

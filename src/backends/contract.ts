@@ -71,6 +71,8 @@ export interface TrainingRunner extends BatchBuffers {
   readonly rowWeights: Float32Array;
   /** Each row's place in the global batch. */
   readonly positions: Int32Array;
+  /** The working memory that its steps will take, where the back end knows it. */
+  readonly scratchBytes?: number;
   step(request: StepRequest): Promise<StepResult>;
   /** Applies the layers' constraints to `weights` in place. Absent when the model has none. */
   readonly constrain?: () => Promise<void>;

@@ -2,14 +2,16 @@
  * The cores and memory that this process may use. Node's own answers fall short: Node 20 ignores CPU quotas, and every
  * version reads the memory limit of the process's own cgroup alone, whereas Slurm and systemd limit an ancestor.
  */
-import { readFileSync } from 'node:fs';
-import { availableParallelism, cpus, totalmem } from 'node:os';
+import { readFileSync, statSync } from 'node:fs';
+import { availableParallelism, cpus, hostname, totalmem } from 'node:os';
 import { join, posix } from 'node:path';
 
 export interface Limits {
   /** Whole cores, and at least one: threads that wait for each other all stall when a quota stops one of them. */
   readonly cores: number;
   readonly memoryBytes: number;
+  /** The same for all processes whose memory counts against that one limit. */
+  readonly memoryPool: string;
   /** The part of the memory that falls to a process with this many threads, if others like it use the other cores. */
   memoryShare(threads: number): number;
 }
@@ -28,6 +30,8 @@ interface Group {
   readonly path: string;
   readonly cores: number;
   readonly memoryBytes: number;
+  /** Absent for the host itself. */
+  readonly folder?: string;
   /** The process is in this group itself, not in one below. */
   readonly isOwn: boolean;
 }
@@ -68,7 +72,7 @@ function groupIn(folder: string, path: string, isOwn: boolean): Group {
   );
   // Beyond memory.high nothing is killed, but everything crawls.
   const limits = ['memory.max', 'memory.high', 'memory.limit_in_bytes'].map((name) => limitIn(read(name)));
-  return { path, cores, memoryBytes: Math.min(...limits), isOwn };
+  return { path, folder, cores, memoryBytes: Math.min(...limits), isOwn };
 }
 
 /** The cgroup file systems. A container may have only the part below `top` mounted. */
@@ -99,15 +103,22 @@ function groupsUnder(root: string): Group[] {
       groups.push(highest);
       // Version 1 also tells the least limit of the ancestors that are out of sight.
       const hidden = limitIn(/^hierarchical_memory_limit (\d+)$/m.exec(textOf(folder, 'memory.stat'))?.[1]);
-      if (hidden < highest.memoryBytes) groups.push({ path: '/', cores: UNLIMITED, memoryBytes: hidden, isOwn: false });
+      if (hidden < highest.memoryBytes)
+        groups.push({ path: '/', folder, cores: UNLIMITED, memoryBytes: hidden, isOwn: false });
     }
   }
   return groups;
 }
 
+/** Containers may each see their cgroup at the same path, but its inode is unique until the kernel boots again. */
+function poolOf({ root }: Host, folder: string | undefined): string {
+  const kernel = textOf(root, 'proc/sys/kernel/random/boot_id') || hostname();
+  return folder ? `${kernel} ${statSync(folder).ino}` : kernel;
+}
+
 export function limitsOn(host: Host): Limits {
   const groups = groupsUnder(host.root);
-  const all = [{ path: '/', cores: host.cores, memoryBytes: host.memoryBytes, isOwn: false }, ...groups];
+  const all: Group[] = [{ path: '/', cores: host.cores, memoryBytes: host.memoryBytes, isOwn: false }, ...groups];
   const leastCores = (of: Group[]): number => Math.max(1, Math.floor(Math.min(...of.map(({ cores }) => cores))));
   // A limit on the process's own group is taken to be for it alone. Any other is shared, as that group's cores are.
   const own = Math.min(...groups.filter(({ isOwn }) => isOwn).map(({ memoryBytes }) => memoryBytes));
@@ -117,6 +128,7 @@ export function limitsOn(host: Host): Limits {
   return {
     cores: Math.min(host.allowedCores, leastCores(all)),
     memoryBytes,
+    memoryPool: poolOf(host, all.find((group) => group.memoryBytes === memoryBytes)?.folder),
     memoryShare: (threads) =>
       own === memoryBytes && own < host.memoryBytes ? own : Math.min(...all.map((group) => shareOf(group, threads))),
   };

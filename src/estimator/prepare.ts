@@ -1,6 +1,7 @@
 import type { Feed } from '../../shards/feed/contract.ts';
 import type { XShards } from '../../shards/xshards.ts';
 import type { Compiled } from '../compiler/compile.ts';
+import { refuseOversizedModel } from '../training/room.ts';
 import { warnOfUnseen } from './data-warnings.ts';
 import { encodingOf, modelColumns, withRawGroups } from './encoding.ts';
 import { compileFor, type Demand, feedFor, type Purpose } from './programs.ts';
@@ -21,6 +22,7 @@ export async function prepare(
   try {
     const settled = { ...demand, featureCols: encoding.featureCols, groupCols };
     const compiled = await compileFor(settings, purpose, data, settled);
+    refuseOversizedModel(compiled.program.signature, purpose === 'fit');
     const feed = await feedFor(settings, compiled, data, settled);
     await warnOfUnseen(settings, data, feed, onWarning);
     if (purpose === 'fit' || !settings.inputShapes) {

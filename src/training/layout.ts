@@ -3,8 +3,9 @@ import { stateSlots } from '../optim/updater.ts';
 import { aggregationFor } from './aggregation/choose.ts';
 import { type Holdings, holdingsOf } from './aggregation/holdings.ts';
 import { fetchableTables, type TableLookups } from './aggregation/lookups.ts';
-import { type SlicePlan, slicePlanFor } from './aggregation/slices.ts';
+import { flatSize, lengthOf, type SlicePlan, sizeOfRole, slicePlanFor } from './aggregation/slices.ts';
 import { type Neighbourhoods, Team, withoutNeighbours } from './aggregation/team.ts';
+import { vectorLengths } from './pieces.ts';
 import type { ReplicaStart } from './protocol.ts';
 
 export interface ReplicaLayout {
@@ -24,4 +25,17 @@ export function layoutOf({ setup, rank, keepsWholeTables }: ReplicaStart, found:
   const savesState = neighbourhoods.length > 1 && stateSlots(optimizer) > 0 && !keepsWholeTables;
   const fetched = savesState ? fetchableTables(program) : [];
   return { team, plan, fetched, holdingsOf: (of) => holdingsOf(program, plan, new Team(of, neighbourhoods), fetched) };
+}
+
+/** The bytes that a rank will write to. Room that a step touches only in part, as for a table's gradient, is left out. */
+export function bytesHeld(start: ReplicaStart, { team, plan, holdingsOf }: ReplicaLayout): number {
+  const { program, microBatches } = start.setup;
+  const { own, mirrored } = holdingsOf(team.rank);
+  const floats = [
+    team.leads ? flatSize(program.signature) : 0,
+    (microBatches > 1 ? 2 : 1) * sizeOfRole(program.signature, 'dense'),
+    team.remote.length * lengthOf(plan.pieces[team.rank]),
+    ...vectorLengths(start, [...own, ...mirrored]),
+  ];
+  return 4 * floats.reduce((total, each) => total + each);
 }

@@ -9,6 +9,7 @@ import type { AggregationOptions } from './aggregation/choose.ts';
 import type { Neighbourhoods } from './aggregation/team.ts';
 import type { BatchStatistics } from './batch-statistics.ts';
 import type { BatchSource } from './batches.ts';
+import type { MemoryClaim } from './room.ts';
 import type { Phase, PhaseSpan } from './stopwatch.ts';
 
 /** All that the driver knows about one weight. It does not depend on the cluster's size. */
@@ -55,6 +56,7 @@ export interface TrainingSetup {
   /** Tallied on the training batches. */
   readonly metrics: readonly { readonly spec: MetricSpec; readonly output: number }[];
   readonly fromLogits: boolean;
+  readonly driverMemory: MemoryClaim;
 }
 
 export interface ReplicaStart {

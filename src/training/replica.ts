@@ -14,9 +14,10 @@ import { BatchReader } from './batches.ts';
 import type { Group } from './collectives.ts';
 import { LocalGradients } from './gradients.ts';
 import { StateHolder } from './holder.ts';
-import { layoutOf } from './layout.ts';
+import { bytesHeld, layoutOf } from './layout.ts';
 import { vectorLengths } from './pieces.ts';
 import type { BlockReport, ReplicaDescription, ReplicaStart, StepsLogged, TrainingSetup } from './protocol.ts';
+import { claimOnExecutor } from './room.ts';
 import { StepLog } from './step-log.ts';
 import { WeightUpdate } from './update.ts';
 
@@ -69,7 +70,11 @@ export class Replica {
     let runner: TrainingRunner | undefined;
     let fetcher: RowFetcher | undefined;
     try {
-      const { team, plan, fetched, holdingsOf } = layoutOf(start, neighbourhoods);
+      const layout = layoutOf(start, neighbourhoods);
+      const claim = (batch: number): Promise<void> =>
+        claimOnExecutor(group, program.signature, { model: bytesHeld(start, layout), batch }, setup.driverMemory);
+      await claim(0);
+      const { team, plan, fetched, holdingsOf } = layout;
       const holdings = holdingsOf(team.rank);
       const exchangeOptions = { signature: program.signature, plan, team, shared, bfloat16: setup.wire === 'bfloat16' };
       const stateLengths = vectorLengths(start, holdings.own);
@@ -91,6 +96,8 @@ export class Replica {
       const maxRows = Math.max(1, Math.ceil(batches.mostLocalRows(setup.batchSize) / setup.microBatches));
       runner = await workspace.openTraining(program, { maxRows, weights, gradients, hasPeers: sumsStatistics });
       if (fetched.length > 0) fetcher = await RowFetcher.open(program, fetched, { team, workspace, weights, maxRows });
+      // The system hands out pages only as they are first written, so it is not yet too late.
+      await claim(runner.scratchBytes ?? 0);
       shared?.commit(rank, stateLengths);
       const description = {
         ...{ backend: backend.description, threads, maxRows, neighbourhoods, batchStatistics, leads },

@@ -2,6 +2,7 @@ import type { Feed } from '../../shards/feed/contract.ts';
 import type { Driver } from '../cluster/contract.ts';
 import { lossBehind } from '../cluster/failure.ts';
 import { aggregationFor } from './aggregation/choose.ts';
+import { flatSize } from './aggregation/slices.ts';
 import type { Block, BlockOutcome, ReplicaDescription, TrainingSetup, WeightState } from './protocol.ts';
 import { RemoteReplicas } from './remote-replicas.ts';
 import { type Rescued, rescue } from './rescue.ts';
@@ -19,6 +20,9 @@ export interface SessionListeners {
   readonly onOpen?: (descriptions: readonly ReplicaDescription[]) => void;
   readonly onRecovery?: (recovery: Recovery) => void;
 }
+
+/** 256 MiB. */
+const FEWEST_WEIGHTS_TO_UNLOAD = 2 ** 26;
 
 const secondsSince = (start: number): number => (performance.now() - start) / 1000;
 
@@ -103,6 +107,17 @@ export class TrainingSession {
     return this.#inTurn(async () => {
       await this.#closeReplicas();
       this.#startFrom(weights);
+    });
+  }
+
+  /**
+   * Before scoring, which loads the model once more: executors let go of a very large one, if the driver has its state.
+   * The next block loads it again.
+   */
+  makeRoom(): Promise<void> {
+    const isLarge = flatSize(this.#setup.program.signature) >= FEWEST_WEIGHTS_TO_UNLOAD;
+    return this.#inTurn(async () => {
+      if (isLarge && this.#journal.length === 0) await this.#closeReplicas();
     });
   }
 

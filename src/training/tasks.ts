@@ -1,7 +1,10 @@
 /** The tasks that executors run for an estimator. */
 import type { BuildJob, PartitionInfo, PartitionRef } from '../../shards/core/contract.ts';
 import { buildPartition, withPartition } from '../../shards/core/partition.ts';
+import type { Program } from '../backends/contract.ts';
 import type { TaskContext } from '../cluster/contract.ts';
+import { collectGarbage } from '../cluster/garbage.ts';
+import { flatSize } from './aggregation/slices.ts';
 import { runBlock } from './block.ts';
 import { Group } from './collectives.ts';
 import { ForwardPass, type ForwardSetup } from './forward.ts';
@@ -20,10 +23,18 @@ interface Delivery extends InSession {
   readonly values: readonly Float32Array[];
 }
 
+/** 64 MiB. A collection takes far less time than loading such a model does. */
+const FEWEST_WEIGHTS_TO_COLLECT = 2 ** 24;
+
+function freeEarlierModels({ signature }: Program): void {
+  if (flatSize(signature) >= FEWEST_WEIGHTS_TO_COLLECT) collectGarbage();
+}
+
 export async function open(
   { session, start, threads }: InSession & { start: ReplicaStart; threads: number },
   context: TaskContext,
 ): Promise<ReplicaDescription> {
+  freeEarlierModels(start.setup.program);
   const replica = await Replica.open(start, threads, new Group(context, session, start.executorIds, start.rank));
   replicas.add(session, replica);
   return replica.description;
@@ -52,6 +63,7 @@ export async function close({ session, keepValues }: InSession & { keepValues?: 
 }
 
 export async function openForward(input: InSession & { setup: ForwardSetup }, context: TaskContext): Promise<void> {
+  freeEarlierModels(input.setup.program);
   forwardPasses.add(input.session, await ForwardPass.open(input.setup, context.self.threads));
 }
 

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import type { Cluster } from 'shardfit';
 import { onTestFinished } from 'vitest';
 import { driverOf } from '../../src/cluster/cluster.ts';
-import type { ReplicaStart } from '../../src/training/protocol.ts';
+import type { ReplicaDescription, ReplicaStart } from '../../src/training/protocol.ts';
 
 /** Whether executors on this machine get the native back end, and with it shared memory. */
 export const SHARES_MEMORY =
@@ -29,25 +29,29 @@ type Alteration = (
 ) => void;
 
 /** Changes what executors are told when they set up for training, until the test ends or the result is called. */
-export async function alterStarts(cluster: Cluster, alter: Alteration): Promise<() => void> {
-  const driver = await driverOf(cluster);
-  const { tasks } = driver;
-  driver.tasks = (module) => {
-    const caller = tasks.call(driver, module);
-    const callAll = (ids, task, inputFor, options) => {
-      const moved = (rank: number) => {
+export function alterStarts(cluster: Cluster, alter: Alteration): Promise<() => void> {
+  return interceptCalls(cluster, (caller) => ({
+    callAll(ids, task, inputFor, options) {
+      const altered = (rank: number) => {
         const input = inputFor(rank);
-        const start = task === 'open' && input.start;
-        if (module === 'training' && start) alter(start, rank, ids[rank]);
+        if (task === 'open') alter(input.start, rank, ids[rank]);
         return input;
       };
-      return caller.callAll(ids, task, moved, options);
-    };
-    return { ...caller, callAll };
-  };
+      return caller.callAll(ids, task, altered, options);
+    },
+  }));
+}
+
+/** Puts other methods in the place of the driver's calls about training, until the test ends or the result is called. */
+export async function interceptCalls(cluster: Cluster, methodsFor): Promise<() => void> {
+  const driver = await driverOf(cluster);
+  const { tasks } = driver;
   let isActive = true;
+  driver.tasks = (module) => {
+    const caller = tasks.call(driver, module);
+    return isActive && module === 'training' ? { ...caller, ...methodsFor(caller) } : caller;
+  };
   const restore = (): void => {
-    if (isActive) driver.tasks = tasks;
     isActive = false;
   };
   onTestFinished(restore);
@@ -67,4 +71,17 @@ export function sharedFilesOf(pid: number): string[] {
   return [...readdirSync(`/proc/${pid}/fd`).map(targetOf), ...mappings].filter((line) =>
     line.includes('memfd:shardfit-'),
   );
+}
+
+/** Gives a list that gains the executors' descriptions each time that they set up for training, until the test ends. */
+export async function watchReplicas(cluster: Cluster): Promise<ReplicaDescription[][]> {
+  const opened: ReplicaDescription[][] = [];
+  await interceptCalls(cluster, (caller) => ({
+    async callAll(ids, task, ...rest) {
+      const results = await caller.callAll(ids, task, ...rest);
+      if (task === 'open') opened.push(results);
+      return results;
+    },
+  }));
+  return opened;
 }

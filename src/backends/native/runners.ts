@@ -118,6 +118,7 @@ export function openTraining(
     ...batchOf(ports, program),
     rowWeights: arrayOf(ports, 'rowWeights', 'float32', [ROWS]),
     positions,
+    scratchBytes: step.scratchBytes,
     async step(request) {
       const { rows, seed } = request;
       if (rows > 0 || !hasPeers) checkRows(rows, maxRows);

@@ -22,6 +22,7 @@ import type { InstructionSet } from './vector/language.ts';
 
 /** Where the buffers that only generated code sees lie. */
 export interface Scratch extends Pick<Placement, 'threadBytes' | 'addressOf'> {
+  readonly bytes?: number;
   free(): void;
 }
 
@@ -33,8 +34,10 @@ const packedScratch: ScratchAllocator = (lifetimes, threads) => {
     pack(lifetimes.filter(({ buffer }) => buffer.perThread === perThread)),
   );
   const threadBytes = roundUp(own.bytes, PAGE_BYTES);
-  const pages = new Pages(threads * threadBytes + shared.bytes);
+  const bytes = threads * threadBytes + shared.bytes;
+  const pages = new Pages(bytes);
   return {
+    bytes,
     threadBytes,
     addressOf: (buffer) =>
       pages.address + (own.offsets.get(buffer) ?? threads * threadBytes + (shared.offsets.get(buffer) as number)),
@@ -145,6 +148,10 @@ export class NativeStep {
       this.#scratch.free();
       throw error;
     }
+  }
+
+  get scratchBytes(): number | undefined {
+    return this.#scratch.bytes;
   }
 
   /** Runs one phase on so many rows. */

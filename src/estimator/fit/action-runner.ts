@@ -39,7 +39,7 @@ export class ActionRunner {
         await session.replace(weights);
         await loadIntoModel(settings, signature, weights);
       },
-      score: scorer && ((weights) => scorer.scores(weights)),
+      score: scorer && ((weights) => session.makeRoom().then(() => scorer.scores(weights))),
       requestCheckpoint: () => {
         this.#wantsCheckpoint = true;
       },

@@ -220,6 +220,7 @@ export class FitLoop {
 
   async #validatedWeights(): Promise<readonly WeightState[]> {
     const weights = await this.#parts.session.weights();
+    await this.#parts.session.makeRoom();
     return this.#actions.controls.validated?.(weights) ?? weights;
   }
 

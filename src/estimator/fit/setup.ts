@@ -7,6 +7,7 @@ import { Loss } from '../../metrics/errors.ts';
 import type { Metric } from '../../metrics/metric.ts';
 import { describeMetric, type MetricSpec } from '../../metrics/resolve.ts';
 import type { TrainingSetup, WeightState } from '../../training/protocol.ts';
+import { claimOnDriver } from '../../training/room.ts';
 import type { BoundMetric } from '../../training/tallies.ts';
 import { keepWeightOut, warnOfFixedInputs } from '../data-warnings.ts';
 import type { BatchOptions, FitOptions } from '../options.ts';
@@ -79,6 +80,7 @@ export async function prepareTraining(
     wire,
     metrics: metrics.map(({ metric, output }) => ({ spec: describeMetric(metric) as MetricSpec, output })),
     fromLogits: settings.fromLogits,
+    driverMemory: claimOnDriver(compiled.program.signature),
   };
   return { feed, setup, metrics };
 }

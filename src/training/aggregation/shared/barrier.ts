@@ -49,8 +49,10 @@ export class Barrier {
   async #sleepBetweenTurns(signal: AbortSignal): Promise<void> {
     do {
       await nextTurn();
-      signal.throwIfAborted();
       if (this.#isClosed) throw new Error('The shared memory has been released.');
+      // A round that is complete still counts, so that an aborted step is finished if it can be.
+      if (this.#isComplete(Atomics.load(this.#words, ARRIVALS))) return;
+      signal.throwIfAborted();
     } while (!this.#sleep());
   }
 

@@ -1,0 +1,79 @@
+/** Refuses a model that cannot fit, before its memory is taken. The sizes are lower bounds, so no fit that could run is refused. */
+import { processLimits } from '../cluster/limits.ts';
+import type { Signature } from '../plan/signature.ts';
+import { flatSize } from './aggregation/slices.ts';
+import type { Group } from './collectives.ts';
+
+/** Bytes that a process will take from the memory that it shares with others of the same pool. */
+export interface MemoryClaim {
+  readonly pool: string;
+  readonly bytes: number;
+}
+
+/** The flat vector is one array, and one mapping where it is shared. */
+const MOST_WEIGHTS = 2 ** 30;
+/** The user's model, a snapshot, and the next one while it arrives. */
+const COPIES_ON_DRIVER = 3;
+
+function sizeText(bytes: number): string {
+  return bytes < 2 ** 30 ? `${Math.ceil(bytes / 2 ** 20)} MiB` : `${(bytes / 2 ** 30).toFixed(1)} GiB`;
+}
+
+const weightsText = (signature: Signature): string => `${flatSize(signature).toLocaleString('en-US')} weights`;
+
+/** What the driver needs for a fit of this model. */
+export function claimOnDriver(signature: Signature): MemoryClaim {
+  return { pool: processLimits().memoryPool, bytes: COPIES_ON_DRIVER * 4 * flatSize(signature) };
+}
+
+/** On the driver. */
+export function refuseOversizedModel(signature: Signature, isTraining: boolean): void {
+  if (flatSize(signature) > MOST_WEIGHTS) {
+    throw new RangeError(
+      `The model has ${weightsText(signature)}, and the limit is ${MOST_WEIGHTS.toLocaleString('en-US')} (4 GiB). ` +
+        'Make its layers or embeddings narrower, or hash ids into fewer rows.',
+    );
+  }
+  const [{ bytes }, { memoryBytes }] = [claimOnDriver(signature), processLimits()];
+  if (!isTraining || bytes <= memoryBytes) return;
+  throw new RangeError(
+    `To train ${weightsText(signature)} the driver needs ${sizeText(bytes)}, and it may use ${sizeText(memoryBytes)}. ` +
+      'Give it more memory, or use a smaller model.',
+  );
+}
+
+export interface ExecutorNeed {
+  /** Weights, gradients and optimizer state. What neighbours share counts for one of them. */
+  readonly model: number;
+  /** The values that a batch passes through the layers. */
+  readonly batch: number;
+}
+
+/** All ranks must call this together, since those under one memory limit add up what they need. */
+export async function claimOnExecutor(
+  group: Group,
+  signature: Signature,
+  need: ExecutorNeed,
+  driver: MemoryClaim,
+): Promise<void> {
+  const { memoryBytes, memoryPool } = processLimits();
+  const sharing = (await group.gather({ ...need, pool: memoryPool })).filter(({ pool }) => pool === memoryPool);
+  const [model, batch] = (['model', 'batch'] as const).map((part) =>
+    sharing.reduce((sum, each) => sum + each[part], 0),
+  );
+  const onDriver = driver.pool === memoryPool ? driver.bytes : 0;
+  if (model + batch + onDriver <= memoryBytes) return;
+  const parts = [
+    `${sizeText(model)} for weights, gradients and optimizer state`,
+    ...(batch > 0 ? [`${sizeText(batch)} for a batch`] : []),
+    ...(onDriver > 0 ? [`${sizeText(onDriver)} for the driver`] : []),
+  ];
+  const advice =
+    model + onDriver <= memoryBytes
+      ? 'Use a smaller batchSize, or microBatches'
+      : 'Spread the executors over more hosts, choose an optimizer with less state, such as SGD, or use a smaller model';
+  throw new RangeError(
+    `To train ${weightsText(signature)}, ${sharing.length === 1 ? 'this executor needs' : `${sharing.length} executors here need`} ` +
+      `${parts.join(', plus ')}, and the memory limit is ${sizeText(memoryBytes)}. ${advice}, or raise the limit.`,
+  );
+}
