@@ -13,7 +13,7 @@ const cluster = await Cluster.local({ executors: 2 });
 await keepOnSockets(cluster);
 const runs = [];
 for (const lazy of [false, true]) {
-  for (const ids of [1000, 100_000]) {
+  for (const ids of [1000, 100_000, 300_000]) {
     const workload = { ...recommender(ids, ids, 256), stepsPerEpoch };
     const data = await shardsOf(cluster, workload, makeDataset(workload));
     const estimator = estimatorOf(workload, { optimizer: new Adam({ learningRate, lazy }) });
@@ -34,5 +34,5 @@ printTable(
     figure(kilobytes),
   ]),
 );
-const growth = Math.max(runs[1].kilobytes / runs[0].kilobytes, runs[3].kilobytes / runs[2].kilobytes);
+const growth = Math.max(runs[1].kilobytes / runs[0].kilobytes, runs[4].kilobytes / runs[3].kilobytes);
 printVerdicts('Embeddings', [['Tables 100 times as large send under 10% more', `${growth.toFixed(2)}×`, growth < 1.1]]);

@@ -26,7 +26,11 @@ const MODELS: Record<string, Workload> = {
     model(tf) {
       const input = tf.input({ shape: [4096] });
       const layers = Array.from({ length: 6 }, () =>
-        tf.layers.dense({ units: 4096, activation: 'relu', kernelInitializer: 'glorotUniform' }),
+        tf.layers.dense({
+          units: 4096,
+          activation: 'relu',
+          kernelInitializer: tf.initializers.constant({ value: 1e-4 }),
+        }),
       );
       return classifier(tf, [input], through(input, ...layers), 2);
     },
@@ -38,7 +42,7 @@ const MODELS: Record<string, Workload> = {
     classes: 2,
     model(tf) {
       const input = tf.input({ shape: [1], dtype: 'int32' });
-      const table = tf.layers.embedding({ inputDim: 10_000_000, outputDim: 10 });
+      const table = tf.layers.embedding({ inputDim: 10_000_000, outputDim: 10, embeddingsInitializer: 'ones' });
       return classifier(tf, [input], through(input, table, tf.layers.flatten()), 2);
     },
   },

@@ -1,4 +1,4 @@
-/** How long a fit stands still after an executor is killed, and how long it takes to get past where it was. */
+/** How long a fit takes, after an executor is killed, to get past where it was. */
 import { Cluster } from 'shardfit';
 import { watchBlocks } from '../harness/calls.ts';
 import { makeDataset } from '../harness/dataset.ts';
@@ -8,32 +8,35 @@ import { estimatorOf, fitOptions, shardsOf } from '../harness/training.ts';
 import { printVerdicts } from '../harness/verdicts.ts';
 import { workloads } from '../workloads.ts';
 
-/** Milliseconds of undisturbed training before each kill. They vary, since the replay is as long as the last snapshot is old. */
-const PAUSES = [1300, 2100, 2900, 3700];
+/** Milliseconds of undisturbed training before each kill. They vary, since a replay is as long as the last snapshot is old. */
+const PAUSES = [1300, 2100, 2900, 3700, 1550, 1800];
 
-async function measure(name: string): Promise<{ moving: number[]; past: number[] }> {
+/** Without a layout one executor may train with all the cores. It is the first, and no survivor has its state. */
+const LAYOUTS = {
+  'Two executors': { options: { executors: 2 }, victim: (kill: number) => kill % 2 },
+  '`Cluster.local()`': { options: {}, victim: () => 0 },
+};
+
+async function measure(name: string, { options, victim }: (typeof LAYOUTS)[keyof typeof LAYOUTS]): Promise<number[]> {
   const workload = workloads[name];
-  const cluster = await Cluster.local({ executors: 2 });
+  const cluster = await Cluster.local(options);
   const done = new AbortController();
-  const [moving, past]: number[][] = [[], []];
+  const past: number[] = [];
   let killedAt: number | undefined;
   let reached = 0;
   const planKill = (): void => {
     setTimeout(() => {
       killedAt = performance.now();
-      process.kill(cluster.executors[past.length % 2].pid, 'SIGKILL');
+      process.kill(cluster.executors[victim(past.length)].pid, 'SIGKILL');
     }, PAUSES[past.length]);
   };
   await watchBlocks(cluster, ({ start, end, iteration }) => {
     if (reached === 0) planKill();
-    if (killedAt !== undefined && start > killedAt) {
-      moving[past.length] ??= (start - killedAt) / 1000;
-      if (iteration > reached) {
-        past.push((end - killedAt) / 1000);
-        killedAt = undefined;
-        if (past.length < PAUSES.length) planKill();
-        else done.abort();
-      }
+    if (killedAt !== undefined && start > killedAt && iteration > reached) {
+      past.push((end - killedAt) / 1000);
+      killedAt = undefined;
+      if (past.length < PAUSES.length) planKill();
+      else done.abort();
     }
     reached = Math.max(reached, iteration);
   });
@@ -44,20 +47,26 @@ async function measure(name: string): Promise<{ moving: number[]; past: number[]
       if (!done.signal.aborted) throw error;
     });
   await cluster.stop();
-  return { moving, past };
+  return past;
 }
 
-const names = ['mlp', 'wide', 'ncf', 'lenet'];
-const results = [];
-for (const name of names) results.push(await measure(name));
+const names = process.argv[2]?.split(',') ?? ['mlp', 'wide', 'ncf', 'lenet', 'resnet', 'lstm', 'transformer'];
+const results: number[][][] = [];
+for (const layout of Object.values(LAYOUTS)) {
+  const row = [];
+  for (const name of names) row.push(await measure(name, layout));
+  results.push(row);
+}
 const cell = (seconds: number[]): string => `${figure(median(seconds))} (${figure(Math.max(...seconds))})`;
 printTable(
-  `Seconds from SIGKILL of one of two executors: median (longest) of ${PAUSES.length}`,
+  `Seconds from a SIGKILL until a block of new steps is done: median (longest) of ${PAUSES.length}`,
   ['', ...names],
-  [
-    ['Steps run again', ...results.map(({ moving }) => cell(moving))],
-    ['A block of new steps is done', ...results.map(({ past }) => cell(past))],
-  ],
+  Object.keys(LAYOUTS).map((title, layout) => [title, ...results[layout].map(cell)]),
 );
-const longest = Math.max(...results.flatMap(({ moving }) => moving));
-printVerdicts('Recovery', [['Training is moving again within 3 s', `${figure(longest)} s`, longest <= 3]]);
+printVerdicts(
+  'Recovery',
+  names.map((name, index) => {
+    const [longest, bound] = [Math.max(...results.flatMap((row) => row[index])), name === 'mlp' ? 1 : 2];
+    return [`New steps of \`${name}\` finish within ${bound} s`, `${figure(longest)} s`, longest <= bound];
+  }),
+);

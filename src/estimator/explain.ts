@@ -4,6 +4,7 @@ import { processLimits } from '../cluster/limits.ts';
 import { localExecutors } from '../cluster/resources.ts';
 import type { Compiled } from '../compiler/compile.ts';
 
+import { fetchableTables } from '../training/aggregation/lookups.ts';
 import { flatSize, lengthOf, sizeOfRole, slicePlanFor, tablesOf } from '../training/aggregation/slices.ts';
 import { type Neighbourhoods, Team, withoutNeighbours } from '../training/aggregation/team.ts';
 import {
@@ -102,10 +103,11 @@ function describeExchange(program: Program, neighbourhoods: Neighbourhoods): str
     `Executors: ${size}, with ${sliced ? 'two hops' : 'one hop'}; ${work}`,
     `Shared memory: ${sharesMemory ? `within groups of ${groups} executors, with sockets between them` : 'no'}`,
     bytes,
-    ...tablesOf(program.signature).map(
-      ({ name, width }) =>
-        `  plus ${count(proxies.length * FLOAT_BYTES * (1 + width))} for each id that it looks up in ${name}`,
-    ),
+    ...tablesOf(program.signature).map(({ name, width, weight }) => {
+      const isFetched = fetchableTables(program).some((table) => table.weight === weight);
+      const fetching = isFetched ? ', and the rows that other hosts fetch if its optimizer has state' : '';
+      return `  plus ${count(proxies.length * FLOAT_BYTES * (1 + width))} for each id that it looks up in ${name}${fetching}`;
+    }),
   ];
 }
 

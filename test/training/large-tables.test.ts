@@ -6,7 +6,7 @@ import { ALL_APART, type HostOf, pretendHosts, SHARES_MEMORY, watchReplicas } fr
 
 const clusterOf = useClusters();
 // The least that is sliced across hosts.
-const [HEIGHT, WIDTH] = [2 ** 20, 4];
+const [HEIGHT, WIDTH] = [2 ** 19, 16];
 // Few ids from all over the table, so that a stale row would soon be read.
 const idOf = (index) => Math.floor(((index % 23) * (HEIGHT - 1)) / 22);
 const rows = makeRows(120).map((row) => ({ ...row, user: idOf(row.id), friend: idOf(row.id * 5), group: row.id % 3 }));

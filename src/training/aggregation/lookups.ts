@@ -10,8 +10,8 @@ import type { Group } from '../collectives.ts';
 import { evenCut, type Table, tablesOf } from './slices.ts';
 import type { Team } from './team.ts';
 
-/** 16 MiB. Every host repeats the update of a smaller table, which spares each step two hops. */
-const FEWEST_VALUES_TO_SLICE = 2 ** 22;
+/** 32 MiB. Every host repeats the update of a smaller table, which spares each step two hops. */
+const FEWEST_VALUES_TO_SLICE = 2 ** 23;
 
 export interface TableLookups extends Table {
   /** The values of the plan that hold the ids. */
