@@ -41,7 +41,8 @@ function reporter() {
     async onBatchEnd(batch, { loss }) {
       const step = epoch * STEPS_PER_EPOCH + batch + 1;
       losses.push([step, loss]);
-      if (step % BLOCK > 0) return;
+      // No step before a checkpoint is taken again, so the test must have heard of them all by then.
+      if (step % BLOCK > 0 && step % CHECKPOINT_EVERY > 0) return;
       await ask({ type: 'steps', losses });
       losses = [];
     },

@@ -35,6 +35,7 @@ export async function runFit(plan: Plan, csv: string): Promise<Fit> {
     const folder = `${disks.pathFromOutside('checkpoints')}/run`;
     const names = existsSync(folder) ? readdirSync(folder) : [];
     resumedAt = step = Math.max(0, ...names.map((name) => Number(/^step-(\d+)/.exec(name)?.[1] ?? 0)));
+    // The steps after the checkpoint are taken again, by as many executors as there are now.
     if (heldUntil < Infinity) heldUntil = Math.min(heldUntil, step);
     site.note(`the newest checkpoint is of step ${step}`);
   };

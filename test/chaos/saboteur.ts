@@ -69,7 +69,8 @@ export class Saboteur {
   afterFailure(message: string) {
     const disk = [...this.#fullDisks.keys()].find((name) => message.includes(this.#site.disks.path(name)));
     if (!disk || !message.includes('the disk is full (ENOSPC)')) return false;
-    this.landed.push(this.#fullDisks.get(disk) as Landed);
+    const fault = this.#fullDisks.get(disk) as Landed;
+    this.landed.push(this.#isInFit ? fault : { ...fault, moment: 'outside the fit' });
     this.freeDisks();
     this.#isInFit = false;
     return true;
@@ -109,7 +110,7 @@ export class Saboteur {
     const site = this.#site;
     const fault = { kind, moment: this.#moment };
     const victim = this.#healthy[choice % this.#healthy.length];
-    site.note(`${kind} (${fault.moment}), aimed at ${victim}`);
+    site.note(`${kind} (${fault.moment})${/disk|join|driver kill/.test(kind) ? '' : ` at ${victim}`}`);
     if (kind === 'checkpoint disk full') return this.#fill('checkpoints', fault, (choice % 4) * 4096);
     if (kind === 'spill disk full') return this.#fill('spill', fault, (choice % 2) * 4096);
     if (victim === undefined) return;
