@@ -16,8 +16,8 @@ afterAll(() => rmSync(folder, { recursive: true }));
 async function runOn(system: string) {
   const env = { ...process.env, PRETEND: system, NODE_OPTIONS: `--import=${new URL('pretend.mjs', import.meta.url)}` };
   const args = [pathTo('program.mjs'), PENGUINS, join(folder, system)];
-  const { stdout } = await promisify(execFile)(process.execPath, args, { env, timeout: 110_000 });
-  return { explanation: stdout, ...JSON.parse(stdout.slice(stdout.lastIndexOf('\n{'))) };
+  const { stdout, stderr } = await promisify(execFile)(process.execPath, args, { env, timeout: 110_000 });
+  return { explanation: stdout, stderr, ...JSON.parse(stdout.slice(stdout.lastIndexOf('\n{'))) };
 }
 
 describe.runIf(process.platform === 'linux' && process.arch === 'x64')(
@@ -55,6 +55,7 @@ describe.runIf(process.platform === 'linux' && process.arch === 'x64')(
       const line = /^ONNX Runtime needs glibc.*Alpine.*node:22-slim\.(\n {2}on executor.*)?$/;
       expect(alpine.onOnnx).toMatch(line);
       expect(alpine.served).toMatch(line);
+      expect(alpine.stderr).not.toContain('crashed');
     });
 
     test("with glibc, the loader's own error stays", () => {
