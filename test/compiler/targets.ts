@@ -33,6 +33,12 @@ export const nativeTargets = [
       backend: () => nativeBackend(processor, { rowsPerBlock: () => 1 }),
     },
   ]),
+  // And only large models pack their weights in parts.
+  ...realProcessors.slice(0, 1).map((processor) => ({
+    name: 'weights packed in parts on two threads',
+    threads: 2,
+    backend: () => nativeBackend(processor, { mostPacked: 4 }),
+  })),
 ];
 
 export const targets = [...nativeTargets, onnxTarget];

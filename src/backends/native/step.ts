@@ -8,7 +8,7 @@ import { emitStep, type StepRoutines } from './emit/step.ts';
 import { type KernelBuilder, splitsRows } from './graph/builder.ts';
 import { fuse } from './graph/fuse.ts';
 import { accessesOf, type Buffer, type Kernel, type Lookup } from './graph/kernel.ts';
-import { blockStridesOf, type Lifetime, lifetimesOf, pack } from './graph/memory-plan.ts';
+import { blockStridesOf, type Lifetime, lifetimesOf, pack, type Region } from './graph/memory-plan.ts';
 import { type RowsPerBlock, rowsPerBlock } from './graph/row-blocks.ts';
 import { schedule } from './graph/schedule.ts';
 import { isSeparable } from './graph/separable.ts';
@@ -29,12 +29,20 @@ export interface Scratch extends Pick<Placement, 'threadBytes' | 'addressOf'> {
 /** Tests put guard pages around every buffer instead. */
 export type ScratchAllocator = (lifetimes: readonly Lifetime[], threads: number) => Scratch;
 
-const packedScratch: ScratchAllocator = (lifetimes, threads) => {
+/** Each thread's buffers, and after them those that the threads share. */
+function regionsFor(
+  lifetimes: readonly Lifetime[],
+  threads: number,
+): { own: Region; shared: Region; threadBytes: number; bytes: number } {
   const [own, shared] = [true, false].map((perThread) =>
     pack(lifetimes.filter(({ buffer }) => buffer.perThread === perThread)),
   );
   const threadBytes = roundUp(own.bytes, PAGE_BYTES);
-  const bytes = threads * threadBytes + shared.bytes;
+  return { own, shared, threadBytes, bytes: threads * threadBytes + shared.bytes };
+}
+
+const packedScratch: ScratchAllocator = (lifetimes, threads) => {
+  const { own, shared, threadBytes, bytes } = regionsFor(lifetimes, threads);
   const pages = new Pages(bytes);
   return {
     bytes,
@@ -65,29 +73,46 @@ export interface Scheduled {
   readonly exchanged: readonly Float32Array[];
 }
 
+/** The fastest schedule has copies of all weights, and often of their gradients for each thread. Up to here that is fine. */
+const MOST_BYTES_FOR_SPEED = 2 ** 27;
+/** 16 MiB. */
+const MOST_PACKED = 2 ** 22;
+
 export function schedulePlan(
   { plan, draws, maxRows, bind, hasPeers = false, precision = 'float32' }: StepSource,
   set: InstructionSet,
   available: number,
-  chooseRows: RowsPerBlock = rowsPerBlock,
+  { rowsPerBlock: chooseRows = rowsPerBlock, mostPacked }: Instruments = {},
 ): Scheduled {
   const canSplit = isSeparable(plan, draws);
   const threads = canSplit ? available : 1;
   const share = Math.ceil(maxRows / threads);
   const machine = { lanes: set.lanes, registers: set.registers, threads, hasPeers, precision };
-  const lower = (rows: number): KernelBuilder =>
-    lowerPlan(plan, draws, { ...machine, rows, rowBlocks: Math.ceil(share / rows) }, bind);
+  const lower = (rows: number, mostPacked?: number): KernelBuilder =>
+    lowerPlan(plan, draws, { ...machine, rows, rowBlocks: Math.ceil(share / rows), mostPacked }, bind);
+  const scheduled = ({ kernels, exchanged, target }: KernelBuilder): Scheduled => {
+    const phases = schedule(fuse(kernels, splitsRows(target)), exchanged.length + 1, target);
+    return { threads, rows: target.rows, rowBlocks: target.rowBlocks, phases, exchanged };
+  };
+  if (mostPacked !== undefined) return scheduled(lower(share, mostPacked));
+
   const unblocked = lower(share);
   const rows = canSplit ? Math.min(share, chooseRows(unblocked)) : share;
-  const { kernels, exchanged, target } = rows < share ? lower(rows) : unblocked;
-  const phases = schedule(fuse(kernels, splitsRows(target)), exchanged.length + 1, target);
-  return { threads, rows, rowBlocks: target.rowBlocks, phases, exchanged };
+  const fastest = scheduled(rows < share ? lower(rows) : unblocked);
+  const bytesOf = (each: Scheduled): number => regionsFor(lifetimesOf(each.phases.flat(), each), threads).bytes;
+  const bytes = bytesOf(fastest);
+  if (bytes <= MOST_BYTES_FOR_SPEED) return fastest;
+  // Where activations outweigh the weights, row blocks save more than this does.
+  const smaller = scheduled(lower(share, MOST_PACKED));
+  return bytesOf(smaller) < 0.75 * bytes ? smaller : fastest;
 }
 
 export interface Instruments {
   readonly allocate?: ScratchAllocator;
   /** Tests cut small models into row blocks too. */
   readonly rowsPerBlock?: RowsPerBlock;
+  /** And they pack small weights in parts. */
+  readonly mostPacked?: number;
   /** Called with each step's kernels, for an array in which the clock's ticks for each are then added up. */
   readonly profile?: (scheduled: Scheduled) => BigInt64Array;
 }
@@ -108,7 +133,7 @@ export class NativeStep {
   constructor(source: StepSource, threads: Threads, instruments: Instruments = {}) {
     const { allocate = packedScratch, profile } = instruments;
     const { instructionSet } = threads.processor;
-    const scheduled = schedulePlan(source, instructionSet, threads.count, instruments.rowsPerBlock);
+    const scheduled = schedulePlan(source, instructionSet, threads.count, instruments);
     const { phases, rows, rowBlocks } = scheduled;
     const ticks = profile?.(scheduled);
     this.exchanged = scheduled.exchanged;

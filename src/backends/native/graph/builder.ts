@@ -33,6 +33,8 @@ export interface Target extends Pick<InstructionSet, 'lanes' | 'registers'> {
   /** Whether other executors take part in `SumAcross`. */
   readonly hasPeers: boolean;
   readonly precision: Precision;
+  /** Set where memory matters more than speed: weights are packed so many at a time, just before their use. */
+  readonly mostPacked?: number;
 }
 
 /** Whether no kernel sees all the rows, so that sums over them are made in parts. */

@@ -20,8 +20,8 @@ export function inputsOf(kernel: Kernel): Access[] {
   return [...readsOf(kernel), ...targets];
 }
 
-/** Work on rows starts no earlier than the round `firstByRows`. */
-function roundsOf(kernels: readonly Kernel[], firstByRows: number): Kernel[][] {
+/** Work on rows starts no earlier than the round `firstByRows`. Other work is done as early as it can be, if it `hoists`. */
+function roundsOf(kernels: readonly Kernel[], firstByRows: number, hoists = true): Kernel[][] {
   // A loop moves as a whole, and needs no barrier inside.
   const units: Kernel[][] = [];
   for (const kernel of kernels) {
@@ -34,7 +34,7 @@ function roundsOf(kernels: readonly Kernel[], firstByRows: number): Kernel[][] {
   for (const unit of units) {
     const division = divisionOf(unit[0]);
     // Work on rows keeps its order, in which values are used soon after they are made.
-    let round = division === 'by rows' ? lastByRows : 0;
+    let round = division === 'by rows' || !hoists ? lastByRows : 0;
     for (const { buffer, thread } of unit.flatMap(inputsOf)) {
       for (const write of writes.get(buffer) ?? []) {
         const isOwn = write.division === division && division !== 'by loops' && thread === undefined;
@@ -76,6 +76,6 @@ export function schedule(kernels: readonly Kernel[], phases: number, target: Tar
   return Array.from({ length: phases }, (_, index) => {
     const ofPhase = kernels.filter(({ phase }) => phase === index);
     if (target.rowBlocks > 1) return roundsForRowBlocks(ofPhase);
-    return target.threads > 1 ? roundsOf(ofPhase, 0) : [ofPhase];
+    return target.threads > 1 ? roundsOf(ofPhase, 0, target.mostPacked === undefined) : [ofPhase];
   });
 }

@@ -4,7 +4,7 @@ import { growsWithRows, type KernelBuilder } from '../graph/builder.ts';
 import { type Access, apply, type Buffer, PRODUCT, type Product } from '../graph/kernel.ts';
 import { equal, fixedPart, isFixed, ONE, type Size, sizeOf, ZERO } from '../graph/size.ts';
 import { axesOf, narrowed, restride, type Tensor, transposed, type View, viewOf } from '../graph/tensor.ts';
-import { loadsWholeLines, panelWidthFor, SKIPPING, skippingPanelWidth } from '../graph/tiles.ts';
+import { LINE_FLOATS, loadsWholeLines, panelWidthFor, SKIPPING, skippingPanelWidth } from '../graph/tiles.ts';
 import { isSparse } from '../graph/zeros.ts';
 import { gainsFromPairs, pairedProduct } from './pairs.ts';
 
@@ -81,9 +81,9 @@ function skipsZeros(builder: KernelBuilder, { left, right }: Operands): boolean 
   const { buffer, strides } = left.expr.access;
   const [height, width, depth] = left.shape.map((length) => builder.capacity([length]));
   const canMask = equal(strides[0], ONE) || (left.shape[2] > 0 && equal(strides[2], ONE));
-  const isLarge = Math.min(height, width, depth) >= SKIPPING.depth && height * width * depth >= FEWEST_TERMS_TO_SKIP;
+  const isLong = Math.min(height, width, depth) >= SKIPPING.depth && height * width * depth >= FEWEST_TERMS_TO_SKIP;
   const isPlain = left.shape.length === 3 && !right.expr.access.perTurn && builder.target.lanes === SKIPPING.lanes;
-  return isPlain && isSparse(buffer) && canMask && isLarge;
+  return isPlain && isSparse(buffer) && canMask && isLong;
 }
 
 function skippingProduct(builder: KernelBuilder, { left, right }: Operands): Product {
@@ -107,8 +107,8 @@ function productOf(builder: KernelBuilder, operands: Operands, acrossThreads = f
   const uses = builder.capacity(shape.slice(0, columns).filter((_, axis) => strides[axis].length === 0));
   const isInOrder = shape[columns] === 1 || equal(strides[columns], ONE);
   const isOnePanel = shape[columns] === panelWidth;
-  const isLarge = loadsWholeLines(builder.target) && Math.min(uses, shape[columns]) >= SHORTEST_SIDE_TO_PACK_OWN_ROWS;
-  const gains = uses >= FEWEST_USES_TO_PACK && !isOnePanel && (acrossThreads || !buffer.perThread || isLarge);
+  const isWide = loadsWholeLines(builder.target) && Math.min(uses, shape[columns]) >= SHORTEST_SIDE_TO_PACK_OWN_ROWS;
+  const gains = uses >= FEWEST_USES_TO_PACK && !isOnePanel && (acrossThreads || !buffer.perThread || isWide);
   const operand = !isInOrder || gains ? packed(builder, right, columns, panelWidth) : { right: right.expr.access };
   return { depth: shape.slice(rank), left: left.expr.access, panelWidth, ...operand };
 }
@@ -131,6 +131,23 @@ function into(builder: KernelBuilder, result: View, product: Product): View {
   return result;
 }
 
+/** Whether memory is to be saved, and a copy of this shape would take too much. */
+function isLarge(builder: KernelBuilder, shape: Shape): boolean {
+  return builder.capacity(shape) > (builder.target.mostPacked ?? Infinity);
+}
+
+/** A product for each run of columns, so that only a part of the right operand is packed at any time. */
+function inRuns(builder: KernelBuilder, { left, right, rank }: Operands, result: View): View {
+  const columns = rank - 1;
+  const fitting = (builder.target.mostPacked as number) / builder.capacity(left.shape.slice(rank));
+  const width = LINE_FLOATS * Math.max(1, Math.floor(fitting / LINE_FLOATS));
+  for (let start = 0; start < result.shape[columns]; start += width) {
+    const runOf = (view: View): View => narrowed(view, columns, start, Math.min(width, view.shape[columns] - start));
+    into(builder, runOf(result), productOf(builder, { left: runOf(left), right: runOf(right), rank }));
+  }
+  return result;
+}
+
 /** A weight's gradient. Of the result and the operands, whichever is smaller passes between the threads. */
 function overRows(builder: KernelBuilder, operands: Operands, shape: Shape, depth: Shape): Tensor {
   const { left, right } = operands;
@@ -143,7 +160,8 @@ function overRows(builder: KernelBuilder, operands: Operands, shape: Shape, dept
     const [first, second] = [product.left, product.right].map((access) => ({ ...access, thread: 0 }));
     return into(builder, builder.dense(shape), { ...product, left: first, right: second, acrossThreads: true });
   }
-  const isCut = builder.capacity(depth) > MOST_UNCUT_DEPTH && !skipsZeros(builder, operands);
+  const isCut =
+    builder.capacity(depth) > MOST_UNCUT_DEPTH && !skipsZeros(builder, operands) && !isLarge(builder, shape);
   if (!isCut && rowBlocks === 1)
     return builder.overThreads(into(builder, builder.partial(shape, depth), productOf(builder, operands)));
   const total = builder.total(shape);
@@ -159,12 +177,14 @@ export function contract(builder: KernelBuilder, operands: Operands): Tensor {
     const terms = { shape: left.shape, expr: apply('mul', left.expr, right.expr) };
     return builder.reshape(builder.reduce('add', terms, [...left.shape.keys()].slice(rank)), shape);
   }
-  if (rank === 2 && depth[0] < 0 && !skipsZeros(builder, operands)) {
+  if (rank === 2 && depth[0] < 0 && !skipsZeros(builder, operands) && !isLarge(builder, shape)) {
     // A weight's gradient may have its zeros on the right. Then its transpose is cheaper, even with the copy.
     const turned = { left: transposed(right, [1, 0, 2]), right: transposed(left, [1, 0, 2]), rank };
     if (depth.length === 1 && skipsZeros(builder, turned))
       return transposed(overRows(builder, turned, shape.toReversed(), depth), [1, 0]);
   }
   if (depth[0] < 0) return overRows(builder, operands, shape, depth);
-  return into(builder, builder.allocate(shape), productOf(builder, operands));
+  const result = builder.allocate(shape);
+  const isLargeWeight = !right.expr.access.buffer.perThread && isLarge(builder, [shape[rank - 1], ...depth]);
+  return isLargeWeight ? inRuns(builder, operands, result) : into(builder, result, productOf(builder, operands));
 }
