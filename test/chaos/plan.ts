@@ -113,7 +113,7 @@ export function randomPlan(seed: number): Plan {
 function scripted(...episodes: Kind[][]): Episode[] {
   return episodes.map((kinds, gate) => ({
     gate,
-    blocks: 1 + (gate % 3),
+    blocks: 1,
     faults: kinds.filter((kind) => KINDS.includes(kind)).map((kind, at) => ({ kind, choice: gate + at, delayMs: 0 })),
   }));
 }
@@ -136,12 +136,12 @@ export const SHORT_PLANS: Plan[] = [
     launcher: 'listen',
     executors: 2,
     growsTo: 3,
+    // Losing both executors before the first snapshot leaves no way but a replay.
     episodes: scripted(
+      ['freeze', 'driver link silent'],
       ['peer link cut'],
       ['pause'],
-      ['freeze', 'driver link silent'],
       ['leave', 'driver link cut'],
-      [],
       ['join'],
     ),
   },
