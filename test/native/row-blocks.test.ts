@@ -20,3 +20,18 @@ test('large activations under small weights go a few rows at a time', async () =
 test('a small batch, and one that its weights outweigh, stay whole', async () => {
   expect([await rowsAtATime([64], 64, 128), await rowsAtATime([8], 3000, 90)]).toEqual([128, 90]);
 });
+
+test.each([1, 2, 8])("a large model's step takes less than half of its size, on %i threads", async (threads) => {
+  const layers = [{ inputShape: [4096] }, {}, {}, {}].map((first) =>
+    tf.layers.dense({ ...first, units: 4096, activation: 'relu', kernelInitializer: 'zeros' }),
+  );
+  const model = tf.sequential({ layers });
+  const { program } = await compile(withDefaults({ model }));
+  const [weights, gradients] = [0, 1].map(() => new Float32Array(model.countParams()));
+  const workspace = nativeBackend(processors[0]).open({ threads, floats: 0 });
+  const runner = await workspace.openTraining(program, { maxRows: 64, weights, gradients });
+  await runner.dispose();
+  workspace.dispose();
+  model.dispose();
+  expect(runner.scratchBytes / weights.byteLength).toBeLessThan(0.5);
+});
