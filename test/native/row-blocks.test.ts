@@ -21,7 +21,7 @@ test('a small batch, and one that its weights outweigh, stay whole', async () =>
   expect([await rowsAtATime([64], 64, 128), await rowsAtATime([8], 3000, 90)]).toEqual([128, 90]);
 });
 
-test.each([1, 2, 8])("a large model's step takes less than half of its size, on %i threads", async (threads) => {
+test.each([1, 2, 8])("a large model's step takes less than a quarter of its size, on %i threads", async (threads) => {
   const layers = [{ inputShape: [4096] }, {}, {}, {}].map((first) =>
     tf.layers.dense({ ...first, units: 4096, activation: 'relu', kernelInitializer: 'zeros' }),
   );
@@ -33,5 +33,5 @@ test.each([1, 2, 8])("a large model's step takes less than half of its size, on 
   await runner.dispose();
   workspace.dispose();
   model.dispose();
-  expect(runner.scratchBytes / weights.byteLength).toBeLessThan(0.5);
+  expect(runner.scratchBytes / weights.byteLength).toBeLessThan(0.25);
 });

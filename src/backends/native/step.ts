@@ -5,7 +5,7 @@ import type { Draw } from '../../plan/random.ts';
 import type { Precision } from '../contract.ts';
 import { FIELDS, FIELDS_BYTES, type Placement } from './emit/position.ts';
 import { emitStep, type StepRoutines } from './emit/step.ts';
-import { type KernelBuilder, splitsRows } from './graph/builder.ts';
+import type { KernelBuilder } from './graph/builder.ts';
 import { fuse } from './graph/fuse.ts';
 import { accessesOf, type Buffer, type Kernel, type Lookup } from './graph/kernel.ts';
 import { blockStridesOf, type Lifetime, lifetimesOf, pack, type Region } from './graph/memory-plan.ts';
@@ -91,7 +91,7 @@ export function schedulePlan(
   const lower = (rows: number, mostPacked?: number): KernelBuilder =>
     lowerPlan(plan, draws, { ...machine, rows, rowBlocks: Math.ceil(share / rows), mostPacked }, bind);
   const scheduled = ({ kernels, exchanged, target }: KernelBuilder): Scheduled => {
-    const phases = schedule(fuse(kernels, splitsRows(target)), exchanged.length + 1, target);
+    const phases = schedule(fuse(kernels, target), exchanged.length + 1, target);
     return { threads, rows: target.rows, rowBlocks: target.rowBlocks, phases, exchanged };
   };
   if (mostPacked !== undefined) return scheduled(lower(share, mostPacked));

@@ -4,6 +4,7 @@
  */
 import { sameShape } from '../../../plan/plan.ts';
 import { FUNCTIONS } from '../vector/functions.ts';
+import { splitsRows, type Target } from './builder.ts';
 import {
   type Access,
   accessesOf,
@@ -62,12 +63,12 @@ function writtenAlong({ shape, stores }: Kernel): number {
   return shape.findIndex((length, axis) => length !== 1 && equal(strides[axis] ?? [], ONE));
 }
 
-function joined(host: Kernel, kernel: Kernel, splitsRows: boolean): Kernel | undefined {
+function joined(host: Kernel, kernel: Kernel, isSplit: boolean): Kernel | undefined {
   if (host.rowCount || kernel.rowCount) return undefined;
   const isAlike =
     host.loop === kernel.loop &&
     host.phase === kernel.phase &&
-    (!splitsRows || (isPerThread(host) === isPerThread(kernel) && isPerBlock(host) === isPerBlock(kernel)));
+    (!isSplit || (isPerThread(host) === isPerThread(kernel) && isPerBlock(host) === isPerBlock(kernel)));
   const guest = isAlike && !isOrdered(host) && !host.overwrites ? inLoopsOf(host, kernel) : undefined;
   if (!guest || (host.product && !fitsEpilogue(guest))) return undefined;
   const reducedIn = ({ reduced = [] }: Kernel): number[] => reduced.filter((axis) => host.shape[axis] !== 1);
@@ -103,7 +104,9 @@ function withoutDeadStores(kernels: readonly Kernel[]): Kernel[] {
   );
 }
 
-export function fuse(kernels: readonly Kernel[], splitsRows: boolean): Kernel[] {
+export function fuse(kernels: readonly Kernel[], target: Target): Kernel[] {
+  // Joining a neighbour brings a result forward, and so keeps it in memory for longer.
+  const reach = target.mostPacked === undefined ? NEIGHBOURS : 1;
   const fused: Kernel[] = [];
   const lastWriter = new Map<Buffer | undefined, number>();
   /** Puts the kernel into the first one that can take it, no earlier than its inputs are there, and gives its place. */
@@ -111,11 +114,11 @@ export function fuse(kernels: readonly Kernel[], splitsRows: boolean): Kernel[] 
     if (kernel.product || kernel.overwrites || isOrdered(kernel)) return fused.push(kernel) - 1;
     const inputs = new Set(readsOf(kernel).flatMap(({ buffer }) => buffer ?? []));
     const ready = Math.max(-1, ...[...inputs].map((buffer) => lastWriter.get(buffer) ?? -1));
-    for (let index = Math.max(0, ready); index < Math.min(fused.length, ready + NEIGHBOURS); index++) {
+    for (let index = Math.max(0, ready); index < Math.min(fused.length, ready + reach); index++) {
       const host = fused[index];
       const isRelated =
         index === ready || (!host.product && readsOf(host).some(({ buffer }) => buffer && inputs.has(buffer)));
-      const both = isRelated ? joined(host, kernel, splitsRows) : undefined;
+      const both = isRelated ? joined(host, kernel, splitsRows(target)) : undefined;
       if (!both) continue;
       fused[index] = both;
       return index;
