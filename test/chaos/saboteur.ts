@@ -52,6 +52,8 @@ export class Saboteur {
       const [episode] = this.#episodes.splice(next, 1);
       for (const { kind } of episode.faults) if (kind === 'join') await this.#prepareNewcomer();
       this.#blocks = 0;
+      // Or the episode would take this gate for the next one, and strike without waiting for its blocks.
+      this.#isAtGate = false;
       this.#playing = this.#play(episode).catch(site.fail);
     }
     if (gate === 0) this.#isRecovering = false;
