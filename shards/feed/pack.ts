@@ -1,4 +1,5 @@
 import type { Table } from 'apache-arrow';
+import { checkRoom, count } from '../core/room.ts';
 import { sourceOf } from '../features/columns/arrow-source.ts';
 import { categoriesOf } from '../features/columns/categories.ts';
 import { flatNumbersOf } from '../features/columns/lists.ts';
@@ -21,6 +22,11 @@ import { tensorCopy } from './unpack.ts';
 /** The table's rows as records. They mean nothing when a fault was reported. */
 export function packRecords(table: Table, plan: FeedPlan, faults: Faults): Int32Array {
   const { layout } = plan;
+  checkRoom(
+    table.numRows * layout.words * Int32Array.BYTES_PER_ELEMENT,
+    `The ${count(table.numRows)} rows of this partition, encoded for the model,`,
+    'Repartition the data into more partitions, or embed wide categories instead of one-hot encoding them.',
+  );
   const packed: Packed = {
     ...viewRecords(new Int32Array(table.numRows * layout.words)),
     rows: table.numRows,

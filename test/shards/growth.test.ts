@@ -8,7 +8,7 @@ import type { Lineage } from '../../shards/core/lineage.ts';
 import { inSteps } from '../../shards/core/temporaries.ts';
 import { shuffleByHash } from '../../shards/operations/relational/shuffle.ts';
 import { XShards } from '../../src/index.ts';
-import { range, useCluster } from './harness.ts';
+import { range, rowsOf, useCluster } from './harness.ts';
 
 const on = useCluster({ maxFailures: 10 });
 const ROWS = 500;
@@ -77,6 +77,21 @@ test("making or decoding a table does not go through Arrow's search of every nam
   expect([...decoded.get(0).toArray()]).toEqual(range(50));
   for (const { schema } of [made, decoded]) expect(Object.getPrototypeOf(schema)).toBe(Schema.prototype);
 });
+
+test.each(['mean', 'median'])(
+  'the %ss of many columns, taken in several queries, stay with their groups',
+  async (name) => {
+    const columns = range(70);
+    const rows = [2, null, 1, 2, null, 1].map((key, row) => ({
+      key,
+      ...Object.fromEntries(columns.map((at) => [`c${at}`, 100 * row + at])),
+    }));
+    const aggregates = Object.fromEntries(columns.map((at) => [`a${at}`, { [name]: `c${at}` }]));
+    const groups = await (await XShards.from(rows, { ...on, partitions: 2 })).groupBy('key', aggregates as never);
+    const group = (key, middle) => ({ key, ...Object.fromEntries(columns.map((at) => [`a${at}`, middle + at])) });
+    expect(await rowsOf(groups)).toEqual([group(1, 350), group(2, 150), group(null, 250)]);
+  },
+);
 
 test('a merge on many keys, which DuckDB plans without its optimizer, keeps its rows and their order', async () => {
   const rowOf = (value) => Object.fromEntries(range(40).map((at) => [`c${at}`, at === 39 ? value : at]));

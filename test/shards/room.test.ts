@@ -1,6 +1,6 @@
 /** What cannot fit is refused before it is allocated. Executors are told of a small machine, so a miss does no harm. */
 import { afterAll, expect, test, vi } from 'vitest';
-import { NegativeSampler, XShards } from '../../src/index.ts';
+import { NegativeSampler, OneHotEncoder, XShards } from '../../src/index.ts';
 import { ids, range, rowsOf, useCluster } from './harness.ts';
 
 const smallMachine = `
@@ -60,6 +60,12 @@ test('a query that multiplies within bounds runs', async () => {
     params: [['a', 'b']],
   });
   expect((await rowsOf(result)).map(({ id, n }) => id + n)).toEqual(['0a', '0b', '1a', '1b']);
+});
+
+test('a one-hot column that cannot fit is refused', async () => {
+  const shards = await XShards.from({ kind: range(30_000).map((row) => `k${row % 1000}`) }, { ...on, partitions: 1 });
+  const encoder = await OneHotEncoder.fit(shards, { cols: ['kind'] });
+  await expect(encoder.transform(shards)).rejects.toThrow(/30,000 rows of 1,00\d values .* at least 29 MiB/);
 });
 
 test('samples, windows and negatives that cannot fit are refused', async () => {

@@ -5,7 +5,7 @@ import { dataFromKeys } from '../columns/keys.ts';
 import { STEPS_FIELD } from '../images/column.ts';
 import { resizeImage } from '../images/resize.ts';
 import { eachImage, type ImageSource } from '../images/source.ts';
-import { roomFor } from './output.ts';
+import { allocate } from './allocate.ts';
 import type { StepContext } from './step.ts';
 
 export interface ImageState extends ImageSource {
@@ -19,7 +19,7 @@ export function prepareImages(table: Table, state: ImageState, { faults }: StepC
   const [height, width, channels] = shape;
   const size = height * width * channels;
   const length = table.numRows;
-  const pixels = new Uint8Array(roomFor(length, size, column));
+  const pixels = allocate(Uint8Array, length, size, column);
   for (const [image, row] of eachImage(table, state, faults)) {
     if (image.channels === channels) pixels.set(resizeImage(image, shape).pixels, row * size);
     else {

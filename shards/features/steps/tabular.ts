@@ -7,7 +7,7 @@ import { layoutOf } from '../tabular/layout.ts';
 import { labelOf } from '../tabular/reading.ts';
 import type { TabularState } from '../tabular/state.ts';
 import { encodeText } from '../tabular/text.ts';
-import { roomFor } from './output.ts';
+import { allocate } from './allocate.ts';
 import type { StepContext } from './step.ts';
 
 export function encodeTabular(
@@ -30,7 +30,7 @@ export function encodeTabular(
   }
   if (layout.width === 0) return withColumns(table, columns);
 
-  const vectors = new Float32Array(roomFor(table.numRows, layout.width, outputCol));
+  const vectors = allocate(Float32Array, table.numRows, layout.width, outputCol);
   spread(vectors, layout.width, encodeFeatures(sourceOf(table), layout, faults));
   columns.push([outputCol, tensorData(vectors, layout.width)]);
   const { length: binned } = layout.binned;

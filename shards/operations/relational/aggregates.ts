@@ -24,8 +24,8 @@ export interface AggregateSql {
   readonly whole: string;
   /** For an aggregate that can be computed in each partition first, so that one row a group is shuffled. */
   readonly inParts?: {
-    /** Each has an alias. */
-    readonly partials: readonly string[];
+    /** By their aliases. */
+    readonly partials: Readonly<Record<string, string>>;
     readonly merged: string;
   };
 }
@@ -50,13 +50,13 @@ export function aggregateSql(name: AggregateName, operand: Operand): AggregateSq
   const { value, alias, countType } = operand;
   const twice = (aggregate: (of: string) => string): AggregateSql => ({
     whole: aggregate(value),
-    inParts: { partials: [`${aggregate(value)} AS ${alias}`], merged: aggregate(alias) },
+    inParts: { partials: { [alias]: aggregate(value) }, merged: aggregate(alias) },
   });
   switch (name) {
     case 'count':
       return {
         whole: `count(${value})::${countType}`,
-        inParts: { partials: [`count(${value}) AS ${alias}`], merged: `coalesce(sum(${alias}), 0)::${countType}` },
+        inParts: { partials: { [alias]: `count(${value})` }, merged: `coalesce(sum(${alias}), 0)::${countType}` },
       };
     case 'countDistinct':
       return { whole: `count(DISTINCT ${value})::${countType}` };
@@ -66,7 +66,7 @@ export function aggregateSql(name: AggregateName, operand: Operand): AggregateSq
       return {
         whole: `${floatSum(operand)} / count(${value})`,
         inParts: {
-          partials: [`${floatSum(operand)} AS ${alias}s`, `count(${value}) AS ${alias}n`],
+          partials: { [`${alias}s`]: floatSum(operand), [`${alias}n`]: `count(${value})` },
           merged: `sum(${alias}s) / sum(${alias}n)`,
         },
       };
@@ -101,13 +101,13 @@ function sumSql(operand: Operand): AggregateSql {
   const isExact = DataType.isDecimal(type) || (DataType.isInt(type) && type.bitWidth === 64);
   if (!isExact) {
     const whole = floatSum(operand);
-    return { whole, inParts: { partials: [`${whole} AS ${alias}`], merged: `sum(${alias})` } };
+    return { whole, inParts: { partials: { [alias]: whole }, merged: `sum(${alias})` } };
   }
   const cast = DataType.isInt(type) ? '::BIGINT' : '';
   const partial = DataType.isInt(type) ? `sum(${value})::DECIMAL(38, 0)` : `sum(${value})`;
   return {
     whole: `sum(${value})${cast}`,
-    inParts: { partials: [`${partial} AS ${alias}`], merged: `sum(${alias})${cast}` },
+    inParts: { partials: { [alias]: partial }, merged: `sum(${alias})${cast}` },
   };
 }
 
@@ -124,7 +124,7 @@ function varianceSql(operand: Operand, finish: (variance: string) => string): Ag
   return {
     whole: sample(ownSquares, `count(${value})`),
     inParts: {
-      partials: [`count(${value}) AS ${count}`, `${floatSum(operand)} AS ${sum}`, `${ownSquares} AS ${squares}`],
+      partials: { [count]: `count(${value})`, [sum]: floatSum(operand), [squares]: ownSquares },
       merged: sample(`sum(${squares}) + ${betweenParts}`, `sum(${count})`),
     },
   };

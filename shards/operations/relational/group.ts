@@ -1,10 +1,10 @@
 import { inspect } from 'node:util';
-import { DataType, type Field } from 'apache-arrow';
+import { type Data, DataType, type Field } from 'apache-arrow';
 import { z } from 'zod';
 import { checkOptions } from '../../../src/options/check.ts';
 import { nearest } from '../../../src/options/nearest.ts';
 import { concatTables } from '../../arrow/concat.ts';
-import { columnsOf, tableOf } from '../../arrow/table.ts';
+import { type Column, columnsOf, tableOf } from '../../arrow/table.ts';
 import { rowRange } from '../../arrow/take.ts';
 import { numberData } from '../../arrow/tensor.ts';
 import { valuesOf } from '../../arrow/values.ts';
@@ -37,16 +37,38 @@ const IN_ORDER = '(SELECT *, row_number() OVER () AS place FROM source) WHERE pl
 
 const groupOptions = z.strictObject({ join: z.boolean().default(false) });
 
-export const aggregatePartition = builder<{ sql: string; names?: readonly string[] }>(
-  'aggregatePartition',
-  async (inputs, { sql, names }, { context }) => {
-    const table = concatTables(inputs);
+/** DuckDB's time to plan a query grows with the square of its aggregates. */
+const AGGREGATES_IN_A_QUERY = 64;
+
+/** What one aggregate selects, and the columns that it reads. */
+interface Terms {
+  readonly terms: readonly string[];
+  readonly reads: readonly string[];
+}
+
+export const aggregatePartition = builder<{
+  keys: readonly string[];
+  aggregates: readonly Terms[];
+  names?: readonly string[];
+}>('aggregatePartition', async (inputs, { keys, aggregates, names }, { context }) => {
+  const table = concatTables(inputs);
+  const all = new Map(columnsOf(table));
+  const grouping = keys.length > 0 ? `GROUP BY ${keys} ORDER BY ${orderBy(keys.map(() => true))}` : '';
+  const results: Column[] = [];
+  // Every query gives the groups in the order of their keys, so the results stand side by side.
+  for (let from = 0; from === 0 || from < aggregates.length; from += AGGREGATES_IN_A_QUERY) {
+    const some = aggregates.slice(from, from + AGGREGATES_IN_A_QUERY);
+    const read = [...new Set([...keys, ...some.flatMap(({ reads }) => reads)])];
+    const columns = read.map((name): Column => [name, all.get(name) as Data]);
     // A count of all rows reads no column, but a SQL table needs one.
-    const source = table.numCols > 0 ? table : tableOf([['row', numberData(rowRange(0, table.numRows))]]);
-    const result = await queryTables(context, { source }, sql);
-    return names ? tableOf(columnsOf(result).map(([, data], index) => [names[index], data])) : result;
-  },
-);
+    const source = tableOf(columns.length > 0 ? columns : [['row', numberData(rowRange(0, table.numRows))]]);
+    const selected = [...(from === 0 ? keys : []), ...some.flatMap(({ terms }) => terms)];
+    results.push(
+      ...columnsOf(await queryTables(context, { source }, `SELECT ${selected} FROM ${IN_ORDER} ${grouping}`)),
+    );
+  }
+  return tableOf(names ? results.map(([, data], index) => [names[index], data]) : results);
+});
 
 function parseAggregate(
   output: string,
@@ -71,7 +93,10 @@ function parseAggregate(
 }
 
 /** The aggregates as SQL over the columns `v0`, `v1`, ..., and the source's names for those. */
-function translate(source: Lineage, aggregates: object): { columns: string[]; sqls: AggregateSql[] } {
+function translate(
+  source: Lineage,
+  aggregates: object,
+): { columns: string[]; sqls: (AggregateSql & Pick<Terms, 'reads'>)[] } {
   const fields = new Map(source.schema.fields.map((field) => [field.name, field]));
   const parsed = Object.entries(aggregates).map(([output, given]) => parseAggregate(output, given, fields));
   const columns = [...new Set(parsed.flatMap(({ field }) => field?.name ?? []))];
@@ -81,7 +106,8 @@ function translate(source: Lineage, aggregates: object): { columns: string[]; sq
   const sqls = parsed.map(({ name, field }, index) => {
     const column = field === undefined ? 'place' : `v${places.get(field.name)}`;
     const value = DataType.isFloat(field?.type) ? `(CASE WHEN NOT isnan(${column}) THEN ${column} END)` : column;
-    return aggregateSql(name, { value, type: field?.type, alias: `a${index}`, countType });
+    const sql = aggregateSql(name, { value, type: field?.type, alias: `a${index}`, countType });
+    return { ...sql, reads: field === undefined ? [] : [column] };
   });
   return { columns, sqls };
 }
@@ -92,9 +118,7 @@ function aggregate(source: Lineage, keys: readonly string[], aggregates: object)
   const names = [...keys, ...Object.keys(aggregates)];
   const sqlKeys = keyNames(keys.length);
   const ordering = { keys: sqlKeys, ascending: keys.map(() => true), splitTies: false };
-  const grouping = keys.length > 0 ? `GROUP BY ${sqlKeys} ORDER BY ${orderBy(ordering.ascending)}` : '';
-  const grouped = (terms: readonly string[]): string => `SELECT ${[...sqlKeys, ...terms]} FROM ${IN_ORDER} ${grouping}`;
-  const parts = sqls.flatMap(({ inParts }) => inParts ?? []);
+  const parts = sqls.flatMap(({ inParts, reads }) => (inParts ? { ...inParts, reads } : []));
 
   return inSteps([source], async (temporary) => {
     let rows = await temporary(
@@ -102,14 +126,24 @@ function aggregate(source: Lineage, keys: readonly string[], aggregates: object)
     );
     const inParts = parts.length === sqls.length;
     if (inParts) {
-      const partial = { sql: grouped(parts.flatMap(({ partials }) => partials)) };
+      const terms = parts.map(({ partials, reads }) => ({
+        terms: Object.entries(partials).map(([alias, sql]) => `${sql} AS ${alias}`),
+        reads,
+      }));
+      const partial = { keys: sqlKeys, aggregates: terms };
       rows = await temporary(rows.derive(aggregatePartition.on(driver, () => partial)));
     }
-    const sql = grouped(inParts ? parts.map(({ merged }) => merged) : sqls.map(({ whole }) => whole));
+    const final = inParts
+      ? parts.map(({ merged, partials }) => ({ terms: [merged], reads: Object.keys(partials) }))
+      : sqls.map(({ whole, reads }) => ({ terms: [whole], reads }));
     const partitions = keys.length > 0 ? Math.min(source.sizes.length, defaultPartitions(rows.rows, rows.bytes)) : 1;
     // By range rather than by hash, which leaves the groups sorted.
     const inputs = await shuffleByRange(rows, ordering, partitions, temporary);
-    return Lineage.build(driver, { partitions, inputs, build: aggregatePartition.on(driver, () => ({ sql, names })) });
+    return Lineage.build(driver, {
+      partitions,
+      inputs,
+      build: aggregatePartition.on(driver, () => ({ keys: sqlKeys, aggregates: final, names })),
+    });
   });
 }
 
