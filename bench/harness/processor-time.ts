@@ -6,3 +6,7 @@ export function threadTimes(pid: number): number[] {
     (thread) => Number.parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, 'utf8'), 10) / 1e9,
   );
 }
+
+export function processTime(pid: number): number {
+  return threadTimes(pid).reduce((total, seconds) => total + seconds, 0);
+}
