@@ -22,6 +22,8 @@ export interface ExecutorSettings extends Credentials {
   readonly threads: number;
   readonly memoryBytes: number;
   readonly waitSeconds: number;
+  /** After a hand-over it exits with 75, not 0, so that its engine starts another. */
+  readonly isReplaceable: boolean;
 }
 
 const MIN_ANSWER_SECONDS = 300;
@@ -36,6 +38,7 @@ export class Executor {
   #address: PeerAddress | undefined;
   #link: Link<ToDriver, ToExecutor> | undefined;
   #joined: { self: Member; mesh: Mesh; runner: TaskRunner } | undefined;
+  #isLeaving = false;
 
   constructor(settings: ExecutorSettings) {
     this.#settings = settings;
@@ -51,6 +54,8 @@ export class Executor {
       answerMs: Math.max(waitSeconds, MIN_ANSWER_SECONDS) * 1000,
       greeting: async (localAddress) => {
         this.#address ??= await this.#listen(localAddress);
+        // Not later: once greeted, the driver counts on this executor to hand over.
+        process.on('SIGTERM', () => this.#leave());
         const application = { host: hostname(), pid: process.pid, threads, memoryBytes, ...this.#address };
         return { role: 'executor', application };
       },
@@ -60,7 +65,7 @@ export class Executor {
       onClose: () => exit(EXIT_RESTART),
     });
     this.#link = link;
-    process.on('SIGTERM', () => link.send({ type: 'leaving' }));
+    if (this.#isLeaving) this.#leave();
     process.on('uncaughtException', (error) => this.#crash(error));
     process.on('unhandledRejection', (error) => {
       // A task that fails for one of its sends or receives abandons the others.
@@ -84,8 +89,13 @@ export class Executor {
     return { url: urlOf(host, port, tls), nearby };
   }
 
+  #leave(): void {
+    this.#isLeaving = true;
+    this.#link?.send({ type: 'leaving' });
+  }
+
   #receive(message: ToExecutor): void {
-    if (message.type === 'stop') exit(0);
+    if (message.type === 'stop') exit(this.#isLeaving && this.#settings.isReplaceable ? EXIT_RESTART : 0);
     else if (message.type === 'evicted') exit(EXIT_RESTART, `evicted by the driver, because ${message.reason}`);
     else if (message.type === 'welcome') this.#welcome(message.self, message.peers);
     else if (message.type === 'joined') this.#joined?.mesh.add(message.peer);

@@ -8,7 +8,7 @@ const root = fileURLToPath(new URL('../..', import.meta.url));
 
 /** What each module may import, beside itself and `src/options`. The entry points may import anything. */
 const BELOW = {
-  'src/serve': ['src/estimator', 'src/storage', 'shards'],
+  'src/serve': ['src/estimator', 'src/storage', 'src/platform', 'shards'],
   'src/estimator': [
     'src/training',
     'src/compiler',
@@ -26,10 +26,10 @@ const BELOW = {
     'shards',
     'triggers',
   ],
-  'src/training': ['src/backends', 'src/plan', 'src/optim', 'src/metrics', 'src/cluster', 'shards'],
+  'src/training': ['src/backends', 'src/plan', 'src/optim', 'src/metrics', 'src/cluster', 'src/storage', 'shards'],
   'src/compiler': ['src/backends', 'src/model', 'src/plan'],
   'src/keras': ['src/model'],
-  'src/backends': ['src/model', 'src/optim', 'src/plan'],
+  'src/backends': ['src/model', 'src/optim', 'src/plan', 'src/platform'],
   'src/model': ['src/plan'],
   shards: ['src/cluster', 'src/storage'],
   'src/checkpoint': ['src/storage', 'src/history'],
@@ -70,6 +70,15 @@ test('the cluster knows neither Arrow nor tensors', () => {
   const packages = imports.filter(({ file }) => moduleOf(file) === 'src/cluster').map(({ name }) => name);
   expect(packages).toContain('ws');
   expect(packages.filter((name) => /arrow|tensorflow|onnx|duckdb/.test(name))).toEqual([]);
+});
+
+test('only one module asks the system for its cores and memory', () => {
+  const asking = [...new Set(imports.map(({ file }) => file))].filter((file) =>
+    /\b(availableParallelism|cpus|totalmem|freemem|constrainedMemory|availableMemory)\(/.test(
+      readFileSync(join(root, file), 'utf8'),
+    ),
+  );
+  expect(asking).toEqual(['src/cluster/limits.ts']);
 });
 
 test('only src/storage writes files that outlast the process', () => {
