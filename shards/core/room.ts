@@ -1,4 +1,5 @@
 /** Refuses a partition that would take its executor down, while the size is still only a number. */
+import { processLimits } from '../../src/cluster/limits.ts';
 import { memoryForData } from '../../src/cluster/resources.ts';
 
 let limit: number | undefined;
@@ -8,7 +9,7 @@ let limit: number | undefined;
  * sent, so one past half of all the memory that this process may use cannot be worked on.
  */
 export function partitionLimit(): number {
-  limit ??= memoryForData(1);
+  limit ??= memoryForData(processLimits().memoryBytes);
   return limit;
 }
 
