@@ -68,10 +68,10 @@ export class CheckpointStore<State = unknown> {
     });
 
     const earlier = before.filter(({ step }) => step < iteration);
-    const kept = earlier.slice(Math.max(0, earlier.length - (keep - 1)));
+    const kept = new Set(earlier.slice(Math.max(0, earlier.length - (keep - 1))));
     const bestKept = isBest ? undefined : earlier.findLast((entry) => entry.best);
     for (const entry of before) {
-      const stays = entry.step > iteration || entry.name === name || entry === bestKept || kept.includes(entry);
+      const stays = entry.step > iteration || entry.name === name || entry === bestKept || kept.has(entry);
       if (!stays) await remove(this.#pathOf(entry.name));
     }
   }

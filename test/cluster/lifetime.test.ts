@@ -1,8 +1,10 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcess, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { isRunning, listening, PATIENTLY, TASKS } from './harness.ts';
+import { Cluster } from '../../src/cluster/cluster.ts';
+import { executorScript } from '../../src/cluster/launchers/installation.ts';
+import { handles, isRunning, listening, PATIENTLY, TASKS, TOKEN } from './harness.ts';
 
 async function startDriver(rest: string, cluster = 'await Cluster.local({ executors: 2 })') {
   const source = `
@@ -61,6 +63,29 @@ test('a remote executor in native work stops with its cluster, with the usual co
   await cluster.stop();
   expect((await started[0].ended).code).toBe(0);
 });
+
+const AS_FIRST_PROCESS = ['--user', '--map-root-user', '--pid', '--kill-child'];
+
+test.skipIf(spawnSync('unshare', [...AS_FIRST_PROCESS, 'true']).status !== 0)(
+  "a container's first process, which cannot kill itself, leaves an endless loop when its driver goes",
+  async () => {
+    let child: ChildProcess;
+    const cluster = await Cluster.listen({
+      token: TOKEN,
+      onListening(url) {
+        const command = [process.execPath, executorScript(), `--driver=${url}`, '--threads=1'];
+        child = spawn('unshare', [...AS_FIRST_PROCESS, ...command], { env: { ...process.env, SHARDFIT_TOKEN: TOKEN } });
+      },
+    });
+    onTestFinished(() => void child.kill('SIGKILL'));
+    const exited = once(child, 'exit');
+    const { tasks } = await handles(cluster);
+    await new Promise((onProgress) => tasks.call(0, 'spin', undefined, { onProgress }).catch(() => {}));
+    expect(cluster.executors[0].pid).toBe(1);
+    await cluster.stop();
+    expect(await exited).toEqual([75, null]);
+  },
+);
 
 test('executors still serve a driver that catches Ctrl-C', async () => {
   const { child, exited } = await startDriver(`
