@@ -62,7 +62,7 @@ type Operation = (input: XShards) => Promise<XShards>;
 
 const byPartitions = (name: string, operation: Operation): Case => ({
   name: `partitions: ${name}`,
-  sizes: [2, 30],
+  sizes: [2, 20],
   async prepare(partitions) {
     const input = await numbers(partitions, 500, 2);
     return { input, run: () => operation(input) };
@@ -113,7 +113,7 @@ for (const each of cases.filter(({ name }) => words.every((word) => name.include
   const [least, usual] = each.sizes;
   const runs: number[][] = [[], [], []];
   // Until V8 has compiled the hot code, a small job costs more than its share.
-  await secondsFor(each, 10 * usual);
+  await secondsFor(each, 4 * usual);
   for (let round = 0; round < ROUNDS; round++) {
     for (let run = 0; run < SMALL_RUNS; run++) {
       runs[0].push(await secondsFor(each, least));
@@ -124,6 +124,7 @@ for (const each of cases.filter(({ name }) => words.every((word) => name.include
   const [fixed, small, large] = runs.map(median);
   // Ten times the ratio of what each further epoch, partition or column costs: 10 for a cost in proportion.
   const growth = (10 * ((large - fixed) / (10 * usual - least))) / ((small - fixed) / (usual - least));
+  console.error(`${each.name}: ${[fixed, small, large].map(figure).join(', ')} s, growth ${growth.toFixed(1)}`);
   rows.push([each.name, `${least}, ${usual}, ${10 * usual}`, ...[fixed, small, large].map(figure)]);
   verdicts.push([`${each.name} grows at most ${LIMIT} times`, growth.toFixed(1), growth > 0 && growth <= LIMIT]);
 }

@@ -27,3 +27,12 @@ export function checkRoom(bytes: number, what: string, advice: string): void {
       `partition, which is half of its machine's or container's memory. ${advice}`,
   );
 }
+
+/** For a new column with `width` values in each row, which can be far larger than the columns it is made from. */
+export function checkColumnRoom(column: string, rows: number, width: number, valueBytes: number): void {
+  checkRoom(
+    rows * width * valueBytes,
+    `Column "${column}", with ${count(rows)} rows of ${count(width)} values in this partition,`,
+    'Repartition the data into more partitions, or make the rows narrower.',
+  );
+}

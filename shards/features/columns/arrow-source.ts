@@ -1,6 +1,7 @@
 import { type Data, Float64, makeData, type Table } from 'apache-arrow';
 import { withColumns } from '../../arrow/table.ts';
 import { numberData, tensorData } from '../../arrow/tensor.ts';
+import { checkColumnRoom } from '../../core/room.ts';
 import { categoriesOf } from './categories.ts';
 import { dataFromKeys, keyTypeOf } from './keys.ts';
 import { kindOf } from './kind.ts';
@@ -16,6 +17,7 @@ export function sourceOf(table: Table): ColumnSource {
     categories: (column) => categoriesOf(columnOf(table, column)),
     numbers: (column) => numbersOf(columnOf(table, column)),
     flatNumbers: (column, ...rest) => flatNumbersOf(columnOf(table, column), ...rest),
+    checkRoom: (column, ...rest) => checkColumnRoom(column, table.numRows, ...rest),
   };
 }
 

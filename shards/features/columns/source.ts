@@ -29,6 +29,8 @@ export interface ColumnSource {
   numbers(column: string): ArrayLike<number>;
   /** Numbers or lists of them, `width` a row. When a row has another length, that is reported and the result is empty. */
   flatNumbers(column: string, width: number, subject: string, faults: Faults): ArrayLike<number>;
+  /** Refuses a new column that would not fit in memory. One record always fits. */
+  checkRoom?(column: string, width: number, valueBytes: number): void;
 }
 
 /** A column that encoding makes: numbers, in lists if there is a `width`, or `keys[code]` for each code. */

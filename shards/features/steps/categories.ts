@@ -3,7 +3,7 @@ import { idsOf } from '../columns/lookup.ts';
 import { type ColumnSource, type MadeColumn, MISSING } from '../columns/source.ts';
 import type { Faults } from '../faults.ts';
 import { below, hashText, mix } from '../hash.ts';
-import { allocate } from './allocate.ts';
+import { roomFor } from './output.ts';
 
 export interface ColumnVocabulary {
   readonly column: string;
@@ -31,7 +31,8 @@ export function indexCategories(source: ColumnSource, { columns }: VocabularySta
 export function encodeOneHot(source: ColumnSource, { columns }: VocabularyState, faults: Faults): MadeColumn[] {
   return columns.map(({ column, vocabulary }) => {
     const width = vocabulary.length + 1;
-    const slots = allocate(Uint8Array, source.rows, width, column);
+    source.checkRoom?.(column, width, Uint8Array.BYTES_PER_ELEMENT);
+    const slots = new Uint8Array(roomFor(source.rows, width, column));
     const ids = idsOf(source.categories(column), { column, vocabulary }, faults);
     for (let row = 0; row < ids.length; row++) slots[row * width + ids[row]] = 1;
     return { column, numbers: slots, width };

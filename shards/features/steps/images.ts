@@ -1,11 +1,12 @@
 import { Binary, Field, makeData, Struct, type Table } from 'apache-arrow';
 import { withColumns } from '../../arrow/table.ts';
 import { numberData } from '../../arrow/tensor.ts';
+import { checkColumnRoom } from '../../core/room.ts';
 import { dataFromKeys } from '../columns/keys.ts';
 import { STEPS_FIELD } from '../images/column.ts';
 import { resizeImage } from '../images/resize.ts';
 import { eachImage, type ImageSource } from '../images/source.ts';
-import { allocate } from './allocate.ts';
+import { roomFor } from './output.ts';
 import type { StepContext } from './step.ts';
 
 export interface ImageState extends ImageSource {
@@ -19,7 +20,8 @@ export function prepareImages(table: Table, state: ImageState, { faults }: StepC
   const [height, width, channels] = shape;
   const size = height * width * channels;
   const length = table.numRows;
-  const pixels = allocate(Uint8Array, length, size, column);
+  checkColumnRoom(column, length, size, Uint8Array.BYTES_PER_ELEMENT);
+  const pixels = new Uint8Array(roomFor(length, size, column));
   for (const [image, row] of eachImage(table, state, faults)) {
     if (image.channels === channels) pixels.set(resizeImage(image, shape).pixels, row * size);
     else {

@@ -1,13 +1,14 @@
 import type { Data, Table } from 'apache-arrow';
 import { withColumns } from '../../arrow/table.ts';
 import { numberData, tensorData } from '../../arrow/tensor.ts';
+import { checkColumnRoom } from '../../core/room.ts';
 import { sourceOf } from '../columns/arrow-source.ts';
 import { encodeBins, encodeClasses, encodeFeatures, encodeIds, spread } from '../tabular/encode.ts';
 import { layoutOf } from '../tabular/layout.ts';
 import { labelOf } from '../tabular/reading.ts';
 import type { TabularState } from '../tabular/state.ts';
 import { encodeText } from '../tabular/text.ts';
-import { allocate } from './allocate.ts';
+import { roomFor } from './output.ts';
 import type { StepContext } from './step.ts';
 
 export function encodeTabular(
@@ -30,7 +31,8 @@ export function encodeTabular(
   }
   if (layout.width === 0) return withColumns(table, columns);
 
-  const vectors = allocate(Float32Array, table.numRows, layout.width, outputCol);
+  checkColumnRoom(outputCol, table.numRows, layout.width, Float32Array.BYTES_PER_ELEMENT);
+  const vectors = new Float32Array(roomFor(table.numRows, layout.width, outputCol));
   spread(vectors, layout.width, encodeFeatures(sourceOf(table), layout, faults));
   columns.push([outputCol, tensorData(vectors, layout.width)]);
   const { length: binned } = layout.binned;

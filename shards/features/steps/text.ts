@@ -1,7 +1,7 @@
 import { idsByKey } from '../columns/ids.ts';
 import { type ColumnSource, type MadeColumn, MISSING } from '../columns/source.ts';
 import { wordsOf } from '../statistics/words.ts';
-import { allocate } from './allocate.ts';
+import { roomFor } from './output.ts';
 
 export interface TokenizerState {
   readonly column: string;
@@ -18,7 +18,8 @@ export function tokenize(source: ColumnSource, state: TokenizerState): MadeColum
   const { column, outputCol, length, lowercase, pad, truncate } = state;
   const { codes, keys } = source.categories(column);
   const rankOfWord = idsByKey(state.vocabulary);
-  const ids = allocate(Int32Array, codes.length, length, outputCol);
+  source.checkRoom?.(outputCol, length, Int32Array.BYTES_PER_ELEMENT);
+  const ids = new Int32Array(roomFor(codes.length, length, outputCol));
   for (let row = 0; row < codes.length; row++) {
     if (codes[row] === MISSING) continue;
     const words = wordsOf(keys[codes[row]], lowercase);

@@ -47,6 +47,7 @@ export function encodeText(
   { column, length, vocabularySize, format }: Formatted<FeatureOf<'text'>>,
 ): Int32Array {
   const { codes, keys } = source.categories(column);
+  source.checkRoom?.(column, length, Int32Array.BYTES_PER_ELEMENT);
   const ids = new Int32Array(roomFor(codes.length, length, column));
   for (const [row, code] of codes.entries()) {
     if (code === MISSING || format?.nullValues?.includes(keys[code].trim())) continue;
