@@ -10,18 +10,21 @@ const smallMachine = `
   syncBuiltinESMExports();`;
 vi.stubEnv('NODE_OPTIONS', `--import=data:text/javascript,${encodeURIComponent(smallMachine)}`);
 afterAll(() => vi.unstubAllEnvs());
-const on = useCluster({ maxFailures: 0 });
+const on = useCluster({ maxFailures: 0, threads: 1, memory: 2 ** 20 });
 
 const sameKey = (rows: number, partitions = 2) =>
   XShards.from({ ...ids(rows), key: new Int32Array(rows) }, { ...on, partitions });
 
 test.each([
-  ['inner', '4,500,000'],
-  ['outer', '9,000,000'],
+  // These rows would fit in half of the machine, but not on two executors at once.
+  ['inner', '405,000'],
+  ['outer', '810,000'],
 ] as const)('an %s merge of equal keys is refused with its sizes and the way out', async (how, rows) => {
-  const shards = await sameKey(3000);
+  const shards = await sameKey(900);
   await expect(shards.merge(shards, { on: 'key', how })).rejects.toThrow(
-    new RegExp(`the ${rows} rows .* ${rows} of them for one key, would need at least \\d+ MiB.* 16 MiB.*Drop the dupl`),
+    new RegExp(
+      `the ${rows} rows .* ${rows} of them for one key, would need at least \\d+ MiB.* room for \\d MiB.*Drop the dupl`,
+    ),
   );
 });
 
@@ -51,7 +54,7 @@ test.each([
 ])('%s is refused', async (query, partitionBy) => {
   const params = partitionBy ? {} : { copies: 3000 };
   await expect((await sameKey(3000)).transformSql(query, { partitionBy, params })).rejects.toThrow(
-    /transformSql: the [\d,]+ or more rows .* room for 16 MiB/,
+    /transformSql: the [\d,]+ or more rows .* room for \d MiB/,
   );
 });
 

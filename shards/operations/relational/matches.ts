@@ -2,7 +2,7 @@
 import type { Table } from 'apache-arrow';
 import type { TaskContext } from '../../../src/cluster/contract.ts';
 import { NO_ROW } from '../../arrow/take.ts';
-import { checkRoom, count, partitionLimit } from '../../core/room.ts';
+import { checkRoom, count, ownRoom } from '../../core/room.ts';
 import { withDatabase } from '../../duckdb/database.ts';
 import { indicesOf, keyNames } from './query.ts';
 
@@ -33,8 +33,10 @@ export function matchingRows(
     `${first} AS a ${join} JOIN ${second} AS b ON ${keys.map((key) => `a.${key} ${equal} b.${key}`).join(' AND ')}`;
   const groupsOf = (side: string): string => `(SELECT ${keys}, count(*)::DOUBLE AS n FROM ${side} GROUP BY ${keys})`;
   const pairBytes = PAIR_BYTES + rowBytes;
-  const fitsWith = (copies: number): boolean =>
-    (a.numRows * Math.max(1, copies) + b.numRows) * pairBytes <= partitionLimit();
+  const room = ownRoom(context.self);
+  // A join that makes no more rows than it reads is bounded by its inputs.
+  const mostPairs = Math.max(a.numRows + b.numRows, room.bytes / pairBytes);
+  const fitsWith = (copies: number): boolean => a.numRows * Math.max(1, copies) + b.numRows <= mostPairs;
 
   return withDatabase(context, async (database) => {
     await database.load('a', a);
@@ -48,7 +50,7 @@ export function matchingRows(
         `SELECT sum(${pairs}) AS total, max(${pairs}) AS most FROM ${joined(groupsOf('a'), groupsOf('b'))}`,
       );
       const what = `merge: the ${count(total)} rows of this partition of the result, ${count(most)} of them for one key,`;
-      checkRoom(total * pairBytes, what, FEWER_MATCHES);
+      if (total > mostPairs) checkRoom(total * pairBytes, what, FEWER_MATCHES, room);
     }
     const rowOf = (side: string): string => `coalesce(${side}.rowid, ${NO_ROW})::UINTEGER`;
     return indicesOf(

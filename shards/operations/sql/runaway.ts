@@ -1,7 +1,7 @@
 /** DuckDB's memory limit does not cover a result, so a query that can multiply rows has them counted first. */
 import { leastRowBytes } from '../../arrow/size.ts';
 import { columnsOf } from '../../arrow/table.ts';
-import { checkRoom, count, partitionLimit } from '../../core/room.ts';
+import { checkRoom, count, type Room } from '../../core/room.ts';
 import type { Database } from '../../duckdb/database.ts';
 import type { Parameters } from '../../duckdb/parameters.ts';
 import { UNNESTS } from './functions.ts';
@@ -14,7 +14,13 @@ export function canMultiplyRows(statement: Statement): boolean {
   );
 }
 
-export async function refuseRunaway(database: Database, query: string, parameters: Parameters): Promise<void> {
+/** A query that makes no more than the `rowsRead` is let through. */
+export async function refuseRunaway(
+  database: Database,
+  { query, parameters }: { query: string; parameters: Parameters },
+  rowsRead: number,
+  room: Room,
+): Promise<void> {
   // DuckDB's own spelling has no comment or semicolon, and so can stand in brackets.
   const spelled = await database.query(
     'SELECT json_deserialize_sql(json_serialize_sql($query::VARCHAR))',
@@ -29,15 +35,17 @@ export async function refuseRunaway(database: Database, query: string, parameter
       1,
       columns.reduce((sum, [, data]) => sum + leastRowBytes(data), 0),
     );
-  const enough = Math.floor(partitionLimit() / rowBytes) + 1;
+  const enough = Math.max(rowsRead, Math.floor(room.bytes / rowBytes)) + 1;
   const counted = await database.query(
     `SELECT count(*)::DOUBLE FROM (SELECT 1 FROM ${inner} LIMIT ${enough})`,
     parameters,
   );
   const rows: number = counted.getChildAt(0)?.get(0);
+  if (rows < enough) return;
   checkRoom(
     rows * rowBytes,
     `transformSql: the ${count(rows)} or more rows of this partition of the result`,
     'Join on more columns, aggregate or filter within the query, or repartition the data into more partitions.',
+    room,
   );
 }

@@ -8,6 +8,7 @@ import { columnsOf, tableOf } from '../../arrow/table.ts';
 import { columnList, namesOf } from '../../core/columns.ts';
 import { Lineage } from '../../core/lineage.ts';
 import { builder, reporter } from '../../core/remote.ts';
+import { ownRoom } from '../../core/room.ts';
 import { inSteps } from '../../core/temporaries.ts';
 import { type Database, withSealedDatabase } from '../../duckdb/database.ts';
 import type { Parameters } from '../../duckdb/parameters.ts';
@@ -129,8 +130,9 @@ export const queryPartition = builder<Request & { multiplies: boolean }>(
   'queryPartition',
   (inputs, { query, parameters, multiplies }, { context }) =>
     withSealedDatabase(context, async (database) => {
-      await loadShard(database, concatTables(inputs));
-      if (multiplies) await refuseRunaway(database, query, parameters);
+      const table = concatTables(inputs);
+      await loadShard(database, table);
+      if (multiplies) await refuseRunaway(database, { query, parameters }, table.numRows, ownRoom(context.self));
       return tableOf(columnsOf(await database.query(query, parameters)));
     }),
 );
