@@ -31,6 +31,7 @@ export function indexCategories(source: ColumnSource, { columns }: VocabularySta
 export function encodeOneHot(source: ColumnSource, { columns }: VocabularyState, faults: Faults): MadeColumn[] {
   return columns.map(({ column, vocabulary }) => {
     const width = vocabulary.length + 1;
+    source.checkRoom?.(column, width, Uint8Array.BYTES_PER_ELEMENT);
     const slots = new Uint8Array(roomFor(source.rows, width, column));
     const ids = idsOf(source.categories(column), { column, vocabulary }, faults);
     for (let row = 0; row < ids.length; row++) slots[row * width + ids[row]] = 1;

@@ -1,6 +1,7 @@
 import type { Data, Table } from 'apache-arrow';
 import { withColumns } from '../../arrow/table.ts';
 import { numberData, tensorData } from '../../arrow/tensor.ts';
+import { checkColumnRoom } from '../../core/room.ts';
 import { sourceOf } from '../columns/arrow-source.ts';
 import { encodeBins, encodeClasses, encodeFeatures, encodeIds, spread } from '../tabular/encode.ts';
 import { layoutOf } from '../tabular/layout.ts';
@@ -30,6 +31,7 @@ export function encodeTabular(
   }
   if (layout.width === 0) return withColumns(table, columns);
 
+  checkColumnRoom(outputCol, table.numRows, layout.width, Float32Array.BYTES_PER_ELEMENT);
   const vectors = new Float32Array(roomFor(table.numRows, layout.width, outputCol));
   spread(vectors, layout.width, encodeFeatures(sourceOf(table), layout, faults));
   columns.push([outputCol, tensorData(vectors, layout.width)]);

@@ -18,6 +18,7 @@ export function tokenize(source: ColumnSource, state: TokenizerState): MadeColum
   const { column, outputCol, length, lowercase, pad, truncate } = state;
   const { codes, keys } = source.categories(column);
   const rankOfWord = idsByKey(state.vocabulary);
+  source.checkRoom?.(outputCol, length, Int32Array.BYTES_PER_ELEMENT);
   const ids = new Int32Array(roomFor(codes.length, length, outputCol));
   for (let row = 0; row < codes.length; row++) {
     if (codes[row] === MISSING) continue;
