@@ -43,40 +43,18 @@ export { type ReadParquetOptions, readParquet } from '../shards/readers/parquet/
 export { readTfRecord } from '../shards/readers/tfrecord/read-tfrecord.ts';
 export type { WriteCsvOptions, WriteOptions } from '../shards/writers/write.ts';
 export { type Row, type ShardOptions, XShards } from '../shards/xshards.ts';
-export {
-  And,
-  EarlyStopping,
-  type EarlyStoppingOptions,
-  EveryEpoch,
-  type Horizon,
-  MaxEpoch,
-  MaxIteration,
-  MaxScore,
-  MaxTime,
-  MinLoss,
-  MinScore,
-  NewBest,
-  type NewBestOptions,
-  Or,
-  type Progress,
-  type ScoreOptions,
-  SeveralIteration,
-  type Trigger,
-  type Validation,
-  When,
-  type WhenOptions,
-} from '../triggers/index.ts';
+export * from '../triggers/all.ts';
+export type { Horizon, Progress, Trigger, Validation } from '../triggers/trigger.ts';
 export type { ExecutorInfo } from './cluster/contract.ts';
-export type { KubernetesClusterOptions, SlurmClusterOptions, SparkClusterOptions } from './cluster/engine-options.ts';
 export { ExecutorError, ExecutorLostError } from './cluster/errors.ts';
 export { SharedValue } from './cluster/functions/shared-value.ts';
-export type { ListenClusterOptions, LocalClusterOptions } from './cluster/options.ts';
+export type { KubernetesClusterOptions } from './cluster/launchers/kubernetes-manifests.ts';
+export type { ListenClusterOptions } from './cluster/launchers/listen.ts';
+export type { LocalClusterOptions } from './cluster/launchers/local.ts';
+export type { SlurmClusterOptions } from './cluster/launchers/slurm.ts';
+export type { SparkClusterOptions } from './cluster/launchers/spark.ts';
 export type { Action, ActionContext } from './estimator/actions/action.ts';
-export { ExportBest, RestoreBestWeights } from './estimator/actions/best.ts';
-export { MovingAverage } from './estimator/actions/moving-average.ts';
-export { CheckpointOnSignal } from './estimator/actions/on-signal.ts';
-export { Prune } from './estimator/actions/prune.ts';
-export { RecoverFromDivergence } from './estimator/actions/recover.ts';
+export * from './estimator/actions/all.ts';
 export type { AutoOptions } from './estimator/auto/auto.ts';
 export { type CrossValidateOptions, type CrossValidation, crossValidate } from './estimator/choosing/cross-validate.ts';
 export type { ColumnImportance, ImportanceOptions } from './estimator/choosing/importance.ts';
@@ -96,64 +74,12 @@ export type {
   PredictOptions,
   ReportOptions,
 } from './estimator/options.ts';
-export {
-  Accuracy,
-  BinaryAccuracy,
-  CategoricalAccuracy,
-  type ThresholdOptions,
-  Top5Accuracy,
-  TopKAccuracy,
-} from './metrics/accuracy.ts';
-export {
-  type ClassScoreOptions,
-  ConfusionMatrix,
-  F1,
-  MatthewsCorrelation,
-  type Outcomes,
-  Precision,
-  Recall,
-} from './metrics/confusion.ts';
-export { PearsonCorrelation, R2 } from './metrics/correlation.ts';
-export { AUC, type CurveOptions, PrecisionRecallAUC } from './metrics/curves.ts';
-export { CrossEntropy, Loss, MAE, MAPE, MSE, RMSE } from './metrics/errors.ts';
+export * from './metrics/all.ts';
 export type { ClassifierOptions, Metric, MetricBatch, MetricOptions } from './metrics/metric.ts';
-export { HitRatio, NDCG, type RankingOptions } from './metrics/ranking.ts';
 export type { Optimizer, OptimizerOptions, WeightGroup } from './optim/optimizer.ts';
-export {
-  Adadelta,
-  type AdadeltaOptions,
-  Adagrad,
-  type AdagradOptions,
-  Adam,
-  Adamax,
-  type AdamOptions,
-  AdamW,
-  type AdamWOptions,
-  Ftrl,
-  type FtrlOptions,
-  LAMB,
-  LARS,
-  type LARSOptions,
-  RMSprop,
-  type RMSpropOptions,
-  SGD,
-  type SGDOptions,
-} from './optim/optimizers.ts';
-export {
-  CosineDecay,
-  ExponentialDecay,
-  InverseTimeDecay,
-  MultiStepDecay,
-  Plateau,
-  type PlateauOptions,
-  PolynomialDecay,
-  type Schedule,
-  type ScheduleOptions,
-  type SchedulePhase,
-  SequentialSchedule,
-  StepDecay,
-  Warmup,
-} from './optim/schedules.ts';
+export * from './optim/optimizers/all.ts';
+export type { Schedule, ScheduleOptions } from './optim/schedule.ts';
+export * from './optim/schedules/all.ts';
 export type { EpochRecord } from './summary/events.ts';
 export type { SummaryPoint } from './summary/series.ts';
 export type { Target } from './summary/target.ts';

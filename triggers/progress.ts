@@ -1,10 +1,17 @@
 /** Triggers on steps, epochs, time and the training loss. */
 import { z } from 'zod';
 import { checkOptions } from '../src/options/check.ts';
+import type { Definition } from '../src/options/registry.ts';
 import { nextMultiple, nextStep } from './horizon.ts';
 import type { Horizon, Progress, Trigger } from './trigger.ts';
 
 const count = z.number().int().min(0);
+
+/** The error calls the number by its parameter's name. */
+function checkNumber({ name, schema }: Definition, parameter: string, value: number): number {
+  checkOptions(name, z.object({ [parameter]: schema }), { [parameter]: value });
+  return value;
+}
 
 /** Fires on the step that completes an epoch. */
 export class EveryEpoch implements Trigger {
@@ -39,11 +46,13 @@ export class EveryEpoch implements Trigger {
 /** Fires after steps n, 2n, 3n and so on, counted across epochs. */
 export class SeveralIteration implements Trigger {
   /** @internal */
+  static readonly definition = { name: 'SeveralIteration', schema: count.min(1) };
+  /** @internal */
   readonly isForeseeable = true;
   readonly #interval: number;
 
   constructor(interval: number) {
-    this.#interval = checkOptions('SeveralIteration', z.object({ interval: count.min(1) }), { interval }).interval;
+    this.#interval = checkNumber(SeveralIteration.definition, 'interval', interval);
   }
 
   fires({ iteration }: Progress): boolean {
@@ -67,11 +76,13 @@ export class SeveralIteration implements Trigger {
 /** Holds once so many epochs are complete, counted from the estimator's first step. */
 export class MaxEpoch implements Trigger {
   /** @internal */
+  static readonly definition = { name: 'MaxEpoch', schema: count };
+  /** @internal */
   readonly isForeseeable = true;
   readonly #epochs: number;
 
   constructor(epochs: number) {
-    this.#epochs = checkOptions('MaxEpoch', z.object({ epochs: count }), { epochs }).epochs;
+    this.#epochs = checkNumber(MaxEpoch.definition, 'epochs', epochs);
   }
 
   fires({ epoch }: Progress): boolean {
@@ -95,11 +106,13 @@ export class MaxEpoch implements Trigger {
 /** Holds once so many steps are complete, counted from the estimator's first step. */
 export class MaxIteration implements Trigger {
   /** @internal */
+  static readonly definition = { name: 'MaxIteration', schema: count };
+  /** @internal */
   readonly isForeseeable = true;
   readonly #steps: number;
 
   constructor(steps: number) {
-    this.#steps = checkOptions('MaxIteration', z.object({ steps: count }), { steps }).steps;
+    this.#steps = checkNumber(MaxIteration.definition, 'steps', steps);
   }
 
   fires({ iteration }: Progress): boolean {
@@ -123,11 +136,13 @@ export class MaxIteration implements Trigger {
 /** Holds once the estimator has spent so many seconds in `fit`, over all its fits. */
 export class MaxTime implements Trigger {
   /** @internal */
+  static readonly definition = { name: 'MaxTime', schema: z.number().gt(0) };
+  /** @internal */
   readonly isForeseeable = true;
   readonly #seconds: number;
 
   constructor(seconds: number) {
-    this.#seconds = checkOptions('MaxTime', z.object({ seconds: z.number().gt(0) }), { seconds }).seconds;
+    this.#seconds = checkNumber(MaxTime.definition, 'seconds', seconds);
   }
 
   fires({ elapsedSeconds }: Progress): boolean {
@@ -150,10 +165,12 @@ export class MaxTime implements Trigger {
 
 /** Fires after a step whose loss, over the whole global batch, is below the threshold. One batch's loss is noisy. */
 export class MinLoss implements Trigger {
+  /** @internal */
+  static readonly definition = { name: 'MinLoss', schema: z.number() };
   readonly #threshold: number;
 
   constructor(threshold: number) {
-    this.#threshold = checkOptions('MinLoss', z.object({ threshold: z.number() }), { threshold }).threshold;
+    this.#threshold = checkNumber(MinLoss.definition, 'threshold', threshold);
   }
 
   fires({ loss }: Progress): boolean {

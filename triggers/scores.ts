@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { fold } from '../src/history/list.ts';
 import { checkOptions } from '../src/options/check.ts';
+import { checkArgument } from '../src/options/registry.ts';
 import { nextStep } from './horizon.ts';
 import type { Horizon, Progress, Trigger, Validation } from './trigger.ts';
 
@@ -90,11 +91,13 @@ export interface NewBestOptions extends ScoreOptions {
 
 /** Fires on the step of a validation that beats all before it. */
 export class NewBest implements Trigger {
+  /** @internal */
+  static readonly definition = { name: 'NewBest', schema: z.strictObject({ metric, minDelta }) };
   readonly scores: readonly [string | undefined];
   readonly #minDelta: number;
 
   constructor(options: NewBestOptions = {}) {
-    const checked = checkOptions('NewBest', z.strictObject({ metric, minDelta }), options);
+    const checked = checkArgument(NewBest.definition, options);
     this.scores = [checked.metric];
     this.#minDelta = checked.minDelta;
   }
@@ -124,13 +127,17 @@ export interface EarlyStoppingOptions extends NewBestOptions {
 
 /** Holds once `patience` validations in a row of this fit have brought no new best. */
 export class EarlyStopping implements Trigger {
+  /** @internal */
+  static readonly definition = {
+    name: 'EarlyStopping',
+    schema: z.strictObject({ metric, minDelta, patience: z.number().int().min(1) }),
+  };
   readonly scores: readonly [string | undefined];
   readonly #minDelta: number;
   readonly #patience: number;
 
   constructor(options: EarlyStoppingOptions) {
-    const schema = z.strictObject({ metric, minDelta, patience: z.number().int().min(1) });
-    const checked = checkOptions('EarlyStopping', schema, options);
+    const checked = checkArgument(EarlyStopping.definition, options);
     this.scores = [checked.metric];
     this.#minDelta = checked.minDelta;
     this.#patience = checked.patience;

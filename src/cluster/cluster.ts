@@ -1,37 +1,16 @@
 import { checkOptions } from '../options/check.ts';
 import type { Driver, ExecutorInfo } from './contract.ts';
-import { ClusterDriver } from './driver.ts';
-import type {
-  EngineOptions,
-  KubernetesClusterOptions,
-  SlurmClusterOptions,
-  SparkClusterOptions,
-} from './engine-options.ts';
-import { kubernetesLauncher } from './launchers/kubernetes.ts';
+import { ClusterDriver, type Starter } from './driver.ts';
+import * as launchers from './launchers/all.ts';
+import type { KubernetesClusterOptions } from './launchers/kubernetes-manifests.ts';
 import type { Launcher } from './launchers/launcher.ts';
-import { listenLauncher } from './launchers/listen.ts';
-import { localLauncher } from './launchers/local.ts';
-import { slurmLauncher } from './launchers/slurm.ts';
-import { sparkLauncher, sparkMemory } from './launchers/spark.ts';
-import { processLimits } from './limits.ts';
-import type { ListenClusterOptions, LocalClusterOptions } from './options.ts';
-import { TOKEN_VARIABLE } from './protocol.ts';
-import { localExecutors, localMemoryShare, memoryForData } from './resources.ts';
-import { kubernetesSchema, listenSchema, localSchema, slurmSchema, sparkSchema } from './schemas.ts';
-import { type Choices, settingsFrom } from './settings.ts';
-import { checkToken } from './token.ts';
-import { networkAddress } from './wire/address.ts';
+import type { ListenClusterOptions } from './launchers/listen.ts';
+import type { LocalClusterOptions } from './launchers/local.ts';
+import type { SlurmClusterOptions } from './launchers/slurm.ts';
+import type { SparkClusterOptions } from './launchers/spark.ts';
+import { settingsFrom } from './settings.ts';
 
 const drivers = new WeakMap<Cluster, Driver>();
-
-function start(choices: Choices, launcher: Launcher): Promise<ClusterDriver> {
-  return ClusterDriver.start(settingsFrom(choices), launcher);
-}
-
-async function startOnEngine(options: EngineOptions, launcher: Launcher): Promise<ClusterDriver> {
-  const { threads = 1, host = await networkAddress() } = options;
-  return start({ ...options, threads, host }, launcher);
-}
 
 /** Executor processes that hold data and train. They end when the driver does, and an idle cluster lets it exit. */
 export class Cluster {
@@ -42,19 +21,24 @@ export class Cluster {
     drivers.set(this, driver);
   }
 
+  /** @internal */
+  static async launch<Self extends typeof Cluster, Options>(
+    this: Self,
+    launcher: Launcher<Options>,
+    options: Options,
+  ): Promise<Self['prototype']> {
+    const chosen = await launcher.choose(checkOptions(`Cluster.${launcher.name}`, launcher.schema, options) as Options);
+    const { replacementSeconds } = launcher;
+    const start: Starter['start'] = (plan) => launcher.start(plan, chosen);
+    return new this(await ClusterDriver.start(settingsFrom(chosen), { replacementSeconds, start }));
+  }
+
   /** Starts executors on this machine, and restarts any that are lost. */
   static async local<Self extends typeof Cluster>(
     this: Self,
     options: LocalClusterOptions = {},
   ): Promise<Self['prototype']> {
-    const checked = checkOptions('Cluster.local', localSchema, options);
-    const limits = processLimits();
-    const { executors = localExecutors(limits), minExecutors = executors, startTimeoutSeconds = 60 } = checked;
-    const { threads = Math.max(1, Math.floor(limits.cores / executors)) } = checked;
-    const { memory = memoryForData(localMemoryShare(limits, executors)) } = checked;
-    const poolsThreads = checked.executors === undefined && checked.threads === undefined;
-    const choices = { ...checked, executors, minExecutors, startTimeoutSeconds, threads, poolsThreads, memory };
-    return new this(await start(choices, localLauncher));
+    return Cluster.launch(launchers.local, options);
   }
 
   /** Waits for executors that are started by other means, with `shardfit executor --driver URL`. */
@@ -62,10 +46,7 @@ export class Cluster {
     this: Self,
     options: ListenClusterOptions = {},
   ): Promise<Self['prototype']> {
-    const checked = checkOptions('Cluster.listen', listenSchema, options);
-    const { executors = checked.minExecutors ?? 1, maxExecutors = Number.POSITIVE_INFINITY } = checked;
-    const token = checkToken(checked.token ?? process.env[TOKEN_VARIABLE]);
-    return new this(await start({ ...checked, executors, maxExecutors, token }, listenLauncher));
+    return Cluster.launch(launchers.listen, options);
   }
 
   /** Runs executors as the tasks of a Spark application, through `spark-submit`, and ships their code. */
@@ -73,10 +54,7 @@ export class Cluster {
     this: Self,
     options: SparkClusterOptions,
   ): Promise<Self['prototype']> {
-    const checked = checkOptions('Cluster.spark', sparkSchema, options);
-    checked.memory = sparkMemory(checked);
-    const host = checked.host ?? (/^local(\[|$)/.test(checked.master) ? '127.0.0.1' : undefined);
-    return new this(await startOnEngine({ ...checked, host }, sparkLauncher(checked)));
+    return Cluster.launch(launchers.spark, options);
   }
 
   /** Runs executors as Slurm tasks, through `srun`, inside an allocation or not. */
@@ -84,9 +62,7 @@ export class Cluster {
     this: Self,
     options: SlurmClusterOptions,
   ): Promise<Self['prototype']> {
-    const checked = checkOptions('Cluster.slurm', slurmSchema, options);
-    checked.threads ??= Number(process.env.SLURM_CPUS_PER_TASK) || 1;
-    return new this(await startOnEngine(checked, slurmLauncher(checked)));
+    return Cluster.launch(launchers.slurm, options);
   }
 
   /** Runs executors as the Pods of a Kubernetes Job, through `kubectl`. The Pods must be able to reach the driver. */
@@ -94,8 +70,7 @@ export class Cluster {
     this: Self,
     options: KubernetesClusterOptions,
   ): Promise<Self['prototype']> {
-    const checked = checkOptions('Cluster.kubernetes', kubernetesSchema, options);
-    return new this(await startOnEngine(checked, kubernetesLauncher(checked)));
+    return Cluster.launch(launchers.kubernetes, options);
   }
 
   /** The live executors. */

@@ -3,7 +3,7 @@ import { ExecutorLostError } from './errors.ts';
 import { isDataLoss, lossBehind } from './failure.ts';
 import { FailureBudget } from './failure-budget.ts';
 import { keepingAlive } from './keep-alive.ts';
-import type { Job, Launcher } from './launchers/launcher.ts';
+import type { Job, LaunchPlan } from './launchers/launcher.ts';
 import { Membership } from './membership.ts';
 import type { Settings } from './settings.ts';
 import { taskCaller } from './task-caller.ts';
@@ -16,6 +16,12 @@ const MAX_REFUSALS_SHOWN = 5;
 /** An attempt that keeps asking for the same lost executor holds stale state, which only an outer attempt can renew. */
 const MAX_ATTEMPTS_PER_LOSS = 3;
 const MAX_DATA_LOSSES = 5;
+
+/** A launcher with its options bound. */
+export interface Starter {
+  readonly replacementSeconds: number;
+  start(plan: LaunchPlan): Promise<Job>;
+}
 
 function subscribe<Item>(set: Set<Item>, item: Item): () => void {
   set.add(item);
@@ -38,7 +44,7 @@ export class ClusterDriver implements Driver {
   #jobEnded: string | undefined;
   #stopping: Promise<void> | undefined;
 
-  private constructor(settings: Settings, { replacementSeconds }: Launcher) {
+  private constructor(settings: Settings, { replacementSeconds }: Starter) {
     this.#settings = settings;
     this.#budget = new FailureBudget(settings.maxFailures, settings.failureWindowSeconds);
     this.#membership = new Membership(
@@ -48,7 +54,7 @@ export class ClusterDriver implements Driver {
   }
 
   /** Resolves when `settings.executors` have joined. */
-  static async start(settings: Settings, launcher: Launcher): Promise<ClusterDriver> {
+  static async start(settings: Settings, launcher: Starter): Promise<ClusterDriver> {
     const driver = new ClusterDriver(settings, launcher);
     try {
       await keepingAlive(driver.#launch(launcher));
@@ -134,7 +140,7 @@ export class ClusterDriver implements Driver {
     return this.#stopping;
   }
 
-  async #launch(launcher: Launcher): Promise<void> {
+  async #launch(launcher: Starter): Promise<void> {
     const { host, port, token, tls, advertise, executors, executorArguments, onListening } = this.#settings;
     this.#listener = await listen({
       host,

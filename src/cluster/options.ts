@@ -1,3 +1,7 @@
+/** The options that several kinds of cluster share, and their checks. */
+import { isAbsolute } from 'node:path';
+import { z } from 'zod';
+
 export interface CommonOptions {
   /** Work waits while there are fewer executors than this. Default: all of a local cluster, otherwise 1. */
   readonly minExecutors?: number;
@@ -11,15 +15,6 @@ export interface CommonOptions {
   readonly startTimeoutSeconds?: number;
 }
 
-export interface LocalClusterOptions extends CommonOptions {
-  /** Default: one for each core that this process may use, as far as its memory allows. */
-  readonly executors?: number;
-  /** Compute threads of each executor. Default: an equal share of the cores. */
-  readonly threads?: number;
-  /** The data that each executor holds before it spills to disk: bytes, or a size such as '4GB'. */
-  readonly memory?: number | string;
-}
-
 export interface NetworkOptions {
   /** Where the driver listens: an address, a host name, an interface or a subnet. */
   readonly host?: string;
@@ -31,15 +26,47 @@ export interface NetworkOptions {
   readonly tls?: boolean;
 }
 
-export interface ListenClusterOptions extends CommonOptions, Omit<NetworkOptions, 'tls'> {
-  /** The secret that executors must hold, of 16 characters or more. Default: the variable SHARDFIT_TOKEN. */
-  readonly token?: string;
-  /** How many executors to wait for. Default: `minExecutors`. */
-  readonly executors?: number;
-  /** Executors beyond this many wait as spares. Default: no limit. */
-  readonly maxExecutors?: number;
-  /** As for the other clusters, or the driver's own certificate and key as PEM text. */
-  readonly tls?: boolean | { readonly cert: string | Buffer; readonly key: string | Buffer };
-  /** Called with `cluster.url` as soon as executors can connect. */
-  readonly onListening?: (url: string) => unknown;
+export interface EngineOptions extends CommonOptions, NetworkOptions {
+  readonly executors: number;
+  /** The cores to request for each executor, and its compute threads. Default: 1. */
+  readonly threads?: number;
+  /** The data that each executor holds before it spills to disk: bytes, or a size such as '4GB'. */
+  readonly memory?: number | string;
+  /** Requested on top of `memory`, for the model and everything else. Default: as much again, and at least 1 GB. */
+  readonly memoryOverhead?: number | string;
+  /** The interface or subnet on which executors reach each other. Default: the one on which each reaches the driver. */
+  readonly executorAdvertise?: string;
 }
+
+/** @internal */
+export const count = z.int().min(1);
+/** @internal */
+export const text = z.string().min(1);
+const seconds = z.number().positive().max(1_000_000);
+const size = z.union([z.number().min(1), text]);
+
+/** @internal */
+export const common = {
+  executors: count,
+  minExecutors: count,
+  maxFailures: z.int().min(0),
+  failureWindowSeconds: seconds,
+  heartbeatTimeoutSeconds: seconds,
+  startTimeoutSeconds: seconds,
+};
+/** @internal */
+export const resources = { threads: count, memory: size };
+/** @internal */
+export const network = { host: text, port: z.int().min(0).max(65535), advertise: text, tls: z.boolean() };
+
+/** @internal */
+export const engineSchema = z
+  .strictObject({ ...common, ...resources, ...network, memoryOverhead: size, executorAdvertise: text })
+  .partial()
+  .extend({ executors: count });
+/** @internal */
+export const command = {
+  args: z.array(z.string()).readonly().optional(),
+  node: text.optional(),
+  packageDir: text.refine(isAbsolute, 'must be an absolute path').optional(),
+};

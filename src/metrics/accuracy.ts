@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { BuiltInMetric, CLASSIFIER, metricOptions } from './built-in.ts';
+import { BuiltInMetric, CLASSIFIER, defineMetric } from './built-in.ts';
 import { addTo, type ExactSum } from './exact-sum.ts';
 import { actualClass, asIndependentOutputs, caseCount, classPredictor } from './labels.ts';
 import { meanScoring } from './mean.ts';
@@ -49,55 +49,70 @@ function addTopHits(sum: ExactSum, batch: MetricBatch, k: number): number {
 
 /** The share of rows whose class is right: for one sigmoid output, class indices or one-hot labels. */
 export class Accuracy extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineMetric('Accuracy', THRESHOLD, (options) => ({
+    key: 'accuracy',
+    higherIsBetter: true,
+    scoring: meanScoring((sum, batch) => addHits(sum, batch, options.threshold)),
+  }));
+
   constructor(given: ThresholdOptions = {}) {
-    const options = metricOptions('Accuracy', given, THRESHOLD);
-    super(
-      { kind: 'Accuracy', name: 'accuracy', higherIsBetter: true, options },
-      meanScoring((sum, batch) => addHits(sum, batch, options.threshold)),
-    );
+    super(Accuracy.definition, given);
   }
 }
 
 /** The share of outputs that are right, when each is a yes or no of its own. */
 export class BinaryAccuracy extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineMetric('BinaryAccuracy', THRESHOLD, (options) => ({
+    key: 'binaryAccuracy',
+    higherIsBetter: true,
+    scoring: meanScoring((sum, batch) => addHits(sum, asIndependentOutputs(batch), options.threshold)),
+  }));
+
   constructor(given: ThresholdOptions = {}) {
-    const options = metricOptions('BinaryAccuracy', given, THRESHOLD);
-    super(
-      { kind: 'BinaryAccuracy', name: 'binaryAccuracy', higherIsBetter: true, options },
-      meanScoring((sum, batch) => addHits(sum, asIndependentOutputs(batch), options.threshold)),
-    );
+    super(BinaryAccuracy.definition, given);
   }
 }
 
 /** The share of rows whose largest output is the labelled class, given as an index or one-hot. */
 export class CategoricalAccuracy extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineMetric('CategoricalAccuracy', {}, () => ({
+    key: 'categoricalAccuracy',
+    higherIsBetter: true,
+    scoring: meanScoring((sum, batch) => addHits(sum, requireClasses(batch))),
+  }));
+
   constructor(given: MetricOptions = {}) {
-    const options = metricOptions('CategoricalAccuracy', given, {});
-    super(
-      { kind: 'CategoricalAccuracy', name: 'categoricalAccuracy', higherIsBetter: true, options },
-      meanScoring((sum, batch) => addHits(sum, requireClasses(batch))),
-    );
+    super(CategoricalAccuracy.definition, given);
   }
 }
 
 /** The share of rows whose class is among the `k` largest outputs. Its key is `top3Accuracy` for a `k` of 3. */
 export class TopKAccuracy extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineMetric('TopKAccuracy', { k: z.number().int().min(1) }, (options) => ({
+    key: `top${options.k}Accuracy`,
+    higherIsBetter: true,
+    scoring: meanScoring((sum, batch) => addTopHits(sum, batch, options.k)),
+  }));
+
   constructor(given: MetricOptions & { k: number }) {
-    const options = metricOptions('TopKAccuracy', given, { k: z.number().int().min(1) });
-    super(
-      { kind: 'TopKAccuracy', name: `top${options.k}Accuracy`, higherIsBetter: true, options },
-      meanScoring((sum, batch) => addTopHits(sum, batch, options.k)),
-    );
+    super(TopKAccuracy.definition, given);
   }
 }
 
 /** The share of rows whose class is among the five largest outputs. */
 export class Top5Accuracy extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineMetric('Top5Accuracy', {}, () => ({
+    key: 'top5Accuracy',
+    higherIsBetter: true,
+    scoring: meanScoring((sum, batch) => addTopHits(sum, batch, 5)),
+  }));
+
   constructor(given: MetricOptions = {}) {
-    const options = metricOptions('Top5Accuracy', given, {});
-    super(
-      { kind: 'Top5Accuracy', name: 'top5Accuracy', higherIsBetter: true, options },
-      meanScoring((sum, batch) => addTopHits(sum, batch, 5)),
-    );
+    super(Top5Accuracy.definition, given);
   }
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { checkOptions } from '../options/check.ts';
+import type { Definition } from '../options/registry.ts';
 import { withoutPadding } from './labels.ts';
 import type { Metric, MetricBatch, MetricOptions } from './metric.ts';
 
@@ -9,27 +10,33 @@ export interface MetricSpec {
   readonly options: MetricOptions;
 }
 
-/** @internal */
-export interface Definition {
-  readonly kind: string;
-  readonly name: string;
+/** What a metric is, given its options. @internal */
+export interface Behaviour {
+  /** Its key among the scores, unless the options give another. */
+  readonly key: string;
   readonly higherIsBetter: boolean;
-  readonly options: MetricOptions;
+  /** Default true. */
   readonly cheap?: boolean;
+  readonly scoring: Scoring<unknown>;
 }
 
-/** Checks a metric's own options along with those that every metric has. @internal */
-export function metricOptions<Shape extends z.ZodRawShape>(
-  kind: string,
-  options: unknown,
+/** @internal */
+export interface MetricDefinition extends Definition {
+  behaviour(options: MetricOptions): Behaviour;
+}
+
+/** `own` are its options beside those that every metric has. @internal */
+export function defineMetric<Shape extends z.ZodRawShape>(
+  name: string,
   own: Shape,
-): MetricOptions & z.output<z.ZodObject<Shape>> {
+  behaviour: (options: MetricOptions & z.output<z.ZodObject<Shape>>) => Behaviour,
+): MetricDefinition {
   const schema = z.strictObject({
     name: z.string().min(1).optional(),
     output: z.union([z.number().int().min(0), z.string().min(1)], "give an output's position or name").optional(),
     ...own,
   });
-  return checkOptions(kind, schema, options) as MetricOptions & z.output<z.ZodObject<Shape>>;
+  return { name, schema, behaviour } as MetricDefinition;
 }
 
 /** @internal */
@@ -58,9 +65,11 @@ export abstract class BuiltInMetric implements Metric {
   readonly #fromLogits?: boolean;
 
   /** @internal */
-  constructor({ kind, name, higherIsBetter, options, cheap = true }: Definition, scoring: Scoring<unknown>) {
+  constructor({ name: kind, schema, behaviour }: MetricDefinition, given: MetricOptions) {
+    const options = checkOptions(kind, schema, given) as MetricOptions;
+    const { key, higherIsBetter, cheap = true, scoring } = behaviour(options);
     const { groupCol, fromLogits } = options as { groupCol?: string; fromLogits?: boolean };
-    this.name = options.name ?? name;
+    this.name = options.name ?? key;
     this.higherIsBetter = higherIsBetter;
     this.output = options.output;
     this.groupCol = groupCol;

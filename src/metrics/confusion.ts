@@ -1,7 +1,7 @@
 /** Metrics of how often each class is predicted, labelled, and both. */
 import { z } from 'zod';
 import { THRESHOLD, type ThresholdOptions } from './accuracy.ts';
-import { BuiltInMetric, metricOptions, type Scoring } from './built-in.ts';
+import { BuiltInMetric, defineMetric, type MetricDefinition, type Scoring } from './built-in.ts';
 import { actualClass, asIndependentOutputs, caseCount, classPredictor, requireOneClassEach } from './labels.ts';
 import { mergeLists } from './mean.ts';
 import type { MetricBatch } from './metric.ts';
@@ -105,43 +105,52 @@ function combined(classes: Counts[], options: ClassScoreOptions, score: (counts:
   return share(total, weights);
 }
 
-abstract class ClassScore extends BuiltInMetric {
-  /** @internal */
-  constructor(kind: string, given: ClassScoreOptions, score: (counts: Counts) => number) {
-    const options = metricOptions(kind, given, {
-      ...THRESHOLD,
-      average: z.enum(['macro', 'micro', 'weighted']).optional(),
-      positiveClass: z.number().int().min(0).optional(),
-      multiLabel: z.boolean().optional(),
-    });
+const CLASS_SCORE = {
+  ...THRESHOLD,
+  average: z.enum(['macro', 'micro', 'weighted']).optional(),
+  positiveClass: z.number().int().min(0).optional(),
+  multiLabel: z.boolean().optional(),
+};
+
+function defineClassScore(name: string, score: (counts: Counts) => number): MetricDefinition {
+  return defineMetric(name, CLASS_SCORE, (options) => {
     if (options.average && options.positiveClass !== undefined) {
-      throw new TypeError(`${kind} scores one class or averages over all. Give positiveClass or average, not both.`);
+      throw new TypeError(`${name} scores one class or averages over all. Give positiveClass or average, not both.`);
     }
-    super(
-      { kind, name: kind.toLowerCase(), higherIsBetter: true, options },
-      countScoring(options, (classes) => combined(classes, options, score)),
-    );
-  }
+    const scoring = countScoring(options, (classes) => combined(classes, options, score));
+    return { key: name.toLowerCase(), higherIsBetter: true, scoring };
+  });
 }
 
 /** Of the rows predicted to be in a class, the share that are; 0 if there are none. */
-export class Precision extends ClassScore {
+export class Precision extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineClassScore('Precision', ({ correct, predicted }) => share(correct, predicted));
+
   constructor(options: ClassScoreOptions = {}) {
-    super('Precision', options, ({ correct, predicted }) => share(correct, predicted));
+    super(Precision.definition, options);
   }
 }
 
 /** Of the rows in a class, the share predicted to be; 0 if there are none. */
-export class Recall extends ClassScore {
+export class Recall extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineClassScore('Recall', ({ correct, actual }) => share(correct, actual));
+
   constructor(options: ClassScoreOptions = {}) {
-    super('Recall', options, ({ correct, actual }) => share(correct, actual));
+    super(Recall.definition, options);
   }
 }
 
 /** The harmonic mean of precision and recall. */
-export class F1 extends ClassScore {
+export class F1 extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineClassScore('F1', ({ correct, predicted, actual }) =>
+    share(2 * correct, predicted + actual),
+  );
+
   constructor(options: ClassScoreOptions = {}) {
-    super('F1', options, ({ correct, predicted, actual }) => share(2 * correct, predicted + actual));
+    super(F1.definition, options);
   }
 }
 
@@ -156,12 +165,15 @@ function matthews(classes: Counts[]): number {
 
 /** The correlation of predicted and labelled classes, from -1 to 1, for any number of classes. */
 export class MatthewsCorrelation extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineMetric('MatthewsCorrelation', THRESHOLD, (options) => ({
+    key: 'matthewsCorrelation',
+    higherIsBetter: true,
+    scoring: countScoring(options, matthews),
+  }));
+
   constructor(given: ThresholdOptions = {}) {
-    const options = metricOptions('MatthewsCorrelation', given, THRESHOLD);
-    super(
-      { kind: 'MatthewsCorrelation', name: 'matthewsCorrelation', higherIsBetter: true, options },
-      countScoring(options, matthews),
-    );
+    super(MatthewsCorrelation.definition, given);
   }
 }
 
@@ -190,11 +202,15 @@ function matrixScoring(threshold?: number): Scoring<number[][]> {
 
 /** Counts of rows as `matrix[labelled][predicted]`. It is no single score, so triggers cannot watch it. */
 export class ConfusionMatrix extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineMetric('ConfusionMatrix', THRESHOLD, (options) => ({
+    key: 'confusionMatrix',
+    higherIsBetter: true,
+    cheap: false,
+    scoring: matrixScoring(options.threshold),
+  }));
+
   constructor(given: ThresholdOptions = {}) {
-    const options = metricOptions('ConfusionMatrix', given, THRESHOLD);
-    super(
-      { kind: 'ConfusionMatrix', name: 'confusionMatrix', higherIsBetter: true, options, cheap: false },
-      matrixScoring(options.threshold),
-    );
+    super(ConfusionMatrix.definition, given);
   }
 }

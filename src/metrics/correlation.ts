@@ -1,5 +1,5 @@
 /** Metrics of a numeric fit. Their sums are exact, so a large mean cannot cancel a small spread. */
-import { BuiltInMetric, metricOptions, type Scoring } from './built-in.ts';
+import { BuiltInMetric, defineMetric, type Scoring } from './built-in.ts';
 import {
   addTo,
   type ExactSum,
@@ -71,26 +71,33 @@ function momentScoring(score: (spreads: Spreads) => number): Scoring<Moments> {
 
 /** The share of the labels' variance that is explained, averaged over outputs. Constant labels give 1 or 0. */
 export class R2 extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineMetric('R2', {}, () => ({
+    key: 'r2',
+    higherIsBetter: true,
+    scoring: momentScoring(({ actual, residual }) =>
+      actual === 0n ? Number(residual === 0n) : quotient(actual - residual, actual),
+    ),
+  }));
+
   constructor(given: MetricOptions = {}) {
-    super(
-      { kind: 'R2', name: 'r2', higherIsBetter: true, options: metricOptions('R2', given, {}) },
-      momentScoring(({ actual, residual }) =>
-        actual === 0n ? Number(residual === 0n) : quotient(actual - residual, actual),
-      ),
-    );
+    super(R2.definition, given);
   }
 }
 
 /** The linear correlation of predictions and labels, averaged over outputs. NaN if either is constant. */
 export class PearsonCorrelation extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineMetric('PearsonCorrelation', {}, () => ({
+    key: 'pearsonCorrelation',
+    higherIsBetter: true,
+    scoring: momentScoring(
+      ({ predicted, actual, shared }) =>
+        (shared < 0n ? -1 : 1) * Math.sqrt(quotient(shared * shared, predicted * actual)),
+    ),
+  }));
+
   constructor(given: MetricOptions = {}) {
-    const options = metricOptions('PearsonCorrelation', given, {});
-    super(
-      { kind: 'PearsonCorrelation', name: 'pearsonCorrelation', higherIsBetter: true, options },
-      momentScoring(
-        ({ predicted, actual, shared }) =>
-          (shared < 0n ? -1 : 1) * Math.sqrt(quotient(shared * shared, predicted * actual)),
-      ),
-    );
+    super(PearsonCorrelation.definition, given);
   }
 }

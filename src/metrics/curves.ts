@@ -1,6 +1,6 @@
 /** Areas under the curves that a classifier traces as its threshold falls. */
 import { z } from 'zod';
-import { BuiltInMetric, CLASSIFIER, metricOptions, type Scoring } from './built-in.ts';
+import { BuiltInMetric, CLASSIFIER, defineMetric, type MetricDefinition, type Scoring } from './built-in.ts';
 import { exactMean } from './exact-sum.ts';
 import {
   actualClass,
@@ -144,35 +144,47 @@ export function scoresIn(tally: unknown): Sides | undefined {
   return sawNaN ? undefined : curves[0];
 }
 
-abstract class CurveArea extends BuiltInMetric {
-  /** @internal */
-  constructor(kind: string, name: string, given: CurveOptions, strip: Strip) {
-    const options = metricOptions(kind, given, {
-      ...CLASSIFIER,
-      thresholds: z.number().int().min(2).max(1_000_000).optional(),
-      multiLabel: z.boolean().optional(),
-    });
+const CURVE = {
+  ...CLASSIFIER,
+  thresholds: z.number().int().min(2).max(1_000_000).optional(),
+  multiLabel: z.boolean().optional(),
+};
+
+function defineArea(name: string, key: string, strip: Strip): MetricDefinition {
+  return defineMetric(name, CURVE, (options) => {
     const cheap = options.thresholds !== undefined && options.thresholds <= 1000;
-    super({ kind, name, higherIsBetter: true, options, cheap }, curveScoring(options, strip));
-  }
+    return { key, higherIsBetter: true, cheap, scoring: curveScoring(options, strip) };
+  });
 }
 
 /** The area under the ROC curve; with more than two classes, the mean of each against the rest. */
-export class AUC extends CurveArea {
+export class AUC extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineArea(
+    'AUC',
+    'auc',
+    (from, to, all) =>
+      ((to.negatives - from.negatives) * (to.positives + from.positives)) / (2 * all.negatives * all.positives),
+  );
+
   constructor(options: CurveOptions = {}) {
-    const strip: Strip = (from, to, all) =>
-      ((to.negatives - from.negatives) * (to.positives + from.positives)) / (2 * all.negatives * all.positives);
-    super('AUC', 'auc', options, strip);
+    super(AUC.definition, options);
   }
 }
 
+const precision = ({ negatives, positives }: Point): number =>
+  negatives + positives === 0 ? 1 : positives / (negatives + positives);
+
 /** The area under the precision-recall curve, by trapezoids from a recall of 0 and a precision of 1. */
-export class PrecisionRecallAUC extends CurveArea {
+export class PrecisionRecallAUC extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineArea(
+    'PrecisionRecallAUC',
+    'precisionRecallAuc',
+    (from, to, all) => ((to.positives - from.positives) * (precision(from) + precision(to))) / (2 * all.positives),
+  );
+
   constructor(options: CurveOptions = {}) {
-    const precision = ({ negatives, positives }: Point): number =>
-      negatives + positives === 0 ? 1 : positives / (negatives + positives);
-    const strip: Strip = (from, to, all) =>
-      ((to.positives - from.positives) * (precision(from) + precision(to))) / (2 * all.positives);
-    super('PrecisionRecallAUC', 'precisionRecallAuc', options, strip);
+    super(PrecisionRecallAUC.definition, options);
   }
 }

@@ -1,6 +1,6 @@
 /** Metrics that are the mean of an error. */
 import { z } from 'zod';
-import { BuiltInMetric, CLASSIFIER, metricOptions } from './built-in.ts';
+import { BuiltInMetric, CLASSIFIER, defineMetric } from './built-in.ts';
 import { addTo, type ExactSum } from './exact-sum.ts';
 import { actualClass, asIndependentOutputs, caseCount, hasLabelEach, logSumExp, requireLabelEach } from './labels.ts';
 import { meanScoring } from './mean.ts';
@@ -22,55 +22,77 @@ const addSquaredErrors = eachValue((predicted, label) => (predicted - label) * (
 
 /** The mean loss of a row. */
 export class Loss extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineMetric('Loss', {}, () => ({
+    key: 'loss',
+    higherIsBetter: false,
+    scoring: meanScoring((sum, { losses }) => {
+      if (!losses) throw new RangeError('the batch has no losses.');
+      for (let row = 0; row < losses.length; row++) addTo(sum, losses[row]);
+      return losses.length;
+    }),
+  }));
+
   constructor(given: MetricOptions = {}) {
-    super(
-      { kind: 'Loss', name: 'loss', higherIsBetter: false, options: metricOptions('Loss', given, {}) },
-      meanScoring((sum, { losses }) => {
-        if (!losses) throw new RangeError('the batch has no losses.');
-        for (let row = 0; row < losses.length; row++) addTo(sum, losses[row]);
-        return losses.length;
-      }),
-    );
+    super(Loss.definition, given);
   }
 }
 
 /** Mean absolute error. */
 export class MAE extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineMetric('MAE', {}, () => ({
+    key: 'mae',
+    higherIsBetter: false,
+    scoring: meanScoring(eachValue((predicted, label) => Math.abs(predicted - label))),
+  }));
+
   constructor(given: MetricOptions = {}) {
-    super(
-      { kind: 'MAE', name: 'mae', higherIsBetter: false, options: metricOptions('MAE', given, {}) },
-      meanScoring(eachValue((predicted, label) => Math.abs(predicted - label))),
-    );
+    super(MAE.definition, given);
   }
 }
 
 /** Mean squared error. */
 export class MSE extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineMetric('MSE', {}, () => ({
+    key: 'mse',
+    higherIsBetter: false,
+    scoring: meanScoring(addSquaredErrors),
+  }));
+
   constructor(given: MetricOptions = {}) {
-    super(
-      { kind: 'MSE', name: 'mse', higherIsBetter: false, options: metricOptions('MSE', given, {}) },
-      meanScoring(addSquaredErrors),
-    );
+    super(MSE.definition, given);
   }
 }
 
 /** The root of the mean squared error. */
 export class RMSE extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineMetric('RMSE', {}, () => ({
+    key: 'rmse',
+    higherIsBetter: false,
+    scoring: meanScoring(addSquaredErrors, Math.sqrt),
+  }));
+
   constructor(given: MetricOptions = {}) {
-    super(
-      { kind: 'RMSE', name: 'rmse', higherIsBetter: false, options: metricOptions('RMSE', given, {}) },
-      meanScoring(addSquaredErrors, Math.sqrt),
-    );
+    super(RMSE.definition, given);
   }
 }
 
 /** Mean absolute error as a percentage of the label. */
 export class MAPE extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineMetric('MAPE', {}, () => ({
+    key: 'mape',
+    higherIsBetter: false,
+    scoring: meanScoring(
+      eachValue((value, label) => (100 * Math.abs(value - label)) / Math.max(Math.abs(label), EPSILON)),
+    ),
+  }));
+
   constructor(given: MetricOptions = {}) {
-    super(
-      { kind: 'MAPE', name: 'mape', higherIsBetter: false, options: metricOptions('MAPE', given, {}) },
-      meanScoring(eachValue((value, label) => (100 * Math.abs(value - label)) / Math.max(Math.abs(label), EPSILON))),
-    );
+    super(MAPE.definition, given);
   }
 }
 
@@ -91,9 +113,15 @@ function addNegatedCosines(sum: ExactSum, batch: MetricBatch): number {
 
 /** tfjs's `cosine`: minus the cosine of the angle between prediction and label. */
 export class CosineProximity extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineMetric('CosineProximity', {}, () => ({
+    key: 'cosine',
+    higherIsBetter: false,
+    scoring: meanScoring(addNegatedCosines),
+  }));
+
   constructor(given: MetricOptions = {}) {
-    const options = metricOptions('CosineProximity', given, {});
-    super({ kind: 'CosineProximity', name: 'cosine', higherIsBetter: false, options }, meanScoring(addNegatedCosines));
+    super(CosineProximity.definition, given);
   }
 }
 
@@ -123,11 +151,18 @@ function addEntropies(sum: ExactSum, batch: MetricBatch): number {
 
 /** Log loss, without the weights and penalties that the training loss may have. */
 export class CrossEntropy extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineMetric(
+    'CrossEntropy',
+    { ...CLASSIFIER, multiLabel: z.boolean().optional() },
+    (options) => ({
+      key: 'crossEntropy',
+      higherIsBetter: false,
+      scoring: meanScoring((sum, batch) => addEntropies(sum, options.multiLabel ? asIndependentOutputs(batch) : batch)),
+    }),
+  );
+
   constructor(given: ClassifierOptions & { multiLabel?: boolean } = {}) {
-    const options = metricOptions('CrossEntropy', given, { ...CLASSIFIER, multiLabel: z.boolean().optional() });
-    super(
-      { kind: 'CrossEntropy', name: 'crossEntropy', higherIsBetter: false, options },
-      meanScoring((sum, batch) => addEntropies(sum, options.multiLabel ? asIndependentOutputs(batch) : batch)),
-    );
+    super(CrossEntropy.definition, given);
   }
 }

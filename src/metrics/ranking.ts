@@ -1,6 +1,6 @@
 /** Metrics of how a model orders the candidates of each group, such as the items offered to one user. */
 import { z } from 'zod';
-import { BuiltInMetric, CLASSIFIER, metricOptions, type Scoring } from './built-in.ts';
+import { BuiltInMetric, CLASSIFIER, defineMetric, type MetricDefinition, type Scoring } from './built-in.ts';
 import { exactMean } from './exact-sum.ts';
 import { actualClass, positiveScore } from './labels.ts';
 import type { ClassifierOptions } from './metric.ts';
@@ -84,19 +84,26 @@ function rankingScoring(k: number, score: (group: Group) => number): Scoring<Tal
   };
 }
 
-abstract class RankingScore extends BuiltInMetric {
-  /** @internal */
-  constructor(kind: string, name: string, given: RankingOptions, score: (group: Group) => number) {
-    const own = { ...CLASSIFIER, groupCol: z.string().min(1), k: z.number().int().min(1).default(10) };
-    const options = metricOptions(kind, given, own);
-    super({ kind, name, higherIsBetter: true, options, cheap: false }, rankingScoring(options.k, score));
-  }
+const RANKING = { ...CLASSIFIER, groupCol: z.string().min(1), k: z.number().int().min(1).default(10) };
+
+function defineRanking(name: string, key: string, score: (group: Group) => number): MetricDefinition {
+  return defineMetric(name, RANKING, ({ k }) => ({
+    key,
+    higherIsBetter: true,
+    cheap: false,
+    scoring: rankingScoring(k, score),
+  }));
 }
 
 /** Of the groups that have a row with a label above 0, the share that have one among their first `k`. */
-export class HitRatio extends RankingScore {
+export class HitRatio extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineRanking('HitRatio', 'hitRatio', ({ ranked }) =>
+    Number(ranked.some(({ relevance }) => relevance > 0)),
+  );
+
   constructor(options: RankingOptions) {
-    super('HitRatio', 'hitRatio', options, ({ ranked }) => Number(ranked.some(({ relevance }) => relevance > 0)));
+    super(HitRatio.definition, options);
   }
 }
 
@@ -104,10 +111,15 @@ const discountedGain = (relevances: number[]): number =>
   relevances.reduce((gain, relevance, place) => gain + relevance / Math.log2(place + 2), 0);
 
 /** The discounted gain of a group's first `k` rows over the best possible, averaged over groups with a label above 0. */
-export class NDCG extends RankingScore {
+export class NDCG extends BuiltInMetric {
+  /** @internal */
+  static readonly definition = defineRanking(
+    'NDCG',
+    'ndcg',
+    ({ ranked, ideal }) => discountedGain(ranked.map(({ relevance }) => relevance)) / discountedGain(ideal),
+  );
+
   constructor(options: RankingOptions) {
-    const score = ({ ranked, ideal }: Group): number =>
-      discountedGain(ranked.map(({ relevance }) => relevance)) / discountedGain(ideal);
-    super('NDCG', 'ndcg', options, score);
+    super(NDCG.definition, options);
   }
 }

@@ -1,48 +1,22 @@
 import { inspect } from 'node:util';
 import { nearest } from '../options/nearest.ts';
-import { Accuracy, BinaryAccuracy, CategoricalAccuracy, Top5Accuracy, TopKAccuracy } from './accuracy.ts';
+import { registryOf } from '../options/registry.ts';
+import * as all from './all.ts';
 import { BuiltInMetric, type MetricSpec } from './built-in.ts';
-import { ConfusionMatrix, F1, MatthewsCorrelation, Precision, Recall } from './confusion.ts';
-import { PearsonCorrelation, R2 } from './correlation.ts';
-import { AUC, PrecisionRecallAUC } from './curves.ts';
-import { CosineProximity, CrossEntropy, Loss, MAE, MAPE, MSE, RMSE } from './errors.ts';
+import { CosineProximity } from './errors.ts';
 import type { Metric } from './metric.ts';
-import { HitRatio, NDCG } from './ranking.ts';
 
 export type { MetricSpec } from './built-in.ts';
 
-export const KINDS: Record<string, new (options: never) => BuiltInMetric> = {
-  Accuracy,
-  AUC,
-  BinaryAccuracy,
-  CategoricalAccuracy,
-  ConfusionMatrix,
-  CosineProximity,
-  CrossEntropy,
-  F1,
-  HitRatio,
-  Loss,
-  MAE,
-  MAPE,
-  MatthewsCorrelation,
-  MSE,
-  NDCG,
-  PearsonCorrelation,
-  Precision,
-  PrecisionRecallAUC,
-  R2,
-  Recall,
-  RMSE,
-  Top5Accuracy,
-  TopKAccuracy,
-};
+// The package does not export CosineProximity, which has only its name.
+export const METRICS = registryOf<BuiltInMetric>({ ...all, CosineProximity });
 
 const keepingName = (kind: string, names: string[], options = {}): [string, MetricSpec][] =>
   names.map((name) => [name.toLowerCase(), { kind, options: { name, ...options } }]);
 
 /** By lower-case name: each class, and what tfjs calls the same thing. */
 const NAMES = new Map<string, MetricSpec>([
-  ...Object.keys(KINDS).map((kind): [string, MetricSpec] => [kind.toLowerCase(), { kind, options: {} }]),
+  ...[...METRICS.keys()].map((kind): [string, MetricSpec] => [kind.toLowerCase(), { kind, options: {} }]),
   ['acc', { kind: 'Accuracy', options: {} }],
   ['ce', { kind: 'CrossEntropy', options: {} }],
   ['cosine', { kind: 'CosineProximity', options: {} }],
@@ -59,13 +33,13 @@ function fromName(name: string, loss?: string): Metric {
   const spec = NAMES.get(name.toLowerCase());
   if (!spec) {
     const guess = nearest(name, [...NAMES.keys()]);
-    const advice = guess ? `Did you mean "${guess}"?` : `The metrics are ${Object.keys(KINDS).join(', ')}.`;
+    const advice = guess ? `Did you mean "${guess}"?` : `The metrics are ${[...METRICS.keys()].join(', ')}.`;
     throw new TypeError(`Unknown metric "${name}". ${advice}`);
   }
   // As in tfjs, these two names take their meaning from the loss.
   if (loss === 'binaryCrossentropy' && spec.options.name === undefined) {
-    if (spec.kind === 'Accuracy') return new BinaryAccuracy({ name: 'accuracy' });
-    if (spec.kind === 'CrossEntropy') return new CrossEntropy({ multiLabel: true });
+    if (spec.kind === 'Accuracy') return new all.BinaryAccuracy({ name: 'accuracy' });
+    if (spec.kind === 'CrossEntropy') return new all.CrossEntropy({ multiLabel: true });
   }
   return metricFromSpec(spec);
 }
@@ -96,10 +70,13 @@ export function resolveMetric(value: Metric | string, loss?: string): Metric {
 
 /** JSON for a built-in metric. Undefined for a user's own, and for a subclass, whose methods JSON would lose. */
 export function describeMetric(metric: Metric): MetricSpec | undefined {
-  return metric instanceof BuiltInMetric && metric.constructor === KINDS[metric.spec.kind] ? metric.spec : undefined;
+  return metric instanceof BuiltInMetric && metric.constructor === METRICS.get(metric.spec.kind)
+    ? metric.spec
+    : undefined;
 }
 
 export function metricFromSpec({ kind, options }: MetricSpec): BuiltInMetric {
-  if (Object.hasOwn(KINDS, kind)) return new KINDS[kind](options as never);
+  const Class = METRICS.get(kind);
+  if (Class) return new Class(options as never);
   throw new TypeError(`The saved metric "${kind}" is unknown to this version of shardfit. Upgrade shardfit.`);
 }

@@ -1,10 +1,12 @@
+import { z } from 'zod';
 import { nearest } from '../options/nearest.ts';
+import { checkArgument, type Definition } from '../options/registry.ts';
 import { matches, settingsOf } from './groups.ts';
-import { type RateContext, scheduledRate, scoresRead } from './rates.ts';
-import type { Schedule } from './schedules.ts';
+import { nonNegative, type Update, type Values } from './rules.ts';
+import { type RateContext, type Schedule, scheduleOption } from './schedule.ts';
 import type { NamePattern, OptimizerSpec } from './spec.ts';
 
-export type { RateContext } from './rates.ts';
+export type { RateContext } from './schedule.ts';
 export type { OptimizerSpec } from './spec.ts';
 
 /** Settings for some of the weights. Where groups overlap, the later one wins. */
@@ -28,6 +30,42 @@ export interface OptimizerOptions {
   lazy?: boolean;
 }
 
+const pattern = z.union([z.string().min(1), z.instanceof(RegExp)]);
+const asJson = (value: string | RegExp): NamePattern =>
+  typeof value === 'string' ? value : { source: value.source, flags: value.flags };
+
+const group = z.strictObject({
+  match: z.union([pattern, z.array(pattern).min(1)]).transform((match) => [match].flat().map(asJson)),
+  learningRate: nonNegative.optional(),
+  weightDecay: nonNegative.optional(),
+  frozen: z.boolean().optional(),
+});
+
+/** @internal */
+export interface OptimizerDefinition extends Definition {
+  /** The new weight and state, in terms of the old ones. */
+  update(settings: OptimizerSpec, values: Values): Update;
+}
+
+/** `options` are those beside the ones that every optimizer has. @internal */
+export function defineOptimizer<Shape extends z.ZodRawShape>(own: {
+  readonly name: string;
+  readonly defaults: { readonly learningRate: number; readonly weightDecay?: number };
+  readonly options: Shape;
+  update(settings: OptimizerSpec & z.output<z.ZodObject<Shape>>, values: Values): Update;
+}): OptimizerDefinition {
+  const schema = z.strictObject({
+    learningRate: nonNegative.default(own.defaults.learningRate),
+    weightDecay: nonNegative.default(own.defaults.weightDecay ?? 0),
+    schedule: scheduleOption.optional(),
+    referenceBatchSize: z.number().int().min(1).optional(),
+    groups: z.array(group).optional(),
+    lazy: z.boolean().optional(),
+    ...own.options,
+  });
+  return { name: own.name, schema, update: own.update };
+}
+
 const LISTED_NAMES = 12;
 
 function unmatched(pattern: NamePattern, weightNames: readonly string[]): RangeError {
@@ -43,9 +81,23 @@ function unmatched(pattern: NamePattern, weightNames: readonly string[]): RangeE
 /** The settings of an update rule. It holds no training state, so estimators can share one. */
 export abstract class Optimizer {
   readonly #spec: OptimizerSpec;
+  readonly #schedule: Schedule | undefined;
 
   /** @internal */
-  constructor(spec: OptimizerSpec) {
+  constructor(definition: OptimizerDefinition, options: OptimizerOptions) {
+    const { name } = definition;
+    if (typeof options === 'number') {
+      throw new TypeError(`${name} takes its options by name: new ${name}({ learningRate: ${options} }).`);
+    }
+    const checked = checkArgument(definition, options) as Omit<OptimizerSpec, 'name' | 'schedule'> & {
+      schedule?: Schedule;
+    };
+    const { schedule } = checked;
+    const spec = {
+      name: name.toLowerCase(),
+      ...checked,
+      ...(schedule && { schedule: schedule.spec }),
+    } as OptimizerSpec;
     if (spec.learningRate === 0 && spec.groups?.some((group) => group.learningRate)) {
       throw new RangeError(
         "A group's rate is kept in proportion to the optimizer's, so learningRate cannot be 0. " +
@@ -53,6 +105,7 @@ export abstract class Optimizer {
       );
     }
     this.#spec = spec;
+    this.#schedule = schedule;
   }
 
   /** @internal */
@@ -61,15 +114,15 @@ export abstract class Optimizer {
   }
 
   /** The validation scores that the schedule reads, so that a fit can refuse a missing one. @internal */
-  get scores(): string[] {
-    return scoresRead(this.#spec.schedule);
+  get scores(): readonly string[] {
+    return this.#schedule?.scores ?? [];
   }
 
   /** The rate of the next update. @internal */
   rateAt(context: RateContext): number {
-    const { learningRate, referenceBatchSize, schedule } = this.#spec;
+    const { learningRate, referenceBatchSize } = this.#spec;
     const base = referenceBatchSize ? (learningRate * context.batchSize) / referenceBatchSize : learningRate;
-    return schedule ? scheduledRate(schedule, base, context) : base;
+    return this.#schedule?.rateAt(base, context) ?? base;
   }
 
   /** The weights that groups freeze. Refuses a pattern that matches none of the weights. @internal */

@@ -4,7 +4,7 @@
  */
 import type { Arena, Body } from './arena.ts';
 import { abs, add, array, clamp, type Expr, less, mul, type Step, scalar, zeroWhere } from './expression.ts';
-import { needsOf, updateOf } from './recipes.ts';
+import { needsOf, updateOf } from './resolve.ts';
 import type { RowGradient } from './row-gradient.ts';
 import type { OptimizerSpec } from './spec.ts';
 

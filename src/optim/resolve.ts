@@ -1,27 +1,24 @@
 import { nearest } from '../options/nearest.ts';
-import { Optimizer, type OptimizerOptions } from './optimizer.ts';
-import { Adadelta, Adagrad, Adam, Adamax, AdamW, Ftrl, LAMB, LARS, RMSprop, SGD } from './optimizers.ts';
-import { InverseTimeDecay, scheduleFromSpec } from './schedules.ts';
-import type { OptimizerName, OptimizerSpec } from './spec.ts';
+import { type Registered, registryOf } from '../options/registry.ts';
+import { Optimizer, type OptimizerDefinition } from './optimizer.ts';
+import * as all from './optimizers/all.ts';
+import { MAX_SLOTS, type Update, type Values } from './rules.ts';
+import type { Schedule, ScheduleDefinition } from './schedule.ts';
+import * as schedules from './schedules/all.ts';
+import type { OptimizerSpec, ScheduleSpec } from './spec.ts';
+
+export const OPTIMIZERS = registryOf<Optimizer, OptimizerDefinition>(all);
+export const SCHEDULES = registryOf<Schedule, ScheduleDefinition>(schedules);
+
+const { Adadelta, Adagrad, Adam, Adamax, RMSprop, SGD } = all;
+const BY_SAVED_NAME = new Map([...OPTIMIZERS].map(([name, Class]) => [name.toLowerCase(), Class]));
+const NAMES = [...BY_SAVED_NAME.keys()];
 
 /** What is used of a `tf.Optimizer`. */
 export interface TfjsOptimizer {
   getClassName(): string;
   getConfig(): object;
 }
-
-const CLASSES: Record<OptimizerName, new (options?: OptimizerOptions) => Optimizer> = {
-  sgd: SGD,
-  adam: Adam,
-  adamw: AdamW,
-  adagrad: Adagrad,
-  adadelta: Adadelta,
-  adamax: Adamax,
-  rmsprop: RMSprop,
-  ftrl: Ftrl,
-  lars: LARS,
-  lamb: LAMB,
-};
 
 const TFJS_EPSILON = 1e-7;
 
@@ -41,23 +38,29 @@ const FROM_TFJS: Record<string, (config: Partial<TfjsConfig>) => Optimizer> = {
     new Adagrad({ learningRate, initialAccumulator: initialAccumulatorValue + TFJS_EPSILON }),
   adadelta: ({ learningRate, rho = 0.95, epsilon = TFJS_EPSILON }) => new Adadelta({ learningRate, rho, epsilon }),
   adamax: ({ learningRate, beta1, beta2, epsilon = TFJS_EPSILON, decay }) =>
-    new Adamax({ learningRate, beta1, beta2, epsilon, schedule: decay ? new InverseTimeDecay({ decay }) : undefined }),
+    new Adamax({
+      learningRate,
+      beta1,
+      beta2,
+      epsilon,
+      schedule: decay ? new schedules.InverseTimeDecay({ decay }) : undefined,
+    }),
   rmsprop: ({ learningRate = 0.001, decay = 0.9, momentum, centered, epsilon = TFJS_EPSILON }) =>
     new RMSprop({ learningRate, rho: decay, momentum, centered, epsilon, epsilonInRoot: true }),
 };
 
-function classOf(name: string): (typeof CLASSES)[OptimizerName] {
-  if (Object.hasOwn(CLASSES, name)) return CLASSES[name as OptimizerName];
-  const names = Object.keys(CLASSES);
-  const guess = nearest(name, names);
+function classOf(name: string): Registered<Optimizer, OptimizerDefinition> {
+  const Class = BY_SAVED_NAME.get(name);
+  if (Class) return Class;
+  const guess = nearest(name, NAMES);
   throw new TypeError(
-    `Unknown optimizer "${name}". ${guess ? `Did you mean "${guess}"? ` : ''}The names are: ${names.join(', ')}.`,
+    `Unknown optimizer "${name}". ${guess ? `Did you mean "${guess}"? ` : ''}The names are: ${NAMES.join(', ')}.`,
   );
 }
 
 function fromName(name: string): Optimizer {
   const Class = classOf(name);
-  return Object.hasOwn(FROM_TFJS, name) ? FROM_TFJS[name]({}) : new Class();
+  return Object.hasOwn(FROM_TFJS, name) ? FROM_TFJS[name]({}) : new Class({} as never);
 }
 
 function fromTfjs(optimizer: TfjsOptimizer): Optimizer {
@@ -66,8 +69,21 @@ function fromTfjs(optimizer: TfjsOptimizer): Optimizer {
   if (Object.hasOwn(FROM_TFJS, name)) return FROM_TFJS[name](optimizer.getConfig());
   throw new TypeError(
     `The tfjs optimizer "${className}" cannot run on executors. ` +
-      `Use one from tf.train, or one of: ${Object.keys(CLASSES).join(', ')}.`,
+      `Use one from tf.train, or one of: ${NAMES.join(', ')}.`,
   );
+}
+
+/** With the same checks as a new one. */
+export function scheduleFromSpec({ name, ...options }: ScheduleSpec): Schedule {
+  if ('phases' in options) {
+    const phases = options.phases as { schedule: ScheduleSpec }[];
+    return new schedules.SequentialSchedule(
+      phases.map((phase) => ({ ...phase, schedule: scheduleFromSpec(phase.schedule) })),
+    );
+  }
+  const Class = [...SCHEDULES.values()].find(({ definition }) => definition.savedAs === name);
+  if (Class) return new Class(options as never);
+  throw new TypeError(`The saved schedule "${name}" is unknown to this version of shardfit. Upgrade shardfit.`);
 }
 
 function fromSpec({ name, schedule, groups, ...options }: OptimizerSpec): Optimizer {
@@ -80,7 +96,7 @@ function fromSpec({ name, schedule, groups, ...options }: OptimizerSpec): Optimi
         match: group.match.map((each) => (typeof each === 'string' ? each : new RegExp(each.source, each.flags))),
       })),
     }),
-  });
+  } as never);
 }
 
 /** Takes an optimizer, a name, the settings of a tfjs optimizer, or what `toJSON` gave. */
@@ -94,4 +110,15 @@ export function resolveOptimizer(value: Optimizer | string | TfjsOptimizer | Opt
   throw new TypeError(
     "optimizer must be an optimizer such as new Adam(), a name such as 'adam', or one from tf.train.",
   );
+}
+
+/** The new weight and state, in terms of the old ones. */
+export function updateOf(spec: OptimizerSpec, values: Values): Update {
+  return classOf(spec.name).definition.update(spec, values);
+}
+
+/** How many state arrays the optimizer keeps, and how many norms it needs, for each weight. */
+export function needsOf(spec: OptimizerSpec): { slots: number; norms: number } {
+  const { state, norms = [] } = updateOf(spec, { w: 1, g: 1, state: new Array(MAX_SLOTS).fill(1) });
+  return { slots: state.length, norms: norms.length };
 }

@@ -6,7 +6,7 @@ import type { Arena } from './arena.ts';
 import type { Step } from './expression.ts';
 import { settingsOf } from './groups.ts';
 import { type Clipping, FLUSH_EVERY, type Pass, PassBuilder, type PassName } from './passes.ts';
-import { needsOf } from './recipes.ts';
+import { needsOf } from './resolve.ts';
 import { RowGradient } from './row-gradient.ts';
 import type { OptimizerSpec } from './spec.ts';
 

@@ -13,20 +13,15 @@ export function checkOptions<Options>(subject: string, schema: z.ZodType<Options
   const issue = parsed.error.issues.find(({ code }) => code === 'unrecognized_keys') ?? parsed.error.issues[0];
   const Fault = issue.code === 'too_small' || issue.code === 'too_big' ? RangeError : TypeError;
   const error = new Fault(`${subject}: ${explainIssue(issue, schema)}`);
-  refusals.set(error, { schema, path: pathOfIssue(issue) });
+  optionPaths.set(error, pathOfIssue(issue));
   throw error;
 }
 
-interface Refusal {
-  readonly schema: z.ZodType;
-  readonly path: readonly PropertyKey[];
-}
+const optionPaths = new WeakMap<object, readonly PropertyKey[]>();
 
-const refusals = new WeakMap<object, Refusal>();
-
-/** The schema and the option behind an error of `checkOptions`, so that a job file can point at the line. */
-export function refusalBehind(error: unknown): Refusal | undefined {
-  return refusals.get(error as object);
+/** The option that an error of `checkOptions` is about, so that a job file can point at the line. */
+export function optionPathOf(error: unknown): readonly PropertyKey[] {
+  return optionPaths.get(error as object) ?? [];
 }
 
 export function pathOfIssue(issue: z.core.$ZodIssue): PropertyKey[] {

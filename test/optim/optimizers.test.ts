@@ -1,9 +1,9 @@
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { Adadelta, Adam, Adamax, AdamW, Ftrl, LAMB, LARS, SGD } from '../../src/optim/optimizers.ts';
+import { Adadelta, Adam, Adamax, AdamW, Ftrl, LAMB, LARS, SGD } from '../../src/optim/optimizers/all.ts';
 import { resolveOptimizer } from '../../src/optim/resolve.ts';
-import { CosineDecay, Plateau, SequentialSchedule, StepDecay, Warmup } from '../../src/optim/schedules.ts';
+import { CosineDecay, Plateau, SequentialSchedule, StepDecay, Warmup } from '../../src/optim/schedules/all.ts';
 import pytorch from '../fixtures/optim/pytorch.json' with { type: 'json' };
 import { gradientAt, initialWeights, largestGap, train, WEIGHTS } from './problem.ts';
 import { OPTIMIZERS } from './pytorch-cases.ts';

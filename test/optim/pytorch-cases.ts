@@ -1,5 +1,5 @@
 /** Our counterparts of the cases in test/fixtures/optim/pytorch.json. */
-import { Adadelta, Adagrad, Adam, Adamax, AdamW, RMSprop, SGD } from '../../src/optim/optimizers.ts';
+import { Adadelta, Adagrad, Adam, Adamax, AdamW, RMSprop, SGD } from '../../src/optim/optimizers/all.ts';
 import {
   CosineDecay,
   ExponentialDecay,
@@ -9,7 +9,7 @@ import {
   SequentialSchedule,
   StepDecay,
   Warmup,
-} from '../../src/optim/schedules.ts';
+} from '../../src/optim/schedules/all.ts';
 
 export const OPTIMIZERS = {
   sgd: new SGD({ learningRate: 0.05 }),

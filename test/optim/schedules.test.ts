@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { SGD } from '../../src/optim/optimizers.ts';
+import { SGD } from '../../src/optim/optimizers/all.ts';
 import {
   CosineDecay,
   Plateau,
@@ -7,7 +7,7 @@ import {
   SequentialSchedule,
   StepDecay,
   Warmup,
-} from '../../src/optim/schedules.ts';
+} from '../../src/optim/schedules/all.ts';
 import pytorch from '../fixtures/optim/pytorch.json' with { type: 'json' };
 import { largestGap, rateContext } from './problem.ts';
 import { SCHEDULES } from './pytorch-cases.ts';

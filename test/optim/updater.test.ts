@@ -1,5 +1,16 @@
 import { describe, expect, test, vi } from 'vitest';
-import { Adadelta, Adagrad, Adam, Adamax, AdamW, Ftrl, LAMB, LARS, RMSprop, SGD } from '../../src/optim/optimizers.ts';
+import {
+  Adadelta,
+  Adagrad,
+  Adam,
+  Adamax,
+  AdamW,
+  Ftrl,
+  LAMB,
+  LARS,
+  RMSprop,
+  SGD,
+} from '../../src/optim/optimizers/all.ts';
 import { RowGradient } from '../../src/optim/row-gradient.ts';
 import { stateSlots, Updater } from '../../src/optim/updater.ts';
 import { arenas } from './arenas.ts';

@@ -1,107 +1,99 @@
-/** What a job can name, under the library's own names. */
-
+/** What a job can name: every registered class, and how to write those whose argument is more than plain options. */
+import { z } from 'zod';
+import * as triggers from '../../../triggers/all.ts';
+import type { Trigger } from '../../../triggers/trigger.ts';
 import type { Action } from '../../estimator/actions/action.ts';
-import * as library from '../../index.ts';
-import { KINDS as METRIC_CLASSES } from '../../metrics/resolve.ts';
+import * as actions from '../../estimator/actions/all.ts';
+import type { Metric } from '../../metrics/metric.ts';
+import * as metrics from '../../metrics/resolve.ts';
+import type { Optimizer } from '../../optim/optimizer.ts';
+import * as optim from '../../optim/resolve.ts';
+import type { Schedule } from '../../optim/schedule.ts';
+import { type SchedulePhase, SequentialSchedule } from '../../optim/schedules/all.ts';
+import { type Registered, registryOf } from '../../options/registry.ts';
 import { resolve } from '../../storage/index.ts';
-import type { Catalogue, Maker } from './part.ts';
-import { makePart, makeParts } from './part.ts';
+import { PARTS } from './format.ts';
+import { type Catalogue, type Entry, makePart, makeParts } from './part.ts';
 
-type Library = typeof library;
-
-function constructing<Made>(
-  classes: Readonly<Record<string, new (argument: never) => Made>>,
-): Record<string, Maker<Made>> {
-  return Object.fromEntries(
-    Object.entries(classes).map(([name, Class]) => [name, (argument: never) => new Class(argument)]),
-  );
+function catalogueOf<Made>(
+  noun: string,
+  registry: ReadonlyMap<string, Registered<Made>>,
+  written: Catalogue<Made>['entries'] = {},
+): Catalogue<Made> {
+  const plain = [...registry].map(([name, Class]): [string, Entry<Made>] => [
+    name,
+    { schema: Class.definition.schema, make: (argument) => new Class(argument) },
+  ]);
+  return { noun, entries: { ...Object.fromEntries(plain), ...written } };
 }
 
-function exported<Name extends keyof Library>(...names: Name[]): Pick<Library, Name> {
-  return Object.fromEntries(Object.entries(library).filter(([name]) => names.includes(name as Name))) as Pick<
-    Library,
-    Name
-  >;
-}
+export const METRICS = catalogueOf<Metric>('metric', metrics.METRICS);
 
-export const METRICS: Catalogue<library.Metric> = { noun: 'metric', makers: constructing(METRIC_CLASSES) };
+export const OPTIMIZERS = catalogueOf<Optimizer>('optimizer', optim.OPTIMIZERS);
 
-export const OPTIMIZERS: Catalogue<library.Optimizer> = {
-  noun: 'optimizer',
-  makers: constructing<library.Optimizer>(
-    exported('SGD', 'Adam', 'AdamW', 'Adagrad', 'Adadelta', 'Adamax', 'RMSprop', 'Ftrl', 'LARS', 'LAMB'),
-  ),
-};
-
-export const SCHEDULES: Catalogue<library.Schedule | undefined> = {
-  noun: 'schedule',
-  makers: {
-    none: () => undefined,
-    ...constructing<library.Schedule>(
-      exported(
-        'StepDecay',
-        'MultiStepDecay',
-        'InverseTimeDecay',
-        'ExponentialDecay',
-        'PolynomialDecay',
-        'CosineDecay',
-        'Warmup',
-        'Plateau',
-      ),
-    ),
-    SequentialSchedule: (phases: object[], path) => {
-      if (!Array.isArray(phases)) throw new TypeError('SequentialSchedule takes a list of schedules.');
-      const made = phases.map((phase, index) =>
-        Object.hasOwn(Object(phase), 'schedule')
-          ? { ...phase, schedule: makePart(SCHEDULES, Reflect.get(phase, 'schedule'), [...path, index, 'schedule']) }
-          : makePart(SCHEDULES, phase, [...path, index]),
-      );
-      return new library.SequentialSchedule(made as library.SchedulePhase[]);
+export const SCHEDULES: Catalogue<Schedule | undefined> = catalogueOf<Schedule | undefined>(
+  'schedule',
+  optim.SCHEDULES,
+  {
+    none: { schema: z.null(), make: () => undefined },
+    SequentialSchedule: {
+      schema: z.array(z.union([PARTS.schedule, z.object({ schedule: PARTS.schedule, length: z.int().optional() })])),
+      make(phases: object[], path) {
+        if (!Array.isArray(phases)) throw new TypeError('SequentialSchedule takes a list of schedules.');
+        const made = phases.map((phase, index) =>
+          Object.hasOwn(Object(phase), 'schedule')
+            ? { ...phase, schedule: makePart(SCHEDULES, Reflect.get(phase, 'schedule'), [...path, index, 'schedule']) }
+            : makePart(SCHEDULES, phase, [...path, index]),
+        );
+        return new SequentialSchedule(made as SchedulePhase[]);
+      },
     },
   },
-};
+);
 
-function onScore(Class: typeof library.MaxScore): Maker<library.Trigger> {
-  return (argument: number | { threshold: number }) => {
-    const { threshold, ...options } = typeof argument === 'object' ? argument : { threshold: argument };
-    return new Class(threshold, options);
+function onScore(Class: typeof triggers.MaxScore): Entry<Trigger> {
+  return {
+    schema: z.union([z.number(), z.strictObject({ threshold: z.number(), metric: z.string().optional() })]),
+    make(argument: number | { threshold: number }) {
+      const { threshold, ...options } = typeof argument === 'object' ? argument : { threshold: argument };
+      return new Class(threshold, options);
+    },
   };
 }
 
-export const TRIGGERS: Catalogue<library.Trigger> = {
-  noun: 'trigger',
-  makers: {
-    EveryEpoch: (argument) => {
-      if (argument !== undefined)
-        throw new TypeError('EveryEpoch takes no value. SeveralIteration takes a number of steps.');
-      return new library.EveryEpoch();
+function ofTriggers(Class: typeof triggers.And | typeof triggers.Or): Entry<Trigger> {
+  return { schema: z.array(PARTS.trigger), make: (parts, path) => new Class(...makeParts(TRIGGERS, parts, path)) };
+}
+
+export const TRIGGERS: Catalogue<Trigger> = catalogueOf<Trigger>('trigger', registryOf(triggers), {
+  EveryEpoch: {
+    schema: z.null(),
+    make(argument) {
+      if (argument === undefined) return new triggers.EveryEpoch();
+      throw new TypeError('EveryEpoch takes no value. SeveralIteration takes a number of steps.');
     },
-    ...constructing<library.Trigger>(
-      exported('SeveralIteration', 'MaxEpoch', 'MaxIteration', 'MaxTime', 'MinLoss', 'NewBest', 'EarlyStopping'),
-    ),
-    MaxScore: onScore(library.MaxScore),
-    MinScore: onScore(library.MinScore),
-    And: (triggers, path) => new library.And(...makeParts(TRIGGERS, triggers, path)),
-    Or: (triggers, path) => new library.Or(...makeParts(TRIGGERS, triggers, path)),
   },
-};
+  MaxScore: onScore(triggers.MaxScore),
+  MinScore: onScore(triggers.MinScore),
+  And: ofTriggers(triggers.And),
+  Or: ofTriggers(triggers.Or),
+});
 
 /** The folder of `ExportBest` is taken from `out`. */
 export function actionCatalogue(out: string): Catalogue<Action> {
-  return {
-    noun: 'action',
-    makers: {
-      ...constructing<Action>(exported('Prune', 'RecoverFromDivergence', 'RestoreBestWeights')),
-      ExportBest: (options: { dir: string }) =>
-        new library.ExportBest(
-          typeof options?.dir === 'string' ? { ...options, dir: resolve(options.dir, out) } : options,
-        ),
-      MovingAverage: (options: { when?: unknown } | undefined, path) =>
-        new library.MovingAverage(
-          (options?.when
-            ? { ...options, when: makePart(TRIGGERS, options.when, [...path, 'when']) }
-            : options) as never,
+  const { ExportBest, MovingAverage } = actions;
+  return catalogueOf<Action>('action', registryOf(actions), {
+    ExportBest: {
+      schema: ExportBest.definition.schema,
+      make: (options: { dir: string }) =>
+        new ExportBest(typeof options?.dir === 'string' ? { ...options, dir: resolve(options.dir, out) } : options),
+    },
+    MovingAverage: {
+      schema: MovingAverage.definition.schema.extend({ when: PARTS.trigger.optional() }),
+      make: (options: { when?: Trigger } | undefined, path) =>
+        new MovingAverage(
+          options?.when ? { ...options, when: makePart(TRIGGERS, options.when, [...path, 'when']) } : options,
         ),
     },
-  };
+  });
 }

@@ -1,38 +1,36 @@
-import type { z } from 'zod';
-import { kubernetesSchema, listenSchema, localSchema, slurmSchema, sparkSchema } from '../../cluster/schemas.ts';
+import * as launchers from '../../cluster/launchers/all.ts';
+import type { Launcher } from '../../cluster/launchers/launcher.ts';
+import { listenSchema } from '../../cluster/launchers/listen.ts';
 import { Cluster } from '../../index.ts';
 import { checkOptions } from '../../options/check.ts';
 import { concurrently, stat } from '../../storage/index.ts';
 import { EXIT, messageOf, Stopped } from '../failure.ts';
 import type { Part } from './format.ts';
-import { type Catalogue, type Maker, makePart } from './part.ts';
+import { type Catalogue, type Entry, makePart } from './part.ts';
 
 /** Below this, batches are so small that sharing one between processes or threads costs more than it saves. */
 const BYTES_FOR_SEVERAL_EXECUTORS = 16 * 2 ** 20;
 
 type Start = () => Promise<Cluster>;
 
-function starter(name: string, schema: z.ZodType, start: (options: never) => Promise<Cluster>): Maker<Start> {
-  return (options) => {
-    checkOptions(name, schema, options);
-    return () => start(options);
+function entryOf(launcher: Launcher<object>, schema = launcher.schema, fixed = {}): Entry<Start> {
+  return {
+    schema,
+    make(options: object) {
+      checkOptions(launcher.name, schema, options);
+      return () => Cluster.launch(launcher, { ...options, ...fixed });
+    },
   };
 }
 
 export const CLUSTERS: Catalogue<Start> = {
   noun: 'cluster',
-  makers: {
-    local: starter('local', localSchema, (options) => Cluster.local(options)),
+  entries: {
+    ...Object.fromEntries(Object.values(launchers).map((launcher) => [launcher.name, entryOf(launcher)])),
     // A job is saved with its run, so the token stays in SHARDFIT_TOKEN.
-    listen: starter('listen', listenSchema.omit({ token: true, onListening: true }), (options: object) =>
-      Cluster.listen({
-        ...options,
-        onListening: (url) => console.error(`Waiting for: shardfit executor --driver ${url}`),
-      }),
-    ),
-    spark: starter('spark', sparkSchema, (options) => Cluster.spark(options)),
-    slurm: starter('slurm', slurmSchema, (options) => Cluster.slurm(options)),
-    kubernetes: starter('kubernetes', kubernetesSchema, (options) => Cluster.kubernetes(options)),
+    listen: entryOf(launchers.listen, listenSchema.omit({ token: true, onListening: true }), {
+      onListening: (url: string) => console.error(`Waiting for: shardfit executor --driver ${url}`),
+    }),
   },
 };
 

@@ -1,4 +1,4 @@
-import { refusalBehind } from '../../options/check.ts';
+import { optionPathOf } from '../../options/check.ts';
 import { messageOf } from '../failure.ts';
 
 export type KeyPath = readonly PropertyKey[];
@@ -16,7 +16,7 @@ export class JobFault extends Error {
 /** What the library threw, blamed on `path`, or on the option below it that the library named. */
 export function faultAt(path: KeyPath, error: unknown): JobFault {
   if (error instanceof JobFault) return error;
-  return new JobFault([...path, ...(refusalBehind(error)?.path ?? [])], messageOf(error), { cause: error });
+  return new JobFault([...path, ...optionPathOf(error)], messageOf(error), { cause: error });
 }
 
 export function blaming<Result>(path: KeyPath, make: () => Result): Result {

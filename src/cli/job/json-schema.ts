@@ -1,61 +1,17 @@
 /** The JSON Schema of a job, drawn from the checks that the command and the library really make. */
 import { z } from 'zod';
-import { refusalBehind } from '../../options/check.ts';
 import { layerCatalogue } from '../training/layers.ts';
 import { actionCatalogue, METRICS, OPTIMIZERS, SCHEDULES, TRIGGERS } from './catalogue.ts';
 import { CLUSTERS } from './clusters.ts';
 import { jobSchema, PARTS } from './format.ts';
-import type { Catalogue, Maker } from './part.ts';
+import type { Catalogue } from './part.ts';
 
 type JsonSchema = z.core.JSONSchema.BaseSchema;
 type Kind = keyof typeof PARTS;
 
-const SETTINGS = { target: 'draft-7', io: 'input', unrepresentable: 'any' } as const;
-
-const reference = (kind: Kind): JsonSchema => ({ $ref: `#/definitions/${kind}` });
-
-const THRESHOLD: JsonSchema = {
-  anyOf: [
-    { type: 'number' },
-    {
-      type: 'object',
-      properties: { threshold: { type: 'number' }, metric: { type: 'string' } },
-      required: ['threshold'],
-      additionalProperties: false,
-    },
-  ],
-};
-
-/** The parts whose argument is not an object of options. */
-const ARGUMENTS: Readonly<Record<string, JsonSchema>> = {
-  And: { type: 'array', items: reference('trigger') },
-  Or: { type: 'array', items: reference('trigger') },
-  SequentialSchedule: {
-    type: 'array',
-    items: {
-      anyOf: [
-        reference('schedule'),
-        {
-          type: 'object',
-          properties: { schedule: reference('schedule'), length: { type: 'integer' } },
-          required: ['schedule'],
-        },
-      ],
-    },
-  },
-  MaxScore: THRESHOLD,
-  MinScore: THRESHOLD,
-  MaxEpoch: { type: 'integer' },
-  MaxIteration: { type: 'integer' },
-  SeveralIteration: { type: 'integer' },
-  MaxTime: { type: 'number' },
-  MinLoss: { type: 'number' },
-};
-
 export function jobJsonSchema(): JsonSchema {
   const definitions: Record<Kind, JsonSchema> = {
-    // tfjs publishes no schema for a layer's options.
-    layer: partSchema(layerCatalogue(), () => ({ type: ['object', 'null'] as never })),
+    layer: partSchema(layerCatalogue()),
     metric: partSchema(METRICS),
     optimizer: partSchema(OPTIMIZERS),
     schedule: partSchema(SCHEDULES),
@@ -63,21 +19,28 @@ export function jobJsonSchema(): JsonSchema {
     action: partSchema(actionCatalogue('.')),
     cluster: partSchema(CLUSTERS),
   };
-  const job = z.toJSONSchema(jobSchema, {
-    ...SETTINGS,
+  return { ...jsonSchemaOf(jobSchema), title: 'A shardfit job', definitions };
+}
+
+/** A part within it becomes a reference to the definition of its kind. */
+function jsonSchemaOf(schema: z.ZodType): JsonSchema {
+  return z.toJSONSchema(schema, {
+    target: 'draft-7',
+    io: 'input',
+    unrepresentable: 'any',
     override: ({ zodSchema, jsonSchema }) => {
       const kind = (Object.keys(PARTS) as Kind[]).find((name) => Object.is(PARTS[name], zodSchema));
       if (!kind) return;
       delete jsonSchema.anyOf;
-      Object.assign(jsonSchema, reference(kind));
+      jsonSchema.$ref = `#/definitions/${kind}`;
     },
   });
-  return { ...job, title: 'A shardfit job', definitions };
 }
 
-function partSchema({ makers }: Catalogue<unknown>, argumentOf = optionsOf): JsonSchema {
-  const spelt = Object.entries(makers).flatMap(([name, make]) => {
-    const argument = ARGUMENTS[name] ?? argumentOf(make);
+function partSchema({ entries }: Catalogue<unknown>): JsonSchema {
+  const spelt = Object.entries(entries).flatMap(([name, { schema }]) => {
+    // YAML reads a name with nothing after its colon as null.
+    const { $schema: _, ...argument } = jsonSchemaOf(schema.safeParse({}).success ? schema.nullable() : schema);
     return [...new Set([name, name.toLowerCase()])].map((spelling) => [spelling, argument] as const);
   });
   const properties = Object.fromEntries(spelt);
@@ -87,18 +50,4 @@ function partSchema({ makers }: Catalogue<unknown>, argumentOf = optionsOf): Jso
       { type: 'object', properties, additionalProperties: false, minProperties: 1, maxProperties: 1 },
     ],
   };
-}
-
-/** A class keeps its schema to itself, but shows it when it refuses an option. */
-function optionsOf(make: Maker<unknown>): JsonSchema {
-  const nothing: JsonSchema = { type: 'null' };
-  try {
-    make({ 'no such option': true } as never, []);
-    return nothing;
-  } catch (error) {
-    const schema = refusalBehind(error)?.schema;
-    if (!schema) return nothing;
-    const { $schema: _, ...options } = z.toJSONSchema(schema, SETTINGS);
-    return options.required?.length ? options : { anyOf: [options, nothing] };
-  }
 }

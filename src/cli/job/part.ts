@@ -1,13 +1,18 @@
+import type { z } from 'zod';
 import { nearest } from '../../options/nearest.ts';
 import { blaming, JobFault, type KeyPath } from './fault.ts';
 import type { Part } from './format.ts';
 
-/** Makes one kind of thing from what stands after its name. The library checks that, so it is not typed here. */
-export type Maker<Made> = (argument: never, path: KeyPath) => Made;
+export interface Entry<Made> {
+  /** Of what stands after the name, for editors. */
+  readonly schema: z.ZodType;
+  /** The library checks the argument, so it is not typed here. */
+  make(argument: never, path: KeyPath): Made;
+}
 
 export interface Catalogue<Made> {
   readonly noun: string;
-  readonly makers: Readonly<Record<string, Maker<Made>>>;
+  readonly entries: Readonly<Record<string, Entry<Made>>>;
 }
 
 export function splitPart(part: unknown, path: KeyPath = []): [name: string, argument: unknown] {
@@ -19,12 +24,12 @@ export function splitPart(part: unknown, path: KeyPath = []): [name: string, arg
 }
 
 /** Names are matched in any case: `adamw` is `AdamW`. */
-export function makePart<Made>({ noun, makers }: Catalogue<Made>, part: unknown, path: KeyPath): Made {
+export function makePart<Made>({ noun, entries }: Catalogue<Made>, part: unknown, path: KeyPath): Made {
   const [written, argument] = splitPart(part, path);
-  const names = Object.keys(makers);
+  const names = Object.keys(entries);
   const name = names.find((known) => known.toLowerCase() === written.toLowerCase());
   const within = [...path, written];
-  if (name !== undefined) return blaming(within, () => makers[name](argument as never, within));
+  if (name !== undefined) return blaming(within, () => entries[name].make(argument as never, within));
   const meant = nearest(written, names);
   const advice = meant ? `Did you mean "${meant}"?` : `There are ${names.join(', ')}.`;
   throw new JobFault(within, `there is no ${noun} "${written}". ${advice}`);

@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import { nearest } from '../../options/nearest.ts';
 import { JobFault, type KeyPath } from '../job/fault.ts';
 import type { Catalogue } from '../job/part.ts';
@@ -8,11 +9,13 @@ type Layer = tf.layers.Layer;
 /** The functions of `tf.layers`, by name. */
 export function layerCatalogue(): Catalogue<Layer> {
   const factories = Object.entries(tf.layers).filter(([name]) => /^[a-z]/.test(name) && !/^input|Cells?$/.test(name));
-  const makers = factories.map(([name, factory]) => [
-    name,
-    (options: unknown, path: KeyPath) => makeLayer(name, factory as (options: object) => Layer, options ?? {}, path),
-  ]);
-  return { noun: 'layer', makers: Object.fromEntries(makers) };
+  const entries = factories.map(([name, factory]) => {
+    const make = (options: unknown, path: KeyPath): Layer =>
+      makeLayer(name, factory as (options: object) => Layer, options ?? {}, path);
+    // tfjs publishes no schema for a layer's options.
+    return [name, { schema: z.looseObject({}), make }];
+  });
+  return { noun: 'layer', entries: Object.fromEntries(entries) };
 }
 
 /** tfjs passes over an option that it does not know, so the ones that it never read are refused here. */

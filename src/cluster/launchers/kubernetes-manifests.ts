@@ -1,7 +1,22 @@
-import type { KubernetesClusterOptions } from '../engine-options.ts';
+import type { EngineOptions } from '../options.ts';
 import { EXIT_RESTART, REPLACEABLE_VARIABLE, TOKEN_VARIABLE } from '../protocol.ts';
 import { requestedMebibytes } from '../resources.ts';
 import type { LaunchPlan } from './launcher.ts';
+
+export interface KubernetesClusterOptions extends EngineOptions {
+  /** An image built from shardfit's Dockerfile, at the driver's version. */
+  readonly image: string;
+  /** Default: kubectl's current one. */
+  readonly namespace?: string;
+  /** Default: kubectl's current one. */
+  readonly context?: string;
+  /** Merged into the Pod's spec: fields such as `volumes` or `nodeSelector`. */
+  readonly pod?: Readonly<Record<string, unknown>>;
+  /** Merged into the executor's container: fields such as `volumeMounts`, `env` or `resources`. */
+  readonly container?: Readonly<Record<string, unknown>>;
+  /** Default: the one on the PATH. */
+  readonly kubectl?: string;
+}
 
 type Fields = Readonly<Record<string, unknown>>;
 

@@ -1,18 +1,19 @@
 import { spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { KubernetesClusterOptions } from '../engine-options.ts';
-import { jobManifest, secretManifest } from './kubernetes-manifests.ts';
+import { z } from 'zod';
+import { engineSchema, text } from '../options.ts';
+import { jobManifest, type KubernetesClusterOptions, secretManifest } from './kubernetes-manifests.ts';
 import { driverPod } from './kubernetes-owner.ts';
 import { refusalIn } from './kubernetes-refusals.ts';
-import type { Job, Launcher, LaunchPlan } from './launcher.ts';
+import { type Job, type Launcher, type LaunchPlan, onEngine } from './launcher.ts';
 import { outputOf, requireProgram, TetheredProgram } from './program.ts';
 
 const EVENTS_SHOWN = 20;
 const POLL_MS = 2000;
 const LAST_REMOVAL_MS = 10_000;
 
-async function start(options: KubernetesClusterOptions, plan: LaunchPlan): Promise<Job> {
+async function start(plan: LaunchPlan, options: KubernetesClusterOptions): Promise<Job> {
   const { kubectl = 'kubectl', namespace, context } = options;
   await requireProgram(kubectl, 'Install kubectl, or set the kubectl option to its path.');
   const scope = [...(namespace ? [`--namespace=${namespace}`] : []), ...(context ? [`--context=${context}`] : [])];
@@ -79,7 +80,18 @@ async function start(options: KubernetesClusterOptions, plan: LaunchPlan): Promi
   };
 }
 
-/** An Indexed Job with one Pod for each executor, and a Secret for the token. */
-export function kubernetesLauncher(options: KubernetesClusterOptions): Launcher {
-  return { replacementSeconds: 60, start: (plan) => start(options, plan) };
-}
+/** An Indexed Job with one Pod for each executor, and a Secret for the token. @internal */
+export const kubernetes: Launcher<KubernetesClusterOptions> = {
+  name: 'kubernetes',
+  schema: engineSchema.extend({
+    image: text,
+    namespace: text.optional(),
+    context: text.optional(),
+    pod: z.record(z.string(), z.unknown()).optional(),
+    container: z.record(z.string(), z.unknown()).optional(),
+    kubectl: text.optional(),
+  }),
+  replacementSeconds: 60,
+  choose: onEngine,
+  start,
+};

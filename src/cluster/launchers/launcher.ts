@@ -1,4 +1,8 @@
+import type { Definition } from '../../options/registry.ts';
 import type { ExecutorInfo } from '../contract.ts';
+import type { EngineOptions } from '../options.ts';
+import type { Choices } from '../settings.ts';
+import { networkAddress } from '../wire/address.ts';
 
 /** What a launcher needs to know to start the executors. */
 export interface LaunchPlan {
@@ -24,9 +28,17 @@ export interface Job {
   stop(): Promise<void>;
 }
 
-/** Starts executors somewhere. They connect to the driver by themselves. */
-export interface Launcher {
+/** Starts executors somewhere. They connect to the driver by themselves. Its name is the one in job files. */
+export interface Launcher<Options = never> extends Definition {
+  /** The driver's settings, with this launcher's defaults. `start` gets the result as its options. */
+  choose(options: Options): Promise<Options & Choices>;
   /** How long a replacement for a lost executor may take to connect; 0 if nothing restarts them. */
   readonly replacementSeconds: number;
-  start(plan: LaunchPlan): Promise<Job>;
+  start(plan: LaunchPlan, options: Options): Promise<Job>;
+}
+
+/** The defaults of a cluster on an engine. */
+export async function onEngine<Options extends EngineOptions>(options: Options): Promise<Options> {
+  const { threads = 1, host = await networkAddress() } = options;
+  return { ...options, threads, host };
 }

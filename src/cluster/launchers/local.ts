@@ -1,8 +1,21 @@
 import { type ChildProcess, spawn } from 'node:child_process';
+import { z } from 'zod';
 import type { ExecutorInfo } from '../contract.ts';
+import { processLimits } from '../limits.ts';
+import { type CommonOptions, common, resources } from '../options.ts';
 import { TOKEN_VARIABLE } from '../protocol.ts';
+import { localExecutors, localMemoryShare, memoryForData } from '../resources.ts';
 import { executorScript } from './installation.ts';
 import type { Job, Launcher, LaunchPlan } from './launcher.ts';
+
+export interface LocalClusterOptions extends CommonOptions {
+  /** Default: one for each core that this process may use, as far as its memory allows. */
+  readonly executors?: number;
+  /** Compute threads of each executor. Default: an equal share of the cores. */
+  readonly threads?: number;
+  /** The data that each executor holds before it spills to disk: bytes, or a size such as '4GB'. */
+  readonly memory?: number | string;
+}
 
 /** Lets an executor remove its temporary files before it is killed. */
 const EXIT_GRACE_MS = 1000;
@@ -93,5 +106,18 @@ class LocalJob implements Job {
   }
 }
 
-/** Child processes of the driver. */
-export const localLauncher: Launcher = { replacementSeconds: 30, start: async (plan) => new LocalJob(plan) };
+/** Child processes of the driver. @internal */
+export const local: Launcher<LocalClusterOptions> = {
+  name: 'local',
+  schema: z.strictObject({ ...common, ...resources }).partial(),
+  replacementSeconds: 30,
+  async choose(options) {
+    const limits = processLimits();
+    const { executors = localExecutors(limits), minExecutors = executors, startTimeoutSeconds = 60 } = options;
+    const { threads = Math.max(1, Math.floor(limits.cores / executors)) } = options;
+    const { memory = memoryForData(localMemoryShare(limits, executors)) } = options;
+    const poolsThreads = options.executors === undefined && options.threads === undefined;
+    return { ...options, executors, minExecutors, startTimeoutSeconds, threads, poolsThreads, memory };
+  },
+  start: async (plan) => new LocalJob(plan),
+};

@@ -1,10 +1,21 @@
-import type { SlurmClusterOptions } from '../engine-options.ts';
+import { command, type EngineOptions, engineSchema, text } from '../options.ts';
 import { TOKEN_VARIABLE } from '../protocol.ts';
 import { requestedMebibytes } from '../resources.ts';
 import { executorScript } from './installation.ts';
-import type { Job, Launcher, LaunchPlan } from './launcher.ts';
+import { type Job, type Launcher, type LaunchPlan, onEngine } from './launcher.ts';
 import { requireProgram } from './program.ts';
 import { RESTARTING, submit } from './submission.ts';
+
+export interface SlurmClusterOptions extends EngineOptions {
+  /** More arguments for srun, such as '--partition=short'. */
+  readonly args?: readonly string[];
+  /** Default: the one on the PATH. */
+  readonly srun?: string;
+  /** Node on the compute nodes. Default: the driver's path. */
+  readonly node?: string;
+  /** The absolute path of shardfit on the compute nodes. Default: the driver's path. */
+  readonly packageDir?: string;
+}
 
 /** srun heeds only the last --export, so the user's must carry the token too. */
 function exportingToken(args: readonly string[]): string[] {
@@ -15,7 +26,7 @@ function exportingToken(args: readonly string[]): string[] {
   });
 }
 
-async function start(options: SlurmClusterOptions, plan: LaunchPlan): Promise<Job> {
+async function start(plan: LaunchPlan, options: SlurmClusterOptions): Promise<Job> {
   const { srun = 'srun', node = process.execPath, threads = 1, memory, memoryOverhead, args = [] } = options;
   await requireProgram(srun, "Run on one of Slurm's login or compute nodes, or set the srun option.");
   // srun refuses two kinds of request for memory.
@@ -40,7 +51,12 @@ async function start(options: SlurmClusterOptions, plan: LaunchPlan): Promise<Jo
   );
 }
 
-/** One Slurm task for each executor. The nodes must see Node and shardfit, as they do on a shared home folder. */
-export function slurmLauncher(options: SlurmClusterOptions): Launcher {
-  return { replacementSeconds: 15, start: (plan) => start(options, plan) };
-}
+/** One Slurm task for each executor. The nodes must see Node and shardfit, as they do on a shared home folder. @internal */
+export const slurm: Launcher<SlurmClusterOptions> = {
+  name: 'slurm',
+  schema: engineSchema.extend({ ...command, srun: text.optional() }),
+  replacementSeconds: 15,
+  choose: (options) =>
+    onEngine({ ...options, threads: options.threads ?? (Number(process.env.SLURM_CPUS_PER_TASK) || 1) }),
+  start,
+};

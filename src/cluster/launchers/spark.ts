@@ -2,14 +2,32 @@ import { mkdtemp, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import type { SparkClusterOptions } from '../engine-options.ts';
+import { z } from 'zod';
+import { command, type EngineOptions, engineSchema, text } from '../options.ts';
 import { TOKEN_VARIABLE } from '../protocol.ts';
 import { bytesFromSize, memoryForData, requestedMebibytes } from '../resources.ts';
 import { BUNDLED_PACKAGE, writeBundle } from './bundle.ts';
 import { executorScript } from './installation.ts';
-import type { Job, Launcher, LaunchPlan } from './launcher.ts';
+import { type Job, type Launcher, type LaunchPlan, onEngine } from './launcher.ts';
 import { requireProgram, TetheredProgram } from './program.ts';
 import { RESTARTING, submit } from './submission.ts';
+
+export interface SparkClusterOptions extends EngineOptions {
+  /** As for spark-submit: 'spark://host:7077', 'yarn' or 'k8s://https://host:6443'. */
+  readonly master: string;
+  /** Spark settings, which override shardfit's own. */
+  readonly conf?: Readonly<Record<string, string | number | boolean>>;
+  /** More arguments for spark-submit. */
+  readonly args?: readonly string[];
+  /** Default: the one in SPARK_HOME, or else on the PATH. */
+  readonly sparkSubmit?: string;
+  /** Node on the workers. Default: the driver's path if it exists there, or else `node` on their PATH. */
+  readonly node?: string;
+  /** More npm packages to ship, for functions that import them. */
+  readonly packages?: readonly string[];
+  /** The absolute path of shardfit on the workers. With it, nothing is shipped. */
+  readonly packageDir?: string;
+}
 
 const ARCHIVE_NAME = 'shardfit';
 const OVERHEAD = 'spark.executor.memoryOverhead';
@@ -62,7 +80,7 @@ finally:
  * YARN and Kubernetes end an executor that takes more than was requested, and Spark's default leaves Node next to
  * nothing. So there an executor always has a budget: from the user's own request, if there is one.
  */
-export function sparkMemory({ master, memory, conf, args = [] }: SparkClusterOptions): number | string | undefined {
+function sparkMemory({ master, memory, conf, args = [] }: SparkClusterOptions): number | string | undefined {
   if (memory !== undefined || !/^(yarn|k8s:)/.test(master)) return memory;
   const inArguments = args.findLast((arg) => arg.replace(/^--conf=/, '').startsWith(`${OVERHEAD}=`));
   const requested = inArguments?.split('=').at(-1) ?? conf?.[OVERHEAD];
@@ -91,7 +109,7 @@ function sparkSettings(options: SparkClusterOptions, executors: number): Record<
   };
 }
 
-async function start(options: SparkClusterOptions, plan: LaunchPlan): Promise<Job> {
+async function start(plan: LaunchPlan, options: SparkClusterOptions): Promise<Job> {
   const { master, node, packageDir, packages = [], args = [] } = options;
   const { SPARK_HOME } = process.env;
   const { sparkSubmit = SPARK_HOME ? join(SPARK_HOME, 'bin/spark-submit') : 'spark-submit' } = options;
@@ -130,6 +148,20 @@ async function start(options: SparkClusterOptions, plan: LaunchPlan): Promise<Jo
   }
 }
 
-export function sparkLauncher(options: SparkClusterOptions): Launcher {
-  return { replacementSeconds: 30, start: (plan) => start(options, plan) };
-}
+/** One long Spark task for each executor. @internal */
+export const spark: Launcher<SparkClusterOptions> = {
+  name: 'spark',
+  schema: engineSchema.extend({
+    ...command,
+    master: text,
+    conf: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])).optional(),
+    sparkSubmit: text.optional(),
+    packages: z.array(text).readonly().optional(),
+  }),
+  replacementSeconds: 30,
+  choose(options) {
+    const host = options.host ?? (/^local(\[|$)/.test(options.master) ? '127.0.0.1' : undefined);
+    return onEngine({ ...options, host, memory: sparkMemory(options) });
+  },
+  start,
+};

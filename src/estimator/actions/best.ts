@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { NewBest } from '../../../triggers/index.ts';
 import type { Trigger } from '../../../triggers/trigger.ts';
-import { checkOptions } from '../../options/check.ts';
+import { checkArgument } from '../../options/registry.ts';
 import { saveEstimator } from '../saved-model.ts';
 import type { Action, ActionContext } from './action.ts';
 
@@ -14,11 +14,13 @@ const bestSchema = z.strictObject({ metric: z.string().optional() });
 
 /** Saves the estimator to `dir` whenever a validation gives a new best score. */
 export class ExportBest implements Action {
+  /** @internal */
+  static readonly definition = { name: 'ExportBest', schema: bestSchema.extend({ dir: z.string().min(1) }) };
   readonly when: Trigger;
   readonly #dir: string;
 
   constructor(options: BestOptions & { readonly dir: string }) {
-    const { dir, metric } = checkOptions('ExportBest', bestSchema.extend({ dir: z.string().min(1) }), options);
+    const { dir, metric } = checkArgument(ExportBest.definition, options);
     this.when = new NewBest({ metric });
     this.#dir = dir;
   }
@@ -31,13 +33,15 @@ export class ExportBest implements Action {
 
 /** Ends the fit with the weights of its best validation. Checkpoints carry them, so this holds across a resume. */
 export class RestoreBestWeights implements Action {
+  /** @internal */
+  static readonly definition = { name: 'RestoreBestWeights', schema: bestSchema };
   readonly when: Trigger;
   /** @internal */
   readonly extras = ['best'];
   #inherited: readonly Float32Array[] | undefined;
 
   constructor(options?: BestOptions) {
-    this.when = new NewBest(checkOptions('RestoreBestWeights', bestSchema, options));
+    this.when = new NewBest(checkArgument(RestoreBestWeights.definition, options));
   }
 
   start(context: ActionContext): void {

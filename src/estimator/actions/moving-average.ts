@@ -5,7 +5,7 @@ import { bestValidation } from '../../../triggers/scores.ts';
 import type { Trigger, Validation } from '../../../triggers/trigger.ts';
 import { CheckpointStore } from '../../checkpoint/store.ts';
 import { appended } from '../../history/list.ts';
-import { checkOptions } from '../../options/check.ts';
+import { checkArgument } from '../../options/registry.ts';
 import type { Signature } from '../../plan/signature.ts';
 import { join } from '../../storage/index.ts';
 import { movingAverage, pruningMask } from '../../training/extras.ts';
@@ -40,6 +40,8 @@ const KEPT_CHECKPOINTS = 2;
 
 /** Keeps an exponential moving average of the trained weights, which executors update after every step. */
 export class MovingAverage implements Action {
+  /** @internal */
+  static readonly definition = { name: 'MovingAverage', schema: schema };
   readonly when: Trigger;
   /** @internal */
   readonly extras = [movingAverage.key];
@@ -48,7 +50,7 @@ export class MovingAverage implements Action {
   #latest: { signature: Signature; weights: WeightState[] } | undefined;
 
   constructor(options: MovingAverageOptions = {}) {
-    this.#options = checkOptions('MovingAverage', schema, options);
+    this.#options = checkArgument(MovingAverage.definition, options);
     this.when = options.when ?? new EveryEpoch();
   }
 

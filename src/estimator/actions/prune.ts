@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Trigger } from '../../../triggers/trigger.ts';
 import { matches } from '../../optim/groups.ts';
-import { checkOptions } from '../../options/check.ts';
+import { checkArgument } from '../../options/registry.ts';
 import type { WeightSlot } from '../../plan/signature.ts';
 import { pruningMask } from '../../training/extras.ts';
 import type { WeightState } from '../../training/protocol.ts';
@@ -45,6 +45,8 @@ const schema = z
 
 /** Magnitude pruning: zeroes the smallest values of each kernel on a schedule, and keeps them zero. */
 export class Prune implements Action {
+  /** @internal */
+  static readonly definition = { name: 'Prune', schema: schema };
   readonly when: Trigger;
   /** @internal */
   readonly extras = [pruningMask.key];
@@ -52,7 +54,7 @@ export class Prune implements Action {
   #sparsity = 0;
 
   constructor(options: PruneOptions) {
-    this.#options = checkOptions('Prune', schema, options);
+    this.#options = checkArgument(Prune.definition, options);
     this.when = {
       fires: ({ iteration }) => this.#nextStepFrom(iteration) === iteration,
       horizon: ({ iteration }) => ({ iteration: this.#nextStepFrom(iteration + 1) }),

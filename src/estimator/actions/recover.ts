@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Progress, Trigger } from '../../../triggers/trigger.ts';
-import { checkOptions } from '../../options/check.ts';
+import { checkArgument } from '../../options/registry.ts';
 import type { WeightState } from '../../training/protocol.ts';
 import type { Action, ActionContext } from './action.ts';
 import { masked } from './prune.ts';
@@ -33,6 +33,8 @@ interface Copy {
  * It does not go back in the data: the same batches would bring the same blow-up.
  */
 export class RecoverFromDivergence implements Action {
+  /** @internal */
+  static readonly definition = { name: 'RecoverFromDivergence', schema: schema };
   readonly when: Trigger;
   /** @internal */
   readonly undoes = true;
@@ -41,7 +43,7 @@ export class RecoverFromDivergence implements Action {
   #copies: { trusted: Copy; onTrial: Copy } | undefined;
 
   constructor(options?: RecoverOptions) {
-    this.#options = checkOptions('RecoverFromDivergence', schema, options);
+    this.#options = checkArgument(RecoverFromDivergence.definition, options);
     const { lossAbove, begin, keepEvery } = this.#options;
     this.when = {
       fires: (progress) => this.#hasDiverged(progress) || progress.iteration % keepEvery === 0,

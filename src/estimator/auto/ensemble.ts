@@ -3,7 +3,7 @@ import type { LayersModel } from '@tensorflow/tfjs';
 import { uniformSource } from '../../../shards/core/random.ts';
 import type { TabularEncoder } from '../../../shards/features/tabular-encoder.ts';
 import type { Optimizer } from '../../optim/optimizer.ts';
-import { AdamW } from '../../optim/optimizers.ts';
+import { AdamW } from '../../optim/optimizers/all.ts';
 import type { EnsembleSettings } from './rules.ts';
 
 export async function ensembleModel(

@@ -1,0 +1,96 @@
+/** Optimizers that divide each gradient by the size of its earlier ones. */
+import { add, average, div, max, mul, sqrt, square, sub } from '../expression.ts';
+import { defineOptimizer, Optimizer, type OptimizerOptions } from '../optimizer.ts';
+import { decayRate, descend, epsilon, nonNegative, off, penalised } from '../rules.ts';
+
+export interface AdagradOptions extends OptimizerOptions {
+  initialAccumulator?: number;
+  epsilon?: number;
+}
+
+/** Divides each gradient by the root of the sum of its squares so far. */
+export class Adagrad extends Optimizer {
+  /** @internal */
+  static readonly definition = defineOptimizer({
+    name: 'Adagrad',
+    defaults: { learningRate: 1e-3 },
+    options: { initialAccumulator: nonNegative.default(0), epsilon: epsilon.default(1e-10) },
+    update: ({ weightDecay, initialAccumulator, epsilon }, values) => {
+      const g = penalised(values, weightDecay);
+      const squares = add(values.state[0], square(g));
+      return { w: descend(values.w, div(g, add(sqrt(add(squares, initialAccumulator)), epsilon))), state: [squares] };
+    },
+  });
+
+  constructor(options: AdagradOptions = {}) {
+    super(Adagrad.definition, options);
+  }
+}
+
+export interface AdadeltaOptions extends OptimizerOptions {
+  rho?: number;
+  epsilon?: number;
+}
+
+/** Sizes each step by the recent steps over the recent gradients. Its rate is 1 by default. */
+export class Adadelta extends Optimizer {
+  /** @internal */
+  static readonly definition = defineOptimizer({
+    name: 'Adadelta',
+    defaults: { learningRate: 1 },
+    options: { rho: decayRate.default(0.9), epsilon: epsilon.default(1e-10) },
+    update: ({ weightDecay, rho, epsilon }, values) => {
+      const g = penalised(values, weightDecay);
+      const [gradients, deltas] = values.state;
+      const meanSquare = average(gradients, square(g), rho);
+      const delta = mul(g, sqrt(div(add(deltas, epsilon), add(meanSquare, epsilon))));
+      return { w: descend(values.w, delta), state: [meanSquare, average(deltas, square(delta), rho)] };
+    },
+  });
+
+  constructor(options: AdadeltaOptions = {}) {
+    super(Adadelta.definition, options);
+  }
+}
+
+export interface RMSpropOptions extends OptimizerOptions {
+  rho?: number;
+  momentum?: number;
+  /** Divide by the standard deviation of the gradient, and not by its root mean square. */
+  centered?: boolean;
+  epsilon?: number;
+  /** Add `epsilon` before taking the root, as tfjs does. */
+  epsilonInRoot?: boolean;
+}
+
+/** Divides each gradient by its recent root mean square. */
+export class RMSprop extends Optimizer {
+  /** @internal */
+  static readonly definition = defineOptimizer({
+    name: 'RMSprop',
+    defaults: { learningRate: 1e-2 },
+    options: {
+      rho: decayRate.default(0.99),
+      momentum: decayRate.default(0),
+      centered: off,
+      epsilon: epsilon.default(1e-8),
+      epsilonInRoot: off,
+    },
+    update: ({ weightDecay, rho, momentum, centered, epsilon, epsilonInRoot }, values) => {
+      const g = penalised(values, weightDecay);
+      const meanSquare = average(values.state[0], square(g), rho);
+      const mean = centered ? average(values.state[1], g, rho) : 0;
+      const state = centered ? [meanSquare, mean] : [meanSquare];
+      // Rounding can take the variance of a steady gradient just below zero.
+      const spread = centered ? max(sub(meanSquare, square(mean)), 0) : meanSquare;
+      const scaled = div(g, epsilonInRoot ? sqrt(add(spread, epsilon)) : add(sqrt(spread), epsilon));
+      if (momentum === 0) return { w: descend(values.w, scaled), state };
+      const velocity = add(mul(values.state[state.length], momentum), scaled);
+      return { w: descend(values.w, velocity), state: [...state, velocity] };
+    },
+  });
+
+  constructor(options: RMSpropOptions = {}) {
+    super(RMSprop.definition, options);
+  }
+}

@@ -1,0 +1,11 @@
+export { Adam, Adamax, type AdamOptions, AdamW, type AdamWOptions, LAMB } from './adam.ts';
+export {
+  Adadelta,
+  type AdadeltaOptions,
+  Adagrad,
+  type AdagradOptions,
+  RMSprop,
+  type RMSpropOptions,
+} from './adaptive.ts';
+export { Ftrl, type FtrlOptions } from './ftrl.ts';
+export { LARS, type LARSOptions, SGD, type SGDOptions } from './sgd.ts';

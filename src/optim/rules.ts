@@ -1,0 +1,33 @@
+/**
+ * What optimizers write their rules with. A rule is arithmetic on one weight, its gradient and its state. All state starts
+ * at zero, so a saved state can be cut anywhere and a new weight needs no set-up. The updater sums, clips and slices.
+ */
+import { z } from 'zod';
+import { add, type Expr, mul, scalar, sub } from './expression.ts';
+
+export interface Values {
+  readonly w: Expr;
+  /** The summed and clipped gradient. */
+  readonly g: Expr;
+  readonly state: readonly Expr[];
+}
+
+export interface Update {
+  readonly w: Expr;
+  readonly state: readonly Expr[];
+  /** Measured over the whole weight before the update, and given to its scalars as `norms`. */
+  readonly norms?: readonly Expr[];
+}
+
+/** The most state arrays that a rule may use. */
+export const MAX_SLOTS = 4;
+
+export const rate = scalar((step) => step.rate);
+export const descend = (w: Expr, direction: Expr, by: Expr = rate): Expr => sub(w, mul(direction, by));
+export const penalised = ({ g, w }: Values, weightDecay: number): Expr => add(g, mul(w, weightDecay));
+
+export const nonNegative = z.number().min(0);
+export const decayRate = z.number().min(0).lt(1);
+// Anything smaller can round to zero in float32, and a weight without a gradient would become 0 / 0.
+export const epsilon = z.number().min(1e-30);
+export const off = z.boolean().default(false);

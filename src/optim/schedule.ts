@@ -1,0 +1,77 @@
+/** A schedule gives the learning rate as a pure function of the run so far, so a resumed run needs no state for it. */
+import { z } from 'zod';
+import type { Definition } from '../options/registry.ts';
+import type { ScheduleSpec, Unit } from './spec.ts';
+
+export interface RateContext {
+  /** Updates already made. */
+  readonly iteration: number;
+  /** Completed epochs. */
+  readonly epoch: number;
+  /** Rows in one update, over all executors. */
+  readonly batchSize: number;
+  readonly validations: readonly {
+    readonly iteration: number;
+    readonly epoch: number;
+    readonly scores: Readonly<Record<string, number>>;
+  }[];
+  readonly higherIsBetter: Readonly<Record<string, boolean>>;
+  /** The mean training loss of each completed epoch. */
+  readonly epochLosses: readonly number[];
+}
+
+/** The part of the run that a phase of a sequence sees: from after `start` up to `end`. */
+export interface Span {
+  readonly unit: Unit;
+  readonly start: number;
+  readonly end: number;
+}
+
+export interface ScheduleOptions {
+  /** What the schedule counts: completed steps (the default) or completed epochs. */
+  unit?: 'iteration' | 'epoch';
+}
+
+/** @internal */
+export interface ScheduleDefinition extends Definition {
+  /** Its name in saved models. */
+  readonly savedAs: string;
+}
+
+/** @internal */
+export type RateRule = (base: number, context: RateContext, span?: Span) => number;
+
+/** How the learning rate changes during training. Give one as the `schedule` option of any optimizer. */
+export abstract class Schedule {
+  readonly #spec: ScheduleSpec;
+  readonly #rule: RateRule;
+  readonly #scores: readonly string[];
+
+  /** `scores` are the validation scores that it reads by name. @internal */
+  constructor(spec: ScheduleSpec, rule: RateRule, scores: readonly string[] = []) {
+    this.#spec = spec;
+    this.#rule = rule;
+    this.#scores = scores;
+  }
+
+  /** @internal */
+  get spec(): ScheduleSpec {
+    return this.#spec;
+  }
+
+  /** @internal */
+  get scores(): readonly string[] {
+    return this.#scores;
+  }
+
+  /** @internal */
+  rateAt(base: number, context: RateContext, span?: Span): number {
+    return this.#rule(base, context, span);
+  }
+}
+
+/** @internal */
+export const scheduleOption = z.custom<Schedule>(
+  (value) => value instanceof Schedule,
+  'must be a schedule, such as new CosineDecay({ length: 1000 })',
+);

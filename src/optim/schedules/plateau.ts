@@ -1,0 +1,86 @@
+import { z } from 'zod';
+import { fold } from '../../history/list.ts';
+import { checkOptions } from '../../options/check.ts';
+import { type RateContext, Schedule, type Span } from '../schedule.ts';
+
+export interface PlateauOptions {
+  /** A validation score, or `'trainingLoss'`. Default: the validation loss, or without validation the training loss. */
+  metric?: string;
+  /** What a cut multiplies the rate by. Default 0.1. */
+  factor?: number;
+  /** Figures without improvement that are tolerated; the next one cuts the rate. Default 10. */
+  patience?: number;
+  /** An improvement must be larger than this. Default 1e-4. */
+  minDelta?: number;
+  /** Figures that are not counted after a cut. Default 0. */
+  cooldown?: number;
+  minRate?: number;
+}
+
+const schema = z.strictObject({
+  metric: z.string().min(1).optional(),
+  factor: z.number().gt(0).lt(1).default(0.1),
+  patience: z.number().int().min(0).default(10),
+  minDelta: z.number().min(0).default(1e-4),
+  cooldown: z.number().int().min(0).default(0),
+  minRate: z.number().min(0).default(0),
+});
+type PlateauSpec = z.output<typeof schema>;
+
+/** What `Plateau` calls the mean training loss of an epoch. */
+const TRAINING_LOSS = 'trainingLoss';
+
+/** Cuts the rate when a score stops improving. */
+export class Plateau extends Schedule {
+  /** @internal */
+  static readonly definition = { name: 'Plateau', savedAs: 'plateau', schema };
+
+  constructor(options: PlateauOptions = {}) {
+    const { name, savedAs } = Plateau.definition;
+    const settings = checkOptions(name, schema, options);
+    const scores = settings.metric && settings.metric !== TRAINING_LOSS ? [settings.metric] : [];
+    super({ name: savedAs, ...settings }, (...args) => plateauRate(settings, ...args), scores);
+  }
+}
+
+function defaultMetricOf({ validations, higherIsBetter }: RateContext): string {
+  return validations.length > 0 || 'loss' in higherIsBetter ? 'loss' : TRAINING_LOSS;
+}
+
+interface PlateauState {
+  readonly rate: number;
+  readonly best: number;
+  readonly stalled: number;
+  readonly cooling: number;
+}
+
+/** Lower figures are better. */
+function afterFigure(plateau: PlateauSpec, state: PlateauState, figure: number): PlateauState {
+  const { rate } = state;
+  const improved = figure < state.best - plateau.minDelta;
+  const best = improved ? figure : state.best;
+  const stalled = improved || state.cooling > 0 ? 0 : state.stalled + 1;
+  if (stalled <= plateau.patience) return { rate, best, stalled, cooling: Math.max(0, state.cooling - 1) };
+  const cut = Math.min(rate, Math.max(rate * plateau.factor, plateau.minRate));
+  return { rate: cut, best, stalled: 0, cooling: plateau.cooldown };
+}
+
+function plateauRate(plateau: PlateauSpec, base: number, context: RateContext, span?: Span): number {
+  const { validations, higherIsBetter, epochLosses } = context;
+  const name = plateau.metric ?? defaultMetricOf(context);
+  const sign = higherIsBetter[name] ? -1 : 1;
+  const { unit, start, end } = span ?? { unit: 'epoch', start: -Infinity, end: Infinity };
+  // An end that cuts nothing off moves with every step, and must not make each step read the list anew.
+  const keyUpTo = (latest = 0): string => JSON.stringify([plateau, name, sign, base, unit, start, end < latest && end]);
+  const initial: PlateauState = { rate: base, best: Infinity, stalled: 0, cooling: 0 };
+  const isWithin = (place: number): boolean => place > start && place <= end;
+  if (name === TRAINING_LOSS) {
+    const isByEpoch = unit === 'epoch';
+    return fold(epochLosses, keyUpTo(isByEpoch ? epochLosses.length : 0), initial, (state, loss, index) =>
+      !isByEpoch || isWithin(index + 1) ? afterFigure(plateau, state, loss) : state,
+    ).rate;
+  }
+  return fold(validations, keyUpTo(validations.at(-1)?.[unit]), initial, (state, { scores, [unit]: place }) =>
+    name in scores && isWithin(place) ? afterFigure(plateau, state, sign * scores[name]) : state,
+  ).rate;
+}
