@@ -1,5 +1,5 @@
 /**
- * Arithmetic on one value of each of several arrays. The builders fold what they can, so that a recipe written once
+ * Arithmetic on one value of each of several arrays. The builders fold what they can, so that a rule written once
  * sheds the terms of a setting that is zero, and becomes a cheaper loop when it is given a zero gradient.
  */
 
@@ -11,7 +11,7 @@ export interface Step {
   readonly t: number;
   /** What the gradient is multiplied by to meet `clipNorm`. */
   readonly clipScale: number;
-  /** The norms that the recipe asked for, each over the whole weight. */
+  /** The norms that the rule asked for, each over the whole weight. */
   readonly norms: readonly number[];
 }
 

@@ -8,7 +8,7 @@ import { needsOf, updateOf } from './resolve.ts';
 import type { RowGradient } from './row-gradient.ts';
 import type { OptimizerSpec } from './spec.ts';
 
-export type PassName = 'gradientNorm' | 'recipeNorms' | 'update' | 'flush';
+export type PassName = 'gradientNorm' | 'ruleNorms' | 'update' | 'flush';
 
 /** Runs over the arrays at `addresses`, each of `length` values; the gradient of a table comes as `rows`. */
 export type Pass = (step: Step, length: number, addresses: readonly number[], rows?: RowGradient) => void;
@@ -48,7 +48,7 @@ export class PassBuilder {
     return (step, length, addresses) => kernel(step, [length, ...addresses]);
   }
 
-  /** Rows without a gradient get the recipe as it folds for a zero one, which for some recipes is nothing at all. */
+  /** Rows without a gradient get the rule as it folds for a zero one, which for some rules is nothing at all. */
   table(name: PassName): Pass {
     const held = 1 + this.#state.length;
     if (!this.#visitsIdleRows(name === 'flush' ? 'update' : name)) return this.#usedRows(name);
@@ -94,7 +94,7 @@ export class PassBuilder {
     if (name === 'gradientNorm') return { stores, squares: [clamped] };
     const g = clipNorm === undefined ? clamped : mul(clamped, clipScale);
     const update = updateOf(this.#spec, { w: this.#w, g, state });
-    if (name === 'recipeNorms') return { stores, squares: update.norms };
+    if (name === 'ruleNorms') return { stores, squares: update.norms };
     update.state.forEach((value, slot) => {
       if (value !== state[slot]) stores.set(1 + slot, value);
     });

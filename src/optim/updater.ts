@@ -112,7 +112,7 @@ export class Updater {
       }
       const flushes = !this.#options.arena.flushesSubnormals && step.t % FLUSH_EVERY === 0;
       const each = this.#normsEach;
-      const squares = each > 0 ? await this.#sumSquares('recipeNorms', each, step, sumAcross) : undefined;
+      const squares = each > 0 ? await this.#sumSquares('ruleNorms', each, step, sumAcross) : undefined;
       for (const { run, place, state } of this.#trained) {
         const own = squares?.subarray(place * each, (place + 1) * each);
         run('update', own ? { ...step, norms: Array.from(own, Math.sqrt) } : step);
