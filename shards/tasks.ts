@@ -1,30 +1,40 @@
 /** The task module `shards`: what executors run for XShards and its operations. */
+import type { TaskContext, TaskModule } from '../src/cluster/contract.ts';
+
 export { dropParcel, putParcel } from './core/shipping.ts';
 export * from './core/tasks.ts';
-export { numberPartition, projectPartition } from './operations/columns.ts';
-export { describePartition } from './operations/describe.ts';
-export { dealFolds, pickFolds } from './operations/folds.ts';
-export { stackPartitions, zipPartitions } from './operations/layout.ts';
-export { blankPartition, searchPartition } from './operations/markers.ts';
-export { countMissing, dropMissing, fillMissing, findGaps } from './operations/nulls.ts';
-export { borrowColumn, drawPlaces } from './operations/permute.ts';
-export { keepFirstRows } from './operations/relational/duplicates.ts';
-export { cutAgain } from './operations/relational/exchange.ts';
-export { aggregatePartition } from './operations/relational/group.ts';
-export { joinPartition } from './operations/relational/merge.ts';
-export { chooseBounds, cutPartition, sampleKeys } from './operations/relational/shuffle.ts';
-export { sortPartition } from './operations/relational/sort.ts';
-export { resamplePartition } from './operations/sample.ts';
-export { countStrata, splitPartition } from './operations/split.ts';
-export { queryPartition, reviewQuery } from './operations/sql/transform-sql.ts';
-export { keepPeriod, timeInRow } from './operations/time/split.ts';
-export { slideWindows } from './operations/time/windows.ts';
-export { transformPartition } from './operations/transform.ts';
-export { addFolderColumns } from './readers/folders/folder-columns.ts';
-export { expandVectors, measureVectors } from './readers/spark-vectors.ts';
-export { fixLists, measureLists } from './readers/tensors.ts';
-export { generatePartition } from './sources/generate.ts';
-export { receivePartition } from './sources/memory.ts';
-export { encodePartition } from './writers/encode.ts';
-export { encodeFolders, findFolders } from './writers/folders.ts';
-export { findNullLists } from './writers/portable.ts';
+
+/** Stand-ins that load a module when one of its tasks is first called. A replacement so starts sooner on what it needs. */
+function tasksOf<Module>(load: () => Promise<Module>): Module {
+  const standIn = (name: string) => async (input: never, context: TaskContext) =>
+    ((await load()) as TaskModule)[name](input, context);
+  return new Proxy({}, { get: (_, name: string) => standIn(name) }) as Module;
+}
+
+export const { numberPartition, projectPartition } = tasksOf(() => import('./operations/columns.ts'));
+export const { describePartition } = tasksOf(() => import('./operations/describe.ts'));
+export const { dealFolds, pickFolds } = tasksOf(() => import('./operations/folds.ts'));
+export const { stackPartitions, zipPartitions } = tasksOf(() => import('./operations/layout.ts'));
+export const { blankPartition, searchPartition } = tasksOf(() => import('./operations/markers.ts'));
+export const { countMissing, dropMissing, fillMissing, findGaps } = tasksOf(() => import('./operations/nulls.ts'));
+export const { borrowColumn, drawPlaces } = tasksOf(() => import('./operations/permute.ts'));
+export const { keepFirstRows } = tasksOf(() => import('./operations/relational/duplicates.ts'));
+export const { cutAgain } = tasksOf(() => import('./operations/relational/exchange.ts'));
+export const { aggregatePartition } = tasksOf(() => import('./operations/relational/group.ts'));
+export const { joinPartition } = tasksOf(() => import('./operations/relational/merge.ts'));
+export const { chooseBounds, cutPartition, sampleKeys } = tasksOf(() => import('./operations/relational/shuffle.ts'));
+export const { sortPartition } = tasksOf(() => import('./operations/relational/sort.ts'));
+export const { resamplePartition } = tasksOf(() => import('./operations/sample.ts'));
+export const { countStrata, splitPartition } = tasksOf(() => import('./operations/split.ts'));
+export const { queryPartition, reviewQuery } = tasksOf(() => import('./operations/sql/transform-sql.ts'));
+export const { keepPeriod, timeInRow } = tasksOf(() => import('./operations/time/split.ts'));
+export const { slideWindows } = tasksOf(() => import('./operations/time/windows.ts'));
+export const { transformPartition } = tasksOf(() => import('./operations/transform.ts'));
+export const { addFolderColumns } = tasksOf(() => import('./readers/folders/folder-columns.ts'));
+export const { expandVectors, measureVectors } = tasksOf(() => import('./readers/spark-vectors.ts'));
+export const { fixLists, measureLists } = tasksOf(() => import('./readers/tensors.ts'));
+export const { generatePartition } = tasksOf(() => import('./sources/generate.ts'));
+export const { receivePartition } = tasksOf(() => import('./sources/memory.ts'));
+export const { encodePartition } = tasksOf(() => import('./writers/encode.ts'));
+export const { encodeFolders, findFolders } = tasksOf(() => import('./writers/folders.ts'));
+export const { findNullLists } = tasksOf(() => import('./writers/portable.ts'));

@@ -1,5 +1,4 @@
 /** Picks the back end for a program on this machine. Each loads on first use, so none brings in another's library. */
-import { WasmArena } from '../optim/simd/arena.ts';
 import { explainOnnxFailure } from '../platform/musl.ts';
 import type {
   Backend,
@@ -22,7 +21,8 @@ interface Runners {
 }
 
 /** A library runs the model, and WebAssembly the update. */
-function portable(description: BackendDescription, load: () => Promise<Runners>): Backend {
+async function portable(description: BackendDescription, load: () => Promise<Runners>): Promise<Backend> {
+  const { WasmArena } = await import('../optim/simd/arena.ts');
   return {
     description,
     usesAnyMemory: false,
@@ -42,7 +42,7 @@ async function onnxRunners(): Promise<Runners> {
   return import('./onnx/runners.ts');
 }
 
-const onnx = (reason?: string): Backend => portable({ name: 'onnx', reason }, onnxRunners);
+const onnx = (reason?: string): Promise<Backend> => portable({ name: 'onnx', reason }, onnxRunners);
 
 function inFloat32(backend: Backend, float32Reason: string): Backend {
   return { ...backend, description: { ...backend.description, float32Reason } };

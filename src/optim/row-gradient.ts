@@ -1,5 +1,7 @@
 import type { Arena, RowSums, RowsToAdd } from './arena.ts';
-import { STAGED_FLOATS } from './simd/rows.ts';
+
+/** WebAssembly takes rows from any memory into its arena in pieces, which stay in the first-level cache. */
+export const STAGED_FLOATS = 4096;
 
 /** The floats in a row of a table of this shape. */
 export const rowWidth = (shape: readonly number[]): number => shape.slice(1).reduce((a, b) => a * b, 1);

@@ -21,14 +21,17 @@ const MOST_FLOATS_IN_MEMORY = 2 ** 24;
 // The arrays are passed around like any others, so nobody can tell when to close their file.
 const closeWhenUnreachable = new FinalizationRegistry<number>(closeSync);
 
-interface ScratchFile {
+export interface ScratchFile {
   readonly descriptor: number;
+  /** The one that it had. */
+  readonly name: string;
 }
 
 /** Gives zeroed arrays that will have `total` floats between them. Without room on the disk, they stay in memory. */
 export function scratchAllocator(total: number): (length: number) => WritableFloats {
-  const file = total > MOST_FLOATS_IN_MEMORY ? openScratchFile() : undefined;
+  const file = total > MOST_FLOATS_IN_MEMORY ? openNamelessFile() : undefined;
   if (!file) return (length) => new Float32Array(length);
+  closeWhenUnreachable.register(file, file.descriptor);
   let used = 0;
   return (length) => {
     used += length;
@@ -37,11 +40,11 @@ export function scratchAllocator(total: number): (length: number) => WritableFlo
 }
 
 /** It loses its name at once, so a kill leaves nothing behind and no cleaner of old files can take it away. */
-function openScratchFile(): ScratchFile | undefined {
-  const path = join(tmpdir(), `shardfit-${randomUUID()}`);
+export function openNamelessFile(): ScratchFile | undefined {
+  const name = `shardfit-${randomUUID()}`;
+  const path = join(tmpdir(), name);
   try {
-    const file = { descriptor: openSync(path, 'wx+', 0o600) };
-    closeWhenUnreachable.register(file, file.descriptor);
+    const file = { descriptor: openSync(path, 'wx+', 0o600), name };
     unlinkSync(path);
     return file;
   } catch {

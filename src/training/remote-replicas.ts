@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Driver, Member, TaskCaller } from '../cluster/contract.ts';
 import { stateSlots } from '../optim/updater.ts';
+import { LocalSnapshots } from './local-snapshots.ts';
 import type {
   Block,
   BlockReport,
@@ -73,6 +74,19 @@ export class RemoteReplicas {
 
   /** `previous` as it stands now. `readers` names for each rank the executor that is asked for its slice. */
   fetch(previous: readonly WeightState[], readers: readonly number[] = this.ids): Promise<WeightState[]> {
+    return fetchStretches(previous, this.#wholeState(previous, readers), ({ executorId, stretches }) =>
+      this.#tasks.call(executorId, 'read', { session: this.session, stretches }),
+    );
+  }
+
+  /** They outlive the replicas, until the caller closes them. */
+  localSnapshots(weights: readonly WeightState[]): LocalSnapshots {
+    return new LocalSnapshots(this.#wholeState(weights, this.ids), ({ executorId, stretches }, file) =>
+      this.#tasks.call(executorId, 'writeSnapshot', { session: this.session, stretches, file }),
+    );
+  }
+
+  #wholeState(previous: readonly WeightState[], readers: readonly number[]): Shipment[] {
     const { optimizer, program } = this.#setup;
     const slots = stateSlots(optimizer);
     const everything = (piece: PieceBounds): Shipment['stretches'] => [
@@ -82,16 +96,13 @@ export class RemoteReplicas {
     const statistics = stretchesOfValues(program.signature).filter(
       ({ weight }) => program.signature.weights[weight].role === 'state',
     );
-    const shipments = this.descriptions.map(({ pieces }, rank) => ({
+    return this.descriptions.map(({ pieces }, rank) => ({
       executorId: readers[rank],
       stretches: [
         ...pieces.filter(({ slice }) => slice === rank).flatMap(everything),
         ...(rank === 0 ? statistics : []),
       ],
     }));
-    return fetchStretches(previous, shipments, ({ executorId, stretches }) =>
-      this.#tasks.call(executorId, 'read', { session: this.session, stretches }),
-    );
   }
 
   /** With `keepValues`, views of the weights that a user's function still holds stay readable. */

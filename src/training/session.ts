@@ -3,6 +3,7 @@ import type { Driver } from '../cluster/contract.ts';
 import { lossBehind } from '../cluster/failure.ts';
 import { aggregationFor } from './aggregation/choose.ts';
 import { flatSize } from './aggregation/slices.ts';
+import type { LocalSnapshots } from './local-snapshots.ts';
 import type { Block, BlockOutcome, ReplicaDescription, TrainingSetup, WeightState } from './protocol.ts';
 import { RemoteReplicas } from './remote-replicas.ts';
 import { type Rescued, rescue } from './rescue.ts';
@@ -24,6 +25,9 @@ export interface SessionListeners {
 /** 256 MiB. */
 const FEWEST_WEIGHTS_TO_UNLOAD = 2 ** 26;
 
+/** The two kinds of snapshot then take 0.5% and 1.7% of a fit. */
+const WORK_PER_SNAPSHOT = { fetched: 200, local: 60 };
+
 const secondsSince = (start: number): number => (performance.now() - start) / 1000;
 
 /**
@@ -36,9 +40,13 @@ export class TrainingSession {
   readonly #setup: TrainingSetup;
   readonly #listeners: SessionListeners;
   readonly #stopListening: () => void;
-  readonly #timer = new SnapshotTimer();
+  readonly #timer = new SnapshotTimer(WORK_PER_SNAPSHOT.fetched);
+  readonly #localTimer = new SnapshotTimer(WORK_PER_SNAPSHOT.local);
   #snapshot: readonly WeightState[];
   #journal: Block[] = [];
+  #localSnapshots: LocalSnapshots | undefined;
+  /** How many of the journal's blocks the latest local snapshot includes. */
+  #blocksKeptLocally = 0;
   /** The weights as they stand now, when they have been fetched. */
   #current: readonly WeightState[] | undefined;
   /** Set once they have caught up with the journal. */
@@ -74,6 +82,7 @@ export class TrainingSession {
         return rescued.outcome;
       }
       const replicas = await this.#ready();
+      if (this.#isSettled && this.#localTimer.isDue) await this.#takeLocalSnapshot();
       const started = performance.now();
       try {
         const reports = await replicas.run(block);
@@ -123,7 +132,7 @@ export class TrainingSession {
 
   close(): Promise<void> {
     this.#stopListening();
-    return this.#inTurn(() => this.#closeReplicas());
+    return this.#inTurn(() => this.#closeReplicas().then(() => this.#localSnapshots?.close()));
   }
 
   /** Executors that step on their own differ in optimizer state until a block settles it. */
@@ -134,7 +143,28 @@ export class TrainingSession {
   #startFrom(weights: readonly WeightState[]): void {
     this.#snapshot = this.#current = weights;
     this.#journal = [];
+    this.#blocksKeptLocally = 0;
     this.#timer.restart();
+    this.#localTimer.restart();
+  }
+
+  async #takeLocalSnapshot(): Promise<void> {
+    const [started, isTypical] = [performance.now(), this.#localSnapshots?.isWarm];
+    if (!(await this.#localSnapshots?.take())) return;
+    this.#blocksKeptLocally = this.#journal.length;
+    if (isTypical) this.#localTimer.addCost(secondsSince(started));
+    this.#localTimer.restart();
+  }
+
+  /** Shortens the journal to what the latest local snapshot lacks, and lets go of its files. */
+  async #adoptLocalSnapshot(): Promise<void> {
+    if (this.#localSnapshots && this.#blocksKeptLocally > 0) {
+      this.#snapshot = await this.#localSnapshots.read(this.#snapshot);
+      this.#journal.splice(0, this.#blocksKeptLocally);
+      this.#blocksKeptLocally = 0;
+      if (this.#journal.length === 0) this.#current = this.#snapshot;
+    }
+    this.#localSnapshots?.close();
   }
 
   #enterInJournal(block: Block, { reports, seconds }: BlockOutcome): void {
@@ -143,6 +173,7 @@ export class TrainingSession {
     this.#journal.push({ ...block, rates, lossBelow: undefined, lossAbove: undefined, traceSteps: [] });
     this.#current = undefined;
     this.#timer.addWork(seconds);
+    this.#localTimer.addWork(seconds);
   }
 
   async #recovering<Result>(work: () => Promise<Result>): Promise<Result> {
@@ -209,13 +240,14 @@ export class TrainingSession {
   async #openReplicas(): Promise<RemoteReplicas> {
     this.#generation = this.#driver.generation;
     const replicas = new RemoteReplicas(this.#driver, trainersFor(this.#driver, this.#setup), this.#setup);
+    await this.#adoptLocalSnapshot();
     const replayed = this.#journal.reduce((steps, { rates }) => steps + rates.length, 0);
     try {
       await this.#feed.place(replicas.ids);
       this.#timer.addCost(await replicas.open(this.#snapshot));
       this.#listeners.onOpen?.(replicas.descriptions);
       for (const block of this.#journal) await replicas.run(block);
-      if (this.#isSettled) await this.#fetch(replicas);
+      this.#localSnapshots = replicas.localSnapshots(this.#snapshot);
     } catch (error) {
       await replicas.close();
       throw error;

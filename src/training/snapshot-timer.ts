@@ -1,8 +1,6 @@
 /** Less work than this is not worth a snapshot. Blocks aim at a little more, so a small model gets one after each. */
 const LEAST_WORK_SECONDS = 0.15;
-/** Snapshots then take about 2% of a fit. */
-const WORK_PER_SNAPSHOT = 45;
-/** A large model's snapshots may take more than that, so that a replay stays short, */
+/** A large model's snapshots may take more than their share of the time, so that a replay stays short, */
 const MOST_WORK_SECONDS = 60;
 /** but never so much that training hardly moves. */
 const LEAST_WORK_PER_SNAPSHOT = 5;
@@ -11,13 +9,18 @@ const COSTS_REMEMBERED = 5;
 /** Weighs the work that a loss would undo against the cost of a snapshot. */
 export class SnapshotTimer {
   readonly #costs: number[] = [];
+  readonly #workPerSnapshot: number;
   #workSeconds = 0;
+
+  /** A snapshot is due after so many times its cost. */
+  constructor(workPerSnapshot: number) {
+    this.#workPerSnapshot = workPerSnapshot;
+  }
 
   addWork(seconds: number): void {
     this.#workSeconds += seconds;
   }
 
-  /** Notes a transfer of the whole state, in either direction. */
   addCost(seconds: number): void {
     if (this.#costs.push(seconds) > COSTS_REMEMBERED) this.#costs.shift();
   }
@@ -29,7 +32,7 @@ export class SnapshotTimer {
   get isDue(): boolean {
     // The median, so that one slow transfer does not put off the next for long.
     const cost = this.#costs.toSorted((a, b) => a - b)[Math.floor((this.#costs.length - 1) / 2)] ?? 0;
-    const bounded = Math.min(WORK_PER_SNAPSHOT * cost, MOST_WORK_SECONDS);
+    const bounded = Math.min(this.#workPerSnapshot * cost, MOST_WORK_SECONDS);
     return this.#workSeconds >= Math.max(bounded, LEAST_WORK_SECONDS, LEAST_WORK_PER_SNAPSHOT * cost);
   }
 }

@@ -8,6 +8,7 @@ import { flatSize } from './aggregation/slices.ts';
 import { runBlock } from './block.ts';
 import { Group } from './collectives.ts';
 import { ForwardPass, type ForwardSetup } from './forward.ts';
+import { type FileAddress, writeLocalSnapshot } from './local-snapshots.ts';
 import type { Block, BlockReport, ReplicaDescription, ReplicaStart, StepsLogged, Stretch } from './protocol.ts';
 import { forwardPasses, replicas } from './registry.ts';
 import { Replica } from './replica.ts';
@@ -52,6 +53,10 @@ export function write({ session, stretches, values }: Delivery): void {
 export function read({ session, stretches }: Omit<Delivery, 'values'>): Float32Array[] {
   const { holder } = replicas.get(session);
   return stretches.map((stretch) => holder.viewOf(stretch));
+}
+
+export function writeSnapshot(input: Omit<Delivery, 'values'> & { file: FileAddress }): boolean {
+  return writeLocalSnapshot(input.file, read(input));
 }
 
 export function logs({ session }: InSession): StepsLogged[] {

@@ -20,8 +20,13 @@ export interface Shipment {
   readonly stretches: readonly Stretch[];
 }
 
-export type Send = (message: Shipment, values: Float32Array[]) => Promise<unknown>;
-export type Request = (message: Shipment) => Promise<Float32Array[]>;
+interface Message extends Shipment {
+  /** In the earlier messages of its shipment. */
+  readonly floatsBefore: number;
+}
+
+export type Send = (message: Message, values: Float32Array[]) => Promise<unknown>;
+export type Request = (message: Message) => Promise<Float32Array[]>;
 
 /** Every weight's values. */
 export function stretchesOfValues({ weights }: Signature): Stretch[] {
@@ -57,7 +62,7 @@ export async function fetchStretches(
     previous,
     shipments.flatMap(({ stretches }) => stretches),
   );
-  const fetch = async (message: Shipment): Promise<void> => {
+  const fetch = async (message: Message): Promise<void> => {
     const received = await request(message);
     for (const [index, { weight, array, start }] of message.stretches.entries()) {
       arrayOf(targets.get(weight) as Target, array).set(received[index], start);
@@ -89,26 +94,27 @@ function roomFor(previous: readonly WeightState[], stretches: readonly Stretch[]
 }
 
 /** Takes the executors in turn, so that they all work at once. */
-function messagesOf(shipments: readonly Shipment[]): Shipment[] {
+function messagesOf(shipments: readonly Shipment[]): Message[] {
   const lists = shipments.map(cutIntoMessages);
   const longest = Math.max(0, ...lists.map(({ length }) => length));
   return Array.from({ length: longest }, (_, turn) => lists.flatMap((list) => list[turn] ?? [])).flat();
 }
 
-function cutIntoMessages({ executorId, stretches }: Shipment): Shipment[] {
-  const messages: Stretch[][] = [];
-  let room = 0;
+function cutIntoMessages({ executorId, stretches }: Shipment): Message[] {
+  const messages: (Message & { stretches: Stretch[] })[] = [];
+  let [room, floatsBefore] = [0, 0];
   for (const stretch of stretches) {
     for (let done = 0; done < stretch.length; ) {
       if (room <= 0) {
-        messages.push([]);
+        messages.push({ executorId, stretches: [], floatsBefore });
         room = MESSAGE_FLOATS;
       }
       const length = Math.min(room, stretch.length - done);
-      messages[messages.length - 1].push({ ...stretch, start: stretch.start + done, length });
+      messages[messages.length - 1].stretches.push({ ...stretch, start: stretch.start + done, length });
       done += length;
+      floatsBefore += length;
       room -= length + STRETCH_FLOATS;
     }
   }
-  return messages.map((stretches) => ({ executorId, stretches }));
+  return messages;
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Adam, Cluster, Estimator, XShards } from 'shardfit';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { SnapshotTimer } from '../../src/training/snapshot-timer.ts';
@@ -86,6 +87,34 @@ describe('after a kill in step 20', () => {
     expect(repeated(blocks)).not.toEqual([]);
   });
 
+  test.runIf(process.platform === 'linux')(
+    'without survivors, a replay starts at the snapshot that executors wrote',
+    async () => {
+      await pretendHosts(cluster, ALL_APART);
+      const undisturbed = await fit(LARGE);
+      const written = [];
+      await interceptCalls(cluster, (caller) => ({
+        // Slow steps make a local snapshot due, and a slow transfer puts off those that the driver fetches.
+        async callAll(ids, task, inputFor, options) {
+          const reports = await caller.callAll(ids, task, inputFor, options);
+          if (task !== 'run') return reports;
+          written.next = inputFor(0).block.iteration + reports[0].steps;
+          return sleep(written.length < 4 ? 200 : 0, reports);
+        },
+        async call(id, task, input, options) {
+          const result = await caller.call(id, task, input, options);
+          if (task === 'writeSnapshot' && result) written.push(written.next);
+          return task === 'write' ? sleep(300, result) : result;
+        },
+      }));
+      await arm('compute', 20);
+      const { result, blocks } = await fit(LARGE);
+      expect(result).toEqual(undisturbed.result);
+      expect(repeated(blocks)[0]).toBeGreaterThan(0);
+      expect(written).toContain(repeated(blocks)[0]);
+    },
+  );
+
   test('over sockets, an executor that repeats the whole update has all that is needed', async () => {
     await pretendHosts(cluster, ALL_APART);
     const undisturbed = await fit({ units: 8 });
@@ -99,11 +128,11 @@ describe('after a kill in step 20', () => {
 
 test.each([
   [0.001, 0.15],
-  [0.1, 4.5],
+  [0.1, 6],
   [4, 60],
   [30, 150],
 ])('a snapshot that costs %f s is due after %f s of steps', (cost, work) => {
-  const timer = new SnapshotTimer();
+  const timer = new SnapshotTimer(60);
   for (const seconds of [cost, 100 * cost, cost]) timer.addCost(seconds);
   timer.addWork(0.99 * work);
   expect(timer.isDue).toBe(false);

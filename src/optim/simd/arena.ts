@@ -1,9 +1,10 @@
 import type { Arena, Body, Kernel, RowSums, RowsToAdd } from '../arena.ts';
 import { add, array } from '../expression.ts';
+import { STAGED_FLOATS } from '../row-gradient.ts';
 import { narrowingRoutine, wideningRoutine } from './bfloat16.ts';
 import { denseKernel } from './loops.ts';
 import type { Routine, WasmMemory } from './module.ts';
-import { everyRowKernel, listedRowsKernel, STAGED_FLOATS } from './rows.ts';
+import { everyRowKernel, listedRowsKernel } from './rows.ts';
 
 const PAGE_BYTES = 65_536;
 const CACHE_LINE_BYTES = 64;

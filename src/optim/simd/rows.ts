@@ -6,9 +6,6 @@ import type { Body, Kernel } from '../arena.ts';
 import { LoopWriter } from './loops.ts';
 import { repeat, type WasmMemory, whileRemaining } from './module.ts';
 
-/** Rows come from any memory, and are copied into the arena in pieces that stay in the first-level cache. */
-export const STAGED_FLOATS = 4096;
-
 const ENTRY = '(i32.load (i32.add (local.get $index) (i32.shl (local.get $done) (i32.const 2))))';
 
 const rowOf = (table: string, row: string): string =>
