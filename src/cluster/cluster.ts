@@ -1,3 +1,4 @@
+// biome-ignore-all lint/complexity/noThisInStatic: a subclass must get instances of itself.
 import { checkOptions } from '../options/check.ts';
 import type { Driver, ExecutorInfo } from './contract.ts';
 import { ClusterDriver, type Starter } from './driver.ts';
@@ -38,7 +39,7 @@ export class Cluster {
     this: Self,
     options: LocalClusterOptions = {},
   ): Promise<Self['prototype']> {
-    return Cluster.launch(launchers.local, options);
+    return this.launch(launchers.local, options);
   }
 
   /** Waits for executors that are started by other means, with `shardfit executor --driver URL`. */
@@ -46,7 +47,7 @@ export class Cluster {
     this: Self,
     options: ListenClusterOptions = {},
   ): Promise<Self['prototype']> {
-    return Cluster.launch(launchers.listen, options);
+    return this.launch(launchers.listen, options);
   }
 
   /** Runs executors as the tasks of a Spark application, through `spark-submit`, and ships their code. */
@@ -54,7 +55,7 @@ export class Cluster {
     this: Self,
     options: SparkClusterOptions,
   ): Promise<Self['prototype']> {
-    return Cluster.launch(launchers.spark, options);
+    return this.launch(launchers.spark, options);
   }
 
   /** Runs executors as Slurm tasks, through `srun`, inside an allocation or not. */
@@ -62,7 +63,7 @@ export class Cluster {
     this: Self,
     options: SlurmClusterOptions,
   ): Promise<Self['prototype']> {
-    return Cluster.launch(launchers.slurm, options);
+    return this.launch(launchers.slurm, options);
   }
 
   /** Runs executors as the Pods of a Kubernetes Job, through `kubectl`. The Pods must be able to reach the driver. */
@@ -70,7 +71,7 @@ export class Cluster {
     this: Self,
     options: KubernetesClusterOptions,
   ): Promise<Self['prototype']> {
-    return Cluster.launch(launchers.kubernetes, options);
+    return this.launch(launchers.kubernetes, options);
   }
 
   /** The live executors. */
