@@ -90,8 +90,9 @@ test('only src/storage writes files that outlast the process', () => {
   );
   expect(writers).toContain('src/storage/local/disk.ts');
   expect(writers.filter((file) => moduleOf(file) !== 'src/storage' && !scratchOnly.test(file)).sort()).toEqual([
-    // Parts that DuckDB is to merge, and the standard output.
+    // Parts that DuckDB is to merge, the standard output, and the driver's files that have no name.
     'shards/writers/write.ts',
     'src/cli/output.ts',
+    'src/training/local-snapshots.ts',
   ]);
 });
