@@ -174,13 +174,14 @@ export class Saboteur {
       toPeers.silence();
       await sleep(choice % 300);
     }
-    // Otherwise the only connection that is cut may lead to an executor that is gone anyway.
-    const isAlone = this.#healthy.length === before.length;
+    // A link may lead to an executor that is on its way out, and cutting that one evicts no member.
+    const isAlone = ![...this.#doomed].some((pid) => site.running.includes(pid) || site.members.includes(pid));
     const hasLinks = toPeers.connections > 0;
     if (hasLinks) toPeers.cut(isAlone && choice % 2 ? choice >> 1 : undefined);
     toPeers.restore();
-    if (hasLinks) await site.until('one end of the cut is evicted', () => !isWhole());
-    return hasLinks;
+    if (!hasLinks) return false;
+    await (isAlone ? site.until('one end of the cut is evicted', () => !isWhole()) : sleep(1000));
+    return !isWhole();
   }
 
   /** Starting takes longer than an epoch does, so it is done beforehand. */
