@@ -19,6 +19,7 @@ export class Saboteur {
   readonly #episodes: Episode[];
   /** Executors that have been struck, and that the driver may still count on. */
   readonly #doomed = new Set<number>();
+  readonly #leavers: number[] = [];
   readonly #fullDisks = new Map<DiskName, Landed>();
   /** Executors that have been started to join, and are not let through yet. */
   readonly #newcomers: Machine[] = [];
@@ -130,6 +131,7 @@ export class Saboteur {
       case 'kill':
         return site.signal(victim, 'SIGKILL') && this.#lose(victim, choice);
       case 'leave':
+        this.#leavers.push(victim);
         return site.signal(victim, 'SIGTERM') && this.#lose(victim, choice);
       case 'freeze':
         return site.signal(victim, 'SIGSTOP') && this.#lose(victim, choice, () => site.signal(victim, 'SIGCONT'));
@@ -174,13 +176,15 @@ export class Saboteur {
       toPeers.silence();
       await sleep(choice % 300);
     }
-    // A link may lead to an executor that is on its way out, and cutting that one evicts no member.
-    const isAlone = ![...this.#doomed].some((pid) => site.running.includes(pid) || site.members.includes(pid));
+    // Otherwise the only connection that is cut may lead to an executor that is gone anyway.
+    const hasLeaver = this.#leavers.some((pid) => site.running.includes(pid));
+    const isAlone = this.#healthy.length === before.length && !hasLeaver;
     const hasLinks = toPeers.connections > 0;
     if (hasLinks) toPeers.cut(isAlone && choice % 2 ? choice >> 1 : undefined);
     toPeers.restore();
     if (!hasLinks) return false;
-    await (isAlone ? site.until('one end of the cut is evicted', () => !isWhole()) : sleep(1000));
+    // A leaver is no member but still has links, and cutting those evicts no member.
+    await (hasLeaver ? sleep(1000) : site.until('one end of the cut is evicted', () => !isWhole()));
     return !isWhole();
   }
 
