@@ -98,13 +98,14 @@ function describeExchange(program: Program, neighbourhoods: Neighbourhoods): str
     const overSockets = denseBytesPerStep(program, new Team(0, withoutNeighbours(size)));
     return [`Executors: ${size}; ${work}`, 'Shared memory: yes', `${bytes} (${count(overSockets)} over sockets)`];
   }
+  const fetchable = fetchableTables(program);
   const groups = neighbourhoods.map(({ length }) => length).join(' + ');
   return [
     `Executors: ${size}, with ${sliced ? 'two hops' : 'one hop'}; ${work}`,
     `Shared memory: ${sharesMemory ? `within groups of ${groups} executors, with sockets between them` : 'no'}`,
     bytes,
     ...tablesOf(program.signature).map(({ name, width, weight }) => {
-      const isFetched = fetchableTables(program).some((table) => table.weight === weight);
+      const isFetched = fetchable.some((table) => table.weight === weight);
       const fetching = isFetched ? ', and the rows that other hosts fetch if its optimizer has state' : '';
       return `  plus ${count(proxies.length * FLOAT_BYTES * (1 + width))} for each id that it looks up in ${name}${fetching}`;
     }),

@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { checkOptions } from '../options/check.ts';
-import type { Definition } from '../options/registry.ts';
+import { checkArgument, type Definition } from '../options/registry.ts';
 import { withoutPadding } from './labels.ts';
 import type { Metric, MetricBatch, MetricOptions } from './metric.ts';
 
@@ -65,16 +64,16 @@ export abstract class BuiltInMetric implements Metric {
   readonly #fromLogits?: boolean;
 
   /** @internal */
-  constructor({ name: kind, schema, behaviour }: MetricDefinition, given: MetricOptions) {
-    const options = checkOptions(kind, schema, given) as MetricOptions;
-    const { key, higherIsBetter, cheap = true, scoring } = behaviour(options);
+  constructor(definition: MetricDefinition, given: MetricOptions) {
+    const options = checkArgument(definition, given) as MetricOptions;
+    const { key, higherIsBetter, cheap = true, scoring } = definition.behaviour(options);
     const { groupCol, fromLogits } = options as { groupCol?: string; fromLogits?: boolean };
     this.name = options.name ?? key;
     this.higherIsBetter = higherIsBetter;
     this.output = options.output;
     this.groupCol = groupCol;
     this.cheap = cheap;
-    this.spec = { kind, options };
+    this.spec = { kind: definition.name, options };
     this.#scoring = scoring;
     this.#fromLogits = fromLogits;
   }

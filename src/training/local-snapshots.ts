@@ -3,7 +3,7 @@
  * page cache, which is a fraction of what sending it does, so they can be taken often enough to keep a replay short.
  */
 import { closeSync, openSync, readlinkSync, readSync, writevSync } from 'node:fs';
-import { openNamelessFile } from '../storage/scratch.ts';
+import { openNamelessFile, type ScratchFile } from '../storage/scratch.ts';
 import type { WeightState } from './protocol.ts';
 import { fetchStretches, type Shipment } from './transfer.ts';
 
@@ -34,7 +34,7 @@ export function writeLocalSnapshot({ link, name }: FileAddress, arrays: readonly
 }
 
 type Write = (shipment: Shipment, file: FileAddress) => Promise<boolean>;
-type Files = readonly { readonly descriptor: number; readonly name: string }[];
+type Files = readonly ScratchFile[];
 
 /** Each rank has two files, so that a loss in the middle of a snapshot leaves the one before it whole. */
 export class LocalSnapshots {

@@ -45,8 +45,8 @@ export class RemoteReplicas {
       threads: executors[rank].threads,
     }));
     const started = performance.now();
-    const slotsOf = (weight: number): number =>
-      Math.min(weights[weight].optimizerState.length, stateSlots(this.#setup.optimizer));
+    const slots = stateSlots(this.#setup.optimizer);
+    const slotsOf = (weight: number): number => Math.min(weights[weight].optimizerState.length, slots);
     const shipments = this.descriptions.map(({ leads, pieces }, rank) => ({
       executorId: executorIds[rank],
       stretches: [

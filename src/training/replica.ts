@@ -71,8 +71,9 @@ export class Replica {
     let fetcher: RowFetcher | undefined;
     try {
       const layout = layoutOf(start, neighbourhoods);
+      const model = bytesHeld(start, layout);
       const claim = (batch: number): Promise<void> =>
-        claimOnExecutor(group, program.signature, { model: bytesHeld(start, layout), batch }, setup.driverMemory);
+        claimOnExecutor(group, program.signature, { model, batch }, setup.driverMemory);
       await claim(0);
       const { team, plan, fetched, holdingsOf } = layout;
       const holdings = holdingsOf(team.rank);

@@ -19,11 +19,13 @@ function sizeText(bytes: number): string {
   return bytes < 2 ** 30 ? `${Math.ceil(bytes / 2 ** 20)} MiB` : `${(bytes / 2 ** 30).toFixed(1)} GiB`;
 }
 
+const bytesOnDriver = (signature: Signature): number => COPIES_ON_DRIVER * 4 * flatSize(signature);
+
 const weightsText = (signature: Signature): string => `${flatSize(signature).toLocaleString('en-US')} weights`;
 
 /** What the driver needs for a fit of this model. */
 export function claimOnDriver(signature: Signature): MemoryClaim {
-  return { pool: processLimits().memoryPool, bytes: COPIES_ON_DRIVER * 4 * flatSize(signature) };
+  return { pool: processLimits().memoryPool, bytes: bytesOnDriver(signature) };
 }
 
 /** On the driver. */
@@ -34,8 +36,10 @@ export function refuseOversizedModel(signature: Signature, isTraining: boolean):
         'Make its layers or embeddings narrower, or hash ids into fewer rows.',
     );
   }
-  const [{ bytes }, { memoryBytes }] = [claimOnDriver(signature), processLimits()];
-  if (!isTraining || bytes <= memoryBytes) return;
+  if (!isTraining) return;
+  const bytes = bytesOnDriver(signature);
+  const { memoryBytes } = processLimits();
+  if (bytes <= memoryBytes) return;
   throw new RangeError(
     `To train ${weightsText(signature)} the driver needs ${sizeText(bytes)}, and it may use ${sizeText(memoryBytes)}. ` +
       'Give it more memory, or use a smaller model.',

@@ -41,7 +41,7 @@ const KEPT_CHECKPOINTS = 2;
 /** Keeps an exponential moving average of the trained weights, which executors update after every step. */
 export class MovingAverage implements Action {
   /** @internal */
-  static readonly definition = { name: 'MovingAverage', schema: schema };
+  static readonly definition = { name: 'MovingAverage', schema };
   readonly when: Trigger;
   /** @internal */
   readonly extras = [movingAverage.key];

@@ -46,7 +46,7 @@ const schema = z
 /** Magnitude pruning: zeroes the smallest values of each kernel on a schedule, and keeps them zero. */
 export class Prune implements Action {
   /** @internal */
-  static readonly definition = { name: 'Prune', schema: schema };
+  static readonly definition = { name: 'Prune', schema };
   readonly when: Trigger;
   /** @internal */
   readonly extras = [pruningMask.key];

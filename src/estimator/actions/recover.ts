@@ -34,7 +34,7 @@ interface Copy {
  */
 export class RecoverFromDivergence implements Action {
   /** @internal */
-  static readonly definition = { name: 'RecoverFromDivergence', schema: schema };
+  static readonly definition = { name: 'RecoverFromDivergence', schema };
   readonly when: Trigger;
   /** @internal */
   readonly undoes = true;
