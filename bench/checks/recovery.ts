@@ -1,5 +1,5 @@
 /** How long a fit takes, after an executor is killed, to get past where it was. */
-import { Cluster } from 'shardfit';
+import { Cluster, type LocalClusterOptions } from 'shardfit';
 import { watchBlocks } from '../harness/calls.ts';
 import { makeDataset } from '../harness/dataset.ts';
 import { figure, printTable } from '../harness/markdown.ts';
@@ -11,13 +11,14 @@ import { workloads } from '../workloads.ts';
 /** Milliseconds of undisturbed training before each kill. They vary, since a replay is as long as the last snapshot is old. */
 const PAUSES = [1300, 2100, 2900, 3700, 1550, 1800];
 
-/** Without a layout one executor may train with all the cores. It is the first, and no survivor has its state. */
+/** Without a layout one executor may train with all the cores. It is the oldest, and no survivor has its state. */
 const LAYOUTS = {
-  'Two executors': { options: { executors: 2 }, victim: (kill: number) => kill % 2 },
-  '`Cluster.local()`': { options: {}, victim: () => 0 },
+  'Two executors': { executors: 2 },
+  'Two executors and a spare': { executors: 2, spares: 1 },
+  '`Cluster.local()`': {},
 };
 
-async function measure(name: string, { options, victim }: (typeof LAYOUTS)[keyof typeof LAYOUTS]): Promise<number[]> {
+async function measure(name: string, options: LocalClusterOptions): Promise<number[]> {
   const workload = workloads[name];
   const cluster = await Cluster.local(options);
   const done = new AbortController();
@@ -27,7 +28,8 @@ async function measure(name: string, { options, victim }: (typeof LAYOUTS)[keyof
   const planKill = (): void => {
     setTimeout(() => {
       killedAt = performance.now();
-      process.kill(cluster.executors[victim(past.length)].pid, 'SIGKILL');
+      const [oldest] = cluster.executors.toSorted((a, b) => a.id - b.id);
+      process.kill(oldest.pid, 'SIGKILL');
     }, PAUSES[past.length]);
   };
   await watchBlocks(cluster, ({ start, end, iteration }) => {

@@ -49,7 +49,11 @@ export class ClusterDriver implements Driver {
     this.#budget = new FailureBudget(settings.maxFailures, settings.failureWindowSeconds);
     this.#membership = new Membership(
       { ...settings, replacementSeconds },
-      { onEvent: (event) => this.#onEvent(event), handOver: (executor) => this.#handOver(executor) },
+      {
+        onEvent: (event) => this.#onEvent(event),
+        onSpare: (executor) => this.#job?.joined?.(executor),
+        handOver: (executor) => this.#handOver(executor),
+      },
     );
   }
 
@@ -209,7 +213,7 @@ export class ClusterDriver implements Driver {
       const wasLeaving = this.#leaving.delete(executor.id);
       this.#job?.discard?.(executor);
       if (kind === 'lost') this.#budget.recordLoss(executor.id);
-      if (!wasLeaving) this.#job?.addExecutor?.();
+      if (!wasLeaving && this.#size < this.#settings.executors) this.#job?.addExecutor?.();
     }
     for (const listener of [...this.#listeners]) listener(event);
   }

@@ -14,6 +14,8 @@ export interface MembershipSettings extends RosterLimits {
 
 export interface MembershipEvents {
   onEvent(event: MembershipEvent): void;
+  /** An executor has connected to a full cluster. Its 'joined' event comes when it takes a rank. */
+  onSpare(executor: ExecutorInfo): void;
   /** The executor is out of the roster. It is let go when the promise settles. */
   handOver(executor: ExecutorInfo): Promise<unknown>;
 }
@@ -103,6 +105,10 @@ export class Membership {
     this.#broadcast({ type: 'joined', peer: executor.contact });
     this.#alive.set(executor.info.id, executor);
     if (this.roster.add(executor.member)) this.#announce(executor.member);
+    else {
+      executor.send({ type: 'spare' });
+      this.#events.onSpare(executor.info);
+    }
   }
 
   async #release(executor: RemoteExecutor): Promise<void> {

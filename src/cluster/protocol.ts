@@ -41,6 +41,7 @@ export type Reply =
 export type ToExecutor =
   | Request
   | { type: 'welcome'; self: Member; peers: Contact[] }
+  | { type: 'spare' }
   | { type: 'joined'; peer: Contact }
   | { type: 'gone'; peer: ExecutorInfo; reason: string }
   | { type: 'evicted'; reason: string }

@@ -13,6 +13,7 @@ import { listen } from '../cluster/wire/listener.ts';
 import type { Connection } from '../cluster/wire/ws.ts';
 import { exit } from './exit.ts';
 import { Mesh } from './mesh.ts';
+import { preloadModules } from './modules.ts';
 import { TaskEnded, TaskRunner } from './task-runner.ts';
 import type { WatchdogData } from './watchdog.ts';
 
@@ -98,6 +99,7 @@ export class Executor {
     if (message.type === 'stop') exit(this.#isLeaving && this.#settings.isReplaceable ? EXIT_RESTART : 0);
     else if (message.type === 'evicted') exit(EXIT_RESTART, `evicted by the driver, because ${message.reason}`);
     else if (message.type === 'welcome') this.#welcome(message.self, message.peers);
+    else if (message.type === 'spare') void preloadModules();
     else if (message.type === 'joined') this.#joined?.mesh.add(message.peer);
     else if (message.type === 'gone') this.#joined?.mesh.remove(message.peer, message.reason);
     else this.#joined?.runner.accept(message);

@@ -13,3 +13,9 @@ export function loadModule(name: string): Promise<object> {
   if (!Object.hasOwn(modules, name)) throw new RangeError(`Executors have no task module "${name}".`);
   return modules[name]();
 }
+
+/** Loads what a spare would otherwise load while training waits for it. A failure shows when a task needs the module. */
+export async function preloadModules(): Promise<void> {
+  const loads = [...Object.values(modules), () => import('../backends/native/backend.ts')];
+  await Promise.allSettled(loads.map((load) => load()));
+}

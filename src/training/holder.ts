@@ -44,7 +44,15 @@ export class StateHolder {
     }));
   }
 
-  /** The live numbers. The stretch may lie in a neighbour's slice. */
+  /** The stretch may lie in a lost neighbour's slice. Its state is then copied, so that it does not stay resident here. */
+  read(stretch: Stretch): Float32Array {
+    const { shared, neighbours, rank } = this.#parts;
+    const view = this.viewOf(stretch);
+    const isNeighbours = stretch.array !== 'values' && stretch.slice !== rank && neighbours.includes(stretch.slice);
+    return (isNeighbours && shared?.copyAndEvict(view)) || view;
+  }
+
+  /** The live numbers. */
   viewOf(stretch: Stretch): Float32Array {
     const { weight, slice, array, length } = stretch;
     const start = this.#start.setup.program.signature.weights[weight].offset + stretch.start;

@@ -72,7 +72,7 @@ export class TrainingSession {
   }
 
   /** The outcome may have fewer steps than the block, if a loss ended it early. */
-  run(block: Block): Promise<BlockOutcome> {
+  run(asked: Block): Promise<BlockOutcome> {
     // A rescue within the block counts only once the cluster has allowed another attempt. Until then the weights must
     // stay those of the steps that the caller knows.
     let rescued: { weights: readonly WeightState[]; outcome: BlockOutcome } | undefined;
@@ -81,6 +81,7 @@ export class TrainingSession {
         this.#startFrom(rescued.weights);
         return rescued.outcome;
       }
+      const block = this.#failedAt === undefined ? asked : this.#shortened(asked);
       const replicas = await this.#ready();
       if (this.#isSettled && this.#localTimer.isDue) await this.#takeLocalSnapshot();
       const started = performance.now();
@@ -138,6 +139,12 @@ export class TrainingSession {
   /** Executors that step on their own differ in optimizer state until a block settles it. */
   get #isSettled(): boolean {
     return this.#journal.at(-1)?.settle ?? true;
+  }
+
+  /** A block's length assumes the pace before the loss. A replacement's code is cold, and there may be fewer executors. */
+  #shortened(block: Block): Block {
+    if (!aggregationFor(this.#setup.aggregation).stepsTogether) return block;
+    return { ...block, rates: block.rates.subarray(0, Math.ceil(block.rates.length / 8)) };
   }
 
   #startFrom(weights: readonly WeightState[]): void {

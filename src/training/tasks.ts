@@ -52,7 +52,7 @@ export function write({ session, stretches, values }: Delivery): void {
 
 export function read({ session, stretches }: Omit<Delivery, 'values'>): Float32Array[] {
   const { holder } = replicas.get(session);
-  return stretches.map((stretch) => holder.viewOf(stretch));
+  return stretches.map((stretch) => holder.read(stretch));
 }
 
 export function writeSnapshot(input: Omit<Delivery, 'values'> & { file: FileAddress }): boolean {

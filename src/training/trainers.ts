@@ -27,7 +27,8 @@ export function onOneExecutor<Result>(lane: number, work: () => Result): Result 
 
 export function trainersFor({ members, poolsThreads }: Driver, setup: TrainingSetup): readonly Member[] {
   const { program, batchSize, aggregation, source } = setup;
-  const [first] = members;
+  // After a loss, a survivor has its code loaded and holds some of the rows, so it starts sooner than the replacement.
+  const [first] = members.toSorted((a, b) => a.id - b.id);
   const rows = source.sizes.reduce((total, size) => total + size, 0);
   const holdsAll = ({ memoryBytes }: Member): boolean => 4 * rows * source.feed.layout.words <= memoryBytes / 2;
   const lane = lanes.getStore();

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { afterAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Cluster } from '../../src/cluster/cluster.ts';
@@ -177,6 +178,25 @@ describe('a cut between peers', () => {
     vi.runAllTimers();
     expect(evicted).toEqual(expected);
   });
+});
+
+test.runIf(process.platform === 'linux')('a local spare takes a lost rank, and is itself replaced once', async () => {
+  const children = () => readFileSync(`/proc/self/task/${process.pid}/children`, 'utf8').split(' ').map(Number);
+  const earlier = children();
+  const started = () => children().filter((pid) => !earlier.includes(pid));
+  const { cluster, driver } = await handles(await Cluster.local({ executors: 1, spares: 1 }));
+  onTestFinished(() => cluster.stop());
+  const spare = () => started().find((pid) => pid !== cluster.executors[0].pid);
+
+  await vi.waitUntil(() => driver.isAlive(1), PATIENTLY);
+  const first = spare();
+  process.kill(cluster.executors[0].pid, 'SIGKILL');
+  await vi.waitUntil(() => driver.isAlive(2), PATIENTLY);
+  expect(cluster.executors.map(({ pid }) => pid)).toEqual([first]);
+
+  process.kill(spare(), 'SIGKILL');
+  await vi.waitUntil(() => driver.isAlive(3), PATIENTLY);
+  expect([cluster.executors.map(({ pid }) => pid), started().length]).toEqual([[first], 2]);
 });
 
 test('a listening cluster grows to its maximum, keeps spares, and waits at its minimum', async () => {

@@ -40,6 +40,13 @@ describe('the threads of those who train', () => {
   });
 });
 
+test('a survivor trains, not the replacement that has taken the first rank', async () => {
+  const members = [2, 1].map((id) => ({ id, threads: 1, memoryBytes: 2 ** 20 }));
+  const { program } = await compile({ model: chain([8], dense(1)), mode: 'train', losses: ['meanSquaredError'] });
+  const setup = { program, batchSize: 64, source: { sizes: [100], feed: { layout: { words: 9, inputs: [] } } } };
+  expect(trainersFor({ members, poolsThreads: true }, setup)).toMatchObject([{ id: 1, threads: 2 }]);
+});
+
 test.runIf(processLimits().cores > 1)('one executor trains for all, to the same weights, and may be lost', async () => {
   const train = async (layout) => {
     const cluster = await Cluster.local(layout);

@@ -15,11 +15,15 @@ export interface LocalClusterOptions extends CommonOptions {
   readonly threads?: number;
   /** The data that each executor holds before it spills to disk: bytes, or a size such as '4GB'. */
   readonly memory?: number | string;
+  /** Further executors that wait to take a lost one's place, which shortens a recovery. Default: 0. */
+  readonly spares?: number;
 }
 
 /** Lets an executor remove its temporary files before it is killed. */
 const EXIT_GRACE_MS = 1000;
 const MAX_FAILED_STARTS = 5;
+/** A new spare would take processor time from the recovery that has used the last one. */
+const SPARE_DELAY_MS = 1000;
 /** An executor's data lies outside V8's heap. Merely loading modules would grow this part of it to 32 MB, for good. */
 const YOUNG_GENERATION = '--max-semi-space-size=4';
 
@@ -32,14 +36,16 @@ function killEnding(): void {
 
 class LocalJob implements Job {
   readonly #plan: LaunchPlan;
+  readonly #spares: number;
   readonly #exits = new Map<ChildProcess, Promise<void>>();
   readonly #starting = new Set<ChildProcess>();
   #failedStarts = 0;
   #stopped = false;
 
-  constructor(plan: LaunchPlan) {
+  constructor(plan: LaunchPlan, spares: number) {
     this.#plan = plan;
-    for (let count = 0; count < plan.executors; count++) this.addExecutor();
+    this.#spares = spares;
+    for (let count = 0; count < plan.executors + spares; count++) this.addExecutor();
   }
 
   addExecutor(): void {
@@ -100,16 +106,21 @@ class LocalJob implements Job {
 
   #onExit(child: ChildProcess, how: string): void {
     this.#exits.delete(child);
-    if (!this.#starting.delete(child) || this.#stopped) return;
-    if (++this.#failedStarts < MAX_FAILED_STARTS * this.#plan.executors) this.addExecutor();
+    if (this.#stopped) return;
+    if (!this.#starting.delete(child)) setTimeout(() => this.#replaceSpare(), SPARE_DELAY_MS).unref();
+    else if (++this.#failedStarts < MAX_FAILED_STARTS * this.#plan.executors) this.addExecutor();
     else this.#plan.onEnded(`Executors keep ending as they start (${how}). Their output is on stderr.`);
+  }
+
+  #replaceSpare(): void {
+    if (this.#spares > 0 && this.#exits.size < this.#plan.executors + this.#spares) this.addExecutor();
   }
 }
 
 /** Child processes of the driver. @internal */
 export const local: Launcher<LocalClusterOptions> = {
   name: 'local',
-  schema: z.strictObject({ ...common, ...resources }).partial(),
+  schema: z.strictObject({ ...common, ...resources, spares: z.int().min(0) }).partial(),
   replacementSeconds: 30,
   async choose(options) {
     const limits = processLimits();
@@ -119,5 +130,5 @@ export const local: Launcher<LocalClusterOptions> = {
     const poolsThreads = options.executors === undefined && options.threads === undefined;
     return { ...options, executors, minExecutors, startTimeoutSeconds, threads, poolsThreads, memory };
   },
-  start: async (plan) => new LocalJob(plan),
+  start: async (plan, { spares = 0 }) => new LocalJob(plan, spares),
 };

@@ -85,6 +85,10 @@ export class SharedFile {
     return buffer;
   }
 
+  holds(view: Float32Array): boolean {
+    return this.#mappings.has(view.buffer as ArrayBuffer);
+  }
+
   /** Lets go of the file at once. The views in `kept` become private copies, and all others read as zeros. */
   close(kept: readonly Float32Array[] = []): void {
     if (this.#descriptor === undefined) return;

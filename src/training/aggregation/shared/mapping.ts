@@ -6,11 +6,13 @@ import {
   HUGE_PAGE_BYTES,
   lastError,
   libc,
+  PAGE_BYTES,
   PROTECTION,
 } from '../../../backends/native/system/libc.ts';
 import { roundUp } from '../../../backends/native/system/memory.ts';
 
 const CLOSE_ON_EXEC = 1;
+const DONT_NEED = 4;
 const MAP = { shared: 0x1, private: 0x2, fixed: 0x10, anonymous: 0x20, noReserve: 0x4000 };
 
 export interface Mapping {
@@ -52,6 +54,13 @@ export function useHugePages(view: Float32Array): void {
   const words = new Int32Array(view.buffer, view.byteOffset);
   for (let page = 0; page < pages; page++) Atomics.load(words, (page * HUGE_PAGE_BYTES) / 4);
   libc.madvise(address, pages * HUGE_PAGE_BYTES, COLLAPSE);
+}
+
+/** Takes the pages under a view of a shared mapping out of this process's resident set. The file keeps their contents. */
+export function evictPages(view: Float32Array): void {
+  const address = addressOf(view);
+  const before = address % PAGE_BYTES;
+  libc.madvise(address - before, before + view.byteLength, DONT_NEED);
 }
 
 /** Puts private zeros in the file's place, which take no memory until they are written. */

@@ -2,7 +2,7 @@ import type { Signature } from '../../../plan/signature.ts';
 import { flatSize, sizeOfRole, tablesOf } from '../slices.ts';
 import { BARRIER_BYTES, Barrier } from './barrier.ts';
 import type { SharedFile } from './file.ts';
-import { useHugePages } from './mapping.ts';
+import { evictPages, useHugePages } from './mapping.ts';
 
 const REGION = { barrier: 0, weights: 1, sums: [2, 3], firstOfRanks: 4 };
 // A rank's state has a region for each slot of the optimizer and each kind of extra. Unused regions cost nothing.
@@ -73,6 +73,14 @@ export class SharedMemory {
     if (waiting) return waiting.then(() => this.#addUp(terms, values));
     this.#addUp(terms, values);
     return undefined;
+  }
+
+  /** A copy of `view`, whose pages this process then stops mapping. Undefined if it is not a view of the shared file. */
+  copyAndEvict(view: Float32Array): Float32Array | undefined {
+    if (!this.#file.holds(view)) return undefined;
+    const copy = view.slice();
+    evictPages(view);
+    return copy;
   }
 
   /** The views in `kept` become private copies, and all others read as zeros. */
