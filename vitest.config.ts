@@ -10,7 +10,7 @@ export default defineConfig({
       '**/node_modules/**',
       'test/install/**',
       'test/interop/**',
-      'test/engines/**',
+      'test/managers/**',
       'test/viewers/**',
       'test/s3/**',
     ],

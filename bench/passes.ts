@@ -7,7 +7,7 @@ import { type OnnxPasses, onnxPasses, specialise } from '../src/backends/onnx/sp
 import type { CompiledProgram } from '../src/backends/programs.ts';
 import { compile } from '../src/compiler/compile.ts';
 import { type Passes as CompilerPasses, passes as compilerPasses } from '../src/compiler/passes/index.ts';
-import { readWeights } from '../src/compiler/weights.ts';
+import { readWeights } from '../test/compiler/weights.ts';
 import { makeDataset } from './harness/dataset.ts';
 import { figure, printTable } from './harness/markdown.ts';
 import { median } from './harness/statistics.ts';

@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import type { DataType, Schema, Table } from 'apache-arrow';
 import { z } from 'zod';
-import { type Cluster, driverOf } from '../src/cluster/cluster.ts';
+import { type BaseCluster, driverOf } from '../src/cluster/base-cluster.ts';
 import { shipAtCall } from '../src/cluster/functions/ship.ts';
 import { checkOptions } from '../src/options/check.ts';
 import { type TableData, tableFromData } from './arrow/from-data.ts';
@@ -32,7 +32,7 @@ import { type WriteCsvOptions, type WriteOptions, writeArrow, writeCsv, writePar
 
 export interface ShardOptions {
   /** Without it, a local cluster starts on first use. */
-  readonly cluster?: Cluster;
+  readonly cluster?: BaseCluster;
   /** The default depends on the data alone. */
   readonly partitions?: number;
 }
@@ -43,7 +43,7 @@ export type Row = Record<string, DataType['TValue']>;
 type Columns = string | readonly string[];
 
 const shardOptions = z.strictObject({
-  cluster: z.custom<Cluster>().optional(),
+  cluster: z.custom<BaseCluster>().optional(),
   partitions: partitionsOption.optional(),
 });
 

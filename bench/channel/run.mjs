@@ -1,5 +1,5 @@
 // Times a swap of vectors between two executors, beside bare TCP and the ws library: npm run bench:channel
-import { Cluster, driverOf } from '#dist/src/cluster/cluster.js';
+import { BaseCluster, driverOf } from '#dist/src/cluster/base-cluster.js';
 
 const CASES = [
   { bytes: 64, rounds: 3000 },
@@ -9,7 +9,7 @@ const CASES = [
 const REPEATS = 5;
 
 const started = performance.now();
-const cluster = await Cluster.local({ executors: 2 });
+const cluster = await BaseCluster.local({ executors: 2 });
 console.log(`Two executors started in ${Math.round(performance.now() - started)} ms.`);
 const tasks = (await driverOf(cluster)).tasks(new URL('tasks.mjs', import.meta.url).href);
 const ids = cluster.executors.map(({ id }) => id);

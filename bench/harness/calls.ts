@@ -1,5 +1,5 @@
 import type { Cluster } from 'shardfit';
-import { driverOf } from '#dist/src/cluster/cluster.js';
+import { driverOf } from '#dist/src/cluster/base-cluster.js';
 
 export interface BlockCall {
   /** In milliseconds, on the clock of `performance.now`. */

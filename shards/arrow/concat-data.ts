@@ -1,5 +1,14 @@
 import { type Data, DataType, type Dictionary, List, makeData, Vector } from 'apache-arrow';
-import { asLargeList, asList, bitAt, builtFrom, checkOffset, dataOf, layoutOf, type Parts } from './layout.ts';
+import {
+  arrowLayoutOf,
+  asLargeList,
+  bitAt,
+  builtFrom,
+  checkOffset,
+  dataOf,
+  largeListAsList,
+  type Parts,
+} from './layout.ts';
 
 /** Joins chunks of one type. A single chunk is returned as it is. */
 export function concatData(all: readonly Data[], type: DataType): Data {
@@ -18,7 +27,7 @@ export function concatData(all: readonly Data[], type: DataType): Data {
       type.children[index].type,
     );
 
-  switch (layoutOf(type)) {
+  switch (arrowLayoutOf(type)) {
     case 'null':
       return dataOf(type, length);
     case 'bits':
@@ -39,7 +48,7 @@ export function concatData(all: readonly Data[], type: DataType): Data {
       return finish(mergeDictionaries(chunks, length, type as Dictionary));
     case 'other':
       if (DataType.isLargeList(type))
-        return asLargeList(concatData(chunks.map(asList), new List(type.children[0])), type);
+        return asLargeList(concatData(chunks.map(largeListAsList), new List(type.children[0])), type);
       return length === 0 ? makeData({ type }) : builtFrom([...new Vector(chunks)], type);
   }
 }

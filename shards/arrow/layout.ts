@@ -1,9 +1,9 @@
 import { Data, DataType, type Decimal, List, Type, vectorFromArray } from 'apache-arrow';
 
 /** How a type lays out its values. `other` covers rare types, which go through Arrow's slower builders. */
-export type Layout = 'null' | 'bits' | 'fixed' | 'bytes' | 'list' | 'tensor' | 'struct' | 'dictionary' | 'other';
+export type ArrowLayout = 'null' | 'bits' | 'fixed' | 'bytes' | 'list' | 'tensor' | 'struct' | 'dictionary' | 'other';
 
-const LAYOUTS: Partial<Record<Type, Layout>> = {
+const LAYOUTS: Partial<Record<Type, ArrowLayout>> = {
   [Type.Null]: 'null',
   [Type.Bool]: 'bits',
   [Type.Int]: 'fixed',
@@ -24,7 +24,7 @@ const LAYOUTS: Partial<Record<Type, Layout>> = {
   [Type.Dictionary]: 'dictionary',
 };
 
-export function layoutOf(type: DataType): Layout {
+export function arrowLayoutOf(type: DataType): ArrowLayout {
   return LAYOUTS[type.typeId as Type] ?? 'other';
 }
 
@@ -76,7 +76,7 @@ export function builtFrom(values: readonly unknown[], type: DataType): Data {
 }
 
 /** A `LargeList` as a `List`. Arrow's builders cannot copy the former, so it goes through the kernels of the latter. */
-export function asList(data: Data): Data {
+export function largeListAsList(data: Data): Data {
   const offsets = new Int32Array(data.length + 1).map((_, row) => Number(data.valueOffsets[row] ?? 0));
   checkOffset(Number(data.valueOffsets[data.length] ?? 0));
   return withOffsets(data, new List(data.type.children[0]), offsets);

@@ -1,6 +1,6 @@
 import type { Data, Table } from 'apache-arrow';
-import { layoutOf } from './layout.ts';
-import { bytesOf, columnsOf } from './table.ts';
+import { arrowLayoutOf } from './layout.ts';
+import { columnsOf, tableBytes } from './table.ts';
 import { NO_ROW } from './take.ts';
 
 export const MAX_ROW_BYTES = 64 * 2 ** 20;
@@ -15,7 +15,7 @@ export function buffersOf(table: Table): ArrayBufferLike[] {
 }
 
 export function checkRowSizes(table: Table): void {
-  if (bytesOf(table) <= MAX_ROW_BYTES) return;
+  if (tableBytes(table) <= MAX_ROW_BYTES) return;
   const columns = columnsOf(table);
   const totals = new Float64Array(table.numRows);
   for (const [name, data] of columns) {
@@ -33,7 +33,7 @@ export function checkRowSizes(table: Table): void {
 
 /** What any row of the column takes, however short its text or list. */
 export function leastRowBytes(data: Data): number {
-  switch (layoutOf(data.type)) {
+  switch (arrowLayoutOf(data.type)) {
     case 'bytes':
     case 'list':
       return Int32Array.BYTES_PER_ELEMENT;
@@ -51,7 +51,7 @@ export function leastRowBytes(data: Data): number {
 /** What `takeData` would allocate for these rows. */
 export function bytesOfRows(data: Data, rows: Uint32Array): number {
   const least = leastRowBytes(data);
-  if (data.children.length === 0 && layoutOf(data.type) !== 'bytes') return rows.length * least;
+  if (data.children.length === 0 && arrowLayoutOf(data.type) !== 'bytes') return rows.length * least;
   const sizeOf = rangeSizer(data);
   return rows.reduce((sum, row) => sum + (row === NO_ROW ? least : Math.max(least, sizeOf(row, row + 1))), 0);
 }
@@ -59,7 +59,7 @@ export function bytesOfRows(data: Data, rows: Uint32Array): number {
 function rangeSizer(data: Data): (from: number, to: number) => number {
   const children = data.children.map(rangeSizer);
   const { valueOffsets, stride } = data;
-  switch (layoutOf(data.type)) {
+  switch (arrowLayoutOf(data.type)) {
     case 'bytes':
       return (from, to) => valueOffsets[to] - valueOffsets[from];
     case 'list':

@@ -6,7 +6,7 @@ import { Data, DataType, Dictionary, Field, Schema, Table, Vector } from 'apache
 import { concatData } from './concat-data.ts';
 import { batchOf } from './record-batch.ts';
 
-export type Column = readonly [name: string, data: Data];
+export type NamedColumn = readonly [name: string, data: Data];
 
 export const MAX_COLUMNS = 4096;
 /** Far above the ids that Arrow gives to the dictionaries nested in other types. */
@@ -41,7 +41,7 @@ export function checkColumnCount(count: number): void {
   );
 }
 
-export function columnsOf(table: Table): Column[] {
+export function columnsOf(table: Table): NamedColumn[] {
   return table.schema.fields.map(({ name, type }, index) => [
     name,
     concatData(
@@ -52,7 +52,7 @@ export function columnsOf(table: Table): Column[] {
 }
 
 /** The named columns, which must exist, in the order of the names. */
-export function pickColumns(table: Table, names: readonly string[]): Column[] {
+export function pickColumns(table: Table, names: readonly string[]): NamedColumn[] {
   const columns = new Map(columnsOf(table));
   return names.map((name) => [name, columns.get(name) as Data]);
 }
@@ -62,7 +62,7 @@ export function withColumns(table: Table, columns: readonly (readonly [string, D
   return tableOf([...new Map<string, Data | Vector>([...columnsOf(table), ...columns])], table.numRows);
 }
 
-export function bytesOf(table: Table): number {
+export function tableBytes(table: Table): number {
   const sizeOf = (data: Data): number =>
     data.byteLength + (data.dictionary?.data.reduce((sum, chunk) => sum + chunk.byteLength, 0) ?? 0);
   return table.batches.flatMap((batch) => batch.data.children).reduce((sum, data) => sum + sizeOf(data), 0);

@@ -1,13 +1,13 @@
 import { type Data, DataType, type Table, Vector } from 'apache-arrow';
 import { concatData } from './concat-data.ts';
 import {
+  arrowLayoutOf,
   asLargeList,
-  asList,
   bitAt,
   builtFrom,
   checkOffset,
   dataOf,
-  layoutOf,
+  largeListAsList,
   type Parts,
   packBits,
 } from './layout.ts';
@@ -54,7 +54,7 @@ export function takeData(data: Data, rows: Uint32Array): Data {
     return dataOf(type, length, { validity, ...parts });
   };
 
-  switch (layoutOf(type)) {
+  switch (arrowLayoutOf(type)) {
     case 'null':
       return dataOf(type, length);
     case 'bits':
@@ -81,7 +81,7 @@ export function takeData(data: Data, rows: Uint32Array): Data {
     case 'dictionary':
       return finish(withoutUnusedEntries(takeFixed(data.values, 1, rows), data.dictionary as Vector, isValid));
     case 'other': {
-      if (DataType.isLargeList(type)) return asLargeList(takeData(asList(data), rows), type);
+      if (DataType.isLargeList(type)) return asLargeList(takeData(largeListAsList(data), rows), type);
       if (length === 0) return concatData([], type);
       const vector = new Vector([data]);
       return builtFrom(
@@ -144,7 +144,7 @@ function takeBytes({ values, valueOffsets }: Data, rows: Uint32Array, offsets: I
 }
 
 function takeTensorItems({ children: [items], stride }: Data, rows: Uint32Array): Data {
-  if (layoutOf(items.type) === 'fixed' && items.nullCount === 0) {
+  if (arrowLayoutOf(items.type) === 'fixed' && items.nullCount === 0) {
     return dataOf(items.type, rows.length * stride, { values: takeFixed(items.values, stride * items.stride, rows) });
   }
   const startOf = (row: number): number => row * stride;

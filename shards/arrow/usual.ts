@@ -13,14 +13,14 @@ import {
   Vector,
 } from 'apache-arrow';
 import { concatData } from './concat-data.ts';
-import { asList, builtFrom } from './layout.ts';
+import { builtFrom, largeListAsList } from './layout.ts';
 
 /** pandas and Polars write text and lists in layouts meant for more than 2 GiB, which a partition never has. */
 export function inUsualLayout(data: Data): Data {
   const { type } = data;
   if (DataType.isLargeUtf8(type) || DataType.isUtf8View(type)) return rebuilt(data, new Utf8());
   if (DataType.isLargeBinary(type) || DataType.isBinaryView(type)) return rebuilt(data, new Binary());
-  if (DataType.isLargeList(type)) return inUsualLayout(asList(data));
+  if (DataType.isLargeList(type)) return inUsualLayout(largeListAsList(data));
   if (DataType.isDictionary(type)) {
     const entries = inUsualLayout(concatData(data.dictionary?.data ?? [], type.dictionary));
     if (entries.typeId === type.dictionary.typeId) return data;

@@ -1,7 +1,7 @@
 import { type Data, DataType, Precision, type Table, Vector } from 'apache-arrow';
 import { decoded } from './cast.ts';
 import { itemsOfVector } from './from-values.ts';
-import { asList, decimalAt, isTemporal } from './layout.ts';
+import { decimalAt, isTemporal, largeListAsList } from './layout.ts';
 import { columnsOf } from './table.ts';
 
 export type ValueReader = (row: number) => unknown;
@@ -21,7 +21,7 @@ function presentValueReader(data: Data): ValueReader {
     return (row) => bytes.toString('utf8', valueOffsets[row], valueOffsets[row + 1]);
   }
   if (DataType.isDictionary(type)) return valueReader(decoded(data));
-  if (DataType.isLargeList(type)) return valueReader(asList(data));
+  if (DataType.isLargeList(type)) return valueReader(largeListAsList(data));
   if (DataType.isStruct(type)) {
     const fields = type.children.map(({ name }, index) => [name, valueReader(data.children[index])] as const);
     return (row) => Object.fromEntries(fields.map(([name, read]) => [name, read(row)]));

@@ -1,5 +1,5 @@
 import type { Field, Schema } from 'apache-arrow';
-import { nearest } from '../../src/options/nearest.ts';
+import { closestName } from '../../src/options/closest-name.ts';
 
 const MOST_LISTED = 50;
 
@@ -19,7 +19,7 @@ export function repeatedName(names: readonly string[]): string | undefined {
 }
 
 export function unknownColumn(name: string, known: readonly string[], subject: string): Error {
-  const guess = nearest(name, known);
+  const guess = closestName(name, known);
   const listed = known.slice(0, MOST_LISTED).map((column) => `"${column}"`);
   const more = known.length > MOST_LISTED ? ` and ${known.length - MOST_LISTED} more` : '';
   return new RangeError(

@@ -38,7 +38,7 @@ export interface PartitionInfo {
 export type PreviewRow = ReadonlyMap<string, string>;
 
 /** Calls some task on the given executor. */
-export type Call<Input, Result> = (input: Input, executorId: number, options: CallOptions) => Promise<Result>;
+export type TaskCall<Input, Result> = (input: Input, executorId: number, options: CallOptions) => Promise<Result>;
 
 export function partitionKey(lineageId: string, partition: number): string {
   return `${lineageId}-${partition}`;

@@ -4,14 +4,14 @@ import { decodeTable, encodeSchema } from '../arrow/ipc.ts';
 import { unifySchemas } from '../arrow/unify.ts';
 import {
   type BuildJob,
-  type Call,
   type PartitionInfo,
   type PartitionRef,
   type PreviewRow,
   partitionKey,
   type RowRange,
+  type TaskCall,
 } from './contract.ts';
-import { Holdings } from './holdings.ts';
+import { PartitionCopies } from './copies.ts';
 import { inLanes } from './lanes.ts';
 import { homeOf } from './placement.ts';
 import { PREVIEW_ROWS } from './preview.ts';
@@ -35,7 +35,7 @@ export interface Recipe {
   /** The partitions are a shuffle's pieces: read one at a time, and rebuilt rather than moved. */
   readonly inPieces?: boolean;
   /** Called again for a rebuild, and must then give the same rows in the same order. */
-  readonly build: Call<BuildJob, PartitionInfo>;
+  readonly build: TaskCall<BuildJob, PartitionInfo>;
 }
 
 export const REPEATABLE =
@@ -60,7 +60,7 @@ export class Lineage {
   readonly id = `shards${nodesMade++}`;
   readonly #recipe: Recipe;
   readonly #parents: readonly Lineage[];
-  readonly #holdings: Holdings;
+  readonly #holdings: PartitionCopies;
   readonly #infos: PartitionInfo[] = [];
   /** Known once every partition has been built. */
   #settled?: { schema: Schema; encoded: Uint8Array; sizes: number[]; byteSizes: number[] };
@@ -76,7 +76,7 @@ export class Lineage {
     this.#parents = [
       ...new Set(this.#all().flatMap((partition) => this.#inputs(partition).map(({ parent }) => parent))),
     ];
-    this.#holdings = new Holdings(driver, this.id, recipe.partitions, !recipe.inPieces);
+    this.#holdings = new PartitionCopies(driver, this.id, recipe.partitions, !recipe.inPieces);
   }
 
   /** Computes every partition now. The caller holds the node until it calls `release`. */
@@ -136,7 +136,7 @@ export class Lineage {
   }
 
   /** Runs a task where each partition is, and returns the results in order. A loss repeats only unfinished ones. */
-  async map<Result>(call: Call<PartitionRef, Result>, partitions = this.#all()): Promise<Result[]> {
+  async map<Result>(call: TaskCall<PartitionRef, Result>, partitions = this.#all()): Promise<Result[]> {
     const results = new Map<number, Result>();
     await this.#reading(() =>
       this.driver.recovering(async () => {

@@ -3,29 +3,29 @@ import type { Table } from 'apache-arrow';
 import type { TaskContext } from '../../src/cluster/contract.ts';
 import { decodeTable, encodeSchema, encodeTable } from '../arrow/ipc.ts';
 import { checkRowSizes } from '../arrow/size.ts';
-import { bytesOf } from '../arrow/table.ts';
+import { tableBytes } from '../arrow/table.ts';
 import { sliceRows } from '../arrow/take.ts';
 import type { BuildJob, PartitionInfo, PartitionRef } from './contract.ts';
 import { previewOf } from './preview.ts';
 import { checkRoom } from './room.ts';
-import { type Pin, type Store, storeOf } from './store.ts';
+import { type PartitionStore, type Pin, partitionsOn } from './store.ts';
 
 /** The task through which peers and the driver read a partition. */
 export function fetchPartition(ref: PartitionRef, context: TaskContext): Uint8Array {
-  return encodeTable(partMeant(storeOf(context), ref));
+  return encodeTable(partMeant(partitionsOn(context), ref));
 }
 
-function partMeant(store: Store, { key, rows, piece }: PartitionRef): Table {
+function partMeant(store: PartitionStore, { key, rows, piece }: PartitionRef): Table {
   if (piece !== undefined) return store.piece(key, piece);
   return rows === undefined ? store.get(key) : sliceRows(store.get(key), rows[0], rows[1]);
 }
 
 async function openPartition(ref: PartitionRef, context: TaskContext): Promise<Pin> {
-  const store = storeOf(context);
+  const store = partitionsOn(context);
   if (ref.holder === context.self.id) {
     if (ref.rows === undefined && ref.piece === undefined) return store.pin(ref.key);
     const table = partMeant(store, ref);
-    return { table, unpin: store.reserve(bytesOf(table)) };
+    return { table, unpin: store.reserve(tableBytes(table)) };
   }
   const peers = context.peers<{ fetchPartition: typeof fetchPartition }>('shards');
   const bytes = await peers.call(ref.holder, 'fetchPartition', ref, { signal: context.signal });
@@ -67,6 +67,11 @@ export async function buildPartition(
   }
   const computed = await withPartitions(job.inputs, context, compute);
   checkRowSizes(computed);
-  const table = storeOf(context).put(job.output, computed);
-  return { rows: table.numRows, bytes: bytesOf(table), schema: encodeSchema(table.schema), preview: previewOf(table) };
+  const table = partitionsOn(context).put(job.output, computed);
+  return {
+    rows: table.numRows,
+    bytes: tableBytes(table),
+    schema: encodeSchema(table.schema),
+    preview: previewOf(table),
+  };
 }

@@ -1,6 +1,8 @@
 /** `console.log` cannot wait for an executor, so each partition reports its first rows when it is built. */
+
 import { inspect } from 'node:util';
 import type { Data, Schema, Table } from 'apache-arrow';
+import { counted } from '../../src/wording/numbers.ts';
 import { isNumeric, isText } from '../arrow/layout.ts';
 import { columnsOf } from '../arrow/table.ts';
 import { rowRange, takeData } from '../arrow/take.ts';
@@ -65,8 +67,4 @@ export function printedTable(schema: Schema, sizes: readonly number[], preview: 
     ...lines.map((line) => line.trimEnd()),
     ...(rest ? [`… ${rest}`] : []),
   ].join('\n');
-}
-
-function counted(count: number, noun: string): string {
-  return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
 }

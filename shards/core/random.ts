@@ -1,19 +1,13 @@
 import { randomInt } from 'node:crypto';
 import { z } from 'zod';
+import { fmix32, GOLDEN_RATIO } from '../../src/arithmetic/murmur.ts';
 
 /** Without a seed one is drawn now, so that a rebuild repeats the same choices. */
 export const seedOption = z.int().default(() => randomInt(2 ** 47));
 
-/** The finalizer of MurmurHash3: each input bit changes about half of the output bits. */
-export function mix(value: number): number {
-  const first = Math.imul(value ^ (value >>> 16), 0x85eb_ca6b);
-  const second = Math.imul(first ^ (first >>> 13), 0xc2b2_ae35);
-  return (second ^ (second >>> 16)) >>> 0;
-}
-
 /** A 32-bit hash of a whole number of up to 53 bits, under a key. */
 export function hashInteger(key: number, value: number): number {
-  return mix(mix(key ^ (value >>> 0)) + Math.floor(value / 2 ** 32) + Math.imul(key, 0x9e37_79b9) + 1);
+  return fmix32(fmix32(key ^ (value >>> 0)) + Math.floor(value / 2 ** 32) + Math.imul(key, GOLDEN_RATIO) + 1);
 }
 
 /** A number in [0, 1) for each whole number. It keeps no state, so any executor can draw any row's. */
@@ -34,7 +28,7 @@ export function permutation(seed: number, size: number): (index: number) => numb
       let left = Math.floor(value / half);
       let right = value - left * half;
       for (let round = 0; round < FEISTEL_ROUNDS; round++) {
-        const next = (left + mix(right ^ keys[round])) & (half - 1);
+        const next = (left + fmix32(right ^ keys[round])) & (half - 1);
         left = right;
         right = next;
       }

@@ -1,10 +1,10 @@
 import type { Table } from 'apache-arrow';
 import type { Driver, TaskContext } from '../../src/cluster/contract.ts';
-import type { BuildJob, Call, PartitionInfo, PartitionRef } from './contract.ts';
+import type { BuildJob, PartitionInfo, PartitionRef, TaskCall } from './contract.ts';
 import { buildPartition, withPartition } from './partition.ts';
 
 /** Where a kernel runs. */
-export interface Site {
+export interface KernelSite {
   readonly partition: number;
   readonly context: TaskContext;
 }
@@ -16,7 +16,7 @@ export interface Remote<Params, Place, Result> extends Task<{ place: Place; para
   on(
     driver: Driver,
     paramsFor: (partition: number, executorId: number) => Params | Promise<Params>,
-  ): Call<Place, Result>;
+  ): TaskCall<Place, Result>;
 }
 
 /** The result must be exported from `shards/tasks.ts` as `name`. */
@@ -36,7 +36,7 @@ export function remote<Params, Place extends { partition: number }, Result>(
 /** A step that makes a partition from its inputs. */
 export function builder<Params>(
   name: string,
-  kernel: (inputs: Table[], params: Params, site: Site) => Table | Promise<Table>,
+  kernel: (inputs: Table[], params: Params, site: KernelSite) => Table | Promise<Table>,
 ): Remote<Params, BuildJob, PartitionInfo> {
   return remote(name, (job: BuildJob, params: Params, context) =>
     buildPartition(job, context, (inputs) => kernel(inputs, params, { partition: job.partition, context })),
@@ -46,7 +46,7 @@ export function builder<Params>(
 /** A step that reports on a partition. */
 export function reporter<Params, Result>(
   name: string,
-  kernel: (table: Table, params: Params, site: Site) => Result | Promise<Result>,
+  kernel: (table: Table, params: Params, site: KernelSite) => Result | Promise<Result>,
 ): Remote<Params, PartitionRef, Result> {
   return remote(name, (ref: PartitionRef, params: Params, context) =>
     withPartition(ref, context, (table) => kernel(table, params, { partition: ref.partition, context })),

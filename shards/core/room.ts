@@ -1,6 +1,8 @@
 /** Refuses a partition that would take its executor down, while the size is still only a number. */
+
 import { type Limits, processLimits } from '../../src/cluster/limits.ts';
 import { memoryForData } from '../../src/cluster/resources.ts';
+import { byteSize, withCommas } from '../../src/wording/numbers.ts';
 
 export interface Room {
   readonly bytes: number;
@@ -31,17 +33,11 @@ export function ownRoom(self: { readonly threads: number; readonly memoryBytes: 
     : { bytes: share, origin: "half of its share of the machine's memory" };
 }
 
-export const count = (amount: number): string => Math.round(amount).toLocaleString('en-US');
-
-function size(bytes: number): string {
-  return bytes < 2 ** 30 ? `${count(bytes / 2 ** 20)} MiB` : `${(bytes / 2 ** 30).toFixed(1)} GiB`;
-}
-
 /** `what` starts the sentence, and `advice` is the way out. */
 export function checkRoom(bytes: number, what: string, advice: string, room = wholeRoom()): void {
   if (bytes <= room.bytes) return;
   throw new RangeError(
-    `${what} would need at least ${size(bytes)}, and this executor has room for ${size(room.bytes)} in one ` +
+    `${what} would need at least ${byteSize(bytes)}, and this executor has room for ${byteSize(room.bytes)} in one ` +
       `partition, which is ${room.origin}. ${advice}`,
   );
 }
@@ -50,7 +46,7 @@ export function checkRoom(bytes: number, what: string, advice: string, room = wh
 export function checkColumnRoom(column: string, rows: number, width: number, valueBytes: number): void {
   checkRoom(
     rows * width * valueBytes,
-    `Column "${column}", with ${count(rows)} rows of ${count(width)} values in this partition,`,
+    `Column "${column}", with ${withCommas(rows)} rows of ${withCommas(width)} values in this partition,`,
     'Repartition the data into more partitions, or make the rows narrower.',
   );
 }

@@ -19,7 +19,11 @@ const unreachable = new FinalizationRegistry<{ id: string; deliveries: Deliverie
 });
 
 /** Sends ahead the shared values that the executor lacks, and returns the function without them. */
-export async function deliver(shipped: ShippedFunction, driver: Driver, executorId: number): Promise<ShippedFunction> {
+export async function sendSharedValues(
+  shipped: ShippedFunction,
+  driver: Driver,
+  executorId: number,
+): Promise<ShippedFunction> {
   for (const parcel of shipped.parcels) {
     let deliveries = deliveriesOf.get(parcel);
     if (deliveries === undefined) {

@@ -2,7 +2,7 @@ import type { Table } from 'apache-arrow';
 import type { TaskContext } from '../../src/cluster/contract.ts';
 import { concatTables } from '../arrow/concat.ts';
 import { buffersOf } from '../arrow/size.ts';
-import { bytesOf } from '../arrow/table.ts';
+import { tableBytes } from '../arrow/table.ts';
 import { type Spill, spillTables } from './spill.ts';
 
 interface Entry {
@@ -23,7 +23,7 @@ export interface Pin {
  * An executor's partitions. Past the budget, the least recently used ones that nothing has pinned move to disk.
  * An entry is one table, or the pieces of one that a shuffle has cut up.
  */
-export class Store {
+export class PartitionStore {
   readonly budget: number;
   readonly #entries = new Map<string, Entry>();
   /** In order of last use. */
@@ -67,7 +67,7 @@ export class Store {
 
   putPieces(key: string, pieces: readonly Table[]): void {
     this.delete(key);
-    const entry: Entry = { bytes: pieces.reduce((sum, piece) => sum + bytesOf(piece), 0), pins: 0 };
+    const entry: Entry = { bytes: pieces.reduce((sum, piece) => sum + tableBytes(piece), 0), pins: 0 };
     this.#admit(entry, pieces);
     this.#entries.set(key, entry);
   }
@@ -165,9 +165,9 @@ function once(action: () => void): () => void {
   };
 }
 
-let store: Store | undefined;
+let store: PartitionStore | undefined;
 
-export function storeOf(context: Pick<TaskContext, 'self'>): Store {
-  store ??= new Store(context.self.memoryBytes);
+export function partitionsOn(context: Pick<TaskContext, 'self'>): PartitionStore {
+  store ??= new PartitionStore(context.self.memoryBytes);
   return store;
 }

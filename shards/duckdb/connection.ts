@@ -58,7 +58,7 @@ function open({ threads, memoryBytes }: DatabaseContext['self'], overrides = {})
 
 export async function withConnection<Result>(
   { self, signal }: DatabaseContext,
-  work: (connection: Connection) => Promise<Result>,
+  work: (connection: DuckDbConnection) => Promise<Result>,
   kind: keyof typeof instances = 'usual',
 ): Promise<Result> {
   let instance = instances[kind];
@@ -69,7 +69,7 @@ export async function withConnection<Result>(
   signal?.addEventListener('abort', interrupt);
   try {
     await duckdb.query(handle, "SET TimeZone = 'UTC'");
-    return await work(new Connection(handle, signal));
+    return await work(new DuckDbConnection(handle, signal));
   } finally {
     signal?.removeEventListener('abort', interrupt);
     duckdb.disconnect_sync(handle);
@@ -77,7 +77,7 @@ export async function withConnection<Result>(
   }
 }
 
-export class Connection implements Database {
+export class DuckDbConnection implements Database {
   readonly #handle: duckdb.Connection;
   readonly #signal: AbortSignal | undefined;
 

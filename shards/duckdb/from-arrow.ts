@@ -1,6 +1,7 @@
 import duckdb from '@duckdb/node-bindings';
 import { type Data, DataType, DateUnit, Precision, TimeUnit, util, Vector, vectorFromArray } from 'apache-arrow';
-import { bitAt, clearBit, fullBitmap } from './bits.ts';
+import { clearBit, fullBitmap } from '../arrow/bitmaps.ts';
+import { bitAt } from '../arrow/layout.ts';
 import { identifier } from './sql.ts';
 import { concatBytes, writeStrings } from './strings.ts';
 

@@ -3,7 +3,7 @@
  * A native call costs as much as copying a kilobyte, so strings cross in bulk rather than one by one.
  */
 import duckdb from '@duckdb/node-bindings';
-import { bitAt } from './bits.ts';
+import { bitAt } from '../arrow/layout.ts';
 
 const ENTRY = 16;
 const INLINE = 12;

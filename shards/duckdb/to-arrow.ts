@@ -1,6 +1,7 @@
 import duckdb from '@duckdb/node-bindings';
 import * as arrow from 'apache-arrow';
-import { bitAt, NullRows } from './bits.ts';
+import { NullRows } from '../arrow/bitmaps.ts';
+import { bitAt } from '../arrow/layout.ts';
 import { concatBytes, offsetsFrom, PackedStrings, readStrings, validityOf } from './strings.ts';
 
 const { Type } = duckdb;

@@ -1,15 +1,15 @@
-import type { BuildJob, Call } from '../core/contract.ts';
+import type { BuildJob, TaskCall } from '../core/contract.ts';
 import type { Lineage } from '../core/lineage.ts';
 import { XShards } from '../xshards.ts';
 import type { CheckedPartition } from './checked-partition.ts';
 import { type CountedFault, throwFaults } from './faults.ts';
 import type { Statistic, StatisticName, StatisticOf } from './statistics/table.ts';
 import { STATISTICS } from './statistics/table.ts';
-import type { Step } from './steps/table.ts';
+import type { FeatureStep } from './steps/table.ts';
 import type * as tasks from './tasks.ts';
 
 /** Derives shards, or rejects with the faults found in all their partitions. */
-export async function deriveChecked(parent: Lineage, build: Call<BuildJob, CheckedPartition>): Promise<Lineage> {
+export async function deriveChecked(parent: Lineage, build: TaskCall<BuildJob, CheckedPartition>): Promise<Lineage> {
   const faults: (readonly CountedFault[])[] = [];
   const derived = await parent.derive(async (job, id, options) => {
     const built = await build(job, id, options);
@@ -23,12 +23,12 @@ export async function deriveChecked(parent: Lineage, build: Call<BuildJob, Check
 }
 
 /** Runs a step on each partition of `data`. */
-export async function applyStep(data: XShards, step: Step): Promise<XShards> {
+export async function applyStep(data: XShards, step: FeatureStep): Promise<XShards> {
   return XShards.wrap(await deriveChecked(data.lineage, stepCall(data.lineage, step)));
 }
 
 /** The lineage keeps this call for rebuilds, so it must not see the XShards, which could then never be freed. */
-function stepCall({ driver, sizes }: Lineage, step: Step): Call<BuildJob, CheckedPartition> {
+function stepCall({ driver, sizes }: Lineage, step: FeatureStep): TaskCall<BuildJob, CheckedPartition> {
   const caller = driver.tasks<typeof tasks>('features');
   const firstRows = firstRowsOf(sizes);
   return (job, id, options) => caller.call(id, 'apply', { job, step, firstRow: firstRows[job.partition] }, options);

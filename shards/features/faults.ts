@@ -1,5 +1,5 @@
 /** Something wrong with some values of a column. */
-export interface Fault {
+export interface ValueFault {
   /** Such as `Label column "y"`. */
   readonly subject: string;
   /** Completes "has 3 …". The noun in braces takes the plural when it must: `missing {value}`. */
@@ -8,7 +8,7 @@ export interface Fault {
   readonly fix: string;
 }
 
-export interface CountedFault extends Fault {
+export interface CountedFault extends ValueFault {
   readonly count: number;
 }
 
@@ -18,7 +18,7 @@ const MAX_SHOWN = 6;
 export class Faults {
   readonly #byKind = new Map<string, CountedFault>();
 
-  add(fault: Fault, count = 1): void {
+  add(fault: ValueFault, count = 1): void {
     if (count === 0) return;
     const kind = `${fault.subject}\n${fault.found}`;
     const earlier = this.#byKind.get(kind);
@@ -26,7 +26,7 @@ export class Faults {
   }
 
   /** Counts the values that are `wrong`, and quotes the first. */
-  addWhere(values: ArrayLike<number>, wrong: (value: number) => boolean, fault: Omit<Fault, 'example'>): void {
+  addWhere(values: ArrayLike<number>, wrong: (value: number) => boolean, fault: Omit<ValueFault, 'example'>): void {
     let count = 0;
     let first = 0;
     for (let i = 0; i < values.length; i++) if (wrong(values[i]) && count++ === 0) first = values[i];

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { checkOptions } from '../../src/options/check.ts';
 import type { XShards } from '../xshards.ts';
 import { SCALARS } from './columns/kind-names.ts';
-import { columnList, requireKinds, requireUnused, schemaOf } from './columns/require.ts';
+import { columnListSchema, requireKinds, requireUnused, schemaOf } from './columns/require.ts';
 import { applyStep } from './distributed.ts';
 import type { CrossState } from './steps/categories.ts';
 import { parseStored, readStored } from './stored.ts';
@@ -23,8 +23,8 @@ const buckets = z
   .int()
   .min(1)
   .max(2 ** 24);
-const fitOptions = z.strictObject({ cols: columnList, buckets, outputCol: z.string().optional() });
-const crossState = z.object({ columns: columnList, buckets, outputCol: z.string() });
+const fitOptions = z.strictObject({ cols: columnListSchema, buckets, outputCol: z.string().optional() });
+const crossState = z.object({ columns: columnListSchema, buckets, outputCol: z.string() });
 
 /** Adds an id from 0 to `buckets - 1` for each combination of the columns' values. It keeps no vocabulary. */
 export class HashedCross extends Transformer<CrossState> {

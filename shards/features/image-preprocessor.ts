@@ -6,7 +6,7 @@ import { kindOf, typesOf } from './columns/kind.ts';
 import { requireKinds, schemaOf, schemaToFit } from './columns/require.ts';
 import { applyStep, summarise } from './distributed.ts';
 import type { ImageSource } from './images/source.ts';
-import { imageSteps } from './images/state.ts';
+import { imageStepsSchema } from './images/state.ts';
 import type { ImageSteps } from './images/steps.ts';
 import { channelScale, MAX_CHANNELS, type PixelCounts } from './statistics/pixels.ts';
 import { parseStored, readStored, stored } from './stored.ts';
@@ -46,7 +46,7 @@ const fitOptions = z.strictObject({
     .union([z.boolean(), figures], 'expected true, false or { mean, std }, two lists with std above 0')
     .default(false),
 });
-const preprocessorState = z.object({ column: z.string(), inputShape, steps: imageSteps });
+const preprocessorState = z.object({ column: z.string(), inputShape, steps: imageStepsSchema });
 
 /** Resizes images at once, and has them cropped, flipped and scaled whenever an estimator reads them. */
 export class ImagePreprocessor extends Transformer<ImageSource & { readonly steps: ImageSteps }> {
@@ -87,7 +87,7 @@ export class ImagePreprocessor extends Transformer<ImageSource & { readonly step
     const state = {
       ...source,
       shape: steps.shape,
-      steps: JSON.stringify(stored('ImageSteps', imageSteps.parse(steps))),
+      steps: JSON.stringify(stored('ImageSteps', imageStepsSchema.parse(steps))),
     };
     return applyStep(data, { name: 'prepareImages', state });
   }

@@ -6,7 +6,7 @@ import { KEY_TYPES, valueOfKey } from './columns/key-values.ts';
 import { keyTypeOf } from './columns/keys.ts';
 import { typesOf } from './columns/kind.ts';
 import { CATEGORY_KINDS } from './columns/kind-names.ts';
-import { columnList, requireFitted, requireKinds, requireUnused, schemaToFit } from './columns/require.ts';
+import { columnListSchema, requireFitted, requireKinds, requireUnused, schemaToFit } from './columns/require.ts';
 import { applyStep, summarise } from './distributed.ts';
 import { medianOf } from './median.ts';
 import { vocabularyOf } from './statistics/counts.ts';
@@ -27,7 +27,7 @@ export interface ImputerOptions {
 const KIND = 'Imputer';
 
 const fitOptions = z.strictObject({
-  cols: columnList,
+  cols: columnListSchema,
   strategy: z.enum(['mean', 'median', 'mostFrequent']).optional(),
   indicator: z.boolean().default(false),
 });

@@ -1,7 +1,7 @@
 /** What each value that an encoding gives a model stands for, in terms that do not depend on the order of categories. */
 import type { Encoding } from './pipeline/encoding.ts';
 import type { StoredStep } from './pipeline/stages.ts';
-import { type Binned, type Blank, layoutOf, slotNamesOf } from './tabular/layout.ts';
+import { type Binned, type Blank, featureLayoutOf, slotNamesOf } from './tabular/layout.ts';
 import type { FeatureOf, TabularState } from './tabular/state.ts';
 
 /** One value of a row of a model's input. */
@@ -121,7 +121,7 @@ function tabularMeanings(state: TabularState, columns: Columns): Meanings {
       index === 0 && 'mean' in part ? valueSlot(source, part) : { name, column },
     );
   };
-  const layout = layoutOf(state);
+  const layout = featureLayoutOf(state);
   const vector = (['numeric', 'oneHot'] as const).flatMap((section) =>
     layout[section].flatMap(slotsOf).map((slot) => ({ ...slot, section })),
   );

@@ -7,7 +7,7 @@ import { HashedCross } from './hashed-cross.ts';
 import { ImagePreprocessor } from './image-preprocessor.ts';
 import { Imputer } from './imputer.ts';
 import { OneHotEncoder } from './one-hot-encoder.ts';
-import { type PipelineState, partsOf, routeTo } from './pipeline/encoding.ts';
+import { type PipelineState, routeTo, stepsOfEncoder } from './pipeline/encoding.ts';
 import { unknownStep } from './pipeline/stages.ts';
 import { MinMaxScaler, StandardScaler } from './scalers.ts';
 import { parseStored, readStored } from './stored.ts';
@@ -104,7 +104,7 @@ export class Pipeline extends Transformer<PipelineState> {
   /** Applies the steps before a `TabularEncoder`, as far as they lead to `columns`. It may return `data`. @internal */
   transformFor(data: XShards, columns: readonly string[]): Promise<XShards> {
     const { steps } = routeTo(
-      partsOf(this.state).steps,
+      stepsOfEncoder(this.state).steps,
       columns.map((column) => ({ column })),
     );
     return applyAll(

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { checkOptions } from '../../src/options/check.ts';
 import type { XShards } from '../xshards.ts';
 import { MEASURED_KINDS } from './columns/kind-names.ts';
-import { columnList, requireFitted, requireKinds, schemaToFit } from './columns/require.ts';
+import { columnListSchema, requireFitted, requireKinds, schemaToFit } from './columns/require.ts';
 import { applyStep, summarise } from './distributed.ts';
 import { deviationOf, type Moments, meanOf } from './statistics/moments.ts';
 import type { Rescaling } from './steps/numbers.ts';
@@ -36,11 +36,15 @@ const scalerState = z.object({
 });
 
 const standardOptions = z.strictObject({
-  cols: columnList,
+  cols: columnListSchema,
   withMean: z.boolean().default(true),
   withStd: z.boolean().default(true),
 });
-const minMaxOptions = z.strictObject({ cols: columnList, min: z.number().default(0), max: z.number().default(1) });
+const minMaxOptions = z.strictObject({
+  cols: columnListSchema,
+  min: z.number().default(0),
+  max: z.number().default(1),
+});
 
 /** Replaces columns of numbers with rescaled doubles. A missing value stays null. */
 abstract class Scaler extends Transformer<ScalerState> {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { read, replaceFile } from '../../src/storage/index.ts';
-import { refuseNewerVersion, versionOf } from './versions.ts';
+import { formatVersionOf, refuseNewerVersion } from './versions.ts';
 
 /** A fitted transformer as JSON. The other keys belong to its format. */
 export interface StoredTransformer {
@@ -11,7 +11,7 @@ export interface StoredTransformer {
 const header = z.object({ format: z.string().startsWith('shardfit.'), version: z.int().positive() });
 
 export function stored<State extends object>(kind: string, state: State): StoredTransformer & State {
-  return { format: `shardfit.${kind}`, version: versionOf(kind), ...state };
+  return { format: `shardfit.${kind}`, version: formatVersionOf(kind), ...state };
 }
 
 /** `source` starts the error's sentence: a path, or what the JSON is. */

@@ -6,7 +6,7 @@ import type { XShards } from '../xshards.ts';
 import { valueOfKey } from './columns/key-values.ts';
 import { describeType, typesOf } from './columns/kind.ts';
 import { SCALARS } from './columns/kind-names.ts';
-import { columnList, requireKinds, requireUnused, schemaOf, schemaToFit } from './columns/require.ts';
+import { columnListSchema, requireKinds, requireUnused, schemaOf, schemaToFit } from './columns/require.ts';
 import { applyStep } from './distributed.ts';
 import { DEFAULT_CATEGORIES, extendTabular, MOST_CATEGORIES } from './extend/tabular.ts';
 import { parseStored, readStored } from './stored.ts';
@@ -17,7 +17,7 @@ import { fitLabel } from './tabular/fit-label.ts';
 import { findLeaks } from './tabular/fit-leaks.ts';
 import { fitWarnings } from './tabular/fit-warnings.ts';
 import { type EncodedInput, inputsOf } from './tabular/inputs.ts';
-import { layoutOf, slotNamesOf } from './tabular/layout.ts';
+import { featureLayoutOf, slotNamesOf } from './tabular/layout.ts';
 import { expectationsOfEncoder } from './tabular/reading.ts';
 import { asInVersion1, readingFor } from './tabular/remember.ts';
 import { type TabularState, tabularState } from './tabular/state.ts';
@@ -69,7 +69,7 @@ const binOptions = z.strictObject({ count: z.int().min(1).max(1000).optional(), 
 
 export const encoderOptions = z.strictObject({
   labelCol: z.string(),
-  featureCols: columnList.optional(),
+  featureCols: columnListSchema.optional(),
   excludeCols: z.array(z.string()).default([]),
   categoricalCols: z.array(z.string()).default([]),
   task: z.enum(['classification', 'regression']).optional(),
@@ -139,12 +139,12 @@ export class TabularEncoder extends Transformer<TabularState> {
 
   /** The length of the feature vector. Embedded columns, bins and text are not in it. */
   get featureCount(): number {
-    return layoutOf(this.state).width;
+    return featureLayoutOf(this.state).width;
   }
 
   /** A name for each place in the feature vector, such as "age" or "colour=red". */
   get featureNames(): string[] {
-    const { numeric, oneHot } = layoutOf(this.state);
+    const { numeric, oneHot } = featureLayoutOf(this.state);
     return [...numeric, ...oneHot].flatMap(slotNamesOf);
   }
 
@@ -159,7 +159,7 @@ export class TabularEncoder extends Transformer<TabularState> {
 
   /** The model's inputs, in order: the feature vector and the bins, unless empty, then each embedded column, then each text. */
   get inputs(): EncodedInput[] {
-    return inputsOf(layoutOf(this.state));
+    return inputsOf(featureLayoutOf(this.state));
   }
 
   /** @internal */
@@ -219,7 +219,7 @@ export class TabularEncoder extends Transformer<TabularState> {
     const schema = schemaOf(data, subject);
     const { outputCol, binsCol, onWarning = warningPrinter() } = checkOptions(subject, transformOptions, options);
     requireUnused(schema, outputCol, 'outputCol', subject);
-    if (layoutOf(this.state).binned.length > 0) {
+    if (featureLayoutOf(this.state).binned.length > 0) {
       requireUnused(schema, binsCol, 'binsCol', subject);
       if (binsCol === outputCol)
         throw new RangeError(`${subject}: outputCol and binsCol are both "${binsCol}". Change one.`);

@@ -4,7 +4,7 @@ import { withPartition } from '../core/partition.ts';
 import { buildChecked, type CheckedPartition } from './checked-partition.ts';
 import { type CountedFault, Faults } from './faults.ts';
 import { type Statistic, takeStatistic } from './statistics/table.ts';
-import { runStep, type Step } from './steps/table.ts';
+import { type FeatureStep, runStep } from './steps/table.ts';
 
 export function summarise(
   { ref, statistics }: { ref: PartitionRef; statistics: readonly Statistic[] },
@@ -18,7 +18,7 @@ export function summarise(
 }
 
 export function apply(
-  { job, step, firstRow }: { job: BuildJob; step: Step; firstRow: number },
+  { job, step, firstRow }: { job: BuildJob; step: FeatureStep; firstRow: number },
   context: TaskContext,
 ): Promise<CheckedPartition> {
   return buildChecked(job, context, (table, faults) => runStep(table, step, { faults, firstRow }));

@@ -7,7 +7,7 @@ import { KEY_TYPES } from './columns/key-values.ts';
 import { keyTypeOf } from './columns/keys.ts';
 import { typesOf } from './columns/kind.ts';
 import { CATEGORY_KINDS } from './columns/kind-names.ts';
-import { columnList, requireKinds, schemaToFit } from './columns/require.ts';
+import { columnListSchema, requireKinds, schemaToFit } from './columns/require.ts';
 import { summarise } from './distributed.ts';
 import { vocabularyOf } from './statistics/counts.ts';
 import type { ColumnVocabulary, VocabularyState } from './steps/categories.ts';
@@ -32,7 +32,11 @@ export async function fitVocabularies(
   subject: string,
 ): Promise<VocabularyState> {
   const schema = schemaToFit(data, subject);
-  const { cols, ...limits } = checkOptions(subject, z.strictObject({ cols: columnList, ...vocabularyLimits }), options);
+  const { cols, ...limits } = checkOptions(
+    subject,
+    z.strictObject({ cols: columnListSchema, ...vocabularyLimits }),
+    options,
+  );
   requireKinds(schema, cols, CATEGORY_KINDS, subject);
   const counts = await summarise<'counts'>(
     data,

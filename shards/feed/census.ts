@@ -1,7 +1,7 @@
 /** What is counted in each partition's records as they are packed, for the driver to add up. */
 import { largestAt } from '../features/tabular/classes.ts';
 import { type Records, type TensorLayout, viewRecords } from './layout.ts';
-import type { FeedPlan } from './plan.ts';
+import type { FeedSpec } from './spec.ts';
 
 /** For each partition, how many steps of each row are not padding. */
 export type RealSteps = readonly Uint32Array[];
@@ -19,7 +19,7 @@ export interface Census extends Omit<PartitionCensus, 'realSteps'> {
   readonly realSteps: readonly RealSteps[];
 }
 
-export function takeCensus(packed: Int32Array, { layout, sources, classCount }: FeedPlan): PartitionCensus {
+export function takeCensus(packed: Int32Array, { layout, sources, classCount }: FeedSpec): PartitionCensus {
   const records = viewRecords(packed);
   const { words } = layout;
   const rows = packed.length / words;

@@ -1,5 +1,6 @@
+import { counted } from '../../src/wording/numbers.ts';
 import { quoteAll } from '../features/faults.ts';
-import { counted, type Role } from './sources.ts';
+import type { Role } from './sources.ts';
 
 export type ColumnLists = readonly string[] | readonly (readonly string[])[];
 

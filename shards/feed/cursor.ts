@@ -2,7 +2,7 @@ import type { Table } from 'apache-arrow';
 import type { TaskContext } from '../../src/cluster/contract.ts';
 import { partitionKey } from '../core/contract.ts';
 import { scratchFolder } from '../core/scratch.ts';
-import { storeOf } from '../core/store.ts';
+import { partitionsOn } from '../core/store.ts';
 import { columnOf } from '../features/columns/numbers.ts';
 import type { CursorOptions, FeedHandle, RowCursor, RowTargets } from './contract.ts';
 import { RECORD_COLUMN, type Records, viewRecords } from './layout.ts';
@@ -22,7 +22,7 @@ export async function openCursor(
   partition: number,
   options: CursorOptions,
 ): Promise<RowCursor> {
-  const store = storeOf(context);
+  const store = partitionsOn(context);
   const { words } = feed.layout;
   const { table, unpin } = store.pin(partitionKey(feed.id, partition));
   const values = recordsOf(table, feed);

@@ -47,6 +47,6 @@ export function viewRecords(int32: Int32Array): Records {
   };
 }
 
-export function wordsOf({ storage, stored, hot }: Pick<TensorLayout, 'storage' | 'stored' | 'hot'>): number {
+export function recordWords({ storage, stored, hot }: Pick<TensorLayout, 'storage' | 'stored' | 'hot'>): number {
   return (storage === 'uint8' ? Math.ceil(stored / 4) : stored) + hot;
 }

@@ -1,5 +1,6 @@
 import type { Table } from 'apache-arrow';
-import { checkRoom, count } from '../core/room.ts';
+import { withCommas } from '../../src/wording/numbers.ts';
+import { checkRoom } from '../core/room.ts';
 import { sourceOf } from '../features/columns/arrow-source.ts';
 import { categoriesOf } from '../features/columns/categories.ts';
 import { flatNumbersOf } from '../features/columns/lists.ts';
@@ -9,22 +10,22 @@ import { MISSING } from '../features/columns/source.ts';
 import type { Faults } from '../features/faults.ts';
 import { hashText } from '../features/hash.ts';
 import { imagesOf, MISSING_IMAGES } from '../features/images/column.ts';
-import { type Block, encodeClasses, type SparseRows, scatter } from '../features/tabular/encode.ts';
+import { type DenseColumns, encodeClasses, type SparseRows, scatter } from '../features/tabular/encode.ts';
 import { classAt } from './census.ts';
 import { checkValues } from './checks.ts';
 import type { MaskDemand } from './contract.ts';
 import { encodedRows } from './encoded-rows.ts';
 import { type Records, type TensorLayout, viewRecords } from './layout.ts';
-import type { FeedPlan } from './plan.ts';
-import { imageFits, type Source } from './sources.ts';
+import { imageFits, type TensorSource } from './sources.ts';
+import type { FeedSpec } from './spec.ts';
 import { tensorCopy } from './unpack.ts';
 
 /** The table's rows as records. They mean nothing when a fault was reported. */
-export function packRecords(table: Table, plan: FeedPlan, faults: Faults): Int32Array {
+export function packRecords(table: Table, plan: FeedSpec, faults: Faults): Int32Array {
   const { layout } = plan;
   checkRoom(
     table.numRows * layout.words * Int32Array.BYTES_PER_ELEMENT,
-    `The ${count(table.numRows)} rows of this partition, encoded for the model,`,
+    `The ${withCommas(table.numRows)} rows of this partition, encoded for the model,`,
     'Repartition the data into more partitions, or embed wide categories instead of one-hot encoding them.',
   );
   const packed: Packed = {
@@ -56,7 +57,7 @@ interface Packed extends Records {
 
 function rowsOf(
   table: Table,
-  source: Exclude<Source, { from: 'image' | 'mask' }>,
+  source: Exclude<TensorSource, { from: 'image' | 'mask' }>,
   tensor: TensorLayout,
   faults: Faults,
 ): SparseRows {
@@ -86,9 +87,9 @@ function rowsOf(
 
 function* columnBlocks(
   table: Table,
-  { role, columns, demand }: Extract<Source, { from: 'columns' }>,
+  { role, columns, demand }: Extract<TensorSource, { from: 'columns' }>,
   faults: Faults,
-): Generator<Block> {
+): Generator<DenseColumns> {
   for (const { name, width } of columns) {
     const values = flatNumbersOf(columnOf(table, name), width, `${role} column "${name}"`, faults);
     checkValues(values, role, name, demand, faults);
@@ -136,7 +137,7 @@ function packImages(
   packed: Packed,
   { at }: TensorLayout,
   table: Table,
-  { column, shape }: Extract<Source, { from: 'image' }>,
+  { column, shape }: Extract<TensorSource, { from: 'image' }>,
   faults: Faults,
 ): void {
   const subject = `Column "${column}"`;
@@ -153,7 +154,7 @@ function packImages(
   }
 }
 
-function weightsOf(table: Table, plan: FeedPlan, packed: Packed, faults: Faults): Float64Array {
+function weightsOf(table: Table, plan: FeedSpec, packed: Packed, faults: Faults): Float64Array {
   const { sampleWeightCol, classWeights } = plan;
   const weights = new Float64Array(packed.rows).fill(1);
   if (sampleWeightCol !== undefined) {

@@ -9,10 +9,10 @@ import type { TabularEncoder } from '../features/tabular-encoder.ts';
 import type { XShards } from '../xshards.ts';
 import { mergeCensus, type PartitionCensus } from './census.ts';
 import type { Feed } from './contract.ts';
-import { type PlanRequest, planFeed } from './plan.ts';
+import { type SpecRequest, specifyFeed } from './spec.ts';
 import type * as tasks from './tasks.ts';
 
-export interface FeedRequest extends Omit<PlanRequest, 'encoder'> {
+export interface FeedRequest extends Omit<SpecRequest, 'encoder'> {
   readonly encoder?: TabularEncoder;
 }
 
@@ -21,7 +21,7 @@ export async function prepareFeed(data: XShards, request: FeedRequest): Promise<
   const source = data.lineage;
   const named = [request.featureCols ?? [], request.labelCols ?? []].flat(2);
   const images = await preparedImages(source, named);
-  const plan = planFeed(source.schema, { ...request, encoder: request.encoder?.state }, images);
+  const plan = specifyFeed(source.schema, { ...request, encoder: request.encoder?.state }, images);
   if (request.encoder) await requireCategoriesKept(source, request.encoder.state);
   const caller = source.driver.tasks<typeof tasks>('feed');
   const counted: PartitionCensus[] = [];

@@ -19,7 +19,7 @@ export type EncodedSource =
   | { readonly from: 'encodedIds'; readonly feature: FeatureOf<'embedding'> };
 
 /** Where the values of one tensor come from. */
-export type Source =
+export type TensorSource =
   | {
       readonly from: 'columns';
       readonly role: Role;
@@ -38,37 +38,33 @@ export type Source =
       readonly demand: TensorDemand;
     };
 
-export interface TensorPlan<From extends Source = Source> {
+export interface TensorSpec<From extends TensorSource = TensorSource> {
   readonly source: From;
   readonly tensor: Omit<TensorLayout, 'at'>;
 }
 
-export function sizeOf({ shape }: { readonly shape: readonly number[] }): number {
+export function valuesPerRow({ shape }: { readonly shape: readonly number[] }): number {
   return shape.reduce((size, length) => size * length, 1);
 }
 
 export function denseTensor(
   demand: TensorDemand,
   storage: TensorLayout['storage'] = demand.dtype,
-): TensorPlan['tensor'] {
-  return { width: sizeOf(demand), storage, stored: sizeOf(demand), hot: 0 };
+): TensorSpec['tensor'] {
+  return { width: valuesPerRow(demand), storage, stored: valuesPerRow(demand), hot: 0 };
 }
 
-export function oneHotTensor(demand: TensorDemand): TensorPlan['tensor'] {
-  return { width: sizeOf(demand), storage: demand.dtype, stored: 0, hot: 1 };
+export function oneHotTensor(demand: TensorDemand): TensorSpec['tensor'] {
+  return { width: valuesPerRow(demand), storage: demand.dtype, stored: 0, hot: 1 };
 }
 
 export function describeDemand(role: Role, { name, shape }: TensorDemand): string {
   return `${role === 'Feature' ? 'input' : 'the label for'} "${name}" has shape [${shape.join(', ')}]`;
 }
 
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
-}
-
 /** An image may be flattened, or lose a single channel's axis, but a reshape to other sides would scramble it. */
 export function imageFits(image: readonly number[], wanted: readonly number[]): boolean {
-  if (sizeOf({ shape: image }) !== sizeOf({ shape: wanted })) return false;
+  if (valuesPerRow({ shape: image }) !== valuesPerRow({ shape: wanted })) return false;
   const sides = (shape: readonly number[]): string => shape.filter((length) => length > 1).join();
   return wanted.length === 1 || sides(image) === sides(wanted);
 }

@@ -10,10 +10,10 @@ import { fieldIndex, STEPS_FIELD } from '../features/images/column.ts';
 import { type PartitionCensus, takeCensus } from './census.ts';
 import { RECORD_COLUMN } from './layout.ts';
 import { packRecords } from './pack.ts';
-import type { FeedPlan } from './plan.ts';
+import type { FeedSpec } from './spec.ts';
 
 export async function pack(
-  { job, plan }: { job: BuildJob; plan: FeedPlan },
+  { job, plan }: { job: BuildJob; plan: FeedSpec },
   context: TaskContext,
 ): Promise<CheckedPartition & { census: PartitionCensus }> {
   let census: PartitionCensus | undefined;

@@ -1,7 +1,7 @@
 import type { DataType, Schema } from 'apache-arrow';
 import { kindOf, typesOf, widthOf } from '../features/columns/kind.ts';
-import { oneListEach } from './plan-columns.ts';
 import type { FeedRequest } from './prepare.ts';
+import { oneListEach } from './spec-columns.ts';
 
 export interface WidthRequest extends Pick<FeedRequest, 'encoder' | 'featureCols'> {
   readonly inputs: readonly { readonly name: string }[];

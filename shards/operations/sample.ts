@@ -1,12 +1,13 @@
 import { z } from 'zod';
 import { checkOptions } from '../../src/options/check.ts';
-import { bytesOf } from '../arrow/table.ts';
+import { withCommas } from '../../src/wording/numbers.ts';
+import { tableBytes } from '../arrow/table.ts';
 import { takeRows } from '../arrow/take.ts';
 import type { Lineage } from '../core/lineage.ts';
 import { offsetsOf } from '../core/partitioning.ts';
 import { seedOption, uniformSource } from '../core/random.ts';
 import { builder } from '../core/remote.ts';
-import { checkRoom, count } from '../core/room.ts';
+import { checkRoom } from '../core/room.ts';
 import { randomSplit } from './split.ts';
 
 export interface SampleOptions {
@@ -24,10 +25,10 @@ const sampleOptions = z.strictObject({ seed: seedOption, replace: z.boolean().de
 export const resamplePartition = builder<{ seed: number; first: number; mean: number }>(
   'resamplePartition',
   ([table], { seed, first, mean }) => {
-    const rowBytes = INDEX_BYTES + bytesOf(table) / Math.max(1, table.numRows);
+    const rowBytes = INDEX_BYTES + tableBytes(table) / Math.max(1, table.numRows);
     const expected = table.numRows * mean;
     const advice = 'Repartition the data into more partitions first, or take a smaller fraction.';
-    checkRoom(expected * rowBytes, `sample: about ${count(expected)} rows in this partition`, advice);
+    checkRoom(expected * rowBytes, `sample: about ${withCommas(expected)} rows in this partition`, advice);
     const uniform = uniformSource(seed);
     const copies = new Uint32Array(table.numRows).map((_, row) => {
       let [chance, drawn] = [Math.exp(-mean), 0];

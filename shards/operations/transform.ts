@@ -9,7 +9,7 @@ import { columnsOf, tableOf, withColumns } from '../arrow/table.ts';
 import { NO_ROW, rowsWhere, takeData, takeRows } from '../arrow/take.ts';
 import type { Lineage } from '../core/lineage.ts';
 import { builder } from '../core/remote.ts';
-import { deliver, reviveDelivered } from '../core/shipping.ts';
+import { reviveDelivered, sendSharedValues } from '../core/shipping.ts';
 import { inSteps } from '../core/temporaries.ts';
 import { frameFromTable } from './danfo.ts';
 import { withoutRows } from './layout.ts';
@@ -90,7 +90,7 @@ export async function transformWith(source: Lineage, transform: Transform, fn: S
   const { driver } = source;
   const paramsFor = async (partition: number, executorId: number): Promise<Params> => ({
     transform,
-    fn: await deliver(fn, driver, executorId),
+    fn: await sendSharedValues(fn, driver, executorId),
     skipEmpty: source.rows > 0 || partition > 0,
   });
   return inSteps([source], async () => {

@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import type { Cluster } from '../../src/cluster/cluster.ts';
+import type { BaseCluster } from '../../src/cluster/base-cluster.ts';
 import { partitionsOption } from '../core/partitioning.ts';
 import type { Pipeline } from '../features/pipeline.ts';
 import type { TabularEncoder } from '../features/tabular-encoder.ts';
 import type { ShardOptions } from '../xshards.ts';
-import { type Condition, whereOption } from './folders/where.ts';
+import { type FolderCondition, whereOption } from './folders/where.ts';
 import type { Expectations } from './text/expected.ts';
 import { COLUMN_TYPES, type ColumnType } from './text/values.ts';
 
@@ -32,7 +32,7 @@ export interface TableReadOptions extends ReadOptions {
    */
   readonly partitionCols?: boolean;
   /** Reads only the files whose folders' columns each have a value, one of a list, or one from `min` to `max`. */
-  readonly where?: Readonly<Record<string, Condition>>;
+  readonly where?: Readonly<Record<string, FolderCondition>>;
   /** The type of every column that comes from folders, or of some by name. */
   readonly dtype?: ColumnType | Readonly<Record<string, ColumnType>>;
 }
@@ -64,7 +64,7 @@ export const namesOption = z
   .refine((names) => new Set(names).size === names.length, 'no name may come twice');
 
 export const readOptions = z.strictObject({
-  cluster: z.custom<Cluster>().optional(),
+  cluster: z.custom<BaseCluster>().optional(),
   partitions: partitionsOption.optional(),
   columns: namesOption.optional(),
   verbose: z.boolean().optional(),

@@ -1,7 +1,7 @@
 /** A read shorter than this shows nothing. Elsewhere than on a terminal, it is also the time between two lines. */
 const QUIET_MS = { terminal: 1000, log: 10_000 };
 
-export interface ProgressStream {
+export interface StatusStream {
   readonly isTTY?: boolean;
   write(text: string): unknown;
 }
@@ -10,13 +10,13 @@ export interface ProgressStream {
 export class ReadProgress {
   readonly #title: string;
   readonly #total: number;
-  readonly #stream: ProgressStream;
+  readonly #stream: StatusStream;
   readonly #started = Date.now();
   #lastShown = this.#started;
   #shown = false;
   #done = 0;
 
-  constructor(title: string, totalBytes: number, stream: ProgressStream) {
+  constructor(title: string, totalBytes: number, stream: StatusStream) {
     this.#title = title;
     this.#total = totalBytes;
     this.#stream = stream;

@@ -3,7 +3,7 @@
  * What is read depends on the files and the options alone, and a file that changes afterwards is never read again.
  */
 import { basename } from 'node:path';
-import { driverOf } from '../../src/cluster/cluster.ts';
+import { driverOf } from '../../src/cluster/base-cluster.ts';
 import type { CallOptions, Driver, TaskCaller } from '../../src/cluster/contract.ts';
 import { checkColumnCount } from '../arrow/table.ts';
 import { unknownColumn } from '../core/columns.ts';
@@ -13,7 +13,7 @@ import { Lineage } from '../core/lineage.ts';
 import { homeOf } from '../core/placement.ts';
 import { deliver } from './files/deliver.ts';
 import { type Listing, listFiles, type Paths } from './files/list.ts';
-import { type Extent, type SourceFile, sizeOf } from './files/source.ts';
+import { type Extent, extentBytes, type SourceFile } from './files/source.ts';
 import { type FileRun, FolderColumns, type FolderOptions } from './folders/folder-columns.ts';
 import type { ReadOptions, ReadWarning } from './options.ts';
 import { ReadProgress } from './progress.ts';
@@ -22,7 +22,7 @@ import type * as readerTasks from './tasks.ts';
 type Tasks = typeof readerTasks;
 
 /** Calls a task on the executor that the extents were delivered to. */
-export type TaskCall = <Name extends keyof Tasks>(
+export type ReadCall = <Name extends keyof Tasks>(
   task: Name,
   input: Parameters<Tasks[Name]>[0],
 ) => Promise<Awaited<ReturnType<Tasks[Name]>>>;
@@ -62,7 +62,7 @@ export class Read {
   /** Runs `ask` once for each group of extents, spread over the executors. */
   async survey<Part extends Extent, Answer>(
     groups: readonly (readonly Part[])[],
-    ask: (call: TaskCall, extents: Part[], group: number) => Promise<Answer>,
+    ask: (call: ReadCall, extents: Part[], group: number) => Promise<Answer>,
   ): Promise<Answer[]> {
     const answers: Answer[] = [];
     await this.#driver.recovering(() => {
@@ -84,17 +84,17 @@ export class Read {
   /** Builds one partition from each group of extents. */
   async build<Part extends Extent>(
     groups: readonly (readonly Part[])[],
-    make: (call: TaskCall, extents: Part[], job: BuildJob) => Promise<PartitionInfo>,
+    make: (call: ReadCall, extents: Part[], job: BuildJob) => Promise<PartitionInfo>,
   ): Promise<Lineage> {
     const title = `Reading ${this.files.length === 1 ? basename(this.files[0].name) : `${this.files.length} files`}`;
     let progress =
-      this.#options.verbose === false ? undefined : new ReadProgress(title, sizeOf(groups.flat()), process.stderr);
+      this.#options.verbose === false ? undefined : new ReadProgress(title, extentBytes(groups.flat()), process.stderr);
     try {
       return await Lineage.build(this.#driver, {
         partitions: groups.length,
         build: async (job, ...site) => {
           const info = await this.#on(groups[job.partition], site, (call, extents) => make(call, extents, job));
-          progress?.advance(sizeOf(groups[job.partition]));
+          progress?.advance(extentBytes(groups[job.partition]));
           return info;
         },
       });
@@ -145,10 +145,10 @@ export class Read {
   #on<Part extends Extent, Result>(
     extents: readonly Part[],
     [executorId, options]: [number, CallOptions],
-    use: (call: TaskCall, extents: Part[]) => Promise<Result>,
+    use: (call: ReadCall, extents: Part[]) => Promise<Result>,
   ): Promise<Result> {
     const tasks: TaskCaller<Tasks> = this.#driver.tasks('readers');
-    const call: TaskCall = (task, input) => tasks.call(executorId, task, input, options);
+    const call: ReadCall = (task, input) => tasks.call(executorId, task, input, options);
     return deliver({ driver: this.#driver, executorId, options }, extents, (reachable) => use(call, reachable));
   }
 }

@@ -1,11 +1,11 @@
 import { evenRanges, offsetsOf, overlaps } from '../core/partitioning.ts';
 
 /** Rows that a file stores together: a Parquet row group, or an Arrow record batch. */
-export interface Unit {
+export interface RowGroup {
   readonly rows: number;
 }
 
-export interface UnitSlice<Stored extends Unit> {
+export interface UnitSlice<Stored extends RowGroup> {
   readonly unit: Stored;
   readonly from: number;
   readonly to: number;
@@ -15,7 +15,7 @@ export interface UnitSlice<Stored extends Unit> {
  * Deals rows, in order, to partitions of near-equal size. A unit is decoded whole by everyone who needs a part of it,
  * so a cut moves to the edge of a unit when that is near.
  */
-export function dealUnits<Stored extends Unit>(units: readonly Stored[], count: number): UnitSlice<Stored>[][] {
+export function dealUnits<Stored extends RowGroup>(units: readonly Stored[], count: number): UnitSlice<Stored>[][] {
   const offsets = offsetsOf(units.map(({ rows }) => rows));
   const total = offsets[units.length];
   let edge = 0;

@@ -10,7 +10,7 @@ import type { ImageRequest } from './images/decode.ts';
 import type { JsonLayout } from './json/records.ts';
 import type { JsonRequest, JsonSurvey } from './json/split.ts';
 import type { ParquetFacts, ParquetRequest, ParquetSlice } from './parquet/scan.ts';
-import type { Body } from './text/blocks.ts';
+import type { FileBody } from './text/chunks.ts';
 import type { TextReport, TextRequest } from './text/parse.ts';
 import type { FeatureFacts } from './tfrecord/features.ts';
 
@@ -24,15 +24,15 @@ interface SliceJob<Slice> {
 }
 
 export async function parseCsv(request: TextRequest<CsvLayout>, context: TaskContext): Promise<TextReport> {
-  return (await import('./csv/rows.ts')).parseBlocks(request, context);
+  return (await import('./csv/rows.ts')).parseCsvChunks(request, context);
 }
 
-export async function surveyJson(blocks: readonly Body<JsonLayout>[], context: TaskContext): Promise<JsonSurvey> {
-  return (await import('./json/split.ts')).surveyBlocks(blocks, context);
+export async function surveyJson(blocks: readonly FileBody<JsonLayout>[], context: TaskContext): Promise<JsonSurvey> {
+  return (await import('./json/split.ts')).surveyJsonChunks(blocks, context);
 }
 
 export async function parseJson(request: JsonRequest, context: TaskContext): Promise<TextReport> {
-  return (await import('./json/split.ts')).parseBlocks(request, context);
+  return (await import('./json/split.ts')).parseJsonChunks(request, context);
 }
 
 export async function describeParquet(request: ParquetRequest, context: TaskContext): Promise<ParquetFacts> {

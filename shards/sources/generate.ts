@@ -3,7 +3,7 @@ import type { ShippedFunction } from '../../src/cluster/functions/contract.ts';
 import { tableFromData } from '../arrow/from-data.ts';
 import { Lineage } from '../core/lineage.ts';
 import { builder } from '../core/remote.ts';
-import { deliver, reviveDelivered } from '../core/shipping.ts';
+import { reviveDelivered, sendSharedValues } from '../core/shipping.ts';
 
 export const generatePartition = builder<{ fn: ShippedFunction; partitions: number }>(
   'generatePartition',
@@ -16,6 +16,6 @@ export const generatePartition = builder<{ fn: ShippedFunction; partitions: numb
 export function generate(driver: Driver, fn: ShippedFunction, partitions: number): Promise<Lineage> {
   return Lineage.build(driver, {
     partitions,
-    build: generatePartition.on(driver, async (_, id) => ({ fn: await deliver(fn, driver, id), partitions })),
+    build: generatePartition.on(driver, async (_, id) => ({ fn: await sendSharedValues(fn, driver, id), partitions })),
   });
 }

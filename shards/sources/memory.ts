@@ -2,7 +2,7 @@ import type { Table } from 'apache-arrow';
 import type { Driver } from '../../src/cluster/contract.ts';
 import { decodeTable, encodeTable } from '../arrow/ipc.ts';
 import { checkRowSizes } from '../arrow/size.ts';
-import { bytesOf } from '../arrow/table.ts';
+import { tableBytes } from '../arrow/table.ts';
 import { sliceRows } from '../arrow/take.ts';
 import { Lineage } from '../core/lineage.ts';
 import { defaultPartitions, evenRanges } from '../core/partitioning.ts';
@@ -13,7 +13,7 @@ export const receivePartition = builder<Uint8Array>('receivePartition', (_, byte
 /** The driver keeps a copy of the rows: lost partitions are sent again, and the caller may reuse its arrays. */
 export function fromTable(driver: Driver, table: Table, partitions?: number): Promise<Lineage> {
   checkRowSizes(table);
-  const ranges = evenRanges(table.numRows, partitions ?? defaultPartitions(table.numRows, bytesOf(table)));
+  const ranges = evenRanges(table.numRows, partitions ?? defaultPartitions(table.numRows, tableBytes(table)));
   return fromEncoded(
     driver,
     ranges.map(([from, to]) => encodeTable(sliceRows(table, from, to))),

@@ -6,7 +6,7 @@ import { isDataFrame, tableFromData } from '../arrow/from-data.ts';
 import { isNumberArray } from '../arrow/from-values.ts';
 import { encodeTable } from '../arrow/ipc.ts';
 import { checkRowSizes } from '../arrow/size.ts';
-import { bytesOf, tableOf } from '../arrow/table.ts';
+import { tableBytes, tableOf } from '../arrow/table.ts';
 import { sliceRows } from '../arrow/take.ts';
 import { isTensor, type TensorLike, tensorAsCell } from '../arrow/tensor.ts';
 import { unifySchemas } from '../arrow/unify.ts';
@@ -59,7 +59,7 @@ export async function fromStream(driver: Driver, stream: StreamData, partitions?
       schema = unifySchemas([schema, chunk.schema]);
       spill.append(chunk);
       sizes.push(chunk.numRows);
-      bytes += bytesOf(chunk);
+      bytes += tableBytes(chunk);
     }
     const offsets = offsetsOf(sizes);
     const rows = offsets[sizes.length];

@@ -11,7 +11,7 @@ import { type CsvSettings, copyAsCsv } from './csv.ts';
 import { copyAsParquet } from './parquet.ts';
 import { parquetSchemaOf, portableTable } from './portable.ts';
 
-export type Encoding =
+export type OutputFormat =
   | { readonly format: 'arrow' }
   | { readonly format: 'parquet'; readonly withNullLists: readonly string[] }
   | ({ readonly format: 'csv'; readonly gzip: boolean } & CsvSettings);
@@ -33,7 +33,7 @@ function throughDatabase(
   }).finally(() => rm(path, { force: true }));
 }
 
-export async function encodeAs(stored: Table, encoding: Encoding, context: TaskContext): Promise<Uint8Array> {
+export async function encodeAs(stored: Table, encoding: OutputFormat, context: TaskContext): Promise<Uint8Array> {
   const table = portableTable(stored, encoding.format === 'parquet' ? encoding.withNullLists : []);
   if (encoding.format === 'csv') {
     const text = await throughDatabase(table, context, (database, path) => copyAsCsv(database, table, path, encoding));
@@ -44,6 +44,6 @@ export async function encodeAs(stored: Table, encoding: Encoding, context: TaskC
   return throughDatabase(table, context, (database, path) => copyAsParquet(database, 'rows', schema, path));
 }
 
-export const encodePartition = reporter('encodePartition', (table, encoding: Encoding, { context }) =>
+export const encodePartition = reporter('encodePartition', (table, encoding: OutputFormat, { context }) =>
   encodeAs(table, encoding, context),
 );

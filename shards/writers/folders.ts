@@ -11,7 +11,7 @@ import type { Lineage } from '../core/lineage.ts';
 import { reporter } from '../core/remote.ts';
 import { sortValues } from '../operations/relational/sort.ts';
 import { NULL_NAME, nameOf } from '../readers/folders/names.ts';
-import { type Encoding, encodeAs } from './encode.ts';
+import { encodeAs, type OutputFormat } from './encode.ts';
 import { inTurns } from './in-turns.ts';
 import { partName } from './target.ts';
 
@@ -110,7 +110,7 @@ export const findFolders = reporter('findFolders', runsIn);
 
 export const encodeFolders = reporter(
   'encodeFolders',
-  async (table, request: { keys: readonly string[]; runs: readonly Run[]; encoding: Encoding }, { context }) => {
+  async (table, request: { keys: readonly string[]; runs: readonly Run[]; encoding: OutputFormat }, { context }) => {
     const rest = tableOf(columnsOf(table).filter(([name]) => !request.keys.includes(name)));
     const files: [folder: string, bytes: Uint8Array][] = [];
     for (const { folder, from, to } of request.runs) {
@@ -125,7 +125,7 @@ export const encodeFolders = reporter(
 export async function* filesInFolders(
   source: Lineage,
   request: Request,
-  encoding: Encoding,
+  encoding: OutputFormat,
   ending: string,
 ): AsyncGenerator<[string, Uint8Array]> {
   const { subject, keys } = request;

@@ -1,8 +1,8 @@
-import type { Call, PartitionRef } from '../core/contract.ts';
+import type { PartitionRef, TaskCall } from '../core/contract.ts';
 import type { Lineage } from '../core/lineage.ts';
 
 /** Each partition's answer, in order. The driver holds only one for each executor at a time. */
-export async function* inTurns<Answer>(lineage: Lineage, call: Call<PartitionRef, Answer>): AsyncGenerator<Answer> {
+export async function* inTurns<Answer>(lineage: Lineage, call: TaskCall<PartitionRef, Answer>): AsyncGenerator<Answer> {
   const release = lineage.retain();
   try {
     const waiting = [...lineage.sizes.keys()];

@@ -1,6 +1,6 @@
 /** What a writer may replace. */
 import { concurrently, isRemote, join, namesIn, stat } from '../../src/storage/index.ts';
-import { isKeyName, keyOf } from '../readers/folders/names.ts';
+import { isKeyName, parseFolderKey } from '../readers/folders/names.ts';
 
 const PART = /^part-\d{5}\.[a-z.]+$/;
 
@@ -54,7 +54,7 @@ async function foreignIn(root: string, keys: readonly string[]): Promise<string 
       // An export leaves no empty folder, so this is a file with such a name.
       if (depth > 0 && names.length === 0) return folder.slice(0, -1);
       for (const name of names) {
-        if (isKeyName(name) && keyOf(name)[0] === keys[depth]) folders.push(`${folder}${name}/`);
+        if (isKeyName(name) && parseFolderKey(name)[0] === keys[depth]) folders.push(`${folder}${name}/`);
         else if (!PART.test(name) && !(depth === 0 && UNFINISHED.test(name))) return folder + name;
       }
     }

@@ -17,7 +17,7 @@ import { scratchFailure } from '../core/scratch.ts';
 import { withDatabase } from '../duckdb/database.ts';
 import { scratchPath } from '../duckdb/scratch.ts';
 import { pathLiteral } from '../duckdb/sql.ts';
-import { type Encoding, encodePartition } from './encode.ts';
+import { encodePartition, type OutputFormat } from './encode.ts';
 import { filesInFolders, folderKeys } from './folders.ts';
 import { inTurns } from './in-turns.ts';
 import { checkParquetNames, copyAsParquet } from './parquet.ts';
@@ -68,11 +68,11 @@ function targetOf(subject: string, lineage: Lineage, path: string | URL): string
 }
 
 /** Each partition as a file, in order. */
-function encoded(lineage: Lineage, encodingOf: (partition: number) => Encoding): AsyncGenerator<Uint8Array> {
+function encoded(lineage: Lineage, encodingOf: (partition: number) => OutputFormat): AsyncGenerator<Uint8Array> {
   return inTurns(lineage, encodePartition.on(lineage.driver, encodingOf));
 }
 
-async function* parts(lineage: Lineage, encoding: Encoding, ending: string): AsyncGenerator<[string, Uint8Array]> {
+async function* parts(lineage: Lineage, encoding: OutputFormat, ending: string): AsyncGenerator<[string, Uint8Array]> {
   let partition = 0;
   for await (const bytes of encoded(lineage, () => encoding)) yield [partName(partition++, ending), bytes];
 }
@@ -94,7 +94,7 @@ async function writeMany(
   subject: string,
   lineage: Lineage,
   path: string,
-  { keys, encoding, ending }: { keys: readonly string[]; encoding: Encoding; ending: string },
+  { keys, encoding, ending }: { keys: readonly string[]; encoding: OutputFormat; ending: string },
 ): Promise<void> {
   const release = lineage.retain();
   try {

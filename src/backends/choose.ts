@@ -5,7 +5,7 @@ import type {
   BackendChoice,
   BackendDescription,
   ForwardRunner,
-  Precision,
+  MatmulPrecision,
   Program,
   RunnerOptions,
   TrainingRunner,
@@ -58,7 +58,7 @@ export function threadsShareAll(program: Program, choice: BackendChoice): boolea
 }
 
 /** The native back end, or why there is none. */
-async function native(precision: Precision): Promise<Backend | string> {
+async function native(precision: MatmulPrecision): Promise<Backend | string> {
   const { platform, arch } = process;
   if (!HAS_NATIVE_PLATFORM) return `native code needs Linux on x64, and this is ${platform} on ${arch}`;
   try {
@@ -74,7 +74,7 @@ async function native(precision: Precision): Promise<Backend | string> {
   }
 }
 
-async function backendFor(program: Program, choice: BackendChoice, precision: Precision): Promise<Backend> {
+async function backendFor(program: Program, choice: BackendChoice, precision: MatmulPrecision): Promise<Backend> {
   if (program.engine === 'tfjs') return portable({ name: 'tfjs' }, () => import('./eager/runners.ts'));
   if (choice === 'onnx') return onnx();
   const backend = await native(precision);
@@ -86,7 +86,7 @@ async function backendFor(program: Program, choice: BackendChoice, precision: Pr
 export async function chooseBackend(
   program: Program,
   choice: BackendChoice = 'auto',
-  precision: Precision = 'float32',
+  precision: MatmulPrecision = 'float32',
 ): Promise<Backend> {
   const backend = await backendFor(program, choice, precision);
   const isHeeded = precision === 'float32' || backend.description.name === 'native';

@@ -94,7 +94,7 @@ export interface ForwardRunner extends BatchBuffers {
 export type BackendChoice = 'auto' | 'native' | 'onnx';
 
 /** What a training step's products round their operands to. */
-export type Precision = 'float32' | 'bfloat16';
+export type MatmulPrecision = 'float32' | 'bfloat16';
 
 export interface BackendDescription {
   readonly name: 'native' | 'onnx' | 'tfjs';
@@ -102,7 +102,7 @@ export interface BackendDescription {
   /** Why `'auto'` did not take the native one. */
   readonly reason?: string;
   /** Default: float32. */
-  readonly precision?: Precision;
+  readonly precision?: MatmulPrecision;
   /** Why it trains in float32, although bfloat16 was asked for. */
   readonly float32Reason?: string;
 }

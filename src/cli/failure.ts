@@ -1,4 +1,5 @@
-import { flagsMentionedIn } from './flags.ts';
+import { optionsNamedIn } from '../wording/options.ts';
+import { flagsFor } from './flags.ts';
 
 export const EXIT = { failed: 1, mistake: 2 } as const;
 
@@ -26,7 +27,7 @@ export function messageOf(error: unknown): string {
 /** A message of the library as one line, with the flags for the options that it advises. */
 export function inTermsOfFlags(text: string): string {
   const message = printable(text.replace(CALLER, '').replace(/\s*\n\s*/g, ' '));
-  const flags = flagsMentionedIn(message);
+  const flags = flagsFor(optionsNamedIn(message)).filter((flag) => !message.includes(flag));
   return flags.length > 0 ? `${message} (As flags: ${flags.join(', ')}.)` : message;
 }
 

@@ -123,11 +123,7 @@ export const TRAINING_FLAGS = [
 
 export const JOB_FLAGS = [...READ_FLAGS, ...COLUMN_FLAGS, ...TRAINING_FLAGS];
 
-/** The flags for the library's options that a message gives as its advice. */
-export function flagsMentionedIn(message: string): string[] {
-  return JOB_FLAGS.filter(({ option, path }) => {
-    const name = path[path.length - 1];
-    const mention = /[A-Z]/.test(name) ? `(?<![\\w."])${name}\\b` : `\`${name}[\`:]|\\b${name}: ['[{tf]`;
-    return new RegExp(mention).test(message) && !message.includes(option.long as string);
-  }).map(({ option }) => option.long as string);
+/** The flags that set these options of the library. */
+export function flagsFor(options: readonly string[]): string[] {
+  return JOB_FLAGS.filter(({ path }) => options.includes(path[path.length - 1])).map(({ option }) => `${option.long}`);
 }

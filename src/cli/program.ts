@@ -141,7 +141,7 @@ export function createProgram(): Command {
     .option('--include-encoder', "have it take the table's own columns")
     .option('--overwrite', 'replace the file')
     .option('--json', 'print the result as JSON')
-    .action(async (dir, flags) => (await import('./commands/export.ts')).exportModel(dir, flags));
+    .action(async (dir, flags) => (await import('./commands/export.ts')).exportRun(dir, flags));
 
   const inspect = command('inspect', 'show the columns of a table: types, missing values and ranges', 'diamonds.csv');
   addFlags(withRunFlags(inspect.argument('<data...>', DATA)), 'Reading:', READ_FLAGS).action(async (data, flags) =>

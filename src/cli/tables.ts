@@ -2,14 +2,14 @@ import { readByEnding } from '../../shards/readers/by-ending.ts';
 import type { ReadWarning } from '../../shards/readers/options.ts';
 import type { Expectations } from '../../shards/readers/text/expected.ts';
 import type { Cluster, TabularEncoder, XShards } from '../index.ts';
-import { counted } from '../summary/wording.ts';
+import { counted } from '../wording/numbers.ts';
 import { inTermsOfFlags } from './failure.ts';
 import { localClusterFor, withCluster } from './job/clusters.ts';
 import type { Job } from './job/format.ts';
 import { type JobFlags, JobSources } from './job/sources.ts';
 import { type OutputFlags, say } from './output.ts';
 
-export type Reading = NonNullable<Job['data']>;
+export type ReadSettings = NonNullable<Job['data']>;
 
 /** The readers' option `like`. They go by its expectations, which the command may put together itself. */
 export type Like =
@@ -17,7 +17,7 @@ export type Like =
 
 export function readTable(
   paths: string | readonly string[],
-  data: Reading,
+  data: ReadSettings,
   cluster: Cluster,
   { quiet }: OutputFlags,
   like?: Like,

@@ -3,13 +3,13 @@ import { ExecutorLostError } from './errors.ts';
 import { isDataLoss, lossBehind } from './failure.ts';
 import { FailureBudget } from './failure-budget.ts';
 import { keepingAlive } from './keep-alive.ts';
-import type { Job, LaunchPlan } from './launchers/launcher.ts';
+import type { ExecutorJob, LaunchRequest } from './launchers/launcher.ts';
 import { Membership } from './membership.ts';
-import type { Settings } from './settings.ts';
+import type { ClusterSettings } from './settings.ts';
 import { taskCaller } from './task-caller.ts';
 import { urlOf } from './wire/address.ts';
 import type { Traffic } from './wire/link.ts';
-import { type Listener, listen } from './wire/listener.ts';
+import { type Listener, openListener } from './wire/listener.ts';
 
 const POLL_MS = 100;
 const MAX_REFUSALS_SHOWN = 5;
@@ -20,7 +20,7 @@ const MAX_DATA_LOSSES = 5;
 /** A launcher with its options bound. */
 export interface Starter {
   readonly replacementSeconds: number;
-  start(plan: LaunchPlan): Promise<Job>;
+  start(plan: LaunchRequest): Promise<ExecutorJob>;
 }
 
 function subscribe<Item>(set: Set<Item>, item: Item): () => void {
@@ -31,7 +31,7 @@ function subscribe<Item>(set: Set<Item>, item: Item): () => void {
 /** Ties a launcher's job to the membership, and recovers work from losses. */
 export class ClusterDriver implements Driver {
   url = '';
-  readonly #settings: Settings;
+  readonly #settings: ClusterSettings;
   readonly #membership: Membership;
   readonly #budget: FailureBudget;
   readonly #handOvers = new Set<(executorId: number) => Promise<void>>();
@@ -40,11 +40,11 @@ export class ClusterDriver implements Driver {
   readonly #refusals = new Set<string>();
   readonly #leaving = new Set<number>();
   #listener: Listener | undefined;
-  #job: Job | undefined;
+  #job: ExecutorJob | undefined;
   #jobEnded: string | undefined;
   #stopping: Promise<void> | undefined;
 
-  private constructor(settings: Settings, { replacementSeconds }: Starter) {
+  private constructor(settings: ClusterSettings, { replacementSeconds }: Starter) {
     this.#settings = settings;
     this.#budget = new FailureBudget(settings.maxFailures, settings.failureWindowSeconds);
     this.#membership = new Membership(
@@ -58,7 +58,7 @@ export class ClusterDriver implements Driver {
   }
 
   /** Resolves when `settings.executors` have joined. */
-  static async start(settings: Settings, launcher: Starter): Promise<ClusterDriver> {
+  static async start(settings: ClusterSettings, launcher: Starter): Promise<ClusterDriver> {
     const driver = new ClusterDriver(settings, launcher);
     try {
       await keepingAlive(driver.#launch(launcher));
@@ -146,7 +146,7 @@ export class ClusterDriver implements Driver {
 
   async #launch(launcher: Starter): Promise<void> {
     const { host, port, token, tls, advertise, executors, executorArguments, onListening } = this.#settings;
-    this.#listener = await listen({
+    this.#listener = await openListener({
       host,
       port,
       token,

@@ -26,7 +26,7 @@ export interface NetworkOptions {
   readonly tls?: boolean;
 }
 
-export interface EngineOptions extends CommonOptions, NetworkOptions {
+export interface ManagerOptions extends CommonOptions, NetworkOptions {
   readonly executors: number;
   /** The cores to request for each executor, and its compute threads. Default: 1. */
   readonly threads?: number;
@@ -46,7 +46,7 @@ const seconds = z.number().positive().max(1_000_000);
 const size = z.union([z.number().min(1), text]);
 
 /** @internal */
-export const common = {
+export const commonOptions = {
   executors: count,
   minExecutors: count,
   maxFailures: z.int().min(0),
@@ -60,8 +60,8 @@ export const resources = { threads: count, memory: size };
 export const network = { host: text, port: z.int().min(0).max(65535), advertise: text, tls: z.boolean() };
 
 /** @internal */
-export const engineSchema = z
-  .strictObject({ ...common, ...resources, ...network, memoryOverhead: size, executorAdvertise: text })
+export const managerSchema = z
+  .strictObject({ ...commonOptions, ...resources, ...network, memoryOverhead: size, executorAdvertise: text })
   .partial()
   .extend({ executors: count });
 /** @internal */

@@ -6,7 +6,7 @@ import { isLoopback, isWildcard, resolveAddress } from './wire/address.ts';
 import type { Certificate } from './wire/tls.ts';
 
 /** A cluster's options, with every default filled in. */
-export interface Settings {
+export interface ClusterSettings {
   readonly executors: number;
   readonly minExecutors: number;
   readonly maxExecutors: number;
@@ -36,7 +36,7 @@ export interface Choices extends CommonOptions, Omit<NetworkOptions, 'tls'> {
   readonly onListening?: (url: string) => unknown;
 }
 
-export function settingsFrom(choices: Choices): Settings {
+export function settingsFrom(choices: Choices): ClusterSettings {
   const { executors, minExecutors = 1, maxExecutors = executors, threads, memory, executorAdvertise } = choices;
   if (minExecutors > executors) {
     throw new RangeError(`minExecutors (${minExecutors}) must not be more than executors (${executors}).`);

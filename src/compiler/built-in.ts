@@ -21,7 +21,7 @@ function isBuiltInPart(part: object): boolean {
 const hasOwnCode = (owner: object): boolean => Object.values(owner).some((field) => typeof field === 'function');
 
 /** The activations, regularisers and constraints of a layer. */
-export function partsOf(layer: Layer): object[] {
+export function partsOfLayer(layer: Layer): object[] {
   if (layer instanceof tf.LayersModel) return [];
   return Object.entries(layer).flatMap(([key, field]) => {
     const isPart = field instanceof tf.serialization.Serializable && !(field instanceof tf.layers.Layer);
@@ -43,6 +43,6 @@ export function isBuiltIn(layer: Layer): boolean {
     hasBuiltInClass(layer) &&
     !hasOwnCode(layer) &&
     !hasAddedLoss(layer) &&
-    partsOf(layer).every((part) => isBuiltInPart(part) && !hasOwnCode(part))
+    partsOfLayer(layer).every((part) => isBuiltInPart(part) && !hasOwnCode(part))
   );
 }

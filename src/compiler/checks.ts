@@ -4,7 +4,7 @@ import * as tf from '@tensorflow/tfjs';
 import { layersOf } from '../model/layers.ts';
 import { LOSS_NAMES } from '../model/losses.ts';
 import { hasEachStep } from '../model/objective.ts';
-import { nearest } from '../options/nearest.ts';
+import { closestName } from '../options/closest-name.ts';
 import type { Signature, TensorSlot } from '../plan/signature.ts';
 import type { CompileRequest } from './request.ts';
 
@@ -28,7 +28,7 @@ export function checkLosses({ model, mode, losses = [], lossWeights }: CompileRe
   }
   for (const loss of losses) {
     if (typeof loss !== 'string' || LOSS_NAMES.includes(loss)) continue;
-    const suggestion = nearest(loss, LOSS_NAMES);
+    const suggestion = closestName(loss, LOSS_NAMES);
     const advice = suggestion ? `Did you mean "${suggestion}"?` : `The names are ${LOSS_NAMES.join(', ')}.`;
     throw new TypeError(`Unknown loss "${loss}". ${advice}`);
   }

@@ -22,7 +22,7 @@ import { withSparseGradients } from './sparse.ts';
 import { type Traced, traceConstraints, traceForward, traceTraining } from './trace/trace.ts';
 import { workOf } from './work.ts';
 
-export type { Loss } from '../model/losses.ts';
+export type { LossSpec } from '../model/losses.ts';
 export type { Compiled, CompileRequest } from './request.ts';
 
 type Slots = Omit<Signature, 'weights'>;

@@ -5,7 +5,7 @@ import { importCustomCode } from '../backends/eager/load.ts';
 import type { EagerProgram, LossReference } from '../backends/programs.ts';
 import { ADDED_CLASS_NAMES } from '../model/added/register.ts';
 import { layersOf } from '../model/layers.ts';
-import type { Loss } from '../model/losses.ts';
+import type { LossSpec } from '../model/losses.ts';
 import type { Signature } from '../plan/signature.ts';
 import type { CompileRequest } from './request.ts';
 
@@ -26,7 +26,7 @@ function customClassesOf(topology: string): string[] {
   return [...names];
 }
 
-function referenceTo(loss: Loss, exported: Record<string, unknown>): LossReference | undefined {
+function referenceTo(loss: LossSpec, exported: Record<string, unknown>): LossReference | undefined {
   if (typeof loss === 'string') return { from: 'name', name: loss };
   const sources = [
     ['losses', tf.losses],

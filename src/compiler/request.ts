@@ -1,13 +1,13 @@
 import type * as tf from '@tensorflow/tfjs';
 import type { Program } from '../backends/contract.ts';
-import type { Loss } from '../model/losses.ts';
+import type { LossSpec } from '../model/losses.ts';
 import type { Passes } from './passes/index.ts';
 
 export interface CompileRequest {
   readonly model: tf.LayersModel;
   readonly mode: 'train' | 'forward';
   /** One for each output. Absent in a program that only predicts. */
-  readonly losses?: readonly Loss[];
+  readonly losses?: readonly LossSpec[];
   readonly lossWeights?: readonly number[];
   /** The cross-entropies take logits. */
   readonly fromLogits?: boolean;

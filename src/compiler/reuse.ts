@@ -1,7 +1,7 @@
 /** Keeps a model's compiled programs for as long as tracing it again is sure to give the same. */
 import * as tf from '@tensorflow/tfjs';
 import { layersOf, weightsOf } from '../model/layers.ts';
-import { isBuiltIn, partsOf } from './built-in.ts';
+import { isBuiltIn, partsOfLayer } from './built-in.ts';
 import type { Compiled, CompileRequest } from './request.ts';
 
 /** Enough for fitting, evaluating and predicting, at a few lengths of an open input. */
@@ -19,7 +19,7 @@ function settingsOf(model: tf.LayersModel): unknown[] {
   const fieldsOf = (layer: tf.layers.Layer): unknown[] =>
     layer instanceof tf.LayersModel
       ? [layer, layer.trainable, layer.layers, layer.outputs]
-      : [layer, ...partsOf(layer)].map((owner) => [owner, Object.entries(owner)]);
+      : [layer, ...partsOfLayer(layer)].map((owner) => [owner, Object.entries(owner)]);
   const weights = weightsOf(model).map((weight) => [weight, weight.trainable, weight.constraint]);
   return [layersOf(model).map(fieldsOf), weights].flat(Number.MAX_SAFE_INTEGER as 1);
 }

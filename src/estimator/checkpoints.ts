@@ -5,11 +5,11 @@ import { type Checkpoint, CheckpointStore } from '../checkpoint/store.ts';
 import type { Signature } from '../plan/signature.ts';
 import type { WeightState } from '../training/protocol.ts';
 import { type EncoderRecord, recordOf } from './encoder-record.ts';
-import type { Settings } from './settings.ts';
-import type { Memory, Standing } from './state.ts';
+import type { EstimatorSettings } from './settings.ts';
+import type { EstimatorState, TrainingState } from './state.ts';
 
 interface StoredState extends EncoderRecord {
-  readonly standing: Standing;
+  readonly standing: TrainingState;
   readonly seed: number;
   readonly optimizer: string;
   readonly layers: readonly string[];
@@ -17,14 +17,14 @@ interface StoredState extends EncoderRecord {
 
 const COPY = 'copy:';
 
-export function storeFor({ modelDir }: Settings, need: string): CheckpointStore {
+export function storeFor({ modelDir }: EstimatorSettings, need: string): CheckpointStore {
   if (modelDir === undefined) throw new Error(`${need} needs a folder. Pass \`modelDir\` to Estimator.fromModel.`);
   return new CheckpointStore(modelDir);
 }
 
 export function toCheckpoint(
-  settings: Settings,
-  { standing, copies }: Pick<Memory, 'standing' | 'copies'>,
+  settings: EstimatorSettings,
+  { standing, copies }: Pick<EstimatorState, 'standing' | 'copies'>,
   weights: readonly WeightState[],
 ): Checkpoint {
   const state: Omit<StoredState, 'standing'> & { standing: object } = {
@@ -41,7 +41,7 @@ export function toCheckpoint(
   return { iteration: standing.iteration, weights: withCopies, state };
 }
 
-function withPackedLists({ epochs, validations, actions, ...rest }: Standing): object {
+function withPackedLists({ epochs, validations, actions, ...rest }: TrainingState): object {
   const remembered = Object.entries(actions).map(([key, value]) => [key, Array.isArray(value) ? packed(value) : value]);
   return { ...rest, epochs: packed(epochs), validations: packed(validations), actions: Object.fromEntries(remembered) };
 }
@@ -50,7 +50,7 @@ function withPackedLists({ epochs, validations, actions, ...rest }: Standing): o
  * A checkpoint's weights under this model's names. They are matched by place, because tfjs numbers unnamed layers
  * by how many the process has made before. `settings` must have the checkpoint's encoder: see `settingsFor`.
  */
-export function weightsFrom(checkpoint: Checkpoint, settings: Settings, signature: Signature): WeightState[] {
+export function weightsFrom(checkpoint: Checkpoint, settings: EstimatorSettings, signature: Signature): WeightState[] {
   const stored = checkpoint.state as StoredState;
   const shapesOf = (weights: readonly { shape: readonly number[] }[]): string[] =>
     weights.map(({ shape }) => `[${shape.join(', ')}]`);
@@ -65,7 +65,7 @@ export function weightsFrom(checkpoint: Checkpoint, settings: Settings, signatur
   }));
 }
 
-export function standingOf(checkpoint: Checkpoint): Standing {
+export function standingOf(checkpoint: Checkpoint): TrainingState {
   return (checkpoint.state as StoredState).standing;
 }
 
@@ -73,7 +73,7 @@ export function endsItsFit(checkpoint: Checkpoint): boolean {
   return standingOf(checkpoint).unfinished === undefined;
 }
 
-export function adoptSeed(checkpoint: Checkpoint, settings: Settings): void {
+export function adoptSeed(checkpoint: Checkpoint, settings: EstimatorSettings): void {
   const { seed } = checkpoint.state as StoredState;
   if (settings.seedWasGiven && seed !== settings.seed)
     refuse(checkpoint, settings, `has the seed ${seed}, not ${settings.seed}`);
@@ -83,8 +83,8 @@ export function adoptSeed(checkpoint: Checkpoint, settings: Settings): void {
 /** Puts the estimator where the checkpoint stood, and returns the weights to go on from. */
 export function resumeFrom(
   checkpoint: Checkpoint,
-  settings: Settings,
-  memory: Memory,
+  settings: EstimatorSettings,
+  memory: EstimatorState,
   signature: Signature,
   sizes: readonly number[],
 ): WeightState[] {
@@ -108,7 +108,7 @@ export function resumeFrom(
   return weights;
 }
 
-export function refuse({ iteration }: Checkpoint, { modelDir }: Settings, cause: string, advice = ''): never {
+export function refuse({ iteration }: Checkpoint, { modelDir }: EstimatorSettings, cause: string, advice = ''): never {
   throw new Error(
     `The checkpoint of step ${iteration} in ${modelDir} ${cause}. ${advice}` +
       'Use the settings that made it, or choose another modelDir and take its weights with warmStart().',
@@ -116,7 +116,7 @@ export function refuse({ iteration }: Checkpoint, { modelDir }: Settings, cause:
 }
 
 /** The program has read its files, and dropped or filled their gaps, before anything knows of the checkpoint. */
-export function adviceOnMarkers({ state }: Checkpoint, { givenEncoder, columns }: Settings): string {
+export function adviceOnMarkers({ state }: Checkpoint, { givenEncoder, columns }: EstimatorSettings): string {
   const isFromText = (givenEncoder?.state ?? columns).reading?.file !== undefined;
   if (!isFromText || (state as StoredState).trainedEncoder) return '';
   return 'If release 0.1 began this run, pass legacyMarkers: true to readCsv or readJson, which gives its missing values. ';

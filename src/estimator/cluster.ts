@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Pipeline } from '../../shards/features/pipeline.ts';
 import type { TabularEncoder } from '../../shards/features/tabular-encoder.ts';
 import type { XShards } from '../../shards/xshards.ts';
-import { driverOf, Cluster as Executors } from '../cluster/cluster.ts';
+import { BaseCluster, driverOf } from '../cluster/base-cluster.ts';
 import { shipAtCall } from '../cluster/functions/ship.ts';
 import { checkOptions } from '../options/check.ts';
 import type { RunContext } from '../training/custom-loop.ts';
@@ -28,7 +28,7 @@ const runSchema = batchSchema.omit({ cluster: true }).extend({
 
 // `run` is added here because it knows shards and estimators, which the cluster layer does not.
 /** Executor processes that hold data and train. They end when the driver does, and an idle cluster lets it exit. */
-export class Cluster extends Executors {
+export class Cluster extends BaseCluster {
   /** Runs `fn` on every executor and returns the results by rank. A rank that throws, returns early or is lost fails the call. */
   async run<Result, Args extends readonly unknown[] = []>(
     fn: (context: RunContext, ...args: Args) => Result,

@@ -6,9 +6,9 @@ import { readingOf } from '../../shards/features/tabular/remember.ts';
 import type { Expectations } from '../../shards/readers/text/expected.ts';
 import type { XShards } from '../../shards/xshards.ts';
 import { encodingOf, modelColumns } from './encoding.ts';
-import type { FittedColumns, Settings } from './settings.ts';
+import type { EstimatorSettings, FittedColumns } from './settings.ts';
 
-export function fittedColumns(settings: Settings, data: XShards, named: FittedColumns): FittedColumns {
+export function fittedColumns(settings: EstimatorSettings, data: XShards, named: FittedColumns): FittedColumns {
   const encoding = encodingOf(settings, named);
   const { steps, featureCols, labelCols } = encoding;
   if (!featureCols && steps.length === 0) return { labelCols };
@@ -18,7 +18,7 @@ export function fittedColumns(settings: Settings, data: XShards, named: FittedCo
 }
 
 /** A column that a step replaces is to be read as it was before that step. */
-export function expectationsFor(settings: Settings): Expectations | undefined {
+export function expectationsFor(settings: EstimatorSettings): Expectations | undefined {
   const { encoder, columns } = settings;
   const afterSteps = encoder?.expectations ?? expectationsOfColumns(columns);
   const made = new Set(columnsMadeBy(encodingOf(settings).steps));

@@ -14,7 +14,7 @@ import { loadIntoModel } from './programs.ts';
 import { adoptEncoder } from './resumed-encoder.ts';
 import { saveEstimator } from './saved-model.ts';
 import { Scorer } from './scorer.ts';
-import type { Settings } from './settings.ts';
+import type { EstimatorSettings } from './settings.ts';
 import { isBetter } from './state.ts';
 
 export interface ContinuousOptions extends Omit<EvaluateOptions, 'checkpoint'> {
@@ -41,7 +41,7 @@ const RECORD_FILE = 'best.json';
 const RECORD_VERSION = 1;
 
 export async function* evaluateContinuously(
-  settings: Settings,
+  settings: EstimatorSettings,
   data: XShards,
   options: ContinuousOptions,
 ): AsyncGenerator<CheckpointScores> {

@@ -1,6 +1,6 @@
 /** The driver's side of `cluster.run`. */
 import { randomUUID } from 'node:crypto';
-import { takeStock } from '../../shards/core/holdings.ts';
+import { takeStock } from '../../shards/core/copies.ts';
 import { partitionsOf } from '../../shards/core/placement.ts';
 import type { XShards } from '../../shards/xshards.ts';
 import type { Driver, Member } from '../cluster/contract.ts';
@@ -14,8 +14,8 @@ import { keepingExtras, prepareTraining, refuseConflicts, startingWeights } from
 import type { BatchOptions } from './options.ts';
 import { warnOfFloat32 } from './precision.ts';
 import { loadIntoModel } from './programs.ts';
-import type { Settings } from './settings.ts';
-import { freshEpoch, type Memory, rememberWeights, turnTo } from './state.ts';
+import type { EstimatorSettings } from './settings.ts';
+import { type EstimatorState, freshEpoch, rememberWeights, turnTo } from './state.ts';
 
 export interface LoopCall {
   readonly driver: Driver;
@@ -52,8 +52,8 @@ export async function runOnAll({ driver, fn, data }: LoopCall, training?: Traini
 
 /** Lends the estimator's step to the function, and takes back the weights, the optimizer's state and the counts. */
 export function trainInLoop(
-  settings: Settings,
-  memory: Memory,
+  settings: EstimatorSettings,
+  memory: EstimatorState,
   call: LoopCall & { data: XShards },
   options: BatchOptions,
 ): Promise<LoopOutcome[]> {

@@ -11,7 +11,7 @@ import type { Feed } from '../../shards/feed/contract.ts';
 import type { XShards } from '../../shards/xshards.ts';
 import { encodingOf } from './encoding.ts';
 import { differingColumns } from './first-release.ts';
-import type { Settings } from './settings.ts';
+import type { EstimatorSettings } from './settings.ts';
 
 const CONSEQUENCES = {
   training: 'so the model cannot learn to predict it. Add rows of it, or hold out fewer',
@@ -22,7 +22,7 @@ const CONSEQUENCES = {
 
 /** With `among`, only the classes that it has rows of are missed. */
 export function warnOfMissingClasses(
-  settings: Settings,
+  settings: EstimatorSettings,
   role: keyof typeof CONSEQUENCES,
   { classCounts }: Census,
   warn: Warn,
@@ -39,7 +39,12 @@ export function warnOfMissingClasses(
 }
 
 /** The feed is released if this fails, as it does when `warn` throws to make an error of a warning. */
-export async function warnOfUnseen({ encoder }: Settings, data: XShards, feed: Feed, warn: Warn): Promise<void> {
+export async function warnOfUnseen(
+  { encoder }: EstimatorSettings,
+  data: XShards,
+  feed: Feed,
+  warn: Warn,
+): Promise<void> {
   if (!encoder) return;
   try {
     for (const warning of await unseenWarnings(data, encoder.state, feed.census.unlisted)) warn(warning);
@@ -49,7 +54,7 @@ export async function warnOfUnseen({ encoder }: Settings, data: XShards, feed: F
   }
 }
 
-export function warnOfFixedInputs({ encoder, givenEncoder }: Settings, warn: Warn): void {
+export function warnOfFixedInputs({ encoder, givenEncoder }: EstimatorSettings, warn: Warn): void {
   if (!encoder || !givenEncoder || isDeepStrictEqual(encoder.inputs, givenEncoder.inputs)) return;
   const message =
     `The model's inputs suit only an encoder that treats ${quoteAll(differingColumns(encoder, givenEncoder))} as release 0.1 did, ` +
@@ -59,7 +64,12 @@ export function warnOfFixedInputs({ encoder, givenEncoder }: Settings, warn: War
 }
 
 /** Weights often follow from the label. A resumed run keeps the features that it began with. */
-export function keepWeightOut(settings: Settings, column: string | undefined, isResumed: boolean, warn: Warn): void {
+export function keepWeightOut(
+  settings: EstimatorSettings,
+  column: string | undefined,
+  isResumed: boolean,
+  warn: Warn,
+): void {
   const { encoder } = settings;
   if (column === undefined || !encoder?.featureCols.includes(column) || encoder.state.hasNamedFeatures) return;
   const state = isResumed ? undefined : withoutWeight(encoder.state, column);

@@ -4,12 +4,12 @@
  */
 
 import { createHash } from 'node:crypto';
-import { partsOf } from '../../shards/features/pipeline/encoding.ts';
+import { stepsOfEncoder } from '../../shards/features/pipeline/encoding.ts';
 import type { Pipeline } from '../../shards/features/pipeline.ts';
 import type { TabularState } from '../../shards/features/tabular/state.ts';
 import { TabularEncoder } from '../../shards/features/tabular-encoder.ts';
 import { version1Of } from './first-release.ts';
-import type { Settings } from './settings.ts';
+import type { EstimatorSettings } from './settings.ts';
 
 /** Raise this whenever the same data and options give another encoder than before. */
 const FITTING_RULES = 2;
@@ -30,7 +30,7 @@ export interface EncoderRecord {
   /** A pipeline's steps before any `TabularEncoder`, as JSON text. */
   readonly steps?: string;
   /** With `steps`: which of their columns the model took, for a warm start. */
-  readonly columns?: Pick<Settings['columns'], 'featureCols' | 'labelCols'>;
+  readonly columns?: Pick<EstimatorSettings['columns'], 'featureCols' | 'labelCols'>;
 }
 
 /** A vocabulary may be large, and checkpoints frequent. */
@@ -49,13 +49,13 @@ function digestOfState(state: TabularState): string {
   return createHash('sha256').update(json).digest('hex');
 }
 
-const stepsJsonOf = remembered<Pipeline>(({ state }) => JSON.stringify(partsOf(state).steps));
+const stepsJsonOf = remembered<Pipeline>(({ state }) => JSON.stringify(stepsOfEncoder(state).steps));
 
-export function stepsRecordOf({ pipeline }: Settings): EncoderRecord['steps'] {
-  return pipeline && partsOf(pipeline.state).steps.length > 0 ? stepsJsonOf(pipeline) : undefined;
+export function stepsRecordOf({ pipeline }: EstimatorSettings): EncoderRecord['steps'] {
+  return pipeline && stepsOfEncoder(pipeline.state).steps.length > 0 ? stepsJsonOf(pipeline) : undefined;
 }
 
-export function recordOf(settings: Settings): EncoderRecord {
+export function recordOf(settings: EstimatorSettings): EncoderRecord {
   const { givenEncoder, encoder } = settings;
   const { featureCols, labelCols } = settings.columns;
   const steps = stepsRecordOf(settings);

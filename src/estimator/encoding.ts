@@ -3,27 +3,27 @@ import {
   columnsMadeBy,
   type Encoding,
   featureColsOf,
-  partsOf,
   routeTo,
+  stepsOfEncoder,
 } from '../../shards/features/pipeline/encoding.ts';
 import { Pipeline } from '../../shards/features/pipeline.ts';
 import type { TabularEncoder } from '../../shards/features/tabular-encoder.ts';
 import type { XShards } from '../../shards/xshards.ts';
 import type { DataOptions } from './options.ts';
-import type { Settings } from './settings.ts';
+import type { EstimatorSettings } from './settings.ts';
 
 type NamedColumns = Pick<DataOptions, 'featureCols' | 'labelCols'>;
 
 /** As the user knows it: the pipeline, ending in the `TabularEncoder` that is in use if it has one. */
-export function wholeEncoder({ pipeline, encoder }: Settings): TabularEncoder | Pipeline | undefined {
+export function wholeEncoder({ pipeline, encoder }: EstimatorSettings): TabularEncoder | Pipeline | undefined {
   if (!pipeline || !encoder || encoder === pipeline.tabular) return pipeline ?? encoder;
   return new Pipeline(pipeline.steps.with(-1, encoder));
 }
 
 /** The columns of one call replace those of the last fit. */
-export function encodingOf({ pipeline, encoder, columns }: Settings, named: NamedColumns = {}): Encoding {
+export function encodingOf({ pipeline, encoder, columns }: EstimatorSettings, named: NamedColumns = {}): Encoding {
   const { featureCols = columns.featureCols, labelCols = columns.labelCols } = named;
-  const encoding = { steps: partsOf(pipeline?.state).steps, tabular: encoder?.state, featureCols, labelCols };
+  const encoding = { steps: stepsOfEncoder(pipeline?.state).steps, tabular: encoder?.state, featureCols, labelCols };
   return { ...encoding, featureCols: featureColsOf(encoding) };
 }
 

@@ -37,7 +37,7 @@ import type { ServedModel } from './model-format.ts';
 import { openPage } from './observers.ts';
 import type {
   BatchOptions,
-  Clipping,
+  ClippingOptions,
   EstimatorOptions,
   EvaluateOptions,
   ExplainOptions,
@@ -64,8 +64,8 @@ import {
 } from './schemas.ts';
 import { Scorer } from './scorer.ts';
 import { servedModel } from './served-model.ts';
-import { type Folds, type Settings, settle } from './settings.ts';
-import { freshMemory, type Memory } from './state.ts';
+import { type EstimatorSettings, type Folds, settle } from './settings.ts';
+import { type EstimatorState, freshState } from './state.ts';
 import { type WarmStartOptions, type WarmStartReport, warmStart } from './warm-start/warm-start.ts';
 
 /** The mean loss without regularisers, the rows scored, and a key for each metric. */
@@ -73,11 +73,11 @@ export type Evaluation = { loss: number; rows: number; confusionMatrix?: number[
 
 /** Trains, evaluates and applies one tfjs model on partitioned data. */
 export class Estimator<Encoder extends TabularEncoder | Pipeline = TabularEncoder> {
-  readonly #settings: Settings;
-  readonly #memory: Memory = freshMemory();
+  readonly #settings: EstimatorSettings;
+  readonly #memory: EstimatorState = freshState();
   #isTraining = false;
 
-  private constructor(settings: Settings) {
+  private constructor(settings: EstimatorSettings) {
     this.#settings = settings;
   }
 
@@ -141,7 +141,7 @@ export class Estimator<Encoder extends TabularEncoder | Pipeline = TabularEncode
   }
 
   /** Replaces both kinds of clipping for later fits. Without an argument, it turns them off. */
-  setClipping(clipping: Clipping = {}): void {
+  setClipping(clipping: ClippingOptions = {}): void {
     this.#settings.clipping = checkOptions('setClipping', clippingSchema, clipping);
   }
 

@@ -3,9 +3,8 @@ import type { Backend, BackendDescription, Program } from '../backends/contract.
 import { processLimits } from '../cluster/limits.ts';
 import { localExecutors } from '../cluster/resources.ts';
 import type { Compiled } from '../compiler/compile.ts';
-
 import { fetchableTables } from '../training/aggregation/lookups.ts';
-import { flatSize, lengthOf, sizeOfRole, slicePlanFor, tablesOf } from '../training/aggregation/slices.ts';
+import { flatSize, sizeOfRole, slicingFor, tablesOf, totalLength } from '../training/aggregation/slices.ts';
 import { type Neighbourhoods, Team, withoutNeighbours } from '../training/aggregation/team.ts';
 import {
   type BatchStatistics,
@@ -14,10 +13,11 @@ import {
   takesBatchStatistics,
 } from '../training/batch-statistics.ts';
 import type { ReplicaDescription } from '../training/protocol.ts';
+import { withCommas } from '../wording/numbers.ts';
 import { DEFAULT_BATCH_SIZE } from './fit/setup.ts';
 import type { ExplainOptions } from './options.ts';
 import { precisionName } from './precision.ts';
-import type { Settings } from './settings.ts';
+import type { EstimatorSettings } from './settings.ts';
 
 const FLOAT_BYTES = 4;
 const HEADER_FIELD_BYTES = 8;
@@ -31,12 +31,10 @@ const LOCAL_CAUSES: Record<LocalCause, string> = {
   backend: 'not every executor runs the native back end',
 };
 
-const count = (value: number): string => value.toLocaleString('en-US');
-
 /** `lastFit` is what the executors reported. Without it, this machine is described. */
 export async function explanation(
   compiled: Compiled,
-  { backend: choice, precision }: Pick<Settings, 'backend' | 'precision'>,
+  { backend: choice, precision }: Pick<EstimatorSettings, 'backend' | 'precision'>,
   lastFit: readonly ReplicaDescription[] | undefined,
   { executors = lastFit?.length ?? localExecutors(processLimits()), disassemble = false }: ExplainOptions,
 ): Promise<string> {
@@ -61,7 +59,7 @@ export async function explanation(
     `Engine: ${program.engine}${fallbackReason ? ` (${fallbackReason})` : ''}`,
     `Back end: ${usedNames.join('; ')}`,
     `Precision: ${precisions.join('; ')}`,
-    `Parameters: ${count(flatSize(signature))}, of which ${count(trainable)} are trained`,
+    `Parameters: ${withCommas(flatSize(signature))}, of which ${withCommas(trainable)} are trained`,
     ...describeExchange(program, neighbourhoods),
     ...(statistics ? [`Batch statistics: ${describeStatistics(statistics)}`] : []),
     '',
@@ -90,13 +88,13 @@ function onThisMachine({ usesAnyMemory }: Backend, executors: number): Neighbour
 function describeExchange(program: Program, neighbourhoods: Neighbourhoods): string[] {
   const team = new Team(0, neighbourhoods);
   const { size, sharesMemory, remote, proxies } = team;
-  const bytes = `Bytes that an executor sends a step: ${count(denseBytesPerStep(program, team))}`;
+  const bytes = `Bytes that an executor sends a step: ${withCommas(denseBytesPerStep(program, team))}`;
   if (size === 1) return ['Executors: 1', bytes];
-  const { sliced } = slicePlanFor({ program }, size, sharesMemory);
+  const { sliced } = slicingFor({ program }, size, sharesMemory);
   const work = sliced ? 'each updates a slice of the weights' : 'each repeats the update';
   if (remote.length === 0) {
     const overSockets = denseBytesPerStep(program, new Team(0, withoutNeighbours(size)));
-    return [`Executors: ${size}; ${work}`, 'Shared memory: yes', `${bytes} (${count(overSockets)} over sockets)`];
+    return [`Executors: ${size}; ${work}`, 'Shared memory: yes', `${bytes} (${withCommas(overSockets)} over sockets)`];
   }
   const fetchable = fetchableTables(program);
   const groups = neighbourhoods.map(({ length }) => length).join(' + ');
@@ -107,7 +105,7 @@ function describeExchange(program: Program, neighbourhoods: Neighbourhoods): str
     ...tablesOf(program.signature).map(({ name, width, weight }) => {
       const isFetched = fetchable.some((table) => table.weight === weight);
       const fetching = isFetched ? ', and the rows that other hosts fetch if its optimizer has state' : '';
-      return `  plus ${count(proxies.length * FLOAT_BYTES * (1 + width))} for each id that it looks up in ${name}${fetching}`;
+      return `  plus ${withCommas(proxies.length * FLOAT_BYTES * (1 + width))} for each id that it looks up in ${name}${fetching}`;
     }),
   ];
 }
@@ -115,8 +113,8 @@ function describeExchange(program: Program, neighbourhoods: Neighbourhoods): str
 /** With gradients in float32. */
 function denseBytesPerStep(program: Program, { rank, size, sharesMemory, remote, proxies }: Team): number {
   const { signature } = program;
-  const plan = slicePlanFor({ program }, size, sharesMemory);
-  const updatedBy = (updater: number): number => lengthOf(plan.pieces[updater]);
+  const plan = slicingFor({ program }, size, sharesMemory);
+  const updatedBy = (updater: number): number => totalLength(plan.pieces[updater]);
   const gradients = remote.reduce((total, peer) => total + updatedBy(peer) + sizeOfRole(signature, 'state'), 0);
   const published = plan.sliced ? proxies.length * updatedBy(rank) : 0;
   return (gradients + published) * FLOAT_BYTES + remote.length * (1 + tablesOf(signature).length) * HEADER_FIELD_BYTES;

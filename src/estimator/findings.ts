@@ -2,20 +2,24 @@
 import { kindOf, typesOf } from '../../shards/features/columns/kind.ts';
 import type { XShards } from '../../shards/xshards.ts';
 import { ConfusionMatrix } from '../metrics/confusion.ts';
-import { sigmoid } from '../metrics/labels.ts';
+import { logistic } from '../metrics/labels.ts';
 import { confusionIn } from '../summary/page/confusion.ts';
 import type { Findings, Residuals, TwoClassCurves } from '../summary/page/view.ts';
 import { baselineScores, describeBaseline } from './findings/baseline.ts';
 import { importanceOn } from './findings/importance.ts';
-import { type Output, outputsOn, type Scoring, type Subject, UNWARNED, withSample } from './findings/sample.ts';
+import { type Output, outputsOn, type ScoringModel, type Subject, UNWARNED, withSample } from './findings/sample.ts';
 import { type Outcome, twoClassCurves } from './findings/two-classes.ts';
-import type { Settings } from './settings.ts';
+import type { EstimatorSettings } from './settings.ts';
 
 const MOST_CLASSES = 1000;
 const MOST_RESIDUALS = 1500;
 const MOST_ROWS_IN_A_CURVE = 10_000;
 
-export async function findingsOn(data: XShards, estimator: Scoring, settings: Settings): Promise<Findings> {
+export async function findingsOn(
+  data: XShards,
+  estimator: ScoringModel,
+  settings: EstimatorSettings,
+): Promise<Findings> {
   const { model, encoder, losses = [], metrics, columns, threshold } = settings;
   const [{ shape }, ...otherOutputs] = model.outputs;
   const width = shape.length === 2 && otherOutputs.length === 0 ? (shape[1] ?? Infinity) : Infinity;
@@ -66,8 +70,8 @@ async function residualsOf(subject: Subject): Promise<Residuals> {
 async function curvesOf(subject: Subject): Promise<TwoClassCurves | undefined> {
   const { fromLogits } = subject.settings;
   const probabilityIn = (output: Output): number => {
-    if (typeof output === 'number') return fromLogits ? sigmoid(output) : output;
-    return fromLogits ? sigmoid(output[1] - output[0]) : output[1];
+    if (typeof output === 'number') return fromLogits ? logistic(output) : output;
+    return fromLogits ? logistic(output[1] - output[0]) : output[1];
   };
   const outcomes = await outcomesOf(subject, MOST_ROWS_IN_A_CURVE, probabilityIn);
   // A smoothed label counts as the nearer class.
@@ -75,7 +79,7 @@ async function curvesOf(subject: Subject): Promise<TwoClassCurves | undefined> {
   return twoClassCurves(rounded, positiveClassOf(subject.settings));
 }
 
-function positiveClassOf({ encoder }: Settings): string {
+function positiveClassOf({ encoder }: EstimatorSettings): string {
   return String(encoder?.classes[1] ?? 1);
 }
 

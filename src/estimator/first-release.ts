@@ -1,6 +1,6 @@
 /** The encoders that release 0.1 may have fitted where this one fitted another, for the programs and runs made with it. */
 import type { LayersModel } from '@tensorflow/tfjs';
-import { type Decision, sortDecisions } from '../../shards/features/tabular/fit-features.ts';
+import { type FeatureDecision, sortDecisions } from '../../shards/features/tabular/fit-features.ts';
 import type { TabularState } from '../../shards/features/tabular/state.ts';
 import { TabularEncoder } from '../../shards/features/tabular-encoder.ts';
 
@@ -13,7 +13,7 @@ export function version1Of(
   isSought: (state: TabularState) => boolean,
 ): TabularEncoder | undefined {
   if (!given.version1) return undefined;
-  let guesses: Decision[][] = [[]];
+  let guesses: FeatureDecision[][] = [[]];
   for (const options of given.version1) {
     if (options.length === 1) for (const guess of guesses) guess.push(options[0]);
     else {

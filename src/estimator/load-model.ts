@@ -1,7 +1,7 @@
 import type { LayersModel } from '@tensorflow/tfjs';
 import { isMissing, join, read, stat } from '../storage/index.ts';
 import { MODEL_FILE } from './model-format.ts';
-import { loadModel as loadTfjsModel, readArtifacts } from './saved-model.ts';
+import { readLayersModel as loadTfjsModel, readArtifacts } from './saved-model.ts';
 import { checkPath } from './schemas.ts';
 
 /** The most that Node reads into one buffer. */

@@ -4,7 +4,7 @@ import type { TensorDemand } from '../../shards/feed/contract.ts';
 import type { FittedColumns } from './settings.ts';
 
 export const FORMAT = 'shardfit-estimator';
-export const VERSION = 2;
+export const MODEL_VERSION = 2;
 export const [MODEL_FILE, WEIGHTS_FILE, SETTINGS_FILE] = ['model.json', 'weights.bin', 'shardfit.json'];
 /** Not `model.onnx`, which is what users call their own exports into the same folder. */
 export const FORWARD_FILE = 'shardfit.onnx';
@@ -31,6 +31,8 @@ export interface ServedModel {
 }
 
 export function refuseNewer(path: string, { format, version }: Record<string, unknown>): void {
-  if (format !== FORMAT || !(Number(version) > VERSION)) return;
-  throw new Error(`${path} has format version ${version}, and this release reads up to ${VERSION}. Upgrade shardfit.`);
+  if (format !== FORMAT || !(Number(version) > MODEL_VERSION)) return;
+  throw new Error(
+    `${path} has format version ${version}, and this release reads up to ${MODEL_VERSION}. Upgrade shardfit.`,
+  );
 }

@@ -5,13 +5,13 @@ import type { FitObserver } from '../summary/events.ts';
 import { progressObserver } from '../summary/progress.ts';
 import type { RunRecord } from '../summary/run-record.ts';
 import type { FitOptions } from './options.ts';
-import type { Settings } from './settings.ts';
-import type { Memory } from './state.ts';
+import type { EstimatorSettings } from './settings.ts';
+import type { EstimatorState } from './state.ts';
 
 /** Who hears the events of one fit. */
 export async function observersFor(
-  settings: Settings,
-  { record, standing }: Memory,
+  settings: EstimatorSettings,
+  { record, standing }: EstimatorState,
   data: XShards,
   options: FitOptions,
 ): Promise<FitObserver[]> {
@@ -40,7 +40,7 @@ export async function openPage(record: RunRecord, ui: true | { readonly port?: n
   return close;
 }
 
-function resumeAdviceFor({ modelDir }: Settings, { resumeCommand }: FitOptions): string {
+function resumeAdviceFor({ modelDir }: EstimatorSettings, { resumeCommand }: FitOptions): string {
   if (resumeCommand) return `Continue with: ${resumeCommand}`;
   return modelDir
     ? `To continue from the checkpoint in ${modelDir}, call fit again with resume: true.`

@@ -6,14 +6,14 @@ import type { TabularEncoder } from '../../shards/features/tabular-encoder.ts';
 import type { WarningOptions } from '../../shards/features/warnings.ts';
 import type { XShards } from '../../shards/xshards.ts';
 import type { Trigger } from '../../triggers/trigger.ts';
-import type { Cluster } from '../cluster/cluster.ts';
+import type { BaseCluster } from '../cluster/base-cluster.ts';
 import type { Metric } from '../metrics/metric.ts';
 import type { Optimizer } from '../optim/optimizer.ts';
 import type { Target } from '../summary/target.ts';
 import type { Action } from './actions/action.ts';
 
 /** The name of a tfjs loss, or a function that gives each row's loss or their mean. */
-export type LossFunction = string | ((labels: Tensor, predictions: Tensor) => Tensor);
+export type LossOption = string | ((labels: Tensor, predictions: Tensor) => Tensor);
 
 /** One value for each model output: in order, or by the output layer's name. */
 export type ByOutput<Value> = readonly Value[] | Readonly<Record<string, Value>>;
@@ -27,7 +27,7 @@ export interface EstimatorOptions extends WarningOptions {
   readonly model: LayersModel;
   readonly encoder?: TabularEncoder | Pipeline;
   /** Default: the one that the model was compiled with. So too for `optimizer` (else Adam) and `metrics`. */
-  readonly loss?: LossFunction | ByOutput<LossFunction>;
+  readonly loss?: LossOption | ByOutput<LossOption>;
   readonly lossWeights?: ByOutput<number>;
   /** The model ends without a softmax or sigmoid; cross-entropies and metrics apply it. */
   readonly fromLogits?: boolean;
@@ -51,17 +51,17 @@ export interface EstimatorOptions extends WarningOptions {
   /** For the `'tfjs'` engine: a module that executors import for custom layers and losses. */
   readonly module?: string | URL;
   /** Work runs where the data is. When this is given, data on any other cluster is refused. */
-  readonly cluster?: Cluster;
+  readonly cluster?: BaseCluster;
 }
 
-export type Clipping = Pick<EstimatorOptions, 'clipNorm' | 'clipValue'>;
+export type ClippingOptions = Pick<EstimatorOptions, 'clipNorm' | 'clipValue'>;
 
 /** `onWarning` replaces the estimator's for one call. */
 export interface DataOptions extends WarningOptions {
   /** Needed when there is no `TabularEncoder`. Default: those of the last fit, else the columns that a pipeline makes. */
   readonly featureCols?: Columns;
   readonly labelCols?: Columns;
-  readonly cluster?: Cluster;
+  readonly cluster?: BaseCluster;
 }
 
 /** What decides the batches and their gradients. */

@@ -1,9 +1,9 @@
 /** Tells the user which precision the executors really train in. */
 import type { BackendDescription } from '../backends/contract.ts';
 import type { ReplicaDescription } from '../training/protocol.ts';
-import type { Settings } from './settings.ts';
+import type { EstimatorSettings } from './settings.ts';
 
-const warned = new WeakSet<Settings>();
+const warned = new WeakSet<EstimatorSettings>();
 
 export function precisionName({ precision = 'float32', float32Reason }: BackendDescription): string {
   return float32Reason ? `${precision} (${float32Reason})` : precision;
@@ -11,7 +11,7 @@ export function precisionName({ precision = 'float32', float32Reason }: BackendD
 
 /** Once for an estimator, however many executors, fits and recoveries it has. */
 export function warnOfFloat32(
-  settings: Settings,
+  settings: EstimatorSettings,
   executors: readonly ReplicaDescription[],
   warn = settings.onWarning,
 ): void {

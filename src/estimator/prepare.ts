@@ -4,15 +4,15 @@ import type { Compiled } from '../compiler/compile.ts';
 import { refuseOversizedModel } from '../training/room.ts';
 import { warnOfUnseen } from './data-warnings.ts';
 import { encodingOf, modelColumns, withRawGroups } from './encoding.ts';
-import { compileFor, type Demand, feedFor, type Purpose } from './programs.ts';
-import type { Settings } from './settings.ts';
+import { compileFor, feedFor, type ProgramRequest, type Purpose } from './programs.ts';
+import type { EstimatorSettings } from './settings.ts';
 
 /** Runs the pipeline, compiles the model, and lays the rows out for it. The caller releases the feed. */
 export async function prepare(
-  settings: Settings,
+  settings: EstimatorSettings,
   purpose: Purpose,
   raw: XShards,
-  demand: Demand,
+  demand: ProgramRequest,
 ): Promise<{ compiled: Compiled; feed: Feed }> {
   const encoding = encodingOf(settings, demand);
   const { sampleWeightCol = [], groupCols: rawGroups = [], onWarning = settings.onWarning } = demand;

@@ -4,28 +4,28 @@ import type { Feed, TensorDemand } from '../../shards/feed/contract.ts';
 import { prepareFeed } from '../../shards/feed/prepare.ts';
 import { inputWidths } from '../../shards/feed/widths.ts';
 import type { XShards } from '../../shards/xshards.ts';
-import { driverOf } from '../cluster/cluster.ts';
+import { driverOf } from '../cluster/base-cluster.ts';
 import type { Compiled } from '../compiler/compile.ts';
 import type { Signature } from '../plan/signature.ts';
 import type { WeightState } from '../training/protocol.ts';
 import type { Weights } from '../training/scoring.ts';
 import type { BatchOptions, DataOptions } from './options.ts';
-import type { Settings } from './settings.ts';
+import type { EstimatorSettings } from './settings.ts';
 
 export type Purpose = 'fit' | 'evaluate' | 'predict';
 
-export interface Demand extends Pick<BatchOptions, keyof DataOptions | 'sampleWeightCol' | 'classWeight'> {
+export interface ProgramRequest extends Pick<BatchOptions, keyof DataOptions | 'sampleWeightCol' | 'classWeight'> {
   readonly groupCols?: readonly string[];
 }
 
-const warned = new WeakMap<Settings, Set<string>>();
+const warned = new WeakMap<EstimatorSettings, Set<string>>();
 
 /** Trainability is read from the layers at each call. Without `data`, the model's inputs must have known shapes. */
 export async function compileFor(
-  settings: Settings,
+  settings: EstimatorSettings,
   purpose: Purpose,
   data?: XShards,
-  demand: Demand = {},
+  demand: ProgramRequest = {},
 ): Promise<Compiled> {
   const { model, losses, lossWeights, fromLogits, engine, backend, module, optimizer } = settings;
   if (purpose !== 'predict' && !losses) {
@@ -62,7 +62,11 @@ export async function compileFor(
 }
 
 /** What is wrong with the model is said once for an estimator. */
-export function warnOnce(settings: Settings, { onWarning = settings.onWarning }: Demand, warning: Warning): void {
+export function warnOnce(
+  settings: EstimatorSettings,
+  { onWarning = settings.onWarning }: ProgramRequest,
+  warning: Warning,
+): void {
   const seen = warned.get(settings) ?? new Set();
   if (!seen.has(warning.message)) onWarning(warning);
   warned.set(settings, seen.add(warning.message));
@@ -70,9 +74,9 @@ export function warnOnce(settings: Settings, { onWarning = settings.onWarning }:
 
 /** An input of free length, such as a sequence, takes the length that the data has. */
 function settleShapes(
-  { model, encoder, columns }: Settings,
+  { model, encoder, columns }: EstimatorSettings,
   data: XShards,
-  demand: Demand,
+  demand: ProgramRequest,
 ): (number[] | undefined)[] | undefined {
   const shapes = model.inputs.map(({ shape }) => shape.slice(1));
   if (shapes.every((shape) => !shape.includes(null))) return undefined;
@@ -90,7 +94,12 @@ function settleShapes(
   });
 }
 
-export async function feedFor(settings: Settings, compiled: Compiled, data: XShards, demand: Demand): Promise<Feed> {
+export async function feedFor(
+  settings: EstimatorSettings,
+  compiled: Compiled,
+  data: XShards,
+  demand: ProgramRequest,
+): Promise<Feed> {
   const { encoder, columns } = settings;
   const { cluster = settings.cluster, sampleWeightCol, classWeight, groupCols } = demand;
   if (cluster && (await driverOf(cluster)) !== data.lineage.driver) {
@@ -116,7 +125,7 @@ export async function feedFor(settings: Settings, compiled: Compiled, data: XSha
 }
 
 /** A label that a loss would silently misread is refused before the first step. */
-function labelDemands({ losses = [] }: Settings, { labels, outputs }: Signature): TensorDemand[] {
+function labelDemands({ losses = [] }: EstimatorSettings, { labels, outputs }: Signature): TensorDemand[] {
   return labels.slice(0, outputs.length).map((slot, output) => {
     const classes = outputs[output].shape.at(-1) ?? 1;
     const loss = losses[output];
@@ -133,7 +142,7 @@ function labelDemands({ losses = [] }: Settings, { labels, outputs }: Signature)
 }
 
 /** A copy of the model's weights as they stand, in the signature's order and without optimizer state. */
-export async function weightsOfModel({ model }: Settings, signature: Signature): Promise<WeightState[]> {
+export async function weightsOfModel({ model }: EstimatorSettings, signature: Signature): Promise<WeightState[]> {
   const { copyValues } = await import('../model/weights.ts');
   return copyValues(model, signature).map((values, index) => {
     const { name, shape } = signature.weights[index];
@@ -141,14 +150,18 @@ export async function weightsOfModel({ model }: Settings, signature: Signature):
   });
 }
 
-export async function modelHolds({ model }: Settings, signature: Signature, weights: Weights): Promise<boolean> {
+export async function modelHolds(
+  { model }: EstimatorSettings,
+  signature: Signature,
+  weights: Weights,
+): Promise<boolean> {
   const { differingVariables } = await import('../model/weights.ts');
   return differingVariables(model, signature, weights).length === 0;
 }
 
 /** A threshold goes with the weights that it was found for. */
 export async function loadIntoModel(
-  settings: Pick<Settings, 'model' | 'threshold'>,
+  settings: Pick<EstimatorSettings, 'model' | 'threshold'>,
   signature: Signature,
   weights: Weights,
 ): Promise<void> {

@@ -11,12 +11,12 @@ import { adviceOnMarkers, refuse } from './checkpoints.ts';
 import { type EncoderRecord, encodeAlike, stepsRecordOf, trainedEncoder } from './encoder-record.ts';
 import { differingColumns } from './first-release.ts';
 import { warnOnce } from './programs.ts';
-import type { Settings } from './settings.ts';
+import type { EstimatorSettings } from './settings.ts';
 
 const ENCODER_FILE = 'trained-encoder.json';
 
 /** `settings` themselves, or a copy that suits the checkpoint. The user's model is left as it is. */
-export async function settingsFor(checkpoint: Checkpoint, settings: Settings): Promise<Settings> {
+export async function settingsFor(checkpoint: Checkpoint, settings: EstimatorSettings): Promise<EstimatorSettings> {
   const record = checkpoint.state as EncoderRecord;
   const { givenEncoder, encoder: current } = settings;
   if (record.steps !== stepsRecordOf(settings)) {
@@ -42,7 +42,7 @@ export async function settingsFor(checkpoint: Checkpoint, settings: Settings): P
 }
 
 /** Whether anything had to change. The model changes in place, since the program holds it and expects it trained. */
-export async function adoptEncoder(checkpoint: Checkpoint, settings: Settings, warn: Warn): Promise<boolean> {
+export async function adoptEncoder(checkpoint: Checkpoint, settings: EstimatorSettings, warn: Warn): Promise<boolean> {
   const { encoder, model } = await settingsFor(checkpoint, settings);
   if (!encoder) return false;
   // A model that was built for the run's inputs has had its encoder from the start, which is news all the same.

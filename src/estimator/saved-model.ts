@@ -12,14 +12,14 @@ import {
   FORMAT,
   FORWARD_FILE,
   MODEL_FILE,
+  MODEL_VERSION,
   SETTINGS_FILE,
   type ServingHeader,
-  VERSION,
   WEIGHTS_FILE,
 } from './model-format.ts';
 import type { EstimatorOptions } from './options.ts';
 import { servedModel } from './served-model.ts';
-import type { Settings } from './settings.ts';
+import type { EstimatorSettings } from './settings.ts';
 
 interface SavedSettings
   extends Pick<EstimatorOptions, 'lossWeights' | 'clipNorm' | 'clipValue' | 'seed' | 'engine'>,
@@ -36,7 +36,7 @@ interface SavedSettings
 
 /** `extraFiles` change together with the model. */
 export async function saveEstimator(
-  settings: Settings,
+  settings: EstimatorSettings,
   dir: string,
   extraFiles: Readonly<Record<string, Uint8Array>> = {},
 ): Promise<void> {
@@ -44,7 +44,7 @@ export async function saveEstimator(
   const { header, onnx } = await servedModel(settings);
   const saved: SavedSettings = {
     format: FORMAT,
-    version: VERSION,
+    version: MODEL_VERSION,
     loss: losses?.every((loss) => typeof loss === 'string') ? losses : undefined,
     lossWeights,
     optimizer: optimizer.toJSON(),
@@ -90,7 +90,9 @@ export async function saveEstimator(
 
 export async function loadEstimator(
   dir: string,
-): Promise<{ options: EstimatorOptions } & Pick<Settings, 'columns' | 'inputShapes' | 'threshold' | 'members'>> {
+): Promise<
+  { options: EstimatorOptions } & Pick<EstimatorSettings, 'columns' | 'inputShapes' | 'threshold' | 'members'>
+> {
   const stored = await requireModelFolder(dir);
   const saved = stored.header as unknown as SavedSettings;
   const { optimizer, metrics, encoder, columns, forward, threshold } = saved;
@@ -108,7 +110,7 @@ export async function loadEstimator(
 }
 
 /** Loads any tfjs layers model from disk, which tfjs itself can do only with tfjs-node. */
-export async function loadModel(path: string): Promise<LayersModel> {
+export async function readLayersModel(path: string): Promise<LayersModel> {
   return modelFrom(await readArtifacts(path));
 }
 

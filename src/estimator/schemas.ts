@@ -4,7 +4,7 @@ import { TabularEncoder } from '../../shards/features/tabular-encoder.ts';
 import { onWarningOption } from '../../shards/features/warnings.ts';
 import { XShards } from '../../shards/xshards.ts';
 import { isTrigger } from '../../triggers/index.ts';
-import { Cluster } from '../cluster/cluster.ts';
+import { BaseCluster } from '../cluster/base-cluster.ts';
 import { checkOptions } from '../options/check.ts';
 import { targetSchema } from '../summary/target.ts';
 
@@ -27,7 +27,7 @@ const columns = z.union(
   [names, z.array(names).min(1)],
   "it must be a list of column names such as ['a', 'b'], or a list of such lists",
 );
-const cluster = instanceOf((value) => value instanceof Cluster, 'a Cluster');
+const cluster = instanceOf((value) => value instanceof BaseCluster, 'a Cluster');
 const metrics = z.array(z.unknown());
 const loss = z.union([z.string(), z.custom((value) => typeof value === 'function')]);
 const lossWeight = z.number().min(0);

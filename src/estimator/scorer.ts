@@ -20,7 +20,7 @@ import { warnOfMissingClasses } from './data-warnings.ts';
 import { encodingOf } from './encoding.ts';
 import type { EvaluateOptions } from './options.ts';
 import { prepare } from './prepare.ts';
-import { metricsFor, outputNamesOf, type Settings } from './settings.ts';
+import { type EstimatorSettings, metricsFor, outputNamesOf } from './settings.ts';
 
 const DEFAULT_BATCH_SIZE = 256;
 
@@ -35,7 +35,7 @@ export class Scorer {
   readonly #kept = new KeptModel();
 
   static async open(
-    settings: Settings,
+    settings: EstimatorSettings,
     purpose: 'evaluate' | 'predict',
     data: XShards,
     options: EvaluateOptions,

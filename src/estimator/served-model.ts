@@ -1,10 +1,10 @@
 import type { LayersModel } from '@tensorflow/tfjs';
 import { wholeEncoder } from './encoding.ts';
 import type { ForwardSignature, ServedModel } from './model-format.ts';
-import type { Settings } from './settings.ts';
+import type { EstimatorSettings } from './settings.ts';
 
 /** All that a predictor needs. Whatever keeps the model from being compiled is noted, since a save must not fail of it. */
-export async function servedModel(settings: Settings): Promise<ServedModel> {
+export async function servedModel(settings: EstimatorSettings): Promise<ServedModel> {
   const { model, inputShapes, columns, fromLogits, threshold } = settings;
   const header = { fromLogits, threshold, columns, encoder: wholeEncoder(settings)?.toJSON() };
   const { exportOnnx } = await import('../compiler/export.ts');
@@ -16,7 +16,10 @@ export async function servedModel(settings: Settings): Promise<ServedModel> {
   }
 }
 
-async function signatureOf(model: LayersModel, inputShapes: Settings['inputShapes']): Promise<ForwardSignature> {
+async function signatureOf(
+  model: LayersModel,
+  inputShapes: EstimatorSettings['inputShapes'],
+): Promise<ForwardSignature> {
   const { inputIdsOf, roundedIdsOf, tensorSlots } = await import('../compiler/signature.ts');
   const { inputs, outputs } = tensorSlots({ model, inputShapes });
   const [ids, roundedIds] = [inputIdsOf(model), roundedIdsOf(model)];

@@ -5,8 +5,8 @@ import { Pipeline } from '../../shards/features/pipeline.ts';
 import type { DataReading } from '../../shards/features/tabular/reading-state.ts';
 import type { TabularEncoder } from '../../shards/features/tabular-encoder.ts';
 import { type Warn, warningPrinter } from '../../shards/features/warnings.ts';
-import type { BackendChoice, Precision } from '../backends/contract.ts';
-import type { Cluster } from '../cluster/cluster.ts';
+import type { BackendChoice, MatmulPrecision } from '../backends/contract.ts';
+import type { BaseCluster } from '../cluster/base-cluster.ts';
 import type { Metric } from '../metrics/metric.ts';
 import { describeMetric, type MetricSpec, metricFromSpec, resolveMetric } from '../metrics/resolve.ts';
 import type { Optimizer } from '../optim/optimizer.ts';
@@ -14,7 +14,7 @@ import { resolveOptimizer } from '../optim/resolve.ts';
 import { checkOptions } from '../options/check.ts';
 import { resolve } from '../storage/index.ts';
 import { encoderFor } from './first-release.ts';
-import type { ByOutput, Clipping, Columns, EstimatorOptions, LossFunction, MetricList } from './options.ts';
+import type { ByOutput, ClippingOptions, Columns, EstimatorOptions, LossOption, MetricList } from './options.ts';
 import { estimatorSchema } from './schemas.ts';
 
 export interface FittedColumns {
@@ -31,14 +31,14 @@ export interface Folds {
 }
 
 /** An estimator's options, checked and with every default filled in. */
-export interface Settings {
+export interface EstimatorSettings {
   readonly model: LayersModel;
   /** Its steps run on all data first. A `TabularEncoder` at its end is `givenEncoder`, and runs as `encoder`. */
   readonly pipeline?: Pipeline;
   /** The encoder that the program passed. */
   readonly givenEncoder?: TabularEncoder;
   /** One for each output. Absent in an estimator that only predicts. */
-  readonly losses?: readonly LossFunction[];
+  readonly losses?: readonly LossOption[];
   readonly lossWeights?: readonly number[];
   readonly fromLogits: boolean;
   readonly optimizer: Optimizer;
@@ -48,15 +48,15 @@ export interface Settings {
   readonly seedWasGiven: boolean;
   readonly engine: 'auto' | 'compiled' | 'tfjs';
   readonly backend: BackendChoice;
-  readonly precision: Precision;
+  readonly precision: MatmulPrecision;
   readonly module?: string;
-  readonly cluster?: Cluster;
+  readonly cluster?: BaseCluster;
   readonly onWarning: Warn;
   /** The one in use: a fit may blank its sample weight, and a model of release 0.1 or a resumed run needs its own. */
   encoder?: TabularEncoder;
   /** A resumed run brings its own, unless one was given. */
   seed: number;
-  clipping: Clipping;
+  clipping: ClippingOptions;
   /** Set for an ensemble whose members each have a loss. With folds, a row is scored by those that held it out. */
   members?: { readonly folds?: Folds };
   /** Those of the last fit. */
@@ -67,7 +67,7 @@ export interface Settings {
   threshold?: number;
 }
 
-export function settle(subject: string, options: EstimatorOptions): Settings {
+export function settle(subject: string, options: EstimatorOptions): EstimatorSettings {
   checkOptions(subject, estimatorSchema, options);
   const {
     model,
@@ -119,11 +119,11 @@ export function settle(subject: string, options: EstimatorOptions): Settings {
 }
 
 /** Those of one call, else the estimator's. */
-export function metricsFor(settings: Settings, given: MetricList | undefined): readonly Metric[] {
+export function metricsFor(settings: EstimatorSettings, given: MetricList | undefined): readonly Metric[] {
   return given ? resolveMetrics(given, settings.losses) : settings.metrics;
 }
 
-function resolveMetrics(metrics: MetricList, losses: Settings['losses']): Metric[] {
+function resolveMetrics(metrics: MetricList, losses: EstimatorSettings['losses']): Metric[] {
   return metrics.map((metric) => resolveMetric(metric, nameOf(losses?.[0])));
 }
 
@@ -156,7 +156,7 @@ function inOutputOrder<Value>(
 }
 
 /** As in tfjs, a list applies to every output, and a record gives each output its own. */
-function compiledMetrics(model: LayersModel, losses: Settings['losses']): Metric[] {
+function compiledMetrics(model: LayersModel, losses: EstimatorSettings['losses']): Metric[] {
   const given: unknown = model.metrics ?? [];
   const isByName = typeof given === 'object' && !Array.isArray(given);
   return outputNamesOf(model).flatMap((output, index) => {
@@ -185,6 +185,6 @@ function compiledMetric(entry: string | { name: string }, loss: string | undefin
   }
 }
 
-function nameOf(loss: LossFunction | undefined): string | undefined {
+function nameOf(loss: LossOption | undefined): string | undefined {
   return typeof loss === 'string' ? loss : undefined;
 }

@@ -19,7 +19,7 @@ export interface EpochSoFar {
 }
 
 /** Where an estimator stands, apart from its weights. A checkpoint stores it as it is, so add fields only as optional. */
-export interface Standing {
+export interface TrainingState {
   iteration: number;
   epoch: number;
   epochEnded: boolean;
@@ -46,9 +46,9 @@ export interface Standing {
 }
 
 /** What an estimator carries from one fit to the next. */
-export interface Memory {
+export interface EstimatorState {
   readonly record: RunRecord;
-  standing: Standing;
+  standing: TrainingState;
   /** Each weight's optimizer state and extras. Its values are read from the model again. */
   weights?: readonly Omit<WeightState, 'values'>[];
   /** Other sets of values that actions keep, such as the best so far. They stay on the driver and go into checkpoints. */
@@ -59,7 +59,7 @@ export interface Memory {
   executors?: readonly ReplicaDescription[];
 }
 
-export function rememberWeights(memory: Memory, weights: readonly WeightState[]): void {
+export function rememberWeights(memory: EstimatorState, weights: readonly WeightState[]): void {
   memory.weights = weights.map(({ values: _, ...rest }) => rest);
 }
 
@@ -68,14 +68,14 @@ export function freshEpoch(): EpochSoFar {
   return { rows: 0, lossSum: 0, lossRows: 0, tallies: {}, seconds: 0, time, bytesSent: 0 };
 }
 
-export function freshMemory(): Memory {
+export function freshState(): EstimatorState {
   const counts = { iteration: 0, epoch: 0, epochEnded: false, elapsedSeconds: 0 };
   const standing = { ...counts, sizes: [], soFar: freshEpoch(), epochs: [], validations: [], actions: {} };
   return { record: new RunRecord(), standing, copies: {}, ownsModelDir: false };
 }
 
 /** A place within an epoch means nothing in other data, so with other partition sizes the epoch starts again. */
-export function turnTo(standing: Standing, sizes: readonly number[]): void {
+export function turnTo(standing: TrainingState, sizes: readonly number[]): void {
   if (String(standing.sizes) !== String(sizes)) standing.soFar = freshEpoch();
   standing.sizes = sizes;
 }

@@ -1,4 +1,4 @@
-import { bytesOf } from '../cluster/wire/frames.ts';
+import { asBytes } from '../cluster/wire/frames.ts';
 
 /** Spreads the bytes of one message over the arrays that are to hold it. */
 export class Delivery {
@@ -8,7 +8,7 @@ export class Delivery {
   #offset = 0;
 
   constructor(targets: readonly ArrayBufferView[]) {
-    this.#targets = targets.filter((target) => target.byteLength > 0).map(bytesOf);
+    this.#targets = targets.filter((target) => target.byteLength > 0).map(asBytes);
   }
 
   /** The place of the next bytes, at most `limit` of them. */

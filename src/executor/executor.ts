@@ -9,7 +9,7 @@ import { EXIT_RESTART } from '../cluster/protocol.ts';
 import { isLoopback, parseUrl, resolveAddress, urlOf } from '../cluster/wire/address.ts';
 import { type Credentials, dial } from '../cluster/wire/dial.ts';
 import { Link } from '../cluster/wire/link.ts';
-import { listen } from '../cluster/wire/listener.ts';
+import { openListener } from '../cluster/wire/listener.ts';
 import type { Connection } from '../cluster/wire/ws.ts';
 import { exit } from './exit.ts';
 import { Mesh } from './mesh.ts';
@@ -82,7 +82,7 @@ export class Executor {
     // A plain driver on loopback, as behind a tunnel, has not opted out of TLS on the network.
     const tls = secure || (isLoopback(driverHost) && !isLoopback(host));
     const onConnection = (connection: Connection, greeting: Greeting): void => this.#acceptPeer(connection, greeting);
-    const { port, nearby } = await listen({ host, port: 0, token, tls, nearby: true, onConnection }).catch(
+    const { port, nearby } = await openListener({ host, port: 0, token, tls, nearby: true, onConnection }).catch(
       (error: Error) => {
         throw new Error(`Cannot listen for peers on ${host}: ${error.message}. Advertise an address of this host.`);
       },

@@ -1,6 +1,6 @@
 /** A `.keras` file: a zip of the description, the version and the weights. */
 import { type FileEntry, Uint8ArrayReader, Uint8ArrayWriter, ZipReader, ZipWriter } from '@zip.js/zip.js';
-import { readWeights, writeWeights } from './hdf5.ts';
+import { readHdf5Weights, writeWeights } from './hdf5.ts';
 import type { KerasModel } from './import.ts';
 import { MOST_JSON_BYTES, parseDescription } from './json.ts';
 
@@ -29,7 +29,7 @@ export async function readArchive(bytes: Uint8Array): Promise<KerasModel> {
   return {
     description: parseDescription(await unpack(CONFIG, MOST_JSON_BYTES)),
     version: String(parseDescription(await unpack(METADATA, MOST_JSON_BYTES)).keras_version),
-    weights: await readWeights(await unpack(WEIGHTS, MOST_WEIGHT_BYTES)),
+    weights: await readHdf5Weights(await unpack(WEIGHTS, MOST_WEIGHT_BYTES)),
   };
 }
 

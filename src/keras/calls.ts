@@ -1,26 +1,26 @@
 /** Reads how the layers of a Keras graph are called. Keras 2 and 3 write that differently. */
-import { type Config, type Entry, Unsupported } from './format.ts';
+import { type Config, type KerasObject, Unsupported } from './format.ts';
 import { refuseOption } from './import-options.ts';
 
 /** A layer's name, which call of it, and which output of that call. */
-export type Source = readonly [layer: string, call: number, output: number];
+export type CallOutput = readonly [layer: string, call: number, output: number];
 
-export interface Call {
-  readonly inputs: readonly Source[];
+export interface LayerCall {
+  readonly inputs: readonly CallOutput[];
   /** The layer to make. For arithmetic such as `x + y` or `x * 2`, one that does the same. */
-  readonly entry: Entry;
+  readonly entry: KerasObject;
   readonly isArithmetic?: boolean;
   readonly useCausalMask?: boolean;
   /** Keras 3 writes out the masks that it passes on by itself. */
-  readonly masks: readonly Source[];
+  readonly masks: readonly CallOutput[];
   readonly training?: boolean | null;
 }
 
-const isSource = (value: unknown): value is Source =>
+const isSource = (value: unknown): value is CallOutput =>
   Array.isArray(value) && typeof value[0] === 'string' && typeof value[1] === 'number';
 
 /** Python orders the entries of a dictionary by key. */
-export function sourcesIn(value: unknown): Source[] {
+export function sourcesIn(value: unknown): CallOutput[] {
   if (isSource(value)) return [value];
   if (!value || typeof value !== 'object') return [];
   const { class_name, config } = value as Config;
@@ -39,7 +39,7 @@ function argumentsOf(node: unknown): { args: unknown[]; kwargs: Config } {
 }
 
 /** Keras 3 saves an operator as an operation, which unlike a layer is not `trainable`. Keras 2 wraps it in a layer. */
-export function isOperation({ class_name, config, module }: Entry, kerasMajor: number): boolean {
+export function isOperation({ class_name, config, module }: KerasObject, kerasMajor: number): boolean {
   if (module !== undefined) return /^keras\.(src\.)?ops\b/.test(module ?? '');
   return (
     kerasMajor >= 3 &&
@@ -66,7 +66,7 @@ function rescalingFor(operator: string, [left, right]: readonly unknown[]): Conf
   return /^(True)?Divide$/.test(operator) && !isFirst ? { scale: 1 / number } : undefined;
 }
 
-function arithmetic(name: string, operator: string, operands: readonly unknown[]): Call {
+function arithmetic(name: string, operator: string, operands: readonly unknown[]): LayerCall {
   const inputs = sourcesIn(operands);
   const rescaling = operands.length === 2 && inputs.length === 1 ? rescalingFor(operator, operands) : undefined;
   if (!rescaling && !(inputs.length === 2 && /^(Add|Multiply)$/.test(operator))) {
@@ -79,7 +79,7 @@ function arithmetic(name: string, operator: string, operands: readonly unknown[]
   return { inputs, entry, isArithmetic: true, masks: [] };
 }
 
-export function callOf(entry: Entry, node: unknown, kerasMajor: number): Call {
+export function callOf(entry: KerasObject, node: unknown, kerasMajor: number): LayerCall {
   const { class_name: className, config } = entry;
   const { args, kwargs } = argumentsOf(node);
   if (className === 'TFOpLambda') {

@@ -3,9 +3,9 @@ import * as tf from '@tensorflow/tfjs';
 import {
   type Config,
   camelCase,
-  type Entry,
-  type StoredWeight,
-  type StoredWeights,
+  type KerasObject,
+  type KerasWeight,
+  type KerasWeights,
   snakeCase,
   Unsupported,
 } from './format.ts';
@@ -15,19 +15,19 @@ import { kerasClassOf, weightPlaces } from './weight-places.ts';
 type Layer = tf.layers.Layer;
 
 export interface ExportedLayer {
-  readonly entry: Entry;
+  readonly entry: KerasObject;
   /** By path below the layer's group. */
-  readonly weights: StoredWeights;
+  readonly weights: KerasWeights;
 }
 
 /** Keras 3's hard sigmoid has the slope 1/6 and that of tfjs 1/5, so it needs an input this much larger. */
 const HARD_SIGMOID_GAIN = 6 / 5;
 
-export function kerasLayer(className: string, config: Config, weights: StoredWeights = new Map()): ExportedLayer {
+export function kerasLayer(className: string, config: Config, weights: KerasWeights = new Map()): ExportedLayer {
   return { entry: { module: 'keras.layers', class_name: className, config: { trainable: true, ...config } }, weights };
 }
 
-export function below(group: string, weights: StoredWeights): StoredWeights {
+export function inGroup(group: string, weights: KerasWeights): KerasWeights {
   return new Map([...weights].map(([path, weight]) => [`${group}/${path}`, weight]));
 }
 
@@ -72,7 +72,7 @@ function configOf(layer: Layer, className: string): Config {
   return config;
 }
 
-function weightsOf(layer: Layer): StoredWeights {
+function weightsOf(layer: Layer): KerasWeights {
   return new Map(
     weightPlaces(layer).map(({ weight, path }) => {
       const values = Float32Array.from(weight.read().dataSync());
@@ -86,7 +86,7 @@ const isHardSigmoid = (layer: Layer, option: string): boolean =>
   (fieldOf(layer, option) as tf.serialization.Serializable | undefined)?.getClassName() === 'hardSigmoid';
 
 /** The gates of tfjs's LSTM and GRU are hard sigmoids by default. Their weights take the gain. */
-function recurrentWeights(layer: Layer): StoredWeights {
+function recurrentWeights(layer: Layer): KerasWeights {
   if (isHardSigmoid(layer, 'activation')) refuse(layer, 'activation', 'hardSigmoid');
   const weights = weightsOf(layer);
   if (!isHardSigmoid(layer, 'recurrent_activation')) return weights;
@@ -109,7 +109,7 @@ function recurrent(layer: Layer): ExportedLayer {
     const { cell, returnState } = layer as InstanceType<typeof tf.layers.RNN>;
     if (returnState && 'cells' in cell) refuse(layer, 'return_state', true);
     const { entry, weights } = recurrent(cell);
-    return kerasLayer(className, { ...config, cell: entry }, below('cell', weights));
+    return kerasLayer(className, { ...config, cell: entry }, inGroup('cell', weights));
   }
   if (className !== 'StackedRNNCells') return kerasLayer(className, config, recurrentWeights(layer));
   const cells = (Reflect.get(layer, 'cells') as Layer[]).map(recurrent);
@@ -120,7 +120,10 @@ function recurrent(layer: Layer): ExportedLayer {
 
 function bidirectional(layer: Layer): ExportedLayer {
   const [forward, backward] = ['forwardLayer', 'backwardLayer'].map((field) => recurrent(Reflect.get(layer, field)));
-  const weights = new Map([...below('forward_layer', forward.weights), ...below('backward_layer', backward.weights)]);
+  const weights = new Map([
+    ...inGroup('forward_layer', forward.weights),
+    ...inGroup('backward_layer', backward.weights),
+  ]);
   const config = {
     merge_mode: null,
     ...configOf(layer, 'Bidirectional'),
@@ -136,7 +139,7 @@ function positionEmbedding(layer: Layer, shape: tf.Shape): ExportedLayer[] {
   if (shape.length !== 3 || !steps || !width) {
     throw new Unsupported(layer.name, 'needs sequences of a fixed length in Keras. Give the input that length.');
   }
-  const table = weightsOf(layer).get('vars/0') as StoredWeight;
+  const table = weightsOf(layer).get('vars/0') as KerasWeight;
   const alpha = { shape: [steps, width], values: table.values.slice(0, steps * width).map((value) => -value) };
   return [
     kerasLayer('Rescaling', { name: `${layer.name}_constant`, scale: 0, offset: -1 }),

@@ -1,6 +1,6 @@
 /** Describes a tfjs model as one flat functional Keras 3 model. */
 import * as tf from '@tensorflow/tfjs';
-import { below, type ExportedLayer, exportLayer, kerasLayer } from './export-layer.ts';
+import { type ExportedLayer, exportLayer, inGroup, kerasLayer } from './export-layer.ts';
 import { type Config, storeNames, UniqueNames, Unsupported } from './format.ts';
 import { inKerasOrder } from './layer-order.ts';
 import { kerasClassOf } from './weight-places.ts';
@@ -102,13 +102,13 @@ class Graph {
   }
 
   #describe(source: Layer, shape: tf.Shape): ExportedLayer[] {
-    if (source instanceof tf.LayersModel) return [exportModel(source, this.#keepsMasks)];
+    if (source instanceof tf.LayersModel) return [modelToKeras(source, this.#keepsMasks)];
     if (source.getClassName() === 'TimeDistributed') {
       return this.#describe(Reflect.get(source, 'layer'), shape.toSpliced(1, 1)).map(({ entry, weights }) =>
         kerasLayer(
           'TimeDistributed',
           { name: source.name, trainable: source.trainable, layer: entry },
-          below('layer', weights),
+          inGroup('layer', weights),
         ),
       );
     }
@@ -129,7 +129,7 @@ export interface ExportedModel extends ExportedLayer {
   readonly groups: readonly string[];
 }
 
-export function exportModel(model: tf.LayersModel, keepsMasks: boolean): ExportedModel {
+export function modelToKeras(model: tf.LayersModel, keepsMasks: boolean): ExportedModel {
   const graph = new Graph(keepsMasks);
   const inputs = model.inputs.map((input) => graph.input(input));
   const outputs = graph.through(model, inputs, false);
@@ -148,7 +148,7 @@ export function exportModel(model: tf.LayersModel, keepsMasks: boolean): Exporte
   };
   return {
     entry: { module: 'keras.src.models.functional', class_name: 'Functional', config },
-    weights: new Map(layers.flatMap(({ weights }, i) => [...below(groups[i], weights)])),
+    weights: new Map(layers.flatMap(({ weights }, i) => [...inGroup(groups[i], weights)])),
     groups: groups.map((group) => `${group}/vars`),
   };
 }

@@ -4,7 +4,7 @@ import { hasBuiltInClass } from '../model/built-in-classes.ts';
 import { ensureBuilt, layersOf } from '../model/layers.ts';
 import { writeArchive } from './archive.ts';
 import { refuseClass } from './export-layer.ts';
-import { exportModel } from './export-model.ts';
+import { modelToKeras } from './export-model.ts';
 import { Unsupported } from './format.ts';
 import { compareMasks, dependsOnMasks } from './masks.ts';
 
@@ -20,7 +20,7 @@ export async function exportKeras(model: tf.LayersModel): Promise<Uint8Array> {
     // Keras would apply a mask in layers that ignore it in tfjs, so one that tfjs never reads stays behind.
     const keepsMasks = dependsOnMasks(model);
     const warnings = keepsMasks ? compareMasks(model, { kerasMajor: 3, notFollowed: new Set() }) : [];
-    const { entry, weights, groups } = exportModel(model, keepsMasks);
+    const { entry, weights, groups } = modelToKeras(model, keepsMasks);
     for (const warning of warnings) process.emitWarning(warning);
     return await writeArchive({ description: entry, version: KERAS_VERSION, weights }, ['vars', ...groups]);
   } catch (error) {

@@ -3,7 +3,7 @@
 // biome-ignore lint/suspicious/noExplicitAny: each class has options of its own, which its tfjs constructor checks.
 export type Config = Record<string, any>;
 
-export interface Entry {
+export interface KerasObject {
   readonly class_name: string;
   readonly config: Config;
   /** The Python module. Keras 2 and the tfjs converter leave it out. */
@@ -12,13 +12,13 @@ export interface Entry {
   readonly inbound_nodes?: readonly unknown[];
 }
 
-export interface StoredWeight {
+export interface KerasWeight {
   readonly shape: readonly number[];
   readonly values: Float32Array;
 }
 
 /** By path in the HDF5 file, or by name in a `model.json`. */
-export type StoredWeights = Map<string, StoredWeight>;
+export type KerasWeights = Map<string, KerasWeight>;
 
 /** A model that the other side would compute differently, or not at all. */
 export class Unsupported extends Error {

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 // This build sees only files in memory. In `h5wasm/node`, a link in a model could make HDF5 read any file on the disk.
 import h5wasm, { type Group } from 'h5wasm';
-import type { StoredWeights } from './format.ts';
+import type { KerasWeights } from './format.ts';
 
 const MOST_NESTING = 64;
 /** No group or dataset is smaller, so more of them than that allows means links that repeat. */
@@ -31,8 +31,8 @@ async function withFile<Result>(
   }
 }
 
-export function readWeights(bytes: Uint8Array): Promise<StoredWeights> {
-  const weights: StoredWeights = new Map();
+export function readHdf5Weights(bytes: Uint8Array): Promise<KerasWeights> {
+  const weights: KerasWeights = new Map();
   let room = bytes.length;
   const take = (size: number, path: string): void => {
     room -= size;
@@ -72,7 +72,7 @@ export function readWeights(bytes: Uint8Array): Promise<StoredWeights> {
 }
 
 /** `groups` are made even where they stay empty, since older releases of Keras look for that of every layer. */
-export function writeWeights(weights: StoredWeights, groups: readonly string[]): Promise<Uint8Array> {
+export function writeWeights(weights: KerasWeights, groups: readonly string[]): Promise<Uint8Array> {
   return withFile(undefined, (file, bytesOf) => {
     const made = new Map<string, Group>([['', file]]);
     const split = (path: string): [string, string] => {

@@ -6,14 +6,14 @@ import { MaskedAveragePooling } from '../model/added/masked-pooling.ts';
 import { Normalization } from '../model/added/normalization.ts';
 import { PositionEmbedding } from '../model/added/position-embedding.ts';
 import { ResetAfterGru, ResetAfterGruCell } from '../model/added/reset-after-gru.ts';
-import { type Config, type Entry, Unsupported } from './format.ts';
+import { type Config, type KerasObject, Unsupported } from './format.ts';
 import { isFromKeras, optionsFrom, refuseOption } from './import-options.ts';
 import { SHARED_LAYERS, type SharedLayer } from './shared-layers.ts';
 
 type Layer = tf.layers.Layer;
 
 /** Where a layer is first used. */
-export interface Site {
+export interface LayerSite {
   readonly name: string;
   readonly kerasMajor: number;
   /** That of the first input. */
@@ -23,9 +23,9 @@ export interface Site {
 }
 
 /** A rule takes the options that it deals with out of `config`, and leaves the rest to `build`. */
-type Rule = (config: Config, site: Site, className: string) => Layer;
+type Rule = (config: Config, site: LayerSite, className: string) => Layer;
 
-function optionsOf(className: string, config: Config, { name, kerasMajor }: Site): Config {
+function optionsOf(className: string, config: Config, { name, kerasMajor }: LayerSite): Config {
   const shared = SHARED_LAYERS.get(className) ?? ({ options: [] } satisfies SharedLayer);
   return { ...optionsFrom(config, shared, kerasMajor), name };
 }
@@ -33,19 +33,19 @@ function optionsOf(className: string, config: Config, { name, kerasMajor }: Site
 /** A user's class of the same name is never taken: the factories hold tfjs's own. */
 const FACTORIES = new Map(Object.entries(tf.layers).map(([name, make]) => [name.toLowerCase(), make]));
 
-function build(className: string, config: Config, site: Site, more: Config = {}): Layer {
+function build(className: string, config: Config, site: LayerSite, more: Config = {}): Layer {
   const make = className === 'RNN' ? tf.layers.rnn : FACTORIES.get(className.toLowerCase());
   return (make as (options: Config) => Layer)({ ...optionsOf(className, config, site), ...more });
 }
 
 const identity: Rule = (config, site) => build('Activation', config, site, { activation: 'linear' });
 
-function refuseRank({ shape }: Site, config: Config): void {
+function refuseRank({ shape }: LayerSite, config: Config): void {
   if (shape.length > 4)
     throw new Unsupported(config.name, `has an input of ${shape.length} axes, and tfjs takes at most 4.`);
 }
 
-function partOf(entry: Entry, site: Site): Layer {
+function partOf(entry: KerasObject, site: LayerSite): Layer {
   return importLayer(entry, { ...site, name: entry.config.name });
 }
 
@@ -55,7 +55,7 @@ const gru: Rule = ({ reset_after, ...config }, site, className) => {
 };
 
 const bidirectional: Rule = ({ layer, backward_layer, ...config }, site) => {
-  const settingsOf = ({ class_name, config: inner }: Entry, isReversed: boolean): string => {
+  const settingsOf = ({ class_name, config: inner }: KerasObject, isReversed: boolean): string => {
     const options = Object.entries({ ...inner, go_backwards: Boolean(inner.go_backwards) !== isReversed });
     const telling = options.filter(([key]) => !/^(name|dtype|seed|zero_output_for_mask)$|initializer$/.test(key));
     return JSON.stringify([class_name, telling], (key, value) => (key === 'shared_object_id' ? undefined : value));
@@ -155,7 +155,7 @@ const RULES: ReadonlyMap<string, Rule> = new Map(
       return build('RNN', config, site, { cell: partOf(cell, site) });
     },
     StackedRNNCells: ({ cells, ...config }, site, className) =>
-      build(className, config, site, { cells: cells.map((cell: Entry) => partOf(cell, site)) }),
+      build(className, config, site, { cells: cells.map((cell: KerasObject) => partOf(cell, site)) }),
     Bidirectional: bidirectional,
     SpatialDropout1D: ({ noise_shape: _, ...config }, site, className) => build(className, config, site),
     SpatialDropout2D: spatialDropout,
@@ -175,11 +175,11 @@ const RULES: ReadonlyMap<string, Rule> = new Map(
 );
 
 /** A class of that name from anywhere else is someone's own code. */
-export const isHubPositionEmbedding = ({ class_name, module }: Entry): boolean =>
+export const isHubPositionEmbedding = ({ class_name, module }: KerasObject): boolean =>
   /^keras_(hub|nlp)(>|\..*>)PositionEmbedding$/.test(module ? `${module}>${class_name}` : class_name);
 
 /** For any layer but a model, an input or a `TimeDistributed`. */
-export function importLayer(entry: Entry, site: Site): Layer {
+export function importLayer(entry: KerasObject, site: LayerSite): Layer {
   const { class_name: className, config } = entry;
   if (isHubPositionEmbedding(entry)) {
     const options = optionsFrom(config, { options: ['sequence_length'] }, site.kerasMajor);

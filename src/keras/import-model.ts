@@ -1,9 +1,9 @@
 /** Builds the tfjs model that a Keras description stands for, with weights of zero. */
 import * as tf from '@tensorflow/tfjs';
 import { layersOf } from '../model/layers.ts';
-import { type Call, callOf, isOperation, type Source, sourcesIn } from './calls.ts';
-import { type Entry, storeNames, UniqueNames, Unsupported } from './format.ts';
-import { importLayer, isHubPositionEmbedding, type Site } from './import-layer.ts';
+import { type CallOutput, callOf, isOperation, type LayerCall, sourcesIn } from './calls.ts';
+import { type KerasObject, storeNames, UniqueNames, Unsupported } from './format.ts';
+import { importLayer, isHubPositionEmbedding, type LayerSite } from './import-layer.ts';
 import { optionsFrom, refuseOption } from './import-options.ts';
 import { compareMasks, hasKerasMask, type MaskRules } from './masks.ts';
 import { inside, type WeightPlace, weightPlaces } from './weight-places.ts';
@@ -24,11 +24,12 @@ interface Imported {
   weights(): WantedWeight[];
 }
 
-type Use = Omit<Site, 'name' | 'kerasMajor'>;
+type Use = Omit<LayerSite, 'name' | 'kerasMajor'>;
 
-const isModel = ({ class_name, config }: Entry): boolean => class_name === 'Sequential' || 'input_layers' in config;
-const layersIn = ({ config }: Entry): Entry[] => (Array.isArray(config) ? config : config.layers);
-const nameOf = (entry: Entry): string => entry.name ?? entry.config.name;
+const isModel = ({ class_name, config }: KerasObject): boolean =>
+  class_name === 'Sequential' || 'input_layers' in config;
+const layersIn = ({ config }: KerasObject): KerasObject[] => (Array.isArray(config) ? config : config.layers);
+const nameOf = (entry: KerasObject): string => entry.name ?? entry.config.name;
 
 function hasTrainingMode(layer: Layer): boolean {
   if (layer.getClassName() === 'BatchNormalization') return layer.trainable;
@@ -46,9 +47,9 @@ class Importer implements MaskRules {
     this.kerasMajor = kerasMajor;
   }
 
-  model(entry: Entry, shape?: tf.Shape): Imported {
+  model(entry: KerasObject, shape?: tf.Shape): Imported {
     const name = this.#name(entry.config.name ?? 'model');
-    const imported = new Map<Entry, Imported>();
+    const imported = new Map<KerasObject, Imported>();
     const model =
       entry.class_name === 'Sequential'
         ? this.#sequential(entry, name, imported, shape)
@@ -66,7 +67,7 @@ class Importer implements MaskRules {
     return this.#names.take(wanted.replace(/[^\w./-]/g, '_').replace(/^(?![A-Za-z0-9])/, 'layer'));
   }
 
-  #input({ config }: Entry, name: string, shape: tf.Shape | undefined): Layer {
+  #input({ config }: KerasObject, name: string, shape: tf.Shape | undefined): Layer {
     const { batch_shape, batch_input_shape, dtype: given } = config;
     const batchShape: tf.Shape | undefined = batch_shape ?? batch_input_shape ?? shape;
     if (!batchShape) throw new Unsupported(config.name, 'has no input shape. Begin the model with keras.Input.');
@@ -80,7 +81,12 @@ class Importer implements MaskRules {
     });
   }
 
-  #sequential(entry: Entry, name: string, imported: Map<Entry, Imported>, shape?: tf.Shape): tf.LayersModel {
+  #sequential(
+    entry: KerasObject,
+    name: string,
+    imported: Map<KerasObject, Imported>,
+    shape?: tf.Shape,
+  ): tf.LayersModel {
     const entries = layersIn(entry);
     const [first] = entries;
     const hasInput = first.class_name === 'InputLayer';
@@ -96,12 +102,12 @@ class Importer implements MaskRules {
     return model;
   }
 
-  #graph(entry: Entry, name: string, imported: Map<Entry, Imported>): tf.LayersModel {
+  #graph(entry: KerasObject, name: string, imported: Map<KerasObject, Imported>): tf.LayersModel {
     const entries = new Map(layersIn(entry).map((each) => [nameOf(each), each]));
     const results = new Map<string, tf.SymbolicTensor[] | 'pending'>();
 
     // Working back from the outputs leaves out the operations in which Keras 3 spells out its masks.
-    const tensorAt = ([layer, index, output]: Source, isOutput = false): tf.SymbolicTensor => {
+    const tensorAt = ([layer, index, output]: CallOutput, isOutput = false): tf.SymbolicTensor => {
       const source = entries.get(layer);
       if (!source) throw new Error(`it refers to a layer "${layer}" that it does not have.`);
       const call = this.#callIndex(source, index, isOutput);
@@ -115,7 +121,7 @@ class Importer implements MaskRules {
       if (!result?.[output]) throw new Error(`it refers to an output of layer "${layer}" that does not exist.`);
       return result[output];
     };
-    const outputsOf = (source: Entry, index: number): tf.SymbolicTensor[] => {
+    const outputsOf = (source: KerasObject, index: number): tf.SymbolicTensor[] => {
       if (source.class_name === 'InputLayer') return [this.#input(source, nameOf(source), undefined).output].flat();
       const node = source.inbound_nodes?.[index];
       if (!node) return [];
@@ -138,14 +144,19 @@ class Importer implements MaskRules {
   }
 
   /** A nested model counts its own definition as call 0: in Keras 2 always, and in Keras 3 only among the outputs. */
-  #callIndex(source: Entry, index: number, isOutput: boolean): number {
+  #callIndex(source: KerasObject, index: number, isOutput: boolean): number {
     if (!isModel(source)) return index;
     if (source.inbound_nodes?.length === 1) return 0;
     const skipsFirst = this.kerasMajor < 3 || (isOutput && source.class_name !== 'Sequential');
     return skipsFirst ? index - 1 : index;
   }
 
-  #checkCall(call: Call, layer: Layer, inputs: readonly tf.SymbolicTensor[], entries: Map<string, Entry>): void {
+  #checkCall(
+    call: LayerCall,
+    layer: Layer,
+    inputs: readonly tf.SymbolicTensor[],
+    entries: Map<string, KerasObject>,
+  ): void {
     const { name } = call.entry.config;
     if (call.isArithmetic) this.notFollowed.add(layer);
     if (call.isArithmetic && inputs.some(({ rank }) => rank !== inputs[0].rank)) {
@@ -185,7 +196,7 @@ class Importer implements MaskRules {
     return { shape: input.shape, isMasked: () => hasKerasMask(input, this) };
   }
 
-  #layer(entry: Entry, use: Use): Imported {
+  #layer(entry: KerasObject, use: Use): Imported {
     if (isModel(entry)) return this.model(entry, use.shape);
     this.#checkPrecision(entry);
     const made = entry.class_name === 'TimeDistributed' ? this.#timeDistributed(entry, use) : this.#single(entry, use);
@@ -196,7 +207,7 @@ class Importer implements MaskRules {
     return made;
   }
 
-  #single(entry: Entry, use: Use): Imported {
+  #single(entry: KerasObject, use: Use): Imported {
     const { keepdims, ...others } = entry.config;
     const isGlobalPooling = /^Global.*Pooling/.test(entry.class_name);
     const name = this.#name(entry.config.name);
@@ -217,7 +228,7 @@ class Importer implements MaskRules {
     return { layers: [layer, tf.layers.reshape({ name: this.#name(`${name}_keepdims`), targetShape })], weights };
   }
 
-  #timeDistributed({ config: { layer, ...config } }: Entry, use: Use): Imported {
+  #timeDistributed({ config: { layer, ...config } }: KerasObject, use: Use): Imported {
     optionsFrom(config, { options: [] }, this.kerasMajor);
     const inner = this.#layer(layer, { shape: use.shape.toSpliced(1, 1), isMasked: () => false });
     return {
@@ -231,7 +242,7 @@ class Importer implements MaskRules {
     };
   }
 
-  #checkPrecision({ config: { name, dtype } }: Entry): void {
+  #checkPrecision({ config: { name, dtype } }: KerasObject): void {
     const policy: string = typeof dtype === 'string' ? dtype : (dtype?.config?.name ?? dtype?.class_name ?? 'float32');
     if (/^(mixed_)?(b?float16|float64)$/.test(policy)) {
       this.warnings.add(`The model computes in ${policy} in Keras and in float32 here, so results differ by rounding.`);
@@ -242,14 +253,14 @@ class Importer implements MaskRules {
 }
 
 /** An older sequential model has no input layer, and may begin with a model that has. */
-function firstShapeIn(entry: Entry): tf.Shape | undefined {
+function firstShapeIn(entry: KerasObject): tf.Shape | undefined {
   return isModel(entry)
     ? firstShapeIn(layersIn(entry)[0])
     : (entry.config.batch_shape ?? entry.config.batch_input_shape);
 }
 
 export function importModel(
-  entry: Entry,
+  entry: KerasObject,
   kerasMajor: number,
 ): { model: tf.LayersModel; wanted: WantedWeight[]; warnings: string[] } {
   if (!entry?.config || !entry.class_name) throw new Error('it describes no model.');

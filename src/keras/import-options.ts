@@ -1,5 +1,5 @@
 /** Turns a Keras layer's options into those of tfjs, and refuses any that would be lost. */
-import { type Config, camelCase, type Entry, Unsupported } from './format.ts';
+import { type Config, camelCase, type KerasObject, Unsupported } from './format.ts';
 import { ACTIVATIONS, CONSTRAINTS, isOnly, type SharedLayer } from './shared-layers.ts';
 
 /** These bear on first weights, on speed, or on what the caller takes care of. None changes a result. */
@@ -9,11 +9,11 @@ const WITHOUT_EFFECT = new Set([
   ...['synchronized', 'renorm_momentum', 'query_shape', 'key_shape', 'value_shape'],
 ]);
 
-export const isFromKeras = ({ module }: Entry): boolean =>
+export const isFromKeras = ({ module }: KerasObject): boolean =>
   module === undefined || /^(keras|tf_keras|tensorflow)(\.|$)/.test(module ?? '');
 
 export function refuseOption(layer: string, option: string, value: unknown): never {
-  const shown = (value as Entry)?.class_name ?? JSON.stringify(value);
+  const shown = (value as KerasObject)?.class_name ?? JSON.stringify(value);
   throw new Unsupported(
     layer,
     `has ${option}=${shown}, which tfjs would compute differently or not at all. Build the model without it.`,
@@ -25,13 +25,13 @@ function activationFrom(value: unknown, kerasMajor: number): string | undefined 
   return ACTIVATIONS.find(([keras]) => keras === value)?.[1];
 }
 
-function regularizerFrom(entry: Entry): Config | undefined {
+function regularizerFrom(entry: KerasObject): Config | undefined {
   if (!isFromKeras(entry) || !['L1', 'L2', 'L1L2'].includes(entry.class_name)) return undefined;
   // tfjs takes a factor that is left out as 0.01.
   return { className: 'L1L2', config: { l1: entry.config.l1 ?? 0, l2: entry.config.l2 ?? 0 } };
 }
 
-function constraintFrom(entry: Entry): Config | undefined {
+function constraintFrom(entry: KerasObject): Config | undefined {
   if (!isFromKeras(entry) || !CONSTRAINTS.includes(entry.class_name)) return undefined;
   const config = Object.entries(entry.config).map(([key, value]) => [camelCase(key), value]);
   return { className: entry.class_name, config: Object.fromEntries(config) };
@@ -40,8 +40,8 @@ function constraintFrom(entry: Entry): Config | undefined {
 function valueFrom(option: string, value: unknown, kerasMajor: number): unknown {
   if (value === null) return null;
   if (option.endsWith('activation')) return activationFrom(value, kerasMajor);
-  if (option.endsWith('_regularizer')) return regularizerFrom(value as Entry);
-  if (option.endsWith('_constraint')) return constraintFrom(value as Entry);
+  if (option.endsWith('_regularizer')) return regularizerFrom(value as KerasObject);
+  if (option.endsWith('_constraint')) return constraintFrom(value as KerasObject);
   return typeof value === 'string' ? camelCase(value) : value;
 }
 

@@ -1,7 +1,7 @@
 /** Gives each weight of an imported model its stored values. None may be missing, ambiguous or left over. */
 import * as tf from '@tensorflow/tfjs';
 import { variableOf } from '../model/layers.ts';
-import type { StoredWeights } from './format.ts';
+import type { KerasWeights } from './format.ts';
 import type { WantedWeight } from './import-model.ts';
 
 /** Early releases wrote other names for the same groups, and on Windows backslashes. */
@@ -49,7 +49,7 @@ function byName(names: readonly string[]): Finder {
   };
 }
 
-export function assignStored(wanted: readonly WantedWeight[], stored: StoredWeights): void {
+export function assignStored(wanted: readonly WantedWeight[], stored: KerasWeights): void {
   const names = [...stored.keys()].filter((name) => !IS_STATE.test(plainPath(name)));
   const find = names.every((name) => /[/\\]\d+$/.test(name)) ? byPath(names) : byName(names);
   const unused = new Set(names);

@@ -4,7 +4,7 @@
  */
 import * as tf from '@tensorflow/tfjs';
 import { withOverrides } from '../model/override.ts';
-import type { Config, Entry, StoredWeights } from './format.ts';
+import type { Config, KerasObject, KerasWeights } from './format.ts';
 import { importModel } from './import-model.ts';
 import { assignStored } from './import-weights.ts';
 import { unwrapped } from './json.ts';
@@ -12,14 +12,14 @@ import { unwrapped } from './json.ts';
 export interface KerasModel {
   readonly description: Config;
   readonly version: string;
-  readonly weights: StoredWeights;
+  readonly weights: KerasWeights;
 }
 
 /** Room for the weights that a description holds itself, and for a wrong shape to be reported as that. */
 const SPARE_VALUES = 2 ** 22;
 
 /** Keeps a small file that claims huge layers from taking the memory for them. */
-function withinStoredSize<Result>(weights: StoredWeights, build: () => Result): Result {
+function withinStoredSize<Result>(weights: KerasWeights, build: () => Result): Result {
   let room = [...weights.values()].reduce((total, { values }) => total + values.length, SPARE_VALUES);
   const prototype = tf.layers.Layer.prototype as unknown as { addWeight(...args: unknown[]): unknown };
   const add = prototype.addWeight;
@@ -36,7 +36,7 @@ export function modelFromKeras({ description, version, weights }: KerasModel): t
   if (major !== 2 && major !== 3)
     throw new Error(`it is from Keras ${version}, and shardfit reads those of Keras 2 and 3.`);
   const { model, wanted, warnings } = withinStoredSize(weights, () =>
-    importModel(unwrapped(description) as Entry, major),
+    importModel(unwrapped(description) as KerasObject, major),
   );
   assignStored(wanted, weights);
   for (const warning of warnings) process.emitWarning(warning);
@@ -44,8 +44,8 @@ export function modelFromKeras({ description, version, weights }: KerasModel): t
 }
 
 /** The weights of a `model.json`, with any quantisation undone. */
-export function storedWeightsOf({ weightData, weightSpecs = [] }: tf.io.ModelArtifacts): StoredWeights {
-  const stored: StoredWeights = new Map();
+export function storedWeightsOf({ weightData, weightSpecs = [] }: tf.io.ModelArtifacts): KerasWeights {
+  const stored: KerasWeights = new Map();
   const names = new Set<string>();
   for (const { name } of weightSpecs) {
     if (names.has(name)) throw new Error(`it has two weights named "${name}". Load the .keras file instead.`);

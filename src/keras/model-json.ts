@@ -2,7 +2,7 @@
 import { isAbsolute } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
 import '../model/added/register.ts';
-import { type Config, type Entry, Unsupported } from './format.ts';
+import { type Config, type KerasObject, Unsupported } from './format.ts';
 
 /** The release of Keras that a converted model comes from. Undefined for one that tfjs saved. */
 export function kerasVersionOf({ modelTopology }: Config): string | undefined {
@@ -25,10 +25,10 @@ export function checkModelJson(json: Config): void {
     if (isAbsolute(path) || path.split(/[/\\]/).includes('..'))
       throw new Error(`it names the file ${path}, outside its folder.`);
   }
-  if (!kerasVersionOf(json)) checkLayer(descriptionIn(json) as Entry);
+  if (!kerasVersionOf(json)) checkLayer(descriptionIn(json) as KerasObject);
 }
 
-function checkLayer({ class_name: className, config }: Entry): void {
+function checkLayer({ class_name: className, config }: KerasObject): void {
   if (!Object.hasOwn(tf.serialization.SerializationMap.getMap().classNameMap, className)) {
     throw new Unsupported(
       config?.name,
@@ -36,14 +36,15 @@ function checkLayer({ class_name: className, config }: Entry): void {
     );
   }
   if (!['Model', 'Functional', 'Sequential'].includes(className)) return;
-  const layers: Entry[] = Array.isArray(config) ? config : config.layers;
+  const layers: KerasObject[] = Array.isArray(config) ? config : config.layers;
   layers.forEach(checkLayer);
   if (className !== 'Sequential') checkConnected(layers);
 }
 
 /** tfjs retries for ever a call whose input never comes. */
-function checkConnected(layers: readonly Entry[]): void {
-  const hasOwnCall = ({ class_name }: Entry): boolean => /^(InputLayer|Model|Functional|Sequential)$/.test(class_name);
+function checkConnected(layers: readonly KerasObject[]): void {
+  const hasOwnCall = ({ class_name }: KerasObject): boolean =>
+    /^(InputLayer|Model|Functional|Sequential)$/.test(class_name);
   const made = new Map(layers.map((layer) => [layer.name, hasOwnCall(layer) ? 1 : 0]));
   let waiting = layers.flatMap(({ name, inbound_nodes = [] }) =>
     inbound_nodes.map((inputs) => ({ name, inputs: inputs as [string, number][] })),

@@ -2,6 +2,7 @@
 import { BuiltInMetric, defineMetric, type Scoring } from './built-in.ts';
 import {
   addTo,
+  asBigInt,
   type ExactSum,
   emptySum,
   exactMean,
@@ -9,7 +10,6 @@ import {
   mergeSums,
   quotient,
   SCALE_BITS,
-  scaled,
 } from './exact-sum.ts';
 import { caseCount, requireLabelEach } from './labels.ts';
 import { mergeLists } from './mean.ts';
@@ -30,7 +30,7 @@ interface Spreads {
 }
 
 function spreadsOf(sums: ExactSum[], count: number): Spreads {
-  const [p, y, pp, yy, py] = sums.map(scaled);
+  const [p, y, pp, yy, py] = sums.map(asBigInt);
   const n = BigInt(count) << SCALE_BITS;
   return {
     predicted: n * pp - p * p,

@@ -1,15 +1,17 @@
 /** Areas under the curves that a classifier traces as its threshold falls. */
+
 import { z } from 'zod';
+import { withCommas } from '../wording/numbers.ts';
 import { BuiltInMetric, CLASSIFIER, defineMetric, type MetricDefinition, type Scoring } from './built-in.ts';
 import { exactMean } from './exact-sum.ts';
 import {
   actualClass,
   asIndependentOutputs,
   caseCount,
+  logistic,
   logSumExp,
   positiveScore,
   requireOneClassEach,
-  sigmoid,
 } from './labels.ts';
 import { mergeLists } from './mean.ts';
 import type { ClassifierOptions, MetricBatch } from './metric.ts';
@@ -37,7 +39,7 @@ const MAX_KEPT = 50_000_000;
 function withinLimit(kept: number): number {
   if (kept <= MAX_KEPT) return kept;
   throw new RangeError(
-    `an exact area keeps a score for each row and class, and at most ${MAX_KEPT.toLocaleString('en')} of them. ` +
+    `an exact area keeps a score for each row and class, and at most ${withCommas(MAX_KEPT)} of them. ` +
       'To count them in constant memory, give it an option such as thresholds: 1000.',
   );
 }
@@ -124,7 +126,7 @@ function curveScoring({ thresholds, multiLabel }: CurveOptions, strip: Strip): S
         tally.curves[curve] ??= [emptySide(), emptySide()];
         const side = tally.curves[curve][label];
         if (Number.isNaN(score)) tally.sawNaN = true;
-        else if (thresholds) side[binOf(batch.fromLogits ? sigmoid(score) : score, thresholds)]++;
+        else if (thresholds) side[binOf(batch.fromLogits ? logistic(score) : score, thresholds)]++;
         else side.push(score);
       });
     },

@@ -4,7 +4,7 @@
  */
 export type ExactSum = number[];
 
-/** `scaled` gives multiples of 2 to the minus this, the smallest double. */
+/** `asBigInt` gives multiples of 2 to the minus this, the smallest double. */
 export const SCALE_BITS = 1074n;
 
 export const emptySum = (): ExactSum => [0];
@@ -37,7 +37,7 @@ export function mergeSums(a: ExactSum, b: ExactSum): ExactSum {
 export const isFiniteSum = (sum: ExactSum): boolean => sum[0] === 0;
 
 /** A finite sum as a whole number, for arithmetic in which terms cancel. */
-export function scaled(sum: ExactSum): bigint {
+export function asBigInt(sum: ExactSum): bigint {
   const bits = new BigUint64Array(Float64Array.from(sum, Math.abs).buffer);
   return bits.reduce((total, word, index) => {
     const exponent = word >> 52n;
@@ -56,12 +56,12 @@ export function quotient(a: bigint, b: bigint): number {
 }
 
 /** NaN if there are no terms. */
-export function meanOf(sum: ExactSum, count: number): number {
-  return isFiniteSum(sum) ? quotient(scaled(sum), BigInt(count) << SCALE_BITS) : sum[0];
+export function meanOfSum(sum: ExactSum, count: number): number {
+  return isFiniteSum(sum) ? quotient(asBigInt(sum), BigInt(count) << SCALE_BITS) : sum[0];
 }
 
 export function exactMean(values: readonly number[]): number {
   const sum = emptySum();
   for (const value of values) addTo(sum, value);
-  return meanOf(sum, values.length);
+  return meanOfSum(sum, values.length);
 }

@@ -70,7 +70,7 @@ export function requireOneClassEach(batch: MetricBatch): void {
 }
 
 export const logit = (probability: number): number => Math.log(probability / (1 - probability));
-export const sigmoid = (value: number): number => 1 / (1 + Math.exp(-value));
+export const logistic = (value: number): number => 1 / (1 + Math.exp(-value));
 
 /** The least single output that counts as a yes. It is rounded like the outputs, so that 0.7 meets a threshold of 0.7. */
 export function cutOff({ fromLogits }: Pick<MetricBatch, 'fromLogits'>, threshold = 0.5): number {

@@ -1,5 +1,5 @@
 import type { Scoring } from './built-in.ts';
-import { type ExactSum, emptySum, meanOf, mergeSums } from './exact-sum.ts';
+import { type ExactSum, emptySum, meanOfSum, mergeSums } from './exact-sum.ts';
 import type { MetricBatch } from './metric.ts';
 
 /** Scores the mean of some terms. `addTerms` adds those of a batch to the sum, and says how many there were. */
@@ -13,7 +13,7 @@ export function meanScoring(
       tally.count += addTerms(tally.sum, batch);
     },
     merge: (a, b) => ({ sum: mergeSums(a.sum, b.sum), count: a.count + b.count }),
-    result: ({ sum, count }) => finish(meanOf(sum, count)),
+    result: ({ sum, count }) => finish(meanOfSum(sum, count)),
   };
 }
 

@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { nearest } from '../options/nearest.ts';
+import { closestName } from '../options/closest-name.ts';
 import { registryOf } from '../options/registry.ts';
 import * as all from './all.ts';
 import { BuiltInMetric, type MetricSpec } from './built-in.ts';
@@ -32,7 +32,7 @@ const NAMES = new Map<string, MetricSpec>([
 function fromName(name: string, loss?: string): Metric {
   const spec = NAMES.get(name.toLowerCase());
   if (!spec) {
-    const guess = nearest(name, [...NAMES.keys()]);
+    const guess = closestName(name, [...NAMES.keys()]);
     const advice = guess ? `Did you mean "${guess}"?` : `The metrics are ${[...METRICS.keys()].join(', ')}.`;
     throw new TypeError(`Unknown metric "${name}". ${advice}`);
   }

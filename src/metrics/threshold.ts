@@ -1,6 +1,6 @@
 /** The probability from which a model with two classes should say yes. */
 import { countsOfOutcomes, type Outcomes } from './confusion.ts';
-import { cutOff, sigmoid } from './labels.ts';
+import { cutOff, logistic } from './labels.ts';
 import type { Metric } from './metric.ts';
 import { describeMetric, metricFromSpec } from './resolve.ts';
 
@@ -39,7 +39,7 @@ export function bestThresholdOf(
   scoreOf: (outcomes: Outcomes) => number,
 ): number {
   const [negatives, positives] = sides.map((scores) => Float64Array.from(scores).sort());
-  const probabilityOf = (score: number): number => (fromLogits ? sigmoid(score) : Math.min(1, Math.max(0, score)));
+  const probabilityOf = (score: number): number => (fromLogits ? logistic(score) : Math.min(1, Math.max(0, score)));
   const marginAt = (score: number): number => MARGIN * Math.max(1, Math.abs(score));
   let best = { threshold: Number.NaN, score: -Infinity };
   let [trueNegatives, falseNegatives] = [0, 0];

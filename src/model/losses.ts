@@ -2,7 +2,7 @@ import * as tf from '@tensorflow/tfjs';
 
 export type LossFunction = (yTrue: tf.Tensor, yPred: tf.Tensor) => tf.Tensor;
 /** A tfjs loss name, or a function that returns one value for each row, or their mean. */
-export type Loss = string | LossFunction;
+export type LossSpec = string | LossFunction;
 
 export const SPARSE_LOSS = 'sparseCategoricalCrossentropy';
 
@@ -48,7 +48,7 @@ function namedLoss(name: string): LossFunction {
   }
 }
 
-export function lossFunctionOf(loss: Loss, fromLogits: boolean): LossFunction {
+export function lossFunctionOf(loss: LossSpec, fromLogits: boolean): LossFunction {
   if (typeof loss !== 'string') return loss;
   return (fromLogits ? ON_LOGITS[loss] : undefined) ?? namedLoss(loss);
 }

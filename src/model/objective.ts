@@ -20,12 +20,12 @@ export interface Objective {
   readonly frozenNormalisations?: readonly tf.layers.Layer[];
 }
 
-export interface Batch {
+export interface TensorBatch {
   readonly inputs: readonly tf.Tensor[];
   readonly labels: readonly tf.Tensor[];
 }
 
-export interface TrainingBatch extends Batch {
+export interface TrainingBatch extends TensorBatch {
   readonly rowWeights: tf.Tensor;
   readonly penaltyScale: tf.Tensor;
 }
@@ -44,7 +44,7 @@ export function runModel(model: tf.LayersModel, inputs: readonly tf.Tensor[], tr
 /** The outputs, and if the objective has losses, each row's. */
 export function runForward(
   objective: Objective,
-  batch: Batch,
+  batch: TensorBatch,
   training: boolean,
 ): { outputs: tf.Tensor[]; losses?: tf.Tensor } {
   const { model, losses, lossWeights, folds, frozenNormalisations = [] } = objective;
@@ -81,7 +81,11 @@ function overSteps(loss: tf.Tensor, weights: tf.Tensor): tf.Tensor {
 }
 
 /** Each row's loss, weighted over the outputs. */
-function rowLosses({ losses, lossWeights, masks }: Objective, { labels }: Batch, outputs: tf.Tensor[]): tf.Tensor {
+function rowLosses(
+  { losses, lossWeights, masks }: Objective,
+  { labels }: TensorBatch,
+  outputs: tf.Tensor[],
+): tf.Tensor {
   const terms = losses.map((lossOf, i) => {
     const loss = lossOf(asFloat(labels[i]), outputs[i]);
     if (!(loss instanceof tf.Tensor))

@@ -1,18 +1,18 @@
 /** What the optimizer asks of a back end: memory, and loops over it that are generated from expressions. */
-import type { Expr } from './expression.ts';
+import type { Formula } from './expression.ts';
 
 /** What a loop does at each index. Every expression sees the values from before any of the stores. */
-export interface Body<Context> {
+export interface LoopBody<Context> {
   /** New values, by the index of their array. */
-  readonly stores: ReadonlyMap<number, Expr<Context>>;
+  readonly stores: ReadonlyMap<number, Formula<Context>>;
   /** The squares of each of these are added, in float64, to the same place in `arena.totals`. */
-  readonly squares?: readonly Expr<Context>[];
+  readonly squares?: readonly Formula<Context>[];
   /** A cheaper way to the same result, for stretches in which one array is all zeros. */
-  readonly shortcut?: { readonly zeroArray: number; readonly body: Body<Context> };
+  readonly shortcut?: { readonly zeroArray: number; readonly body: LoopBody<Context> };
 }
 
 /** Takes the context of the scalars, then counts and addresses. */
-export type Kernel<Context> = (context: Context, values: readonly number[]) => void;
+export type UpdateKernel<Context> = (context: Context, values: readonly number[]) => void;
 
 /** A sum for some rows of a table, packed to stay in cache. */
 export interface RowSums {
@@ -51,14 +51,14 @@ export interface Arena {
   addressOf(view: ArrayBufferView): number;
 
   /** `(count, ...addresses)`: runs `body` along so many whole arrays. */
-  denseKernel<Context>(arrays: number, body: Body<Context>): Kernel<Context>;
+  denseKernel<Context>(arrays: number, body: LoopBody<Context>): UpdateKernel<Context>;
   /**
    * `(count, index, width, ...tables, packed)`: visits `count` packed rows of `width` floats, which are the body's last
    * array. `index` gives the row that each has in the tables, and names none twice.
    */
-  listedRowsKernel<Context>(tables: number, body: Body<Context>): Kernel<Context>;
+  listedRowsKernel<Context>(tables: number, body: LoopBody<Context>): UpdateKernel<Context>;
   /** Likewise, but visits all `count` table rows. `index` gives the packed row of each, or -1 for one that gets `idle`. */
-  everyRowKernel<Context>(tables: number, body: Body<Context>, idle: Body<Context>): Kernel<Context>;
+  everyRowKernel<Context>(tables: number, body: LoopBody<Context>, idle: LoopBody<Context>): UpdateKernel<Context>;
   /** Adds rows to their sums, in order. */
   rowAdder(target: RowSums): (rows: RowsToAdd) => void;
   /** Rounds to nearest, ties to even. */

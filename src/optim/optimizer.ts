@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { nearest } from '../options/nearest.ts';
+import { closestName } from '../options/closest-name.ts';
 import { checkArgument, type Definition } from '../options/registry.ts';
 import { matches, settingsOf } from './groups.ts';
-import { nonNegative, type Update, type Values } from './rules.ts';
+import { nonNegative, type RuleInputs, type Update } from './rules.ts';
 import { type RateContext, type Schedule, scheduleOption } from './schedule.ts';
 import type { NamePattern, OptimizerSpec } from './spec.ts';
 
@@ -44,7 +44,7 @@ const group = z.strictObject({
 /** @internal */
 export interface OptimizerDefinition extends Definition {
   /** The new weight and state, in terms of the old ones. */
-  update(settings: OptimizerSpec, values: Values): Update;
+  update(settings: OptimizerSpec, values: RuleInputs): Update;
 }
 
 /** `options` are those beside the ones that every optimizer has. @internal */
@@ -52,7 +52,7 @@ export function defineOptimizer<Shape extends z.ZodRawShape>(own: {
   readonly name: string;
   readonly defaults: { readonly learningRate: number; readonly weightDecay?: number };
   readonly options: Shape;
-  update(settings: OptimizerSpec & z.output<z.ZodObject<Shape>>, values: Values): Update;
+  update(settings: OptimizerSpec & z.output<z.ZodObject<Shape>>, values: RuleInputs): Update;
 }): OptimizerDefinition {
   const schema = z.strictObject({
     learningRate: nonNegative.default(own.defaults.learningRate),
@@ -70,7 +70,7 @@ const LISTED_NAMES = 12;
 
 function unmatched(pattern: NamePattern, weightNames: readonly string[]): RangeError {
   const isText = typeof pattern === 'string';
-  const guess = isText && nearest(pattern, [...weightNames, ...weightNames.flatMap((name) => name.split('/'))]);
+  const guess = isText && closestName(pattern, [...weightNames, ...weightNames.flatMap((name) => name.split('/'))]);
   const listed = weightNames.slice(0, LISTED_NAMES).join(', ') + (weightNames.length > LISTED_NAMES ? ', …' : '');
   return new RangeError(
     `The optimizer's group ${isText ? `"${pattern}"` : `/${pattern.source}/${pattern.flags}`} matches no weight. ` +

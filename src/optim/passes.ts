@@ -2,8 +2,19 @@
  * The passes of an update, as kernels. Their arrays are the weights, then the state, then the gradient's
  * sources. The passes for norms write nothing, so a step that is abandoned during their exchange has no effect.
  */
-import type { Arena, Body } from './arena.ts';
-import { abs, add, array, clamp, type Expr, less, mul, type Step, scalar, zeroWhere } from './expression.ts';
+import type { Arena, LoopBody } from './arena.ts';
+import {
+  absolute,
+  add,
+  array,
+  clamped,
+  type Formula,
+  less,
+  mul,
+  perStep,
+  type StepContext,
+  zeroWhere,
+} from './expression.ts';
 import { needsOf, updateOf } from './resolve.ts';
 import type { RowGradient } from './row-gradient.ts';
 import type { OptimizerSpec } from './spec.ts';
@@ -11,7 +22,7 @@ import type { OptimizerSpec } from './spec.ts';
 export type PassName = 'gradientNorm' | 'ruleNorms' | 'update' | 'flush';
 
 /** Runs over the arrays at `addresses`, each of `length` values; the gradient of a table comes as `rows`. */
-export type Pass = (step: Step, length: number, addresses: readonly number[], rows?: RowGradient) => void;
+export type UpdatePass = (step: StepContext, length: number, addresses: readonly number[], rows?: RowGradient) => void;
 
 export interface Clipping {
   readonly clipNorm?: number;
@@ -23,16 +34,16 @@ export interface Clipping {
 export const FLUSH_EVERY = 16;
 const FLUSH_BELOW = 1e-30;
 
-const flushed = (value: Expr): Expr => zeroWhere(less(abs(value), FLUSH_BELOW), value);
-const clipScale = scalar((step) => step.clipScale);
+const flushed = (value: Formula): Formula => zeroWhere(less(absolute(value), FLUSH_BELOW), value);
+const clipScale = perStep((step) => step.clipScale);
 
 /** Builds the passes of one optimizer. */
 export class PassBuilder {
   readonly #arena: Arena;
   readonly #spec: OptimizerSpec;
   readonly #clipping: Clipping;
-  readonly #w: Expr = array(0);
-  readonly #state: Expr[];
+  readonly #w: Formula = array(0);
+  readonly #state: Formula[];
 
   constructor(arena: Arena, spec: OptimizerSpec, clipping: Clipping) {
     this.#arena = arena;
@@ -41,7 +52,7 @@ export class PassBuilder {
     this.#state = Array.from({ length: needsOf(spec).slots }, (_, slot) => array(1 + slot));
   }
 
-  dense(name: PassName, sources: number): Pass {
+  dense(name: PassName, sources: number): UpdatePass {
     const held = 1 + this.#state.length;
     const sum = Array.from({ length: sources }, (_, source) => array(held + source)).reduce(add, 0);
     const kernel = this.#arena.denseKernel(held + sources, this.#body(name, sum, this.#state));
@@ -49,7 +60,7 @@ export class PassBuilder {
   }
 
   /** Rows without a gradient get the rule as it folds for a zero one, which for some rules is nothing at all. */
-  table(name: PassName): Pass {
+  table(name: PassName): UpdatePass {
     const held = 1 + this.#state.length;
     if (!this.#visitsIdleRows(name === 'flush' ? 'update' : name)) return this.#usedRows(name);
     if (name === 'flush') return this.dense(name, 0);
@@ -61,7 +72,7 @@ export class PassBuilder {
   }
 
   // The cost must follow the rows used and not the table, so these rows are flushed as they are updated.
-  #usedRows(name: PassName): Pass {
+  #usedRows(name: PassName): UpdatePass {
     if (name === 'flush') return () => {};
     const held = 1 + this.#state.length;
     const body = this.#body(name, array(held), this.#state);
@@ -79,20 +90,20 @@ export class PassBuilder {
   }
 
   // A row that was never used, or not for long, has no momentum: its weights rest, and need no root or division.
-  #idleBody(name: PassName): Body<Step> {
+  #idleBody(name: PassName): LoopBody<StepContext> {
     const idle = this.#body(name, 0, this.#state);
     if (!idle.stores.has(0) || this.#state.length === 0) return idle;
     const resting = this.#body(name, 0, this.#state.with(0, 0));
     return resting.stores.has(0) ? idle : { ...idle, shortcut: { zeroArray: 1, body: resting } };
   }
 
-  #body(name: PassName, sum: Expr, state: readonly Expr[]): Body<Step> {
+  #body(name: PassName, sum: Formula, state: readonly Formula[]): LoopBody<StepContext> {
     if (name === 'flush') return { stores: new Map(state.map((value, slot) => [1 + slot, flushed(value)])) };
     const { clipNorm, clipValue } = this.#clipping;
-    const stores = new Map<number, Expr>();
-    const clamped = clipValue ? clamp(sum, ...clipValue) : sum;
-    if (name === 'gradientNorm') return { stores, squares: [clamped] };
-    const g = clipNorm === undefined ? clamped : mul(clamped, clipScale);
+    const stores = new Map<number, Formula>();
+    const bounded = clipValue ? clamped(sum, ...clipValue) : sum;
+    if (name === 'gradientNorm') return { stores, squares: [bounded] };
+    const g = clipNorm === undefined ? bounded : mul(bounded, clipScale);
     const update = updateOf(this.#spec, { w: this.#w, g, state });
     if (name === 'ruleNorms') return { stores, squares: update.norms };
     update.state.forEach((value, slot) => {

@@ -1,8 +1,8 @@
-import { nearest } from '../options/nearest.ts';
+import { closestName } from '../options/closest-name.ts';
 import { type Registered, registryOf } from '../options/registry.ts';
 import { Optimizer, type OptimizerDefinition } from './optimizer.ts';
 import * as all from './optimizers/all.ts';
-import { MAX_SLOTS, type Update, type Values } from './rules.ts';
+import { MAX_SLOTS, type RuleInputs, type Update } from './rules.ts';
 import type { Schedule, ScheduleDefinition } from './schedule.ts';
 import * as schedules from './schedules/all.ts';
 import type { OptimizerSpec, ScheduleSpec } from './spec.ts';
@@ -52,7 +52,7 @@ const FROM_TFJS: Record<string, (config: Partial<TfjsConfig>) => Optimizer> = {
 function classOf(name: string): Registered<Optimizer, OptimizerDefinition> {
   const Class = BY_SAVED_NAME.get(name);
   if (Class) return Class;
-  const guess = nearest(name, NAMES);
+  const guess = closestName(name, NAMES);
   throw new TypeError(
     `Unknown optimizer "${name}". ${guess ? `Did you mean "${guess}"? ` : ''}The names are: ${NAMES.join(', ')}.`,
   );
@@ -113,7 +113,7 @@ export function resolveOptimizer(value: Optimizer | string | TfjsOptimizer | Opt
 }
 
 /** The new weight and state, in terms of the old ones. */
-export function updateOf(spec: OptimizerSpec, values: Values): Update {
+export function updateOf(spec: OptimizerSpec, values: RuleInputs): Update {
   return classOf(spec.name).definition.update(spec, values);
 }
 

@@ -3,28 +3,28 @@
  * at zero, so a saved state can be cut anywhere and a new weight needs no set-up. The updater sums, clips and slices.
  */
 import { z } from 'zod';
-import { add, type Expr, mul, scalar, sub } from './expression.ts';
+import { add, type Formula, mul, perStep, sub } from './expression.ts';
 
-export interface Values {
-  readonly w: Expr;
+export interface RuleInputs {
+  readonly w: Formula;
   /** The summed and clipped gradient. */
-  readonly g: Expr;
-  readonly state: readonly Expr[];
+  readonly g: Formula;
+  readonly state: readonly Formula[];
 }
 
 export interface Update {
-  readonly w: Expr;
-  readonly state: readonly Expr[];
+  readonly w: Formula;
+  readonly state: readonly Formula[];
   /** Measured over the whole weight before the update, and given to its scalars as `norms`. */
-  readonly norms?: readonly Expr[];
+  readonly norms?: readonly Formula[];
 }
 
 /** The most state arrays that a rule may use. */
 export const MAX_SLOTS = 4;
 
-export const rate = scalar((step) => step.rate);
-export const descend = (w: Expr, direction: Expr, by: Expr = rate): Expr => sub(w, mul(direction, by));
-export const penalised = ({ g, w }: Values, weightDecay: number): Expr => add(g, mul(w, weightDecay));
+export const rate = perStep((step) => step.rate);
+export const descend = (w: Formula, direction: Formula, by: Formula = rate): Formula => sub(w, mul(direction, by));
+export const penalised = ({ g, w }: RuleInputs, weightDecay: number): Formula => add(g, mul(w, weightDecay));
 
 export const nonNegative = z.number().min(0);
 export const decayRate = z.number().min(0).lt(1);

@@ -1,7 +1,7 @@
 /** A schedule gives the learning rate as a pure function of the run so far, so a resumed run needs no state for it. */
 import { z } from 'zod';
 import type { Definition } from '../options/registry.ts';
-import type { ScheduleSpec, Unit } from './spec.ts';
+import type { ScheduleSpec, TimeUnit } from './spec.ts';
 
 export interface RateContext {
   /** Updates already made. */
@@ -21,8 +21,8 @@ export interface RateContext {
 }
 
 /** The part of the run that a phase of a sequence sees: from after `start` up to `end`. */
-export interface Span {
-  readonly unit: Unit;
+export interface Interval {
+  readonly unit: TimeUnit;
   readonly start: number;
   readonly end: number;
 }
@@ -39,7 +39,7 @@ export interface ScheduleDefinition extends Definition {
 }
 
 /** @internal */
-export type RateRule = (base: number, context: RateContext, span?: Span) => number;
+export type RateRule = (base: number, context: RateContext, span?: Interval) => number;
 
 /** How the learning rate changes during training. Give one as the `schedule` option of any optimizer. */
 export abstract class Schedule {
@@ -65,7 +65,7 @@ export abstract class Schedule {
   }
 
   /** @internal */
-  rateAt(base: number, context: RateContext, span?: Span): number {
+  rateAt(base: number, context: RateContext, span?: Interval): number {
     return this.#rule(base, context, span);
   }
 }

@@ -1,11 +1,11 @@
 /** Optimizers and schedules as plain JSON, with every default filled in: what executors get and what is saved. */
 
-export type Unit = 'iteration' | 'epoch';
+export type TimeUnit = 'iteration' | 'epoch';
 
 /** With the schedule's own settings. */
 export interface ScheduleSpec {
   name: string;
-  unit?: Unit;
+  unit?: TimeUnit;
   length?: number;
 }
 

@@ -3,9 +3,9 @@
  * It knows nothing of sockets; what it needs from other executors is a few sums, through `sumAcross`.
  */
 import type { Arena } from './arena.ts';
-import type { Step } from './expression.ts';
+import type { StepContext } from './expression.ts';
 import { settingsOf } from './groups.ts';
-import { type Clipping, FLUSH_EVERY, type Pass, PassBuilder, type PassName } from './passes.ts';
+import { type Clipping, FLUSH_EVERY, PassBuilder, type PassName, type UpdatePass } from './passes.ts';
 import { needsOf } from './resolve.ts';
 import { RowGradient } from './row-gradient.ts';
 import type { OptimizerSpec } from './spec.ts';
@@ -52,7 +52,7 @@ interface Part {
   readonly frozen: boolean;
   /** The weight's place among the distinct weights. */
   readonly place: number;
-  run(pass: PassName, step: Step): void;
+  run(pass: PassName, step: StepContext): void;
 }
 
 /** The state arrays that the optimizer keeps for each weight. They start at zero. */
@@ -62,7 +62,7 @@ export function stateSlots(spec: OptimizerSpec): number {
 
 export class Updater {
   readonly #options: UpdaterOptions;
-  readonly #passes = new Map<string, Pass>();
+  readonly #passes = new Map<string, UpdatePass>();
   readonly #parts: Part[];
   readonly #trained: Part[];
   readonly #weightCount: number;
@@ -128,7 +128,7 @@ export class Updater {
   async #sumSquares(
     pass: PassName,
     each: number,
-    step: Step,
+    step: StepContext,
     sumAcross: ApplyOptions['sumAcross'],
   ): Promise<Float64Array> {
     const { totals } = this.#options.arena;
@@ -157,8 +157,8 @@ export class Updater {
     const state = segment.state ?? Array.from({ length: slots }, () => arena.floats(values.length));
     const rows = table ? new RowGradient(arena, values.length, shape) : undefined;
     const addresses = [values, ...state, ...gradients].map((view) => arena.addressOf(view));
-    const passes: Partial<Record<PassName, Pass>> = {};
-    const run = (pass: PassName, step: Step): void => {
+    const passes: Partial<Record<PassName, UpdatePass>> = {};
+    const run = (pass: PassName, step: StepContext): void => {
       if (values.length === 0) return;
       passes[pass] ??= this.#passFor(pass, weightDecay, table ? 'table' : gradients.length);
       passes[pass](rateFactor === 1 ? step : { ...step, rate: step.rate * rateFactor }, values.length, addresses, rows);
@@ -166,7 +166,7 @@ export class Updater {
     return { segment, state, rows, frozen, place, run };
   }
 
-  #passFor(name: PassName, weightDecay: number, sources: number | 'table'): Pass {
+  #passFor(name: PassName, weightDecay: number, sources: number | 'table'): UpdatePass {
     const key = `${name} ${weightDecay} ${sources}`;
     let pass = this.#passes.get(key);
     if (!pass) {

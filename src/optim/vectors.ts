@@ -1,5 +1,5 @@
-import type { Arena, Kernel } from './arena.ts';
-import { add, array, type Expr, mul, scalar, sub } from './expression.ts';
+import type { Arena, UpdateKernel } from './arena.ts';
+import { add, array, type Formula, mul, perStep, sub } from './expression.ts';
 
 /** SIMD arithmetic on arrays of one arena. The arrays of a call have one length. */
 export interface VectorKernels {
@@ -16,8 +16,8 @@ export interface VectorKernels {
 
 /** Each kernel is assembled when it is first used. */
 export function vectorKernels(arena: Arena): VectorKernels {
-  const kernels = new Map<string, Kernel<number>>();
-  const factor = scalar<number>((value) => value);
+  const kernels = new Map<string, UpdateKernel<number>>();
+  const factor = perStep<number>((value) => value);
 
   function commonLength(views: readonly (Float32Array | Uint16Array)[]): number {
     const { length } = views[0];
@@ -30,7 +30,7 @@ export function vectorKernels(arena: Arena): VectorKernels {
   function overwriteFirst(
     name: string,
     views: readonly Float32Array[],
-    formula: (...values: Expr<number>[]) => Expr<number>,
+    formula: (...values: Formula<number>[]) => Formula<number>,
     factorValue = 0,
   ): void {
     let kernel = kernels.get(name);

@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { z } from 'zod';
-import { nearest } from './nearest.ts';
+import { closestName } from './closest-name.ts';
 
 /**
  * Checks the options given to `subject` against a strict schema, and returns them with defaults filled in.
@@ -34,7 +34,7 @@ export function explainIssue(issue: z.core.$ZodIssue, root: z.ZodType): string {
   const path = z.core.toDotPath(issue.path);
   if (issue.code === 'unrecognized_keys') {
     const known = schema instanceof z.ZodObject ? Object.keys(schema.shape) : [];
-    const meant = nearest(issue.keys[0], known);
+    const meant = closestName(issue.keys[0], known);
     const advice = meant ? ` Did you mean "${meant}"?` : known.length ? ` The options are ${known.join(', ')}.` : '';
     return `unknown option "${path ? `${path}.` : ''}${issue.keys[0]}".${advice}`;
   }
@@ -44,7 +44,9 @@ export function explainIssue(issue: z.core.$ZodIssue, root: z.ZodType): string {
   if (issue.input === undefined) return `${name} is required: ${expected ?? issue.message}.`;
   if (!expected) return `${name} is ${given}: ${issue.message}.`;
   const meant =
-    issue.code === 'invalid_value' && typeof issue.input === 'string' && nearest(issue.input, issue.values.map(String));
+    issue.code === 'invalid_value' &&
+    typeof issue.input === 'string' &&
+    closestName(issue.input, issue.values.map(String));
   return `${name} must be ${expected}, but is ${given}.${meant ? ` Did you mean '${meant}'?` : ''}`;
 }
 

@@ -1,8 +1,8 @@
 import {
   type AttributesByOp,
+  type AxisOffset,
   type ElementwiseOp,
   type Op,
-  type Place,
   PREDICATES,
   type ReductionOp,
 } from './operators.ts';
@@ -20,7 +20,7 @@ export function scalar(value: number, dtype: DType = 'float32'): Value {
 }
 
 /** The place that lies one length, which may grow with the rows, from the start of an axis. */
-export function placeAfter(length: number): Place {
+export function placeAfter(length: number): AxisOffset {
   return { fixed: Math.max(length, 0), perRow: Math.max(-length, 0) };
 }
 
@@ -83,7 +83,7 @@ export class Builder<Extra extends BackendNode = never> {
   }
 
   /** The number of a place, as an int32 scalar. */
-  indexOf({ fixed, perRow }: Place): Value {
+  indexOf({ fixed, perRow }: AxisOffset): Value {
     if (perRow === 0) return scalar(fixed, 'int32');
     return this.map('Add', this.map('Mul', this.cast(this.rowCount(), 'int32'), perRow), fixed);
   }

@@ -1,4 +1,4 @@
-import type { Body, Place } from './operators.ts';
+import type { AxisOffset, ScanBody } from './operators.ts';
 import type { AnyNode, MixedPlan, Value } from './plan.ts';
 
 const LONGEST_LITERAL = 8;
@@ -20,14 +20,14 @@ function describeLiteral(value: Value): string {
   return value.shape.length === 0 ? numbers : `[${numbers}]`;
 }
 
-function describePlace({ fixed, perRow }: Place): string {
+function describePlace({ fixed, perRow }: AxisOffset): string {
   if (perRow === 0) return String(fixed);
   return `${perRow}*rows${fixed > 0 ? '+' : ''}${fixed || ''}`;
 }
 
 function describeAttribute(attribute: unknown): string {
   if (Array.isArray(attribute)) return `[${attribute.map(describeAttribute).join(',')}]`;
-  return typeof attribute === 'object' ? describePlace(attribute as Place) : String(attribute);
+  return typeof attribute === 'object' ? describePlace(attribute as AxisOffset) : String(attribute);
 }
 
 /** Unlike JSON, this tells the infinities and NaN apart. It leaves out a loop's body. */
@@ -49,7 +49,7 @@ export function describePlan(plan: MixedPlan, weightNames: readonly string[] = [
     `${kind} ${/^(weight|gradient|sparse.*|assigned)$/.test(kind) ? (weightNames[index] ?? index) : index}`;
 
   const inputs = plan.inputs.map(({ kind, index, value }) => `${declare(value)} = ${label(kind, index)}`);
-  const bodyLines = (body: Body): string[] => [
+  const bodyLines = (body: ScanBody): string[] => [
     ...body.states.map((value, index) => `${declare(value)} = state ${index}`),
     ...body.slices.map((value, index) => `${declare(value)} = slice ${index}`),
     ...body.captured.map((value, index) => `${declare(value)} = captured ${index}`),

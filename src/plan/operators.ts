@@ -55,13 +55,13 @@ export type Window = {
 };
 
 /** The place `fixed + perRow * rows` along an axis. */
-export type Place = { readonly fixed: number; readonly perRow: number };
+export type AxisOffset = { readonly fixed: number; readonly perRow: number };
 
 /**
  * One step of a `Scan`. Its nodes read only `states`, `slices`, `captured`, literals and each other, and `nextStates`
  * and `stacked` may be any of those. It holds no `Scan`, and shares no value but literals with the plan around it.
  */
-export interface Body {
+export interface ScanBody {
   readonly states: readonly Value[];
   /** This step's part of each sequence. */
   readonly slices: readonly Value[];
@@ -101,7 +101,7 @@ export interface AttributesByOp
   Concat: { readonly axis: number };
   Split: { readonly axis: number };
   /** For every axis, the place of the first element taken and the distance to the next, which may be negative. */
-  Slice: { readonly starts: readonly Place[]; readonly steps: readonly number[] };
+  Slice: { readonly starts: readonly AxisOffset[]; readonly steps: readonly number[] };
   Pad: { readonly before: readonly number[]; readonly after: readonly number[]; readonly fill: number };
 
   /** Takes data and int32 indices. `batchDims` is 0 or `axis`: so many leading axes belong to both. */
@@ -127,7 +127,7 @@ export interface AttributesByOp
    * stacks are [steps, ...shape of the body's value], and there is at least one of either. Step t reads place t of each
    * sequence and writes place t of each stack. With `reverse`, t runs downward.
    */
-  Scan: { readonly reverse: boolean; readonly body: Body };
+  Scan: { readonly reverse: boolean; readonly body: ScanBody };
 }
 
 export type Op = keyof AttributesByOp;

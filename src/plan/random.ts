@@ -1,8 +1,9 @@
 /** Dropout and noise as pure functions of the seed, the step, the draw and a row's place in the global batch. */
 
+import { FMIX_FIRST, FMIX_SECOND, fmix32, GOLDEN_RATIO } from '../arithmetic/murmur.ts';
+import { instantiate, WASM_PAGE_BYTES } from '../platform/wasm.ts';
 import { elementCount, shapeAt } from './shapes.ts';
 import type { TensorData } from './signature.ts';
-import { instantiate, PAGE_BYTES } from './wasm.ts';
 
 /** One random tensor of a step: `offset + scale * x`, where x has the standard form of the distribution. */
 export interface Draw {
@@ -21,32 +22,24 @@ export interface DrawContext {
   readonly positions: Int32Array;
 }
 
-export const GOLDEN_RATIO = 0x9e3779b9 | 0;
 /** Stands for the row in a draw without a batch axis. */
 export const SHARED_POSITION = -1;
 
-/** MurmurHash3's finaliser. */
-function scramble(word: number): number {
-  let x = Math.imul(word ^ (word >>> 16), 0x85ebca6b);
-  x = Math.imul(x ^ (x >>> 13), 0xc2b2ae35);
-  return x ^ (x >>> 16);
-}
-
 function absorb(key: number, word: number): number {
-  return scramble((key + GOLDEN_RATIO) ^ scramble(word));
+  return fmix32((key + GOLDEN_RATIO) ^ fmix32(word)) | 0;
 }
 
 /** 24 bits, so that rounding to float32 cannot reach 1. Two keys keep one row's stream from being a shift of another's. */
 function uniformAt(key: number, tweak: number, counter: number): number {
-  return (scramble(Math.imul((key + counter) | 0, GOLDEN_RATIO) ^ tweak) >>> 8) / 2 ** 24;
+  return (fmix32(Math.imul((key + counter) | 0, GOLDEN_RATIO) ^ tweak) >>> 8) / 2 ** 24;
 }
 
-const PAGE_FLOATS = PAGE_BYTES / 4;
+const PAGE_FLOATS = WASM_PAGE_BYTES / 4;
 
 /** `uniformAt` for up to a page of counters, four at a time. Dropout draws more numbers than a small model has weights. */
 function uniformPage(): (key: number, tweak: number, count: number) => Float32Array {
   const memory = new WebAssembly.Memory({ initial: 1 });
-  const words = { golden: GOLDEN_RATIO, first: 0x85ebca6b | 0, second: 0xc2b2ae35 | 0, four: 4 };
+  const words = { golden: GOLDEN_RATIO, first: FMIX_FIRST, second: FMIX_SECOND, four: 4 };
   const fold = (bits: number): string =>
     `(local.set $x (v128.xor (local.get $x) (i32x4.shr_u (local.get $x) (i32.const ${bits}))))`;
   const times = (word: string): string => `(local.set $x (i32x4.mul (local.get $x) (local.get $${word})))`;

@@ -2,10 +2,10 @@
 
 import type * as Runtime from 'onnxruntime-common';
 import { valueOfKey } from '../../shards/features/columns/key-values.ts';
-import { classesOf, partsOf } from '../../shards/features/pipeline/encoding.ts';
+import { classesOf, stepsOfEncoder } from '../../shards/features/pipeline/encoding.ts';
 import { predictedClasses } from '../../shards/features/tabular/classes.ts';
 import { refuseNewerVersion } from '../../shards/features/versions.ts';
-import { sizeOf } from '../../shards/feed/sources.ts';
+import { valuesPerRow } from '../../shards/feed/sources.ts';
 import type { ForwardSignature, ServedModel, ServingHeader } from '../estimator/model-format.ts';
 import type { Prediction, Predictor } from './contract.ts';
 import { inputSchemaOf } from './input-schema.ts';
@@ -43,12 +43,12 @@ export async function openPredictor(
 ): Promise<Predictor> {
   const { inputs, outputs } = requireForward(header, place);
   const { encoder: stored, columns, fromLogits = false } = header;
-  const encoding = { ...partsOf(stored), featureCols: columns.featureCols, labelCols: columns.labelCols };
+  const encoding = { ...stepsOfEncoder(stored), featureCols: columns.featureCols, labelCols: columns.labelCols };
   for (const part of [stored, ...encoding.steps, encoding.tabular as typeof stored]) {
     if (part) refuseNewerVersion(part.format.replace('shardfit.', ''), part.version, `The encoder in ${place}`);
   }
   const encoder = recordEncoder(encoding, inputs, columns.reading);
-  const [inputWidths, outputWidths] = [inputs.map(sizeOf), outputs.map(sizeOf)];
+  const [inputWidths, outputWidths] = [inputs.map(valuesPerRow), outputs.map(valuesPerRow)];
   const label = classesOf(encoding, outputWidths, header.threshold);
   const classes = label?.classes.map((key) => (key === null ? null : valueOfKey(key, label.type))) ?? [];
   const session = await runtime.InferenceSession.create(onnx as Uint8Array, SESSION_OPTIONS);

@@ -5,7 +5,7 @@ import { quote, quoteAll } from '../../shards/features/faults.ts';
 import type { Need } from '../../shards/features/pipeline/stages.ts';
 import type { DataReading } from '../../shards/features/tabular/reading-state.ts';
 import { type ColumnFormat, familyOf } from '../../shards/readers/text/format.ts';
-import { type Cell, cellOf, MAX_NESTING, RecordError } from './record-source.ts';
+import { type Cell, cellOf, MAX_RECORD_NESTING, RecordError } from './record-source.ts';
 
 export interface RawColumn extends Need {
   /** Nothing stands in for a missing value. */
@@ -85,6 +85,7 @@ function describeValue(value: unknown): string {
   if (typeof value === 'boolean') return `the boolean ${value}`;
   if (value instanceof Date) return Number.isNaN(value.getTime()) ? 'an invalid Date' : 'a Date';
   if (cellOf(value).kind === 'list') return 'a list';
-  if (Array.isArray(value)) return `a list that holds more than numbers, or nests deeper than ${MAX_NESTING} levels`;
+  if (Array.isArray(value))
+    return `a list that holds more than numbers, or nests deeper than ${MAX_RECORD_NESTING} levels`;
   return typeof value === 'object' ? 'an object' : `a ${typeof value}`;
 }

@@ -5,7 +5,7 @@ import { Faults, quote, quoteAll, throwFaults } from '../../shards/features/faul
 import { type Encoding, featureColsOf, routeTo } from '../../shards/features/pipeline/encoding.ts';
 import { stageOf } from '../../shards/features/pipeline/stages.ts';
 import { ACCEPTED } from '../../shards/features/tabular/accepted.ts';
-import { spread } from '../../shards/features/tabular/encode.ts';
+import { densify } from '../../shards/features/tabular/encode.ts';
 import { type FeatureLayout, slotNamesOf } from '../../shards/features/tabular/layout.ts';
 import { withFormats } from '../../shards/features/tabular/reading.ts';
 import type { DataReading } from '../../shards/features/tabular/reading-state.ts';
@@ -14,9 +14,10 @@ import { checkValues } from '../../shards/feed/checks.ts';
 import { type ColumnLists, columnsOfEach } from '../../shards/feed/column-lists.ts';
 import type { FeedData, TensorDemand } from '../../shards/feed/contract.ts';
 import { encodedRows } from '../../shards/feed/encoded-rows.ts';
-import { encodedInputs } from '../../shards/feed/plan-encoded.ts';
-import { counted, sizeOf } from '../../shards/feed/sources.ts';
+import { valuesPerRow } from '../../shards/feed/sources.ts';
+import { encodedInputs } from '../../shards/feed/spec-encoded.ts';
 import { familyOf } from '../../shards/readers/text/format.ts';
+import { counted } from '../wording/numbers.ts';
 import { cellsOf, mergeNeeds, type RawColumn } from './raw-columns.ts';
 import { RecordError, RecordSource } from './record-source.ts';
 
@@ -78,7 +79,7 @@ function tabularLayout(tabular: TabularState, inputs: readonly TensorDemand[]): 
   const writers = encodedInputs(tabular, inputs).map(
     ({ source: plan }): Layout['writers'][number] =>
       (source, row, faults) => {
-        spread(row, row.length, encodedRows(source, plan, faults));
+        densify(row, row.length, encodedRows(source, plan, faults));
         if (plan.from === 'encodedFeatures' && faults.list.length === 0) refuseOverflow(row, plan.layout);
       },
   );
@@ -98,7 +99,7 @@ function plainLayout(featureCols: ColumnLists, inputs: readonly TensorDemand[], 
   const lists = columnsOfEach('Feature', featureCols, inputs);
   const scalars = new Set(reading?.inputs.map(({ column }) => column));
   const needs = lists.flatMap((columns, input) => {
-    const spare = sizeOf(inputs[input]) - columns.length;
+    const spare = valuesPerRow(inputs[input]) - columns.length;
     const listCols = new Set(spare > 0 ? columns.filter((column) => !scalars.has(column)) : []);
     const width = listCols.size === 1 ? spare + 1 : undefined;
     return columns.map((column): RawColumn => {

@@ -10,7 +10,7 @@ import {
 } from '../../shards/features/columns/source.ts';
 import { type Faults, quote } from '../../shards/features/faults.ts';
 
-export const MAX_NESTING = 32;
+export const MAX_RECORD_NESTING = 32;
 
 /** A record that the model cannot take. Any other error of a predictor is not the caller's input's fault. */
 export class RecordError extends TypeError {
@@ -42,7 +42,7 @@ export function cellOf(value: unknown): Cell {
 /** False for anything but lists of numbers, booleans and nulls. */
 function flatten(list: unknown, leaves: number[], depth: number): boolean {
   const isList = Array.isArray(list) || (ArrayBuffer.isView(list) && Symbol.iterator in list);
-  if (!isList || depth > MAX_NESTING) return false;
+  if (!isList || depth > MAX_RECORD_NESTING) return false;
   for (const item of list as Iterable<unknown>) {
     if (typeof item === 'number' || typeof item === 'boolean' || typeof item === 'bigint') leaves.push(Number(item));
     else if (item === null || item === undefined) leaves.push(Number.NaN);

@@ -1,6 +1,6 @@
 /** Reads a request's JSON within limits, each of which is checked before the work that it bounds. */
 import type { IncomingMessage } from 'node:http';
-import { MAX_NESTING } from './record-source.ts';
+import { MAX_RECORD_NESTING } from './record-source.ts';
 
 export class HttpError extends Error {
   readonly status: number;
@@ -17,7 +17,7 @@ export interface BodyLimits {
 }
 
 /** An array and a record enclose the deepest list. */
-const MAX_DEPTH = MAX_NESTING + 2;
+const MAX_DEPTH = MAX_RECORD_NESTING + 2;
 
 const tooLarge = (limit: number): HttpError =>
   new HttpError(413, `The body is larger than the limit of ${limit} bytes. Send fewer records, or raise --max-body.`);
@@ -29,7 +29,7 @@ export function checkBodyHeaders({ headers }: IncomingMessage, { maxBodyBytes }:
   }
 }
 
-export async function readJson(request: IncomingMessage, { maxBodyBytes, maxRows }: BodyLimits): Promise<unknown> {
+export async function readJsonBody(request: IncomingMessage, { maxBodyBytes, maxRows }: BodyLimits): Promise<unknown> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of request.iterator({ destroyOnReturn: false })) {

@@ -4,7 +4,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo, Socket } from 'node:net';
 import type { Predictor } from './contract.ts';
 import { RecordError } from './record-source.ts';
-import { type BodyLimits, checkBodyHeaders, HttpError, readJson } from './request-body.ts';
+import { type BodyLimits, checkBodyHeaders, HttpError, readJsonBody } from './request-body.ts';
 
 export interface ServerOptions extends BodyLimits {
   readonly host: string;
@@ -52,7 +52,7 @@ export async function servePredictor(predictor: Predictor, options: ServerOption
     if (path !== '/predict') return path === '/schema' ? predictor.inputSchema : { status: 'ok' };
     checkBodyHeaders(request, options);
     if (awaitsConsent) response.writeContinue();
-    return predictor.predict((await readJson(request, options)) as object);
+    return predictor.predict((await readJsonBody(request, options)) as object);
   }
 
   async function handle(request: IncomingMessage, response: ServerResponse, awaitsConsent = false): Promise<void> {

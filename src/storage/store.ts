@@ -19,7 +19,7 @@ export interface FoundFile extends Version {
   readonly path: string;
 }
 
-export interface Entry extends Version {
+export interface PathInfo extends Version {
   readonly kind: 'file' | 'folder' | 'device';
 }
 
@@ -40,7 +40,7 @@ export interface Log {
 /** A write is whole and lasting when it resolves. Otherwise the earlier content stays. Missing folders are made. */
 export interface Store {
   /** Undefined if nothing is there. */
-  stat(path: string): Promise<Entry | undefined>;
+  stat(path: string): Promise<PathInfo | undefined>;
   /** Of files and subfolders. A folder that is not there has none. */
   namesIn(folder: string): Promise<string[]>;
   readIfPresent(path: string): Promise<Buffer | undefined>;

@@ -1,14 +1,14 @@
-import { nearest } from '../options/nearest.ts';
-import type { Phase, Scalar } from './scalars.ts';
+import { closestName } from '../options/closest-name.ts';
+import type { SummaryPhase, TaggedPoint } from './scalars.ts';
 import { Series, type SummaryPoint } from './series.ts';
 
 const POINTS_IN_A_CURVE = 20_000;
 
 /** The curves of a run, in memory. */
 export class Curves {
-  readonly #series: Record<Phase, Map<string, Series>> = { train: new Map(), validation: new Map() };
+  readonly #series: Record<SummaryPhase, Map<string, Series>> = { train: new Map(), validation: new Map() };
 
-  add(phase: Phase, scalars: Iterable<Scalar>): void {
+  add(phase: SummaryPhase, scalars: Iterable<TaggedPoint>): void {
     const byTag = this.#series[phase];
     for (const scalar of scalars) {
       let series = byTag.get(scalar.tag);
@@ -21,7 +21,7 @@ export class Curves {
   }
 
   /** Forgets steps that are about to be taken again. */
-  dropFrom(phase: Phase, iteration: number): void {
+  dropFrom(phase: SummaryPhase, iteration: number): void {
     const byTag = this.#series[phase];
     for (const [tag, series] of byTag) {
       series.dropFrom(iteration);
@@ -29,22 +29,22 @@ export class Curves {
     }
   }
 
-  tags(phase: Phase): string[] {
+  tags(phase: SummaryPhase): string[] {
     return [...this.#series[phase].keys()];
   }
 
-  points(phase: Phase, tag: string): readonly SummaryPoint[] {
+  points(phase: SummaryPhase, tag: string): readonly SummaryPoint[] {
     return this.#series[phase].get(tag)?.points ?? [];
   }
 
   /** A copy of one curve for a user, who may spell its tag as BigDL does (`'Loss'`). Empty before there is any. */
-  read(phase: Phase, tag: string): SummaryPoint[] {
+  read(phase: SummaryPhase, tag: string): SummaryPoint[] {
     const tags = this.tags(phase);
     if (tags.length === 0) return [];
     const wanted = String(tag);
     const found = tags.includes(wanted) ? wanted : tags.find((known) => known.toLowerCase() === wanted.toLowerCase());
     if (found === undefined) {
-      const meant = nearest(wanted, tags);
+      const meant = closestName(wanted, tags);
       const advice = meant ? ` Did you mean "${meant}"?` : '';
       throw new RangeError(`There is no ${phase} summary "${wanted}".${advice} The tags are ${tags.join(', ')}.`);
     }

@@ -41,7 +41,7 @@ export interface StartEvent extends Outlook {
 }
 
 /** One phase of one traced step on one executor, in microseconds since the Unix epoch by that executor's clock. */
-export interface Span {
+export interface TraceSpan {
   readonly executor: number;
   readonly iteration: number;
   readonly phase: keyof StepTime;
@@ -67,7 +67,7 @@ export interface StepsEvent {
   readonly rows: number;
   readonly seconds: number;
   readonly executors: readonly (ExecutorName & { readonly rows: number; readonly time: StepTime })[];
-  readonly spans: readonly Span[];
+  readonly spans: readonly TraceSpan[];
 }
 
 export interface ValidationEvent {

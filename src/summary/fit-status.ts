@@ -4,10 +4,10 @@ import type {
   ExecutorName,
   FitEvent,
   Scores,
-  Span,
   StartEvent,
   StepsEvent,
   StepTime,
+  TraceSpan,
 } from './events.ts';
 import { Pace } from './pace.ts';
 import { describeStraggler, Stragglers } from './stragglers.ts';
@@ -40,7 +40,7 @@ export class FitStatus {
   readonly incidents: (Moment & { readonly text: string })[];
   /** Those of this fit's incidents that tell of trouble with an executor. */
   readonly alerts: string[] = [];
-  readonly spans: Span[] = [];
+  readonly spans: TraceSpan[] = [];
   /** Over the epochs, whole or not, that have ended. */
   readonly totals: { rows: number; seconds: number };
   bestCheckpoint?: Moment;

@@ -1,7 +1,8 @@
+import { withCommas } from '../wording/numbers.ts';
 import type { EndEvent, EpochRecord, FitEvent, FitObserver, StepsEvent } from './events.ts';
 import { Pace } from './pace.ts';
 import { describeStraggler, Stragglers } from './stragglers.ts';
-import { duration, figure, incident, scoreList, whole } from './wording.ts';
+import { duration, figure, incident, scoreList } from './wording.ts';
 
 export interface ProgressStream {
   write(text: string): unknown;
@@ -62,13 +63,13 @@ function barLine(event: StepsEvent, pace: Pace): string {
   return joined([
     `${epochName(event.epoch + 1, pace.lastEpoch)} ${'█'.repeat(filled).padEnd(BAR_CELLS, '░')}`,
     `loss ${figure(event.epochLoss)}`,
-    rowsPerSecond !== undefined && `${whole(rowsPerSecond)} rows/s`,
+    rowsPerSecond !== undefined && `${withCommas(rowsPerSecond)} rows/s`,
     secondsLeft !== undefined && `${pace.mayEndSooner ? 'at most ' : ''}${duration(Math.ceil(secondsLeft))} left`,
   ]);
 }
 
 function endLine({ iteration, interrupted, reason, explanation = reason }: EndEvent): string {
-  return `${interrupted ? 'Stopped' : 'Ended'} at step ${whole(iteration)}: ${explanation}`;
+  return `${interrupted ? 'Stopped' : 'Ended'} at step ${withCommas(iteration)}: ${explanation}`;
 }
 
 function epochLine(record: EpochRecord, lastEpoch: number | undefined): string {
@@ -76,7 +77,7 @@ function epochLine(record: EpochRecord, lastEpoch: number | undefined): string {
     epochName(record.epoch, lastEpoch) + (record.complete ? '' : ' (part)'),
     scoreList({ loss: record.loss, ...record.metrics }),
     record.validation !== undefined && `validation: ${scoreList(record.validation)}`,
-    record.seconds > 0 && `${whole(record.rows / record.seconds)} rows/s`,
+    record.seconds > 0 && `${withCommas(record.rows / record.seconds)} rows/s`,
     duration(record.seconds),
   ]);
 }

@@ -4,9 +4,9 @@ import type { SummaryPoint } from './series.ts';
 import { scalarScores } from './wording.ts';
 
 export const PHASES = ['train', 'validation'] as const;
-export type Phase = (typeof PHASES)[number];
+export type SummaryPhase = (typeof PHASES)[number];
 
-export interface Scalar extends SummaryPoint {
+export interface TaggedPoint extends SummaryPoint {
   readonly tag: string;
 }
 
@@ -15,11 +15,11 @@ export function epochTag(name: string): string {
   return `epoch/${name}`;
 }
 
-export function phaseOf(event: FitEvent): Phase {
+export function phaseOf(event: FitEvent): SummaryPhase {
   return event.kind === 'validation' ? 'validation' : 'train';
 }
 
-export function scalarsOf(event: FitEvent, wallTime: number): Scalar[] {
+export function scalarsOf(event: FitEvent, wallTime: number): TaggedPoint[] {
   switch (event.kind) {
     case 'steps':
       return stepScalars(event, wallTime);
@@ -41,10 +41,10 @@ export function scalarsOf(event: FitEvent, wallTime: number): Scalar[] {
   }
 }
 
-function stepScalars(event: StepsEvent, now: number): Scalar[] {
+function stepScalars(event: StepsEvent, now: number): TaggedPoint[] {
   const { losses, rates, seconds, gradientNorm, iteration: last } = event;
   const stride = strideAt(last - losses.length + 1);
-  const scalars: Scalar[] = [];
+  const scalars: TaggedPoint[] = [];
   for (let index = 0; index < losses.length; index++) {
     const stepsAfter = losses.length - 1 - index;
     const iteration = last - stepsAfter;

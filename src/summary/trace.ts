@@ -1,8 +1,8 @@
-import type { ExecutorName, Span } from './events.ts';
+import type { ExecutorName, TraceSpan } from './events.ts';
 import { executorName } from './wording.ts';
 
 /** Spans in the Trace Event Format, which Perfetto and chrome://tracing open. Each executor is a process. */
-export function traceJson(spans: readonly Span[], executors: Iterable<ExecutorName>): string {
+export function traceJson(spans: readonly TraceSpan[], executors: Iterable<ExecutorName>): string {
   // Microseconds since 1970 leave a double too few digits for fractions.
   const origin = spans.reduce((earliest, { start }) => Math.min(earliest, start), Infinity);
   // Process 0 is the kernel's idle task to Perfetto.

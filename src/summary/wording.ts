@@ -1,4 +1,5 @@
 /** Figures and events in words, the same on a terminal and on the page. */
+import { withCommas } from '../wording/numbers.ts';
 import type { ExecutorName, FitEvent, Scores } from './events.ts';
 
 /** Four significant digits, or all of those before the point. */
@@ -6,20 +7,11 @@ export function figure(value: number): string {
   const size = Math.abs(value);
   if (!Number.isFinite(value)) return String(value);
   if (size >= 1e15 || (size > 0 && size < 1e-4)) return value.toExponential(2);
-  return size >= 999.95 || size === 0 ? whole(value) : value.toPrecision(4);
-}
-
-export function whole(value: number): string {
-  // toLocaleString would load locale data, which takes longer than an epoch of a small model.
-  return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ',');
+  return size >= 999.95 || size === 0 ? withCommas(value) : value.toPrecision(4);
 }
 
 export function percent(share: number): string {
   return `${(share * 100).toFixed(1)}%`;
-}
-
-export function counted(count: number, noun: string): string {
-  return `${whole(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 export function duration(seconds: number): string {
@@ -64,7 +56,7 @@ export function incident(event: FitEvent): string | undefined {
       return `${executorName(event.executor)} ${what}${event.reason ? `: ${event.reason}` : '.'}`;
     }
     case 'recovery':
-      return `Recovered in ${duration(event.seconds)}: replayed from step ${whole(event.from)} to step ${whole(event.iteration)}.`;
+      return `Recovered in ${duration(event.seconds)}: replayed from step ${withCommas(event.from)} to step ${withCommas(event.iteration)}.`;
     default:
       return undefined;
   }

@@ -1,12 +1,12 @@
 /** The executor's side of `cluster.run`. */
 import type { Table } from 'apache-arrow';
-import { storeOf } from '../../shards/core/store.ts';
+import { partitionsOn } from '../../shards/core/store.ts';
 import type { TaskContext } from '../cluster/contract.ts';
 import type { ShippedFunction } from '../cluster/functions/contract.ts';
 import { reviveFunction } from '../cluster/functions/revive.ts';
 import { Group, type Summable } from './collectives.ts';
 import { Lockstep } from './lockstep.ts';
-import { replicas } from './registry.ts';
+import { replicas } from './open-models.ts';
 import { type LoopPosition, ReplicaTrainer, type Trainer, type TrainerStart } from './trainer.ts';
 
 export interface RunContext {
@@ -52,7 +52,7 @@ export async function runLoop(start: LoopStart, context: TaskContext): Promise<L
     size: executorIds.length,
     get partitions() {
       if (!partitionKeys) throw new Error('There are no partitions. Pass the option `data` to cluster.run.');
-      partitions ??= partitionKeys.map((key) => storeOf(context).get(key));
+      partitions ??= partitionKeys.map((key) => partitionsOn(context).get(key));
       return partitions;
     },
     get trainer() {

@@ -3,25 +3,25 @@ import { stateSlots } from '../optim/updater.ts';
 import { aggregationFor } from './aggregation/choose.ts';
 import { type Holdings, holdingsOf } from './aggregation/holdings.ts';
 import { fetchableTables, type TableLookups } from './aggregation/lookups.ts';
-import { flatSize, lengthOf, type SlicePlan, sizeOfRole, slicePlanFor } from './aggregation/slices.ts';
+import { flatSize, type Slicing, sizeOfRole, slicingFor, totalLength } from './aggregation/slices.ts';
 import { type Neighbourhoods, Team, withoutNeighbours } from './aggregation/team.ts';
 import { vectorLengths } from './pieces.ts';
 import type { ReplicaStart } from './protocol.ts';
 
 export interface ReplicaLayout {
   readonly team: Team;
-  readonly plan: SlicePlan;
+  readonly plan: Slicing;
   /** The tables whose rows hosts fetch from each other. */
   readonly fetched: readonly TableLookups[];
   holdingsOf(rank: number): Holdings;
 }
 
-export function layoutOf({ setup, rank, keepsWholeTables }: ReplicaStart, found: Neighbourhoods): ReplicaLayout {
+export function replicaLayoutOf({ setup, rank, keepsWholeTables }: ReplicaStart, found: Neighbourhoods): ReplicaLayout {
   const { program, optimizer } = setup;
   const { stepsTogether } = aggregationFor(setup.aggregation);
   const neighbourhoods = stepsTogether ? found : withoutNeighbours(1);
   const team = new Team(stepsTogether ? rank : 0, neighbourhoods);
-  const plan = slicePlanFor(setup, team.size, team.sharesMemory);
+  const plan = slicingFor(setup, team.size, team.sharesMemory);
   const savesState = neighbourhoods.length > 1 && stateSlots(optimizer) > 0 && !keepsWholeTables;
   const fetched = savesState ? fetchableTables(program) : [];
   return { team, plan, fetched, holdingsOf: (of) => holdingsOf(program, plan, new Team(of, neighbourhoods), fetched) };
@@ -34,7 +34,7 @@ export function bytesHeld(start: ReplicaStart, { team, plan, holdingsOf }: Repli
   const floats = [
     team.leads ? flatSize(program.signature) : 0,
     (microBatches > 1 ? 2 : 1) * sizeOfRole(program.signature, 'dense'),
-    team.remote.length * lengthOf(plan.pieces[team.rank]),
+    team.remote.length * totalLength(plan.pieces[team.rank]),
     ...vectorLengths(start, [...own, ...mirrored]),
   ];
   return 4 * floats.reduce((total, each) => total + each);

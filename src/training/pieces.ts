@@ -1,5 +1,7 @@
 /** The arrays behind the pieces that a rank updates. Its neighbours can work out the same, and so find them too. */
+
 import { stateSlots } from '../optim/updater.ts';
+import { CACHE_LINE_FLOATS } from '../platform/cache-line.ts';
 import type { HeldPiece } from './aggregation/holdings.ts';
 import type { ReplicaStart, Stretch } from './protocol.ts';
 
@@ -13,8 +15,6 @@ export interface LivePiece extends HeldPiece {
 export type VectorSource = (kind: number, length: number) => Float32Array;
 
 type Shape = Pick<ReplicaStart, 'setup' | 'extras'>;
-
-const CACHE_LINE_FLOATS = 16;
 
 const roomFor = ({ start, end }: HeldPiece): number => Math.ceil((end - start) / CACHE_LINE_FLOATS) * CACHE_LINE_FLOATS;
 

@@ -1,6 +1,6 @@
 /** What the driver and the executors say to each other about training. All of it is plain data. */
 
-import type { BackendChoice, BackendDescription, Precision, Program } from '../backends/contract.ts';
+import type { BackendChoice, BackendDescription, MatmulPrecision, Program } from '../backends/contract.ts';
 import type { Member } from '../cluster/contract.ts';
 import type { MetricSpec } from '../metrics/resolve.ts';
 import type { OptimizerSpec } from '../optim/optimizer.ts';
@@ -42,7 +42,7 @@ export interface Stretch extends PieceBounds {
 export interface TrainingSetup {
   readonly program: Program;
   readonly backend: BackendChoice;
-  readonly precision?: Precision;
+  readonly precision?: MatmulPrecision;
   readonly source: BatchSource;
   readonly optimizer: OptimizerSpec;
   readonly clipNorm?: number;

@@ -14,7 +14,7 @@ import { BatchReader } from './batches.ts';
 import type { Group } from './collectives.ts';
 import { LocalGradients } from './gradients.ts';
 import { StateHolder } from './holder.ts';
-import { bytesHeld, layoutOf } from './layout.ts';
+import { bytesHeld, replicaLayoutOf } from './layout.ts';
 import { vectorLengths } from './pieces.ts';
 import type { BlockReport, ReplicaDescription, ReplicaStart, StepsLogged, TrainingSetup } from './protocol.ts';
 import { claimOnExecutor } from './room.ts';
@@ -70,7 +70,7 @@ export class Replica {
     let runner: TrainingRunner | undefined;
     let fetcher: RowFetcher | undefined;
     try {
-      const layout = layoutOf(start, neighbourhoods);
+      const layout = replicaLayoutOf(start, neighbourhoods);
       const model = bytesHeld(start, layout);
       const claim = (batch: number): Promise<void> =>
         claimOnExecutor(group, program.signature, { model, batch }, setup.driverMemory);

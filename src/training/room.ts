@@ -1,6 +1,8 @@
 /** Refuses a model that cannot fit, before its memory is taken. The sizes are lower bounds, so no fit that could run is refused. */
+
 import { processLimits } from '../cluster/limits.ts';
 import type { Signature } from '../plan/signature.ts';
+import { byteSize, withCommas } from '../wording/numbers.ts';
 import { flatSize } from './aggregation/slices.ts';
 import type { Group } from './collectives.ts';
 
@@ -15,13 +17,9 @@ const MOST_WEIGHTS = 2 ** 30;
 /** The user's model, a snapshot, and the next one while it arrives. */
 const COPIES_ON_DRIVER = 3;
 
-function sizeText(bytes: number): string {
-  return bytes < 2 ** 30 ? `${Math.ceil(bytes / 2 ** 20)} MiB` : `${(bytes / 2 ** 30).toFixed(1)} GiB`;
-}
-
 const bytesOnDriver = (signature: Signature): number => COPIES_ON_DRIVER * 4 * flatSize(signature);
 
-const weightsText = (signature: Signature): string => `${flatSize(signature).toLocaleString('en-US')} weights`;
+const weightsText = (signature: Signature): string => `${withCommas(flatSize(signature))} weights`;
 
 /** What the driver needs for a fit of this model. */
 export function claimOnDriver(signature: Signature): MemoryClaim {
@@ -32,7 +30,7 @@ export function claimOnDriver(signature: Signature): MemoryClaim {
 export function refuseOversizedModel(signature: Signature, isTraining: boolean): void {
   if (flatSize(signature) > MOST_WEIGHTS) {
     throw new RangeError(
-      `The model has ${weightsText(signature)}, and the limit is ${MOST_WEIGHTS.toLocaleString('en-US')} (4 GiB). ` +
+      `The model has ${weightsText(signature)}, and the limit is ${withCommas(MOST_WEIGHTS)} (4 GiB). ` +
         'Make its layers or embeddings narrower, or hash ids into fewer rows.',
     );
   }
@@ -41,7 +39,7 @@ export function refuseOversizedModel(signature: Signature, isTraining: boolean):
   const { memoryBytes } = processLimits();
   if (bytes <= memoryBytes) return;
   throw new RangeError(
-    `To train ${weightsText(signature)} the driver needs ${sizeText(bytes)}, and it may use ${sizeText(memoryBytes)}. ` +
+    `To train ${weightsText(signature)} the driver needs ${byteSize(bytes)}, and it may use ${byteSize(memoryBytes)}. ` +
       'Give it more memory, or use a smaller model.',
   );
 }
@@ -68,9 +66,9 @@ export async function claimOnExecutor(
   const onDriver = driver.pool === memoryPool ? driver.bytes : 0;
   if (model + batch + onDriver <= memoryBytes) return;
   const parts = [
-    `${sizeText(model)} for weights, gradients and optimizer state`,
-    ...(batch > 0 ? [`${sizeText(batch)} for a batch`] : []),
-    ...(onDriver > 0 ? [`${sizeText(onDriver)} for the driver`] : []),
+    `${byteSize(model)} for weights, gradients and optimizer state`,
+    ...(batch > 0 ? [`${byteSize(batch)} for a batch`] : []),
+    ...(onDriver > 0 ? [`${byteSize(onDriver)} for the driver`] : []),
   ];
   const advice =
     model + onDriver <= memoryBytes
@@ -78,6 +76,6 @@ export async function claimOnExecutor(
       : 'Spread the executors over more hosts, choose an optimizer with less state, such as SGD, or use a smaller model';
   throw new RangeError(
     `To train ${weightsText(signature)}, ${sharing.length === 1 ? 'this executor needs' : `${sharing.length} executors here need`} ` +
-      `${parts.join(', plus ')}, and the memory limit is ${sizeText(memoryBytes)}. ${advice}, or raise the limit.`,
+      `${parts.join(', plus ')}, and the memory limit is ${byteSize(memoryBytes)}. ${advice}, or raise the limit.`,
   );
 }

@@ -1,3 +1,4 @@
+import { fmix32, GOLDEN_RATIO } from '../arithmetic/murmur.ts';
 /**
  * The batch schedule: a pure function of seed, epoch and partition sizes, so batches never depend on the executors.
  * An epoch is one sequence of all rows, in which each partition is shuffled and the partitions are interleaved in
@@ -75,10 +76,6 @@ export function shuffledOrder(rows: number, seed: number, epoch: number, partiti
   return order;
 }
 
-/** A one-to-one mix of 32 bits, with the constants of MurmurHash3's last stage. */
 function scramble(value: number): number {
-  let bits = (value + 0x9e3779b9) | 0;
-  bits = Math.imul(bits ^ (bits >>> 16), 0x85ebca6b);
-  bits = Math.imul(bits ^ (bits >>> 13), 0xc2b2ae35);
-  return (bits ^ (bits >>> 16)) >>> 0;
+  return fmix32((value + GOLDEN_RATIO) | 0);
 }

@@ -9,8 +9,8 @@ import { runBlock } from './block.ts';
 import { Group } from './collectives.ts';
 import { ForwardPass, type ForwardSetup } from './forward.ts';
 import { type FileAddress, writeLocalSnapshot } from './local-snapshots.ts';
+import { forwardPasses, replicas } from './open-models.ts';
 import type { Block, BlockReport, ReplicaDescription, ReplicaStart, StepsLogged, Stretch } from './protocol.ts';
-import { forwardPasses, replicas } from './registry.ts';
 import { Replica } from './replica.ts';
 
 export { runLoop } from './custom-loop.ts';

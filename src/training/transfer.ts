@@ -26,7 +26,7 @@ interface Message extends Shipment {
 }
 
 export type Send = (message: Message, values: Float32Array[]) => Promise<unknown>;
-export type Request = (message: Message) => Promise<Float32Array[]>;
+export type Receive = (message: Message) => Promise<Float32Array[]>;
 
 /** Every weight's values. */
 export function stretchesOfValues({ weights }: Signature): Stretch[] {
@@ -56,7 +56,7 @@ export async function sendStretches(
 export async function fetchStretches(
   previous: readonly WeightState[],
   shipments: readonly Shipment[],
-  request: Request,
+  request: Receive,
 ): Promise<WeightState[]> {
   const targets = roomFor(
     previous,

@@ -4,7 +4,7 @@ import { readCsv } from 'shardfit';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { READ_FLAGS } from '../../src/cli/flags.ts';
-import { useFiles } from '../readers/files.ts';
+import { useFiles } from '../shards/readers/files.ts';
 import { resultOf, shardfit, withSample } from './command.ts';
 
 const { shared, folder } = useFiles();

@@ -2,7 +2,7 @@ import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { useFolders } from '../estimator/support.ts';
-import { CLEAN, SPELLINGS } from '../readers/spellings.ts';
+import { CLEAN, SPELLINGS } from '../shards/readers/spellings.ts';
 import { resultOf, shardfit } from './command.ts';
 
 const folder = useFolders();

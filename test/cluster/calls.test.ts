@@ -1,12 +1,12 @@
 import { createHash, randomBytes, randomUUID } from 'node:crypto';
 import fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
-import { Cluster, driverOf } from '../../src/cluster/cluster.ts';
+import { BaseCluster, driverOf } from '../../src/cluster/base-cluster.ts';
 import { ExecutorError } from '../../src/cluster/errors.ts';
 import { processLimits } from '../../src/cluster/limits.ts';
 import { handles } from './harness.ts';
 
-const { cluster, driver, tasks, ids } = await handles(await Cluster.local({ executors: 3, memory: '1.5GB' }));
+const { cluster, driver, tasks, ids } = await handles(await BaseCluster.local({ executors: 3, memory: '1.5GB' }));
 const [a, b, c] = ids();
 afterAll(() => cluster.stop());
 
@@ -29,7 +29,7 @@ describe('a local cluster', () => {
     [{ executor: 2 }, /executors/],
     [{ memory: 'plenty' }, /such as '4GB', not "plenty"/],
     [{ executors: 2, minExecutors: 3 }, /minExecutors \(3\)/],
-  ])('refuses %o', (options, message) => expect(Cluster.local(options as never)).rejects.toThrow(message));
+  ])('refuses %o', (options, message) => expect(BaseCluster.local(options as never)).rejects.toThrow(message));
 
   test('that was not awaited is named as the mistake', () =>
     expect(driverOf(Promise.resolve(cluster) as never)).rejects.toThrow(/await it/));

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { afterAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { Cluster } from '../../src/cluster/cluster.ts';
+import { BaseCluster } from '../../src/cluster/base-cluster.ts';
 import { CutArbiter } from '../../src/cluster/cuts.ts';
 import { ExecutorError, ExecutorLostError } from '../../src/cluster/errors.ts';
 import { FailureBudget } from '../../src/cluster/failure-budget.ts';
@@ -10,7 +10,7 @@ import { handles, isRunning, listening, PATIENTLY, startExecutor, TOKEN } from '
 
 describe('a local cluster', async () => {
   const options = { executors: 2, heartbeatTimeoutSeconds: 2, maxFailures: 100 };
-  const { cluster, driver, tasks, ids } = await handles(await Cluster.local(options));
+  const { cluster, driver, tasks, ids } = await handles(await BaseCluster.local(options));
   const settled = () => driver.recovering(async () => cluster.executors);
   afterAll(() => cluster.stop());
 
@@ -111,7 +111,7 @@ test('a short heartbeat timeout leaves a new executor the time to start its watc
   const script = fileURLToPath(new URL('slow-watchdog.mjs', import.meta.url));
   const onListening = (url) => void startExecutor(url, { script });
   const { cluster, tasks, ids } = await handles(
-    await Cluster.listen({ token: TOKEN, heartbeatTimeoutSeconds: 0.2, onListening }),
+    await BaseCluster.listen({ token: TOKEN, heartbeatTimeoutSeconds: 0.2, onListening }),
   );
   onTestFinished(() => cluster.stop());
   expect(await tasks.call(ids()[0], 'block', 1500)).toBe('done');
@@ -122,7 +122,7 @@ describe('the failure budget', () => {
     [0, /Recovery is off/],
     [2, /more than 2 failures in 600 s/],
   ])('of %i is charged once for each loss, also by nested calls', async (maxFailures, message) => {
-    const { cluster, driver, tasks, ids } = await handles(await Cluster.local({ executors: 1, maxFailures }));
+    const { cluster, driver, tasks, ids } = await handles(await BaseCluster.local({ executors: 1, maxFailures }));
     onTestFinished(() => cluster.stop());
     const attempt = vi.fn(() => tasks.call(ids()[0], 'die', null));
     await expect(driver.recovering(() => driver.recovering(attempt))).rejects.toThrow(message);
@@ -184,7 +184,7 @@ test.runIf(process.platform === 'linux')('a local spare takes a lost rank, and i
   const children = () => readFileSync(`/proc/self/task/${process.pid}/children`, 'utf8').split(' ').map(Number);
   const earlier = children();
   const started = () => children().filter((pid) => !earlier.includes(pid));
-  const { cluster, driver } = await handles(await Cluster.local({ executors: 1, spares: 1 }));
+  const { cluster, driver } = await handles(await BaseCluster.local({ executors: 1, spares: 1 }));
   onTestFinished(() => cluster.stop());
   const spare = () => started().find((pid) => pid !== cluster.executors[0].pid);
 

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { Receiver, Sender } from 'ws';
 import { ChunkDecoder, chunksFromValue } from '../../src/cluster/wire/chunks.ts';
 import { encodeMessage, encodeName, FrameDecoder, MalformedFrame } from '../../src/cluster/wire/frames.ts';
-import { CHUNK_BYTES, STREAM_FRAME_BYTES } from '../../src/cluster/wire/limits.ts';
+import { STREAM_FRAME_BYTES, WIRE_CHUNK_BYTES } from '../../src/cluster/wire/limits.ts';
 import { Inbox } from '../../src/executor/inbox.ts';
 
 const SEEDED = { seed: 1, numRuns: 300 };
@@ -154,7 +154,11 @@ describe('an inbox', () => {
 describe('chunks', () => {
   test('decode to what was encoded, and none is over the limit', () => {
     const decoder = new ChunkDecoder();
-    const padding = fc.oneof(fc.constant(0), fc.integer({ min: CHUNK_BYTES - 60, max: CHUNK_BYTES }), fc.nat(3e6));
+    const padding = fc.oneof(
+      fc.constant(0),
+      fc.integer({ min: WIRE_CHUNK_BYTES - 60, max: WIRE_CHUNK_BYTES }),
+      fc.nat(3e6),
+    );
     const value = fc.anything({
       withBigInt: true,
       withMap: true,
@@ -164,7 +168,7 @@ describe('chunks', () => {
     });
     const property = fc.property(value, padding, (anything, length) => {
       const chunks = chunksFromValue([anything, pattern(length)]);
-      expect(Math.max(...chunks.map((chunk) => chunk.length))).toBeLessThanOrEqual(CHUNK_BYTES);
+      expect(Math.max(...chunks.map((chunk) => chunk.length))).toBeLessThanOrEqual(WIRE_CHUNK_BYTES);
       const [[decoded, bytes]] = chunks
         .flatMap((chunk) => decoder.push(chunk) ?? [])
         .map(({ value }) => value as Buffer[]);

@@ -1,13 +1,13 @@
 import { spawn } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import { Cluster, driverOf } from '../../src/cluster/cluster.ts';
+import { BaseCluster, driverOf } from '../../src/cluster/base-cluster.ts';
 import { executorScript } from '../../src/cluster/launchers/installation.ts';
 
 export const TASKS = new URL('tasks.mjs', import.meta.url).href;
 export const TOKEN = 'a-token-for-the-tests-only';
 export const PATIENTLY = { timeout: 60_000, interval: 20 };
 
-export async function handles(cluster: Cluster) {
+export async function handles(cluster: BaseCluster) {
   const driver = await driverOf(cluster);
   return {
     cluster,
@@ -33,9 +33,9 @@ export function startExecutor(url: string, { token = TOKEN, args = [] as string[
   return { child, ended };
 }
 
-export async function listening(options: Parameters<typeof Cluster.listen>[0] = {}, args: string[] = []) {
+export async function listening(options: Parameters<typeof BaseCluster.listen>[0] = {}, args: string[] = []) {
   const started: ReturnType<typeof startExecutor>[] = [];
-  const cluster = await Cluster.listen({
+  const cluster = await BaseCluster.listen({
     token: TOKEN,
     ...options,
     onListening(url) {

@@ -1,11 +1,11 @@
-// A script stands in for kubectl. test/engines has the real control plane.
+// A script stands in for kubectl. test/managers has the real control plane.
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Cluster } from '../../src/cluster/cluster.ts';
+import { BaseCluster } from '../../src/cluster/base-cluster.ts';
 import { executorScript } from '../../src/cluster/launchers/installation.ts';
 import { jobManifest } from '../../src/cluster/launchers/kubernetes-manifests.ts';
 import { driverPod } from '../../src/cluster/launchers/kubernetes-owner.ts';
@@ -45,7 +45,7 @@ function podOf(options) {
 test("a Pod's executor fails after a hand-over, so that it is replaced, and succeeds when it is stopped", async () => {
   inPod();
   const { kubectl, created } = standIn();
-  const starting = Cluster.kubernetes({ ...base, kubectl });
+  const starting = BaseCluster.kubernetes({ ...base, kubectl });
   await vi.waitFor(() => expect(created()).toHaveLength(2), PATIENTLY);
   const [job, secret] = created();
   expect(job.metadata.ownerReferences).toEqual([{ apiVersion: 'v1', kind: 'Pod', name: hostname(), uid: 'pod-uid' }]);
@@ -69,7 +69,7 @@ test("a Pod's executor fails after a hand-over, so that it is replaced, and succ
 
 test('a driver that exits removes its Job first', () => {
   const { kubectl, lines } = standIn();
-  const entry = JSON.stringify(new URL('../../dist/src/cluster/cluster.js', import.meta.url));
+  const entry = JSON.stringify(new URL('../../dist/src/cluster/base-cluster.js', import.meta.url));
   const source = `import { Cluster } from ${entry};
     import { existsSync } from 'node:fs';
     setInterval(() => existsSync(${JSON.stringify(join(kubectl, '../watched'))}) && process.exit(), 10);
@@ -91,7 +91,7 @@ test('a Pod of the same name at another address is no owner', async () => {
 
 test('a refusal ends the wait, in the words of Kubernetes', async () => {
   const { kubectl, lines } = standIn('pods is forbidden: violates PodSecurity');
-  const starting = Cluster.kubernetes({ ...base, kubectl, startTimeoutSeconds: 3600 });
+  const starting = BaseCluster.kubernetes({ ...base, kubectl, startTimeoutSeconds: 3600 });
   await expect(starting).rejects.toThrow('refuses the executors: pods is forbidden: violates PodSecurity');
   expect(lines('deleted')).toHaveLength(1);
 });

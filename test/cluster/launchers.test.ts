@@ -1,9 +1,9 @@
-// What can be checked without an engine. test/engines runs the real ones.
+// What can be checked without an engine. test/managers runs the real ones.
 import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
 import { afterAll, expect, onTestFinished, test, vi } from 'vitest';
-import { Cluster } from '../../src/cluster/cluster.ts';
+import { BaseCluster } from '../../src/cluster/base-cluster.ts';
 import { layOut } from '../../src/cluster/launchers/bundle.ts';
 import { handles, PATIENTLY, TOKEN } from './harness.ts';
 
@@ -19,26 +19,32 @@ function program(name: string, body: string) {
 test('a missing program is named', async () => {
   const missing = join(folder, 'absent');
   const message = `"${missing}" was not found`;
-  await expect(Cluster.slurm({ ...local, srun: missing })).rejects.toThrow(message);
-  await expect(Cluster.spark({ ...local, master: 'local', sparkSubmit: missing })).rejects.toThrow(message);
-  await expect(Cluster.kubernetes({ ...local, image: 'x', kubectl: missing })).rejects.toThrow(message);
+  await expect(BaseCluster.slurm({ ...local, srun: missing })).rejects.toThrow(message);
+  await expect(BaseCluster.spark({ ...local, master: 'local', sparkSubmit: missing })).rejects.toThrow(message);
+  await expect(BaseCluster.kubernetes({ ...local, image: 'x', kubectl: missing })).rejects.toThrow(message);
 });
 
 test('an engine that fails is reported at once, in its own words and without the token', async () => {
   const srun = program('refusing', 'echo "invalid partition, token $SHARDFIT_TOKEN" >&2; exit 3');
-  await expect(Cluster.slurm({ ...local, srun })).rejects.toThrow(
+  await expect(BaseCluster.slurm({ ...local, srun })).rejects.toThrow(
     /has ended \(3\).*invalid partition, token \[token\]/s,
   );
 });
 
 test('a cluster that nobody joins says how to, when its time is up', async () => {
-  const starting = Cluster.listen({ token: TOKEN, executors: 2, startTimeoutSeconds: 0.05 });
+  const starting = BaseCluster.listen({ token: TOKEN, executors: 2, startTimeoutSeconds: 0.05 });
   await expect(starting).rejects.toThrow(/0 of the 2 executors.*startTimeoutSeconds.*--driver ws:/s);
 });
 
 test('an engine gets cores and memory, and its task restarts an executor that is killed or has handed over', async () => {
   const srun = program('srun', 'printf "%s\\n" "$@" > "$0.args"; while [ "$1" != /bin/sh ]; do shift; done; exec "$@"');
-  const cluster = await Cluster.slurm({ ...local, srun, threads: 2, memory: '3GB', args: ['--comment=$(exit 1) a'] });
+  const cluster = await BaseCluster.slurm({
+    ...local,
+    srun,
+    threads: 2,
+    memory: '3GB',
+    args: ['--comment=$(exit 1) a'],
+  });
   onTestFinished(() => cluster.stop());
   const { driver, tasks, ids } = await handles(cluster);
   const args = readFileSync(`${srun}.args`, 'utf8').split('\n');
@@ -63,7 +69,7 @@ test.each([
   [['--export=ALL,A=1'], '--export=ALL,A=1'],
 ])("srun exports the token with the user's %j, and gets one request for memory", async (given, expected) => {
   const args = await argumentsOf((srun) =>
-    Cluster.slurm({ ...local, srun, memory: '1GB', args: [...given, '--mem=9G'] }),
+    BaseCluster.slurm({ ...local, srun, memory: '1GB', args: [...given, '--mem=9G'] }),
   );
   expect(args).toContain(expected);
   expect(args.filter((arg) => /^--mem(=|-)/.test(arg))).toEqual(['--mem=9G']);
@@ -77,7 +83,7 @@ test.each([
   [{ master: 'yarn', args: ['--conf', 'spark.executor.memoryOverhead=1g'] }, '1g', 320],
 ])('Spark with %j is asked for room for the data, Node, Python and the JVM', async (options, overhead, mebibytes) => {
   const args = await argumentsOf((sparkSubmit) =>
-    Cluster.spark({ ...local, ...options, sparkSubmit, packageDir: '/x' }),
+    BaseCluster.spark({ ...local, ...options, sparkSubmit, packageDir: '/x' }),
   );
   // Of a setting that is given twice, Spark takes the last.
   expect(args.findLast((arg) => arg.includes('memoryOverhead'))).toBe(`spark.executor.memoryOverhead=${overhead}`);

@@ -2,13 +2,13 @@ import { type ChildProcess, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Cluster } from '../../src/cluster/cluster.ts';
+import { BaseCluster } from '../../src/cluster/base-cluster.ts';
 import { executorScript } from '../../src/cluster/launchers/installation.ts';
 import { handles, isRunning, listening, PATIENTLY, TASKS, TOKEN } from './harness.ts';
 
 async function startDriver(rest: string, cluster = 'await Cluster.local({ executors: 2 })') {
   const source = `
-    import { Cluster, driverOf } from ${JSON.stringify(new URL('../../dist/src/cluster/cluster.js', import.meta.url))};
+    import { Cluster, driverOf } from ${JSON.stringify(new URL('../../dist/src/cluster/base-cluster.js', import.meta.url))};
     const driver = await driverOf(${cluster});
     const tasks = driver.tasks(${JSON.stringify(TASKS)});
     const ready = () => console.log(JSON.stringify(driver.members.map(({ pid }) => pid)));
@@ -70,7 +70,7 @@ test.skipIf(spawnSync('unshare', [...AS_FIRST_PROCESS, 'true']).status !== 0)(
   "a container's first process, which cannot kill itself, leaves an endless loop when its driver goes",
   async () => {
     let child: ChildProcess;
-    const cluster = await Cluster.listen({
+    const cluster = await BaseCluster.listen({
       token: TOKEN,
       onListening(url) {
         const command = [process.execPath, executorScript(), `--driver=${url}`, '--threads=1'];

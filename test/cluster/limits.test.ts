@@ -4,7 +4,7 @@ import { availableParallelism, tmpdir, totalmem } from 'node:os';
 import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, expect, onTestFinished, test, vi } from 'vitest';
-import { Cluster } from '../../src/cluster/cluster.ts';
+import { BaseCluster } from '../../src/cluster/base-cluster.ts';
 import * as limits from '../../src/cluster/limits.ts';
 import { localExecutors } from '../../src/cluster/resources.ts';
 import { handles } from './harness.ts';
@@ -142,7 +142,7 @@ const within = (size, quota = 'max') => limitsOf(['0::/'], [V2], { 'memory.max':
 async function defaultMembers(found: limits.Limits) {
   const spy = vi.spyOn(limits, 'processLimits').mockReturnValue(found);
   onTestFinished(() => spy.mockRestore());
-  const { cluster, driver } = await handles(await Cluster.local());
+  const { cluster, driver } = await handles(await BaseCluster.local());
   onTestFinished(() => cluster.stop());
   return driver.members;
 }

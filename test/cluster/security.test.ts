@@ -7,16 +7,16 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { WebSocket, WebSocketServer } from 'ws';
-import { Cluster } from '../../src/cluster/cluster.ts';
+import { BaseCluster } from '../../src/cluster/base-cluster.ts';
 import { executorScript, packageFolder } from '../../src/cluster/launchers/installation.ts';
 import { settingsFrom } from '../../src/cluster/settings.ts';
 import { parseUrl, resolveAddress } from '../../src/cluster/wire/address.ts';
 import { chunksFromValue } from '../../src/cluster/wire/chunks.ts';
 import { dial } from '../../src/cluster/wire/dial.ts';
-import { VERSION } from '../../src/cluster/wire/handshake.ts';
-import { CHUNK_BYTES, HANDSHAKE_MS, MAX_UNPROVEN_CONNECTIONS } from '../../src/cluster/wire/limits.ts';
+import { PACKAGE_VERSION } from '../../src/cluster/wire/handshake.ts';
+import { HANDSHAKE_MS, MAX_UNPROVEN_CONNECTIONS, WIRE_CHUNK_BYTES } from '../../src/cluster/wire/limits.ts';
 import { Link } from '../../src/cluster/wire/link.ts';
-import { listen } from '../../src/cluster/wire/listener.ts';
+import { openListener } from '../../src/cluster/wire/listener.ts';
 import { listening, PATIENTLY, startExecutor, TASKS, TOKEN } from './harness.ts';
 
 const WRONG_TOKEN = 'some-other-token-than-ours';
@@ -27,7 +27,7 @@ const greeting = () => ({ role: 'pulse', id: 0 }) as const;
 const closed = (socket) => new Promise((resolve) => socket.on('error', () => {}).once('close', resolve));
 
 async function bareListener(onConnection = vi.fn()) {
-  const listener = await listen({ host: '127.0.0.1', port: 0, token: TOKEN, tls: false, onConnection });
+  const listener = await openListener({ host: '127.0.0.1', port: 0, token: TOKEN, tls: false, onConnection });
   onTestFinished(listener.close);
   return { port: listener.port, url: `ws://127.0.0.1:${listener.port}`, onConnection };
 }
@@ -71,7 +71,7 @@ describe('a cluster', async () => {
   test.each([
     ['bytes that are no message', Buffer.from('nonsense')],
     ['a message of no known kind', chunksFromValue(null)[0]],
-    ['a frame over the limit', Buffer.alloc(CHUNK_BYTES + 1)],
+    ['a frame over the limit', Buffer.alloc(WIRE_CHUNK_BYTES + 1)],
   ])('closes only the connection that sends %s', async (_fault, bytes) => {
     const { ws } = await join();
     const reasons: unknown[] = [];
@@ -91,7 +91,7 @@ describe('a cluster', async () => {
     const { code, stderr } = await startExecutor(cluster.url, { script: executorScript(folder) }).ended;
     expect([code, stderr]).toEqual([
       1,
-      expect.stringContaining(`runs shardfit ${VERSION}, but this process runs 99.0.0`),
+      expect.stringContaining(`runs shardfit ${PACKAGE_VERSION}, but this process runs 99.0.0`),
     ]);
   });
 });
@@ -126,7 +126,14 @@ describe('the handshake', () => {
 
   test.runIf(process.platform === 'linux')('guards the Unix socket too, which needs no TLS', async () => {
     const onConnection = vi.fn();
-    const listener = await listen({ host: '127.0.0.1', port: 0, token: TOKEN, tls: true, nearby: true, onConnection });
+    const listener = await openListener({
+      host: '127.0.0.1',
+      port: 0,
+      token: TOKEN,
+      tls: true,
+      nearby: true,
+      onConnection,
+    });
     onTestFinished(listener.close);
     const options = { url: `wss://127.0.0.1:${listener.port}`, nearby: listener.nearby, greeting };
     await expect(dial({ ...options, token: WRONG_TOKEN })).rejects.toThrow(/refused the token/);
@@ -160,7 +167,7 @@ describe('the handshake', () => {
   test('has a size limit', async () => {
     const ws = new WebSocket((await bareListener()).url);
     await once(ws, 'message');
-    ws.send(Buffer.alloc(CHUNK_BYTES));
+    ws.send(Buffer.alloc(WIRE_CHUNK_BYTES));
     expect(await closed(ws)).toBe(1006);
   });
 
@@ -185,12 +192,12 @@ test('a large message waits for a slow reader, and is not piled into the socket'
   const { url, onConnection } = await bareListener(vi.fn(({ ws }) => ws.pause()));
   const connection = await dial({ url, token: TOKEN, greeting });
   await vi.waitUntil(() => onConnection.mock.calls.length === 1, PATIENTLY);
-  new Link(connection, { onMessage() {}, onClose() {} }).send(new Uint8Array(50 * CHUNK_BYTES));
-  expect(connection.socket.writableLength).toBeLessThan(3 * CHUNK_BYTES);
+  new Link(connection, { onMessage() {}, onClose() {} }).send(new Uint8Array(50 * WIRE_CHUNK_BYTES));
+  expect(connection.socket.writableLength).toBeLessThan(3 * WIRE_CHUNK_BYTES);
   const [reader] = onConnection.mock.calls[0];
   const received = new Promise((onMessage) => new Link(reader, { onMessage, onClose() {} }));
   reader.ws.resume();
-  expect(await received).toHaveLength(50 * CHUNK_BYTES);
+  expect(await received).toHaveLength(50 * WIRE_CHUNK_BYTES);
 });
 
 describe('TLS', () => {
@@ -231,7 +238,7 @@ describe('TLS', () => {
 });
 
 test('a short token, or a token in a URL, is refused without being quoted', async () => {
-  const error = await Cluster.listen({ token: 'hunter2' }).catch((thrown) => thrown);
+  const error = await BaseCluster.listen({ token: 'hunter2' }).catch((thrown) => thrown);
   expect(error.message).toMatch(/at least 16 characters/);
   expect(error.message).not.toContain('hunter2');
   expect(() => parseUrl('ws://127.0.0.1:1/?token=hunter2')).toThrow(/^(?!.*hunter2).*ws:\/\/HOST:PORT/);

@@ -4,7 +4,6 @@ import * as tf from '@tensorflow/tfjs';
 import { expect, test, vi } from 'vitest';
 import { compile } from '../../src/compiler/compile.ts';
 import { exportOnnx } from '../../src/compiler/export.ts';
-import { readWeights, writeWeights } from '../../src/compiler/weights.ts';
 import { SelfAttention } from './custom.mjs';
 import { behindDense, chain, dense, lambda, lenet, mlp, ncf } from './models.ts';
 import {
@@ -16,6 +15,7 @@ import {
   type Request,
   withDefaults,
 } from './oracle.ts';
+import { readWeights, writeWeights } from './weights.ts';
 
 const { layers } = tf;
 await tf.setBackend('cpu');

@@ -1,11 +1,11 @@
 import * as tf from '@tensorflow/tfjs';
 import { expect, test } from 'vitest';
 import { compile } from '../../src/compiler/compile.ts';
-import { readWeights } from '../../src/compiler/weights.ts';
 import { weightsOf } from '../../src/model/layers.ts';
 import { buildEnsemble, ensembleShapeOf } from '../../src/model/tabular-ensemble.ts';
 import { denseGradients, expectClose, expectSameAsTfjs, uniform } from './oracle.ts';
 import { openOn, targets } from './targets.ts';
+import { readWeights } from './weights.ts';
 
 const SHAPE = { folds: 3, members: 2, units: [5], dropout: 0, inputDropout: 0 };
 const INPUTS = [

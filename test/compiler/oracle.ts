@@ -5,12 +5,12 @@ import ort from 'onnxruntime-node';
 import { expect } from 'vitest';
 import { type CompileRequest, compile } from '../../src/compiler/compile.ts';
 import { exportOnnx } from '../../src/compiler/export.ts';
-import { readWeights, writeWeights } from '../../src/compiler/weights.ts';
 import { withDraws } from '../../src/model/draws.ts';
 import { forgetDropoutMasks, weightsOf } from '../../src/model/layers.ts';
 import { fillDraw } from '../../src/plan/random.ts';
-import { guardedArray } from '../native/guards.ts';
+import { guardedArray } from '../backends/native/guards.ts';
 import { openOn, targets } from './targets.ts';
+import { readWeights, writeWeights } from './weights.ts';
 
 tf.enableProdMode();
 

@@ -1,7 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { expect, test } from 'vitest';
 import { compile } from '../../src/compiler/compile.ts';
-import { residualNetwork, textClassifier } from '../passes/models.ts';
+import { residualNetwork, textClassifier } from '../backends/onnx/models.ts';
 import { chain, dense, lenet, mlp, ncf } from './models.ts';
 import { withDefaults } from './oracle.ts';
 

@@ -1,8 +1,8 @@
 /** The back ends, instruction sets and thread counts that a compiled program is tested on. */
 import { chooseBackend } from '../../src/backends/choose.ts';
 import { nativeBackend } from '../../src/backends/native/backend.ts';
-import { guardedArray, guardedScratch } from '../native/guards.ts';
-import { processors, realProcessors } from '../native/processors.ts';
+import { guardedArray, guardedScratch } from '../backends/native/guards.ts';
+import { processors, realProcessors } from '../backends/native/processors.ts';
 
 const guards = { allocate: guardedScratch, allocateArray: guardedArray };
 

@@ -5,7 +5,7 @@ import ort from 'onnxruntime-node';
 import { Estimator, Imputer, TabularEncoder, XShards } from 'shardfit';
 import { expect, test } from 'vitest';
 import { buildNetwork } from '../../src/cli/training/network.ts';
-import { valuesOf } from '../features/harness.ts';
+import { valuesOf } from '../shards/features/harness.ts';
 import { estimatorFor, fitPipeline, modelFor, predictions } from './encoded-models.ts';
 import { largestGap, randomSource, useClusters, useFolders } from './support.ts';
 

@@ -1,7 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { Estimator, XShards } from 'shardfit';
 import { afterEach, expect, test, vi } from 'vitest';
-import { realBfloat16 } from '../native/pairs.ts';
+import { realBfloat16 } from '../backends/native/pairs.ts';
 import {
   COLUMNS,
   classifier,

@@ -1,4 +1,4 @@
-import { realProcessors } from '../native/processors.ts';
+import { realProcessors } from '../backends/native/processors.ts';
 
 /** The options that choose each engine and back end that this machine has. */
 export const RUNNERS = [

@@ -12,7 +12,7 @@ import { ConfusionMatrix, F1, MatthewsCorrelation, Precision, Recall } from '../
 import { PearsonCorrelation, R2 } from '../../src/metrics/correlation.ts';
 import { AUC, PrecisionRecallAUC } from '../../src/metrics/curves.ts';
 import { CrossEntropy, Loss, MAE, MAPE, MSE, RMSE } from '../../src/metrics/errors.ts';
-import { addTo, emptySum, meanOf } from '../../src/metrics/exact-sum.ts';
+import { addTo, emptySum, meanOfSum } from '../../src/metrics/exact-sum.ts';
 import { HitRatio, NDCG } from '../../src/metrics/ranking.ts';
 import { describeMetric, metricFromSpec, resolveMetric } from '../../src/metrics/resolve.ts';
 import sklearn from '../fixtures/metrics/sklearn.json' with { type: 'json' };
@@ -188,7 +188,7 @@ test('a sum loses nothing, whatever its order and range', () => {
     (terms, rest) => {
       const sum = emptySum();
       for (const term of [...terms, rest, ...terms.map((value) => -value).sort()]) addTo(sum, term);
-      expect(meanOf(sum, 1)).toBe(rest);
+      expect(meanOfSum(sum, 1)).toBe(rest);
     },
   );
   fc.assert(property, { seed: 1 });

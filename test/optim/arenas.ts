@@ -2,7 +2,7 @@ import { afterAll } from 'vitest';
 import { Threads } from '../../src/backends/native/system/threads.ts';
 import { NativeArena } from '../../src/backends/native/update/arena.ts';
 import { WasmArena } from '../../src/optim/simd/arena.ts';
-import { processors, realProcessors } from '../native/processors.ts';
+import { processors, realProcessors } from '../backends/native/processors.ts';
 
 function native(processor, count) {
   const threads = new Threads(processor, count);

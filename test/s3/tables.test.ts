@@ -7,8 +7,8 @@ import { gzipSync } from 'node:zlib';
 import { Cluster, readArrow, readCsv, readImages, readJson, readParquet, readTfRecord, XShards } from 'shardfit';
 import sharp from 'sharp';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { contentOf, useFiles } from '../readers/files.ts';
-import { integers, tfrecords } from '../readers/tfrecords.ts';
+import { contentOf, useFiles } from '../shards/readers/files.ts';
+import { integers, tfrecords } from '../shards/readers/tfrecords.ts';
 import { flaky } from './proxy.ts';
 import { errorOf, runSql, useBucket } from './support.ts';
 

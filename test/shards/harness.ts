@@ -1,7 +1,7 @@
 import { afterAll, beforeAll } from 'vitest';
 import { recordsOf } from '../../shards/arrow/values.ts';
 import type * as tasks from '../../shards/tasks.ts';
-import { driverOf } from '../../src/cluster/cluster.ts';
+import { driverOf } from '../../src/cluster/base-cluster.ts';
 import { Cluster, type XShards } from '../../src/index.ts';
 
 /** One cluster for the calling file. The result serves as the options of `XShards.from`. */

@@ -6,7 +6,7 @@ import { runInNewContext } from 'node:vm';
 import { describe, expect, test, vi } from 'vitest';
 import { tableOf, withColumns } from '../../shards/arrow/table.ts';
 import { numberData } from '../../shards/arrow/tensor.ts';
-import { Store } from '../../shards/core/store.ts';
+import { PartitionStore } from '../../shards/core/store.ts';
 import { Cluster, XShards } from '../../src/index.ts';
 import { PATIENTLY } from '../cluster/harness.ts';
 import { columnOf, ids, range, storeUsage, useCluster } from './harness.ts';
@@ -28,7 +28,7 @@ describe('the store', () => {
   const kilobyte = (fill) => numberData(new Uint8Array(1000).fill(fill));
 
   test('spills the least recently used, but nothing that is pinned', () => {
-    const store = new Store(3000);
+    const store = new PartitionStore(3000);
     for (const key of ['a', 'b', 'c']) store.put(key, tableOf([['x', kilobyte(key.charCodeAt(0))]]));
     store.pin('a');
     store.get('c');
@@ -39,7 +39,7 @@ describe('the store', () => {
   });
 
   test('counts a column that two partitions share once', () => {
-    const store = new Store(1e6);
+    const store = new PartitionStore(1e6);
     store.put('child', withColumns(store.put('parent', tableOf([['x', kilobyte(1)]])), [['y', kilobyte(2)]]));
     expect(store.residentBytes).toBe(2000);
     store.delete('parent');

@@ -8,7 +8,7 @@ import { uniformSource } from '../../shards/core/random.ts';
 import { withSealedDatabase } from '../../shards/duckdb/database.ts';
 import { catalogueOf } from '../../shards/operations/sql/functions.ts';
 import { checkLocality } from '../../shards/operations/sql/locality.ts';
-import { parse, Refusal } from '../../shards/operations/sql/syntax.ts';
+import { parse, QueryRefusal } from '../../shards/operations/sql/syntax.ts';
 
 const QUERIES = Number(process.env.SQL_QUERIES ?? 700);
 const PARTITIONS = 3;
@@ -117,7 +117,7 @@ test('a query that the check allows does not depend on the partitioning', { time
       try {
         checkLocality(node, ['k', 'j', 'v'], keys, catalogue);
       } catch (error) {
-        if (!(error instanceof Refusal)) throw error;
+        if (!(error instanceof QueryRefusal)) throw error;
         counts.refused++;
         continue;
       }

@@ -4,7 +4,7 @@ import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import { Estimator, XShards } from 'shardfit';
 import { describe, expect, test } from 'vitest';
-import { loadModel } from '../../src/estimator/saved-model.ts';
+import { readLayersModel } from '../../src/estimator/saved-model.ts';
 import { encodeManifest } from '../../src/storage/manifest.ts';
 import { classifier, LOSS, makeRows, QUIET, seeded, useClusters, useFolders, weightsOf } from '../estimator/support.ts';
 
@@ -75,7 +75,7 @@ describe('damage is refused with the name of the file', () => {
     const refusal = `${join(dir, 'weights.bin')} is damaged`;
     await expect(Estimator.load(dir)).rejects.toThrow(refusal);
     await expect(Estimator.fromModel({ model: modelOf(3) }).warmStart(dir)).rejects.toThrow(refusal);
-    await expect(loadModel(join(dir, 'model.json'))).rejects.toThrow(refusal);
+    await expect(readLayersModel(join(dir, 'model.json'))).rejects.toThrow(refusal);
   });
 
   test('and a new save mends it', async () => {
@@ -93,7 +93,7 @@ test('a load that is given model.json asks for the folder', async () => {
 test('a plain tfjs model loads, also beside a job file named shardfit.json', async () => {
   const dir = await saved();
   rmSync(join(dir, 'shardfit.json'));
-  expect(weightsOf(await loadModel(join(dir, 'model.json')))).toEqual(weightsOf(modelOf(1)));
+  expect(weightsOf(await readLayersModel(join(dir, 'model.json')))).toEqual(weightsOf(modelOf(1)));
   writeFileSync(join(dir, 'shardfit.json'), '{ "version": 1, "model": "model.json" }');
   expect((await Estimator.fromModel({ model: modelOf(2) }).warmStart(dir)).loaded).toHaveLength(4);
 });
@@ -114,7 +114,7 @@ describe('NaN', () => {
     const refusal = `${path}: the weight "head/bias" holds NaN`;
     await expect(Estimator.load(dir)).rejects.toThrow(refusal);
     rmSync(join(dir, 'shardfit.json'));
-    await expect(loadModel(join(dir, 'model.json'))).rejects.toThrow(refusal);
+    await expect(readLayersModel(join(dir, 'model.json'))).rejects.toThrow(refusal);
   });
 
   test('is refused in half-precision weights, which otherwise load', async () => {
@@ -124,9 +124,9 @@ describe('NaN', () => {
     writeFileSync(join(dir, 'half.json'), JSON.stringify(json));
     const ones = new Uint16Array(weightsOf(modelOf(1)).length).fill(0x3c00);
     writeFileSync(join(dir, 'weights.bin'), ones);
-    expect(new Set(weightsOf(await loadModel(join(dir, 'half.json'))))).toEqual(new Set([1]));
+    expect(new Set(weightsOf(await readLayersModel(join(dir, 'half.json'))))).toEqual(new Set([1]));
     writeFileSync(join(dir, 'weights.bin'), ones.with(0, 0x7e00));
-    await expect(loadModel(join(dir, 'half.json'))).rejects.toThrow('"hidden/kernel" holds NaN');
+    await expect(readLayersModel(join(dir, 'half.json'))).rejects.toThrow('"hidden/kernel" holds NaN');
   });
 
   test('is not saved over a sound model', async () => {

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import type { Cluster } from 'shardfit';
 import { onTestFinished } from 'vitest';
-import { driverOf } from '../../src/cluster/cluster.ts';
+import { driverOf } from '../../src/cluster/base-cluster.ts';
 import type { ReplicaDescription, ReplicaStart } from '../../src/training/protocol.ts';
 
 /** Whether executors on this machine get the native back end, and with it shared memory. */

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { planSlices } from '../../src/training/aggregation/slices.ts';
+import { cutSlices } from '../../src/training/aggregation/slices.ts';
 import { Interleaving, shuffledOrder } from '../../src/training/schedule.ts';
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
@@ -65,7 +65,7 @@ test('slices cover each dense value once, and differ by at most one value', () =
   fc.assert(
     fc.property(weightSizes, fc.integer({ min: 1, max: 7 }), (sizes, executors) => {
       const weights = sizes.map((size, index) => ({ role: 'dense', size, offset: sum(sizes.slice(0, index)) }));
-      const { pieces } = planSlices({ weights }, executors, true);
+      const { pieces } = cutSlices({ weights }, executors, true);
       const owners = new Array(sum(sizes)).fill(0);
       for (const { start, end } of pieces.flat()) for (let place = start; place < end; place++) owners[place]++;
       expect(new Set(owners)).toEqual(new Set([1]));

@@ -7,33 +7,33 @@ import {
   QUANTITIES,
   TIMES,
 } from '../../readers/text/format.ts';
-import { Shape, type Value } from '../../readers/text/shapes.ts';
+import { type ParsedValue, ValueForm } from '../../readers/text/forms.ts';
 import { readValue, USUAL_SPELLING } from '../../readers/text/values.ts';
 
 /** Why text has no value: it spells none of the kind, or two. */
 export type Unreadable = 'foreign' | 'ambiguous';
 
-const MISSING_VALUE: Value = { shape: Shape.real, number: Number.NaN };
+const MISSING_VALUE: ParsedValue = { shape: ValueForm.real, number: Number.NaN };
 export const PLAIN_NUMBERS: ColumnFormat = { type: 'float64' };
 
 /** A boolean is 0 or 1 and a date is in milliseconds. The number is NaN for blank text and for a missing marker. */
-export function valueFromText(text: string, format: ColumnFormat): Value | Unreadable {
+export function valueFromText(text: string, format: ColumnFormat): ParsedValue | Unreadable {
   const trimmed = text.trim();
   if (trimmed === '' || format.nullValues?.includes(trimmed)) return MISSING_VALUE;
   const isDate = familyOf(format.type) === 'date';
   const value = readValue(trimmed);
   if (!(isDate ? TIMES : QUANTITIES).includes(value.shape)) return 'foreign';
   switch (value.shape) {
-    case Shape.pointOrGroup:
-    case Shape.commaOrGroup: {
+    case ValueForm.pointOrGroup:
+    case ValueForm.commaOrGroup: {
       const decimal = presumedDecimal(value.shape, format.decimal);
       return decimal ? readValue(trimmed, { ...USUAL_SPELLING, decimal }) : 'ambiguous';
     }
-    case Shape.dottedGroups:
+    case ValueForm.dottedGroups:
       return format.decimal === ',' ? value : 'foreign';
-    case Shape.eitherOrder:
-    case Shape.dottedDate:
-    case Shape.shortYear: {
+    case ValueForm.eitherOrder:
+    case ValueForm.dottedDate:
+    case ValueForm.shortYear: {
       const dateOrder = presumedOrder(value.shape, format.dateOrder);
       return dateOrder ? readValue(trimmed, { ...USUAL_SPELLING, dateOrder }) : 'ambiguous';
     }

@@ -1,6 +1,6 @@
 /** Finds one value in a vocabulary, though it may be typed otherwise than the values that were fitted. */
 import { type ColumnFormat, familyOf, QUANTITIES, TIMES, type TypeFamily } from '../../readers/text/format.ts';
-import { Shape, type Value } from '../../readers/text/shapes.ts';
+import { type ParsedValue, ValueForm } from '../../readers/text/forms.ts';
 import { readValue, USUAL_SPELLING } from '../../readers/text/values.ts';
 import { valueFromText } from './from-text.ts';
 
@@ -53,13 +53,13 @@ export function matcher(
     if (spellings === undefined) return ids.get(key) ?? 0;
     const all = ids.has(key) ? [key, ...spellings] : spellings;
     // A reader keeps 007 as text, so the number 7 was written so only if nothing else fits.
-    const likely = all.filter((text) => readValue(text.trim()).shape !== Shape.code);
+    const likely = all.filter((text) => readValue(text.trim()).shape !== ValueForm.code);
     const fitting = likely.length > 0 ? likely : all;
     return fitting.length === 1 ? (ids.get(fitting[0]) as number) : fitting;
   };
 }
 
-export function keyOf({ number, exact }: Value, { type }: ColumnFormat): string {
+export function keyOf({ number, exact }: ParsedValue, { type }: ColumnFormat): string {
   if (type === 'boolean') return number === 0 || number === 1 ? String(number === 1) : '';
   return String(type === 'float32' ? Math.fround(number) : type === 'int64' ? (exact ?? number) : number);
 }
@@ -80,7 +80,7 @@ function otherSpellings(vocabulary: readonly string[], family: TypeFamily): Map<
 
 function keysSpelledBy(text: string, family: TypeFamily): Iterable<string> {
   const { shape, number, exact } = readValue(text);
-  if (shape === Shape.boolean) return family === 'boolean' ? [text.toLowerCase()] : [];
+  if (shape === ValueForm.boolean) return family === 'boolean' ? [text.toLowerCase()] : [];
   if (family === 'number' && QUANTITIES.includes(shape)) return [String(exact ?? number)];
   if (family !== 'date' || !TIMES.includes(shape)) return [];
   return new Set([number, readValue(text, { ...USUAL_SPELLING, dateOrder: 'mdy' }).number].map(String));

@@ -5,7 +5,7 @@ import { XShards } from '../../xshards.ts';
 import { describeType, kindOf, typesOf } from './kind.ts';
 import { type ColumnKind, describeKind } from './kind-names.ts';
 
-export const columnList = z
+export const columnListSchema = z
   .array(z.string())
   .min(1)
   .refine((names) => new Set(names).size === names.length, 'it names a column twice');

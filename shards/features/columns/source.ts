@@ -2,7 +2,7 @@
  * Encoding is written once, against a `ColumnSource`. Executors give it a partition of Arrow columns, and a predictor
  * gives it one JSON record. So whatever encodes must import neither Arrow nor any other package.
  */
-import type { Fault, Faults } from '../faults.ts';
+import type { Faults, ValueFault } from '../faults.ts';
 import type { KeyType } from './key-values.ts';
 import type { ColumnKind } from './kind-names.ts';
 
@@ -39,7 +39,7 @@ export type MadeColumn = { readonly column: string } & (
   | { readonly keys: readonly string[]; readonly codes: Uint32Array; readonly type: KeyType }
 );
 
-export function wrongLength(subject: string, width: number, length: number): Fault {
+export function wrongLength(subject: string, width: number, length: number): ValueFault {
   return {
     subject,
     found: `{row} whose length is not ${width}`,

@@ -6,7 +6,7 @@ import { quoteAll } from '../faults.ts';
 import { vocabularyOf } from '../statistics/counts.ts';
 import { requireCategoriesKept, requireFeatures, requireLabel } from '../tabular/compatible.ts';
 import { MAX_CLASSES } from '../tabular/fit-label.ts';
-import { layoutOf, slotNamesOf } from '../tabular/layout.ts';
+import { featureLayoutOf, slotNamesOf } from '../tabular/layout.ts';
 import { labelOf, withFormats } from '../tabular/reading.ts';
 import type { ClassLabel, FeatureOf, TabularState } from '../tabular/state.ts';
 import type { Warn } from '../warnings.ts';
@@ -53,7 +53,7 @@ function extendClasses(label: ClassLabel, { known, added }: Tally): ClassLabel {
 
 /** The state for a list that has grown, as a `OneHotEncoder`'s does when it is extended. */
 export function withListWidth(state: TabularState, column: string, width: number): TabularState {
-  const { numeric } = layoutOf(state);
+  const { numeric } = featureLayoutOf(state);
   const place = numeric.findIndex((part) => part.kind === 'list' && part.column === column);
   if (place < 0) return state;
   const start = numeric.slice(0, place).flatMap(slotNamesOf).length;

@@ -4,7 +4,7 @@ import type { ImageSteps } from './steps.ts';
 
 const side = z.int().positive();
 
-export const imageSteps = z.object({
+export const imageStepsSchema = z.object({
   shape: z.array(side).length(3),
   crop: z.array(side).length(2),
   padding: z.int().nonnegative(),
@@ -15,5 +15,5 @@ export const imageSteps = z.object({
 
 /** Reads the `steps` field of a prepared image, which may have come from a file. */
 export function parseImageSteps(text: string, column: string): ImageSteps {
-  return parseStored('ImageSteps', imageSteps, JSON.parse(text), `The "steps" field of column "${column}"`);
+  return parseStored('ImageSteps', imageStepsSchema, JSON.parse(text), `The "steps" field of column "${column}"`);
 }

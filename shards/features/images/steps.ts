@@ -1,4 +1,4 @@
-import { below, mix } from '../hash.ts';
+import { hashBelow, hashWord } from '../hash.ts';
 
 /**
  * What is left to do to a prepared image when it is read for a model. Images stay bytes until then, a quarter of their
@@ -31,12 +31,12 @@ export function imageRenderer({ shape, crop, padding, flip, mean, deviation }: I
   const [cropHeight, cropWidth] = crop;
   const levels = new Float32Array(channels * 256).map((_, i) => ((i & 255) / 255 - mean[i >> 8]) / deviation[i >> 8]);
   const corner = (spare: number, draw: number | undefined, axis: number): number =>
-    draw === undefined ? spare >> 1 : below(spare + 2 * padding + 1, mix(draw, axis)) - padding;
+    draw === undefined ? spare >> 1 : hashBelow(spare + 2 * padding + 1, hashWord(draw, axis)) - padding;
 
   return (bytes, from, target, to, draw) => {
     const top = corner(height - cropHeight, draw, 0);
     const left = corner(width - cropWidth, draw, 1);
-    const mirrored = flip && draw !== undefined && below(2, mix(draw, 2)) === 1;
+    const mirrored = flip && draw !== undefined && hashBelow(2, hashWord(draw, 2)) === 1;
     let out = to;
     for (let y = top; y < top + cropHeight; y++) {
       for (let i = 0; i < cropWidth; i++) {

@@ -21,7 +21,9 @@ export interface Encoding {
 }
 
 /** `encoder` is a stored `Pipeline` or `TabularEncoder`, or none. */
-export function partsOf(encoder: PipelineState | StoredTransformer | undefined): Pick<Encoding, 'steps' | 'tabular'> {
+export function stepsOfEncoder(
+  encoder: PipelineState | StoredTransformer | undefined,
+): Pick<Encoding, 'steps' | 'tabular'> {
   const all = encoder === undefined ? [] : 'steps' in encoder ? encoder.steps : [encoder as StoredTabular];
   return {
     steps: all.filter((step) => step.format !== 'shardfit.TabularEncoder'),

@@ -3,7 +3,7 @@
  * that no other row has, from those with the nearest one. No row sees its own label, so many values earn nothing.
  */
 
-export interface Predictor {
+export interface PredictingColumn {
   readonly values: ArrayLike<number>;
   /** False for categories, whose codes say nothing of how near they are. */
   readonly isOrdered: boolean;
@@ -21,7 +21,7 @@ function groupsOf(values: ArrayLike<number>): number[][] {
 }
 
 /** Each group of rows with the rows that it is predicted from: itself, a neighbour, or none. */
-function withWitnesses({ values, isOrdered }: Predictor): [rows: number[], witnesses: number[]][] {
+function withWitnesses({ values, isOrdered }: PredictingColumn): [rows: number[], witnesses: number[]][] {
   const groups = groupsOf(values);
   return groups.map((rows, index) => {
     if (rows.length > 1) return [rows, rows];
@@ -39,7 +39,7 @@ function countClasses(rows: Iterable<number>, classes: ArrayLike<number>): Map<n
 }
 
 /** The mean over the classes of the share predicted right, so that a rare class counts like a common one. */
-export function balancedAccuracy(predictor: Predictor, classes: Int32Array): number {
+export function balancedAccuracy(predictor: PredictingColumn, classes: Int32Array): number {
   const sizes = countClasses(classes.keys(), classes);
   const share = (label: number, rows: number): number => rows / (sizes.get(label) as number);
   let recalls = 0;
@@ -66,7 +66,7 @@ export function centredRanks(values: ArrayLike<number>): Float64Array {
 }
 
 /** R² for a target whose mean is 0. */
-export function explainedShare(predictor: Predictor, target: Float64Array): number {
+export function explainedShare(predictor: PredictingColumn, target: Float64Array): number {
   let errors = 0;
   for (const [rows, witnesses] of withWitnesses(predictor)) {
     const sum = witnesses.reduce((total, row) => total + target[row], 0);

@@ -2,7 +2,7 @@ import type { KeyType } from '../columns/key-values.ts';
 import { idsOf } from '../columns/lookup.ts';
 import { type ColumnSource, type MadeColumn, MISSING } from '../columns/source.ts';
 import type { Faults } from '../faults.ts';
-import { below, hashText, mix } from '../hash.ts';
+import { hashBelow, hashText, hashWord } from '../hash.ts';
 import { roomFor } from './output.ts';
 
 export interface ColumnVocabulary {
@@ -45,7 +45,7 @@ export function hashCross(source: ColumnSource, { columns, buckets, outputCol }:
     const { codes, keys } = source.categories(column);
     const hashOfCode = Uint32Array.from(keys, (key) => hashText(key));
     for (let row = 0; row < codes.length; row++)
-      hashes[row] = mix(hashes[row], codes[row] === MISSING ? 0 : hashOfCode[codes[row]]);
+      hashes[row] = hashWord(hashes[row], codes[row] === MISSING ? 0 : hashOfCode[codes[row]]);
   }
-  return [{ column: outputCol, numbers: new Int32Array(hashes.map((hash) => below(buckets, hash))) }];
+  return [{ column: outputCol, numbers: new Int32Array(hashes.map((hash) => hashBelow(buckets, hash))) }];
 }

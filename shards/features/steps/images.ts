@@ -7,7 +7,7 @@ import { STEPS_FIELD } from '../images/column.ts';
 import { resizeImage } from '../images/resize.ts';
 import { eachImage, type ImageSource } from '../images/source.ts';
 import { roomFor } from './output.ts';
-import type { StepContext } from './step.ts';
+import type { PartitionContext } from './step.ts';
 
 export interface ImageState extends ImageSource {
   readonly shape: readonly number[];
@@ -15,7 +15,7 @@ export interface ImageState extends ImageSource {
   readonly steps: string;
 }
 
-export function prepareImages(table: Table, state: ImageState, { faults }: StepContext): Table {
+export function prepareImages(table: Table, state: ImageState, { faults }: PartitionContext): Table {
   const { column, shape, steps } = state;
   const [height, width, channels] = shape;
   const size = height * width * channels;

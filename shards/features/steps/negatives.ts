@@ -1,17 +1,18 @@
 import type { Table } from 'apache-arrow';
+import { withCommas } from '../../../src/wording/numbers.ts';
 import { tableOf } from '../../arrow/table.ts';
 import { takeData } from '../../arrow/take.ts';
 import { numberData } from '../../arrow/tensor.ts';
-import { checkRoom, count } from '../../core/room.ts';
+import { checkRoom } from '../../core/room.ts';
 import { categoriesOf } from '../columns/categories.ts';
 import type { KeyType } from '../columns/key-values.ts';
 import { dataFromKeys } from '../columns/keys.ts';
 import { idsOf } from '../columns/lookup.ts';
 import { columnOf, numbersOf } from '../columns/numbers.ts';
 import { MISSING, tabulate } from '../columns/source.ts';
-import { below, mix, mixWide } from '../hash.ts';
+import { hashBelow, hashWhole, hashWord } from '../hash.ts';
 import { roomFor } from './output.ts';
-import type { StepContext } from './step.ts';
+import type { PartitionContext } from './step.ts';
 
 /** The `position` of a pair that only rules its item out. */
 const KNOWN = -1;
@@ -35,7 +36,7 @@ export interface SamplingState {
 export function numberPairs(
   table: Table,
   { userCol, itemCol, known }: PairState,
-  { faults, firstRow }: StepContext,
+  { faults, firstRow }: PartitionContext,
 ): Table {
   const [user, item] = [userCol, itemCol].map((column) => {
     const data = columnOf(table, column);
@@ -63,15 +64,15 @@ export function sampleNegatives(table: Table, { items, itemType, negatives, seed
 
   const room = roomFor(table.numRows, negatives + 1, 'item');
   const advice = 'Repartition the data into more partitions, or draw fewer negatives.';
-  checkRoom(room * ROW_BYTES, `The ${count(room)} pairs and negatives of this partition`, advice);
+  checkRoom(room * ROW_BYTES, `The ${withCommas(room)} pairs and negatives of this partition`, advice);
   const [sources, codes] = [new Uint32Array(room), new Uint32Array(room)];
   const [labels, order] = [new Int32Array(room), new Float64Array(room)];
-  const seedHash = mixWide(0, seed);
+  const seedHash = hashWhole(0, seed);
   let length = 0;
   for (let row = 0; row < table.numRows; row++) {
     if (positions[row] === KNOWN) continue;
     const taken = seen[users.codes[row]];
-    const drawn = drawDistinct(negatives, items.length - taken.length, mixWide(seedHash, positions[row]));
+    const drawn = drawDistinct(negatives, items.length - taken.length, hashWhole(seedHash, positions[row]));
     labels[length] = 1;
     for (const [slot, code] of [
       items.length + paired.codes[row],
@@ -103,7 +104,7 @@ function seenItems(users: Int32Array, userCount: number, itemIds: Int32Array): I
 function drawDistinct(wanted: number, limit: number, hash: number): number[] {
   const drawn = new Set<number>();
   for (let top = Math.max(limit - wanted, 0); top < limit; top++) {
-    const candidate = below(top + 1, mix(hash, top));
+    const candidate = hashBelow(top + 1, hashWord(hash, top));
     drawn.add(drawn.has(candidate) ? top : candidate);
   }
   return [...drawn];

@@ -3,9 +3,9 @@ import { withColumns } from '../../arrow/table.ts';
 import { dataFromKeys } from '../columns/keys.ts';
 import { columnOf, numbersOf } from '../columns/numbers.ts';
 import type { VocabularyState } from './categories.ts';
-import type { StepContext } from './step.ts';
+import type { PartitionContext } from './step.ts';
 
-export function restoreCategories(table: Table, { columns }: VocabularyState, { faults }: StepContext): Table {
+export function restoreCategories(table: Table, { columns }: VocabularyState, { faults }: PartitionContext): Table {
   const restored = columns.map(({ column, type, vocabulary }): [string, Data] => {
     const ids = numbersOf(columnOf(table, column));
     const isId = (id: number): boolean => Number.isInteger(id) && id >= 0 && id <= vocabulary.length;

@@ -2,11 +2,11 @@ import type { Table } from 'apache-arrow';
 import { pickColumns, tableOf } from '../../arrow/table.ts';
 import { rowsWhere, takeData } from '../../arrow/take.ts';
 import { sourceOf } from '../columns/arrow-source.ts';
-import { mixWide } from '../hash.ts';
+import { hashWhole } from '../hash.ts';
 import { encodeClasses } from '../tabular/encode.ts';
 import type { Formatted } from '../tabular/reading.ts';
 import type { Label } from '../tabular/state.ts';
-import type { StepContext } from './step.ts';
+import type { PartitionContext } from './step.ts';
 
 interface SampleState {
   readonly columns: readonly string[];
@@ -16,8 +16,12 @@ interface SampleState {
 }
 
 /** Draws by a row's place in the whole, so the sample is the same at any partitioning. */
-export function sampleByClass(table: Table, { columns, label, chances }: SampleState, context: StepContext): Table {
-  const drawAt = (row: number): number => mixWide(0, context.firstRow + row) / 2 ** 32;
+export function sampleByClass(
+  table: Table,
+  { columns, label, chances }: SampleState,
+  context: PartitionContext,
+): Table {
+  const drawAt = (row: number): number => hashWhole(0, context.firstRow + row) / 2 ** 32;
   const take = (names: readonly string[], rows: Uint32Array): Table =>
     tableOf(pickColumns(table, names).map(([name, data]) => [name, takeData(data, rows)]));
   // Finding a row's class costs far more than its draw, and most rows are out whatever their class.

@@ -9,13 +9,13 @@ import { numberPairs, sampleNegatives } from './negatives.ts';
 import { impute, rescale } from './numbers.ts';
 import { restoreCategories } from './restore-categories.ts';
 import { sampleByClass } from './sample.ts';
-import type { StepContext } from './step.ts';
+import type { PartitionContext } from './step.ts';
 import { encodeTabular } from './tabular.ts';
 import { tokenize } from './text.ts';
 
 function onTable<State>(
   encode: (source: ColumnSource, state: State, faults: Faults) => MadeColumn[],
-): (table: Table, state: State, context: StepContext) => Table {
+): (table: Table, state: State, context: PartitionContext) => Table {
   return (table, state, { faults }) => withMade(table, encode(sourceOf(table), state, faults));
 }
 
@@ -37,16 +37,17 @@ const STEPS = {
 
 type StateOf<Name extends keyof typeof STEPS> = Parameters<(typeof STEPS)[Name]>[1];
 
-export type Step<Name extends keyof typeof STEPS = keyof typeof STEPS> = {
+export type FeatureStep<Name extends keyof typeof STEPS = keyof typeof STEPS> = {
   [Key in Name]: { readonly name: Key; readonly state: StateOf<Key> };
 }[Name];
 
 export function runStep<Name extends keyof typeof STEPS>(
   table: Table,
-  { name, state }: Step<Name>,
-  context: StepContext,
+  { name, state }: FeatureStep<Name>,
+  context: PartitionContext,
 ): Table {
-  const steps: { [Key in keyof typeof STEPS]: (table: Table, state: StateOf<Key>, context: StepContext) => Table } =
-    STEPS;
+  const steps: {
+    [Key in keyof typeof STEPS]: (table: Table, state: StateOf<Key>, context: PartitionContext) => Table;
+  } = STEPS;
   return steps[name](table, state, context);
 }

@@ -3,22 +3,22 @@ import { withColumns } from '../../arrow/table.ts';
 import { numberData, tensorData } from '../../arrow/tensor.ts';
 import { checkColumnRoom } from '../../core/room.ts';
 import { sourceOf } from '../columns/arrow-source.ts';
-import { encodeBins, encodeClasses, encodeFeatures, encodeIds, spread } from '../tabular/encode.ts';
-import { layoutOf } from '../tabular/layout.ts';
+import { densify, encodeBins, encodeClasses, encodeFeatures, encodeIds } from '../tabular/encode.ts';
+import { featureLayoutOf } from '../tabular/layout.ts';
 import { labelOf } from '../tabular/reading.ts';
 import type { TabularState } from '../tabular/state.ts';
 import { encodeText } from '../tabular/text.ts';
 import { roomFor } from './output.ts';
-import type { StepContext } from './step.ts';
+import type { PartitionContext } from './step.ts';
 
 export function encodeTabular(
   table: Table,
   state: TabularState & { readonly outputCol: string; readonly binsCol: string },
-  { faults }: StepContext,
+  { faults }: PartitionContext,
 ): Table {
   const { outputCol, binsCol } = state;
   const label = labelOf(state);
-  const layout = layoutOf(state);
+  const layout = featureLayoutOf(state);
   const columns = layout.embedded.map((feature): [string, Data] => [
     feature.column,
     numberData(encodeIds(sourceOf(table), feature, faults)),
@@ -33,12 +33,12 @@ export function encodeTabular(
 
   checkColumnRoom(outputCol, table.numRows, layout.width, Float32Array.BYTES_PER_ELEMENT);
   const vectors = new Float32Array(roomFor(table.numRows, layout.width, outputCol));
-  spread(vectors, layout.width, encodeFeatures(sourceOf(table), layout, faults));
+  densify(vectors, layout.width, encodeFeatures(sourceOf(table), layout, faults));
   columns.push([outputCol, tensorData(vectors, layout.width)]);
   const { length: binned } = layout.binned;
   if (binned === 0) return withColumns(table, columns);
 
   const positions = new Float32Array(table.numRows * binned);
-  spread(positions, binned, encodeBins(sourceOf(table), layout));
+  densify(positions, binned, encodeBins(sourceOf(table), layout));
   return withColumns(table, [...columns, [binsCol, tensorData(positions, binned)]]);
 }

@@ -8,14 +8,14 @@ import type { Formatted } from './reading.ts';
 import type { ClassLabel, Cycle, FeatureOf } from './state.ts';
 
 /** `width` numbers for each row, row-major. */
-export interface Block {
+export interface DenseColumns {
   readonly width: number;
   readonly values: ArrayLike<number>;
 }
 
 /** One vector a row: the blocks side by side, then zeros, but for a 1 at the place that each list in `hot` gives. */
 export interface SparseRows {
-  readonly blocks: Iterable<Block>;
+  readonly blocks: Iterable<DenseColumns>;
   readonly hot: readonly Int32Array[];
 }
 
@@ -24,7 +24,7 @@ export function scatter(
   target: Float32Array | Int32Array | Uint8Array,
   offset: number,
   stride: number,
-  { width, values }: Block,
+  { width, values }: DenseColumns,
 ): void {
   for (let from = 0, to = offset; from < values.length; from += width, to += stride) {
     for (let i = 0; i < width; i++) target[to + i] = values[from + i];
@@ -32,7 +32,7 @@ export function scatter(
 }
 
 /** The same rows with their zeros written out. `vectors` must start as zeros. */
-export function spread(vectors: Float32Array | Int32Array, width: number, { blocks, hot }: SparseRows): void {
+export function densify(vectors: Float32Array | Int32Array, width: number, { blocks, hot }: SparseRows): void {
   let offset = 0;
   for (const block of blocks) {
     scatter(vectors, offset, width, block);
@@ -59,7 +59,7 @@ export function encodeBins(source: ColumnSource, { binned }: FeatureLayout): Spa
 }
 
 /** Nested in its caller, this would get a new prototype at each call, which keeps every served record in memory longer. */
-function* binBlocks(source: ColumnSource, binned: FeatureLayout['binned']): Generator<Block> {
+function* binBlocks(source: ColumnSource, binned: FeatureLayout['binned']): Generator<DenseColumns> {
   for (const part of binned) {
     if (part.kind === 'blank') {
       yield { width: 1, values: new Float32Array(source.rows) };
@@ -79,7 +79,7 @@ export function encodeIds(
 }
 
 /** Made one at a time, so that a wide table is never held a second time as doubles. */
-function* numericBlocks(source: ColumnSource, { numeric }: FeatureLayout, faults: Faults): Generator<Block> {
+function* numericBlocks(source: ColumnSource, { numeric }: FeatureLayout, faults: Faults): Generator<DenseColumns> {
   for (const feature of numeric) {
     if (feature.kind === 'blank') {
       yield { width: feature.width, values: new Float32Array(source.rows * feature.width) };
@@ -98,7 +98,7 @@ function* numericBlocks(source: ColumnSource, { numeric }: FeatureLayout, faults
       continue;
     }
     const values = measurementsOf(source, feature.column, faults, feature.format);
-    const slot = (ifMissing: number, encode: (value: number) => number): Block => ({
+    const slot = (ifMissing: number, encode: (value: number) => number): DenseColumns => ({
       width: 1,
       values: tabulate(values.length, (row) => (Number.isNaN(values[row]) ? ifMissing : encode(values[row]))),
     });

@@ -21,14 +21,14 @@ export interface FeatureChoices {
   readonly text: boolean | readonly string[];
 }
 
-export type Decision = Feature | Ignored;
+export type FeatureDecision = Feature | Ignored;
 
 export interface FittedFeatures {
   readonly features: Feature[];
   readonly ignored: Ignored[];
   readonly profiles: readonly Profile[];
   /** For each column, what an encoder of version 1 may have made of it. */
-  readonly version1: readonly (readonly Decision[])[];
+  readonly version1: readonly (readonly FeatureDecision[])[];
 }
 
 /** With `embed: true`, a column of more categories than this gets an id. */
@@ -71,7 +71,7 @@ export async function fitFeatures(data: XShards, choices: FeatureChoices): Promi
     data,
     kept.filter((profile) => isCategory(profile) && !texts.has(profile.column)),
   );
-  const decide = (profile: Profile, reason: Ignored['reason'] | undefined): Decision => {
+  const decide = (profile: Profile, reason: Ignored['reason'] | undefined): FeatureDecision => {
     const { column, counts } = profile;
     if (reason) return { column, reason };
     return texts.has(column)
@@ -80,7 +80,7 @@ export async function fitFeatures(data: XShards, choices: FeatureChoices): Promi
   };
 
   const decisions = profiles.map((profile, index) => decide(profile, reasons[index]));
-  const version1 = old.map((profile, index): Decision[] => {
+  const version1 = old.map((profile, index): FeatureDecision[] => {
     const decision = decide(profile, oldReasons[index]);
     // Its readers left a list's length open, unless the file's type fixed it.
     return profile.kind === 'list' && 'kind' in decision ? [decision, decide(profile, 'type')] : [decision];
@@ -88,7 +88,7 @@ export async function fitFeatures(data: XShards, choices: FeatureChoices): Promi
   return { ...sortDecisions(decisions), profiles, version1 };
 }
 
-export function sortDecisions(decisions: readonly Decision[]): { features: Feature[]; ignored: Ignored[] } {
+export function sortDecisions(decisions: readonly FeatureDecision[]): { features: Feature[]; ignored: Ignored[] } {
   return {
     features: decisions.filter((decision) => 'kind' in decision),
     ignored: decisions.filter((decision) => 'reason' in decision),

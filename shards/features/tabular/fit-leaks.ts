@@ -3,7 +3,7 @@
 import type { XShards } from '../../xshards.ts';
 import { measurementsOf } from '../columns/measurements.ts';
 import { Faults } from '../faults.ts';
-import { balancedAccuracy, centredRanks, explainedShare, type Predictor } from '../statistics/predictability.ts';
+import { balancedAccuracy, centredRanks, explainedShare, type PredictingColumn } from '../statistics/predictability.ts';
 import { encodeClasses, encodeIds } from './encode.ts';
 import { labelOf, withFormats } from './reading.ts';
 import { drawSample } from './sample.ts';
@@ -30,13 +30,13 @@ export async function findLeaks(data: XShards, state: TabularState): Promise<str
     label.task === 'classification'
       ? encodeClasses(sample, label, faults)
       : centredRanks(measurementsOf(sample, label.column, faults, label.format));
-  const predictorOf = (feature: (typeof features)[number]): Predictor => {
+  const predictorOf = (feature: (typeof features)[number]): PredictingColumn => {
     if ('vocabulary' in feature) return { values: encodeIds(sample, feature, faults), isOrdered: false };
     const values = Float64Array.from(measurementsOf(sample, feature.column, faults, feature.format));
     // Whether a value is missing may be what tells, so those rows form a group, far from all others.
     return { values: values.map((value) => (Number.isNaN(value) ? Number.MAX_VALUE : value)), isOrdered: true };
   };
-  const scoreOf = (predictor: Predictor): number =>
+  const scoreOf = (predictor: PredictingColumn): number =>
     target instanceof Int32Array ? balancedAccuracy(predictor, target) : explainedShare(predictor, target);
   return features.filter((feature) => scoreOf(predictorOf(feature)) >= TELLING_SCORE).map(({ column }) => column);
 }

@@ -48,7 +48,7 @@ export function looksLikeId(counts: Counts): boolean {
   return counts.present >= MIN_ROWS_FOR_ID && distinctOf(counts) >= ID_SHARE * counts.present;
 }
 
-export interface Evidence {
+export interface ColumnFacts {
   readonly column: string;
   readonly moments?: Moments;
   readonly counts?: Counts;
@@ -56,7 +56,10 @@ export interface Evidence {
 }
 
 /** Whether the name says so, and the values do not deny it. `names` are those of all the table's columns. */
-export function isNamedRowNumber({ column, moments, counts, sequence }: Evidence, names: readonly string[]): boolean {
+export function isNamedRowNumber(
+  { column, moments, counts, sequence }: ColumnFacts,
+  names: readonly string[],
+): boolean {
   if (STORED_INDEX.test(column)) return true;
   if (!moments?.allWhole || !counts) return false;
   // Where there is a column "1" too, the columns are simply numbered.
@@ -68,7 +71,7 @@ export function isNamedRowNumber({ column, moments, counts, sequence }: Evidence
 }
 
 /** Whether the values say so, under a name that does not. */
-export function behavesAsRowNumber({ column, moments, counts, sequence }: Evidence): boolean {
+export function behavesAsRowNumber({ column, moments, counts, sequence }: ColumnFacts): boolean {
   if (!moments || !sequence || TIME.test(wordsOf(column))) return false;
   const { count, min, max } = moments;
   const hasGaps = max - min + 1 > count;

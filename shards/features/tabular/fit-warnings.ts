@@ -19,7 +19,7 @@ export const IGNORED_AS: Record<Ignored['reason'], string> = {
 };
 
 /** Text without what people write in several ways: case, spaces and the forms of Unicode. */
-export function folded(text: string): string {
+export function normalisedText(text: string): string {
   return text
     .normalize('NFKC')
     .toLowerCase()
@@ -91,7 +91,7 @@ function describeSimilarClasses(label: Label): string | undefined {
   if (label.task === 'regression') return undefined;
   const spellings = new Map<string, string[]>();
   for (const name of label.classes) {
-    const key = folded(name);
+    const key = normalisedText(name);
     if (!spellings.has(key)) spellings.set(key, []);
     spellings.get(key)?.push(name);
   }

@@ -26,7 +26,7 @@ export interface FeatureLayout {
   readonly width: number;
 }
 
-export function layoutOf(state: TabularState): FeatureLayout {
+export function featureLayoutOf(state: TabularState): FeatureLayout {
   const features = withFormats(state, state.features);
   const numeric: FeatureLayout['numeric'][number][] = features.filter(
     (feature) => feature.kind === 'number' || feature.kind === 'date' || feature.kind === 'list',

@@ -2,7 +2,7 @@
 
 import type { Expectations, ExpectedColumn } from '../../readers/text/expected.ts';
 import { type ColumnFormat, familyOf } from '../../readers/text/format.ts';
-import { CLEAR_MARKERS, DEFAULT_MARKERS } from '../../readers/text/shapes.ts';
+import { CLEAR_MARKERS, DEFAULT_MARKERS } from '../../readers/text/forms.ts';
 import type { DataReading } from './reading-state.ts';
 import type { Feature, Label, TabularState } from './state.ts';
 

@@ -1,6 +1,6 @@
 /** What the `text` option makes of a text. Stored encoders depend on these hashes, so they never change. */
 import { type ColumnSource, MISSING } from '../columns/source.ts';
-import { below, hashText, mix } from '../hash.ts';
+import { hashBelow, hashText, hashWord } from '../hash.ts';
 import { wordsOf } from '../statistics/words.ts';
 import { roomFor } from '../steps/output.ts';
 import type { Formatted } from './reading.ts';
@@ -32,7 +32,7 @@ export function tokenHashes(text: string, most: number): Set<number> {
       for (let start = -1; start + size <= letters.length + 1; start++) {
         let hash = size;
         for (let i = start; i < start + size; i++) {
-          hash = mix(hash, i < 0 || i === letters.length ? WORD_BOUNDARY : letters[i]);
+          hash = hashWord(hash, i < 0 || i === letters.length ? WORD_BOUNDARY : letters[i]);
         }
         if (fills(hash)) return hashes;
       }
@@ -52,7 +52,7 @@ export function encodeText(
   for (const [row, code] of codes.entries()) {
     if (code === MISSING || format?.nullValues?.includes(keys[code].trim())) continue;
     let to = row * length;
-    for (const hash of tokenHashes(keys[code], length)) ids[to++] = 1 + below(vocabularySize - 1, hash >>> 0);
+    for (const hash of tokenHashes(keys[code], length)) ids[to++] = 1 + hashBelow(vocabularySize - 1, hash >>> 0);
   }
   return ids;
 }

@@ -1,11 +1,11 @@
 /** Says when many rows hold categories that the encoder does not know. */
-import { nearest } from '../../../src/options/nearest.ts';
+import { closestName } from '../../../src/options/closest-name.ts';
 import type { XShards } from '../../xshards.ts';
 import { summarise } from '../distributed.ts';
 import { quote } from '../faults.ts';
 import { vocabularyOf } from '../statistics/counts.ts';
 import type { Warning } from '../warnings.ts';
-import { folded } from './fit-warnings.ts';
+import { normalisedText } from './fit-warnings.ts';
 import { withFormats } from './reading.ts';
 import type { TabularState } from './state.ts';
 
@@ -40,15 +40,15 @@ export async function unseenWarnings(
     const { present, byKey } = unseen[index];
     if (excessOf(present, feature) < RESPELLED_SHARE) return [];
     const known = feature.vocabulary.slice(0, MOST_COMPARED);
-    const byFolded = new Map(known.toReversed().map((key) => [folded(key), key]));
+    const byFolded = new Map(known.toReversed().map((key) => [normalisedText(key), key]));
     const values = vocabularyOf(unseen[index]);
-    const respelled = values.filter((value) => byFolded.has(folded(value)));
+    const respelled = values.filter((value) => byFolded.has(normalisedText(value)));
     const respelledRows = respelled.reduce((sum, value) => sum + (byKey.get(value) as number), 0);
     if (excessOf(present, feature) < LARGE_SHARE && excessOf(respelledRows, feature) < RESPELLED_SHARE) return [];
     const example = respelled[0] ?? values[0];
     // One number is no misspelling of another.
     const mayBeMisspelt = example.length <= LONGEST_COMPARED && Number.isNaN(Number(example));
-    const meant = byFolded.get(folded(example)) ?? (mayBeMisspelt ? nearest(example, known) : undefined);
+    const meant = byFolded.get(normalisedText(example)) ?? (mayBeMisspelt ? closestName(example, known) : undefined);
     const hint = meant === undefined ? '' : ` (the nearest known value is ${quote(meant)})`;
     const text = `"${feature.column}" in ${Math.round((100 * present) / rows)}% of the rows, such as ${quote(example)}${hint}`;
     return [{ present, text }];

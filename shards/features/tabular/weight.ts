@@ -1,4 +1,4 @@
-import { binCountOf, layoutOf, slotNamesOf } from './layout.ts';
+import { binCountOf, featureLayoutOf, slotNamesOf } from './layout.ts';
 import type { TabularState } from './state.ts';
 
 /**
@@ -6,7 +6,7 @@ import type { TabularState } from './state.ts';
  * the weight is named, so the column's slots stay, and hold 0. Undefined when the column is not encoded as a number.
  */
 export function withoutWeight(state: TabularState, column: string): TabularState | undefined {
-  const { numeric } = layoutOf(state);
+  const { numeric } = featureLayoutOf(state);
   const place = numeric.findIndex((part) => part.column === column && part.kind === 'number');
   if (place < 0) return undefined;
   const at = numeric.slice(0, place).flatMap(slotNamesOf).length;

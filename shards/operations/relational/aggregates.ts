@@ -30,7 +30,7 @@ export interface AggregateSql {
   };
 }
 
-export interface Operand {
+export interface AggregateInput {
   /** An expression that is null where the value is missing. */
   readonly value: string;
   readonly type: DataType;
@@ -46,7 +46,7 @@ export function accepts(name: AggregateName, type: DataType): boolean {
   return isNumber || !['sum', 'mean', 'std', 'variance', 'median'].includes(name);
 }
 
-export function aggregateSql(name: AggregateName, operand: Operand): AggregateSql {
+export function aggregateSql(name: AggregateName, operand: AggregateInput): AggregateSql {
   const { value, alias, countType } = operand;
   const twice = (aggregate: (of: string) => string): AggregateSql => ({
     whole: aggregate(value),
@@ -92,11 +92,11 @@ function isWhole(type: DataType): boolean {
 }
 
 /** Whole numbers add up exactly, in any order. */
-function floatSum({ value, type }: Operand): string {
+function floatSum({ value, type }: AggregateInput): string {
   return isWhole(type) ? `sum(${value}::HUGEINT)::DOUBLE` : `sum(${value}::DOUBLE)`;
 }
 
-function sumSql(operand: Operand): AggregateSql {
+function sumSql(operand: AggregateInput): AggregateSql {
   const { value, type, alias } = operand;
   const isExact = DataType.isDecimal(type) || (DataType.isInt(type) && type.bitWidth === 64);
   if (!isExact) {
@@ -111,7 +111,7 @@ function sumSql(operand: Operand): AggregateSql {
   };
 }
 
-function varianceSql(operand: Operand, finish: (variance: string) => string): AggregateSql {
+function varianceSql(operand: AggregateInput, finish: (variance: string) => string): AggregateSql {
   const { value, alias } = operand;
   const [count, sum, squares] = ['n', 's', 'q'].map((part) => alias + part);
   const number = `${value}::DOUBLE`;

@@ -7,15 +7,15 @@ import type { Table } from 'apache-arrow';
 import type { Driver, TaskContext } from '../../../src/cluster/contract.ts';
 import { concatTables } from '../../arrow/concat.ts';
 import { encodeSchema } from '../../arrow/ipc.ts';
-import { bytesOf, tableOf } from '../../arrow/table.ts';
+import { tableBytes, tableOf } from '../../arrow/table.ts';
 import { takeRows } from '../../arrow/take.ts';
 import { numberData } from '../../arrow/tensor.ts';
-import type { BuildJob, Call, PartitionInfo } from '../../core/contract.ts';
+import type { BuildJob, PartitionInfo, TaskCall } from '../../core/contract.ts';
 import { type Input, Lineage, REPEATABLE } from '../../core/lineage.ts';
 import { withPartitions } from '../../core/partition.ts';
 import { evenRanges } from '../../core/partitioning.ts';
 import { remote } from '../../core/remote.ts';
-import { storeOf } from '../../core/store.ts';
+import { partitionsOn } from '../../core/store.ts';
 import type { Temporary } from '../../core/temporaries.ts';
 import { indicesOf } from './query.ts';
 
@@ -85,10 +85,10 @@ export function storePieces(
     const rows = Uint32Array.from(routes[part]);
     return tables.map((each) => takeRows(each, rows));
   });
-  storeOf(context).putPieces(job.output, pieces.flat());
+  partitionsOn(context).putPieces(job.output, pieces.flat());
   return {
-    info: { rows: table.numRows, bytes: bytesOf(table), schema: encodeSchema(table.schema) },
-    parts: filled.map((part, at) => ({ part, rows: routes[part].length, bytes: bytesOf(pieces[at][0]) })),
+    info: { rows: table.numRows, bytes: tableBytes(table), schema: encodeSchema(table.schema) },
+    parts: filled.map((part, at) => ({ part, rows: routes[part].length, bytes: tableBytes(pieces[at][0]) })),
   };
 }
 
@@ -124,7 +124,7 @@ async function cutBundles(
   driver: Driver,
   bundles: readonly Bundle[],
   extraInputs: readonly Input[],
-  call: Call<BuildJob, CutResult>,
+  call: TaskCall<BuildJob, CutResult>,
   temporary: Temporary,
 ): Promise<Span[]> {
   const partsOf: CutResult['parts'][] = [];
@@ -161,7 +161,7 @@ export interface Router {
   /** Every first cut reads these, before its bundle. */
   readonly extraInputs: readonly Input[];
   /** The task that finds the targets of a bundle's rows, given the first partition in it, and calls `storePieces`. */
-  firstCut(cutOf: (bundle: number) => { cut: Cut; firstPartition: number }): Call<BuildJob, CutResult>;
+  firstCut(cutOf: (bundle: number) => { cut: Cut; firstPartition: number }): TaskCall<BuildJob, CutResult>;
 }
 
 export async function exchange(source: Lineage, router: Router, temporary: Temporary): Promise<Shuffled> {

@@ -2,9 +2,9 @@ import { inspect } from 'node:util';
 import { type Data, DataType, type Field } from 'apache-arrow';
 import { z } from 'zod';
 import { checkOptions } from '../../../src/options/check.ts';
-import { nearest } from '../../../src/options/nearest.ts';
+import { closestName } from '../../../src/options/closest-name.ts';
 import { concatTables } from '../../arrow/concat.ts';
-import { type Column, columnsOf, tableOf } from '../../arrow/table.ts';
+import { columnsOf, type NamedColumn, tableOf } from '../../arrow/table.ts';
 import { rowRange } from '../../arrow/take.ts';
 import { numberData } from '../../arrow/tensor.ts';
 import { valuesOf } from '../../arrow/values.ts';
@@ -54,12 +54,12 @@ export const aggregatePartition = builder<{
   const table = concatTables(inputs);
   const all = new Map(columnsOf(table));
   const grouping = keys.length > 0 ? `GROUP BY ${keys} ORDER BY ${orderBy(keys.map(() => true))}` : '';
-  const results: Column[] = [];
+  const results: NamedColumn[] = [];
   // Every query gives the groups in the order of their keys, so the results stand side by side.
   for (let from = 0; from === 0 || from < aggregates.length; from += AGGREGATES_IN_A_QUERY) {
     const some = aggregates.slice(from, from + AGGREGATES_IN_A_QUERY);
     const read = [...new Set([...keys, ...some.flatMap(({ reads }) => reads)])];
-    const columns = read.map((name): Column => [name, all.get(name) as Data]);
+    const columns = read.map((name): NamedColumn => [name, all.get(name) as Data]);
     // A count of all rows reads no column, but a SQL table needs one.
     const source = tableOf(columns.length > 0 ? columns : [['row', numberData(rowRange(0, table.numRows))]]);
     const selected = [...(from === 0 ? keys : []), ...some.flatMap(({ terms }) => terms)];
@@ -80,7 +80,7 @@ function parseAggregate(
   const [name, column] = entries[0] ?? [];
   const known = AGGREGATE_NAMES.find((candidate) => candidate === name);
   if (entries.length !== 1 || known === undefined || typeof column !== 'string') {
-    const guess = known === undefined && name !== undefined && nearest(name, AGGREGATE_NAMES);
+    const guess = known === undefined && name !== undefined && closestName(name, AGGREGATE_NAMES);
     throw new TypeError(
       `groupBy: "${output}" is ${inspect(given)}, but an aggregate is 'count', or a function and a column as in ` +
         `{ mean: 'price' }. ${guess ? `Did you mean "${guess}"?` : `The functions are ${AGGREGATE_NAMES.join(', ')}.`}`,

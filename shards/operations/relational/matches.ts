@@ -1,12 +1,13 @@
 /** The pairs of rows that a join makes. Equal keys multiply, so the pairs are counted before they are listed. */
 import type { Table } from 'apache-arrow';
 import type { TaskContext } from '../../../src/cluster/contract.ts';
+import { withCommas } from '../../../src/wording/numbers.ts';
 import { NO_ROW } from '../../arrow/take.ts';
-import { checkRoom, count, ownRoom } from '../../core/room.ts';
+import { checkRoom, ownRoom } from '../../core/room.ts';
 import { withDatabase } from '../../duckdb/database.ts';
 import { indicesOf, keyNames } from './query.ts';
 
-export interface Matching {
+export interface JoinRule {
   readonly join: 'INNER' | 'LEFT' | 'FULL';
   readonly nullsMatch: boolean;
 }
@@ -23,7 +24,7 @@ const MOST_OPTIMIZED_KEYS = 32;
 /** The row of each side in each pair, in the order of `a` and then `b`. A row of the result has at least `rowBytes`. */
 export function matchingRows(
   [a, b]: readonly Table[],
-  { join, nullsMatch }: Matching,
+  { join, nullsMatch }: JoinRule,
   rowBytes: number,
   context: TaskContext,
 ): Promise<Uint32Array[]> {
@@ -49,7 +50,7 @@ export function matchingRows(
       const [{ total, most }] = await database.rows<{ total: number; most: number }>(
         `SELECT sum(${pairs}) AS total, max(${pairs}) AS most FROM ${joined(groupsOf('a'), groupsOf('b'))}`,
       );
-      const what = `merge: the ${count(total)} rows of this partition of the result, ${count(most)} of them for one key,`;
+      const what = `merge: the ${withCommas(total)} rows of this partition of the result, ${withCommas(most)} of them for one key,`;
       if (total > mostPairs) checkRoom(total * pairBytes, what, FEWER_MATCHES, room);
     }
     const rowOf = (side: string): string => `coalesce(${side}.rowid, ${NO_ROW})::UINTEGER`;

@@ -1,22 +1,23 @@
 import { type Data, Field, Schema, type Table } from 'apache-arrow';
 import { z } from 'zod';
 import { checkOptions } from '../../../src/options/check.ts';
+import { withCommas } from '../../../src/wording/numbers.ts';
 import { conformTable } from '../../arrow/cast.ts';
 import { concatTables } from '../../arrow/concat.ts';
 import { decodeTable, encodeSchema } from '../../arrow/ipc.ts';
 import { bytesOfRows, leastRowBytes } from '../../arrow/size.ts';
-import { type Column, columnsOf, tableOf } from '../../arrow/table.ts';
+import { columnsOf, type NamedColumn, tableOf } from '../../arrow/table.ts';
 import { NO_ROW, takeData, takeRows } from '../../arrow/take.ts';
 import { commonType } from '../../arrow/unify.ts';
 import { columnList, namesOf, repeatedName, requireColumns, sharedNames } from '../../core/columns.ts';
 import { type Input, Lineage } from '../../core/lineage.ts';
 import { defaultPartitions } from '../../core/partitioning.ts';
 import { builder } from '../../core/remote.ts';
-import { checkRoom, count } from '../../core/room.ts';
+import { checkRoom } from '../../core/room.ts';
 import { inSteps, type Temporary } from '../../core/temporaries.ts';
 import { withRowNumbers } from '../columns.ts';
 import { repartition } from '../layout.ts';
-import { FEWER_MATCHES, type Matching, matchingRows } from './matches.ts';
+import { FEWER_MATCHES, type JoinRule, matchingRows } from './matches.ts';
 import { keyNames, keyTable } from './query.ts';
 import { shuffleByHash } from './shuffle.ts';
 import { restoreOrder } from './sort.ts';
@@ -35,7 +36,7 @@ export interface MergeOptions {
 /** The side whose order the result has comes first. */
 type Pair<Item> = readonly [Item, Item];
 
-interface Plan extends Matching {
+interface JoinSpec extends JoinRule {
   readonly keys: Pair<readonly string[]>;
   /** The types in which keys are compared. */
   readonly keySchema: Uint8Array;
@@ -54,7 +55,7 @@ const mergeOptions = z.strictObject({
   suffix: z.string().default('_right'),
 });
 
-export const joinPartition = builder<{ plan: Plan; firstInputs: number }>(
+export const joinPartition = builder<{ plan: JoinSpec; firstInputs: number }>(
   'joinPartition',
   async (inputs, { plan, firstInputs }, { context }) => {
     const sides = [inputs.slice(0, firstInputs), inputs.slice(firstInputs)].map(concatTables);
@@ -71,10 +72,10 @@ export const joinPartition = builder<{ plan: Plan; firstInputs: number }>(
     const rows = await matchingRows([a, b], plan, rowBytes, context);
     // Few rows may still repeat a long text or list very often.
     const bytes = sources.reduce((sum, { side, data }) => sum + bytesOfRows(data, rows[side]), 0);
-    checkRoom(bytes, `merge: the ${count(rows[0].length)} rows of this partition of the result`, FEWER_MATCHES);
+    checkRoom(bytes, `merge: the ${withCommas(rows[0].length)} rows of this partition of the result`, FEWER_MATCHES);
     const keys = columnsOf(plan.join === 'FULL' ? keysOfEitherSide(a, b, rows) : takeRows(a, rows[0]));
     return tableOf(
-      plan.outputs.map((output, at): Column => {
+      plan.outputs.map((output, at): NamedColumn => {
         if ('key' in output) return [output.name, keys[output.key][1]];
         return [output.name, takeData(sources[at].data, rows[output.side])];
       }),
@@ -106,7 +107,12 @@ function commonKeySchema(left: Schema, right: Schema, on: string[], rightOn: str
   return new Schema(fields);
 }
 
-function planMerge(left: Schema, right: Schema, options: z.output<typeof mergeOptions>, nullsMatch: boolean): Plan {
+function specifyJoin(
+  left: Schema,
+  right: Schema,
+  options: z.output<typeof mergeOptions>,
+  nullsMatch: boolean,
+): JoinSpec {
   const { how, suffix } = options;
   const shared = sharedNames(left, right);
   if (options.on === undefined && (shared.length === 0 || options.rightOn !== undefined)) {
@@ -139,7 +145,7 @@ function planMerge(left: Schema, right: Schema, options: z.output<typeof mergeOp
 
 function join(
   first: Lineage,
-  plan: Plan,
+  plan: JoinSpec,
   partitions: number,
   inputsOf: (partition: number) => Input[][],
 ): Promise<Lineage> {
@@ -150,7 +156,7 @@ function join(
   });
 }
 
-async function broadcastJoin([first, second]: Pair<Lineage>, plan: Plan, temporary: Temporary): Promise<Lineage> {
+async function broadcastJoin([first, second]: Pair<Lineage>, plan: JoinSpec, temporary: Temporary): Promise<Lineage> {
   const whole = await temporary(repartition(second, 1));
   return join(first, plan, first.sizes.length, (partition) => [
     [{ parent: first, partition }],
@@ -158,7 +164,7 @@ async function broadcastJoin([first, second]: Pair<Lineage>, plan: Plan, tempora
   ]);
 }
 
-async function shuffleJoin(sides: Pair<Lineage>, plan: Plan, temporary: Temporary): Promise<Lineage> {
+async function shuffleJoin(sides: Pair<Lineage>, plan: JoinSpec, temporary: Temporary): Promise<Lineage> {
   const [first, second] = sides;
   const partitions = Math.max(first.sizes.length, second.sizes.length);
   const keySchema = decodeTable(plan.keySchema).schema;
@@ -181,7 +187,7 @@ export function merge(
   { nullsMatch = false, broadcastBytes = BROADCAST_BYTES } = {},
 ): Promise<Lineage> {
   const checked = checkOptions('merge', mergeOptions, options);
-  const plan = planMerge(left.schema, right.schema, checked, nullsMatch);
+  const plan = specifyJoin(left.schema, right.schema, checked, nullsMatch);
   const sides: Pair<Lineage> = checked.how === 'right' ? [right, left] : [left, right];
   const strategy = plan.join !== 'FULL' && sides[1].bytes < broadcastBytes ? broadcastJoin : shuffleJoin;
   return inSteps(sides, (temporary) => strategy(sides, plan, temporary));

@@ -6,7 +6,7 @@ import { UNNESTS } from './functions.ts';
 import { type Expression, expressionsOf, folded, type Star } from './syntax.ts';
 
 /** Names are folded. */
-export interface Column {
+export interface SqlColumn {
   /** Absent for an expression that DuckDB names by its text. */
   readonly name?: string;
   readonly table?: string;
@@ -18,14 +18,14 @@ export interface Column {
   readonly isMany?: boolean;
 }
 
-export const MANY: Column = { isMany: true };
+export const MANY: SqlColumn = { isMany: true };
 
-export function withoutKeys(columns: readonly Column[]): Column[] {
+export function withoutKeys(columns: readonly SqlColumn[]): SqlColumn[] {
   return columns.map((column) => ({ ...column, key: undefined }));
 }
 
 /** The column that a name means, if that is certain. */
-export function lookUp(columns: readonly Column[], parts: readonly string[]): Column | undefined {
+export function lookUp(columns: readonly SqlColumn[], parts: readonly string[]): SqlColumn | undefined {
   const [name, table] = parts.map(folded).reverse();
   const matches = columns.filter(
     (column) => column.name === name && (table === undefined ? !column.isHidden : column.table === table),
@@ -33,20 +33,20 @@ export function lookUp(columns: readonly Column[], parts: readonly string[]): Co
   return parts.length > 0 && parts.length <= 2 && matches.length === 1 ? matches[0] : undefined;
 }
 
-export function columnOf(expression: Expression, columns: readonly Column[]): Column | undefined {
+export function referencedColumn(expression: Expression, columns: readonly SqlColumn[]): SqlColumn | undefined {
   return expression.class === 'COLUMN_REF' ? lookUp(columns, expression.column_names) : undefined;
 }
 
 /** The leading columns, whose places are known. */
-export function placed(columns: readonly Column[]): readonly Column[] {
+export function placed(columns: readonly SqlColumn[]): readonly SqlColumn[] {
   const end = columns.findIndex(({ isMany }) => isMany);
   return end < 0 ? columns : columns.slice(0, end);
 }
 
 /** A query's result as a table. DuckDB renames the second of two equal names, so after an unknown name none is sure. */
-export function asTable(outputs: readonly Column[], table: string, aliases: readonly string[] = []): Column[] {
+export function asTable(outputs: readonly SqlColumn[], table: string, aliases: readonly string[] = []): SqlColumn[] {
   const known = placed(outputs);
-  const columns: Column[] = [];
+  const columns: SqlColumn[] = [];
   const taken = new Set<string>();
   for (let index = 0; index < Math.max(known.length, aliases.length); index++) {
     const name = index < aliases.length ? folded(aliases[index]) : known[index].name;
@@ -59,12 +59,12 @@ export function asTable(outputs: readonly Column[], table: string, aliases: read
 }
 
 /** The columns of a select list. */
-export function outputsOf(items: readonly Expression[], inputs: readonly Column[]): Column[] {
+export function outputsOf(items: readonly Expression[], inputs: readonly SqlColumn[]): SqlColumn[] {
   return items.flatMap((item) => {
     if (item.class === 'STAR') return item.alias === '' ? expand(item, inputs) : [MANY];
     if (expressionsOf(item).some(mayBeSeveral)) return [MANY];
     const name = item.alias || (item.class === 'COLUMN_REF' ? item.column_names.at(-1) : undefined);
-    return [{ name: name && folded(name), key: columnOf(item, inputs)?.key }];
+    return [{ name: name && folded(name), key: referencedColumn(item, inputs)?.key }];
   });
 }
 
@@ -72,7 +72,7 @@ function mayBeSeveral(part: Expression): boolean {
   return part.class === 'STAR' || (part.class === 'FUNCTION' && UNNESTS.includes(folded(part.function_name)));
 }
 
-function expand(star: Star, inputs: readonly Column[]): Column[] {
+function expand(star: Star, inputs: readonly SqlColumn[]): SqlColumn[] {
   const table = folded(star.relation_name);
   const chosen = inputs.filter((column) => (table === '' ? !column.isHidden : column.table === table));
   if (star.columns || star.qualified_exclude_list.length + star.rename_list.length > 0) return [MANY];
@@ -86,15 +86,15 @@ function expand(star: Star, inputs: readonly Column[]): Column[] {
 }
 
 /** The columns of a join. `merge` gives the key of a column in USING, from those of its two sides. */
-export function joined(
-  left: readonly Column[],
-  right: readonly Column[],
+export function joinedColumns(
+  left: readonly SqlColumn[],
+  right: readonly SqlColumn[],
   using: readonly string[],
   merge: (name: string) => number | undefined,
-): Column[] {
+): SqlColumn[] {
   const names = using.map(folded);
-  const isMerged = ({ name, isHidden }: Column): boolean => !isHidden && name !== undefined && names.includes(name);
-  const hide = (column: Column): Column => (isMerged(column) ? { ...column, isHidden: true } : column);
+  const isMerged = ({ name, isHidden }: SqlColumn): boolean => !isHidden && name !== undefined && names.includes(name);
+  const hide = (column: SqlColumn): SqlColumn => (isMerged(column) ? { ...column, isHidden: true } : column);
   return [
     ...left.flatMap((column) =>
       isMerged(column) ? [{ name: column.name, key: merge(column.name as string) }, hide(column)] : [column],

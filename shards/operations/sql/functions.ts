@@ -10,7 +10,7 @@ export interface Traits {
   readonly followsOrder: boolean;
 }
 
-export type Catalogue = ReadonlyMap<string, Traits>;
+export type SqlFunctions = ReadonlyMap<string, Traits>;
 
 /** The catalogue calls these consistent, but they read the clock, the session or the layout of the rows in memory. */
 const IMPURE = new Set([
@@ -62,14 +62,14 @@ interface Overload {
   readonly definition: string | null;
 }
 
-let loaded: Catalogue | undefined;
+let loaded: SqlFunctions | undefined;
 
-export async function catalogueOf(database: Database): Promise<Catalogue> {
+export async function catalogueOf(database: Database): Promise<SqlFunctions> {
   loaded ??= judge(await database.rows<Overload>(LISTING));
   return loaded;
 }
 
-function judge(overloads: readonly Overload[]): Catalogue {
+function judge(overloads: readonly Overload[]): SqlFunctions {
   const byName = new Map<string, Overload[]>();
   for (const overload of overloads) {
     byName.set(folded(overload.name), [...(byName.get(folded(overload.name)) ?? []), overload]);
@@ -108,7 +108,7 @@ function combined(parts: readonly Traits[]): Traits {
   };
 }
 
-export function isPureCall(catalogue: Catalogue, name: string, argumentCount: number): boolean {
+export function isPureCall(catalogue: SqlFunctions, name: string, argumentCount: number): boolean {
   return catalogue.get(name)?.isPure === true && !(argumentCount <= 1 && IMPURE_WITH_ONE_ARGUMENT.has(name));
 }
 

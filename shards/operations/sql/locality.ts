@@ -5,21 +5,21 @@
  * their share of it. A step that combines rows of a spread result is allowed only if it combines rows that agree in
  * every key of `partitionBy`, as those are in one partition. Whatever cannot be proved so is refused.
  */
-import { asTable, type Column, columnOf, lookUp, MANY, outputsOf, placed, withoutKeys } from './columns.ts';
-import { type Catalogue, namesClock } from './functions.ts';
+import { asTable, lookUp, MANY, outputsOf, placed, referencedColumn, type SqlColumn, withoutKeys } from './columns.ts';
+import { namesClock, type SqlFunctions } from './functions.ts';
 import { checkOrderIsGiven } from './order.ts';
-import { type Context, equated, type Relation, requireKeys, shownName, traitsOf } from './relation.ts';
+import { equated, type QueryContext, type Relation, requireKeys, shownName, traitsOf } from './relation.ts';
 import {
   type Expression,
   expressionsOf,
+  type FromClause,
   folded,
   INSTEAD_OF_PIVOT,
   type Query,
-  Refusal,
+  QueryRefusal,
   referenceOf,
   type Select,
   SHARD,
-  type Source,
 } from './syntax.ts';
 import { ofJoin, ofSetOperation } from './two-sided.ts';
 import { unknownTable, unrepeatable } from './vocabulary.ts';
@@ -28,7 +28,7 @@ export function checkLocality(
   query: Query,
   columns: readonly string[],
   keys: readonly string[],
-  catalogue: Catalogue,
+  catalogue: SqlFunctions,
 ): void {
   const shard = columns.map((name) => ({
     name: folded(name),
@@ -36,21 +36,22 @@ export function checkLocality(
   }));
   const tables = new Map([[SHARD, { isSpread: true, isInOrder: true, columns: shard }]]);
   if (!ofQuery(query, { keys, catalogue, tables }).isSpread) {
-    throw new Refusal(`the query does not read FROM ${SHARD}, so every partition would give the same rows.`);
+    throw new QueryRefusal(`the query does not read FROM ${SHARD}, so every partition would give the same rows.`);
   }
   if (!query.modifiers.some(({ type }) => type === 'ORDER_MODIFIER')) return;
   // Without its ORDER BY, DISTINCT ON would keep other rows.
   const fix = query.modifiers.some(({ distinct_on_targets }) => distinct_on_targets?.length)
     ? 'If it is there for DISTINCT ON, put the whole query inside SELECT * FROM (…).'
     : 'Leave it out, and call sortValues on the result.';
-  throw new Refusal(`ORDER BY would sort each partition by itself. ${fix}`);
+  throw new QueryRefusal(`ORDER BY would sort each partition by itself. ${fix}`);
 }
 
-function ofQuery(query: Query, around: Context): Relation {
+function ofQuery(query: Query, around: QueryContext): Relation {
   const tables = new Map(around.tables);
   const context = { ...around, tables };
   for (const { key, value } of query.cte_map.map) {
-    if (tables.has(folded(key))) throw new Refusal(`WITH gives the name "${key}" to a second table. Choose another.`);
+    if (tables.has(folded(key)))
+      throw new QueryRefusal(`WITH gives the name "${key}" to a second table. Choose another.`);
     const relation = ofQuery(value.query.node, nested(context));
     tables.set(folded(key), { ...relation, columns: asTable(relation.columns, key, value.aliases) });
   }
@@ -62,7 +63,7 @@ function ofQuery(query: Query, around: Context): Relation {
       : ofSetOperation(query, ofSide(query.left), ofSide(query.right), context);
   if (!result.isSpread) return { isSpread: false, columns: withoutKeys(result.columns) };
   if (query.modifiers.some(({ type }) => type !== 'ORDER_MODIFIER' && type !== 'DISTINCT_MODIFIER')) {
-    throw new Refusal(
+    throw new QueryRefusal(
       'LIMIT and OFFSET would count the rows of each partition. Call head or sample on the result, or keep some ' +
         'rows of each key with QUALIFY row_number() OVER (PARTITION BY … ORDER BY …) <= n.',
     );
@@ -71,11 +72,11 @@ function ofQuery(query: Query, around: Context): Relation {
 }
 
 /** A subquery in FROM or WITH can still name the outer query's columns, but other tables may hide them from it. */
-function nested(context: Context): Context {
+function nested(context: QueryContext): QueryContext {
   return { ...context, outer: context.outer && [] };
 }
 
-function ofSelect(select: Select, context: Context): Relation {
+function ofSelect(select: Select, context: QueryContext): Relation {
   const read = ofSource(select.from_table, context);
   // A subquery is run as a join, and the sizes of its two sides decide whose order the rows take.
   const hasSubquery = expressionsOf([select.where_clause, select.select_list, select.group_expressions]).some(
@@ -93,7 +94,7 @@ function ofSelect(select: Select, context: Context): Relation {
   if (!from.isSpread) return { isSpread: false, columns: outputs };
 
   const isGrouped = checkGrouping(select, parts, inputs, outputs, context);
-  const meaning = (expression: Expression): Column | undefined => eitherMeaning(expression, inputs, outputs);
+  const meaning = (expression: Expression): SqlColumn | undefined => eitherMeaning(expression, inputs, outputs);
   const windows = parts.filter((part) => part.class === 'WINDOW');
   for (const { function_name, partitions } of windows) {
     requireKeys(partitions.map(meaning), `the window of ${function_name}()`, 'PARTITION BY', context);
@@ -110,11 +111,11 @@ function ofSelect(select: Select, context: Context): Relation {
 /** A name may be a column of the input or of the select list. If it is both, it is a key only if both are. */
 function eitherMeaning(
   expression: Expression,
-  inputs: readonly Column[],
-  outputs: readonly Column[],
-): Column | undefined {
+  inputs: readonly SqlColumn[],
+  outputs: readonly SqlColumn[],
+): SqlColumn | undefined {
   if (expression.class !== 'COLUMN_REF') return undefined;
-  const input = columnOf(expression, inputs);
+  const input = referencedColumn(expression, inputs);
   if (expression.column_names.length > 1) return input;
   const name = folded(expression.column_names[0]);
   const aliased = outputs.filter((output) => output.name === name);
@@ -122,7 +123,7 @@ function eitherMeaning(
   return aliased.every(({ key }) => key === column?.key) ? column : undefined;
 }
 
-function mayHave(columns: readonly Column[], name: string): boolean {
+function mayHave(columns: readonly SqlColumn[], name: string): boolean {
   return columns.some((column) => column.isMany || column.name === name || column.table === name);
 }
 
@@ -130,34 +131,38 @@ function mayHave(columns: readonly Column[], name: string): boolean {
  * ROLLUP and its kin put nulls in a column that some grouping set lacks, which then no longer holds a key. That is so
  * even if the set has it under another spelling, as in GROUP BY shard.k, ROLLUP (k).
  */
-function groupedColumns(select: Select, columns: readonly Column[]): readonly Column[] {
+function groupedColumns(select: Select, columns: readonly SqlColumn[]): readonly SqlColumn[] {
   const { group_sets, group_expressions } = select;
   if (group_sets.length <= 1) return columns;
   const outputs = outputsOf(select.select_list, columns);
   const isInAll = (_: Expression, index: number): boolean => group_sets.every((set) => set.includes(index));
-  const always = group_expressions.filter(isInAll).map((expression) => columnOf(expression, columns));
+  const always = group_expressions.filter(isInAll).map((expression) => referencedColumn(expression, columns));
   const sometimes = group_expressions
     .filter((expression, index) => !isInAll(expression, index))
     .filter((expression) => ['COLUMN_REF', 'CONSTANT', 'POSITIONAL_REFERENCE'].includes(expression.class))
     .map((expression) => groupedBy(expression, columns, outputs));
-  const isKept = (column: Column): boolean =>
+  const isKept = (column: SqlColumn): boolean =>
     always.includes(column) && sometimes.every((other) => other !== undefined && other.key !== column.key);
   return columns.map((column) => (isKept(column) ? column : { ...column, key: undefined }));
 }
 
-function groupedBy(expression: Expression, inputs: readonly Column[], outputs: readonly Column[]): Column | undefined {
+function groupedBy(
+  expression: Expression,
+  inputs: readonly SqlColumn[],
+  outputs: readonly SqlColumn[],
+): SqlColumn | undefined {
   const isPlace = expression.class === 'CONSTANT' && expression.value.type.id === 'INTEGER';
   if (isPlace) return placed(outputs)[Number(expression.value.value) - 1];
-  return columnOf(expression, inputs) ?? eitherMeaning(expression, inputs, outputs);
+  return referencedColumn(expression, inputs) ?? eitherMeaning(expression, inputs, outputs);
 }
 
 /** Returns whether the query groups. */
 function checkGrouping(
   select: Select,
   parts: readonly Expression[],
-  inputs: readonly Column[],
-  outputs: readonly Column[],
-  context: Context,
+  inputs: readonly SqlColumn[],
+  outputs: readonly SqlColumn[],
+  context: QueryContext,
 ): boolean {
   if (select.aggregate_handling === 'FORCE_AGGREGATES') {
     requireKeys(outputs, 'GROUP BY ALL', 'select', context);
@@ -172,21 +177,21 @@ function checkGrouping(
   const total = parts.find((part) => part.class === 'FUNCTION' && traitsOf(part, context)?.aggregates);
   if (total === undefined && select.having === null) return false;
   if (context.outer) throw untied();
-  throw new Refusal(
+  throw new QueryRefusal(
     `${total?.class === 'FUNCTION' ? `${shownName(total)}()` : 'HAVING'} without GROUP BY would give a total for each ` +
       "partition. For one total use groupBy([], …), or GROUP BY the columns of partitionBy for each key's.",
   );
 }
 
-function untied(): Refusal {
-  return new Refusal(
+function untied(): QueryRefusal {
+  return new QueryRefusal(
     'a subquery would see only the rows of one partition. Tie it to the outer row by every column of ' +
       `partitionBy, as in FROM ${SHARD} b WHERE b.key = a.key, or compute its value first and pass it in params.`,
   );
 }
 
 /** What holds for an expression wherever it stands. */
-function checkParts(parts: readonly Expression[], columns: readonly Column[], context: Context): void {
+function checkParts(parts: readonly Expression[], columns: readonly SqlColumn[], context: QueryContext): void {
   const isOwn = (part: Expression): boolean =>
     referenceOf(part).length === 0 || lookUp(columns, referenceOf(part)) !== undefined;
   for (const part of parts) {
@@ -197,7 +202,7 @@ function checkParts(parts: readonly Expression[], columns: readonly Column[], co
     // SQL gives an aggregate of the outer query's columns to the outer query, which it turns into a total.
     const isInnerAggregate = context.outer && part.class === 'FUNCTION' && traitsOf(part, context)?.aggregates;
     if (isInnerAggregate && !expressionsOf(part).every((inner) => inner.class !== 'SUBQUERY' && isOwn(inner))) {
-      throw new Refusal(
+      throw new QueryRefusal(
         `${shownName(part)}() in a subquery may aggregate the outer query's rows. ` +
           "Give it only columns of the subquery's own FROM.",
       );
@@ -206,17 +211,17 @@ function checkParts(parts: readonly Expression[], columns: readonly Column[], co
 }
 
 /** A subquery that keeps only rows with the outer row's keys finds them all in that row's partition. */
-function isTiedToOuterRow(select: Select, from: Relation, { keys, outer }: Context): boolean {
+function isTiedToOuterRow(select: Select, from: Relation, { keys, outer }: QueryContext): boolean {
   if (outer === undefined || keys.length === 0) return false;
-  const ofOuter = (expression: Expression): Column | undefined => {
+  const ofOuter = (expression: Expression): SqlColumn | undefined => {
     const [table, name] = referenceOf(expression);
-    return name === undefined || mayHave(from.columns, folded(table)) ? undefined : columnOf(expression, outer);
+    return name === undefined || mayHave(from.columns, folded(table)) ? undefined : referencedColumn(expression, outer);
   };
-  const tied = equated(select.where_clause, (expression) => columnOf(expression, from.columns), ofOuter);
+  const tied = equated(select.where_clause, (expression) => referencedColumn(expression, from.columns), ofOuter);
   return keys.every((_, key) => tied.some((column) => column?.key === key));
 }
 
-function ofSource(source: Source, context: Context): Relation {
+function ofSource(source: FromClause, context: QueryContext): Relation {
   const named = (relation: Relation, name = ''): Relation => ({
     ...relation,
     columns: asTable(relation.columns, source.alias || name, source.column_name_alias),
@@ -239,7 +244,7 @@ function ofSource(source: Source, context: Context): Relation {
       return ofJoin(source, left, right, context);
     }
     case 'PIVOT': {
-      if (source.aggregates.length > 0) throw new Refusal(`PIVOT is not checked. ${INSTEAD_OF_PIVOT}`);
+      if (source.aggregates.length > 0) throw new QueryRefusal(`PIVOT is not checked. ${INSTEAD_OF_PIVOT}`);
       checkParts(expressionsOf(source.pivots), [], context);
       return { isSpread: ofSource(source.source, context).isSpread, columns: [MANY] };
     }

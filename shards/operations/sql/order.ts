@@ -1,6 +1,6 @@
 /** Refuses what follows the order of the rows, where that order would depend on the other rows of the partition. */
-import { type Context, type Relation, shownName, traitsOf } from './relation.ts';
-import { type Expression, folded, nodesOf, Refusal, referenceOf, type Select, type Window } from './syntax.ts';
+import { type QueryContext, type Relation, shownName, traitsOf } from './relation.ts';
+import { type Expression, folded, nodesOf, QueryRefusal, referenceOf, type Select, type WindowCall } from './syntax.ts';
 
 /** Without ORDER BY all of a window's rows are peers, and these give them all one value. */
 const RANKS = ['WINDOW_RANK', 'WINDOW_RANK_DENSE', 'WINDOW_PERCENT_RANK', 'WINDOW_CUME_DIST'];
@@ -9,9 +9,9 @@ export function checkOrderIsGiven(
   select: Select,
   parts: readonly Expression[],
   from: Relation,
-  context: Context,
+  context: QueryContext,
 ): void {
-  const countsRows = ({ start, end }: Window): boolean => [start, end].some((bound) => bound.endsWith('_ROWS'));
+  const countsRows = ({ start, end }: WindowCall): boolean => [start, end].some((bound) => bound.endsWith('_ROWS'));
   // The parser itself turns list(x ORDER BY x) into list_sort(list(x)).
   const sorted = parts.map(
     (part) => part.class === 'FUNCTION' && part.function_name === 'list_sort' && part.children[0],
@@ -43,13 +43,15 @@ export function checkOrderIsGiven(
 }
 
 /** An ORDER BY of constants, or of the columns of PARTITION BY, leaves all of a window's rows tied. */
-function tellsRowsApart({ orders, partitions }: Window): boolean {
+function tellsRowsApart({ orders, partitions }: WindowCall): boolean {
   const nameOf = (part: Expression): string => folded(referenceOf(part).join('.'));
   const shared = ['', ...partitions.filter((part) => part.class === 'COLUMN_REF').map(nameOf)];
   const parts = [...nodesOf(orders)].filter((node) => 'class' in node) as unknown as Expression[];
   return parts.some((part) => ['STAR', 'POSITIONAL_REFERENCE'].includes(part.class) || !shared.includes(nameOf(part)));
 }
 
-function unordered(what: string, example: string): Refusal {
-  return new Refusal(`${what} would follow an order that depends on the partitioning. Give one, as in ${example}.`);
+function unordered(what: string, example: string): QueryRefusal {
+  return new QueryRefusal(
+    `${what} would follow an order that depends on the partitioning. Give one, as in ${example}.`,
+  );
 }

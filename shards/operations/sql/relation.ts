@@ -1,30 +1,30 @@
 /** What the check knows of each step of a query, and the demand that it makes of steps that combine rows. */
-import type { Column } from './columns.ts';
-import type { Catalogue, Traits } from './functions.ts';
-import { conjunctsOf, type Expression, folded, Refusal } from './syntax.ts';
+import type { SqlColumn } from './columns.ts';
+import type { SqlFunctions, Traits } from './functions.ts';
+import { conjunctsOf, type Expression, folded, QueryRefusal } from './syntax.ts';
 
 export interface Relation {
   /** Each partition has its share of the rows. Otherwise all have the same rows. */
   readonly isSpread: boolean;
-  readonly columns: readonly Column[];
+  readonly columns: readonly SqlColumn[];
   /** The rows still have the order of the source's. After a join or a window it depends on the other rows there. */
   readonly isInOrder?: boolean;
 }
 
-export interface Context {
+export interface QueryContext {
   readonly keys: readonly string[];
-  readonly catalogue: Catalogue;
+  readonly catalogue: SqlFunctions;
   readonly tables: ReadonlyMap<string, Relation>;
   /** Inside a subquery of an expression: the columns of the query around it. */
-  readonly outer?: readonly Column[];
+  readonly outer?: readonly SqlColumn[];
 }
 
 /** `found` are the columns in which the rows that `what` combines are known to agree. */
 export function requireKeys(
-  found: readonly (Column | undefined)[],
+  found: readonly (SqlColumn | undefined)[],
   what: string,
   fix: string,
-  { keys }: Context,
+  { keys }: QueryContext,
 ): void {
   const missing = keys.filter((_, key) => !found.some((column) => column?.key === key));
   if (keys.length > 0 && missing.length === 0) return;
@@ -33,10 +33,10 @@ export function requireKeys(
       ? `Pass partitionBy, with columns that you ${fix}.`
       : `${fix[0].toUpperCase()}${fix.slice(1)} ${missing.map((name) => `"${name}"`).join(', ')} too, unchanged, ` +
         'or choose another partitionBy.';
-  throw new Refusal(`${what} would see only the rows of one partition. ${remedy}`);
+  throw new QueryRefusal(`${what} would see only the rows of one partition. ${remedy}`);
 }
 
-export function traitsOf(call: { readonly function_name: string }, { catalogue }: Context): Traits | undefined {
+export function traitsOf(call: { readonly function_name: string }, { catalogue }: QueryContext): Traits | undefined {
   return catalogue.get(folded(call.function_name));
 }
 
@@ -47,15 +47,15 @@ export function shownName({ function_name }: { readonly function_name: string })
 /** The keys that the condition makes equal between a column that `one` finds and a column that `other` finds. */
 export function equated(
   condition: Expression | null,
-  one: (expression: Expression) => Column | undefined,
-  other: (expression: Expression) => Column | undefined,
-): (Column | undefined)[] {
+  one: (expression: Expression) => SqlColumn | undefined,
+  other: (expression: Expression) => SqlColumn | undefined,
+): (SqlColumn | undefined)[] {
   return conjunctsOf(condition).flatMap((part) => {
     if (part.class !== 'COMPARISON' || !['COMPARE_EQUAL', 'COMPARE_NOT_DISTINCT_FROM'].includes(part.type)) return [];
-    return [common(one(part.left), other(part.right)), common(one(part.right), other(part.left))];
+    return [commonColumn(one(part.left), other(part.right)), commonColumn(one(part.right), other(part.left))];
   });
 }
 
-export function common(one: Column | undefined, other: Column | undefined): Column | undefined {
+export function commonColumn(one: SqlColumn | undefined, other: SqlColumn | undefined): SqlColumn | undefined {
   return one?.key === other?.key ? one : undefined;
 }

@@ -1,7 +1,9 @@
 /** DuckDB's memory limit does not cover a result, so a query that can multiply rows has them counted first. */
+
+import { withCommas } from '../../../src/wording/numbers.ts';
 import { leastRowBytes } from '../../arrow/size.ts';
 import { columnsOf } from '../../arrow/table.ts';
-import { checkRoom, count, type Room } from '../../core/room.ts';
+import { checkRoom, type Room } from '../../core/room.ts';
 import type { Database } from '../../duckdb/database.ts';
 import type { Parameters } from '../../duckdb/parameters.ts';
 import { UNNESTS } from './functions.ts';
@@ -44,7 +46,7 @@ export async function refuseRunaway(
   if (rows < enough) return;
   checkRoom(
     rows * rowBytes,
-    `transformSql: the ${count(rows)} or more rows of this partition of the result`,
+    `transformSql: the ${withCommas(rows)} or more rows of this partition of the result`,
     'Join on more columns, aggregate or filter within the query, or repartition the data into more partitions.',
     room,
   );

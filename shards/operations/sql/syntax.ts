@@ -7,7 +7,7 @@ export const SHARD = 'shard';
 export const INSTEAD_OF_PIVOT = 'Write PIVOT as GROUP BY, with aggregates like sum(x) FILTER (WHERE …).';
 
 /** Why a query cannot be run, and what to do instead. */
-export class Refusal extends Error {}
+export class QueryRefusal extends Error {}
 
 export interface Statement {
   readonly node: Query;
@@ -29,7 +29,7 @@ interface CommonTable {
 export interface Select extends QueryBase {
   readonly type: 'SELECT_NODE';
   readonly select_list: readonly Expression[];
-  readonly from_table: Source;
+  readonly from_table: FromClause;
   readonly where_clause: Expression | null;
   readonly group_expressions: readonly Expression[];
   /** Indices into `group_expressions`. There are several sets under ROLLUP, CUBE and GROUPING SETS. */
@@ -48,18 +48,18 @@ export interface SetOperation extends QueryBase {
   readonly right: Query;
 }
 
-export type Source = { readonly alias: string; readonly column_name_alias?: readonly string[] } & (
+export type FromClause = { readonly alias: string; readonly column_name_alias?: readonly string[] } & (
   | { readonly type: 'BASE_TABLE'; readonly table_name: string }
   | { readonly type: 'SUBQUERY'; readonly subquery: Statement }
-  | { readonly type: 'PIVOT'; readonly source: Source; readonly pivots: unknown; readonly aggregates: unknown[] }
+  | { readonly type: 'PIVOT'; readonly source: FromClause; readonly pivots: unknown; readonly aggregates: unknown[] }
   | { readonly type: 'EMPTY' | 'EXPRESSION_LIST' | 'TABLE_FUNCTION' }
   | Join
 );
 
 export interface Join {
   readonly type: 'JOIN';
-  readonly left: Source;
-  readonly right: Source;
+  readonly left: FromClause;
+  readonly right: FromClause;
   readonly join_type: string;
   readonly ref_type: string;
   readonly condition: Expression | null;
@@ -72,12 +72,12 @@ export type Expression = { readonly type: string; readonly alias: string } & (
   | { readonly class: 'COMPARISON'; readonly left: Expression; readonly right: Expression }
   | { readonly class: 'CONJUNCTION'; readonly children: readonly Expression[] }
   | { readonly class: 'SUBQUERY'; readonly subquery: Statement; readonly child: Expression | null }
-  | Call
-  | Window
+  | FunctionCall
+  | WindowCall
   | Star
 );
 
-export interface Call {
+export interface FunctionCall {
   readonly class: 'FUNCTION';
   readonly function_name: string;
   /** In `name.upper()` the parser takes the column for a schema, and in `t.name.upper()` the table for a catalog. */
@@ -88,7 +88,7 @@ export interface Call {
   readonly order_bys: { readonly orders: readonly unknown[] };
 }
 
-export interface Window {
+export interface WindowCall {
   readonly class: 'WINDOW';
   readonly function_name: string;
   readonly children: readonly Expression[];
@@ -112,7 +112,7 @@ export interface Star {
 }
 
 /** Any part of a tree, for checks that do not care where it stands. */
-export type Node = Readonly<Record<string, unknown>>;
+export type SyntaxNode = Readonly<Record<string, unknown>>;
 
 export type Parsed =
   | { readonly error: false; readonly statements: readonly Statement[] }
@@ -127,22 +127,22 @@ export async function parse(database: Database, query: string): Promise<Statemen
   const result = await database.query('SELECT json_serialize_sql($query::VARCHAR)', new Map([['query', query]]));
   const parsed = decodeParsed(result.getChildAt(0)?.get(0));
   if (parsed.error && !parsed.error_message.startsWith('Only SELECT')) {
-    throw new Refusal(`DuckDB cannot parse the query: ${parsed.error_message}.`);
+    throw new QueryRefusal(`DuckDB cannot parse the query: ${parsed.error_message}.`);
   }
   if (!parsed.error && parsed.statements.length === 1) return parsed.statements[0];
   // DuckDB turns a PIVOT that must find its own columns into several statements.
   const advice = /\bpivot\b/i.test(query) ? ` ${INSTEAD_OF_PIVOT}` : '';
-  throw new Refusal(`the query must be one SELECT statement, as in SELECT * FROM ${SHARD}.${advice}`);
+  throw new QueryRefusal(`the query must be one SELECT statement, as in SELECT * FROM ${SHARD}.${advice}`);
 }
 
 /** Every object in a tree, parents first. `enters` says whether to look inside one. */
-export function* nodesOf(tree: unknown, enters: (node: Node) => boolean = () => true): Generator<Node> {
+export function* nodesOf(tree: unknown, enters: (node: SyntaxNode) => boolean = () => true): Generator<SyntaxNode> {
   const pending = [tree];
   while (pending.length > 0) {
     const next = pending.pop();
     if (typeof next !== 'object' || next === null) continue;
-    if (!Array.isArray(next)) yield next as Node;
-    if (Array.isArray(next) || enters(next as Node))
+    if (!Array.isArray(next)) yield next as SyntaxNode;
+    if (Array.isArray(next) || enters(next as SyntaxNode))
       for (const part of Object.values(next).reverse()) pending.push(part);
   }
 }

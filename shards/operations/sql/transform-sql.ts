@@ -17,7 +17,7 @@ import { shuffleByHash } from '../relational/shuffle.ts';
 import { catalogueOf } from './functions.ts';
 import { checkLocality } from './locality.ts';
 import { canMultiplyRows, refuseRunaway } from './runaway.ts';
-import { folded, parse, Refusal, SHARD, type Statement } from './syntax.ts';
+import { folded, parse, QueryRefusal, SHARD, type Statement } from './syntax.ts';
 import { checkVocabulary, columnsRead } from './vocabulary.ts';
 
 type Scalar = string | number | bigint | boolean | Date | null;
@@ -75,18 +75,20 @@ function checkParameters({ named_param_map }: Statement, parameters: Parameters)
   const given = [...parameters.keys()];
   const lacks = (names: string[]) => (name: string) => !names.map(folded).includes(folded(name));
   const twin = given.find((name, index) => !lacks(given.slice(0, index))(name));
-  if (twin !== undefined) throw new Refusal(`params has $${twin} twice, since SQL ignores case. Rename one.`);
+  if (twin !== undefined) throw new QueryRefusal(`params has $${twin} twice, since SQL ignores case. Rename one.`);
   const missing = wanted.find(lacks(given));
-  if (missing !== undefined) throw new Refusal(`the query has the parameter $${missing}. Give its value in params.`);
+  if (missing !== undefined)
+    throw new QueryRefusal(`the query has the parameter $${missing}. Give its value in params.`);
   const unused = given.find(lacks(wanted));
-  if (unused !== undefined) throw new Refusal(`params has a value for $${unused}, which the query does not use.`);
+  if (unused !== undefined) throw new QueryRefusal(`params has a value for $${unused}, which the query does not use.`);
 }
 
 function checkNamesDiffer(columns: readonly string[]): void {
   const seen = new Map<string, string>();
   for (const name of columns) {
     const twin = seen.get(folded(name));
-    if (twin !== undefined) throw new Refusal(`SQL cannot tell the columns "${twin}" and "${name}" apart. Rename one.`);
+    if (twin !== undefined)
+      throw new QueryRefusal(`SQL cannot tell the columns "${twin}" and "${name}" apart. Rename one.`);
     seen.set(folded(name), name);
   }
 }
@@ -110,7 +112,7 @@ async function review(
   await loadShard(database, emptyTable(new Schema(fields)));
   // First, or a mistyped key would be reported as a missing one.
   await database.check(request.query).catch((error: Error) => {
-    throw new Refusal(`${error.message}\nThe columns of ${SHARD} are ${namesOf(schema).slice(0, 50).join(', ')}.`);
+    throw new QueryRefusal(`${error.message}\nThe columns of ${SHARD} are ${namesOf(schema).slice(0, 50).join(', ')}.`);
   });
   checkLocality(statement.node, columns, keys, catalogue);
   return { columns, multiplies: canMultiplyRows(statement) };
@@ -121,7 +123,7 @@ export const reviewQuery = reporter(
   'reviewQuery',
   (table, { keys, ...request }: Request & { keys: readonly string[] }, { context }) =>
     withSealedDatabase(context, (database) => review(database, table.schema, request, keys)).catch((error) => {
-      if (error instanceof Refusal) return { refusal: error.message };
+      if (error instanceof QueryRefusal) return { refusal: error.message };
       throw error;
     }),
 );

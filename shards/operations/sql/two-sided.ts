@@ -1,7 +1,16 @@
 /** The rules for joins and set operations. */
-import { asTable, type Column, columnOf, joined, lookUp, MANY, placed, withoutKeys } from './columns.ts';
-import { type Context, common, equated, type Relation, requireKeys } from './relation.ts';
-import { type Expression, type Join, Refusal, type SetOperation, SHARD } from './syntax.ts';
+import {
+  asTable,
+  joinedColumns,
+  lookUp,
+  MANY,
+  placed,
+  referencedColumn,
+  type SqlColumn,
+  withoutKeys,
+} from './columns.ts';
+import { commonColumn, equated, type QueryContext, type Relation, requireKeys } from './relation.ts';
+import { type Expression, type Join, QueryRefusal, type SetOperation, SHARD } from './syntax.ts';
 
 /** For each kind of join: the sides of which it keeps rows that match nothing. */
 const KEEPS_UNMATCHED: Readonly<Record<string, readonly ('left' | 'right')[]>> = {
@@ -13,19 +22,19 @@ const KEEPS_UNMATCHED: Readonly<Record<string, readonly ('left' | 'right')[]>> =
   ANTI: ['left'],
 };
 
-export function ofJoin(join: Join, left: Relation, right: Relation, context: Context): Relation {
+export function ofJoin(join: Join, left: Relation, right: Relation, context: QueryContext): Relation {
   const kept = KEEPS_UNMATCHED[join.join_type];
   if (kept === undefined || !['REGULAR', 'CROSS', 'ASOF'].includes(join.ref_type)) {
-    throw new Refusal(`a ${kept ? join.ref_type : join.join_type} join is not checked. Join with ON or USING.`);
+    throw new QueryRefusal(`a ${kept ? join.ref_type : join.join_type} join is not checked. Join with ON or USING.`);
   }
   const both = [...left.columns, ...right.columns];
-  const shared = (name: string): Column | undefined =>
-    common(lookUp(left.columns, [name]), lookUp(right.columns, [name]));
+  const shared = (name: string): SqlColumn | undefined =>
+    commonColumn(lookUp(left.columns, [name]), lookUp(right.columns, [name]));
   const onlyFilters = join.join_type === 'SEMI' || join.join_type === 'ANTI';
 
   if (left.isSpread && right.isSpread) {
     const within = (side: Relation) => (expression: Expression) => {
-      const column = columnOf(expression, both);
+      const column = referencedColumn(expression, both);
       return column && side.columns.includes(column) ? column : undefined;
     };
     // ASOF takes the last column of USING for the inequality.
@@ -35,7 +44,7 @@ export function ofJoin(join: Join, left: Relation, right: Relation, context: Con
   } else if (left.isSpread !== right.isSpread) {
     const fixed = left.isSpread ? 'right' : 'left';
     if (kept.includes(fixed) || (fixed === 'left' && (onlyFilters || join.ref_type === 'ASOF'))) {
-      throw new Refusal(
+      throw new QueryRefusal(
         `the join would look for the matches of its ${fixed} side in one partition at a time. ` +
           `Put ${SHARD} on the left of an inner or left join, or use merge.`,
       );
@@ -49,22 +58,27 @@ export function ofJoin(join: Join, left: Relation, right: Relation, context: Con
   const rightColumns = kept.includes('left') ? withoutKeys(right.columns) : right.columns;
   const merge = (name: string): number | undefined =>
     (kept.length === 2 ? shared(name) : lookUp((kept[0] === 'right' ? right : left).columns, [name]))?.key;
-  return { isSpread, columns: joined(leftColumns, rightColumns, join.using_columns, merge) };
+  return { isSpread, columns: joinedColumns(leftColumns, rightColumns, join.using_columns, merge) };
 }
 
-export function ofSetOperation(operation: SetOperation, left: Relation, right: Relation, context: Context): Relation {
+export function ofSetOperation(
+  operation: SetOperation,
+  left: Relation,
+  right: Relation,
+  context: QueryContext,
+): Relation {
   const name = operation.setop_type.replaceAll('_', ' ');
   if (left.isSpread !== right.isSpread) {
-    throw new Refusal(
+    throw new QueryRefusal(
       `one side of ${name} does not read ${SHARD}, and would count once for each partition. ` +
         'Add rows with union, or filter them with WHERE.',
     );
   }
   const isByName = operation.setop_type === 'UNION_BY_NAME';
   const [ours, theirs] = [left, right].map(({ columns }) => placed(isByName ? asTable(columns, '') : columns));
-  const columns: Column[] = ours.map((column, index) => ({
+  const columns: SqlColumn[] = ours.map((column, index) => ({
     name: column.name,
-    key: common(column, isByName ? lookUp(theirs, [column.name ?? '']) : theirs[index])?.key,
+    key: commonColumn(column, isByName ? lookUp(theirs, [column.name ?? '']) : theirs[index])?.key,
   }));
   if (isByName || ours !== left.columns) columns.push(MANY);
   const onlyAppends = operation.setop_all && operation.setop_type.startsWith('UNION');

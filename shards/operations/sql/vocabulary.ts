@@ -1,18 +1,18 @@
 /** The tables, functions and kinds of syntax that a query may use. Whatever a later DuckDB adds is refused. */
-import { nearest } from '../../../src/options/nearest.ts';
-import { type Catalogue, isPureCall } from './functions.ts';
+import { closestName } from '../../../src/options/closest-name.ts';
+import { isPureCall, type SqlFunctions } from './functions.ts';
 import {
-  type Call,
   type Expression,
+  type FromClause,
+  type FunctionCall,
   folded,
-  type Node,
   nodesOf,
   type Query,
-  Refusal,
+  QueryRefusal,
   referenceOf,
   SHARD,
-  type Source,
   type Statement,
+  type SyntaxNode,
 } from './syntax.ts';
 
 const QUERIES = ['SELECT_NODE', 'SET_OPERATION_NODE'];
@@ -23,14 +23,14 @@ const EXPRESSIONS = [
   ...['LAMBDA', 'OPERATOR', 'PARAMETER', 'POSITIONAL_REFERENCE', 'STAR', 'SUBQUERY', 'TYPE', 'WINDOW'],
 ];
 
-export function checkVocabulary(statement: Statement, catalogue: Catalogue): void {
+export function checkVocabulary(statement: Statement, catalogue: SqlFunctions): void {
   const nodes = [...nodesOf(statement)];
   const queries = nodes.filter((node) => 'cte_map' in node) as unknown as Query[];
   const tables = [SHARD, ...queries.flatMap(({ cte_map }) => cte_map.map.map(({ key }) => folded(key)))];
   const tableCalls = new Set(nodes.map((node) => node.function));
   for (const node of nodes) {
     if (node.sample)
-      throw new Refusal('a sample of each partition is not a sample of the table. Call sample() instead.');
+      throw new QueryRefusal('a sample of each partition is not a sample of the table. Call sample() instead.');
     if ('cte_map' in node) requireKnown(QUERIES, node.type);
     // Queries and sources both have a place for a sample, and nothing else has.
     else if ('sample' in node) checkSource(node, tables);
@@ -41,45 +41,47 @@ export function checkVocabulary(statement: Statement, catalogue: Catalogue): voi
 function requireKnown(known: readonly string[], kind: unknown): void {
   if (known.includes(kind as string)) return;
   const what = kind === 'RECURSIVE_CTE_NODE' ? 'WITH RECURSIVE' : `this kind of SQL (${kind})`;
-  throw new Refusal(`${what} cannot be checked against the partitioning. Write it another way, or use transformShard.`);
+  throw new QueryRefusal(
+    `${what} cannot be checked against the partitioning. Write it another way, or use transformShard.`,
+  );
 }
 
-export function unknownTable(name: string): Refusal {
-  return new Refusal(
+export function unknownTable(name: string): QueryRefusal {
+  return new QueryRefusal(
     `there is no table "${name}". A query reads the table ${SHARD}, and no files. Bring other data in with merge.`,
   );
 }
 
-function checkSource(node: Node, tables: readonly string[]): void {
+function checkSource(node: SyntaxNode, tables: readonly string[]): void {
   requireKnown(SOURCES, node.type);
   if (node.type === 'BASE_TABLE') {
     const name = [node.catalog_name, node.schema_name, node.table_name].filter(Boolean).join('.');
     if (node.schema_name || node.at_clause || !tables.includes(folded(name))) throw unknownTable(name);
   }
   if (node.type !== 'TABLE_FUNCTION') return;
-  const name = (node.function as Call).function_name;
+  const name = (node.function as FunctionCall).function_name;
   if (TABLE_FUNCTIONS.includes(folded(name))) return;
-  throw new Refusal(
+  throw new QueryRefusal(
     `${name}() cannot stand in FROM, where the functions are ${TABLE_FUNCTIONS.join(', ')}. ` +
       'A query reads no files: read them with a reader, and merge.',
   );
 }
 
-function checkExpression(expression: Expression, catalogue: Catalogue): void {
+function checkExpression(expression: Expression, catalogue: SqlFunctions): void {
   requireKnown(EXPRESSIONS, expression.class);
   if (expression.class !== 'FUNCTION' && expression.class !== 'WINDOW') return;
   const name = folded(expression.function_name);
   if (!catalogue.has(name)) {
-    const guess = nearest(name, [...catalogue.keys()]);
-    throw new Refusal(`there is no function ${name}().${guess === undefined ? '' : ` Did you mean ${guess}()?`}`);
+    const guess = closestName(name, [...catalogue.keys()]);
+    throw new QueryRefusal(`there is no function ${name}().${guess === undefined ? '' : ` Did you mean ${guess}()?`}`);
   }
   if (!isPureCall(catalogue, name, expression.children.length + Math.sign(referenceOf(expression).length))) {
     throw unrepeatable(`${name}()`);
   }
 }
 
-export function unrepeatable(what: string): Refusal {
-  return new Refusal(
+export function unrepeatable(what: string): QueryRefusal {
+  return new QueryRefusal(
     `${what} can differ from one partition or run to the next, so a lost partition could not be rebuilt. ` +
       'Pass a time or a setting in params, and derive random numbers from the row, as in hash(id, $seed).',
   );
@@ -93,9 +95,9 @@ export function columnsRead(statement: Statement, columns: readonly string[]): s
   const named = new Set([...references.flat(), ...joinedOn].map(folded));
   // A table's name by itself is its whole row, as a struct.
   const lastParts = new Set(references.map((parts) => folded(parts.at(-1) ?? '')));
-  const readsAll = (node: Node): boolean => {
+  const readsAll = (node: SyntaxNode): boolean => {
     if (node.class === 'STAR' || node.class === 'POSITIONAL_REFERENCE' || node.type === 'PIVOT') return true;
-    const source = node as unknown as Source;
+    const source = node as unknown as FromClause;
     if (source.type !== 'BASE_TABLE') return false;
     return Boolean(source.column_name_alias?.length) || lastParts.has(folded(source.alias || source.table_name));
   };

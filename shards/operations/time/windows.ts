@@ -7,10 +7,11 @@ import { type Data, DataType, Float32, type Table } from 'apache-arrow';
 import { z } from 'zod';
 import type { TaskContext } from '../../../src/cluster/contract.ts';
 import { checkOptions } from '../../../src/options/check.ts';
+import { withCommas } from '../../../src/wording/numbers.ts';
 import { concatTables } from '../../arrow/concat.ts';
 import { dataOf, isNumeric, packBits, valueTypeOf } from '../../arrow/layout.ts';
 import { MAX_ROW_BYTES } from '../../arrow/size.ts';
-import { type Column, pickColumns, tableOf } from '../../arrow/table.ts';
+import { type NamedColumn, pickColumns, tableOf } from '../../arrow/table.ts';
 import { takeData } from '../../arrow/take.ts';
 import { numberData, tensorType } from '../../arrow/tensor.ts';
 import { valueReader } from '../../arrow/values.ts';
@@ -18,7 +19,7 @@ import { columnList, requireColumns } from '../../core/columns.ts';
 import { Lineage } from '../../core/lineage.ts';
 import { defaultPartitions, evenRanges, offsetsOf, overlaps } from '../../core/partitioning.ts';
 import { builder } from '../../core/remote.ts';
-import { checkRoom, count } from '../../core/room.ts';
+import { checkRoom } from '../../core/room.ts';
 import { inSteps } from '../../core/temporaries.ts';
 import { project } from '../columns.ts';
 import { keyNames, keyTable, queryIndices } from '../relational/query.ts';
@@ -84,7 +85,7 @@ function writeColumn(data: Data, matrix: Float32Array, offset: number, stride: n
 }
 
 /** For each start, `steps` rows of these columns as one tensor, which is null if it would miss a value. */
-function tensorsOf(columns: readonly Column[], starts: Uint32Array, steps: number): Data {
+function tensorsOf(columns: readonly NamedColumn[], starts: Uint32Array, steps: number): Data {
   const offsets = offsetsOf(columns.map(([, data]) => widthOf(data.type)));
   const stride = offsets[columns.length];
   const matrix = new Float32Array(columns[0][1].length * stride);
@@ -142,13 +143,13 @@ export const slideWindows = builder<Layout & { ownRows: number; windowBytes: num
     const advice = 'Make the windows shorter or of fewer columns, or repartition the data into more partitions first.';
     checkRoom(
       found.length * layout.windowBytes,
-      `${SUBJECT}: the ${count(found.length)} windows of this partition`,
+      `${SUBJECT}: the ${withCommas(found.length)} windows of this partition`,
       advice,
     );
     const starts = Uint32Array.from(found);
     const after = (steps: number): Uint32Array => starts.map((start) => start + steps);
-    const columns: Column[] = [
-      ...pickColumns(table, by).map(([name, data]): Column => [name, takeData(data, starts)]),
+    const columns: NamedColumn[] = [
+      ...pickColumns(table, by).map(([name, data]): NamedColumn => [name, takeData(data, starts)]),
       // The latest time in the window, so that a split by this column puts nothing later into an earlier part.
       [orderBy, takeData(times, after(length + horizon - 1))],
       ['past', tensorsOf(pickColumns(table, cols), starts, length)],

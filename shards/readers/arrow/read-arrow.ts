@@ -4,7 +4,7 @@ import { namesOf } from '../../core/columns.ts';
 import { defaultPartitions } from '../../core/partitioning.ts';
 import { XShards } from '../../xshards.ts';
 import type { Paths } from '../files/list.ts';
-import { sizeOf } from '../files/source.ts';
+import { extentBytes } from '../files/source.ts';
 import { unpacked } from '../files/unpack.ts';
 import { type TableReadOptions, tableReadOptions } from '../options.ts';
 import { Read } from '../read.ts';
@@ -38,7 +38,7 @@ export async function readArrow(paths: Paths, options?: TableReadOptions): Promi
     batches.map(({ rows, needs, ...batch }) => ({ rows, opening, batch, needs, dictionaries })),
   );
   const rows = units.reduce((sum, unit) => sum + unit.rows, 0);
-  const count = checked.partitions ?? defaultPartitions(rows, sizeOf(units.map(({ batch }) => batch)));
+  const count = checked.partitions ?? defaultPartitions(rows, extentBytes(units.map(({ batch }) => batch)));
   const noRows: ArrowSlice = { name: files[0].name, opening: contents[0].opening, messages: [], from: 0, to: 0 };
   const slices = dealUnits(units, count).map((dealt): ArrowSlice[] =>
     dealt.length === 0

@@ -2,7 +2,7 @@
 import { isUtf8 } from 'node:buffer';
 import { readExtent, type SourceFile } from '../files/source.ts';
 import { MOST_BATCH_BYTES } from '../text/batch.ts';
-import { BOM, faultError, LF, MAX_ROW_BYTES, NOT_UTF8 } from '../text/place.ts';
+import { BOM, faultError, LF, MAX_LINE_BYTES, NOT_UTF8 } from '../text/place.ts';
 import { type Dialect, Tokeniser } from './tokeniser.ts';
 
 const HEAD_ROWS = 100;
@@ -10,7 +10,7 @@ const HEAD_BYTES = 2 ** 16;
 /** In the order that breaks a tie: where both divide the rows evenly, the comma is a decimal comma. */
 const SEPARATORS = ['\t', ';', ',', '|'];
 
-export interface Row {
+export interface HeadRow {
   readonly start: number;
   readonly end: number;
   readonly fields: readonly string[];
@@ -22,7 +22,7 @@ export interface Row {
 export interface Head {
   readonly dialect: Dialect;
   /** Without empty rows. */
-  readonly rows: readonly Row[];
+  readonly rows: readonly HeadRow[];
   /** The usual number of fields. */
   readonly width: number;
 }
@@ -54,17 +54,17 @@ export async function readHead(
     const leader = heads.reduce((ahead, head) => (fit(head) > fit(ahead) ? head : ahead));
     const best = leader.width > 1 ? leader : (heads.find(({ dialect }) => dialect.sep === ',') ?? leader);
     const isLast = size >= MOST_BATCH_BYTES;
-    if (isWhole || best.rows.length >= (isLast ? 1 : size < MAX_ROW_BYTES ? 10 : 2)) return best;
+    if (isWhole || best.rows.length >= (isLast ? 1 : size < MAX_LINE_BYTES ? 10 : 2)) return best;
   }
   throw new RangeError(
-    `${subject}: ${file.name} begins with a row of more than ${MAX_ROW_BYTES / 2 ** 20} MiB, which is the limit.`,
+    `${subject}: ${file.name} begins with a row of more than ${MAX_LINE_BYTES / 2 ** 20} MiB, which is the limit.`,
   );
 }
 
 /** `fileEnd` is given when the lines reach it. */
 function headWith(dialect: Dialect, lines: Buffer, from: number, fileEnd?: number): Head {
   const tokeniser = new Tokeniser(dialect, lines);
-  const rows: Row[] = [];
+  const rows: HeadRow[] = [];
   let afterGap = false;
   for (let start = from; start < (fileEnd ?? tokeniser.end) && rows.length < HEAD_ROWS; ) {
     const next = tokeniser.split(start);
@@ -90,10 +90,10 @@ function fit({ rows, width }: Head): number {
 }
 
 /** The last lines from `from` on that are not empty, the very last first. */
-export async function readTail(file: SourceFile, from: number, dialect: Dialect, count: number): Promise<Row[]> {
+export async function readTail(file: SourceFile, from: number, dialect: Dialect, count: number): Promise<HeadRow[]> {
   const offset = Math.max(from, file.size - HEAD_BYTES - count * 2 ** 12);
   const bytes = await readExtent({ file, start: offset, end: file.size });
-  const rows: Row[] = [];
+  const rows: HeadRow[] = [];
   for (const line of [...bytes.toString('latin1').matchAll(/[^\r\n]+/g)].reverse()) {
     if (rows.length === count || (line.index === 0 && offset > from)) break;
     const tokeniser = new Tokeniser(dialect, Buffer.from(`${line[0]}\n`, 'latin1'));

@@ -1,12 +1,12 @@
 /** Finds the table in a CSV file: its separator, its column names, and where its rows begin and end. */
 import { checkColumnCount } from '../../arrow/table.ts';
 import type { SourceFile } from '../files/source.ts';
-import type { Body } from '../text/blocks.ts';
+import type { FileBody } from '../text/chunks.ts';
 import type { Expectations } from '../text/expected.ts';
+import { DEFAULT_MARKERS, ValueForm } from '../text/forms.ts';
 import { faultError, quoted } from '../text/place.ts';
-import { DEFAULT_MARKERS, Shape } from '../text/shapes.ts';
 import { readValue } from '../text/values.ts';
-import { type Row, readHead, readTail } from './head.ts';
+import { type HeadRow, readHead, readTail } from './head.ts';
 import type { Dialect } from './tokeniser.ts';
 
 export interface CsvLayout extends Dialect {
@@ -27,9 +27,9 @@ const MOST_TITLE_ROWS = 30;
 const TOTAL = /^(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal):?$/i;
 
 class Ambiguity extends Error {
-  readonly row: Row;
+  readonly row: HeadRow;
 
-  constructor(row: Row, problem: string) {
+  constructor(row: HeadRow, problem: string) {
     super(`the row ${quoted(row.fields.join(', '))} ${problem}`);
     this.row = row;
   }
@@ -41,7 +41,7 @@ export async function findTable(
   file: SourceFile,
   options: LayoutOptions,
   known?: readonly string[],
-): Promise<Body<CsvLayout> | undefined> {
+): Promise<FileBody<CsvLayout> | undefined> {
   const {
     quote = '"',
     escape: escaper = quote,
@@ -89,13 +89,13 @@ class Cells {
   kind(text = ''): 'missing' | 'word' | 'value' {
     const kind =
       this.#kinds.get(text) ??
-      (this.#markers.has(text) ? 'missing' : readValue(text).shape === Shape.word ? 'word' : 'value');
+      (this.#markers.has(text) ? 'missing' : readValue(text).shape === ValueForm.word ? 'word' : 'value');
     this.#kinds.set(text, kind);
     return kind;
   }
 
   /** The cells of `rows[index]` that stand above a column of numbers, dates or booleans. */
-  aboveValues(rows: readonly Row[], index: number): { text: string; kind: string; column: number }[] {
+  aboveValues(rows: readonly HeadRow[], index: number): { text: string; kind: string; column: number }[] {
     const below = rows.slice(index + 1, index + 41);
     return rows[index].fields.flatMap((text, column) => {
       const kinds = below.map(({ fields }) => this.kind(fields[column]));
@@ -107,26 +107,26 @@ class Cells {
   }
 
   /** How many columns of values the row names, if it holds no value itself in any of them. */
-  namedBy(rows: readonly Row[], index: number): number {
+  namedBy(rows: readonly HeadRow[], index: number): number {
     const kinds = this.aboveValues(rows, index).map(({ kind }) => kind);
     return kinds.includes('value') ? 0 : kinds.filter((kind) => kind === 'word').length;
   }
 }
 
-function filledWidth({ fields }: Row): number {
+function filledWidth({ fields }: HeadRow): number {
   return fields.findLastIndex((field) => field !== '') + 1;
 }
 
-function filledCount({ fields }: Row): number {
+function filledCount({ fields }: HeadRow): number {
   return fields.filter((field) => field !== '').length;
 }
 
 /** How many rows above the table are a title or notes. They are passed over only when a header follows them. */
-function titleRows(rows: readonly Row[], width: number, cells: Cells): number {
+function titleRows(rows: readonly HeadRow[], width: number, cells: Cells): number {
   const used = Math.max(...rows.filter(({ fields }) => fields.length === width).map(filledWidth), 1);
-  const isFull = (row: Row): boolean => row.fields.length >= used && 2 * filledCount(row) > used;
+  const isFull = (row: HeadRow): boolean => row.fields.length >= used && 2 * filledCount(row) > used;
   const top = rows.slice(0, MOST_TITLE_ROWS);
-  const isNames = (row: Row): boolean => isFull(row) && row.fields.every((field) => cells.kind(field) !== 'value');
+  const isNames = (row: HeadRow): boolean => isFull(row) && row.fields.every((field) => cells.kind(field) !== 'value');
   // Notes may be as wide as a narrow table, but then an empty line sets them apart.
   const apart = top.findIndex(
     (row, index) =>
@@ -160,12 +160,12 @@ function markersOf(like: Expectations | undefined): readonly string[] {
 }
 
 /** The names "0", "1", … of a file that had no header prove nothing. */
-function namesModelColumns({ fields }: Row, like: Expectations | undefined): boolean {
+function namesModelColumns({ fields }: HeadRow, like: Expectations | undefined): boolean {
   const named = fields.filter((field) => like?.columns.has(field) && !/^\d+$/.test(field));
   return 2 * named.length > fields.length;
 }
 
-function isHeader(rows: readonly Row[], names: readonly string[] | undefined, cells: Cells): boolean {
+function isHeader(rows: readonly HeadRow[], names: readonly string[] | undefined, cells: Cells): boolean {
   const [{ fields }, ...below] = rows;
   if (names !== undefined) return names.every((name, index) => name === fields[index]) || cells.namedBy(rows, 0) > 0;
   const above = cells.aboveValues(rows, 0);
@@ -182,18 +182,18 @@ function isHeader(rows: readonly Row[], names: readonly string[] | undefined, ce
   // Years, dates and positions serve as names too.
   const isYear = (text = ''): boolean => /^(19|20)\d\d$/.test(text);
   const isDate = (text = ''): boolean =>
-    readValue(text).shape >= Shape.date && readValue(text).shape <= Shape.shortYear;
+    readValue(text).shape >= ValueForm.date && readValue(text).shape <= ValueForm.shortYear;
   const unlike = (test: (text?: string) => boolean): boolean =>
     values.every(({ text, column }) => test(text) && !below.some((row) => test(row.fields[column])));
   if (values.length > 1 && (unlike(isYear) || unlike(isDate))) return true;
-  const counts = (row: Row): boolean =>
+  const counts = (row: HeadRow): boolean =>
     values.every(({ column }, index) => Number(row.fields[column]) === Number(row.fields[values[0].column]) + index);
   const positions = values.length > 1 && values[0].text === '0' && counts(rows[0]) && !counts(below[0]);
   if (positions || (fields.length > 1 && below.length > 2 && unlike(isYear))) throw new Ambiguity(rows[0], unsure);
   return false;
 }
 
-function refuseSecondHeader(rows: readonly Row[], cells: Cells, like: Expectations | undefined): void {
+function refuseSecondHeader(rows: readonly HeadRow[], cells: Cells, like: Expectations | undefined): void {
   if (rows.length < 3 || filledCount(rows[1]) === 0) return;
   const [header, second] = rows;
   const above = cells.aboveValues(rows, 1);
@@ -214,7 +214,7 @@ function refuseSecondHeader(rows: readonly Row[], cells: Cells, like: Expectatio
   );
 }
 
-function refuseTotals(last: Row, rows: readonly Row[]): void {
+function refuseTotals(last: HeadRow, rows: readonly HeadRow[]): void {
   const column = last.fields.findIndex((field) => field !== '');
   if (last.fields.length < 2 || !TOTAL.test(last.fields[column] ?? '')) return;
   if (
@@ -229,7 +229,7 @@ function refuseTotals(last: Row, rows: readonly Row[]): void {
   );
 }
 
-function namesOf(rows: readonly Row[], hasHeader: boolean, given?: readonly string[]): readonly string[] {
+function namesOf(rows: readonly HeadRow[], hasHeader: boolean, given?: readonly string[]): readonly string[] {
   const [first] = rows;
   const data = hasHeader && rows.length > 1 ? rows[1] : first;
   // Separators at the end of every row are a spreadsheet's unused columns.

@@ -4,7 +4,7 @@ import { XShards } from '../../xshards.ts';
 import type { Paths } from '../files/list.ts';
 import { namesOption, type TextReadOptions, textReadOptions } from '../options.ts';
 import { Read } from '../read.ts';
-import { Cutter } from '../text/blocks.ts';
+import { Cutter } from '../text/chunks.ts';
 import { findBodies, readText } from '../text/read-text.ts';
 import type { CsvLayout } from './layout.ts';
 import { csvBoundaries } from './tokeniser.ts';

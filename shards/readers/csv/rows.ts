@@ -6,7 +6,15 @@ import type { TaskContext } from '../../../src/cluster/contract.ts';
 import { readLocal } from '../files/access.ts';
 import { MOST_BATCH_ROWS } from '../text/batch.ts';
 import { type TextReport, type TextRequest, TextTable } from '../text/parse.ts';
-import { BLOCK_BYTES, encodingFault, LF, MAX_ROW_BYTES, type Place, quoted, ROW_TOO_LONG } from '../text/place.ts';
+import {
+  CHUNK_BYTES,
+  encodingFault,
+  type FilePosition,
+  LF,
+  MAX_LINE_BYTES,
+  quoted,
+  ROW_TOO_LONG,
+} from '../text/place.ts';
 import type { CsvLayout } from './layout.ts';
 import { Tokeniser } from './tokeniser.ts';
 
@@ -15,16 +23,16 @@ const FEWEST_BATCH_ROWS = 64;
 const OPEN_QUOTE =
   "has a quote that is not closed at the end of its field. If quotes are plain text here, pass quote: ''; if a backslash escapes them, escape: '\\\\'.";
 
-export async function parseBlocks(request: TextRequest<CsvLayout>, context: TaskContext): Promise<TextReport> {
+export async function parseCsvChunks(request: TextRequest<CsvLayout>, context: TaskContext): Promise<TextReport> {
   const table = new TextTable(request);
   let window = Buffer.alloc(0);
   for (const block of request.blocks) {
     const { file, isGuess } = block;
     // The start of a row that the last read left unfinished.
     let rest = window.subarray(0, 0);
-    for (let start = block.start; start < block.end && !table.isStopped; start += BLOCK_BYTES) {
+    for (let start = block.start; start < block.end && !table.isStopped; start += CHUNK_BYTES) {
       context.signal.throwIfAborted();
-      const end = Math.min(block.end, start + BLOCK_BYTES);
+      const end = Math.min(block.end, start + CHUNK_BYTES);
       const offset = start - rest.length;
       if (end - offset >= window.length) window = Buffer.allocUnsafeSlow(end - offset + 2 ** 16);
       await readLocal({ file, start, end }, window.subarray(rest.copy(window)));
@@ -33,7 +41,7 @@ export async function parseBlocks(request: TextRequest<CsvLayout>, context: Task
       const text = window.subarray(0, end - offset + Number(end === block.end));
       rest = text.subarray(addRows(table, block.layout, text, { file, offset }));
       const place = { file, offset: offset + text.length - rest.length };
-      if (rest.length > MAX_ROW_BYTES) table.stop({ place, problem: ROW_TOO_LONG });
+      if (rest.length > MAX_LINE_BYTES) table.stop({ place, problem: ROW_TOO_LONG });
       else if (end === block.end && rest.length > 0) {
         table.stop({ place, problem: `${rowAt(rest)} ${OPEN_QUOTE}`, isMiscut: isGuess });
       }
@@ -43,19 +51,19 @@ export async function parseBlocks(request: TextRequest<CsvLayout>, context: Task
 }
 
 /** Adds the whole rows of a text that begins at `place`. Returns how many bytes they take. */
-function addRows(table: TextTable, layout: CsvLayout, text: Buffer, place: Place): number {
+function addRows(table: TextTable, layout: CsvLayout, text: Buffer, place: FilePosition): number {
   const tokeniser = new Tokeniser(layout, text);
   const notUtf8 = encodingFault(text.subarray(0, tokeniser.end), place);
   if (notUtf8) table.stop(notUtf8);
   const width = layout.names.length;
   const fields = new Map(layout.names.map((name, first) => [name, { first, step: width }]));
   const rowStarts = new Int32Array(Math.min(Math.max(FEWEST_BATCH_ROWS, BATCH_FIELDS / width), MOST_BATCH_ROWS));
-  const placeOf = (row: number): Place => ({ file: place.file, offset: place.offset + rowStarts[row] });
+  const placeOf = (row: number): FilePosition => ({ file: place.file, offset: place.offset + rowStarts[row] });
   for (let from = 0, at = 0; ; from = at) {
     let count = 0;
     while (count < rowStarts.length && at < tokeniser.end && !table.isStopped) {
       const next = tokeniser.split(at, count * width);
-      if (next < 0 || next - at > MAX_ROW_BYTES) break;
+      if (next < 0 || next - at > MAX_LINE_BYTES) break;
       rowStarts[count] = at;
       // Empty fields past the last column are a spreadsheet's unused ones.
       const isSound = !tokeniser.hasStrayQuote && tokeniser.count >= width && tokeniser.filled <= width;
@@ -69,7 +77,13 @@ function addRows(table: TextTable, layout: CsvLayout, text: Buffer, place: Place
   }
 }
 
-function reject(table: TextTable, record: Tokeniser, { names, sep }: CsvLayout, row: Buffer, place: Place): void {
+function reject(
+  table: TextTable,
+  record: Tokeniser,
+  { names, sep }: CsvLayout,
+  row: Buffer,
+  place: FilePosition,
+): void {
   const expected = `than the ${names.length} expected, with ${quoted(sep)} between them`;
   const miscount =
     record.count < names.length

@@ -3,7 +3,7 @@
  * part of it. A quote opens a field only at its start: elsewhere it is text, as in 5" nails.
  */
 import { batch, loadText } from '../text/batch.ts';
-import type { BoundaryFinder } from '../text/blocks.ts';
+import type { BoundaryFinder } from '../text/chunks.ts';
 import { CR, LF } from '../text/place.ts';
 
 /** Each is one ASCII character, or empty for none. */

@@ -7,7 +7,7 @@ import { restored } from './unpack.ts';
 
 const MESSAGE_BYTES = 4 * 2 ** 20;
 
-export interface Site {
+export interface Destination {
   readonly driver: Driver;
   readonly executorId: number;
   readonly options: CallOptions;
@@ -19,7 +19,7 @@ export interface Site {
  * Refuses a file that has changed since it was listed, which would otherwise rebuild a partition with other rows.
  */
 export async function deliver<Part extends Extent, Result>(
-  { driver, executorId, options }: Site,
+  { driver, executorId, options }: Destination,
   listed: readonly Part[],
   use: (reachable: Part[]) => Promise<Result>,
 ): Promise<Result> {

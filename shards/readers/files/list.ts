@@ -1,7 +1,7 @@
 import { constants } from 'node:fs';
 import { access } from 'node:fs/promises';
 import { basename } from 'node:path';
-import { nearest } from '../../../src/options/nearest.ts';
+import { closestName } from '../../../src/options/closest-name.ts';
 import { filesIn, filesMatching, isGlob } from '../../../src/storage/find.ts';
 import {
   concurrently,
@@ -85,7 +85,7 @@ async function expand(subject: string, path: string, listing: Listing): Promise<
     const advice = isKeyName(basename(path)) ? ' For the files in such folders, end it with /**.' : '';
     throw new Error(`${subject}: no file matches ${path}${isLocal ? ` (from ${process.cwd()})` : ''}.${advice}`);
   }
-  const meant = nearest(basename(path), await namesIn(dirname(path)).catch(() => []));
+  const meant = closestName(basename(path), await namesIn(dirname(path)).catch(() => []));
   const advice = meant === undefined ? '' : ` Did you mean ${join(dirname(path), meant)}?`;
   const absolute = !isLocal || resolve(path) === path ? '' : ` (${resolve(path)})`;
   throw new Error(`${subject}: there is no file or folder ${path}${absolute}.${advice}`);

@@ -26,7 +26,7 @@ export function wholeFile(file: SourceFile): Extent {
   return { file, start: 0, end: file.size };
 }
 
-export function sizeOf(extents: readonly Extent[]): number {
+export function extentBytes(extents: readonly Extent[]): number {
   return extents.reduce((sum, { start, end }) => sum + end - start, 0);
 }
 

@@ -14,7 +14,7 @@ import type { ListedFile } from '../files/list.ts';
 import type { TableReadOptions } from '../options.ts';
 import type { Expectations } from '../text/expected.ts';
 import type { ColumnType } from '../text/values.ts';
-import { type FolderKey, isKeyName, keyOf } from './names.ts';
+import { type FolderKey, isKeyName, parseFolderKey } from './names.ts';
 import { dataOfTexts, PARSERS, typeOf } from './values.ts';
 import { testOf } from './where.ts';
 
@@ -35,7 +35,7 @@ const CODE = /^0\d{2,}$/;
 /** Those of the unbroken run of `key=value` folders that ends at the file, outermost first. */
 function keysAbove({ path }: ListedFile): FolderKey[] {
   const folders = path.split(isRemote(path) ? '/' : sep).slice(0, -1);
-  return folders.slice(folders.findLastIndex((name) => !isKeyName(name)) + 1).map(keyOf);
+  return folders.slice(folders.findLastIndex((name) => !isKeyName(name)) + 1).map(parseFolderKey);
 }
 
 export class FolderColumns {

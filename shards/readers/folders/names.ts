@@ -16,7 +16,7 @@ const unescaped = (text: string): string => text.replace(/(%[\da-f]{2})+/gi, (ru
 
 export const isKeyName = (name: string): boolean => name.indexOf('=') > 0;
 
-export function keyOf(name: string): FolderKey {
+export function parseFolderKey(name: string): FolderKey {
   const at = name.indexOf('=');
   const value = name.slice(at + 1);
   return [unescaped(name.slice(0, at)), value === NULL_NAME ? null : unescaped(value)];

@@ -7,10 +7,10 @@ import { type FolderValue, PARSERS } from './values.ts';
 type Operand = string | number | bigint | boolean | Date;
 
 /** A value, a list of values, or a range that includes its ends. */
-export type Condition =
+export type FolderCondition =
   Operand | null | readonly (Operand | null)[] | { readonly min?: Operand; readonly max?: Operand };
 
-export function conditionsOf<Value>(operand: z.ZodType<Value>): z.ZodType<Record<string, Condition>> {
+export function conditionsOf<Value>(operand: z.ZodType<Value>): z.ZodType<Record<string, FolderCondition>> {
   const range = z
     .strictObject({ min: operand.optional(), max: operand.optional() })
     .refine(({ min, max }) => min !== undefined || max !== undefined, 'give min, max or both');
@@ -18,7 +18,7 @@ export function conditionsOf<Value>(operand: z.ZodType<Value>): z.ZodType<Record
     [operand, z.null(), z.array(operand.nullable()), range],
     'it must be a value, a list of values or { min, max }',
   );
-  return z.record(z.string(), condition) as z.ZodType<Record<string, Condition>>;
+  return z.record(z.string(), condition) as z.ZodType<Record<string, FolderCondition>>;
 }
 
 export const whereOption = z
@@ -33,7 +33,11 @@ function operandFor(type: ColumnType, given: Operand): FolderValue | undefined {
 }
 
 /** A test of a folder's text. `subject` begins the error for an operand that cannot be compared with the column. */
-export function testOf(condition: Condition, type: ColumnType, subject: string): (text: string | null) => boolean {
+export function testOf(
+  condition: FolderCondition,
+  type: ColumnType,
+  subject: string,
+): (text: string | null) => boolean {
   const operand = (given: Operand): FolderValue => {
     const value = operandFor(type, given);
     if (value !== undefined) return value;

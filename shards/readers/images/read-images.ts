@@ -5,7 +5,7 @@ import { concurrently, dirname, isRemote, resolve, stat } from '../../../src/sto
 import { defaultPartitions, evenRanges } from '../../core/partitioning.ts';
 import { XShards } from '../../xshards.ts';
 import { type Paths, pathList } from '../files/list.ts';
-import { sizeOf, wholeFile } from '../files/source.ts';
+import { extentBytes, wholeFile } from '../files/source.ts';
 import { type ReadOptions, readOptions } from '../options.ts';
 import { Read } from '../read.ts';
 
@@ -46,7 +46,7 @@ export async function readImages(paths: Paths, options?: ReadImagesOptions): Pro
   );
   const folders = given.filter((_, index) => entries[index]?.kind === 'folder').map((path) => resolve(path));
   const images = read.files.map((file) => ({ ...wholeFile(file), label: labelOf(file.path, folders) }));
-  const bytes = size ? images.length * size[0] * size[1] * channels : sizeOf(images) * EXPANSION;
+  const bytes = size ? images.length * size[0] * size[1] * channels : extentBytes(images) * EXPANSION;
   const ranges = evenRanges(images.length, checked.partitions ?? defaultPartitions(images.length, bytes));
   const skipped: string[][] = [];
   const lineage = await read.build(

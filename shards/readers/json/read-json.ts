@@ -2,12 +2,12 @@ import { checkOptions } from '../../../src/options/check.ts';
 import { defaultPartitions } from '../../core/partitioning.ts';
 import { XShards } from '../../xshards.ts';
 import type { Paths } from '../files/list.ts';
-import { sizeOf } from '../files/source.ts';
+import { extentBytes } from '../files/source.ts';
 import { type TextReadOptions, textReadOptions } from '../options.ts';
 import { Read } from '../read.ts';
 import { withTensors } from '../tensors.ts';
-import { Cutter } from '../text/blocks.ts';
-import { BLOCK_BYTES, faultError } from '../text/place.ts';
+import { Cutter } from '../text/chunks.ts';
+import { CHUNK_BYTES, faultError } from '../text/place.ts';
 import { findBodies, readText } from '../text/read-text.ts';
 import type { ColumnRules } from '../text/rules.ts';
 import { findRecords, type JsonLayout, jsonBoundaries } from './records.ts';
@@ -21,8 +21,8 @@ export async function readJson(paths: Paths, options?: TextReadOptions): Promise
   const read = await Read.open('readJson', paths, { endings: JSON_ENDINGS }, checked);
   const bodies = await findBodies<JsonLayout>(read, checked, (file) => findRecords('readJson', file));
   const cutter = new Cutter('readJson', jsonBoundaries);
-  const bytes = sizeOf(bodies);
-  const groups = await cutter.partitions(bodies, defaultPartitions(Math.ceil((8 * bytes) / BLOCK_BYTES), bytes));
+  const bytes = extentBytes(bodies);
+  const groups = await cutter.partitions(bodies, defaultPartitions(Math.ceil((8 * bytes) / CHUNK_BYTES), bytes));
   const surveys = await read.survey(groups, async (call, blocks) => {
     const survey = await call('surveyJson', blocks);
     if (survey.fault) throw await faultError('readJson', survey.fault);

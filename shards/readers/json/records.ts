@@ -1,7 +1,7 @@
 /** Where the records of a JSON file begin and end. Their content is left to DuckDB. */
 import { MAX_NESTING } from '../../arrow/from-values.ts';
 import { readExtent, type SourceFile } from '../files/source.ts';
-import type { Body, BoundaryFinder } from '../text/blocks.ts';
+import type { BoundaryFinder, FileBody } from '../text/chunks.ts';
 import { BOM, CR, faultError, LF, NOT_UTF8 } from '../text/place.ts';
 
 export interface JsonLayout {
@@ -60,7 +60,7 @@ export function jsonBoundaries(layout: JsonLayout): BoundaryFinder {
 }
 
 /** Undefined for a file of nothing but white space. */
-export async function findRecords(subject: string, file: SourceFile): Promise<Body<JsonLayout> | undefined> {
+export async function findRecords(subject: string, file: SourceFile): Promise<FileBody<JsonLayout> | undefined> {
   const latin1 = async (start: number, end: number): Promise<string> =>
     (await readExtent({ file, start: Math.max(0, start), end: Math.min(end, file.size) })).toString('latin1');
   const head = await latin1(0, EDGE_BYTES);

@@ -4,25 +4,25 @@ import type { TaskContext } from '../../../src/cluster/contract.ts';
 import { MAX_NESTING } from '../../arrow/from-values.ts';
 import { tableOf } from '../../arrow/table.ts';
 import { scratchFailure } from '../../core/scratch.ts';
-import { type Connection, withConnection } from '../../duckdb/connection.ts';
+import { type DuckDbConnection, withConnection } from '../../duckdb/connection.ts';
 import { scratchPath } from '../../duckdb/scratch.ts';
 import { literal, pathLiteral } from '../../duckdb/sql.ts';
 import { readStrings } from '../../duckdb/strings.ts';
 import { readLocal } from '../files/access.ts';
-import { sizeOf } from '../files/source.ts';
+import { extentBytes } from '../files/source.ts';
 import { loadColumn } from '../text/batch.ts';
-import type { Body } from '../text/blocks.ts';
+import type { FileBody } from '../text/chunks.ts';
 import { type TextReport, type TextRequest, TextTable } from '../text/parse.ts';
-import { CR, encodingFault, type Fault, LF, quoted } from '../text/place.ts';
+import { CR, encodingFault, type FileFault, LF, quoted } from '../text/place.ts';
 import { isTooDeep, type JsonLayout, recordsIn } from './records.ts';
 import { mergeStructures, parseStructure, type Structure } from './structure.ts';
 
 export interface JsonSurvey {
   readonly structure: Structure;
   readonly hasLongNumbers: boolean;
-  readonly fault?: Fault;
+  readonly fault?: FileFault;
   /** The first line that may be skipped. */
-  readonly malformed?: Fault;
+  readonly malformed?: FileFault;
 }
 
 export interface JsonRequest extends TextRequest<JsonLayout> {
@@ -47,11 +47,11 @@ async function withFile<Result>(bytes: Buffer, use: (path: string) => Promise<Re
 
 /** Runs `query` on the block's well-formed records, as a table with one column, `json`. `fault` is the first other. */
 async function overRecords<Result>(
-  connection: Connection,
+  connection: DuckDbConnection,
   bytes: Buffer,
-  { file, start: offset, layout }: Body<JsonLayout>,
+  { file, start: offset, layout }: FileBody<JsonLayout>,
   query: (records: string) => Promise<Result>,
-): Promise<{ result: Result; good: readonly Span[]; malformed: number; fault?: Fault }> {
+): Promise<{ result: Result; good: readonly Span[]; malformed: number; fault?: FileFault }> {
   const all = [...recordsIn(bytes, layout)].map(([start, end]): Span => [start, end < 0 ? bytes.length : end]);
   let good = all.filter(([start]) => bytes[start] === 0x7b);
   const overGood = <Answer>(lenient: boolean, ask: (records: string) => Promise<Answer>): Promise<Answer> =>
@@ -91,7 +91,7 @@ function explain(record: string): string {
 }
 
 /** Which keys there are cannot be told from the first records, so all are looked at before any is read. */
-export function surveyBlocks(blocks: readonly Body<JsonLayout>[], context: TaskContext): Promise<JsonSurvey> {
+export function surveyJsonChunks(blocks: readonly FileBody<JsonLayout>[], context: TaskContext): Promise<JsonSurvey> {
   return withConnection(context, async (connection) => {
     let survey: JsonSurvey = { structure: new Map(), hasLongNumbers: false };
     for (const block of blocks) {
@@ -122,7 +122,7 @@ export function surveyBlocks(blocks: readonly Body<JsonLayout>[], context: TaskC
 }
 
 /** The survey has refused whatever cannot be skipped. */
-export function parseBlocks(request: JsonRequest, context: TaskContext): Promise<TextReport> {
+export function parseJsonChunks(request: JsonRequest, context: TaskContext): Promise<TextReport> {
   const keys = request.readings.map(({ name }) => request.keys.get(name) ?? name);
   // When only the folders' columns are wanted, any key serves to count the rows.
   const pointers = (keys.length > 0 ? keys : ['']).map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`);
@@ -142,7 +142,7 @@ export function parseBlocks(request: JsonRequest, context: TaskContext): Promise
       for (const { vectors, count } of result) {
         table.add({
           count,
-          size: (sizeOf([block]) * count) / good.length,
+          size: (extentBytes([block]) * count) / good.length,
           fieldsOf: (column) => loadColumn(readStrings(vectors[column], count)),
           placeOf: (row) => ({ file: block.file, offset: block.start + good[done + row][0] }),
         });

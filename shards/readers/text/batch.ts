@@ -4,9 +4,9 @@
  * a constant of the module. An import is none, so each module keeps `batch` in a constant of its own, and each
  * function takes its arrays out of that before its loops.
  */
-import { MAX_ROW_BYTES, ROW_TOO_LONG } from './place.ts';
+import { MAX_LINE_BYTES, ROW_TOO_LONG } from './place.ts';
 
-export const MOST_BATCH_BYTES = 4 * MAX_ROW_BYTES;
+export const MOST_BATCH_BYTES = 4 * MAX_LINE_BYTES;
 export const MOST_BATCH_ROWS = 2 ** 13;
 const MOST_BATCH_FIELDS = 2 ** 20;
 

@@ -1,53 +1,53 @@
 /** Chooses one column's type from its evidence. What can be read in two ways is refused, never guessed. */
-import type { Reading } from './column.ts';
+import type { ColumnReading } from './column.ts';
 import type { Evidence } from './evidence.ts';
 import { type ExpectedColumn, type Presumption, presumeDecimal, presumeOrder } from './expected.ts';
 import { familyOf, QUANTITIES, TIMES } from './format.ts';
-import { type Example, type Fault, quoted } from './place.ts';
-import type { ColumnRules, Rules } from './rules.ts';
-import { CLEAR_MARKERS, DATES, DAY_FIRST, MONTH_FIRST, NUMBERS, Shape, type Spelling } from './shapes.ts';
+import { CLEAR_MARKERS, DATES, DAY_FIRST, MONTH_FIRST, NUMBERS, type Spelling, ValueForm } from './forms.ts';
+import { type Example, type FileFault, quoted } from './place.ts';
+import type { ColumnRules, TextRules } from './rules.ts';
 import { type ColumnType, USUAL_SPELLING } from './values.ts';
 
 /** What the file as a whole suggests, for a column that does not tell by itself. */
-export interface Context extends Partial<Spelling> {
-  readonly rules: Rules;
+export interface FileContext extends Partial<Spelling> {
+  readonly rules: TextRules;
   /** The columns whose spelling is the choice of whoever saved the file. */
-  readonly witnesses: readonly Column[];
+  readonly witnesses: readonly ColumnSurvey[];
 }
 
-export function soleOrder(columns: readonly Column[]): Spelling['dateOrder'] | undefined {
-  const dmy = columns.some((column) => column.has(Shape.dayFirst));
-  return dmy === columns.some((column) => column.has(Shape.monthFirst)) ? undefined : dmy ? 'dmy' : 'mdy';
+export function soleOrder(columns: readonly ColumnSurvey[]): Spelling['dateOrder'] | undefined {
+  const dmy = columns.some((column) => column.has(ValueForm.dayFirst));
+  return dmy === columns.some((column) => column.has(ValueForm.monthFirst)) ? undefined : dmy ? 'dmy' : 'mdy';
 }
 
 const KINDS = [
   { shapes: NUMBERS, noun: 'numbers' },
   { shapes: DATES, noun: 'dates' },
-  { shapes: [Shape.boolean], noun: 'true and false' },
+  { shapes: [ValueForm.boolean], noun: 'true and false' },
 ];
-const VALUE_SHAPES = Object.values(Shape).filter((shape) => shape <= Shape.word);
-const FRACTIONS = NUMBERS.filter((shape) => shape >= Shape.real);
+const VALUE_SHAPES = Object.values(ValueForm).filter((shape) => shape <= ValueForm.word);
+const FRACTIONS = NUMBERS.filter((shape) => shape >= ValueForm.real);
 const NAMED_DATE = /(^|[^a-z])[dD]ate([^a-z]|$)|Date$|DATE/;
 /** 1982 to 2064, counted from 1900. */
 const SERIAL_DATE = /^[345]\d{4}$/;
-const WHOLES = [Shape.int32, Shape.whole];
+const WHOLES = [ValueForm.int32, ValueForm.whole];
 /** For a type that a model was trained on, the types that a file's column is widened from. */
 const WIDER: Partial<Record<ColumnType, readonly ColumnType[]>> = {
   float32: ['int32', 'float64'],
   float64: ['int32'],
   timestamp: ['date'],
 };
-const TEXT: Partial<Reading> = { type: 'string' };
+const TEXT: Partial<ColumnReading> = { type: 'string' };
 
-export class Column {
+export class ColumnSurvey {
   readonly rules: ColumnRules;
   readonly evidence: Evidence;
   /** The decimal mark or date order that `choose` had a reason for. */
   settled: Partial<Spelling> = {};
-  readonly #errors: Fault[];
-  readonly #warnings: Fault[];
+  readonly #errors: FileFault[];
+  readonly #warnings: FileFault[];
 
-  constructor(rules: ColumnRules, evidence: Evidence, errors: Fault[], warnings: Fault[]) {
+  constructor(rules: ColumnRules, evidence: Evidence, errors: FileFault[], warnings: FileFault[]) {
     this.rules = rules;
     this.evidence = evidence;
     this.#errors = errors;
@@ -63,15 +63,15 @@ export class Column {
     return this.rules.type !== undefined || this.expected?.required === true;
   }
 
-  has(...shapes: readonly Shape[]): boolean {
+  has(...shapes: readonly ValueForm[]): boolean {
     return this.#count(shapes) > 0;
   }
 
-  only(shapes: readonly Shape[]): boolean {
+  only(shapes: readonly ValueForm[]): boolean {
     return this.has(...shapes) && this.#count(shapes) === this.#count(VALUE_SHAPES);
   }
 
-  choose(context: Context): Partial<Reading> {
+  choose(context: FileContext): Partial<ColumnReading> {
     const { type, textual } = this.rules;
     if (type !== undefined) return this.#chosenByUser(type, context);
     const asExpected = this.expected && this.#asExpected(this.expected, context);
@@ -86,11 +86,11 @@ export class Column {
       return this.#asText(NUMBERS, "is a number in quotes. To read numbers, set its `dtype` to 'float64'");
     }
     if (this.only(NUMBERS)) return this.#numbers(context);
-    return this.only([Shape.boolean]) ? { type: 'boolean' } : this.#text();
+    return this.only([ValueForm.boolean]) ? { type: 'boolean' } : this.#text();
   }
 
   /** Undefined for values of another kind that the model can do without, which are typed as usual. */
-  #asExpected({ type, required }: ExpectedColumn, context: Context): Partial<Reading> | undefined {
+  #asExpected({ type, required }: ExpectedColumn, context: FileContext): Partial<ColumnReading> | undefined {
     if (!this.has(...VALUE_SHAPES)) return { type };
     const isDate = familyOf(type) === 'date';
     const fitting = required ? (isDate ? TIMES : QUANTITIES) : isDate ? DATES : NUMBERS;
@@ -102,13 +102,13 @@ export class Column {
       return this.#asText(others, `is not ${noun}, which the model was trained on. ${advice}`);
     }
     // The encoder reads a mixture of booleans and numbers value by value.
-    if (this.has(Shape.boolean)) return this.only([Shape.boolean]) ? { type: 'boolean' } : TEXT;
+    if (this.has(ValueForm.boolean)) return this.only([ValueForm.boolean]) ? { type: 'boolean' } : TEXT;
     const found = isDate ? this.#dates(context) : this.#numbers(context);
     const isWidened = WIDER[type]?.includes(found.type as ColumnType) || (type === 'int64' && this.only(WHOLES));
     return isWidened ? { ...found, type } : found;
   }
 
-  #chosenByUser(type: ColumnType, context: Context): Partial<Reading> {
+  #chosenByUser(type: ColumnType, context: FileContext): Partial<ColumnReading> {
     const { misfit } = this.evidence;
     if (misfit)
       this.#report(this.#errors, misfit, `is not ${type}. Change its \`dtype\`, or list the value in \`nullValues\``);
@@ -116,7 +116,7 @@ export class Column {
     return { ...(type === 'date' || type === 'timestamp' ? this.#dates(context) : this.#numbers(context)), type };
   }
 
-  #numbers({ rules, witnesses, decimal: usual }: Context): Partial<Reading> {
+  #numbers({ rules, witnesses, decimal: usual }: FileContext): Partial<ColumnReading> {
     const { numeric } = this.rules;
     const separator = numeric ? ',' : rules.separator;
     const given =
@@ -125,27 +125,27 @@ export class Column {
         presumeDecimal(this, witnesses, separator, numeric ? undefined : rules.trainedSeparator),
         "may be a fraction or thousands, and other numbers have another decimal mark than the model expects. Pass decimal: '.' or decimal: ','",
       );
-    const own = this.has(Shape.point)
+    const own = this.has(ValueForm.point)
       ? '.'
-      : this.has(Shape.comma) && (usual !== '.' || rules.separator !== ',')
+      : this.has(ValueForm.comma) && (usual !== '.' || rules.separator !== ',')
         ? ','
         : undefined;
     const decimal = given ?? own ?? usual ?? '.';
-    const foreign = decimal === '.' ? [Shape.comma, Shape.dottedGroups] : [Shape.point];
+    const foreign = decimal === '.' ? [ValueForm.comma, ValueForm.dottedGroups] : [ValueForm.point];
     if (this.has(...foreign))
       return this.#asText(foreign, `is not a number if the decimal mark is "${decimal}". See \`decimal\``);
     const hasFractions = this.has(...FRACTIONS);
-    if (this.has(Shape.huge) && !hasFractions && !this.#isBound) return TEXT;
-    if (this.has(Shape.lossy) && hasFractions && !this.#isBound) {
+    if (this.has(ValueForm.huge) && !hasFractions && !this.#isBound) return TEXT;
+    if (this.has(ValueForm.lossy) && hasFractions && !this.#isBound) {
       return this.#asText(
-        [Shape.lossy],
+        [ValueForm.lossy],
         "would lose digits among fractions. To allow that, set its `dtype` to 'float64'",
       );
     }
     // Between commas, "1,2" in another column may be a list, which is too little to make 1.234 a thousand times larger.
-    const isHearsay = rules.separator === ',' && usual === ',' && this.has(Shape.pointOrGroup);
+    const isHearsay = rules.separator === ',' && usual === ',' && this.has(ValueForm.pointOrGroup);
     const isOpen = rules.separator === ';' || isHearsay || this.expected?.decimal === ',';
-    const open = isOpen ? [Shape.commaOrGroup, Shape.pointOrGroup] : [Shape.commaOrGroup];
+    const open = isOpen ? [ValueForm.commaOrGroup, ValueForm.pointOrGroup] : [ValueForm.commaOrGroup];
     if ((given ?? own ?? (isHearsay ? undefined : usual)) === undefined && this.has(...open)) {
       this.#report(
         this.#errors,
@@ -156,34 +156,35 @@ export class Column {
     if (
       !this.rules.type &&
       !this.expected &&
-      this.only([Shape.int32]) &&
+      this.only([ValueForm.int32]) &&
       NAMED_DATE.test(this.rules.name) &&
-      SERIAL_DATE.test(this.#example([Shape.int32]).text)
+      SERIAL_DATE.test(this.#example([ValueForm.int32]).text)
     ) {
       const advice = "Save the column as dates, or set its `dtype` to 'int32' to keep the numbers";
       this.#report(
         this.#warnings,
-        this.#example([Shape.int32]),
+        this.#example([ValueForm.int32]),
         `may be a date as a spreadsheet's count of days. ${advice}`,
       );
     }
-    if ((given ?? own ?? usual) || rules.separator === ',' || this.has(Shape.pointOrGroup)) this.settled = { decimal };
-    const isLong = this.has(Shape.int64) && !hasFractions && !this.has(Shape.huge, Shape.code);
-    const type = isLong ? 'int64' : this.only([Shape.int32]) ? 'int32' : 'float64';
+    if ((given ?? own ?? usual) || rules.separator === ',' || this.has(ValueForm.pointOrGroup))
+      this.settled = { decimal };
+    const isLong = this.has(ValueForm.int64) && !hasFractions && !this.has(ValueForm.huge, ValueForm.code);
+    const type = isLong ? 'int64' : this.only([ValueForm.int32]) ? 'int32' : 'float64';
     return { type, decimal };
   }
 
-  #dates({ rules, witnesses, dateOrder: usual }: Context): Partial<Reading> {
+  #dates({ rules, witnesses, dateOrder: usual }: FileContext): Partial<ColumnReading> {
     const given =
       rules.dateOrder ??
       this.#presumed(
         presumeOrder(this, witnesses),
         "may have its day or its month first, and other dates have another order than the model expects. Pass dateOrder: 'dmy' or 'mdy'",
       );
-    const order = given ?? soleOrder([this]) ?? (this.has(Shape.dottedDate) && !this.expected ? 'dmy' : usual);
+    const order = given ?? soleOrder([this]) ?? (this.has(ValueForm.dottedDate) && !this.expected ? 'dmy' : usual);
     if (order) this.settled = { dateOrder: order };
-    const against = order === 'mdy' ? DAY_FIRST : order === 'dmy' ? MONTH_FIRST : [Shape.monthFirst];
-    const open = [Shape.eitherOrder, Shape.shortYear, Shape.dottedDate];
+    const against = order === 'mdy' ? DAY_FIRST : order === 'dmy' ? MONTH_FIRST : [ValueForm.monthFirst];
+    const open = [ValueForm.eitherOrder, ValueForm.shortYear, ValueForm.dottedDate];
     if (this.has(...against)) {
       const problem = `has its ${order === 'mdy' ? 'day' : 'month'} first, unlike other dates or \`dateOrder\``;
       this.#report(this.#errors, this.#example(against), `${problem}. Correct it, or set its \`dtype\` to 'string'`);
@@ -194,17 +195,17 @@ export class Column {
         "may have its day or its month first. Pass dateOrder: 'dmy' or 'mdy'",
       );
     }
-    if (this.has(Shape.localTime) && this.has(Shape.zonedTime) && !this.#isBound) {
+    if (this.has(ValueForm.localTime) && this.has(ValueForm.zonedTime) && !this.#isBound) {
       return this.#asText(
-        [Shape.localTime],
+        [ValueForm.localTime],
         "has no time zone, unlike others. To take it as UTC, set its `dtype` to 'timestamp'",
       );
     }
     return {
-      type: this.has(Shape.localTime, Shape.zonedTime) ? 'timestamp' : 'date',
+      type: this.has(ValueForm.localTime, ValueForm.zonedTime) ? 'timestamp' : 'date',
       dateOrder: order ?? USUAL_SPELLING.dateOrder,
-      digits: this.has(Shape.nanoseconds) ? 6 : this.has(Shape.microseconds) ? 3 : 0,
-      zoned: this.has(Shape.zonedTime),
+      digits: this.has(ValueForm.nanoseconds) ? 6 : this.has(ValueForm.microseconds) ? 3 : 0,
+      zoned: this.has(ValueForm.zonedTime),
     };
   }
 
@@ -214,24 +215,27 @@ export class Column {
   }
 
   /** Text is never wrong, but says so when the column was probably meant as something else. */
-  #text(): Partial<Reading> {
-    if (this.has(Shape.code) && !this.has(...FRACTIONS)) return TEXT;
+  #text(): Partial<ColumnReading> {
+    if (this.has(ValueForm.code) && !this.has(...FRACTIONS)) return TEXT;
     if (this.only(TIMES)) {
-      return this.#asText([Shape.shortYear], "may be a date with a short year. If so, pass dateOrder: 'dmy' or 'mdy'");
-    }
-    if (this.only([...NUMBERS, Shape.decorated])) {
       return this.#asText(
-        [Shape.decorated],
+        [ValueForm.shortYear],
+        "may be a date with a short year. If so, pass dateOrder: 'dmy' or 'mdy'",
+      );
+    }
+    if (this.only([...NUMBERS, ValueForm.decorated])) {
+      return this.#asText(
+        [ValueForm.decorated],
         'has a unit or a sign that is not part of a number. Convert it with `withColumn`',
       );
     }
     const kind = KINDS.find(({ shapes }) => 2 * this.#count(shapes) > this.#count(VALUE_SHAPES));
     if (kind === undefined) return TEXT;
-    const others = VALUE_SHAPES.filter((shape) => !(kind.shapes as readonly Shape[]).includes(shape));
+    const others = VALUE_SHAPES.filter((shape) => !(kind.shapes as readonly ValueForm[]).includes(shape));
     return this.#asText(others, `stands among ${kind.noun}. If it marks a missing value, list it in \`nullValues\``);
   }
 
-  #asText(shapes: readonly Shape[], problem: string): Partial<Reading> {
+  #asText(shapes: readonly ValueForm[], problem: string): Partial<ColumnReading> {
     if (this.#isBound) this.#report(this.#errors, this.#example(shapes), problem);
     else
       this.#report(
@@ -242,15 +246,15 @@ export class Column {
     return TEXT;
   }
 
-  #count(shapes: readonly Shape[]): number {
+  #count(shapes: readonly ValueForm[]): number {
     return shapes.reduce<number>((sum, shape) => sum + this.evidence.counts[shape], 0);
   }
 
-  #example(shapes: readonly Shape[]): Example {
+  #example(shapes: readonly ValueForm[]): Example {
     return shapes.map((shape) => this.evidence.examples[shape]).find((example) => example) as Example;
   }
 
-  #report(faults: Fault[], { text, place }: Example, problem: string): void {
+  #report(faults: FileFault[], { text, place }: Example, problem: string): void {
     faults.push({ place, problem: `${quoted(text)} in column "${this.rules.name}" ${problem}.` });
   }
 }

@@ -1,18 +1,18 @@
 /** Turns the fields of one column into Arrow's buffers, and notes what they look like on the way. */
 import * as arrow from 'apache-arrow';
-import { NullRows } from '../../duckdb/bits.ts';
+import { NullRows } from '../../arrow/bitmaps.ts';
 import { batch, type Fields } from './batch.ts';
 import { type Evidence, noEvidence } from './evidence.ts';
 import { familyOf, markedValues } from './format.ts';
-import type { Place } from './place.ts';
+import { type ParsedValue, type Spelling, ValueForm } from './forms.ts';
+import type { FilePosition } from './place.ts';
 import { scanBooleans, scanNumbers, scanTimes } from './scan.ts';
-import { Shape, type Spelling, type Value } from './shapes.ts';
 import { type ColumnType, holds, readValue } from './values.ts';
 
 const BATCH = batch;
 
 /** How to read one column. Plain data. */
-export interface Reading extends Spelling {
+export interface ColumnReading extends Spelling {
   readonly name: string;
   readonly type: ColumnType | 'null';
   /** Whether the user chose the type. */
@@ -30,7 +30,7 @@ export interface Reading extends Spelling {
 
 export interface Rows {
   readonly count: number;
-  placeOf(row: number): Place;
+  placeOf(row: number): FilePosition;
 }
 
 export interface ColumnReader {
@@ -40,7 +40,7 @@ export interface ColumnReader {
   finish(): arrow.Data;
 }
 
-export function columnReader(reading: Reading): ColumnReader {
+export function columnReader(reading: ColumnReading): ColumnReader {
   return reading.type === 'string' ? new TextReader(reading) : new ValueReader(reading);
 }
 
@@ -63,7 +63,13 @@ function trimmed<Kind extends Values>(values: Kind, length: number): Kind {
 }
 
 /** Notes the first use of a marker. Returns whether the text is one. */
-function isMarker(text: string, { markers }: Reading, seen: Evidence['markers'], rows: Rows, row: number): boolean {
+function isMarker(
+  text: string,
+  { markers }: ColumnReading,
+  seen: Evidence['markers'],
+  rows: Rows,
+  row: number,
+): boolean {
   if (!markers.includes(text)) return false;
   if (!seen.has(text)) seen.set(text, { text, place: rows.placeOf(row) });
   return true;
@@ -77,7 +83,7 @@ function isShortCode(start: number, length: number): boolean {
 
 class TextReader implements ColumnReader {
   readonly evidence = noEvidence();
-  readonly #reading: Reading;
+  readonly #reading: ColumnReading;
   /** By first byte, a bit for the length of each marker. Only a field that has both is made into a string. */
   readonly #markerLengths = new Int32Array(256);
   readonly #missing = new NullRows();
@@ -85,7 +91,7 @@ class TextReader implements ColumnReader {
   #offsets = new Int32Array(1);
   #length = 0;
 
-  constructor(reading: Reading) {
+  constructor(reading: ColumnReading) {
     this.#reading = reading;
     for (const marker of reading.markers) this.#markerLengths[Buffer.from(marker)[0]] |= 1 << Buffer.byteLength(marker);
   }
@@ -136,7 +142,7 @@ class TextReader implements ColumnReader {
   }
 }
 
-function arrowType({ type, digits, zoned }: Reading): arrow.DataType {
+function arrowType({ type, digits, zoned }: ColumnReading): arrow.DataType {
   if (type === 'timestamp') return new arrow.Timestamp(arrow.TimeUnit.MILLISECOND + digits / 3, zoned ? 'UTC' : null);
   const { Bool, DateDay, Float32, Float64, Int32, Int64, Null } = arrow;
   const kinds = { boolean: Bool, date: DateDay, float32: Float32, float64: Float64, int32: Int32, int64: Int64 };
@@ -144,32 +150,32 @@ function arrowType({ type, digits, zoned }: Reading): arrow.DataType {
 }
 
 /** For a type that the user chose, a bit for each scanned shape that always fits it. The other types take them all. */
-const FITTING: Partial<Record<Reading['type'], number>> = {
-  int32: 1 << Shape.int32,
-  int64: (1 << Shape.int32) | (1 << Shape.whole),
-  date: 1 << Shape.date,
+const FITTING: Partial<Record<ColumnReading['type'], number>> = {
+  int32: 1 << ValueForm.int32,
+  int64: (1 << ValueForm.int32) | (1 << ValueForm.whole),
+  date: 1 << ValueForm.date,
 };
 const MOST_REMEMBERED = 1000;
 const DAY_MS = 86_400_000;
 
 class ValueReader implements ColumnReader {
   readonly evidence = noEvidence();
-  readonly #reading: Reading;
+  readonly #reading: ColumnReading;
   /** The markers that are numbers or dates themselves, and so have other spellings. */
-  readonly #marked: readonly Value[];
+  readonly #marked: readonly ParsedValue[];
   /** The scanned values that may be markers. */
   readonly #suspects: readonly number[];
   readonly #missing = new NullRows();
   /** Days repeat, and take longer to read than to look up. */
-  readonly #remembered = new Map<string, Value>();
+  readonly #remembered = new Map<string, ParsedValue>();
   /** A bit for each shape of which a scanned value has nothing more to tell, and the shape that such values count as. */
   #familiar = 0;
-  #familiarShape: Shape = Shape.word;
+  #familiarShape: ValueForm = ValueForm.word;
   #type: arrow.DataType;
   #values: Values;
   #length = 0;
 
-  constructor(reading: Reading) {
+  constructor(reading: ColumnReading) {
     const { type, markers, exactMarkers } = reading;
     this.#reading = reading;
     this.#marked = type === 'null' || exactMarkers ? [] : markedValues(markers, familyOf(type), reading);
@@ -210,7 +216,7 @@ class ValueReader implements ColumnReader {
   }
 
   /** Reads a field of any spelling, and notes what it shows. Undefined if it is missing. */
-  #read({ first, step }: Fields, rows: Rows, row: number): Value | undefined {
+  #read({ first, step }: Fields, rows: Rows, row: number): ParsedValue | undefined {
     const { bytes, starts, lengths, shapes } = BATCH;
     const start = starts[first + row * step];
     const length = lengths[first + row * step];
@@ -225,14 +231,14 @@ class ValueReader implements ColumnReader {
       if (evidence.counts[shape]++ === 0) evidence.examples[shape] = { text, place: rows.placeOf(row) };
     }
     // A fraction that shows late widens this partition, and the others follow without being read again.
-    if (!fixed && value.shape !== Shape.int32 && this.#type instanceof arrow.Int32) {
+    if (!fixed && value.shape !== ValueForm.int32 && this.#type instanceof arrow.Int32) {
       this.#type = new arrow.Float64();
       this.#values = new Float64Array(this.#values as Int32Array);
     }
     if (this.#marked.some((marked) => isSame(marked, value))) return undefined;
     if (fixed && !holds(type, value)) evidence.misfit ??= { text, place: rows.placeOf(row) };
     evidence.prose ||= !isShortCode(start, length);
-    if (shapes[row] !== Shape.word && (1 << shapes[row]) & ((fixed && FITTING[type]) || -1)) {
+    if (shapes[row] !== ValueForm.word && (1 << shapes[row]) & ((fixed && FITTING[type]) || -1)) {
       this.#familiar |= 1 << shapes[row];
       this.#familiarShape = value.shape;
     }
@@ -240,7 +246,7 @@ class ValueReader implements ColumnReader {
   }
 
   /** A value in the unit that a scan gives. It is a bigint where a double may not hold it. */
-  #ticksOf({ number, exact, nanoseconds = 0 }: Value): number | bigint {
+  #ticksOf({ number, exact, nanoseconds = 0 }: ParsedValue): number | bigint {
     const { type, digits } = this.#reading;
     if (digits === 0 || !Number.isInteger(number)) return type === 'int64' ? (exact ?? number) : number;
     return BigInt(number) * 10n ** BigInt(digits) + BigInt(Math.floor(nanoseconds / 10 ** (6 - digits)));
@@ -277,7 +283,7 @@ class ValueReader implements ColumnReader {
   }
 }
 
-function isSame(left: Value, right: Value): boolean {
+function isSame(left: ParsedValue, right: ParsedValue): boolean {
   const isAlike = left.exact === undefined || right.exact === undefined || left.exact === right.exact;
   return left.number === right.number && (left.nanoseconds ?? 0) === (right.nanoseconds ?? 0) && isAlike;
 }

@@ -1,4 +1,4 @@
-import { Shape, type Spelling, type Value } from './shapes.ts';
+import { type ParsedValue, type Spelling, ValueForm } from './forms.ts';
 
 const MONTHS = 'january february march april may june july august september october november december'.split(' ');
 const YEAR_FIRST = /^(\d{4})([-/.])(\d\d?)\2(\d\d?)(?!\d)(.*)$/;
@@ -23,7 +23,7 @@ export function dayOf(year: number, month: number, day: number): number {
 }
 
 /** Reads a date, with or without a time. A time without a zone is taken as it stands, never as local time. */
-export function readDate(text: string, order: Spelling['dateOrder']): Value | undefined {
+export function readDate(text: string, order: Spelling['dateOrder']): ParsedValue | undefined {
   const day = readDay(text, order);
   if (day === undefined || Number.isNaN(day.number)) return undefined;
   if (day.rest === '') return day;
@@ -37,15 +37,16 @@ export function readDate(text: string, order: Spelling['dateOrder']): Value | un
   const nanoseconds = fine % 1e6;
   const number =
     day.number + ((hour * 60 + Number(minutes) - shift) * 60 + Number(seconds)) * 1000 + Math.floor(fine / 1e6);
-  const details: Shape[] = [...(day.details ?? []), zone ? Shape.zonedTime : Shape.localTime];
-  if (nanoseconds > 0) details.push(nanoseconds % 1000 > 0 ? Shape.nanoseconds : Shape.microseconds);
+  const details: ValueForm[] = [...(day.details ?? []), zone ? ValueForm.zonedTime : ValueForm.localTime];
+  if (nanoseconds > 0) details.push(nanoseconds % 1000 > 0 ? ValueForm.nanoseconds : ValueForm.microseconds);
   if (nanoseconds % 1000 > 0 && Math.abs(number) > NANOSECOND_REACH) return undefined;
   return { shape: day.shape, number, nanoseconds, details };
 }
 
-function readDay(text: string, order: Spelling['dateOrder']): (Value & { rest: string }) | undefined {
+function readDay(text: string, order: Spelling['dateOrder']): (ParsedValue & { rest: string }) | undefined {
   const iso = YEAR_FIRST.exec(text);
-  if (iso) return { shape: Shape.date, number: dayOf(Number(iso[1]), Number(iso[3]), Number(iso[4])), rest: iso[5] };
+  if (iso)
+    return { shape: ValueForm.date, number: dayOf(Number(iso[1]), Number(iso[3]), Number(iso[4])), rest: iso[5] };
   const numeric = YEAR_LAST.exec(text);
   if (numeric) {
     const [, first, mark, second, year, rest] = numeric;
@@ -53,12 +54,16 @@ function readDay(text: string, order: Spelling['dateOrder']): (Value & { rest: s
     const mdy = dayOf(fullYear(year), Number(first), Number(second));
     const number = Number.isNaN(mdy) || (order === 'dmy' && !Number.isNaN(dmy)) ? dmy : mdy;
     if (year.length === 2) {
-      const details = Number.isNaN(mdy) ? [Shape.shortDayFirst] : Number.isNaN(dmy) ? [Shape.shortMonthFirst] : [];
-      return { shape: Shape.shortYear, number, rest, details };
+      const details = Number.isNaN(mdy)
+        ? [ValueForm.shortDayFirst]
+        : Number.isNaN(dmy)
+          ? [ValueForm.shortMonthFirst]
+          : [];
+      return { shape: ValueForm.shortYear, number, rest, details };
     }
-    if (dmy === mdy) return { shape: Shape.date, number, rest };
-    const open = mark === '.' ? Shape.dottedDate : Shape.eitherOrder;
-    const shape = Number.isNaN(mdy) ? Shape.dayFirst : Number.isNaN(dmy) ? Shape.monthFirst : open;
+    if (dmy === mdy) return { shape: ValueForm.date, number, rest };
+    const open = mark === '.' ? ValueForm.dottedDate : ValueForm.eitherOrder;
+    const shape = Number.isNaN(mdy) ? ValueForm.dayFirst : Number.isNaN(dmy) ? ValueForm.monthFirst : open;
     return { shape, number, rest };
   }
   const dayFirst = DAY_THEN_NAME.exec(text);
@@ -66,7 +71,7 @@ function readDay(text: string, order: Spelling['dateOrder']): (Value & { rest: s
   if (named === null) return undefined;
   const [day, name] = dayFirst ? [named[1], named[2]] : [named[2], named[1]];
   const month = MONTHS.findIndex((full) => full.startsWith(name.toLowerCase())) + 1;
-  const shape = named[3].length === 2 ? Shape.shortYear : Shape.date;
+  const shape = named[3].length === 2 ? ValueForm.shortYear : ValueForm.date;
   return { shape, number: dayOf(fullYear(named[3]), month, Number(day)), rest: named[4] };
 }
 

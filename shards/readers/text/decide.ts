@@ -1,24 +1,24 @@
 /** Decides how each column of a file is read, from the evidence of them all. */
 import type { ReadColumn } from '../origin.ts';
-import type { Reading } from './column.ts';
-import { Column, type Context, soleOrder } from './column-type.ts';
+import type { ColumnReading } from './column.ts';
+import { ColumnSurvey, type FileContext, soleOrder } from './column-type.ts';
 import type { Evidence } from './evidence.ts';
+import { CLEAR_MARKERS, DATES, DEFAULT_MARKERS, NUMBERS, ValueForm } from './forms.ts';
 import { markerWarnings, sharedMarkers } from './markers.ts';
-import type { Fault } from './place.ts';
-import type { Rules } from './rules.ts';
-import { CLEAR_MARKERS, DATES, DEFAULT_MARKERS, NUMBERS, Shape } from './shapes.ts';
+import type { FileFault } from './place.ts';
+import type { TextRules } from './rules.ts';
 import { USUAL_SPELLING } from './values.ts';
 
-export interface Decision {
-  readonly readings: Reading[];
+export interface TypeDecision {
+  readonly readings: ColumnReading[];
   readonly columns: ReadColumn[];
   /** The read must stop, unless more rows settle them. */
-  readonly errors: Fault[];
-  readonly warnings: Fault[];
+  readonly errors: FileFault[];
+  readonly warnings: FileFault[];
 }
 
 /** Readings that make no assumption, for gathering the first evidence. */
-export function openReadings(rules: Rules): Reading[] {
+export function openReadings(rules: TextRules): ColumnReading[] {
   return rules.columns.map(({ name, type, nullValues, textual, expected }) => ({
     name,
     type: type ?? 'null',
@@ -34,22 +34,26 @@ export function openReadings(rules: Rules): Reading[] {
 }
 
 /** A column that `earlier` read as text stays text, because no evidence of other types was gathered for it. */
-export function decide(rules: Rules, evidence: readonly Evidence[], earlier?: readonly Reading[]): Decision {
-  const errors: Fault[] = [];
-  const warnings: Fault[] = [];
-  const columns = evidence.map((found, index) => new Column(rules.columns[index], found, errors, warnings));
+export function decide(
+  rules: TextRules,
+  evidence: readonly Evidence[],
+  earlier?: readonly ColumnReading[],
+): TypeDecision {
+  const errors: FileFault[] = [];
+  const warnings: FileFault[] = [];
+  const columns = evidence.map((found, index) => new ColumnSurvey(rules.columns[index], found, errors, warnings));
   const numeric = columns.filter((column) => column.only(NUMBERS) || column.rules.type?.match(/int|float/));
   const temporal = columns.filter((column) => column.only(DATES) || column.rules.type?.match(/date|time/));
   // A comma between digits in a comma-separated file is as often a list, so it does not outvote a point.
-  const points = numeric.some((column) => column.has(Shape.point));
-  const commas = numeric.some((column) => column.has(Shape.comma)) && !(points && rules.separator === ',');
-  const context: Context = {
+  const points = numeric.some((column) => column.has(ValueForm.point));
+  const commas = numeric.some((column) => column.has(ValueForm.comma)) && !(points && rules.separator === ',');
+  const context: FileContext = {
     rules,
     witnesses: columns.filter((column) => column.rules.type !== 'string' && !column.rules.numeric),
     decimal: points === commas ? undefined : points ? '.' : ',',
     dateOrder: soleOrder(temporal),
   };
-  const typed = openReadings(rules).map((open, index): Reading => {
+  const typed = openReadings(rules).map((open, index): ColumnReading => {
     const reading = { ...open, ...columns[index].choose(context) };
     return reading.type === 'string' || earlier?.[index].type === 'string' ? { ...open, type: 'string' } : reading;
   });

@@ -1,5 +1,5 @@
+import { SHAPE_COUNT } from './forms.ts';
 import type { Example } from './place.ts';
-import { SHAPE_COUNT } from './shapes.ts';
 
 /** What some rows show about a column. Evidence from any split of the rows merges to the same whole. */
 export interface Evidence {

@@ -3,7 +3,7 @@
  * any other rows: they can stop the read, but not change it.
  */
 import { type ColumnFormat, presumedDecimal, presumedOrder } from './format.ts';
-import { DAY_FIRST, MONTH_FIRST, Shape, type Spelling } from './shapes.ts';
+import { DAY_FIRST, MONTH_FIRST, type Spelling, ValueForm } from './forms.ts';
 
 export interface ExpectedColumn extends ColumnFormat {
   /** Whether the model needs a number or date here, so that any other value stops the read. */
@@ -26,19 +26,19 @@ export interface Expectations {
 /** A column as far as it has been read. */
 export interface Witness {
   readonly expected?: ExpectedColumn;
-  has(...shapes: readonly Shape[]): boolean;
+  has(...shapes: readonly ValueForm[]): boolean;
 }
 
 /** How a column's ambiguous values are read by themselves, and what in the file speaks against that. */
 export interface Presumption<Choice> {
   readonly choice: Choice;
-  readonly shape: Shape;
+  readonly shape: ValueForm;
   readonly isContradicted: boolean;
 }
 
-const SHOWING: Record<Spelling[keyof Spelling], readonly Shape[]> = {
-  '.': [Shape.point],
-  ',': [Shape.comma, Shape.dottedGroups],
+const SHOWING: Record<Spelling[keyof Spelling], readonly ValueForm[]> = {
+  '.': [ValueForm.point],
+  ',': [ValueForm.comma, ValueForm.dottedGroups],
   dmy: DAY_FIRST,
   mdy: MONTH_FIRST,
 };
@@ -52,14 +52,18 @@ export function presumeDecimal(
 ): Presumption<Spelling['decimal']> | undefined {
   const trained = column.expected?.decimal;
   const isAlike = trained !== undefined && separator !== undefined && separator === trainedSeparator;
-  return presume('decimal', column, all, [Shape.pointOrGroup, Shape.commaOrGroup], (shape) =>
+  return presume('decimal', column, all, [ValueForm.pointOrGroup, ValueForm.commaOrGroup], (shape) =>
     isAlike ? trained : presumedDecimal(shape, trained, separator),
   );
 }
 
 export function presumeOrder(column: Witness, all: readonly Witness[]): Presumption<Spelling['dateOrder']> | undefined {
-  return presume('dateOrder', column, all, [Shape.eitherOrder, Shape.shortYear, Shape.dottedDate], (shape) =>
-    presumedOrder(shape, column.expected?.dateOrder),
+  return presume(
+    'dateOrder',
+    column,
+    all,
+    [ValueForm.eitherOrder, ValueForm.shortYear, ValueForm.dottedDate],
+    (shape) => presumedOrder(shape, column.expected?.dateOrder),
   );
 }
 
@@ -67,8 +71,8 @@ function presume<Key extends keyof Spelling>(
   key: Key,
   column: Witness,
   all: readonly Witness[],
-  ambiguous: readonly Shape[],
-  choose: (shape: Shape) => Spelling[Key] | undefined,
+  ambiguous: readonly ValueForm[],
+  choose: (shape: ValueForm) => Spelling[Key] | undefined,
 ): Presumption<Spelling[Key]> | undefined {
   const shape = column.expected && ambiguous.find((shape) => column.has(shape) && choose(shape));
   if (shape === undefined) return undefined;

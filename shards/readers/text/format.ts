@@ -1,5 +1,5 @@
 /** How a column was written in the data that a model was trained on, and what that settles about later values. */
-import { DATES, NUMBERS, Shape, type Spelling, type Value } from './shapes.ts';
+import { DATES, NUMBERS, type ParsedValue, type Spelling, ValueForm } from './forms.ts';
 import { type ColumnType, readValue, USUAL_SPELLING } from './values.ts';
 
 /** Plain data. A decimal mark or date order is absent when the training data did not show one. */
@@ -16,9 +16,9 @@ export function familyOf(type: ColumnType): TypeFamily {
 }
 
 /** The shapes that are values in a column known to hold numbers or booleans. There, 007 is 7 and true is 1. */
-export const QUANTITIES: readonly Shape[] = [...NUMBERS, Shape.code, Shape.boolean];
+export const QUANTITIES: readonly ValueForm[] = [...NUMBERS, ValueForm.code, ValueForm.boolean];
 /** The same for a column known to hold dates. */
-export const TIMES: readonly Shape[] = [...DATES, Shape.shortYear];
+export const TIMES: readonly ValueForm[] = [...DATES, ValueForm.shortYear];
 
 /**
  * The decimal mark of 1.234 or 1,234 when no other value is asked, or undefined if that would be a guess. Text from
@@ -26,20 +26,20 @@ export const TIMES: readonly Shape[] = [...DATES, Shape.shortYear];
  * `separator` is that of a CSV file.
  */
 export function presumedDecimal(
-  shape: Shape,
+  shape: ValueForm,
   trained: Spelling['decimal'] | undefined,
   separator?: string,
 ): Spelling['decimal'] | undefined {
-  if (shape === Shape.commaOrGroup) return trained === ',' && separator !== ',' ? ',' : undefined;
+  if (shape === ValueForm.commaOrGroup) return trained === ',' && separator !== ',' ? ',' : undefined;
   return separator === ',' || (trained !== ',' && separator !== ';') ? '.' : undefined;
 }
 
 /** The same for the order of 01/02/2024. Full stops suggest that the day is first, so they put 'mdy' in doubt. */
 export function presumedOrder(
-  shape: Shape,
+  shape: ValueForm,
   trained: Spelling['dateOrder'] | undefined,
 ): Spelling['dateOrder'] | undefined {
-  if (shape !== Shape.dottedDate) return trained;
+  if (shape !== ValueForm.dottedDate) return trained;
   return trained === 'mdy' ? undefined : 'dmy';
 }
 
@@ -48,7 +48,7 @@ export function markedValues(
   markers: readonly string[],
   family: TypeFamily,
   { decimal = USUAL_SPELLING.decimal, dateOrder = USUAL_SPELLING.dateOrder }: Partial<Spelling>,
-): Value[] {
+): ParsedValue[] {
   const shapes = family === 'number' ? NUMBERS : family === 'date' ? DATES : [];
   return markers
     .filter((marker) => /\d|inf|∞/i.test(marker))

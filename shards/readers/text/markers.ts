@@ -1,12 +1,12 @@
 /** The usual markers of missing values, where the user has named none. In text, one may just as well be a category. */
 import type { Evidence } from './evidence.ts';
-import { type Example, type Fault, quoted } from './place.ts';
-import { CLEAR_MARKERS, Shape } from './shapes.ts';
+import { CLEAR_MARKERS, ValueForm } from './forms.ts';
+import { type Example, type FileFault, quoted } from './place.ts';
 
 /** The markers in a column of text that the file's numbers, dates or booleans use too. */
 export function sharedMarkers({ markers, prose, counts }: Evidence, amongValues: ReadonlySet<string>): string[] {
   // Among codes in capitals, NA may be Namibia or North America.
-  const mayBeCode = (marker: string): boolean => marker === 'NA' && !prose && counts[Shape.word] > 0;
+  const mayBeCode = (marker: string): boolean => marker === 'NA' && !prose && counts[ValueForm.word] > 0;
   return [...markers.keys()].filter((marker) => amongValues.has(marker) && !mayBeCode(marker)).sort();
 }
 
@@ -17,7 +17,7 @@ export interface TextColumn {
 }
 
 /** One warning for each marker that stays text, but may have been meant as missing. */
-export function markerWarnings(columns: readonly TextColumn[], amongValues: ReadonlySet<string>): Fault[] {
+export function markerWarnings(columns: readonly TextColumn[], amongValues: ReadonlySet<string>): FileFault[] {
   const doubts = new Map<string, { example: Example; names: string[] }>();
   for (const { name, nulls, markers } of columns) {
     for (const [marker, example] of markers) {

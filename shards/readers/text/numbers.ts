@@ -1,4 +1,4 @@
-import { Shape, type Spelling, type Value } from './shapes.ts';
+import { type ParsedValue, type Spelling, ValueForm } from './forms.ts';
 
 const PLAIN = /^[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?$/i;
 const EITHER = /^[+-]?[1-9]\d{0,2}[.,]\d{3}$/;
@@ -10,41 +10,41 @@ const DECORATED = /^[(-]?\p{Sc}?\s?-?\d[\d.,]*(\s?[\p{Sc}%°]\p{L}?|\s[\p{L}/²�
 const NOT_FINITE = /^([+-]?)(?:nan|(inf|infinity|∞))$/i;
 
 /** Reads any spelling of a number. The column's decimal mark settles 1.234 and 1,234. */
-export function readNumber(spelled: string, decimal: Spelling['decimal']): Value | undefined {
+export function readNumber(spelled: string, decimal: Spelling['decimal']): ParsedValue | undefined {
   const text = (/[０-９]/.test(spelled) ? spelled.normalize('NFKC') : spelled).replace('\u2212', '-');
   if (EITHER.test(text)) {
     const mark = text[text.length - 4];
     const number = Number(text.replace(mark, mark === decimal ? '.' : ''));
-    return { shape: mark === '.' ? Shape.pointOrGroup : Shape.commaOrGroup, number };
+    return { shape: mark === '.' ? ValueForm.pointOrGroup : ValueForm.commaOrGroup, number };
   }
   if (PLAIN.test(text)) return readPlain(text);
-  if (COMMA_GROUPS.test(text)) return ungrouped(text.replaceAll(',', ''), Shape.point);
+  if (COMMA_GROUPS.test(text)) return ungrouped(text.replaceAll(',', ''), ValueForm.point);
   if (POINT_GROUPS.test(text)) {
-    return ungrouped(text.replaceAll('.', ''), text.includes(',') ? Shape.comma : Shape.dottedGroups);
+    return ungrouped(text.replaceAll('.', ''), text.includes(',') ? ValueForm.comma : ValueForm.dottedGroups);
   }
   if (SPACE_GROUPS.test(text)) return readNumber(text.replace(/[\s'’]/g, ''), text.includes(',') ? ',' : '.');
   const special = NOT_FINITE.exec(text);
-  if (special) return { shape: Shape.real, number: special[2] ? Number(`${special[1]}Infinity`) : NaN };
-  return DECORATED.test(text) ? { shape: Shape.decorated, number: NaN } : undefined;
+  if (special) return { shape: ValueForm.real, number: special[2] ? Number(`${special[1]}Infinity`) : NaN };
+  return DECORATED.test(text) ? { shape: ValueForm.decorated, number: NaN } : undefined;
 }
 
-function ungrouped(digits: string, shape: Shape): Value {
+function ungrouped(digits: string, shape: ValueForm): ParsedValue {
   const value = readPlain(digits);
-  return value.shape === Shape.int64 || value.shape === Shape.huge ? value : { shape, number: value.number };
+  return value.shape === ValueForm.int64 || value.shape === ValueForm.huge ? value : { shape, number: value.number };
 }
 
-function readPlain(text: string): Value {
+function readPlain(text: string): ParsedValue {
   const number = Number(text.replace(',', '.'));
-  const mark = text.includes('.') ? Shape.point : text.includes(',') ? Shape.comma : undefined;
-  if (!Number.isFinite(number)) return { shape: Shape.word, number };
+  const mark = text.includes('.') ? ValueForm.point : text.includes(',') ? ValueForm.comma : undefined;
+  if (!Number.isFinite(number)) return { shape: ValueForm.word, number };
   if (mark !== undefined) return { shape: mark, number };
-  if (/e/i.test(text)) return { shape: /^0\d/.test(text) ? Shape.code : Shape.real, number };
+  if (/e/i.test(text)) return { shape: /^0\d/.test(text) ? ValueForm.code : ValueForm.real, number };
   const exact = BigInt(text);
   const fits = BigInt.asIntN(64, exact) === exact;
-  if (/^[+-]?0\d|^\+\d{8}/.test(text)) return { shape: Shape.code, number, exact: fits ? exact : undefined };
+  if (/^[+-]?0\d|^\+\d{8}/.test(text)) return { shape: ValueForm.code, number, exact: fits ? exact : undefined };
   if (!Number.isSafeInteger(number)) {
-    const details = String(number) === text || BigInt(number) === exact ? [] : [Shape.lossy];
-    return fits ? { shape: Shape.int64, number, exact, details } : { shape: Shape.huge, number, details };
+    const details = String(number) === text || BigInt(number) === exact ? [] : [ValueForm.lossy];
+    return fits ? { shape: ValueForm.int64, number, exact, details } : { shape: ValueForm.huge, number, details };
   }
-  return { shape: number === (number | 0) ? Shape.int32 : Shape.whole, number };
+  return { shape: number === (number | 0) ? ValueForm.int32 : ValueForm.whole, number };
 }

@@ -4,17 +4,17 @@ import type { TaskContext } from '../../../src/cluster/contract.ts';
 import { tableOf } from '../../arrow/table.ts';
 import type { BuildJob, PartitionInfo } from '../../core/contract.ts';
 import { buildPartition } from '../../core/partition.ts';
-import { sizeOf } from '../files/source.ts';
+import { extentBytes } from '../files/source.ts';
 import type { FileRun } from '../folders/folder-columns.ts';
 import { batch, type Fields } from './batch.ts';
-import type { Body } from './blocks.ts';
-import { type ColumnReader, columnReader, type Reading, type Rows } from './column.ts';
+import type { FileBody } from './chunks.ts';
+import { type ColumnReader, type ColumnReading, columnReader, type Rows } from './column.ts';
 import type { Evidence } from './evidence.ts';
-import type { Fault } from './place.ts';
+import type { FileFault } from './place.ts';
 
 export interface TextRequest<Layout> {
-  readonly blocks: readonly Body<Layout>[];
-  readonly readings: readonly Reading[];
+  readonly blocks: readonly FileBody<Layout>[];
+  readonly readings: readonly ColumnReading[];
   readonly skipMalformed: boolean;
   /** Absent when only the evidence is wanted. */
   readonly job?: BuildJob;
@@ -24,9 +24,9 @@ export interface TextReport {
   readonly rows: number;
   readonly runs: readonly FileRun[];
   readonly evidence: readonly Evidence[];
-  readonly malformed: { readonly count: number; readonly first?: Fault };
+  readonly malformed: { readonly count: number; readonly first?: FileFault };
   /** Set when the read cannot go on. The partition then lacks rows. */
-  readonly fault?: Fault;
+  readonly fault?: FileFault;
   readonly info?: PartitionInfo;
 }
 
@@ -54,12 +54,12 @@ export class TextTable {
   #rows = 0;
   readonly #runs: { name: string; rows: number }[] = [];
   #malformed: TextReport['malformed'] = { count: 0 };
-  #fault: Fault | undefined;
+  #fault: FileFault | undefined;
 
   constructor(request: TextRequest<unknown>) {
     this.#request = request;
     this.#readers = request.readings.map(columnReader);
-    this.#size = sizeOf(request.blocks);
+    this.#size = extentBytes(request.blocks);
   }
 
   get isStopped(): boolean {
@@ -80,13 +80,13 @@ export class TextTable {
   }
 
   /** Counts malformed rows, of which `first` is the first, and stops unless the user lets them be left out. */
-  reject(first: Fault, count = 1): void {
+  reject(first: FileFault, count = 1): void {
     this.#malformed = { count: this.#malformed.count + count, first: this.#malformed.first ?? first };
     if (this.#request.skipMalformed) return;
     this.stop({ ...first, problem: `${first.problem} To leave such rows out, pass skipMalformed: true.` });
   }
 
-  stop(fault: Fault): void {
+  stop(fault: FileFault): void {
     this.#fault ??= fault;
   }
 

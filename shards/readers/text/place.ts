@@ -6,7 +6,7 @@ export const CR = 0x0d;
 const WINDOW_BYTES = 4 * 2 ** 20;
 
 /** A byte of a text file, which stands for its line. */
-export interface Place {
+export interface FilePosition {
   readonly file: SourceFile;
   readonly offset: number;
 }
@@ -14,7 +14,7 @@ export interface Place {
 /** A value or a row, and where it stands. */
 export interface Example {
   readonly text: string;
-  readonly place: Place;
+  readonly place: FilePosition;
 }
 
 /** The line ends in the first `end` bytes. */
@@ -28,7 +28,7 @@ function countLines(bytes: Buffer, end: number): number {
 }
 
 /** Such as "sales.csv, line 12". Lines are counted only here, because only a message needs them. */
-export async function describePlace({ file, offset }: Place): Promise<string> {
+export async function describePlace({ file, offset }: FilePosition): Promise<string> {
   let line = 1;
   const window = Buffer.allocUnsafeSlow(Math.min(WINDOW_BYTES, offset) + 1);
   for (let start = 0; start < offset; start += WINDOW_BYTES) {
@@ -43,24 +43,24 @@ export function quoted(text: string): string {
 }
 
 /** An executor parses about this much at a time, which bounds the memory that parsing takes. */
-export const BLOCK_BYTES = 2 * 2 ** 20;
+export const CHUNK_BYTES = 2 * 2 ** 20;
 
 /** A longer row is nearly always a quote that was never closed. */
-export const MAX_ROW_BYTES = 16 * 2 ** 20;
+export const MAX_LINE_BYTES = 16 * 2 ** 20;
 
 export const ROW_TOO_LONG =
-  `the row is longer than ${MAX_ROW_BYTES / 2 ** 20} MiB, which is the limit. ` +
+  `the row is longer than ${MAX_LINE_BYTES / 2 ** 20} MiB, which is the limit. ` +
   'Look for a quote or a bracket, here or above, that is never closed.';
 
 /** What is wrong with a file at one place. Plain data, so that an executor can leave the wording to the driver. */
-export interface Fault {
-  readonly place: Place;
+export interface FileFault {
+  readonly place: FilePosition;
   readonly problem: string;
   /** Set when a guessed cut divides a record, so that the file itself may be sound. */
   readonly isMiscut?: boolean;
 }
 
-export async function faultError(subject: string, { place, problem }: Fault): Promise<Error> {
+export async function faultError(subject: string, { place, problem }: FileFault): Promise<Error> {
   return new Error(`${subject}: ${await describePlace(place)}: ${problem}`);
 }
 
@@ -68,7 +68,7 @@ export const NOT_UTF8 =
   "this is not UTF-8 text. If it is text, name its encoding, such as encoding: 'windows-1252' or encoding: 'utf-16le'. Save a spreadsheet as CSV first.";
 
 /** The first line that is not UTF-8, among bytes that begin at `place`. */
-export function encodingFault(bytes: Buffer, { file, offset }: Place): Fault | undefined {
+export function encodingFault(bytes: Buffer, { file, offset }: FilePosition): FileFault | undefined {
   if (isUtf8(bytes)) return undefined;
   let at = 0;
   for (let end = bytes.indexOf(LF) + 1; end > 0 && isUtf8(bytes.subarray(at, end)); end = bytes.indexOf(LF, end) + 1)

@@ -8,24 +8,24 @@ import { unknownColumn } from '../../core/columns.ts';
 import type { PartitionInfo } from '../../core/contract.ts';
 import type { Lineage } from '../../core/lineage.ts';
 import { defaultPartitions } from '../../core/partitioning.ts';
-import { type SourceFile, sizeOf } from '../files/source.ts';
+import { extentBytes, type SourceFile } from '../files/source.ts';
 import { unpacked } from '../files/unpack.ts';
 import type { CheckedTextOptions } from '../options.ts';
 import { noteOrigin } from '../origin.ts';
-import type { Read, TaskCall } from '../read.ts';
-import type { Body, Cutter } from './blocks.ts';
-import type { Reading } from './column.ts';
+import type { Read, ReadCall } from '../read.ts';
+import type { Cutter, FileBody } from './chunks.ts';
+import type { ColumnReading } from './column.ts';
 import { decide, openReadings } from './decide.ts';
 import { mergeEvidence } from './evidence.ts';
 import type { TextReport, TextRequest } from './parse.ts';
 import { describePlace, faultError } from './place.ts';
-import type { ColumnRules, Rules } from './rules.ts';
+import type { ColumnRules, TextRules } from './rules.ts';
 
 const SAMPLE_BYTES = 2 ** 17;
 const MOST_WARNINGS = 5;
 
 export interface TextSource<Layout> {
-  readonly bodies: readonly Body<Layout>[];
+  readonly bodies: readonly FileBody<Layout>[];
   readonly cutter: Cutter<Layout>;
   readonly columns: readonly ColumnRules[];
   readonly separator?: string;
@@ -33,17 +33,17 @@ export interface TextSource<Layout> {
   readonly checksCuts?: boolean;
   /** The names that the user gave to the fields. */
   readonly names?: readonly string[];
-  parse(call: TaskCall, request: TextRequest<Layout>): Promise<TextReport>;
+  parse(call: ReadCall, request: TextRequest<Layout>): Promise<TextReport>;
 }
 
 /** The records of each file that is not empty. `find` is given the layout of the first. */
 export async function findBodies<Layout>(
   read: Read,
   { encoding }: CheckedTextOptions,
-  find: (file: SourceFile, first?: Layout) => Promise<Body<Layout> | undefined>,
-): Promise<Body<Layout>[]> {
+  find: (file: SourceFile, first?: Layout) => Promise<FileBody<Layout> | undefined>,
+): Promise<FileBody<Layout>[]> {
   const files = await unpacked(read.files, encoding);
-  const found: (Body<Layout> | undefined)[] = [];
+  const found: (FileBody<Layout> | undefined)[] = [];
   while (found.length < files.length && !found.at(-1)) found.push(await find(files[found.length]));
   // The rest go together, since an object store is slow to answer and a partitioned table has many files.
   const rest = await concurrently(files.slice(found.length), (file) => find(file, found.at(-1)?.layout));
@@ -63,7 +63,7 @@ export async function readText<Layout>(
 ): Promise<Lineage> {
   const { bodies, cutter, separator, names } = source;
   const { like, decimal, dateOrder, legacyMarkers, skipMalformed = false } = options;
-  const rules: Rules = {
+  const rules: TextRules = {
     columns: typed(read, source.columns, options),
     decimal,
     dateOrder,
@@ -77,8 +77,8 @@ export async function readText<Layout>(
     source.parse(call, { blocks, readings: openReadings(rules), skipMalformed }),
   );
   if (sample.fault) throw await faultError(read.subject, sample.fault);
-  const bytes = sizeOf(bodies);
-  const rows = Math.ceil((Math.max(1, sample.rows) * bytes) / Math.max(1, sizeOf([head])));
+  const bytes = extentBytes(bodies);
+  const rows = Math.ceil((Math.max(1, sample.rows) * bytes) / Math.max(1, extentBytes([head])));
   const count = options.partitions ?? defaultPartitions(rows, bytes);
   let partitions = await (source.checksCuts ? cutter.guessPartitions(bodies, count) : cutter.partitions(bodies, count));
 
@@ -147,7 +147,7 @@ function typed(read: Read, columns: readonly ColumnRules[], options: CheckedText
 }
 
 /** Partitions widen from whole numbers to fractions by themselves. */
-function serves(used: Reading, wanted: Reading): boolean {
+function serves(used: ColumnReading, wanted: ColumnReading): boolean {
   const widened = used.type === 'int32' && wanted.type === 'float64' ? { ...used, type: wanted.type } : used;
   return isDeepStrictEqual(widened, wanted);
 }

@@ -1,5 +1,5 @@
 import type { ExpectedColumn } from './expected.ts';
-import type { Spelling } from './shapes.ts';
+import type { Spelling } from './forms.ts';
 import type { ColumnType } from './values.ts';
 
 /** What the user, the format and a model have said about a column. */
@@ -14,7 +14,7 @@ export interface ColumnRules {
   readonly expected?: ExpectedColumn;
 }
 
-export interface Rules extends Partial<Spelling> {
+export interface TextRules extends Partial<Spelling> {
   readonly columns: readonly ColumnRules[];
   /** The separator of a CSV file hints at its decimal mark. */
   readonly separator?: string;

@@ -4,10 +4,10 @@
  */
 import { batch, type Fields } from './batch.ts';
 import { dayOf } from './dates.ts';
-import { Shape } from './shapes.ts';
+import { ValueForm } from './forms.ts';
 
 const BATCH = batch;
-const { word, int32, whole, real, boolean, date, localTime, zonedTime } = Shape;
+const { word, int32, whole, real, boolean, date, localTime, zonedTime } = ValueForm;
 const [SPACE, PLUS, MINUS, POINT, ZERO, COLON, UPPER_T, UPPER_Z, LOWER_E] = Buffer.from(' +-.0:TZe');
 const LOWER_CASE = 0x20;
 const BOOLEANS = [Buffer.from('false'), Buffer.from('true')];
@@ -33,8 +33,8 @@ export function scanBooleans({ first, step }: Fields, count: number): void {
 export function scanNumbers({ first, step }: Fields, count: number, decimal: string): void {
   const { bytes, starts, lengths, shapes, numbers } = BATCH;
   const mark = decimal.charCodeAt(0);
-  const fraction = mark === POINT ? Shape.point : Shape.comma;
-  const fractionOrGroup = mark === POINT ? Shape.pointOrGroup : Shape.commaOrGroup;
+  const fraction = mark === POINT ? ValueForm.point : ValueForm.comma;
+  const fractionOrGroup = mark === POINT ? ValueForm.pointOrGroup : ValueForm.commaOrGroup;
   for (let row = 0, field = first | 0; row < count; row++, field += step) {
     const start = starts[field];
     const end = (start + lengths[field]) | 0;
@@ -137,7 +137,7 @@ export function scanTimes({ first, step }: Fields, count: number, places: number
     const year = twoDigits(start + 2);
     if (century > 99 || year > 99) continue;
     let seconds = dayOf(century * 100 + year, twoDigits(start + 5), twoDigits(start + 8)) / 1000;
-    let shape: Shape = date;
+    let shape: ValueForm = date;
     let fraction = 0;
     if (end > start + 10) {
       if ((bytes[start + 10] !== UPPER_T && bytes[start + 10] !== SPACE) || bytes[start + 13] !== COLON) continue;

@@ -1,6 +1,6 @@
 import { readDate } from './dates.ts';
+import { DATES, NUMBERS, type ParsedValue, type Spelling, ValueForm } from './forms.ts';
 import { readNumber } from './numbers.ts';
-import { DATES, NUMBERS, Shape, type Spelling, type Value } from './shapes.ts';
 
 export const COLUMN_TYPES = ['string', 'int32', 'int64', 'float32', 'float64', 'boolean', 'date', 'timestamp'] as const;
 
@@ -9,27 +9,27 @@ export type ColumnType = (typeof COLUMN_TYPES)[number];
 
 /** No number or date is longer, and the patterns need not be tried on a page of prose. */
 const LONGEST_VALUE = 400;
-const WORD: Value = { shape: Shape.word, number: NaN };
+const WORD: ParsedValue = { shape: ValueForm.word, number: NaN };
 
 export const USUAL_SPELLING: Spelling = { decimal: '.', dateOrder: 'dmy' };
 
-export function readValue(text: string, { decimal, dateOrder }: Spelling = USUAL_SPELLING): Value {
+export function readValue(text: string, { decimal, dateOrder }: Spelling = USUAL_SPELLING): ParsedValue {
   if (text.length > LONGEST_VALUE) return WORD;
-  if (/^(true|false)$/i.test(text)) return { shape: Shape.boolean, number: Number(text.length === 4) };
+  if (/^(true|false)$/i.test(text)) return { shape: ValueForm.boolean, number: Number(text.length === 4) };
   return readDate(text, dateOrder) ?? readNumber(text, decimal) ?? WORD;
 }
 
 /** Whether a type that the user chose keeps the value. 007 and 7.0 are whole numbers then. */
-export function holds(type: ColumnType | 'null', { shape, number, exact, details }: Value): boolean {
-  const isNumber = NUMBERS.includes(shape) || shape === Shape.code;
-  const isDate = DATES.includes(shape) || shape === Shape.shortYear;
+export function holds(type: ColumnType | 'null', { shape, number, exact, details }: ParsedValue): boolean {
+  const isNumber = NUMBERS.includes(shape) || shape === ValueForm.code;
+  const isDate = DATES.includes(shape) || shape === ValueForm.shortYear;
   switch (type) {
     case 'int32':
       return isNumber && number === (number | 0);
     case 'int64':
       return isNumber && (exact !== undefined || Number.isSafeInteger(number));
     case 'boolean':
-      return shape === Shape.boolean || (isNumber && (number === 0 || number === 1));
+      return shape === ValueForm.boolean || (isNumber && (number === 0 || number === 1));
     case 'date':
       return isDate && (details === undefined || number % 86_400_000 === 0);
     case 'timestamp':

@@ -1,7 +1,7 @@
 /** A TFRecord is a 64-bit length, its checksum, that many bytes, and their checksum. */
 import crc32c from 'crc-32/crc32c.js';
 import type { Extent } from '../files/source.ts';
-import { MAX_ROW_BYTES } from '../text/place.ts';
+import { MAX_LINE_BYTES } from '../text/place.ts';
 
 type Block = Pick<Extent, 'file' | 'start'>;
 
@@ -29,8 +29,8 @@ function frameEnd(bytes: Buffer, at: number, block: Block): number {
     );
   }
   const length = Number(bytes.readBigUInt64LE(at));
-  if (length > MAX_ROW_BYTES)
-    throw damage(block, at, `is longer than ${MAX_ROW_BYTES / 2 ** 20} MiB, which is the limit.`);
+  if (length > MAX_LINE_BYTES)
+    throw damage(block, at, `is longer than ${MAX_LINE_BYTES / 2 ** 20} MiB, which is the limit.`);
   const end = at + HEADER + length + TRAILER;
   return end <= bytes.length ? end : -1;
 }

@@ -2,12 +2,12 @@ import { checkOptions } from '../../../src/options/check.ts';
 import { defaultPartitions } from '../../core/partitioning.ts';
 import { XShards } from '../../xshards.ts';
 import type { Paths } from '../files/list.ts';
-import { sizeOf, wholeFile } from '../files/source.ts';
+import { extentBytes, wholeFile } from '../files/source.ts';
 import { unpacked } from '../files/unpack.ts';
 import type { FileRun } from '../folders/folder-columns.ts';
 import { type TableReadOptions, tableReadOptions } from '../options.ts';
 import { Read } from '../read.ts';
-import { Cutter } from '../text/blocks.ts';
+import { Cutter } from '../text/chunks.ts';
 import { type FeatureFacts, mergeFacts } from './features.ts';
 
 export const TFRECORD_ENDINGS = /\.(tfrecords?|tfrec)(-\d+-of-\d+)?$/i;
@@ -20,7 +20,7 @@ export async function readTfRecord(paths: Paths, options?: TableReadOptions): Pr
   const { frameBoundary } = await import('./frames.ts');
   const bodies = (await unpacked(read.files)).map((file) => ({ ...wholeFile(file), layout: undefined }));
   const cutter = new Cutter<undefined>('readTfRecord', () => frameBoundary);
-  const bytes = sizeOf(bodies);
+  const bytes = extentBytes(bodies);
   const surveyed = await cutter.partitions(bodies, checked.partitions ?? defaultPartitions(Infinity, bytes));
   const surveys = await read.survey(surveyed, (call, blocks) => call('surveyTfRecord', blocks));
   const all = new Map<string, FeatureFacts>();

@@ -3,7 +3,7 @@ import * as tf from '@tensorflow/tfjs';
 import { normalisationsOf } from '../../model/frozen-normalisation.ts';
 import '../../model/added/register.ts';
 import { ensureBuilt, weightsOf } from '../../model/layers.ts';
-import { type Loss, lossFunctionOf } from '../../model/losses.ts';
+import { type LossSpec, lossFunctionOf } from '../../model/losses.ts';
 import type { Objective } from '../../model/objective.ts';
 import type { EagerProgram } from '../programs.ts';
 
@@ -55,7 +55,7 @@ export async function loadObjective(program: EagerProgram, threads: number): Pro
     module: program.module === undefined ? {} : await importCustomCode(program.module),
   };
   const losses = program.losses.map(({ from, name }) =>
-    lossFunctionOf(from === 'name' ? name : (sources[from][name] as Loss), program.fromLogits),
+    lossFunctionOf(from === 'name' ? name : (sources[from][name] as LossSpec), program.fromLogits),
   );
   const model = await tf.models.modelFromJSON({ modelTopology: JSON.parse(program.topology) });
   ensureBuilt(model);

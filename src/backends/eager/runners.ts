@@ -1,8 +1,8 @@
 import * as tf from '@tensorflow/tfjs';
 import { withDraws } from '../../model/draws.ts';
 import { variableOf, weightsOf } from '../../model/layers.ts';
-import { type Batch, differentiate, type Objective, runForward } from '../../model/objective.ts';
-import { valuesOf } from '../../model/values.ts';
+import { differentiate, type Objective, runForward, type TensorBatch } from '../../model/objective.ts';
+import { tensorValues } from '../../model/values.ts';
 import { assignWeights } from '../../model/weights.ts';
 import { type Draw, type DrawContext, fillDraw } from '../../plan/random.ts';
 import { elementCount, shapeAcross, shapeAt } from '../../plan/shapes.ts';
@@ -14,7 +14,7 @@ import { withDilatedKernels } from './dilated-kernels.ts';
 import { loadObjective } from './load.ts';
 import { withLinearSegmentSum } from './segment-sum.ts';
 
-function tensorsOf(signature: Signature, buffers: BatchBuffers, rows: number): Batch {
+function tensorsOf(signature: Signature, buffers: BatchBuffers, rows: number): TensorBatch {
   const tensorOf = ({ shape, dtype }: TensorSlot, data: TensorData): tf.Tensor =>
     tf.tensor(data.slice(0, rows * elementCount(shape)), [rows, ...shape], dtype);
   return {
@@ -72,7 +72,7 @@ function rehearsal(objective: Objective, signature: Signature, buffers: BatchBuf
   };
 }
 
-const floatsOf = (tensor: tf.Tensor): Float32Array => valuesOf(tensor, 'float32');
+const floatsOf = (tensor: tf.Tensor): Float32Array => tensorValues(tensor, 'float32');
 
 export async function openTraining(program: EagerProgram, options: TrainingRunnerOptions): Promise<TrainingRunner> {
   const { signature } = program;

@@ -1,8 +1,8 @@
 /** The kernels of a step, as text. */
 import { describeShape } from '../../plan/describe.ts';
 import { emitStep } from './emit/step.ts';
+import { blockStridesOf } from './graph/allocation.ts';
 import { type Buffer, isPerBlock, type Kernel, partsOfKernel, readsOf } from './graph/kernel.ts';
-import { blockStridesOf } from './graph/memory-plan.ts';
 import { divisionOf } from './graph/schedule.ts';
 import type { Scheduled } from './step.ts';
 import type { InstructionSet } from './vector/language.ts';

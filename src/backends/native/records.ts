@@ -1,7 +1,7 @@
 /** Assembles a batch from stored records. Each thread copies the rows that it is about to run. */
 
+import { CACHE_LINE_BYTES } from '../../platform/cache-line.ts';
 import type { RecordCopier, RecordField } from '../contract.ts';
-import { LINE_BYTES } from './graph/tiles.ts';
 import { addressOf } from './system/libc.ts';
 import { alignedArray, setInteger } from './system/memory.ts';
 import { load } from './system/processor.ts';
@@ -73,8 +73,8 @@ export function openCopier(
   code.repeat(code.scalar('sub', end, row), () => {
     const entry = at(start, 8, code.scalar('mul', row, 8));
     const coming = code.loadScalar(after(entry, 8 * ROWS_AHEAD));
-    for (let line = 0; line < Math.min(MOST_LINES_AHEAD, (4 * (words - 1)) / LINE_BYTES + 1); line++) {
-      code.emit({ is: 'prefetch', from: at(coming, Math.min(LINE_BYTES * line, 4 * (words - 1))) });
+    for (let line = 0; line < Math.min(MOST_LINES_AHEAD, (4 * (words - 1)) / CACHE_LINE_BYTES + 1); line++) {
+      code.emit({ is: 'prefetch', from: at(coming, Math.min(CACHE_LINE_BYTES * line, 4 * (words - 1))) });
     }
     const record = code.loadScalar(entry);
     code.unless(record, 'equal', 0, () => {

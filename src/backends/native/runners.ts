@@ -7,7 +7,7 @@ import { checkRows, perRowCount } from '../batch.ts';
 import type {
   BatchBuffers,
   ForwardRunner,
-  Precision,
+  MatmulPrecision,
   RunnerOptions,
   TrainingRunner,
   TrainingRunnerOptions,
@@ -22,7 +22,7 @@ export interface Machine extends Instruments {
   readonly threads: Threads;
   readonly allocateArray?: ArrayAllocator;
   /** Of the training step. Scores and predictions stay in float32, as those of the saved model are. */
-  readonly precision?: Precision;
+  readonly precision?: MatmulPrecision;
 }
 
 type Options<Given> = Omit<Given, 'threads'>;

@@ -2,16 +2,16 @@
 import { describeOrigin } from '../../plan/describe.ts';
 import type { Plan } from '../../plan/plan.ts';
 import type { Draw } from '../../plan/random.ts';
-import type { Precision } from '../contract.ts';
+import type { MatmulPrecision } from '../contract.ts';
 import { FIELDS, FIELDS_BYTES, type Placement } from './emit/position.ts';
 import { emitStep, type StepRoutines } from './emit/step.ts';
+import { blockStridesOf, type Lifetime, lifetimesOf, pack, type Region } from './graph/allocation.ts';
 import type { KernelBuilder } from './graph/builder.ts';
 import { fuse } from './graph/fuse.ts';
-import { accessesOf, type Buffer, type Kernel, type Lookup } from './graph/kernel.ts';
-import { blockStridesOf, type Lifetime, lifetimesOf, pack, type Region } from './graph/memory-plan.ts';
-import { type RowsPerBlock, rowsPerBlock } from './graph/row-blocks.ts';
+import { accessesOf, type Buffer, type Indirection, type Kernel } from './graph/kernel.ts';
 import { schedule } from './graph/schedule.ts';
 import { isSeparable } from './graph/separable.ts';
+import { type RowsPerBlock, rowsPerBlock } from './graph/strips.ts';
 
 import { type Binder, lowerPlan } from './lower/plan.ts';
 import { addressOf, PAGE_BYTES } from './system/libc.ts';
@@ -60,7 +60,7 @@ export interface StepSource {
   readonly bind: Binder;
   /** Whether `SumAcross` waits for other executors. */
   readonly hasPeers?: boolean;
-  readonly precision?: Precision;
+  readonly precision?: MatmulPrecision;
 }
 
 export interface Scheduled {
@@ -126,7 +126,7 @@ export class NativeStep {
   readonly #scratch: Scratch;
   readonly #loaded: Loaded;
   readonly #entries: readonly number[];
-  readonly #checks: readonly Lookup[];
+  readonly #checks: readonly Indirection[];
   /** The code holds their addresses, which keep no array alive. */
   readonly #arrays: unknown[];
 

@@ -8,7 +8,7 @@ type OnnxType = OnnxValue['dtype'];
 
 export const ML_DOMAIN = 'ai.onnx.ml';
 
-export function literal(dtype: OnnxType, values: readonly (number | bigint | string | boolean)[]): OnnxValue {
+export function onnxLiteral(dtype: OnnxType, values: readonly (number | bigint | string | boolean)[]): OnnxValue {
   const shape = [values.length];
   if (dtype === 'string') return { dtype, shape, data: values.map(String) };
   if (dtype === 'int64') return { dtype, shape, data: BigInt64Array.from(values, BigInt) };
@@ -29,7 +29,7 @@ export class ColumnNodes extends OnnxNodes {
     x: OnnxValue,
     other: OnnxValue | number,
   ): OnnxValue {
-    const y = typeof other === 'number' ? literal(x.dtype, [other]) : other;
+    const y = typeof other === 'number' ? onnxLiteral(x.dtype, [other]) : other;
     const dtype = op === 'Equal' || op === 'GreaterOrEqual' ? 'bool' : x.dtype;
     return this.write(op, [x, y], { dtype, shape: broadcastShapes(x.shape, y.shape) });
   }
@@ -40,7 +40,7 @@ export class ColumnNodes extends OnnxNodes {
 
   /** It has the sign of `x`, like JavaScript's. */
   remainder(x: OnnxValue, divisor: number): OnnxValue {
-    return this.write('Mod', [x, literal(x.dtype, [divisor])], { dtype: x.dtype, shape: x.shape }, { fmod: 1 });
+    return this.write('Mod', [x, onnxLiteral(x.dtype, [divisor])], { dtype: x.dtype, shape: x.shape }, { fmod: 1 });
   }
 
   as(dtype: OnnxType, x: OnnxValue): OnnxValue {
@@ -49,7 +49,7 @@ export class ColumnNodes extends OnnxNodes {
 
   /** `x`, but `replacement` where the condition holds. */
   replace(x: OnnxValue, condition: OnnxValue, replacement: number | string): OnnxValue {
-    return this.write('Where', [condition, literal(x.dtype, [replacement]), x], { dtype: x.dtype, shape: x.shape });
+    return this.write('Where', [condition, onnxLiteral(x.dtype, [replacement]), x], { dtype: x.dtype, shape: x.shape });
   }
 
   take(table: OnnxValue, places: OnnxValue): OnnxValue {
@@ -76,7 +76,7 @@ export class ColumnNodes extends OnnxNodes {
   /** The same for numbers. `LabelEncoder` takes no doubles in most runtimes, so this is a binary search, written out. */
   idsOfNumbers(x: OnnxValue, keys: readonly (number | bigint)[]): OnnxValue {
     const order = [...keys.keys()].sort((a, b) => (keys[a] < keys[b] ? -1 : 1));
-    const sorted = literal(x.dtype, order.length > 0 ? order.map((index) => keys[index]) : [0]);
+    const sorted = onnxLiteral(x.dtype, order.length > 0 ? order.map((index) => keys[index]) : [0]);
     const ids = ints(order.length > 0 ? order.map((index) => index + 1) : [0]);
     const stepIf = (condition: OnnxValue, step: number): OnnxValue =>
       this.map('Mul', this.as('int64', condition), step);

@@ -1,6 +1,6 @@
 /** Writes the nodes of a specialised plan as an ONNX model. */
 
-import type { Place } from '../../plan/operators.ts';
+import type { AxisOffset } from '../../plan/operators.ts';
 import type { AnyNode } from '../../plan/plan.ts';
 import { ML_DOMAIN } from './columns.ts';
 import { ints, type NamedValue, ONNX_TYPES, type OnnxNode, type OnnxValue } from './nodes.ts';
@@ -95,7 +95,7 @@ class GraphWriter {
     return name;
   }
 
-  #writePlaces(places: readonly Place[]): string {
+  #writePlaces(places: readonly AxisOffset[]): string {
     const combine = (op: string, left: OnnxValue, right: number[]): OnnxValue => {
       const result: OnnxValue = { dtype: 'int64', shape: [places.length] };
       this.write({ op, inputs: [left, ints(right)], outputs: [result] });

@@ -1,7 +1,7 @@
 /** ONNX's own nodes (opset 18), which take axes, lengths and bounds as int64 inputs. */
 
 import { placeAfter } from '../../plan/builder.ts';
-import type { Place } from '../../plan/operators.ts';
+import type { AxisOffset } from '../../plan/operators.ts';
 import type { BackendAttributes, ConstantData, Shape } from '../../plan/plan.ts';
 
 /** The codes of `TensorProto.DataType`. */
@@ -13,7 +13,7 @@ export interface OnnxValue {
   readonly shape: Shape;
   readonly data?: ConstantData | BigInt64Array | Float64Array | string[];
   /** The elements of an int64 vector that depends on the number of rows. */
-  readonly places?: readonly Place[];
+  readonly places?: readonly AxisOffset[];
 }
 
 export interface OnnxNode {
@@ -34,7 +34,7 @@ export function ints(values: readonly number[], shape: Shape = [values.length]):
   return { dtype: 'int64', shape, data: BigInt64Array.from(values, BigInt) };
 }
 
-export function places(list: readonly Place[]): OnnxValue {
+export function places(list: readonly AxisOffset[]): OnnxValue {
   if (list.every(({ perRow }) => perRow === 0)) return ints(list.map(({ fixed }) => fixed));
   return { dtype: 'int64', shape: [list.length], places: list };
 }

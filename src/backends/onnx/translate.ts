@@ -1,7 +1,7 @@
 /** Translates the nodes of a specialised plan to ONNX's own. */
 
 import { placeAfter, scalar } from '../../plan/builder.ts';
-import { ELEMENTWISE, type Place, REDUCTIONS, SPATIAL } from '../../plan/operators.ts';
+import { type AxisOffset, ELEMENTWISE, REDUCTIONS, SPATIAL } from '../../plan/operators.ts';
 import {
   type AnyNode,
   type BackendAttributes,
@@ -12,7 +12,7 @@ import {
   type NodeOf,
   ROWS,
 } from '../../plan/plan.ts';
-import { BLOCKED_PREFIX } from './layout/blocks.ts';
+import { BLOCKED_PREFIX } from './layout/channel-packs.ts';
 import { ints, lengths, type OnnxNode, OnnxNodes, type OnnxValue, places } from './nodes.ts';
 import { WITH_INT64 } from './with-int64.ts';
 
@@ -20,7 +20,7 @@ const FLOAT_MAX = 3.4028234663852886e38;
 
 const NAMED_ALIKE = [...ELEMENTWISE, 'MatMul'] as const;
 
-function shifted({ fixed, perRow }: Place, times: number, length: number): Place {
+function shifted({ fixed, perRow }: AxisOffset, times: number, length: number): AxisOffset {
   const shift = placeAfter(length);
   return { fixed: fixed + times * shift.fixed, perRow: perRow + times * shift.perRow };
 }

@@ -1,7 +1,8 @@
 import { defaultMetrics } from '../../estimator/auto/ensemble.ts';
 import { baselineScores, describeBaseline } from '../../estimator/findings/baseline.ts';
-import { counted, describeThreshold } from '../../summary/wording.ts';
-import { METRICS } from '../job/catalogue.ts';
+import { describeThreshold } from '../../summary/wording.ts';
+import { counted } from '../../wording/numbers.ts';
+import { JOB_METRICS } from '../job/catalogue.ts';
 import { makeParts } from '../job/part.ts';
 import { printResult, scoreTable } from '../output.ts';
 import { labelledRows, openRun, type TrainedRunFlags, withTableFor } from '../trained-run.ts';
@@ -15,7 +16,7 @@ export async function evaluate(
   const { estimator, encoder, job } = run;
   const named = flags.metrics ?? job.metrics;
   await withTableFor(run, paths, flags, async (table) => {
-    const metrics = named && makeParts(METRICS, named, ['metrics']);
+    const metrics = named && makeParts(JOB_METRICS, named, ['metrics']);
     const data = await labelledRows(run, table, flags);
     const scores = await estimator.evaluate(data, { metrics });
     const baseline = encoder && (await baselineScores(encoder, data, metrics ?? defaultMetrics(encoder)));

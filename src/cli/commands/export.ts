@@ -4,7 +4,7 @@ import { openRun, type TrainedRunFlags } from '../trained-run.ts';
 
 type ExportFlags = TrainedRunFlags & RunFolderFlags & { onnx?: string; keras?: string; includeEncoder?: boolean };
 
-export async function exportModel(dir: string, flags: ExportFlags): Promise<void> {
+export async function exportRun(dir: string, flags: ExportFlags): Promise<void> {
   const { onnx, keras } = flags;
   if (onnx !== undefined && keras === undefined) return exportOnnx(dir, { ...flags, onnx });
   if (keras !== undefined && onnx === undefined) return exportKeras(dir, keras, flags);

@@ -1,4 +1,5 @@
-import { counted, figure } from '../../summary/wording.ts';
+import { figure } from '../../summary/wording.ts';
+import { counted } from '../../wording/numbers.ts';
 import { aligned, printResult } from '../output.ts';
 import { labelledRows, openRun, type TrainedRunFlags, withTableFor } from '../trained-run.ts';
 

@@ -4,7 +4,8 @@ import { kindOf } from '../../../shards/features/columns/kind.ts';
 import { summarise } from '../../../shards/features/distributed.ts';
 import { type Counts, distinctOf, vocabularyOf } from '../../../shards/features/statistics/counts.ts';
 import type { XShards } from '../../index.ts';
-import { counted, figure, whole } from '../../summary/wording.ts';
+import { figure } from '../../summary/wording.ts';
+import { counted, withCommas } from '../../wording/numbers.ts';
 import type { JobFlags } from '../job/sources.ts';
 import { aligned, type OutputFlags, printResult } from '../output.ts';
 import { withTable } from '../tables.ts';
@@ -35,7 +36,7 @@ export function inspect(paths: string[], flags: JobFlags & OutputFlags): Promise
       ...aligned(
         [
           ['column', 'type', 'missing', 'values'],
-          ...columns.map((column) => [column.name, column.type, whole(column.nulls), describeValues(column)]),
+          ...columns.map((column) => [column.name, column.type, withCommas(column.nulls), describeValues(column)]),
         ],
         4,
       ),
@@ -90,14 +91,14 @@ function describeValues({ min, max, mean, std, distinct, estimated, commonest = 
   if (distinct !== undefined) {
     const shortened = (value: string): string =>
       value.length > CHARACTERS_SHOWN ? `${value.slice(0, CHARACTERS_SHOWN)}…` : value;
-    const examples = commonest.map(({ value, count }) => `${shortened(value)} (${whole(count)})`).join(', ');
+    const examples = commonest.map(({ value, count }) => `${shortened(value)} (${withCommas(count)})`).join(', ');
     return estimated
-      ? `about ${whole(distinct)} distinct`
-      : `${whole(distinct)} distinct: ${examples}${distinct > commonest.length ? ', …' : ''}`;
+      ? `about ${withCommas(distinct)} distinct`
+      : `${withCommas(distinct)} distinct: ${examples}${distinct > commonest.length ? ', …' : ''}`;
   }
   if (min === undefined || min === null) return '';
   const shown = (value: unknown): string =>
-    typeof value !== 'number' ? String(value) : Number.isSafeInteger(value) ? whole(value) : figure(value);
+    typeof value !== 'number' ? String(value) : Number.isSafeInteger(value) ? withCommas(value) : figure(value);
   return [
     `${shown(min)} to ${shown(max)}`,
     typeof mean === 'number' && `mean ${figure(mean)}`,

@@ -1,7 +1,7 @@
 import type { Table } from 'apache-arrow';
 import type { XShards } from '../../index.ts';
 import { exists } from '../../storage/index.ts';
-import { counted } from '../../summary/wording.ts';
+import { counted } from '../../wording/numbers.ts';
 import { listed, printResult, say } from '../output.ts';
 import { type RunFolderFlags, refuseEarlierFile } from '../run-folder.ts';
 import { openRun, type TrainedRunFlags, withTableFor } from '../trained-run.ts';

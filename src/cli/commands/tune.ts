@@ -1,6 +1,7 @@
 import { paramsAt, type SearchSpace, sizeOfSpace } from '../../estimator/choosing/tune/space.ts';
 import { type Cluster, type Trial, type TrialResult, tune } from '../../index.ts';
-import { counted, figure } from '../../summary/wording.ts';
+import { figure } from '../../summary/wording.ts';
+import { counted } from '../../wording/numbers.ts';
 import { inTermsOfFlags } from '../failure.ts';
 import { withCluster } from '../job/clusters.ts';
 import { type JobFlags, JobSources } from '../job/sources.ts';

@@ -13,25 +13,25 @@ import { type SchedulePhase, SequentialSchedule } from '../../optim/schedules/al
 import { type Registered, registryOf } from '../../options/registry.ts';
 import { resolve } from '../../storage/index.ts';
 import { PARTS } from './format.ts';
-import { type Catalogue, type Entry, makePart, makeParts } from './part.ts';
+import { type Catalogue, type CatalogueEntry, makePart, makeParts } from './part.ts';
 
 function catalogueOf<Made>(
   noun: string,
   registry: ReadonlyMap<string, Registered<Made>>,
   written: Catalogue<Made>['entries'] = {},
 ): Catalogue<Made> {
-  const plain = [...registry].map(([name, Class]): [string, Entry<Made>] => [
+  const plain = [...registry].map(([name, Class]): [string, CatalogueEntry<Made>] => [
     name,
     { schema: Class.definition.schema, make: (argument) => new Class(argument) },
   ]);
   return { noun, entries: { ...Object.fromEntries(plain), ...written } };
 }
 
-export const METRICS = catalogueOf<Metric>('metric', metrics.METRICS);
+export const JOB_METRICS = catalogueOf<Metric>('metric', metrics.METRICS);
 
-export const OPTIMIZERS = catalogueOf<Optimizer>('optimizer', optim.OPTIMIZERS);
+export const JOB_OPTIMIZERS = catalogueOf<Optimizer>('optimizer', optim.OPTIMIZERS);
 
-export const SCHEDULES: Catalogue<Schedule | undefined> = catalogueOf<Schedule | undefined>(
+export const JOB_SCHEDULES: Catalogue<Schedule | undefined> = catalogueOf<Schedule | undefined>(
   'schedule',
   optim.SCHEDULES,
   {
@@ -42,8 +42,11 @@ export const SCHEDULES: Catalogue<Schedule | undefined> = catalogueOf<Schedule |
         if (!Array.isArray(phases)) throw new TypeError('SequentialSchedule takes a list of schedules.');
         const made = phases.map((phase, index) =>
           Object.hasOwn(Object(phase), 'schedule')
-            ? { ...phase, schedule: makePart(SCHEDULES, Reflect.get(phase, 'schedule'), [...path, index, 'schedule']) }
-            : makePart(SCHEDULES, phase, [...path, index]),
+            ? {
+                ...phase,
+                schedule: makePart(JOB_SCHEDULES, Reflect.get(phase, 'schedule'), [...path, index, 'schedule']),
+              }
+            : makePart(JOB_SCHEDULES, phase, [...path, index]),
         );
         return new SequentialSchedule(made as SchedulePhase[]);
       },
@@ -51,7 +54,7 @@ export const SCHEDULES: Catalogue<Schedule | undefined> = catalogueOf<Schedule |
   },
 );
 
-function onScore(Class: typeof triggers.MaxScore): Entry<Trigger> {
+function onScore(Class: typeof triggers.MaxScore): CatalogueEntry<Trigger> {
   return {
     schema: z.union([z.number(), z.strictObject({ threshold: z.number(), metric: z.string().optional() })]),
     make(argument: number | { threshold: number }) {
@@ -61,7 +64,7 @@ function onScore(Class: typeof triggers.MaxScore): Entry<Trigger> {
   };
 }
 
-function ofTriggers(Class: typeof triggers.And | typeof triggers.Or): Entry<Trigger> {
+function ofTriggers(Class: typeof triggers.And | typeof triggers.Or): CatalogueEntry<Trigger> {
   return { schema: z.array(PARTS.trigger), make: (parts, path) => new Class(...makeParts(TRIGGERS, parts, path)) };
 }
 

@@ -5,15 +5,15 @@ import { Cluster } from '../../index.ts';
 import { checkOptions } from '../../options/check.ts';
 import { concurrently, stat } from '../../storage/index.ts';
 import { EXIT, messageOf, Stopped } from '../failure.ts';
-import type { Part } from './format.ts';
-import { type Catalogue, type Entry, makePart } from './part.ts';
+import type { PartSpec } from './format.ts';
+import { type Catalogue, type CatalogueEntry, makePart } from './part.ts';
 
 /** Below this, batches are so small that sharing one between processes or threads costs more than it saves. */
 const BYTES_FOR_SEVERAL_EXECUTORS = 16 * 2 ** 20;
 
 type Start = () => Promise<Cluster>;
 
-function entryOf(launcher: Launcher<object>, schema = launcher.schema, fixed = {}): Entry<Start> {
+function entryOf(launcher: Launcher<object>, schema = launcher.schema, fixed = {}): CatalogueEntry<Start> {
   return {
     schema,
     make(options: object) {
@@ -35,7 +35,7 @@ export const CLUSTERS: Catalogue<Start> = {
 };
 
 /** One executor for small files, and otherwise one for each core. */
-export async function localClusterFor(paths: string | readonly string[]): Promise<Part> {
+export async function localClusterFor(paths: string | readonly string[]): Promise<PartSpec> {
   const sizes = await concurrently([paths].flat(), async (path) => {
     const found = await stat(path);
     return found?.kind === 'file' ? found.size : Infinity;
@@ -45,7 +45,10 @@ export async function localClusterFor(paths: string | readonly string[]): Promis
     : 'local';
 }
 
-export async function withCluster<Result>(part: Part, work: (cluster: Cluster) => Promise<Result>): Promise<Result> {
+export async function withCluster<Result>(
+  part: PartSpec,
+  work: (cluster: Cluster) => Promise<Result>,
+): Promise<Result> {
   const cluster = await makePart(CLUSTERS, part, ['cluster'])().catch((cause) => {
     throw new Stopped(messageOf(cause), EXIT.failed, { cause });
   });

@@ -11,9 +11,9 @@ import { JobFault } from './fault.ts';
 export const JOB_VERSION = 1;
 
 /** Written as `Name`, or as `{ Name: options }`. What it may name is in `catalogue.ts`. */
-export type Part = string | Readonly<Record<string, unknown>>;
+export type PartSpec = string | Readonly<Record<string, unknown>>;
 
-const part = (): z.ZodType<Part> =>
+const part = (): z.ZodType<PartSpec> =>
   z.union([z.string(), z.record(z.string(), z.unknown())], 'write a name, or a name with its options below it');
 
 export const PARTS = {

@@ -1,7 +1,7 @@
 /** The JSON Schema of a job, drawn from the checks that the command and the library really make. */
 import { z } from 'zod';
 import { layerCatalogue } from '../training/layers.ts';
-import { actionCatalogue, METRICS, OPTIMIZERS, SCHEDULES, TRIGGERS } from './catalogue.ts';
+import { actionCatalogue, JOB_METRICS, JOB_OPTIMIZERS, JOB_SCHEDULES, TRIGGERS } from './catalogue.ts';
 import { CLUSTERS } from './clusters.ts';
 import { jobSchema, PARTS } from './format.ts';
 import type { Catalogue } from './part.ts';
@@ -12,9 +12,9 @@ type Kind = keyof typeof PARTS;
 export function jobJsonSchema(): JsonSchema {
   const definitions: Record<Kind, JsonSchema> = {
     layer: partSchema(layerCatalogue()),
-    metric: partSchema(METRICS),
-    optimizer: partSchema(OPTIMIZERS),
-    schedule: partSchema(SCHEDULES),
+    metric: partSchema(JOB_METRICS),
+    optimizer: partSchema(JOB_OPTIMIZERS),
+    schedule: partSchema(JOB_SCHEDULES),
     trigger: partSchema(TRIGGERS),
     action: partSchema(actionCatalogue('.')),
     cluster: partSchema(CLUSTERS),

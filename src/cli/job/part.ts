@@ -1,9 +1,9 @@
 import type { z } from 'zod';
-import { nearest } from '../../options/nearest.ts';
+import { closestName } from '../../options/closest-name.ts';
 import { blaming, JobFault, type KeyPath } from './fault.ts';
-import type { Part } from './format.ts';
+import type { PartSpec } from './format.ts';
 
-export interface Entry<Made> {
+export interface CatalogueEntry<Made> {
   /** Of what stands after the name, for editors. */
   readonly schema: z.ZodType;
   /** The library checks the argument, so it is not typed here. */
@@ -12,7 +12,7 @@ export interface Entry<Made> {
 
 export interface Catalogue<Made> {
   readonly noun: string;
-  readonly entries: Readonly<Record<string, Entry<Made>>>;
+  readonly entries: Readonly<Record<string, CatalogueEntry<Made>>>;
 }
 
 export function splitPart(part: unknown, path: KeyPath = []): [name: string, argument: unknown] {
@@ -30,7 +30,7 @@ export function makePart<Made>({ noun, entries }: Catalogue<Made>, part: unknown
   const name = names.find((known) => known.toLowerCase() === written.toLowerCase());
   const within = [...path, written];
   if (name !== undefined) return blaming(within, () => entries[name].make(argument as never, within));
-  const meant = nearest(written, names);
+  const meant = closestName(written, names);
   const advice = meant ? `Did you mean "${meant}"?` : `There are ${names.join(', ')}.`;
   throw new JobFault(within, `there is no ${noun} "${written}". ${advice}`);
 }
@@ -40,11 +40,11 @@ export function makeParts<Made>(catalogue: Catalogue<Made>, parts: unknown, path
   return parts.map((part, index) => makePart(catalogue, part, [...path, index]));
 }
 
-export function isNamed(part: Part, name: string): boolean {
+export function isNamed(part: PartSpec, name: string): boolean {
   return splitPart(part)[0].toLowerCase() === name.toLowerCase();
 }
 
-export function withOption(part: Part, option: object): Part {
+export function withOption(part: PartSpec, option: object): PartSpec {
   const [name, options] = splitPart(part);
   return { [name]: { ...(options as object), ...option } };
 }

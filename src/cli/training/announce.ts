@@ -1,7 +1,8 @@
 import type { LayersModel } from '@tensorflow/tfjs';
 import { IGNORED_AS } from '../../../shards/features/tabular/fit-warnings.ts';
 import type { TabularEncoder } from '../../index.ts';
-import { counted, figure, whole } from '../../summary/wording.ts';
+import { figure } from '../../summary/wording.ts';
+import { counted, withCommas } from '../../wording/numbers.ts';
 import { listed } from '../output.ts';
 import type { TrainingData } from './data.ts';
 
@@ -19,9 +20,13 @@ export async function describeChoices(data: TrainingData, model: LayersModel): P
 }
 
 export async function describeData({ train, validation, encoder, folds }: TrainingData): Promise<string[]> {
-  const others = validation ? `${whole(await validation.count())} to validate on` : 'none to validate on';
+  const others = validation ? `${withCommas(await validation.count())} to validate on` : 'none to validate on';
   const heldOut = folds ? `in ${folds.count} folds that validate each other` : others;
-  return describeEncoder(encoder).toSpliced(1, 0, `Rows      ${whole(await train.count())} to train on, ${heldOut}`);
+  return describeEncoder(encoder).toSpliced(
+    1,
+    0,
+    `Rows      ${withCommas(await train.count())} to train on, ${heldOut}`,
+  );
 }
 
 export function describeEncoder(encoder: TabularEncoder): string[] {

@@ -7,7 +7,7 @@ import { type EnsembleSettings, ensembleFor, heldOutShare } from '../../estimato
 import { type EncoderRecord, trainedEncoder } from '../../estimator/encoder-record.ts';
 import type { Folds } from '../../estimator/settings.ts';
 import type { Cluster, TabularEncoder, XShards } from '../../index.ts';
-import { counted, whole } from '../../summary/wording.ts';
+import { counted, withCommas } from '../../wording/numbers.ts';
 import { blaming, JobFault } from '../job/fault.ts';
 import type { OutputFlags } from '../output.ts';
 import type { RunFolderFlags } from '../run-folder.ts';
@@ -91,7 +91,7 @@ export async function prepareData(job: CompleteJob, given: JobRows, onWarning: W
   if (features.task === undefined && rows >= ROWS_TO_SUSPECT_AN_ID && classes > rows / 2) {
     throw new JobFault(
       ['features', 'labelCol'],
-      `"${labelCol}" is text with ${whole(classes)} different values in ${whole(rows)} rows, too many for classes. ` +
+      `"${labelCol}" is text with ${withCommas(classes)} different values in ${withCommas(rows)} rows, too many for classes. ` +
         `If it should hold numbers, --dtype ${labelCol}=float64 finds what does not. If they are classes, give --task classification.`,
     );
   }

@@ -1,10 +1,10 @@
 /** The choices that `train` makes for a plain network where a job makes none. They follow from the number of rows alone. */
-import type { Job, Part } from '../job/format.ts';
+import type { Job, PartSpec } from '../job/format.ts';
 import { isNamed } from '../job/part.ts';
 
 export const DEFAULT_SEED = 1;
 export const DEFAULT_VALIDATION_SPLIT = 0.2;
-export const DEFAULT_OPTIMIZER: Part = { AdamW: { learningRate: 0.002 } };
+export const DEFAULT_OPTIMIZER: PartSpec = { AdamW: { learningRate: 0.002 } };
 
 const HIDDEN_UNITS = [128, 64];
 const DROPOUT = 0.1;
@@ -12,14 +12,14 @@ const MOST_EPOCHS = 100;
 const PATIENCE = 12;
 const STEPS_IN_AN_EPOCH = 200;
 
-export function hiddenLayers(units: readonly number[] = HIDDEN_UNITS, dropout: number = DROPOUT): Part[] {
+export function hiddenLayers(units: readonly number[] = HIDDEN_UNITS, dropout: number = DROPOUT): PartSpec[] {
   return units.flatMap((width) => [
     { dense: { units: width, activation: 'relu' } },
     ...(dropout === 0 ? [] : [{ dropout: { rate: dropout } }]),
   ]);
 }
 
-export function defaultSchedule(): Part {
+export function defaultSchedule(): PartSpec {
   return { Plateau: { factor: 0.5, patience: 3 } };
 }
 

@@ -3,7 +3,7 @@ import type { Action } from '../../estimator/actions/action.ts';
 import type { History } from '../../estimator/fit/loop.ts';
 import type { FitOptions } from '../../estimator/options.ts';
 import { type Estimator, MovingAverage, RestoreBestWeights } from '../../index.ts';
-import { whole } from '../../summary/wording.ts';
+import { withCommas } from '../../wording/numbers.ts';
 import { EXIT, messageOf, Stopped } from '../failure.ts';
 import { JobFault } from '../job/fault.ts';
 import { jobText } from '../job/file.ts';
@@ -95,7 +95,7 @@ function tellBest(metric: string | undefined): Action {
       const { best } = bestValidation(context, metric);
       if (!best) return;
       context.fit.note(
-        `The best validation ${metric} came at step ${whole(best.iteration)}, after epoch ${best.epoch}.`,
+        `The best validation ${metric} came at step ${withCommas(best.iteration)}, after epoch ${best.epoch}.`,
       );
     },
   };

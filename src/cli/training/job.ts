@@ -3,9 +3,9 @@ import { bestValidation } from '../../../triggers/index.ts';
 import type { Action } from '../../estimator/actions/action.ts';
 import { DEFAULT_FEATURES } from '../../estimator/auto/rules.ts';
 import { MaxEpoch, type Metric, type Optimizer, Or, type Trigger } from '../../index.ts';
-import { actionCatalogue, METRICS, OPTIMIZERS, SCHEDULES, TRIGGERS } from '../job/catalogue.ts';
+import { actionCatalogue, JOB_METRICS, JOB_OPTIMIZERS, JOB_SCHEDULES, TRIGGERS } from '../job/catalogue.ts';
 import { JobFault } from '../job/fault.ts';
-import { JOB_VERSION, type Job, type Part, plainChoiceIn } from '../job/format.ts';
+import { JOB_VERSION, type Job, type PartSpec, plainChoiceIn } from '../job/format.ts';
 import { makePart, makeParts, withOption } from '../job/part.ts';
 import {
   DEFAULT_OPTIMIZER,
@@ -80,7 +80,7 @@ export function objectsOf(job: CompleteJob): JobObjects {
   );
   return {
     optimizer: job.optimizer === undefined ? undefined : optimizerOf(job.optimizer, job.schedule ?? defaultSchedule()),
-    metrics: makeParts(METRICS, job.metrics ?? [], ['metrics']),
+    metrics: makeParts(JOB_METRICS, job.metrics ?? [], ['metrics']),
     actions: makeParts(actionCatalogue(job.out), job.actions ?? [], ['actions']),
     endTrigger: ends.length > 1 ? new Or(...ends) : ends[0],
     validationTrigger: trigger('validation'),
@@ -93,12 +93,14 @@ export function refuseFaults(job: CompleteJob): void {
   if (Array.isArray(job.model)) makeParts(layerCatalogue(), job.model, ['model']);
 }
 
-function optimizerOf(optimizer: Part, schedule: Part): Optimizer {
+function optimizerOf(optimizer: PartSpec, schedule: PartSpec): Optimizer {
   // Alone first, so that its own mistakes are told as they were written.
-  makePart(OPTIMIZERS, optimizer, ['optimizer']);
-  return makePart(OPTIMIZERS, withOption(optimizer, { schedule: makePart(SCHEDULES, schedule, ['schedule']) }), [
-    'optimizer',
-  ]);
+  makePart(JOB_OPTIMIZERS, optimizer, ['optimizer']);
+  return makePart(
+    JOB_OPTIMIZERS,
+    withOption(optimizer, { schedule: makePart(JOB_SCHEDULES, schedule, ['schedule']) }),
+    ['optimizer'],
+  );
 }
 
 const LEAST_GAIN = 0.002;

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { nearest } from '../../options/nearest.ts';
+import { closestName } from '../../options/closest-name.ts';
 import { JobFault, type KeyPath } from '../job/fault.ts';
 import type { Catalogue } from '../job/part.ts';
 import { tf } from './tensorflow.ts';
@@ -41,7 +41,7 @@ function makeLayer(
   const layer = factory(watched);
   const unread = Object.keys(options).find((key) => !read.has(key));
   if (unread === undefined) return layer;
-  const meant = nearest(unread, [...read]);
+  const meant = closestName(unread, [...read]);
   throw new JobFault(
     [...path, unread],
     `${name} has no option "${unread}".${meant ? ` Did you mean "${meant}"?` : ''}`,

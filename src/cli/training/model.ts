@@ -3,23 +3,23 @@ import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { uniformSource } from '../../../shards/core/random.ts';
 import { loadModel } from '../../estimator/load-model.ts';
-import type { LossFunction } from '../../estimator/options.ts';
+import type { LossOption } from '../../estimator/options.ts';
 import type { TabularEncoder } from '../../index.ts';
 import { isRemote } from '../../storage/index.ts';
 import { faultAt } from '../job/fault.ts';
-import type { Job, Part } from '../job/format.ts';
+import type { Job, PartSpec } from '../job/format.ts';
 import { buildNetwork } from './network.ts';
 import { tf } from './tensorflow.ts';
 
 interface ModelModule {
   default(context: { tf: typeof tf; encoder: TabularEncoder }): tf.LayersModel | Promise<tf.LayersModel>;
-  readonly loss?: LossFunction;
+  readonly loss?: LossOption;
 }
 
 export interface BuiltModel {
   readonly model: tf.LayersModel;
   readonly module?: string;
-  readonly loss?: LossFunction;
+  readonly loss?: LossOption;
 }
 
 export function isModule(model: Job['model']): model is string {
@@ -39,7 +39,7 @@ export async function importModelModule(path: string): Promise<ModelModule> {
 }
 
 export async function buildModel(
-  source: readonly Part[] | string,
+  source: readonly PartSpec[] | string,
   encoder: TabularEncoder,
   seed: number,
   fromLogits?: boolean,

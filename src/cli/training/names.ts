@@ -1,5 +1,5 @@
 import type { Metric } from '../../index.ts';
-import { nearest } from '../../options/nearest.ts';
+import { closestName } from '../../options/closest-name.ts';
 import { JobFault, type KeyPath } from '../job/fault.ts';
 import type { CompleteJob } from './job.ts';
 
@@ -14,7 +14,7 @@ export async function refuseUnknownNames({ loss, training }: CompleteJob, metric
   ];
   for (const [path, name, kind, known] of uses) {
     if (name === undefined || known.includes(name)) continue;
-    const meant = nearest(name, known);
+    const meant = closestName(name, known);
     const advice = meant ? `Did you mean "${meant}"?` : `Choose from ${known.join(', ')}.`;
     throw new JobFault(path, `"${name}" is no ${kind}. ${advice}`);
   }

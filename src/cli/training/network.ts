@@ -2,7 +2,7 @@
 
 import type { TabularEncoder } from '../../index.ts';
 import { blaming } from '../job/fault.ts';
-import type { Part } from '../job/format.ts';
+import type { PartSpec } from '../job/format.ts';
 import { makeParts } from '../job/part.ts';
 import { layerCatalogue } from './layers.ts';
 import { tf } from './tensorflow.ts';
@@ -11,7 +11,7 @@ type Layer = tf.layers.Layer;
 
 const WIDEST_EMBEDDING = 32;
 
-export function buildNetwork(encoder: TabularEncoder, parts: readonly Part[], fromLogits = false): tf.LayersModel {
+export function buildNetwork(encoder: TabularEncoder, parts: readonly PartSpec[], fromLogits = false): tf.LayersModel {
   const layers = makeParts(layerCatalogue(), parts, ['model']);
   const last = layers.at(-1);
   const hasOutput =

@@ -1,6 +1,6 @@
 /** A search's space as a file, and the job that a trial's parameters make of the one that was given. */
 import { z } from 'zod';
-import { isList, type SearchSpace, spaceSchema } from '../../estimator/choosing/tune/space.ts';
+import { isChoices, type SearchSpace, spaceSchema } from '../../estimator/choosing/tune/space.ts';
 import { explainIssue, pathOfIssue } from '../../options/check.ts';
 import { messageOf } from '../failure.ts';
 import { JobFault } from '../job/fault.ts';
@@ -89,7 +89,7 @@ function parsed<Value>(schema: z.ZodType<Value>, value: unknown): Value {
 
 /** All of a list. Of a range its ends, and a value between that shows whether fractions are allowed. */
 function telltalesOf(values: SearchSpace[string]): readonly unknown[] {
-  if (isList(values)) return values;
+  if (isChoices(values)) return values;
   const { min, max, integer } = values;
   return integer ? [min, max] : [min, max, min + (max - min) / Math.E];
 }

@@ -1,9 +1,9 @@
-import type { EngineOptions } from '../options.ts';
+import type { ManagerOptions } from '../options.ts';
 import { EXIT_RESTART, REPLACEABLE_VARIABLE, TOKEN_VARIABLE } from '../protocol.ts';
 import { requestedMebibytes } from '../resources.ts';
-import type { LaunchPlan } from './launcher.ts';
+import type { LaunchRequest } from './launcher.ts';
 
-export interface KubernetesClusterOptions extends EngineOptions {
+export interface KubernetesClusterOptions extends ManagerOptions {
   /** An image built from shardfit's Dockerfile, at the driver's version. */
   readonly image: string;
   /** Default: kubectl's current one. */
@@ -20,7 +20,7 @@ export interface KubernetesClusterOptions extends EngineOptions {
 
 type Fields = Readonly<Record<string, unknown>>;
 
-export interface Owner {
+export interface OwnerReference {
   readonly apiVersion: string;
   readonly kind: string;
   readonly name: string;
@@ -52,7 +52,7 @@ function resourcesFor({ threads = 1, memory, memoryOverhead, container }: Kubern
 }
 
 /** It meets the Pod Security Standard `restricted`, except where the user's own settings contradict that. */
-function podSpec(name: string, options: KubernetesClusterOptions, plan: LaunchPlan): unknown {
+function podSpec(name: string, options: KubernetesClusterOptions, plan: LaunchRequest): unknown {
   const { image, pod, container } = options;
   const hasRoot = [pod, container].some((fields) => fieldAt(fields, 'securityContext', 'runAsUser') === 0);
   const isPrivileged = fieldAt(container, 'securityContext', 'privileged') === true;
@@ -75,7 +75,12 @@ function podSpec(name: string, options: KubernetesClusterOptions, plan: LaunchPl
   return merged(ours, { ...pod, restartPolicy: 'Never' });
 }
 
-export function jobManifest(name: string, options: KubernetesClusterOptions, plan: LaunchPlan, owner?: Owner): object {
+export function jobManifest(
+  name: string,
+  options: KubernetesClusterOptions,
+  plan: LaunchRequest,
+  owner?: OwnerReference,
+): object {
   const containerName = options.container?.name ?? 'executor';
   return {
     apiVersion: 'batch/v1',

@@ -1,5 +1,5 @@
 import { hostname, networkInterfaces } from 'node:os';
-import type { Owner } from './kubernetes-manifests.ts';
+import type { OwnerReference } from './kubernetes-manifests.ts';
 
 const COLUMNS = '{range .items[*]}{.metadata.name},{.metadata.uid},{.status.podIP},{.spec.hostname}{"\\n"}{end}';
 
@@ -10,7 +10,7 @@ const shortName = (name: string): string => name.split('.')[0].slice(0, 63).repl
  * The Pod that this process runs in, if that is in the Job's cluster and namespace, as an owner must be. A Pod of the
  * same name elsewhere has another address. One that has only just started may not show its address yet.
  */
-async function findPod(kubectl: (args: string[]) => Promise<string>): Promise<Owner> {
+async function findPod(kubectl: (args: string[]) => Promise<string>): Promise<OwnerReference> {
   const addresses = Object.values(networkInterfaces()).flatMap((entries = []) => entries.map(({ address }) => address));
   const live = '--field-selector=status.phase!=Succeeded,status.phase!=Failed';
   const matches = (await kubectl(['get', 'pods', live, `--output=jsonpath=${COLUMNS}`]))
@@ -25,7 +25,7 @@ async function findPod(kubectl: (args: string[]) => Promise<string>): Promise<Ow
 }
 
 /** A container's processes all end with its first, so a driver in a Pod leaves the last clean-up to Kubernetes. */
-export async function driverPod(kubectl: (args: string[]) => Promise<string>): Promise<Owner | undefined> {
+export async function driverPod(kubectl: (args: string[]) => Promise<string>): Promise<OwnerReference | undefined> {
   if (!process.env.KUBERNETES_SERVICE_HOST) return undefined;
   return findPod(kubectl).catch((error: Error) => {
     process.emitWarning(`The executors' Job will outlive this Pod if the driver is killed. ${error.message}`);

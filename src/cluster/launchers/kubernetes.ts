@@ -2,18 +2,18 @@ import { spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import { engineSchema, text } from '../options.ts';
+import { managerSchema, text } from '../options.ts';
 import { jobManifest, type KubernetesClusterOptions, secretManifest } from './kubernetes-manifests.ts';
 import { driverPod } from './kubernetes-owner.ts';
 import { refusalIn } from './kubernetes-refusals.ts';
-import { type Job, type Launcher, type LaunchPlan, onEngine } from './launcher.ts';
+import { type ExecutorJob, type Launcher, type LaunchRequest, managerDefaults } from './launcher.ts';
 import { outputOf, requireProgram, TetheredProgram } from './program.ts';
 
 const EVENTS_SHOWN = 20;
 const POLL_MS = 2000;
 const LAST_REMOVAL_MS = 10_000;
 
-async function start(plan: LaunchPlan, options: KubernetesClusterOptions): Promise<Job> {
+async function start(plan: LaunchRequest, options: KubernetesClusterOptions): Promise<ExecutorJob> {
   const { kubectl = 'kubectl', namespace, context } = options;
   await requireProgram(kubectl, 'Install kubectl, or set the kubectl option to its path.');
   const scope = [...(namespace ? [`--namespace=${namespace}`] : []), ...(context ? [`--context=${context}`] : [])];
@@ -83,7 +83,7 @@ async function start(plan: LaunchPlan, options: KubernetesClusterOptions): Promi
 /** An Indexed Job with one Pod for each executor, and a Secret for the token. @internal */
 export const kubernetes: Launcher<KubernetesClusterOptions> = {
   name: 'kubernetes',
-  schema: engineSchema.extend({
+  schema: managerSchema.extend({
     image: text,
     namespace: text.optional(),
     context: text.optional(),
@@ -92,6 +92,6 @@ export const kubernetes: Launcher<KubernetesClusterOptions> = {
     kubectl: text.optional(),
   }),
   replacementSeconds: 60,
-  choose: onEngine,
+  choose: managerDefaults,
   start,
 };

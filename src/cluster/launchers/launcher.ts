@@ -1,11 +1,11 @@
 import type { Definition } from '../../options/registry.ts';
 import type { ExecutorInfo } from '../contract.ts';
-import type { EngineOptions } from '../options.ts';
+import type { ManagerOptions } from '../options.ts';
 import type { Choices } from '../settings.ts';
 import { networkAddress } from '../wire/address.ts';
 
 /** What a launcher needs to know to start the executors. */
-export interface LaunchPlan {
+export interface LaunchRequest {
   readonly executors: number;
   readonly url: string;
   /** Must stay out of arguments, logs and errors. */
@@ -17,7 +17,7 @@ export interface LaunchPlan {
 }
 
 /** Executors that have been asked for. */
-export interface Job {
+export interface ExecutorJob {
   /** The engine's own account, for an error message. */
   output?(): string | Promise<string>;
   joined?(executor: ExecutorInfo): void;
@@ -34,11 +34,11 @@ export interface Launcher<Options = never> extends Definition {
   choose(options: Options): Promise<Options & Choices>;
   /** How long a replacement for a lost executor may take to connect; 0 if nothing restarts them. */
   readonly replacementSeconds: number;
-  start(plan: LaunchPlan, options: Options): Promise<Job>;
+  start(plan: LaunchRequest, options: Options): Promise<ExecutorJob>;
 }
 
 /** The defaults of a cluster on an engine. */
-export async function onEngine<Options extends EngineOptions>(options: Options): Promise<Options> {
+export async function managerDefaults<Options extends ManagerOptions>(options: Options): Promise<Options> {
   const { threads = 1, host = await networkAddress() } = options;
   return { ...options, threads, host };
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type CommonOptions, common, count, type NetworkOptions, network, text } from '../options.ts';
+import { type CommonOptions, commonOptions, count, type NetworkOptions, network, text } from '../options.ts';
 import { TOKEN_VARIABLE } from '../protocol.ts';
 import { checkToken } from '../token.ts';
 import type { Launcher } from './launcher.ts';
@@ -22,7 +22,7 @@ const pem = z.union([text, z.instanceof(Buffer)]);
 /** @internal */
 export const listenSchema = z
   .strictObject({
-    ...common,
+    ...commonOptions,
     ...network,
     maxExecutors: count,
     // Checked by `checkToken`, whose message does not quote the value.

@@ -2,11 +2,11 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { z } from 'zod';
 import type { ExecutorInfo } from '../contract.ts';
 import { processLimits } from '../limits.ts';
-import { type CommonOptions, common, resources } from '../options.ts';
+import { type CommonOptions, commonOptions, resources } from '../options.ts';
 import { TOKEN_VARIABLE } from '../protocol.ts';
 import { localExecutors, localMemoryShare, memoryForData } from '../resources.ts';
 import { executorScript } from './installation.ts';
-import type { Job, Launcher, LaunchPlan } from './launcher.ts';
+import type { ExecutorJob, Launcher, LaunchRequest } from './launcher.ts';
 
 export interface LocalClusterOptions extends CommonOptions {
   /** Default: one for each core that this process may use, as far as its memory allows. */
@@ -34,15 +34,15 @@ function killEnding(): void {
   for (const child of ending) child.kill('SIGKILL');
 }
 
-class LocalJob implements Job {
-  readonly #plan: LaunchPlan;
+class LocalJob implements ExecutorJob {
+  readonly #plan: LaunchRequest;
   readonly #spares: number;
   readonly #exits = new Map<ChildProcess, Promise<void>>();
   readonly #starting = new Set<ChildProcess>();
   #failedStarts = 0;
   #stopped = false;
 
-  constructor(plan: LaunchPlan, spares: number) {
+  constructor(plan: LaunchRequest, spares: number) {
     this.#plan = plan;
     this.#spares = spares;
     for (let count = 0; count < plan.executors + spares; count++) this.addExecutor();
@@ -120,7 +120,7 @@ class LocalJob implements Job {
 /** Child processes of the driver. @internal */
 export const local: Launcher<LocalClusterOptions> = {
   name: 'local',
-  schema: z.strictObject({ ...common, ...resources, spares: z.int().min(0) }).partial(),
+  schema: z.strictObject({ ...commonOptions, ...resources, spares: z.int().min(0) }).partial(),
   replacementSeconds: 30,
   async choose(options) {
     const limits = processLimits();

@@ -1,12 +1,12 @@
-import { command, type EngineOptions, engineSchema, text } from '../options.ts';
+import { command, type ManagerOptions, managerSchema, text } from '../options.ts';
 import { TOKEN_VARIABLE } from '../protocol.ts';
 import { requestedMebibytes } from '../resources.ts';
 import { executorScript } from './installation.ts';
-import { type Job, type Launcher, type LaunchPlan, onEngine } from './launcher.ts';
+import { type ExecutorJob, type Launcher, type LaunchRequest, managerDefaults } from './launcher.ts';
 import { requireProgram } from './program.ts';
 import { RESTARTING, submit } from './submission.ts';
 
-export interface SlurmClusterOptions extends EngineOptions {
+export interface SlurmClusterOptions extends ManagerOptions {
   /** More arguments for srun, such as '--partition=short'. */
   readonly args?: readonly string[];
   /** Default: the one on the PATH. */
@@ -26,7 +26,7 @@ function exportingToken(args: readonly string[]): string[] {
   });
 }
 
-async function start(plan: LaunchPlan, options: SlurmClusterOptions): Promise<Job> {
+async function start(plan: LaunchRequest, options: SlurmClusterOptions): Promise<ExecutorJob> {
   const { srun = 'srun', node = process.execPath, threads = 1, memory, memoryOverhead, args = [] } = options;
   await requireProgram(srun, "Run on one of Slurm's login or compute nodes, or set the srun option.");
   // srun refuses two kinds of request for memory.
@@ -54,9 +54,9 @@ async function start(plan: LaunchPlan, options: SlurmClusterOptions): Promise<Jo
 /** One Slurm task for each executor. The nodes must see Node and shardfit, as they do on a shared home folder. @internal */
 export const slurm: Launcher<SlurmClusterOptions> = {
   name: 'slurm',
-  schema: engineSchema.extend({ ...command, srun: text.optional() }),
+  schema: managerSchema.extend({ ...command, srun: text.optional() }),
   replacementSeconds: 15,
   choose: (options) =>
-    onEngine({ ...options, threads: options.threads ?? (Number(process.env.SLURM_CPUS_PER_TASK) || 1) }),
+    managerDefaults({ ...options, threads: options.threads ?? (Number(process.env.SLURM_CPUS_PER_TASK) || 1) }),
   start,
 };

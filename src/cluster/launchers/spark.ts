@@ -3,16 +3,16 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { z } from 'zod';
-import { command, type EngineOptions, engineSchema, text } from '../options.ts';
+import { command, type ManagerOptions, managerSchema, text } from '../options.ts';
 import { TOKEN_VARIABLE } from '../protocol.ts';
 import { bytesFromSize, memoryForData, requestedMebibytes } from '../resources.ts';
 import { BUNDLED_PACKAGE, writeBundle } from './bundle.ts';
 import { executorScript } from './installation.ts';
-import { type Job, type Launcher, type LaunchPlan, onEngine } from './launcher.ts';
+import { type ExecutorJob, type Launcher, type LaunchRequest, managerDefaults } from './launcher.ts';
 import { requireProgram, TetheredProgram } from './program.ts';
 import { RESTARTING, submit } from './submission.ts';
 
-export interface SparkClusterOptions extends EngineOptions {
+export interface SparkClusterOptions extends ManagerOptions {
   /** As for spark-submit: 'spark://host:7077', 'yarn' or 'k8s://https://host:6443'. */
   readonly master: string;
   /** Spark settings, which override shardfit's own. */
@@ -109,7 +109,7 @@ function sparkSettings(options: SparkClusterOptions, executors: number): Record<
   };
 }
 
-async function start(plan: LaunchPlan, options: SparkClusterOptions): Promise<Job> {
+async function start(plan: LaunchRequest, options: SparkClusterOptions): Promise<ExecutorJob> {
   const { master, node, packageDir, packages = [], args = [] } = options;
   const { SPARK_HOME } = process.env;
   const { sparkSubmit = SPARK_HOME ? join(SPARK_HOME, 'bin/spark-submit') : 'spark-submit' } = options;
@@ -151,7 +151,7 @@ async function start(plan: LaunchPlan, options: SparkClusterOptions): Promise<Jo
 /** One long Spark task for each executor. @internal */
 export const spark: Launcher<SparkClusterOptions> = {
   name: 'spark',
-  schema: engineSchema.extend({
+  schema: managerSchema.extend({
     ...command,
     master: text,
     conf: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])).optional(),
@@ -161,7 +161,7 @@ export const spark: Launcher<SparkClusterOptions> = {
   replacementSeconds: 30,
   choose(options) {
     const host = options.host ?? (/^local(\[|$)/.test(options.master) ? '127.0.0.1' : undefined);
-    return onEngine({ ...options, host, memory: sparkMemory(options) });
+    return managerDefaults({ ...options, host, memory: sparkMemory(options) });
   },
   start,
 };

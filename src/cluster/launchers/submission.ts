@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EXIT_RESTART, REPLACEABLE_VARIABLE, TOKEN_VARIABLE } from '../protocol.ts';
-import type { Job, LaunchPlan } from './launcher.ts';
+import type { ExecutorJob, LaunchRequest } from './launcher.ts';
 import { TetheredProgram } from './program.ts';
 
 /** Once its executors have exited, an engine's client ends by itself and records a success. */
@@ -28,7 +28,7 @@ done`,
 ];
 
 /** A job that lasts as long as an engine's client, such as `srun`, runs. The token is in the client's environment. */
-export function submit(command: readonly string[], plan: LaunchPlan): Job {
+export function submit(command: readonly string[], plan: LaunchRequest): ExecutorJob {
   const name = basename(command[0]);
   const client = TetheredProgram.untilReleased(command, { [TOKEN_VARIABLE]: plan.token });
   void client.ended.then((how) => plan.onEnded(`${name} has ended (${how}).`));

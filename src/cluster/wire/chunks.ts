@@ -1,6 +1,6 @@
 /** Values as chunks of bytes: a 32-bit length, then the structured clone, cut to the size of a frame. */
 import { DefaultDeserializer, DefaultSerializer } from 'node:v8';
-import { CHUNK_BYTES, checkMessageSize } from './limits.ts';
+import { checkMessageSize, WIRE_CHUNK_BYTES } from './limits.ts';
 
 const PREFIX_BYTES = 4;
 
@@ -25,8 +25,8 @@ export function chunksFromValue(value: unknown): Buffer[] {
   checkMessageSize(bytes.length);
   bytes.writeUInt32BE(bytes.length);
   const chunks: Buffer[] = [];
-  for (let start = 0; start < bytes.length; start += CHUNK_BYTES)
-    chunks.push(bytes.subarray(start, start + CHUNK_BYTES));
+  for (let start = 0; start < bytes.length; start += WIRE_CHUNK_BYTES)
+    chunks.push(bytes.subarray(start, start + WIRE_CHUNK_BYTES));
   return chunks;
 }
 
@@ -44,7 +44,7 @@ export class ChunkDecoder {
       this.#filled = 0;
     }
     const message = this.#message;
-    if (chunk.length !== Math.min(CHUNK_BYTES, message.length - this.#filled)) {
+    if (chunk.length !== Math.min(WIRE_CHUNK_BYTES, message.length - this.#filled)) {
       throw new RangeError(`A chunk of ${chunk.length} bytes does not fit its message.`);
     }
     this.#filled += chunk.copy(message, this.#filled);

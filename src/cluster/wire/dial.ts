@@ -3,7 +3,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { connect as connectTls, type TLSSocket } from 'node:tls';
 import type { Greeting } from '../protocol.ts';
 import { parseUrl } from './address.ts';
-import { newNonce, Refusal, sign, VERSION, verify, versionMismatch, WRONG_TOKEN_CODE } from './handshake.ts';
+import {
+  HandshakeRefusal,
+  newNonce,
+  PACKAGE_VERSION,
+  sign,
+  verify,
+  versionMismatch,
+  WRONG_TOKEN_CODE,
+} from './handshake.ts';
 import { HANDSHAKE_MS, KEEPALIVE_MS } from './limits.ts';
 import { dialerTls } from './tls.ts';
 import { type Connection, WebSocket, WS_OPTIONS } from './ws.ts';
@@ -55,10 +63,12 @@ function openSocket({ url, nearby, token, ca }: DialOptions, onread: OnReadOpts 
 
 function explain(error: NodeJS.ErrnoException, socket: Socket, url: string, connected: boolean): Error {
   if ((socket as TLSSocket).authorizationError) {
-    return new Refusal(`The certificate of ${url} is not trusted (${error.message}). Give the executor its CA.`);
+    return new HandshakeRefusal(
+      `The certificate of ${url} is not trusted (${error.message}). Give the executor its CA.`,
+    );
   }
   if (error.code === 'EPROTO' || error.code?.startsWith('ERR_SSL')) {
-    return new Refusal(`The TLS handshake with ${url} failed: it has a different token, or does not use TLS.`);
+    return new HandshakeRefusal(`The TLS handshake with ${url} failed: it has a different token, or does not use TLS.`);
   }
   if (!connected) return new Error(`Cannot reach ${url}: ${error.message || error.code}`);
   return new DroppedHandshake(`${url} did not complete the handshake (${error.message}). Compare it with cluster.url.`);
@@ -102,7 +112,8 @@ function dialOnce(options: DialOptions): Promise<Connection> {
     if (answerMs) deadline = setTimeout(() => fail(new Error(`${url} did not answer in time.`)), answerMs);
     ws.on('error', (error) => fail(explain(error, socket, url, connected)));
     ws.once('close', (code) => {
-      if (code === WRONG_TOKEN_CODE) reject(new Refusal(`${url} refused the token. Use the one that the driver has.`));
+      if (code === WRONG_TOKEN_CODE)
+        reject(new HandshakeRefusal(`${url} refused the token. Use the one that the driver has.`));
       else reject(new DroppedHandshake(`${url} closed the connection during the handshake.`));
     });
     ws.once('message', (challenge: Buffer) => {
@@ -110,14 +121,14 @@ function dialOnce(options: DialOptions): Promise<Connection> {
       ws.send(Buffer.concat([nonce, sign(token, 'dialer', challenge, nonce)]));
       ws.once('message', async (signed: Buffer) => {
         const version = verify(token, 'listener', challenge, nonce, signed);
-        if (version === undefined) return fail(new Refusal(`${url} could not prove that it holds the token.`));
-        if (version !== VERSION) return fail(new Refusal(versionMismatch(url, version)));
+        if (version === undefined) return fail(new HandshakeRefusal(`${url} could not prove that it holds the token.`));
+        if (version !== PACKAGE_VERSION) return fail(new HandshakeRefusal(versionMismatch(url, version)));
         proven = true;
         try {
           ws.send(Buffer.from(JSON.stringify(await options.greeting(socket.localAddress ?? ''))));
           resolve({ ws, socket });
         } catch (error) {
-          fail(new Refusal((error as Error).message, { cause: error }));
+          fail(new HandshakeRefusal((error as Error).message, { cause: error }));
         }
       });
     });
@@ -134,7 +145,7 @@ export async function dial(options: DialOptions): Promise<Connection> {
       // A listener drops a handshake when it has too many, or when this process was too busy to answer in time.
       const again =
         error instanceof DroppedHandshake ? ++dropped < MAX_DROPPED_HANDSHAKES : performance.now() < giveUpAt;
-      if (error instanceof Refusal || !again) throw error;
+      if (error instanceof HandshakeRefusal || !again) throw error;
       await sleep(50 + Math.random() * 200);
     }
   }

@@ -16,7 +16,7 @@ const LENGTH_64 = 127;
 const ENVELOPE_BYTES = 5;
 const MAX_FRAME_HEADER_BYTES = 10;
 
-export function bytesOf(view: ArrayBufferView): Uint8Array {
+export function asBytes(view: ArrayBufferView): Uint8Array {
   return view instanceof Uint8Array ? view : new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
 }
 
@@ -69,7 +69,7 @@ export function encodeMessage(
 
   const pieces: Uint8Array[] = [first];
   for (const part of parts) {
-    const bytes = bytesOf(part);
+    const bytes = asBytes(part);
     for (let start = 0; start < bytes.length; ) {
       if (room === 0) {
         room = Math.min(left, frameBytes);

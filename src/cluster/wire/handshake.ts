@@ -10,14 +10,14 @@
 import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
 import { createRequire } from 'node:module';
 
-export const VERSION: string = createRequire(import.meta.url)('shardfit/package.json').version;
+export const PACKAGE_VERSION: string = createRequire(import.meta.url)('shardfit/package.json').version;
 export const WRONG_TOKEN_CODE = 4401;
 
 const NONCE_BYTES = 32;
 const PROOF_BYTES = 32;
 
 /** The other end is there and said no, so trying again is pointless. */
-export class Refusal extends Error {}
+export class HandshakeRefusal extends Error {}
 
 export function newNonce(): Buffer {
   return randomBytes(NONCE_BYTES);
@@ -38,7 +38,7 @@ export function sign(
   side: 'dialer' | 'listener',
   challenge: Buffer,
   nonce: Buffer,
-  version = VERSION,
+  version = PACKAGE_VERSION,
 ): Buffer {
   const versionBytes = Buffer.from(version);
   return Buffer.concat([proof(token, side, challenge, nonce, versionBytes), versionBytes]);
@@ -63,5 +63,5 @@ export function splitAnswer(answer: Buffer): { nonce: Buffer; signed: Buffer } {
 }
 
 export function versionMismatch(other: string, version: string): string {
-  return `${other} runs shardfit ${version}, but this process runs ${VERSION}. Install the same version on both.`;
+  return `${other} runs shardfit ${version}, but this process runs ${PACKAGE_VERSION}. Install the same version on both.`;
 }

@@ -6,7 +6,7 @@ export const MAX_UNPROVEN_CONNECTIONS = 256;
 export const MIN_TOKEN_LENGTH = 16;
 
 /** One frame of a call or a reply. */
-export const CHUNK_BYTES = 1024 * 1024;
+export const WIRE_CHUNK_BYTES = 1024 * 1024;
 /** One frame of a channel. Larger than a chunk, since every frame boundary costs a read. */
 export const STREAM_FRAME_BYTES = 4 * 1024 * 1024;
 export const MAX_MESSAGE_BYTES = 2 ** 31 - 1;

@@ -1,5 +1,5 @@
 import { ChunkDecoder, chunksFromValue } from './chunks.ts';
-import { CHUNK_BYTES } from './limits.ts';
+import { WIRE_CHUNK_BYTES } from './limits.ts';
 import type { Connection } from './ws.ts';
 
 export interface Traffic {
@@ -61,7 +61,7 @@ export class Link<Outgoing, Incoming> {
 
   #flush(): void {
     const { ws, socket } = this.#connection;
-    while (this.#queue.length > 0 && socket.writableLength < CHUNK_BYTES) {
+    while (this.#queue.length > 0 && socket.writableLength < WIRE_CHUNK_BYTES) {
       const chunk = this.#queue.shift() as Buffer;
       this.#traffic.sent += chunk.length;
       ws.send(chunk);

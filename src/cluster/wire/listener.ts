@@ -3,7 +3,15 @@ import { once } from 'node:events';
 import { createServer as createHttpServer, type IncomingMessage, type Server as WebServer } from 'node:http';
 import { type AddressInfo, createServer, type ListenOptions, type Server, type Socket } from 'node:net';
 import type { Greeting } from '../protocol.ts';
-import { newNonce, sign, splitAnswer, VERSION, verify, versionMismatch, WRONG_TOKEN_CODE } from './handshake.ts';
+import {
+  newNonce,
+  PACKAGE_VERSION,
+  sign,
+  splitAnswer,
+  verify,
+  versionMismatch,
+  WRONG_TOKEN_CODE,
+} from './handshake.ts';
 import { HANDSHAKE_MS, KEEPALIVE_MS, MAX_HANDSHAKE_BYTES, MAX_UNPROVEN_CONNECTIONS } from './limits.ts';
 import { type Certificate, listenerTls } from './tls.ts';
 import { type Connection, WebSocketServer, WS_OPTIONS } from './ws.ts';
@@ -46,7 +54,7 @@ function challenge({ ws, socket }: Connection, options: ListenerOptions, onProve
       return ws.close(WRONG_TOKEN_CODE);
     }
     ws.send(sign(token, 'listener', ownNonce, nonce));
-    if (version !== VERSION) {
+    if (version !== PACKAGE_VERSION) {
       onRefusal?.(versionMismatch(stranger, version));
       return ws.close();
     }
@@ -69,7 +77,7 @@ function endsOf(socket: Socket): string | Socket {
 }
 
 /** Accepts WebSockets and passes on those that prove the token. It never keeps the process alive. */
-export async function listen(options: ListenerOptions): Promise<Listener> {
+export async function openListener(options: ListenerOptions): Promise<Listener> {
   const sockets = new Set<Socket>();
   const unproven = new Map<string | Socket, { socket: Socket; deadline: NodeJS.Timeout }>();
   const forget = (ends: string | Socket): void => {

@@ -1,12 +1,12 @@
 import { createRequire } from 'node:module';
 import type { Socket } from 'node:net';
 import type * as Ws from 'ws';
-import { CHUNK_BYTES } from './limits.ts';
+import { WIRE_CHUNK_BYTES } from './limits.ts';
 
 // Through its ES module wrapper, Node would parse each of ws's files twice, on the path of every executor's start.
 export const { WebSocket, WebSocketServer } = createRequire(import.meta.url)('ws') as typeof Ws;
 
-export const WS_OPTIONS = { perMessageDeflate: false, maxPayload: CHUNK_BYTES } as const;
+export const WS_OPTIONS = { perMessageDeflate: false, maxPayload: WIRE_CHUNK_BYTES } as const;
 
 /** A WebSocket whose other end has proved the token, and the socket under it. */
 export interface Connection {

@@ -13,12 +13,12 @@ import type { CompileRequest } from '../request.ts';
 import { tensorSlots } from '../signature.ts';
 import { traceForward } from '../trace/trace.ts';
 import { findIdUses, MOVES, originalsIn } from './ids.ts';
-import { type Domain, type Layout, sameLayout, whole } from './layout.ts';
-import { type Axis, axesOf, type Link, lengthOf, linksOf } from './links.ts';
+import { type AxisLayout, type Domain, sameLayout, wholeRun } from './layout.ts';
+import { type AxisLink, axesOf, axisLength, linksOf, type ValueAxis } from './links.ts';
 import { brokenAxes, hasDomain, Layouts, spread } from './spread.ts';
 
 export interface WeightAxis {
-  readonly layout: Layout;
+  readonly layout: AxisLayout;
   /** It is a table's rows, of which the last may be spare. */
   readonly isTable: boolean;
   /** It multiplies values that need not be 0 where the input's slot is, so new places would add to every row's result. */
@@ -35,12 +35,12 @@ export interface Followed {
 /** The axes of products that add up over an input's slots, where a slot that was 0 in the input may no longer be. */
 function summedWithOffsets(
   nodes: readonly Node[],
-  links: readonly Link[],
+  links: readonly AxisLink[],
   sources: ReadonlyMap<Value, Domain>,
   layouts: Layouts,
-): Axis[] {
+): ValueAxis[] {
   const domains = new Set(sources.values());
-  const holdsSlots = (axis: Axis): boolean => layouts.domainsOf(axis).some((domain) => domains.has(domain));
+  const holdsSlots = (axis: ValueAxis): boolean => layouts.domainsOf(axis).some((domain) => domains.has(domain));
   const keepingZeros = new Set(sources.keys());
   for (const { op, inputs, outputs } of nodes) {
     const kept = inputs.filter((value) => axesOf(value).some(holdsSlots)).map((value) => keepingZeros.has(value));
@@ -57,15 +57,15 @@ function summedWithOffsets(
 function weightAxes(
   nodes: readonly Node[],
   layouts: Layouts,
-  tableRows: readonly Axis[],
-  withOffsets: readonly Axis[],
-): (axis: Axis) => WeightAxis | undefined {
+  tableRows: readonly ValueAxis[],
+  withOffsets: readonly ValueAxis[],
+): (axis: ValueAxis) => WeightAxis | undefined {
   const originalOf = originalsIn(nodes);
   return (axis) => {
     const [layout, domains] = [layouts.get(axis), layouts.domainsOf(axis)];
     if (!hasDomain(layout)) return undefined;
     // A weight may be reshaped or transposed on its way to a node, so its axis is known there by the domains on it.
-    const isSame = (other: Axis): boolean =>
+    const isSame = (other: ValueAxis): boolean =>
       originalOf(other[0]) === axis[0] && layouts.domainsOf(other).some((domain) => domains.includes(domain));
     return { layout, isTable: tableRows.some(isSame), meetsOffset: withOffsets.some(isSame) };
   };
@@ -100,16 +100,17 @@ export function followAxes(
     sources.set(value, domain);
     const axis = axesOf(value)
       .slice(1)
-      .find((each) => lengthOf(each) === domain.size);
-    if (axis) layouts.offer(axis, [whole(domain)]);
+      .find((each) => axisLength(each) === domain.size);
+    if (axis) layouts.offer(axis, [wholeRun(domain)]);
     else lose([domain], `input "${model.inputNames[index]}"`);
   }
   spread(links, layouts);
   const idUses = findIdUses(nodes, sources, (axis) => layouts.get(axis));
   for (const { axis, layout } of idUses) if (axis) layouts.offer(axis, layout);
   for (const { index, value } of plan.results) {
-    const [classes, scores] = [outputs[index], axesOf(value).at(-1) as Axis];
-    if (classes?.size === lengthOf(scores) && !hasDomain(layouts.get(scores))) layouts.offer(scores, [whole(classes)]);
+    const [classes, scores] = [outputs[index], axesOf(value).at(-1) as ValueAxis];
+    if (classes?.size === axisLength(scores) && !hasDomain(layouts.get(scores)))
+      layouts.offer(scores, [wholeRun(classes)]);
     else lose([classes], `output "${model.outputNames[index]}"`);
   }
   spread(links, layouts);

@@ -2,8 +2,8 @@
 
 import { PREDICATES } from '../../plan/operators.ts';
 import { isOneOf, type Node, producersOf, type Value } from '../../plan/plan.ts';
-import { type Domain, joined, type Layout, plain, whole } from './layout.ts';
-import { type Axis, axesOf, lengthOf } from './links.ts';
+import { type AxisLayout, type Domain, mergedRuns, plain, wholeRun } from './layout.ts';
+import { axesOf, axisLength, type ValueAxis } from './links.ts';
 
 /** A slot of an input whose ids a value holds, each raised by `offset`. */
 interface Held {
@@ -37,17 +37,17 @@ export interface IdUse {
   readonly node: Node;
   readonly domains: readonly Domain[];
   /** The rows that they pick. Absent where the node computes with ids as with any number. */
-  readonly axis?: Axis;
+  readonly axis?: ValueAxis;
   /** Absent too when the ids of several columns share rows, or do not fit. */
-  readonly layout?: Layout;
+  readonly layout?: AxisLayout;
 }
 
-type LayoutOf = (axis: Axis) => Layout | undefined;
+type LayoutOf = (axis: ValueAxis) => AxisLayout | undefined;
 
 const domainOf = ({ input, slot }: Held): Domain => input.idsAt?.(slot) as Domain;
 
 /** Where the slot lies along the axis, if it is there. */
-function placeOf({ input, slot }: Held, layout: Layout): number | undefined {
+function placeOf({ input, slot }: Held, layout: AxisLayout): number | undefined {
   let start = 0;
   for (const { domain, from, count, repeat } of layout) {
     if (domain === input && slot >= from && slot < from + count) return start + (slot - from) * repeat;
@@ -56,7 +56,7 @@ function placeOf({ input, slot }: Held, layout: Layout): number | undefined {
   return undefined;
 }
 
-function lookupIn(axis: Axis, held: readonly Held[], node: Node): IdUse {
+function lookupIn(axis: ValueAxis, held: readonly Held[], node: Node): IdUse {
   const stretches = held
     .map((each) => ({ domain: domainOf(each), offset: each.offset }))
     .sort((a, b) => a.offset - b.offset)
@@ -65,10 +65,10 @@ function lookupIn(axis: Axis, held: readonly Held[], node: Node): IdUse {
   const runs = stretches.flatMap(({ domain, offset }) => {
     const gap = offset - end;
     end = offset + domain.size;
-    return [plain(gap), whole(domain)];
+    return [plain(gap), wholeRun(domain)];
   });
-  runs.push(plain(lengthOf(axis) - end));
-  const layout = runs.every(({ count }) => count >= 0) ? joined(runs) : undefined;
+  runs.push(plain(axisLength(axis) - end));
+  const layout = runs.every(({ count }) => count >= 0) ? mergedRuns(runs) : undefined;
   return { axis, layout, domains: stretches.map(({ domain }) => domain), node };
 }
 
@@ -82,7 +82,7 @@ function isMask(node: Node, originalOf: (value: Value) => Value): boolean {
 }
 
 /** The rows that the node picks by the ids: those of a table, or the places of a one-hot vector. */
-function rowsPickedBy(node: Node, holdsIds: (value: Value) => boolean): Axis | undefined {
+function rowsPickedBy(node: Node, holdsIds: (value: Value) => boolean): ValueAxis | undefined {
   if (node.op === 'Gather' && holdsIds(node.inputs[1])) return [node.inputs[0], node.attributes.axis];
   const isCount = ({ data, shape }: Value): boolean =>
     shape.length === 1 && shape[0] > 1 && data?.every((id: number, place: number) => id === place) === true;
@@ -108,7 +108,7 @@ function passedTo(output: Value, node: Node, held: readonly Held[], layoutOf: La
   }
   if (node.op === 'Slice' || node.op === 'Split') {
     const layouts = axesOf(output)
-      .filter((axis) => lengthOf(axis) !== x.shape[axis[1]])
+      .filter((axis) => axisLength(axis) !== x.shape[axis[1]])
       .map(layoutOf);
     return held.filter((each) => layouts.every((layout) => !layout || placeOf(each, layout) !== undefined));
   }

@@ -15,14 +15,14 @@ export interface Run {
   readonly repeat: number;
 }
 
-export type Layout = readonly Run[];
+export type AxisLayout = readonly Run[];
 
 export const lengthOfRun = ({ count, repeat }: Run): number => count * repeat;
 export const plain = (count: number): Run => ({ from: 0, count, repeat: 1 });
-export const whole = (domain: Domain): Run => ({ domain, from: 0, count: domain.size, repeat: 1 });
+export const wholeRun = (domain: Domain): Run => ({ domain, from: 0, count: domain.size, repeat: 1 });
 
 /** Joins neighbours that continue each other, so that equal layouts have equal runs. */
-export function joined(runs: Layout): Layout {
+export function mergedRuns(runs: AxisLayout): AxisLayout {
   const result: Run[] = [];
   for (const each of runs.filter(({ count }) => count > 0)) {
     const run = each.domain ? each : plain(lengthOfRun(each));
@@ -38,13 +38,13 @@ export function joined(runs: Layout): Layout {
   return result;
 }
 
-export function sameLayout(a: Layout, b: Layout): boolean {
+export function sameLayout(a: AxisLayout, b: AxisLayout): boolean {
   const keys = ['domain', 'from', 'count', 'repeat'] as const;
   return a.length === b.length && a.every((run, index) => keys.every((key) => run[key] === b[index][key]));
 }
 
 /** Undefined when the cut goes through the places of one member. */
-export function cut(layout: Layout, start: number, length: number): Layout | undefined {
+export function cut(layout: AxisLayout, start: number, length: number): AxisLayout | undefined {
   let end = 0;
   const runs = layout.map((run) => {
     const begin = end;
@@ -53,17 +53,19 @@ export function cut(layout: Layout, start: number, length: number): Layout | und
     return { ...run, from: run.from + (first - begin) / run.repeat, count: Math.max(0, last - first) / run.repeat };
   });
   const kept = runs.filter(({ count }) => count > 0);
-  return kept.every(({ from, count }) => Number.isInteger(from) && Number.isInteger(count)) ? joined(kept) : undefined;
+  return kept.every(({ from, count }) => Number.isInteger(from) && Number.isInteger(count))
+    ? mergedRuns(kept)
+    : undefined;
 }
 
 /** The layout after a reshape has merged the axis with `outer` places before it and `inner` ones after it. */
-export function merged(layout: Layout, outer: number, inner: number): Layout {
+export function merged(layout: AxisLayout, outer: number, inner: number): AxisLayout {
   const once = layout.map((run) => ({ ...run, repeat: run.repeat * inner }));
-  return joined(Array<Layout>(outer).fill(once).flat());
+  return mergedRuns(Array<AxisLayout>(outer).fill(once).flat());
 }
 
 /** The reverse, for an axis of `length` places. Undefined when the layout is not of that form. */
-export function unmerged(layout: Layout, outer: number, length: number, inner: number): Layout | undefined {
+export function unmerged(layout: AxisLayout, outer: number, length: number, inner: number): AxisLayout | undefined {
   const runs = cut(layout, 0, length * inner)?.map((run) =>
     run.domain ? { ...run, repeat: run.repeat / inner } : plain(run.count / inner),
   );

@@ -3,56 +3,56 @@
 import { ELEMENTWISE, REDUCTIONS } from '../../plan/operators.ts';
 import { isOneOf, type Node, type NodeOf, sizeOf, type Value } from '../../plan/plan.ts';
 
-export type Axis = readonly [value: Value, axis: number];
+export type ValueAxis = readonly [value: Value, axis: number];
 
-export type Link =
+export type AxisLink =
   /** Place i of each axis meets place i of the others. With `sums`, their products are added up over the places. */
-  | { readonly kind: 'same'; readonly axes: readonly Axis[]; readonly sums?: boolean }
+  | { readonly kind: 'same'; readonly axes: readonly ValueAxis[]; readonly sums?: boolean }
   /** Each part is the stretch of `whole` from its start on. */
   | {
       readonly kind: 'parts';
-      readonly whole: Axis;
-      readonly parts: readonly Axis[];
+      readonly whole: ValueAxis;
+      readonly parts: readonly ValueAxis[];
       readonly starts: readonly number[];
     }
   /** `whole` runs over all the factors' places, row-major. */
-  | { readonly kind: 'product'; readonly whole: Axis; readonly factors: readonly Axis[] };
+  | { readonly kind: 'product'; readonly whole: ValueAxis; readonly factors: readonly ValueAxis[] };
 
-export const lengthOf = ([{ shape }, axis]: Axis): number => shape[axis];
-export const axesOf = (value: Value): Axis[] => value.shape.map((_, axis) => [value, axis]);
-const same = (...axes: Axis[]): Link => ({ kind: 'same', axes });
+export const axisLength = ([{ shape }, axis]: ValueAxis): number => shape[axis];
+export const axesOf = (value: Value): ValueAxis[] => value.shape.map((_, axis) => [value, axis]);
+const same = (...axes: ValueAxis[]): AxisLink => ({ kind: 'same', axes });
 /** An axis that a node's arithmetic has, though none of its values does. */
-const innerAxis = (length: number): Axis => [{ dtype: 'float32', shape: [length] }, 0];
+const innerAxis = (length: number): ValueAxis => [{ dtype: 'float32', shape: [length] }, 0];
 
 /** Aligns the axes from the last, leaving out those that are stretched and the last `skipped` of each value. */
-function broadcast(output: Value, operands: readonly Value[], skipped = 0): Link[] {
+function broadcast(output: Value, operands: readonly Value[], skipped = 0): AxisLink[] {
   const rank = output.shape.length;
   return axesOf(output)
     .slice(0, rank - skipped)
     .map((target) => {
-      const aligned = operands.map((value): Axis => [value, target[1] - rank + value.shape.length]);
-      return same(target, ...aligned.filter((axis) => lengthOf(axis) === lengthOf(target)));
+      const aligned = operands.map((value): ValueAxis => [value, target[1] - rank + value.shape.length]);
+      return same(target, ...aligned.filter((axis) => axisLength(axis) === axisLength(target)));
     });
 }
 
-function otherAxes(values: readonly Value[], except: number): Link[] {
+function otherAxes(values: readonly Value[], except: number): AxisLink[] {
   return [...values[0].shape.keys()]
     .filter((axis) => axis !== except)
-    .map((axis) => same(...values.map((value): Axis => [value, axis])));
+    .map((axis) => same(...values.map((value): ValueAxis => [value, axis])));
 }
 
-function endToEnd(whole: Value, values: readonly Value[], axis: number): Link[] {
+function endToEnd(whole: Value, values: readonly Value[], axis: number): AxisLink[] {
   let end = 0;
   const starts = values.map(({ shape }) => {
     end += shape[axis];
     return end - shape[axis];
   });
-  const parts = values.map((value): Axis => [value, axis]);
+  const parts = values.map((value): ValueAxis => [value, axis]);
   return [...otherAxes([whole, ...values], axis), { kind: 'parts', whole: [whole, axis], parts, starts }];
 }
 
-function slice({ inputs: [x], outputs: [output], attributes: { starts, steps } }: NodeOf<'Slice'>): Link[] {
-  return axesOf(x).flatMap((whole, axis): Link[] => {
+function slice({ inputs: [x], outputs: [output], attributes: { starts, steps } }: NodeOf<'Slice'>): AxisLink[] {
+  return axesOf(x).flatMap((whole, axis): AxisLink[] => {
     if (steps[axis] !== 1) return [];
     if (output.shape[axis] === x.shape[axis]) return [same(whole, [output, axis])];
     return [{ kind: 'parts', whole, parts: [[output, axis]], starts: [starts[axis].fixed] }];
@@ -60,11 +60,11 @@ function slice({ inputs: [x], outputs: [output], attributes: { starts, steps } }
 }
 
 /** Pairs the shortest groups of axes that hold equally many elements, from the last axis on. */
-function reshape(x: Value, output: Value): Link[] {
-  const [left, right] = [x, output].map((value) => axesOf(value).filter((axis) => lengthOf(axis) !== 1));
+function reshape(x: Value, output: Value): AxisLink[] {
+  const [left, right] = [x, output].map((value) => axesOf(value).filter((axis) => axisLength(axis) !== 1));
   const endsInOne = x.shape.at(-1) === 1 && output.shape.at(-1) === 1;
   const links = endsInOne ? [same([x, x.shape.length - 1], [output, output.shape.length - 1])] : [];
-  const size = (group: readonly Axis[]): number => Math.abs(sizeOf(group.map(lengthOf)));
+  const size = (group: readonly ValueAxis[]): number => Math.abs(sizeOf(group.map(axisLength)));
   while (left.length > 0 && right.length > 0) {
     const [a, b] = [left.splice(-1), right.splice(-1)];
     while (size(a) !== size(b)) {
@@ -77,20 +77,20 @@ function reshape(x: Value, output: Value): Link[] {
       [a, b, left],
       [b, a, right],
     ]) {
-      if (lengthOf(other[0]) < 0 && lengthOf(group[0]) > 0) group.unshift(...rest.splice(-1));
+      if (axisLength(other[0]) < 0 && axisLength(group[0]) > 0) group.unshift(...rest.splice(-1));
     }
     if (a.length === 1 && b.length === 1) links.push(same(a[0], b[0]));
     else if (a.length === 1) links.push({ kind: 'product', whole: a[0], factors: b });
     else if (b.length === 1) links.push({ kind: 'product', whole: b[0], factors: a });
     else {
-      const whole = innerAxis(sizeOf(a.map(lengthOf)));
+      const whole = innerAxis(sizeOf(a.map(axisLength)));
       links.push({ kind: 'product', whole, factors: a }, { kind: 'product', whole, factors: b });
     }
   }
   return links;
 }
 
-function einsum(equation: string, values: readonly Value[]): Link[] {
+function einsum(equation: string, values: readonly Value[]): AxisLink[] {
   const terms = equation.split(/,|->/);
   return [...new Set(terms.join(''))].map((letter) => ({
     kind: 'same',
@@ -100,13 +100,13 @@ function einsum(equation: string, values: readonly Value[]): Link[] {
 }
 
 /** Each channel of a depthwise convolution has its own outputs, side by side. */
-function depthwise(channels: Axis, filters: Axis, outputs: Axis): Link[] {
-  const multiplier = lengthOf(outputs) / lengthOf(channels);
+function depthwise(channels: ValueAxis, filters: ValueAxis, outputs: ValueAxis): AxisLink[] {
+  const multiplier = axisLength(outputs) / axisLength(channels);
   if (multiplier === 1) return [same(channels, filters, outputs)];
   return [same(filters, outputs), { kind: 'product', whole: outputs, factors: [channels, innerAxis(multiplier)] }];
 }
 
-function scan({ inputs, outputs, attributes: { body } }: NodeOf<'Scan'>): Link[] {
+function scan({ inputs, outputs, attributes: { body } }: NodeOf<'Scan'>): AxisLink[] {
   const inner = [...body.states, ...body.slices, ...body.captured];
   return [
     ...inner.flatMap((value, i) => broadcast(value, [inputs[i]])),
@@ -116,11 +116,11 @@ function scan({ inputs, outputs, attributes: { body } }: NodeOf<'Scan'>): Link[]
 }
 
 /** An axis that is in no link is one whose order matters to the node in some other way. */
-export function linksOf(node: Node): Link[] {
+export function linksOf(node: Node): AxisLink[] {
   const { inputs, outputs } = node;
   const [[x, y], [output]] = [inputs, outputs];
-  const last = (value: Value, back = 1): Axis => [value, value.shape.length - back];
-  const reduction = (axes: readonly number[]): Link[] => {
+  const last = (value: Value, back = 1): ValueAxis => [value, value.shape.length - back];
+  const reduction = (axes: readonly number[]): AxisLink[] => {
     const kept = axesOf(x).filter((_, axis) => output.shape.length === x.shape.length || !axes.includes(axis));
     const links = kept.flatMap((axis, i) => (axes.includes(axis[1]) ? [] : same(axis, [output, i])));
     return [...links, ...axes.map((axis) => same([x, axis]))];

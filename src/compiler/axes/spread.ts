@@ -1,24 +1,24 @@
 /** Carries layouts along the links between axes, in both directions. */
 
 import { type Node, ROWS, sizeOf, type Value } from '../../plan/plan.ts';
-import { cut, type Domain, joined, type Layout, merged, plain, sameLayout, unmerged } from './layout.ts';
-import { type Axis, axesOf, type Link, lengthOf } from './links.ts';
+import { type AxisLayout, cut, type Domain, merged, mergedRuns, plain, sameLayout, unmerged } from './layout.ts';
+import { type AxisLink, axesOf, axisLength, type ValueAxis } from './links.ts';
 
 /** An axis that grows with the rows has the layout of one row's stretch of it. */
 export class Layouts {
-  readonly #byValue = new Map<Value, (Layout | undefined)[]>();
+  readonly #byValue = new Map<Value, (AxisLayout | undefined)[]>();
   changes = 0;
 
-  get([value, axis]: Axis): Layout | undefined {
+  get([value, axis]: ValueAxis): AxisLayout | undefined {
     return this.#byValue.get(value)?.[axis];
   }
 
-  domainsOf(axis: Axis): Domain[] {
+  domainsOf(axis: ValueAxis): Domain[] {
     return this.get(axis)?.flatMap(({ domain }) => domain ?? []) ?? [];
   }
 
   /** The first one stays. Literals take none, since unrelated nodes may share one. */
-  offer([value, axis]: Axis, layout: Layout | undefined): void {
+  offer([value, axis]: ValueAxis, layout: AxisLayout | undefined): void {
     if (!layout || value.data || value.shape[axis] === ROWS || this.get([value, axis])) return;
     const layouts = this.#byValue.get(value) ?? [];
     layouts[axis] = layout;
@@ -27,11 +27,11 @@ export class Layouts {
   }
 }
 
-export const hasDomain = (layout: Layout | undefined): layout is Layout =>
+export const hasDomain = (layout: AxisLayout | undefined): layout is AxisLayout =>
   layout?.some(({ domain }) => domain) === true;
 
 /** What the link says of its axes, given the layouts so far. An entry without a layout is one that cannot be said. */
-function implied(link: Link, layouts: Layouts): [Axis, Layout | undefined][] {
+function implied(link: AxisLink, layouts: Layouts): [ValueAxis, AxisLayout | undefined][] {
   if (link.kind === 'same') {
     const known = link.axes.map((axis) => layouts.get(axis)).find(hasDomain);
     return known ? link.axes.map((axis) => [axis, known]) : [];
@@ -39,24 +39,24 @@ function implied(link: Link, layouts: Layouts): [Axis, Layout | undefined][] {
   const all = layouts.get(link.whole);
   if (link.kind === 'parts') {
     const { parts, starts } = link;
-    if (lengthOf(link.whole) < 0)
+    if (axisLength(link.whole) < 0)
       return axesIn(link).some((axis) => hasDomain(layouts.get(axis))) ? [[link.whole, undefined]] : [];
-    if (hasDomain(all)) return parts.map((part, i) => [part, cut(all, starts[i], lengthOf(part))]);
+    if (hasDomain(all)) return parts.map((part, i) => [part, cut(all, starts[i], axisLength(part))]);
     if (!parts.some((part) => hasDomain(layouts.get(part)))) return [];
-    const runs = parts.flatMap((part) => layouts.get(part) ?? plain(lengthOf(part)));
-    const covers = parts.reduce((total, part) => total + lengthOf(part), 0) === lengthOf(link.whole);
-    return [[link.whole, covers ? joined(runs) : undefined]];
+    const runs = parts.flatMap((part) => layouts.get(part) ?? plain(axisLength(part)));
+    const covers = parts.reduce((total, part) => total + axisLength(part), 0) === axisLength(link.whole);
+    return [[link.whole, covers ? mergedRuns(runs) : undefined]];
   }
-  const lengths = link.factors.map((factor) => Math.abs(lengthOf(factor)));
+  const lengths = link.factors.map((factor) => Math.abs(axisLength(factor)));
   const around = (i: number): [outer: number, inner: number] => [
     sizeOf(lengths.slice(0, i)),
     sizeOf(lengths.slice(i + 1)),
   ];
   const known = [...lengths.keys()].filter((i) => hasDomain(layouts.get(link.factors[i])));
-  const hasRowsWithin = link.factors.slice(1).some((factor) => lengthOf(factor) < 0);
+  const hasRowsWithin = link.factors.slice(1).some((factor) => axisLength(factor) < 0);
   if (hasRowsWithin) return known.length > 0 || hasDomain(all) ? [[link.whole, undefined]] : [];
   if (known.length > 0) {
-    return known.map((i) => [link.whole, merged(layouts.get(link.factors[i]) as Layout, ...around(i))]);
+    return known.map((i) => [link.whole, merged(layouts.get(link.factors[i]) as AxisLayout, ...around(i))]);
   }
   if (!hasDomain(all)) return [];
   const options = lengths.map((length, i) => unmerged(all, around(i)[0], length, around(i)[1]));
@@ -64,11 +64,11 @@ function implied(link: Link, layouts: Layouts): [Axis, Layout | undefined][] {
   return [[link.factors[Math.max(found, 0)], options[found]]];
 }
 
-function axesIn(link: Link): readonly Axis[] {
+function axesIn(link: AxisLink): readonly ValueAxis[] {
   return link.kind === 'same' ? link.axes : [link.whole, ...(link.kind === 'parts' ? link.parts : link.factors)];
 }
 
-export function spread(links: readonly Link[], layouts: Layouts): void {
+export function spread(links: readonly AxisLink[], layouts: Layouts): void {
   const thereAndBack = [...links, ...links.toReversed()];
   for (let before = -1; before !== layouts.changes; ) {
     before = layouts.changes;
@@ -77,8 +77,13 @@ export function spread(links: readonly Link[], layouts: Layouts): void {
 }
 
 /** The axes of a node whose layouts do not carry through it. */
-export function brokenAxes(node: Node, links: readonly Link[], linked: readonly Axis[], layouts: Layouts): Axis[] {
-  const holds = ([axis, layout]: [Axis, Layout | undefined]): boolean =>
+export function brokenAxes(
+  node: Node,
+  links: readonly AxisLink[],
+  linked: readonly ValueAxis[],
+  layouts: Layouts,
+): ValueAxis[] {
+  const holds = ([axis, layout]: [ValueAxis, AxisLayout | undefined]): boolean =>
     layout !== undefined && sameLayout(layout, layouts.get(axis) ?? layout);
   const covered = [...links.flatMap(axesIn), ...linked];
   return [

@@ -37,7 +37,7 @@ function repeat(builder: Builder, node: AnyNode, inputs: readonly Value[], shape
 }
 
 /** The stack of the output of a node that `canBatch`. */
-export function batch(stacks: Stacks, node: AnyNode): Value {
+export function batchNode(stacks: Stacks, node: AnyNode): Value {
   const { builder, steps } = stacks;
   const [{ shape }] = node.outputs;
   const operands = (stacked: (operand: Value) => Value): Value[] =>

@@ -1,10 +1,10 @@
 import type { AnyNode, Node, NodeOf, Value } from '../../plan/plan.ts';
 import { isProduct, type Stacks } from './batching.ts';
 import { alike, type MarkedSweep } from './markers.ts';
-import type { Step } from './step.ts';
+import type { LoopStep } from './step.ts';
 
 /** The outputs that a loop must give, by the value of the step that each is made of. */
-export interface Demand {
+export interface LoopOutputs {
   /** By the state. */
   readonly finalStates: Map<Value, Value>;
   readonly stacks: Map<Value, Value>;
@@ -13,8 +13,8 @@ export interface Demand {
 /** The loop of one sweep, with only the states, sequences and captured values that `demand` needs. */
 export function scanFor(
   sweep: MarkedSweep,
-  demand: Demand,
-  step: Step,
+  demand: LoopOutputs,
+  step: LoopStep,
   outside: Stacks,
   anySlice: Value,
 ): NodeOf<'Scan'> {

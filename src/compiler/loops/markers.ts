@@ -17,7 +17,7 @@ export interface Sweep {
   readonly reverse: boolean;
 }
 
-export interface Entry {
+export interface LoopEntry {
   readonly initial: readonly Value[];
   readonly sequences: readonly Value[];
   readonly states: readonly Value[];
@@ -38,7 +38,7 @@ export interface Totals {
   readonly sums: readonly Value[];
 }
 
-export interface MarkedSweep extends Sweep, Entry, Yield, Totals {
+export interface MarkedSweep extends Sweep, LoopEntry, Yield, Totals {
   readonly enter: AnyNode;
   readonly exit: AnyNode;
 }
@@ -52,7 +52,7 @@ export function markEntry(
   sweep: Sweep,
   initial: readonly Value[],
   sequences: readonly Value[],
-): Entry {
+): LoopEntry {
   const [states, slices] = [initial.map(alike), sequences.map(sliceOf)];
   builder.emitMany(ENTER, [...initial, ...sequences], [...states, ...slices], {
     loop: sweep.loop,

@@ -7,13 +7,13 @@ import { Builder } from '../../plan/builder.ts';
 import { describeOrigin } from '../../plan/describe.ts';
 import { type AnyNode, type Node, nodesFor, type Plan, producersOf, type Value } from '../../plan/plan.ts';
 import { readerCounts } from '../../plan/rewrite.ts';
-import { batch, type Stacks, sumOverSteps } from './batching.ts';
-import { type Demand, scanFor } from './body.ts';
+import { batchNode, type Stacks, sumOverSteps } from './batching.ts';
+import { type LoopOutputs, scanFor } from './body.ts';
 import { type MarkedSweep, markedSweeps, stackLike } from './markers.ts';
-import { Step } from './step.ts';
+import { LoopStep } from './step.ts';
 
 /** Stacks a value outside the loops where that is quicker, and otherwise adds it to the demand on its loop. */
-function stacksFor(step: Step, sweeps: readonly MarkedSweep[], demands: readonly Demand[]): Stacks {
+function stacksFor(step: LoopStep, sweeps: readonly MarkedSweep[], demands: readonly LoopOutputs[]): Stacks {
   const [{ steps, exit }] = sweeps;
   const builder = new Builder();
   builder.origin = exit.origin;
@@ -23,7 +23,7 @@ function stacksFor(step: Step, sweeps: readonly MarkedSweep[], demands: readonly
     if (!step.varies(value)) return builder.expand(value, stack.shape);
     const node = step.producer(value);
     if (node && (node.op === 'Reshape' || step.isKnownAhead(value) || step.followsProduct(value))) {
-      return batch(stacks, node);
+      return batchNode(stacks, node);
     }
     demands[step.isForward(value) ? 0 : 1].stacks.set(value, stack);
     return stack;
@@ -57,7 +57,7 @@ function withAdditions(nodes: readonly AnyNode[], additions: readonly AnyNode[])
 function rollLoop(plan: Plan, loop: number): Plan {
   const sweeps = markedSweeps(plan.nodes).filter((sweep) => sweep.loop === loop);
   if (sweeps.length === 0) return plan;
-  const step = new Step(plan.nodes, sweeps);
+  const step = new LoopStep(plan.nodes, sweeps);
   const results = plan.results.map(({ value }) => value);
   if (results.some(step.varies)) {
     throw new TypeError(
@@ -66,7 +66,7 @@ function rollLoop(plan: Plan, loop: number): Plan {
     );
   }
   const readers = readerCounts(plan);
-  const demands = sweeps.map((): Demand => ({ finalStates: new Map(), stacks: new Map() }));
+  const demands = sweeps.map((): LoopOutputs => ({ finalStates: new Map(), stacks: new Map() }));
   const stacks = stacksFor(step, sweeps, demands);
 
   // What takes the place of each marker and of each node of the step.

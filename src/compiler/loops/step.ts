@@ -6,7 +6,7 @@ import type { MarkedSweep } from './markers.ts';
 /** Quicker to compute again than to store and load. */
 const CHEAP: ReadonlySet<string> = new Set(['Add', 'Sub', 'Mul', 'Neg', 'Clip', 'Relu', 'Cast', 'Reshape', 'Expand']);
 
-export class Step {
+export class LoopStep {
   /** The nodes whose outputs differ from step to step. */
   readonly nodes: AnyNode[] = [];
   readonly #producers = new Map<Value, AnyNode>();

@@ -3,7 +3,7 @@ import { type Builder, constant } from '../../plan/builder.ts';
 import { sizeOf, type Value } from '../../plan/plan.ts';
 import { supportedType } from './elementwise.ts';
 import { type Lowerings, NotCompilable } from './lowering.ts';
-import { axesOf } from './reductions.ts';
+import { parseAxes } from './reductions.ts';
 
 const range = (count: number): Value => constant([...Array(count).keys()], [count], 'int32');
 
@@ -17,7 +17,7 @@ function segmentSum(b: Builder, x: Value, segmentIds: Value, count: number): Val
 
 export const indexing: Lowerings = {
   GatherV2: (b, { x, indices }, attrs: tf.GatherV2Attrs) => {
-    const [axis] = axesOf(x, attrs.axis);
+    const [axis] = parseAxes(x, attrs.axis);
     if (!attrs.batchDims) return b.gather(x, indices, axis);
     if (attrs.batchDims !== axis) throw new NotCompilable('gathers with batchDims that differ from the axis');
     const shape = [...indices.shape, ...x.shape.slice(axis + 1)];

@@ -4,7 +4,7 @@ import * as tf from '@tensorflow/tfjs';
 import { type Builder, constant } from '../../plan/builder.ts';
 import { type Shape, sizeOf, type Value } from '../../plan/plan.ts';
 import type { Lowerings } from './lowering.ts';
-import { axesOf } from './reductions.ts';
+import { parseAxes } from './reductions.ts';
 
 function reshape(b: Builder, x: Value, shape: Shape): Value {
   return b.reshape(x, tf.util.inferFromImplicitShape([...shape], sizeOf(x.shape)));
@@ -33,17 +33,17 @@ export const movement: Lowerings = {
   Reshape: (b, { x }, { shape }: tf.ReshapeAttrs) => reshape(b, x, shape),
   ExpandDims: (b, { input }, { dim }: tf.ExpandDimsAttrs) => withNewAxis(b, input, dim),
   Transpose: (b, { x }, { perm }: tf.TransposeAttrs) => b.transpose(x, perm),
-  Concat: (b, parts, { axis }: tf.ConcatAttrs) => concat(b, Object.values(parts), axesOf(parts[0], axis)[0]),
+  Concat: (b, parts, { axis }: tf.ConcatAttrs) => concat(b, Object.values(parts), parseAxes(parts[0], axis)[0]),
   Pack: (b, inputs, { axis }: tf.PackAttrs) => {
     const parts = Object.values(inputs).map((part) => withNewAxis(b, part, axis));
-    return concat(b, parts, axesOf(parts[0], axis)[0]);
+    return concat(b, parts, parseAxes(parts[0], axis)[0]);
   },
   SplitV: (b, { x }, attrs: tf.SplitVAttrs) => {
-    const [axis] = axesOf(x, attrs.axis);
+    const [axis] = parseAxes(x, attrs.axis);
     return b.split(x, tf.backend_util.prepareSplitSize(shapeHolder(x), attrs.numOrSizeSplits, axis), axis);
   },
   Unpack: (b, { value }, attrs: tf.UnpackAttrs) => {
-    const [axis] = axesOf(value, attrs.axis);
+    const [axis] = parseAxes(value, attrs.axis);
     const parts = b.split(value, Array(value.shape[axis]).fill(1), axis);
     return parts.map((part) => b.reshape(part, value.shape.toSpliced(axis, 1)));
   },
@@ -70,7 +70,7 @@ export const movement: Lowerings = {
     return b.reshape(b.slice(x, starts, shape, strides), finalShape);
   },
   Reverse: (b, { x }, { dims }: tf.ReverseAttrs) => {
-    const axes = axesOf(x, dims);
+    const axes = parseAxes(x, dims);
     if (axes.length === 0) return x;
     const steps = x.shape.map((_, axis) => (axes.includes(axis) ? -1 : 1));
     const starts = x.shape.map((length, axis) => (axes.includes(axis) ? Math.max(length - 1, 0) : 0));

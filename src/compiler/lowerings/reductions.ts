@@ -4,7 +4,7 @@ import type { ReductionOp } from '../../plan/operators.ts';
 import type { DType, Value } from '../../plan/plan.ts';
 import type { Lowering, Lowerings } from './lowering.ts';
 
-export function axesOf(x: Value, axis: number | number[]): number[] {
+export function parseAxes(x: Value, axis: number | number[]): number[] {
   return tf.util.parseAxisParam(axis, [...x.shape]).toSorted((a, b) => a - b);
 }
 
@@ -14,21 +14,21 @@ const asNumbers = (b: Builder, x: Value): Value => (x.dtype === 'bool' ? b.cast(
 function reduction(op: ReductionOp, resultType?: (x: Value) => DType): Lowering {
   return (b, { x }, { axis, keepDims }: tf.SumAttrs) => {
     const input = op === 'ReduceMean' ? b.cast(x, 'float32') : asNumbers(b, x);
-    const result = b.reduce(op, input, axesOf(x, axis), Boolean(keepDims));
+    const result = b.reduce(op, input, parseAxes(x, axis), Boolean(keepDims));
     return resultType ? b.cast(result, resultType(x)) : result;
   };
 }
 
 function position(op: 'ArgMax' | 'ArgMin'): Lowering {
   return (b, { x }, attrs: tf.ArgMaxAttrs) => {
-    const [axis] = axesOf(x, attrs.axis);
+    const [axis] = parseAxes(x, attrs.axis);
     return b.emit(op, [asNumbers(b, x)], x.shape.toSpliced(axis, 1), { axis }, 'int32');
   };
 }
 
 /** A plan has no running product. Multiplying by shifted copies, with the shift doubling, takes a logarithmic number of nodes. */
 const runningProduct: Lowering = (b, { x }, { exclusive, reverse, ...attrs }: tf.CumprodAttrs) => {
-  const [axis] = axesOf(x, attrs.axis);
+  const [axis] = parseAxes(x, attrs.axis);
   const none = x.shape.map(() => 0);
   const shifted = (value: Value, shift: number): Value => {
     const margin = none.with(axis, shift);
@@ -54,10 +54,10 @@ export const reductions: Lowerings = {
   ArgMax: position('ArgMax'),
   ArgMin: position('ArgMin'),
   Softmax: (b, { logits }, { dim }: tf.SoftmaxAttrs) =>
-    b.emit('Softmax', [logits], logits.shape, { axis: axesOf(logits, dim)[0] }),
+    b.emit('Softmax', [logits], logits.shape, { axis: parseAxes(logits, dim)[0] }),
   Cumsum: (b, { x }, { axis, exclusive, reverse }: tf.CumsumAttrs) =>
     b.emit('CumSum', [asNumbers(b, x)], x.shape, {
-      axis: axesOf(x, axis)[0],
+      axis: parseAxes(x, axis)[0],
       exclusive: Boolean(exclusive),
       reverse: Boolean(reverse),
     }),

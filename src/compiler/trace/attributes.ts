@@ -1,14 +1,14 @@
 /** Merges two nodes whose attributes differ with the number of rows. */
 
 import { type Builder, placeAfter } from '../../plan/builder.ts';
-import type { Place } from '../../plan/operators.ts';
+import type { AxisOffset } from '../../plan/operators.ts';
 import { type Node, type NodeOf, type Shape, sameShape, type Value } from '../../plan/plan.ts';
 import { CHANGING_NUMBERS, type Unifier } from './unifier.ts';
 
 export const VARY_WITH_ROWS = ['Slice', 'Pad', 'Clip'] as const;
 
 /** The margins of `Pad` are fixed, so this looks up each place of the longer axis, and fills those outside `x`. */
-function padAlong(b: Builder, x: Value, axis: number, start: Place, length: number, fill: Value): Value {
+function padAlong(b: Builder, x: Value, axis: number, start: AxisOffset, length: number, fill: Value): Value {
   const wanted = b.map('Sub', b.range(length), b.indexOf(start));
   const last = b.map('Sub', b.indexOf(placeAfter(x.shape[axis])), 1);
   const nearest = b.map('Min', b.map('Max', wanted, 0), last);

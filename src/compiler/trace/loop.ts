@@ -11,7 +11,7 @@ export interface StepResults {
   readonly stacked: readonly tf.Tensor[];
 }
 
-export interface Loop extends Omit<Sweep, 'isGradient'> {
+export interface TracedLoop extends Omit<Sweep, 'isGradient'> {
   readonly initial: readonly tf.Tensor[];
   readonly sequences: readonly tf.Tensor[];
   step(states: readonly tf.Tensor[], slices: readonly tf.Tensor[]): StepResults;
@@ -78,7 +78,7 @@ function recordGradient(
 }
 
 /** The loop has at least one state. Gives the final states and the stacks. */
-export function recordLoop(recorder: Recorder, loop: Loop): { finalStates: tf.Tensor[]; stacks: tf.Tensor[] } {
+export function recordLoop(recorder: Recorder, loop: TracedLoop): { finalStates: tf.Tensor[]; stacks: tf.Tensor[] } {
   const builder = markerBuilder(recorder);
   const { origin } = builder;
   const values = (tensors: readonly tf.Tensor[]): Value[] => tensors.map((tensor) => recorder.valueOf(tensor));

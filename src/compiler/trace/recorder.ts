@@ -1,7 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { withDraws } from '../../model/draws.ts';
 import { withOverrides } from '../../model/override.ts';
-import { valuesOf } from '../../model/values.ts';
+import { tensorValues } from '../../model/values.ts';
 import { Builder } from '../../plan/builder.ts';
 import {
   type ConstantData,
@@ -93,7 +93,7 @@ export class Recorder {
     const value = {
       dtype: supportedType(tensor.dtype),
       shape: tensor.shape,
-      data: valuesOf(tensor, supportedType(tensor.dtype)),
+      data: tensorValues(tensor, supportedType(tensor.dtype)),
     };
     this.#valuesByTensorId.set(tensor.id, value);
     return value;
@@ -178,7 +178,7 @@ export class Recorder {
         const tensor = Array.isArray(result) ? result[i] : result;
         this.realElements += tensor.size;
         this.#valuesByTensorId.set(tensor.id, value);
-        if (!value.data) this.computed.set(value, valuesOf(tensor, supportedType(tensor.dtype)));
+        if (!value.data) this.computed.set(value, tensorValues(tensor, supportedType(tensor.dtype)));
       }
       return result;
     }

@@ -2,7 +2,7 @@
 
 import type * as tf from '@tensorflow/tfjs';
 import { layersOf, variableOf, weightsOf } from '../../model/layers.ts';
-import { type Batch, differentiate, type Objective, runForward } from '../../model/objective.ts';
+import { differentiate, type Objective, runForward, type TensorBatch } from '../../model/objective.ts';
 import { describeOrigin } from '../../plan/describe.ts';
 import type { Plan, Port, ResultKind } from '../../plan/plan.ts';
 import type { Draw } from '../../plan/random.ts';
@@ -96,7 +96,7 @@ function trace(model: tf.LayersModel, body: Body, unrolled = new Set<tf.layers.L
   }
 }
 
-function batchOf(recorder: Recorder, slots: BatchSlots, rows: number): Batch {
+function batchOf(recorder: Recorder, slots: BatchSlots, rows: number): TensorBatch {
   const tensorsOf = (kind: 'input' | 'label', list: readonly TensorSlot[]): tf.Tensor[] =>
     list.map(({ dtype, shape }, index) => recorder.input(kind, index, dtype, [rows, ...shape]));
   return { inputs: tensorsOf('input', slots.inputs), labels: tensorsOf('label', slots.labels) };

@@ -2,7 +2,7 @@
 
 import { Builder, scalar } from '../../plan/builder.ts';
 import { describeOrigin } from '../../plan/describe.ts';
-import type { Place } from '../../plan/operators.ts';
+import type { AxisOffset } from '../../plan/operators.ts';
 import { type ConstantData, type DType, type Shape, sameShape, type Value } from '../../plan/plan.ts';
 import { shapeAcross } from '../../plan/shapes.ts';
 import { NotCompilable } from '../lowerings/lowering.ts';
@@ -46,7 +46,7 @@ export class Unifier {
     );
   }
 
-  place(x: number, y: number): Place {
+  place(x: number, y: number): AxisOffset {
     const [few, more] = this.#rows;
     const perRow = (y - x) / (more - few);
     return Number.isInteger(perRow) ? { fixed: x - few * perRow, perRow } : this.refuse(CHANGING_NUMBERS);

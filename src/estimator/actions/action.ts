@@ -3,8 +3,8 @@ import type { Progress, Trigger } from '../../../triggers/trigger.ts';
 import type { Signature } from '../../plan/signature.ts';
 import type { Scores } from '../../summary/events.ts';
 import type { WeightState } from '../../training/protocol.ts';
-import type { Settings } from '../settings.ts';
-import type { Memory } from '../state.ts';
+import type { EstimatorSettings } from '../settings.ts';
+import type { EstimatorState } from '../state.ts';
 
 /** Work for the driver during a fit. Training waits for it. */
 export interface Action {
@@ -40,8 +40,8 @@ export interface Divergence {
 
 /** What ready-made actions may do beyond a user's own. */
 export interface FitControls {
-  readonly settings: Settings;
-  readonly memory: Memory;
+  readonly settings: EstimatorSettings;
+  readonly memory: EstimatorState;
   readonly signature: Signature;
   /** When set, each weight's `average` follows it, with this decay after the given number of steps. */
   decayAt?: (iteration: number) => number;

@@ -11,7 +11,7 @@ import { join } from '../../storage/index.ts';
 import { movingAverage, pruningMask } from '../../training/extras.ts';
 import type { WeightState } from '../../training/protocol.ts';
 import { toCheckpoint } from '../checkpoints.ts';
-import { numbersOf } from '../fit/ledger.ts';
+import { numericScores } from '../fit/step-recorder.ts';
 import { loadIntoModel } from '../programs.ts';
 import { trigger } from '../schemas.ts';
 import { isBetter } from '../state.ts';
@@ -90,7 +90,7 @@ export class MovingAverage implements Action {
     const weights = await this.#fetch(context);
     let best = false;
     if (fit.score) {
-      const scores = numbersOf(await fit.score(weights));
+      const scores = numericScores(await fit.score(weights));
       const [[name, higher]] = Object.entries(higherIsBetter);
       const toBeat = bestValidation({ validations: this.#validations, higherIsBetter }, name).best?.scores[name];
       best = this.#validations.length === 0 || isBetter(scores[name], toBeat, higher);

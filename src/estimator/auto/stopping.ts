@@ -4,7 +4,7 @@ import { fold } from '../../history/list.ts';
 import { movingAverage } from '../../training/extras.ts';
 import type { WeightState } from '../../training/protocol.ts';
 import type { Action, ActionContext } from '../actions/action.ts';
-import { numbersOf } from '../fit/ledger.ts';
+import { numericScores } from '../fit/step-recorder.ts';
 import { isBetter } from '../state.ts';
 
 /**
@@ -83,7 +83,7 @@ export function keepAverage(stepsPerEpoch: number, criterion: Criterion | undefi
   const endsAtItsBest = async (context: ActionContext): Promise<boolean> => {
     const { fit, iteration, epoch, validations, higherIsBetter } = context;
     if (!fit.score || validations.at(-1)?.iteration === iteration) return false;
-    const scores = numbersOf(await fit.score(averaged(await fit.weights())));
+    const scores = numericScores(await fit.score(averaged(await fit.weights())));
     return isKept({ higherIsBetter, validations: [...validations, { iteration, epoch, scores }] }, iteration);
   };
 

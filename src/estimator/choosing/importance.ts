@@ -18,7 +18,7 @@ import type { EvaluateOptions, PredictOptions } from '../options.ts';
 import { weightsOfModel } from '../programs.ts';
 import { predictSchema } from '../schemas.ts';
 import { Scorer } from '../scorer.ts';
-import type { Settings } from '../settings.ts';
+import type { EstimatorSettings } from '../settings.ts';
 import { namedMetric } from './named-metric.ts';
 
 export interface ImportanceOptions extends Omit<PredictOptions, 'checkpoint'> {
@@ -46,7 +46,7 @@ export const importanceSchema = predictSchema.omit({ checkpoint: true }).extend(
 
 /** One entry for each raw column that the model reads, the most important first. It scores `data` columns × repeats times. */
 export async function importanceOf(
-  settings: Settings,
+  settings: EstimatorSettings,
   data: XShards,
   options: ImportanceOptions = {},
 ): Promise<ColumnImportance[]> {
@@ -96,7 +96,7 @@ export async function importanceOf(
     .sort((a, b) => b.importance - a.importance);
 }
 
-export function singleScore(settings: Settings, wanted: ImportanceOptions['metric']): Metric {
+export function singleScore(settings: EstimatorSettings, wanted: ImportanceOptions['metric']): Metric {
   if (wanted === undefined) return settings.metrics.find((each) => !(each instanceof ConfusionMatrix)) ?? new Loss();
   const metric = namedMetric(settings, wanted);
   if (!(metric instanceof ConfusionMatrix)) return metric;
@@ -111,7 +111,7 @@ function groupedBy(metric: Metric, groupCol: string): Metric {
 }
 
 async function scoreOf(
-  settings: Settings,
+  settings: EstimatorSettings,
   data: XShards,
   metric: Metric,
   options: EvaluateOptions,

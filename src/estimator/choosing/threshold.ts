@@ -1,15 +1,17 @@
 /** Finds and checks an estimator's decision threshold. */
+
 import { z } from 'zod';
 import type { XShards } from '../../../shards/xshards.ts';
 import type { Outcomes } from '../../metrics/confusion.ts';
 import { AUC, scoresIn } from '../../metrics/curves.ts';
 import type { Metric } from '../../metrics/metric.ts';
 import { bestThresholdOf, scoreOfOutcomes } from '../../metrics/threshold.ts';
+import { withCommas } from '../../wording/numbers.ts';
 import type { PredictOptions } from '../options.ts';
 import { weightsOfModel } from '../programs.ts';
 import { predictSchema } from '../schemas.ts';
 import { Scorer } from '../scorer.ts';
-import type { Settings } from '../settings.ts';
+import type { EstimatorSettings } from '../settings.ts';
 import { namedMetric } from './named-metric.ts';
 
 export interface BestThresholdOptions extends Omit<PredictOptions, 'checkpoint'> {
@@ -24,7 +26,7 @@ export const thresholdSchema = z.object({ threshold: z.number().min(0).max(1).op
 /** One score for each row comes to the driver. */
 const MOST_ROWS = 20_000_000;
 
-export function requireTwoClasses(subject: string, { model, encoder, losses }: Settings): void {
+export function requireTwoClasses(subject: string, { model, encoder, losses }: EstimatorSettings): void {
   const [{ shape }, ...others] = model.outputs;
   const refuse = (fact: string): never => {
     throw new TypeError(`${subject}: a threshold decides between two classes, but ${fact}.`);
@@ -38,12 +40,16 @@ export function requireTwoClasses(subject: string, { model, encoder, losses }: S
     refuse('each of the 2 outputs is a yes or no of its own');
 }
 
-export async function findThreshold(settings: Settings, data: XShards, options: BestThresholdOptions): Promise<number> {
+export async function findThreshold(
+  settings: EstimatorSettings,
+  data: XShards,
+  options: BestThresholdOptions,
+): Promise<number> {
   const { metric = 'f1', ...scoring } = options;
   requireTwoClasses('bestThreshold', settings);
   const scoreOf = typeof metric === 'function' ? metric : requireScoreOfOutcomes(namedMetric(settings, metric));
   if (data.lineage.rows > MOST_ROWS) {
-    throw new RangeError(`bestThreshold: it takes at most ${MOST_ROWS.toLocaleString('en')} rows. Give it a sample.`);
+    throw new RangeError(`bestThreshold: it takes at most ${withCommas(MOST_ROWS)} rows. Give it a sample.`);
   }
   const sides = await scoresByClass(settings, data, scoring);
   const threshold = bestThresholdOf(sides, settings.fromLogits, scoreOf);
@@ -60,7 +66,7 @@ function requireScoreOfOutcomes(metric: Metric): (outcomes: Outcomes) => number 
 }
 
 async function scoresByClass(
-  settings: Settings,
+  settings: EstimatorSettings,
   data: XShards,
   options: PredictOptions,
 ): Promise<[number[], number[]]> {

@@ -8,7 +8,7 @@ import { takeData } from '../../../shards/arrow/take.ts';
 import { permutation } from '../../../shards/core/random.ts';
 import { fromTable } from '../../../shards/sources/memory.ts';
 import { XShards } from '../../../shards/xshards.ts';
-import { sigmoid } from '../../metrics/labels.ts';
+import { logistic } from '../../metrics/labels.ts';
 import { spreadOf } from '../../metrics/spread.ts';
 import type { Importance } from '../../summary/page/view.ts';
 import { encodingOf, rawFeatureCols } from '../encoding.ts';
@@ -93,7 +93,7 @@ async function valuesInARow(data: XShards): Promise<number> {
 function logLoss(output: Output, label: number, fromLogits: boolean): number {
   const surprise = (probability: number): number => -Math.log(Math.max(probability, LEAST_PROBABILITY));
   if (typeof output === 'number') {
-    const positive = fromLogits ? sigmoid(output) : output;
+    const positive = fromLogits ? logistic(output) : output;
     return label * surprise(positive) + (1 - label) * surprise(1 - positive);
   }
   if (!fromLogits) return surprise(output[label]);

@@ -4,13 +4,13 @@ import { valuesOf } from '../../../shards/arrow/values.ts';
 import type { XShards } from '../../../shards/xshards.ts';
 import type { Scores } from '../../summary/events.ts';
 import type { EvaluateOptions, PredictOptions } from '../options.ts';
-import type { Settings } from '../settings.ts';
+import type { EstimatorSettings } from '../settings.ts';
 import { labelsIn } from './labels.ts';
 
 /** A report repeats what `evaluate` gives, and need not repeat its warnings. */
 export const UNWARNED = { onWarning: (): void => {} };
 
-export interface Scoring {
+export interface ScoringModel {
   evaluate(data: XShards, options: EvaluateOptions): Promise<Scores>;
   predict(data: XShards, options: PredictOptions): Promise<XShards>;
 }
@@ -19,8 +19,8 @@ export interface Scoring {
 export interface Subject {
   readonly data: XShards;
   readonly label: string;
-  readonly estimator: Scoring;
-  readonly settings: Settings;
+  readonly estimator: ScoringModel;
+  readonly settings: EstimatorSettings;
 }
 
 /** One row's: a number, or one for each class. */
@@ -43,7 +43,7 @@ export async function withSample<Result>(
   }
 }
 
-export async function outputsOn(rows: XShards, estimator: Scoring): Promise<Output[]> {
+export async function outputsOn(rows: XShards, estimator: ScoringModel): Promise<Output[]> {
   const scored = await estimator.predict(rows, UNWARNED);
   const outputs = await scored.select('prediction');
   try {

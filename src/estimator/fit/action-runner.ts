@@ -1,18 +1,18 @@
 import type { Progress } from '../../../triggers/trigger.ts';
 import type { Signature } from '../../plan/signature.ts';
 import type { FitEvent } from '../../summary/events.ts';
-import type { TrainingSession } from '../../training/session.ts';
+import type { Supervisor } from '../../training/supervisor.ts';
 import type { Action, ActionContext, FitControls } from '../actions/action.ts';
 import { loadIntoModel, modelHolds, weightsOfModel } from '../programs.ts';
 import type { Scorer } from '../scorer.ts';
-import type { Settings } from '../settings.ts';
-import type { Memory } from '../state.ts';
+import type { EstimatorSettings } from '../settings.ts';
+import type { EstimatorState } from '../state.ts';
 
 interface Surroundings {
-  readonly settings: Settings;
-  readonly memory: Memory;
+  readonly settings: EstimatorSettings;
+  readonly memory: EstimatorState;
   readonly signature: Signature;
-  readonly session: TrainingSession;
+  readonly session: Supervisor;
   readonly scorer?: Scorer;
   readonly emit: (event: FitEvent) => void;
 }

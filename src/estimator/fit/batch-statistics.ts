@@ -4,14 +4,14 @@ import type { Warn } from '../../../shards/features/warnings.ts';
 import type { Program } from '../../backends/contract.ts';
 import { type BatchStatistics, type LocalCause, takesBatchStatistics } from '../../training/batch-statistics.ts';
 import type { FitOptions } from '../options.ts';
-import type { Settings } from '../settings.ts';
-import type { Standing } from '../state.ts';
+import type { EstimatorSettings } from '../settings.ts';
+import type { TrainingState } from '../state.ts';
 
 export interface Circumstances {
   /** In a user's loop, ranks need not compute gradients equally often. */
   readonly isCustomLoop?: boolean;
   /** Where the checkpoint that the call resumes stood. */
-  readonly resumed?: Standing;
+  readonly resumed?: TrainingState;
 }
 
 type Options = Pick<FitOptions, 'batchStatistics' | 'microBatches' | 'averageEvery'>;
@@ -41,7 +41,7 @@ function causeOfLocal(
 }
 
 /** A checkpoint that names none had only frozen layers, or is from when all statistics were local. */
-function hadLocalStatistics({ batchStatistics, holdsFrozenStatistics }: Standing): boolean {
+function hadLocalStatistics({ batchStatistics, holdsFrozenStatistics }: TrainingState): boolean {
   return batchStatistics ? batchStatistics === 'local' : !holdsFrozenStatistics;
 }
 
@@ -50,8 +50,8 @@ function hadLocalStatistics({ batchStatistics, holdsFrozenStatistics }: Standing
  * keeps the checkpoint's moving statistics, which are those that its scores so far were taken with.
  */
 export async function warnOfDriftedStatistics(
-  { model, optimizer }: Settings,
-  resumed: Standing,
+  { model, optimizer }: EstimatorSettings,
+  resumed: TrainingState,
   warn: Warn,
 ): Promise<void> {
   if (resumed.holdsFrozenStatistics) return;

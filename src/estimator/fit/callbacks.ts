@@ -1,7 +1,7 @@
 import type { LayersModel } from '@tensorflow/tfjs';
 import type { EpochRecord, Scores, StepsEvent } from '../../summary/events.ts';
 import type { FitOptions, TfjsCallback } from '../options.ts';
-import { numbersOf } from './ledger.ts';
+import { numericScores } from './step-recorder.ts';
 
 interface Callback extends TfjsCallback {
   setModel?(model: LayersModel): void;
@@ -64,7 +64,7 @@ export class Callbacks {
 }
 
 function logsOf(scores: Scores, prefix: string): Record<string, number> {
-  const numbers = numbersOf(scores);
+  const numbers = numericScores(scores);
   if ('accuracy' in numbers) numbers.acc = numbers.accuracy;
   return Object.fromEntries(Object.entries(numbers).map(([name, value]) => [prefix + name, value]));
 }

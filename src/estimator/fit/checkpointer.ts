@@ -3,8 +3,8 @@ import type { Checkpoint, CheckpointStore } from '../../checkpoint/store.ts';
 import type { WeightState } from '../../training/protocol.ts';
 import { storeFor, toCheckpoint } from '../checkpoints.ts';
 import type { FitOptions } from '../options.ts';
-import type { Settings } from '../settings.ts';
-import type { Memory } from '../state.ts';
+import type { EstimatorSettings } from '../settings.ts';
+import type { EstimatorState } from '../state.ts';
 
 const DEFAULT_KEPT = 5;
 
@@ -12,11 +12,15 @@ const DEFAULT_KEPT = 5;
 export class Checkpointer {
   readonly unlock: () => Promise<void>;
   readonly #store: CheckpointStore;
-  readonly #settings: Settings;
-  readonly #memory: Memory;
+  readonly #settings: EstimatorSettings;
+  readonly #memory: EstimatorState;
   readonly #keep: number;
 
-  static async open(settings: Settings, memory: Memory, options: FitOptions): Promise<Checkpointer | undefined> {
+  static async open(
+    settings: EstimatorSettings,
+    memory: EstimatorState,
+    options: FitOptions,
+  ): Promise<Checkpointer | undefined> {
     if (!settings.modelDir && !options.checkpointTrigger && !options.resume) return undefined;
     const store = storeFor(settings, options.resume ? 'resume' : 'checkpointTrigger');
     return new Checkpointer(store, await store.lock(), settings, memory, options.keepCheckpoints ?? DEFAULT_KEPT);
@@ -25,8 +29,8 @@ export class Checkpointer {
   private constructor(
     store: CheckpointStore,
     unlock: () => Promise<void>,
-    settings: Settings,
-    memory: Memory,
+    settings: EstimatorSettings,
+    memory: EstimatorState,
     keep: number,
   ) {
     this.unlock = unlock;

@@ -2,11 +2,11 @@ import { earliest, MaxEpoch } from '../../../triggers/index.ts';
 import type { Trigger } from '../../../triggers/trigger.ts';
 import type { Outlook } from '../../summary/events.ts';
 import type { FitOptions } from '../options.ts';
-import type { Standing } from '../state.ts';
-import type { Ledger } from './ledger.ts';
+import type { TrainingState } from '../state.ts';
+import type { StepRecorder } from './step-recorder.ts';
 
 /** The triggers of which the first to fire ends this call. Marks the call as under way. */
-export function beginCall(standing: Standing, options: FitOptions, resumed: boolean): Trigger[] {
+export function beginCall(standing: TrainingState, options: FitOptions, resumed: boolean): Trigger[] {
   const { endTrigger, maxSeconds, epochs = endTrigger || maxSeconds ? undefined : 1 } = options;
   // Running a killed script again must finish its fit, and not add all its epochs to those already done.
   const interrupted = resumed && standing.unfinished?.epochs === epochs ? standing.unfinished : undefined;
@@ -40,7 +40,7 @@ export interface Ending {
 }
 
 /** What is known in advance of a fit's end. It is found by asking the triggers about the future. */
-export function outlookOf(endTriggers: readonly Trigger[], ledger: Ledger, { callbacks }: FitOptions): Outlook {
+export function outlookOf(endTriggers: readonly Trigger[], ledger: StepRecorder, { callbacks }: FitOptions): Outlook {
   return {
     firstIteration: ledger.standing.fitStart,
     lastIteration: lastIterationOf(endTriggers, ledger),
@@ -52,7 +52,7 @@ export function outlookOf(endTriggers: readonly Trigger[], ledger: Ledger, { cal
 
 const MOST_DEADLINES_FORESEEN = 100;
 
-function secondsAllowedBy(endTriggers: readonly Trigger[], ledger: Ledger): number | undefined {
+function secondsAllowedBy(endTriggers: readonly Trigger[], ledger: StepRecorder): number | undefined {
   const now = { ...ledger.progress(), loss: undefined, validations: [] };
   let progress = now;
   // A custom trigger may put its horizon off for ever.
@@ -69,7 +69,7 @@ function secondsAllowedBy(endTriggers: readonly Trigger[], ledger: Ledger): numb
 const MOST_EPOCHS_FORESEEN = 10_000;
 
 /** The step at which counting alone ends the fit. */
-function lastIterationOf(endTriggers: readonly Trigger[], ledger: Ledger): number | undefined {
+function lastIterationOf(endTriggers: readonly Trigger[], ledger: StepRecorder): number | undefined {
   let progress = { ...ledger.progress(), loss: undefined, validations: [] };
   let epochEnd = progress.iteration + ledger.stepsLeftInEpoch;
   for (let asked = 0; asked < MOST_EPOCHS_FORESEEN; asked++) {

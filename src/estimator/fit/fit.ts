@@ -3,10 +3,10 @@
 import { partitionsOf } from '../../../shards/core/placement.ts';
 import type { XShards } from '../../../shards/xshards.ts';
 import { EveryEpoch } from '../../../triggers/index.ts';
-import { nearest } from '../../options/nearest.ts';
+import { closestName } from '../../options/closest-name.ts';
 import type { FitEvent, StartEvent } from '../../summary/events.ts';
-import { TrainingSession } from '../../training/session.ts';
-import { trainersFor } from '../../training/trainers.ts';
+import { executorsForFit } from '../../training/executor-choice.ts';
+import { Supervisor } from '../../training/supervisor.ts';
 import { adoptSeed, resumeFrom, standingOf } from '../checkpoints.ts';
 import { fittedColumns } from '../columns.ts';
 import { warnOfMissingClasses } from '../data-warnings.ts';
@@ -15,17 +15,22 @@ import type { FitOptions } from '../options.ts';
 import { warnOfFloat32 } from '../precision.ts';
 import { adoptEncoder } from '../resumed-encoder.ts';
 import { Scorer } from '../scorer.ts';
-import type { Settings } from '../settings.ts';
-import type { Memory } from '../state.ts';
+import type { EstimatorSettings } from '../settings.ts';
+import type { EstimatorState } from '../state.ts';
 import { warnOfDriftedStatistics } from './batch-statistics.ts';
 import { Checkpointer } from './checkpointer.ts';
 import { Cleanup } from './cleanup.ts';
 import { beginCall, outlookOf } from './ending.ts';
-import { Ledger } from './ledger.ts';
 import { FitLoop, type History } from './loop.ts';
 import { keepingExtras, prepareTraining, refuseConflicts, startingWeights, type Training } from './setup.ts';
+import { StepRecorder } from './step-recorder.ts';
 
-export function runFit(settings: Settings, memory: Memory, data: XShards, options: FitOptions): Promise<History> {
+export function runFit(
+  settings: EstimatorSettings,
+  memory: EstimatorState,
+  data: XShards,
+  options: FitOptions,
+): Promise<History> {
   refuseConflicts('fit', options);
   if (options.traceSteps?.length && !settings.summaryDir) {
     throw new TypeError('fit: "traceSteps" needs a folder. Pass `modelDir` or `summaryDir` to Estimator.fromModel.');
@@ -35,8 +40,8 @@ export function runFit(settings: Settings, memory: Memory, data: XShards, option
 }
 
 async function fit(
-  settings: Settings,
-  memory: Memory,
+  settings: EstimatorSettings,
+  memory: EstimatorState,
   data: XShards,
   options: FitOptions,
   cleanup: Cleanup,
@@ -84,7 +89,7 @@ async function fit(
   const weights = keepingExtras(before, claimed);
   memory.copies = Object.fromEntries(Object.entries(memory.copies).filter(([name]) => claimed.includes(name)));
   const movedTo = await checkpointer?.claim(checkpoint !== undefined);
-  const ledger = new Ledger(memory.standing, training, higherIsBetter, callStart);
+  const ledger = new StepRecorder(memory.standing, training, higherIsBetter, callStart);
   const endTriggers = beginCall(memory.standing, options, checkpoint !== undefined);
 
   const observers = await observersFor(settings, memory, data, options);
@@ -93,7 +98,7 @@ async function fit(
     for (const observer of observers) observer.onEvent(event);
   };
   const { driver } = data.lineage;
-  const trainers = trainersFor(driver, setup);
+  const trainers = executorsForFit(driver, setup);
   emit({
     ...startEvent(settings, training, ledger),
     ...outlookOf(endTriggers, ledger, options),
@@ -104,7 +109,7 @@ async function fit(
   const imbalance = describeImbalance(feed.sizes, trainers.length);
   if (imbalance) emit({ kind: 'note', message: imbalance });
   cleanup.add(driver.onMembership(emit));
-  const session = new TrainingSession(driver, feed, setup, weights, {
+  const session = new Supervisor(driver, feed, setup, weights, {
     onOpen(descriptions) {
       memory.executors = descriptions;
       warnOfFloat32(settings, descriptions, onWarning);
@@ -147,7 +152,7 @@ function describeImbalance(sizes: readonly number[], executors: number): string 
 }
 
 /** A trigger that waits for a score which never comes would never fire. */
-function refuseMissingScores({ optimizer }: Settings, options: FitOptions, known: readonly string[]): void {
+function refuseMissingScores({ optimizer }: EstimatorSettings, options: FitOptions, known: readonly string[]): void {
   const { endTrigger, validationTrigger, checkpointTrigger, actions = [], bestBy } = options;
   const triggers = [endTrigger, validationTrigger, checkpointTrigger, ...actions.map(({ when }) => when)];
   const readers: (readonly [string, readonly (string | undefined)[]])[] = [
@@ -164,7 +169,7 @@ function refuseMissingScores({ optimizer }: Settings, options: FitOptions, known
     }
     const missing = scores.find((score) => score !== undefined && !known.includes(score));
     if (missing === undefined) continue;
-    const meant = nearest(missing.replace(/^val_/, ''), known);
+    const meant = closestName(missing.replace(/^val_/, ''), known);
     throw new Error(
       `${reader} reads the score "${missing}", but validation gives ${known.join(', ')}. ` +
         (meant ? `Did you mean "${meant}"?` : 'Add its metric to `metrics`.'),
@@ -172,7 +177,11 @@ function refuseMissingScores({ optimizer }: Settings, options: FitOptions, known
   }
 }
 
-function startEvent(settings: Settings, { setup }: Training, ledger: Ledger): Omit<StartEvent, 'executors'> {
+function startEvent(
+  settings: EstimatorSettings,
+  { setup }: Training,
+  ledger: StepRecorder,
+): Omit<StartEvent, 'executors'> {
   const { iteration, epoch } = ledger.standing;
   const { name: optimizer, ...optimizerSettings } = setup.optimizer;
   const { batchSize, microBatches, aggregation, wire, clipNorm } = setup;

@@ -6,19 +6,19 @@ import { lossBehind } from '../../cluster/failure.ts';
 import type { EpochRecord, FitEvent, Scores } from '../../summary/events.ts';
 import { aggregationFor } from '../../training/aggregation/choose.ts';
 import type { Block, TrainingSetup, WeightState } from '../../training/protocol.ts';
-import type { TrainingSession } from '../../training/session.ts';
+import type { Supervisor } from '../../training/supervisor.ts';
 import type { Divergence } from '../actions/action.ts';
 import type { FitOptions } from '../options.ts';
 import { loadIntoModel } from '../programs.ts';
 import type { Scorer } from '../scorer.ts';
-import type { Settings } from '../settings.ts';
-import { isBetter, type Memory, rememberWeights, type Standing } from '../state.ts';
+import type { EstimatorSettings } from '../settings.ts';
+import { type EstimatorState, isBetter, rememberWeights, type TrainingState } from '../state.ts';
 import { ActionRunner } from './action-runner.ts';
+import { BlockSizer } from './block-sizer.ts';
 import { Callbacks } from './callbacks.ts';
 import type { Checkpointer } from './checkpointer.ts';
 import type { Ending } from './ending.ts';
-import type { Ledger } from './ledger.ts';
-import { Pace } from './pace.ts';
+import type { StepRecorder } from './step-recorder.ts';
 
 export interface History {
   /** The epochs that this call worked on; after a resume, all since the first step. */
@@ -35,12 +35,12 @@ interface Outcome extends Ending {
 }
 
 export interface FitParts {
-  readonly settings: Settings;
-  readonly memory: Memory;
+  readonly settings: EstimatorSettings;
+  readonly memory: EstimatorState;
   readonly options: FitOptions;
   readonly setup: TrainingSetup;
-  readonly ledger: Ledger;
-  readonly session: TrainingSession;
+  readonly ledger: StepRecorder;
+  readonly session: Supervisor;
   readonly emit: (event: FitEvent) => void;
   readonly endTriggers: readonly Trigger[];
   readonly resumed: boolean;
@@ -50,13 +50,13 @@ export interface FitParts {
 
 export class FitLoop {
   readonly #parts: FitParts;
-  readonly #standing: Standing;
-  readonly #pace: Pace;
+  readonly #standing: TrainingState;
+  readonly #pace: BlockSizer;
   readonly #actions: ActionRunner;
   readonly #callbacks: Callbacks;
   readonly #triggers: readonly Trigger[];
   /** What the estimator goes back to when the executors cannot be asked any more. */
-  #fallback: { standing: Standing; weights: readonly WeightState[] } | undefined;
+  #fallback: { standing: TrainingState; weights: readonly WeightState[] } | undefined;
 
   constructor(parts: FitParts) {
     const { settings, memory, options, setup, ledger, session, emit, endTriggers, validation, checkpoints } = parts;
@@ -64,7 +64,7 @@ export class FitLoop {
     const { signature } = setup.program;
     this.#parts = parts;
     this.#standing = ledger.standing;
-    this.#pace = new Pace(aggregationFor(setup.aggregation));
+    this.#pace = new BlockSizer(aggregationFor(setup.aggregation));
     this.#actions = new ActionRunner(actions, {
       settings,
       memory,

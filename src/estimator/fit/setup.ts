@@ -14,8 +14,8 @@ import type { BatchOptions, FitOptions } from '../options.ts';
 import { prepare } from '../prepare.ts';
 import { weightsOfModel } from '../programs.ts';
 import { bindMetrics, requireRows } from '../scorer.ts';
-import { metricsFor, type Settings } from '../settings.ts';
-import type { Memory } from '../state.ts';
+import { type EstimatorSettings, metricsFor } from '../settings.ts';
+import type { EstimatorState } from '../state.ts';
 import { type Circumstances, wantedStatistics } from './batch-statistics.ts';
 
 export interface Training {
@@ -52,7 +52,7 @@ export function refuseConflicts(subject: string, options: FitOptions): void {
 
 /** The caller releases the feed. */
 export async function prepareTraining(
-  settings: Settings,
+  settings: EstimatorSettings,
   data: XShards,
   options: BatchOptions & Pick<FitOptions, 'averageEvery' | 'metrics'>,
   circumstances: Circumstances = {},
@@ -94,8 +94,8 @@ function isCheap(metric: Metric): boolean {
 
 /** The model's own values, which the user may have changed, with the optimizer state of the last fit. */
 export async function startingWeights(
-  settings: Settings,
-  memory: Memory,
+  settings: EstimatorSettings,
+  memory: EstimatorState,
   { program }: TrainingSetup,
 ): Promise<WeightState[]> {
   const weights = await weightsOfModel(settings, program.signature);

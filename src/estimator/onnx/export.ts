@@ -3,14 +3,14 @@ import { valueOfKey } from '../../../shards/features/columns/key-values.ts';
 import { columnsByTensor, meaningsOf, type Surroundings } from '../../../shards/features/meanings.ts';
 import { classesOf, type Encoding } from '../../../shards/features/pipeline/encoding.ts';
 import { type Classes, cutOffFor, requireOutputsFor } from '../../../shards/features/tabular/classes.ts';
-import { ColumnNodes, literal } from '../../backends/onnx/columns.ts';
+import { ColumnNodes, onnxLiteral } from '../../backends/onnx/columns.ts';
 import { encodeModel, type GraphParts } from '../../backends/onnx/encode.ts';
 import type { NamedValue, OnnxValue } from '../../backends/onnx/nodes.ts';
 import { inferenceGraph } from '../../compiler/export.ts';
 import { ROWS, sizeOf } from '../../plan/plan.ts';
 import { encodingOf } from '../encoding.ts';
 import type { ExportOnnxOptions } from '../options.ts';
-import type { Settings } from '../settings.ts';
+import type { EstimatorSettings } from '../settings.ts';
 import { surroundingsOf } from '../surroundings.ts';
 import { applySteps } from './steps.ts';
 import { cannotExpress, OnnxTable } from './table.ts';
@@ -28,7 +28,7 @@ const widthOf = (parts: readonly OnnxValue[]): number => parts.reduce((total, { 
 function positiveScore(nodes: ColumnNodes, scores: OnnxValue, fromLogits: boolean): OnnxValue {
   if (-sizeOf(scores.shape) === 1) return nodes.reshape(scores, [ROWS]);
   const column = (index: number): OnnxValue => {
-    const inputs = [nodes.reshape(scores, [ROWS, 2]), literal('int64', [index])];
+    const inputs = [nodes.reshape(scores, [ROWS, 2]), onnxLiteral('int64', [index])];
     const taken = nodes.write('Gather', inputs, { dtype: scores.dtype, shape: [ROWS, 1] }, { axis: 1 });
     return nodes.reshape(taken, [ROWS]);
   };
@@ -47,7 +47,7 @@ function predictedLabel(nodes: ColumnNodes, scores: OnnxValue, label: Classes, f
   // A tensor has no null for an indexer's id 0.
   const none = { string: '', bool: false, float64: Number.NaN, int64: -1 }[dtype];
   return nodes.take(
-    literal(
+    onnxLiteral(
       dtype,
       classes.map((key) => (key === null ? none : valueOfKey(key, type))),
     ),
@@ -126,7 +126,7 @@ function metadataOf(
   return Object.fromEntries(lists.map(([key, list]) => [key, JSON.stringify(list, inJson)]));
 }
 
-export function onnxFileOf(settings: Settings, { includeEncoder }: ExportOnnxOptions): OnnxFile {
+export function onnxFileOf(settings: EstimatorSettings, { includeEncoder }: ExportOnnxOptions): OnnxFile {
   const { model, encoder, pipeline, columns, inputShapes, fromLogits, threshold } = settings;
   if (includeEncoder && !encoder && !pipeline) {
     throw new TypeError(

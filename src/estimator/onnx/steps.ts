@@ -2,10 +2,10 @@
 import type { KeyType } from '../../../shards/features/columns/key-values.ts';
 import type { StoredStep } from '../../../shards/features/pipeline/stages.ts';
 import type { ColumnFormat } from '../../../shards/readers/text/format.ts';
-import { type ColumnNodes, literal } from '../../backends/onnx/columns.ts';
+import { type ColumnNodes, onnxLiteral } from '../../backends/onnx/columns.ts';
 import { ints, type OnnxValue } from '../../backends/onnx/nodes.ts';
 import { ROWS, sizeOf } from '../../plan/plan.ts';
-import { type Column, cannotExpress, type OnnxTable } from './table.ts';
+import { type ColumnEmitter, cannotExpress, type OnnxTable } from './table.ts';
 import { ids, measurements, numberOfKey, standardised } from './values.ts';
 
 function formatOf(type: KeyType): ColumnFormat {
@@ -13,7 +13,7 @@ function formatOf(type: KeyType): ColumnFormat {
   return { type: type === 'Float32' ? 'float32' : type === 'Float64' ? 'float64' : 'int64' };
 }
 
-function refused(step: StoredStep, column: string, cause: string): Column {
+function refused(step: StoredStep, column: string, cause: string): ColumnEmitter {
   return () => {
     throw cannotExpress(`the ${step.format.replace('shardfit.', '')} for column "${column}"`, cause);
   };
@@ -22,7 +22,7 @@ function refused(step: StoredStep, column: string, cause: string): Column {
 /** It takes images of the size that the step resizes to, and crops them at the centre. */
 function image(
   nodes: ColumnNodes,
-  read: Column,
+  read: ColumnEmitter,
   { shape, crop, mean, deviation }: StoredStep<'shardfit.ImagePreprocessor'>['steps'],
 ): OnnxValue {
   const pixels = nodes.as('float32', read({ dtype: 'uint8', shape }));
@@ -30,11 +30,11 @@ function image(
   // A negative margin cuts.
   const margins = ints([0, ...spare.map((each) => -(each >> 1)), 0, 0, ...spare.map((each) => (each >> 1) - each), 0]);
   const cropped = nodes.write('Pad', [pixels, margins], { dtype: 'float32', shape: [ROWS, ...crop, shape[2]] });
-  const centred = nodes.map('Sub', nodes.map('Div', cropped, 255), literal('float32', mean));
-  return nodes.reshape(nodes.map('Div', centred, literal('float32', deviation)), [ROWS, -sizeOf(cropped.shape)]);
+  const centred = nodes.map('Sub', nodes.map('Div', cropped, 255), onnxLiteral('float32', mean));
+  return nodes.reshape(nodes.map('Div', centred, onnxLiteral('float32', deviation)), [ROWS, -sizeOf(cropped.shape)]);
 }
 
-function madeBy(table: OnnxTable, step: StoredStep): (readonly [name: string, Column])[] {
+function madeBy(table: OnnxTable, step: StoredStep): (readonly [name: string, ColumnEmitter])[] {
   const { nodes } = table;
   switch (step.format) {
     case 'shardfit.StringIndexer':
@@ -55,11 +55,11 @@ function madeBy(table: OnnxTable, step: StoredStep): (readonly [name: string, Co
         return [column, () => nodes.map('Add', nodes.map('Mul', scaled(), newUnit), newOrigin)];
       });
     case 'shardfit.Imputer':
-      return step.columns.flatMap(({ column, type, key, indicatorCol }): [string, Column][] => {
+      return step.columns.flatMap(({ column, type, key, indicatorCol }): [string, ColumnEmitter][] => {
         const read = table.column(column);
         const given = (): OnnxValue =>
           type === 'Utf8' ? read({ dtype: 'string' }) : measurements(nodes, read, { column });
-        const filled: Column = () => {
+        const filled: ColumnEmitter = () => {
           const x = given();
           return nodes.replace(x, nodes.isMissing(x), x.dtype === 'string' ? key : numberOfKey(key));
         };

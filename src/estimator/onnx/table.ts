@@ -4,13 +4,13 @@ import type { NamedValue, OnnxValue } from '../../backends/onnx/nodes.ts';
 import { ROWS } from '../../plan/plan.ts';
 
 /** What a reader takes the column for. The first reader of a raw column thereby settles its input's type. */
-export interface Reading {
+export interface InputType {
   readonly dtype: 'float64' | 'float32' | 'int64' | 'uint8' | 'string';
   /** That of one row, for a list or an image. */
   readonly shape?: readonly number[];
 }
 
-export type Column = (reading: Reading) => OnnxValue;
+export type ColumnEmitter = (reading: InputType) => OnnxValue;
 
 export function cannotExpress(what: string, cause: string): TypeError {
   return new TypeError(
@@ -22,15 +22,15 @@ export class OnnxTable {
   readonly nodes = new ColumnNodes();
   /** The raw columns that have been read. */
   readonly inputs: NamedValue[] = [];
-  readonly #columns = new Map<string, Column>();
+  readonly #columns = new Map<string, ColumnEmitter>();
 
   /** The column as it stands now, whatever later steps put in its place. */
-  column(name: string): Column {
+  column(name: string): ColumnEmitter {
     if (!this.#columns.has(name)) this.set(name, (reading) => this.#input(name, reading));
-    return this.#columns.get(name) as Column;
+    return this.#columns.get(name) as ColumnEmitter;
   }
 
-  set(name: string, make: Column): void {
+  set(name: string, make: ColumnEmitter): void {
     let value: OnnxValue | undefined;
     this.#columns.set(name, (reading) => {
       value ??= make(reading);
@@ -38,7 +38,7 @@ export class OnnxTable {
     });
   }
 
-  #input(name: string, { dtype, shape = [] }: Reading): OnnxValue {
+  #input(name: string, { dtype, shape = [] }: InputType): OnnxValue {
     if (name === '') throw cannotExpress('the column without a name', 'an ONNX input needs one');
     const value = { dtype, shape: [ROWS, ...shape] };
     this.inputs.push({ name, value });

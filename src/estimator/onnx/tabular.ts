@@ -1,11 +1,11 @@
 /** The ONNX form of each kind of column in a `TabularEncoder`. `shards/features/tabular/encode.ts` is its oracle. */
 import { CYCLE_MS } from '../../../shards/features/tabular/encode.ts';
-import { type FeatureLayout, layoutOf } from '../../../shards/features/tabular/layout.ts';
+import { type FeatureLayout, featureLayoutOf } from '../../../shards/features/tabular/layout.ts';
 import type { TabularState } from '../../../shards/features/tabular/state.ts';
-import { literal } from '../../backends/onnx/columns.ts';
+import { onnxLiteral } from '../../backends/onnx/columns.ts';
 import { lengths, type OnnxValue } from '../../backends/onnx/nodes.ts';
 import { ROWS } from '../../plan/plan.ts';
-import { position, softlyClipped } from './bins.ts';
+import { emitSoftClip, position } from './bins.ts';
 import { cannotExpress, type OnnxTable } from './table.ts';
 import { ids, measurements, standardised } from './values.ts';
 
@@ -26,7 +26,7 @@ function encode(table: OnnxTable, part: Part): OnnxValue[] {
         return [nodes.unary('Sin', narrow), nodes.unary('Cos', narrow)];
       });
       const isMissing = nodes.isMissing(x);
-      const value = part.bins ? softlyClipped(nodes, x, part.bins) : standardised(nodes, x, part.mean, part.deviation);
+      const value = part.bins ? emitSoftClip(nodes, x, part.bins) : standardised(nodes, x, part.mean, part.deviation);
       return [
         ...[value, ...waves].map((slot) => nodes.replace(slot, isMissing, 0)),
         ...(part.indicator ? [isMissing] : []),
@@ -36,7 +36,7 @@ function encode(table: OnnxTable, part: Part): OnnxValue[] {
       return [read({ dtype: 'float32', shape: [part.width] })];
     case 'blank': {
       const shape = [ROWS, part.width];
-      return [nodes.write('Expand', [literal('float32', [0]), lengths(shape)], { dtype: 'float32', shape })];
+      return [nodes.write('Expand', [onnxLiteral('float32', [0]), lengths(shape)], { dtype: 'float32', shape })];
     }
     case 'oneHot':
       return [nodes.oneHot(ids(nodes, read, part), part.vocabulary.length + 1)];
@@ -49,7 +49,7 @@ function encode(table: OnnxTable, part: Part): OnnxValue[] {
 
 /** For each model input, the values that lie side by side in it. */
 export function tabularInputs(table: OnnxTable, state: TabularState): OnnxValue[][] {
-  const { numeric, oneHot, binned, embedded, texts } = layoutOf(state);
+  const { numeric, oneHot, binned, embedded, texts } = featureLayoutOf(state);
   const vector = [...numeric, ...oneHot].flatMap((part) => encode(table, part));
   const positions = binned.flatMap((part) =>
     part.kind === 'blank'

@@ -2,9 +2,9 @@
 import { type ColumnFormat, familyOf, markedValues } from '../../../shards/readers/text/format.ts';
 import type { ColumnNodes } from '../../backends/onnx/columns.ts';
 import type { OnnxValue } from '../../backends/onnx/nodes.ts';
-import { type Column, cannotExpress, type Reading } from './table.ts';
+import { type ColumnEmitter, cannotExpress, type InputType } from './table.ts';
 
-export interface Source {
+export interface ColumnInput {
   readonly column: string;
   /** That of the fitted column, where it is known. */
   readonly format?: ColumnFormat;
@@ -19,7 +19,7 @@ const isKeyOfValue = (key: string): boolean =>
   /^(true|false)$/.test(key) || isWholeKey(key) || (key !== 'NaN' && String(Number(key)) === key);
 
 /** Doubles, with NaN for a missing value and for a marker such as -200. */
-export function measurements(nodes: ColumnNodes, read: Column, { column, format }: Source): OnnxValue {
+export function measurements(nodes: ColumnNodes, read: ColumnEmitter, { column, format }: ColumnInput): OnnxValue {
   const given = read({ dtype: 'float64' });
   if (given.dtype === 'string')
     throw cannotExpress(`column "${column}"`, 'one step reads it as text and another as numbers');
@@ -38,7 +38,7 @@ export function standardised(nodes: ColumnNodes, x: OnnxValue, mean: number, dev
 }
 
 /** Doubles can be missing, so whole numbers come as int64 only where a double would confuse two of them. */
-function typeOfCategories(vocabulary: readonly string[], format?: ColumnFormat): Reading['dtype'] {
+function typeOfCategories(vocabulary: readonly string[], format?: ColumnFormat): InputType['dtype'] {
   if (format?.type === 'string' || !vocabulary.every(isKeyOfValue)) return 'string';
   const mayBeWide = (format === undefined || format.type === 'int64') && vocabulary.every(isWholeKey);
   return mayBeWide && vocabulary.some((key) => !Number.isSafeInteger(Number(key))) ? 'int64' : 'float64';
@@ -47,8 +47,8 @@ function typeOfCategories(vocabulary: readonly string[], format?: ColumnFormat):
 /** 1 for the first of the vocabulary, and so on, and 0 for an unlisted or missing value. */
 export function ids(
   nodes: ColumnNodes,
-  read: Column,
-  { column, format, vocabulary }: Source & { readonly vocabulary: readonly string[] },
+  read: ColumnEmitter,
+  { column, format, vocabulary }: ColumnInput & { readonly vocabulary: readonly string[] },
 ): OnnxValue {
   const dtype = typeOfCategories(vocabulary, format);
   const x = read({ dtype });

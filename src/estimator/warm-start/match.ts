@@ -7,7 +7,7 @@ import { weightsOf } from '../../model/layers.ts';
 import { type Changes, changesBetween } from './changes.ts';
 import { changesOn } from './rearrange.ts';
 
-export interface Matching extends Pick<Changes, 'added' | 'dropped' | 'unmatched'> {
+export interface WeightMatching extends Pick<Changes, 'added' | 'dropped' | 'unmatched'> {
   /** The weights that have places for something that has changed. */
   readonly axes: ReadonlyMap<LayerVariable, readonly (WeightAxis | undefined)[]>;
 }
@@ -27,7 +27,7 @@ function tryFollowing(model: LayersModel, { inputs, outputs }: Changes): Followe
   }
 }
 
-export function matchByValue(model: LayersModel, before: Meanings, now: Meanings): Matching {
+export function matchByValue(model: LayersModel, before: Meanings, now: Meanings): WeightMatching {
   const changes = changesBetween(
     before,
     now,

@@ -4,7 +4,7 @@
  */
 import type { Encoding } from '../../../shards/features/pipeline/encoding.ts';
 import { positionOf } from '../../../shards/features/tabular/bins.ts';
-import { binCountOf, layoutOf } from '../../../shards/features/tabular/layout.ts';
+import { binCountOf, featureLayoutOf } from '../../../shards/features/tabular/layout.ts';
 import type { Bins } from '../../../shards/features/tabular/state.ts';
 import type { Stored, StoredWeight } from './stored.ts';
 
@@ -44,7 +44,7 @@ export function rebinned(
     .filter((name) => BIN_EMBEDDING.test(name) && modelWeights.includes(name));
   if (typeof before !== 'object' || !before.tabular || !now.tabular) return undefined;
   if (names.length === 0 || before.steps.length + now.steps.length > 0) return undefined;
-  const [earlier, current] = [layoutOf(before.tabular).binned, layoutOf(now.tabular).binned];
+  const [earlier, current] = [featureLayoutOf(before.tabular).binned, featureLayoutOf(now.tabular).binned];
 
   const edgesNow = new Map<string, Bins['edges']>();
   let hasMoved = false;

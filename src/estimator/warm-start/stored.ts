@@ -1,6 +1,6 @@
 /** The weights in a saved model or a checkpoint, and the encoder that they were trained with. */
 import { basename } from 'node:path';
-import { type Encoding, partsOf } from '../../../shards/features/pipeline/encoding.ts';
+import { type Encoding, stepsOfEncoder } from '../../../shards/features/pipeline/encoding.ts';
 import { encoderFromJSON } from '../../../shards/features/pipeline.ts';
 import { CheckpointStore } from '../../checkpoint/store.ts';
 import { dirname, exists, join } from '../../storage/index.ts';
@@ -8,7 +8,7 @@ import { type EncoderRecord, trainedEncoder } from '../encoder-record.ts';
 import { readModelFolder } from '../model-folder.ts';
 import { MODEL_FILE } from '../model-format.ts';
 import { readArtifacts } from '../saved-model.ts';
-import type { FittedColumns, Settings } from '../settings.ts';
+import type { EstimatorSettings, FittedColumns } from '../settings.ts';
 
 export interface StoredWeight {
   readonly name: string;
@@ -23,10 +23,10 @@ export interface Stored {
   readonly reading?: FittedColumns['reading'];
 }
 
-export async function readStored(
+export async function readWarmStart(
   dir: string,
   which: number | 'best' | undefined,
-  { givenEncoder, onWarning }: Settings,
+  { givenEncoder, onWarning }: EstimatorSettings,
 ): Promise<Stored> {
   const modelPath = dir.endsWith('.json') ? dir : join(dir, MODEL_FILE);
   if (which === undefined && (await exists(modelPath))) return readSaved(modelPath);
@@ -40,7 +40,7 @@ export async function readStored(
   return { weights: checkpoint.weights, encoding: encodingIn(checkpoint.state as EncoderRecord, givenEncoder) };
 }
 
-function encodingIn(record: EncoderRecord, given: Settings['givenEncoder']): Stored['encoding'] {
+function encodingIn(record: EncoderRecord, given: EstimatorSettings['givenEncoder']): Stored['encoding'] {
   if (record.encoder !== undefined && !record.trainedEncoder) {
     const found = given && trainedEncoder(record, given);
     return found ? { steps: [], tabular: found.state } : 'unknown';
@@ -55,7 +55,7 @@ function encodingIn(record: EncoderRecord, given: Settings['givenEncoder']): Sto
 }
 
 function encodingFrom(json: unknown, { featureCols, labelCols }: FittedColumns = {}): Encoding {
-  return { ...partsOf(encoderFromJSON(json).toJSON()), featureCols, labelCols };
+  return { ...stepsOfEncoder(encoderFromJSON(json).toJSON()), featureCols, labelCols };
 }
 
 async function readSaved(path: string): Promise<Stored> {

@@ -4,12 +4,12 @@ import { meaningsOf } from '../../../shards/features/meanings.ts';
 import { featureColsOf } from '../../../shards/features/pipeline/encoding.ts';
 import { encodingOf } from '../encoding.ts';
 import type { Columns } from '../options.ts';
-import type { Settings } from '../settings.ts';
+import type { EstimatorSettings } from '../settings.ts';
 import { surroundingsOf } from '../surroundings.ts';
-import type { Matching } from './match.ts';
+import type { WeightMatching } from './match.ts';
 import { rearranged } from './rearrange.ts';
 import { rebinned } from './rebin.ts';
-import { readStored, type Stored, type StoredWeight } from './stored.ts';
+import { readWarmStart, type Stored, type StoredWeight } from './stored.ts';
 
 export interface WarmStartOptions {
   /** Takes this checkpoint of a `modelDir`. Default: a saved model in the folder, else its newest checkpoint. */
@@ -41,10 +41,10 @@ export interface WarmStartReport {
 const MOST_SHOWN = 3;
 
 async function matchingFor(
-  settings: Settings,
+  settings: EstimatorSettings,
   { encoding: before, reading }: Stored,
   options: WarmStartOptions,
-): Promise<Matching | undefined> {
+): Promise<WeightMatching | undefined> {
   const { model, encoder, pipeline, columns, inputShapes } = settings;
   if (!(encoder || pipeline) || !before) return undefined;
   if (before === 'unknown') {
@@ -69,7 +69,7 @@ async function matchingFor(
 function valuesFor(
   weight: LayerVariable,
   source: StoredWeight | undefined,
-  matching?: Matching,
+  matching?: WeightMatching,
 ): Float32Array | string {
   if (!source) return 'no stored weight has this name';
   const { shape } = weight.read();
@@ -80,11 +80,15 @@ function valuesFor(
   return values ?? `its rows and columns cannot be matched by value: ${shapes}`;
 }
 
-export async function warmStart(settings: Settings, dir: string, options: WarmStartOptions): Promise<WarmStartReport> {
+export async function warmStart(
+  settings: EstimatorSettings,
+  dir: string,
+  options: WarmStartOptions,
+): Promise<WarmStartReport> {
   const { model, onWarning } = settings;
   const tf = await import('@tensorflow/tfjs');
   const names = model.weights.map(({ originalName }) => originalName);
-  const read = await readStored(dir, options.checkpoint, settings);
+  const read = await readWarmStart(dir, options.checkpoint, settings);
   const { stored = read, names: resampled = [] } = rebinned(read, encodingOf(settings, {}), names) ?? {};
   const matching = await matchingFor(settings, stored, options);
   const sources = new Map(stored.weights.map((weight) => [weight.name, weight]));
@@ -119,7 +123,7 @@ export async function warmStart(settings: Settings, dir: string, options: WarmSt
   return { ...report, byValue: { weights, added, dropped, unmatched } };
 }
 
-function warningOf(dir: string, { unmatched }: Matching): string {
+function warningOf(dir: string, { unmatched }: WeightMatching): string {
   const shown = unmatched.slice(0, MOST_SHOWN).map(({ name, reason }) => `${name} (${reason})`);
   const more = unmatched.length > MOST_SHOWN ? `; and ${unmatched.length - MOST_SHOWN} more` : '';
   return (

@@ -1,5 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
-import { checkCount, type LayerOptions, realSteps, shapesIn, widthOf } from './layer-options.ts';
+import { checkCount, type LayerOptions, lastAxisLength, realSteps, shapesIn } from './layer-options.ts';
 
 type DenseOptions = Parameters<typeof tf.layers.dense>[0];
 
@@ -74,7 +74,7 @@ export class MultiHeadAttention extends tf.layers.Layer {
   }
 
   override build(inputShape: tf.Shape | tf.Shape[]): void {
-    const widths = shapesIn(inputShape).map((shape) => widthOf(this, shape));
+    const widths = shapesIn(inputShape).map((shape) => lastAxisLength(this, shape));
     if (widths.length > 3) {
       throw new TypeError(`Layer "${this.name}" takes a query, a value and a key, but got ${widths.length} inputs.`);
     }

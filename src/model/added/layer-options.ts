@@ -13,7 +13,7 @@ export function shapesIn(shapes: tf.Shape | tf.Shape[]): tf.Shape[] {
   return (Array.isArray(shapes[0]) ? shapes : [shapes]) as tf.Shape[];
 }
 
-export function widthOf(layer: tf.layers.Layer, shape: tf.Shape): number {
+export function lastAxisLength(layer: tf.layers.Layer, shape: tf.Shape): number {
   const width = shape.at(-1);
   if (shape.length >= 3 && width) return width;
   throw new TypeError(

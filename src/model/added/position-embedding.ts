@@ -1,5 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
-import { checkCount, type LayerOptions, shapesIn, widthOf } from './layer-options.ts';
+import { checkCount, type LayerOptions, lastAxisLength, shapesIn } from './layer-options.ts';
 
 export interface PositionEmbeddingOptions extends LayerOptions {
   /** The most steps that a sequence may have. */
@@ -20,7 +20,7 @@ export class PositionEmbedding extends tf.layers.Layer {
 
   override build(inputShape: tf.Shape | tf.Shape[]): void {
     const [shape] = shapesIn(inputShape);
-    const tableShape = [this.sequenceLength, widthOf(this, shape)];
+    const tableShape = [this.sequenceLength, lastAxisLength(this, shape)];
     this.#checkSteps(shape.at(-2) ?? 0);
     this.#table = this.addWeight('embeddings', tableShape, 'float32', tf.initializers.glorotUniform({}));
     this.built = true;

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { abs, add, average, div, type Expr, max, mul, scalar, sqrt, square, sub } from '../expression.ts';
+import { absolute, add, average, div, type Formula, max, mul, perStep, sqrt, square, sub } from '../expression.ts';
 import { defineOptimizer, Optimizer, type OptimizerOptions } from '../optimizer.ts';
 import { decayRate, descend, epsilon, penalised } from '../rules.ts';
 
@@ -8,14 +8,14 @@ const MOMENTS = { beta1: decayRate.default(0.9), beta2: decayRate.default(0.999)
 /** Adam's step is `direction` times `correction(t)`: both bias corrections are moved into scalars. */
 function moments(
   { beta1, beta2, epsilon }: Record<keyof typeof MOMENTS, number>,
-  g: Expr,
-  [mean, meanSquare]: readonly Expr[],
+  g: Formula,
+  [mean, meanSquare]: readonly Formula[],
   biasCorrection = true,
-): { direction: Expr; correction: (t: number) => number; state: Expr[] } {
+): { direction: Formula; correction: (t: number) => number; state: Formula[] } {
   const seen = (beta: number, t: number): number => (biasCorrection ? 1 - beta ** t : 1);
   const m = average(mean, g, beta1);
   const v = average(meanSquare, square(g), beta2);
-  const floor = scalar(({ t }) => epsilon * Math.sqrt(seen(beta2, t)));
+  const floor = perStep(({ t }) => epsilon * Math.sqrt(seen(beta2, t)));
   return {
     direction: div(m, add(sqrt(v), floor)),
     correction: (t) => Math.sqrt(seen(beta2, t)) / seen(beta1, t),
@@ -38,7 +38,7 @@ export class Adam extends Optimizer {
     options: MOMENTS,
     update: (settings, values) => {
       const { direction, correction, state } = moments(settings, penalised(values, settings.weightDecay), values.state);
-      const size = scalar((step) => step.rate * correction(step.t));
+      const size = perStep((step) => step.rate * correction(step.t));
       return { w: descend(values.w, direction, size), state };
     },
   });
@@ -62,8 +62,8 @@ export class AdamW extends Optimizer {
     options: { ...MOMENTS, biasCorrection: z.boolean().default(true) },
     update: (settings, values) => {
       const { direction, correction, state } = moments(settings, values.g, values.state, settings.biasCorrection);
-      const size = scalar((step) => step.rate * correction(step.t));
-      const decay = settings.weightDecay === 0 ? 0 : scalar((step) => step.rate * settings.weightDecay);
+      const size = perStep((step) => step.rate * correction(step.t));
+      const decay = settings.weightDecay === 0 ? 0 : perStep((step) => step.rate * settings.weightDecay);
       return { w: sub(values.w, add(mul(direction, size), mul(values.w, decay))), state };
     },
   });
@@ -83,8 +83,8 @@ export class Adamax extends Optimizer {
     update: ({ weightDecay, beta1, beta2, epsilon }, values) => {
       const g = penalised(values, weightDecay);
       const m = average(values.state[0], g, beta1);
-      const peak = max(add(abs(g), epsilon), mul(values.state[1], beta2));
-      const size = scalar((step) => step.rate / (1 - beta1 ** step.t));
+      const peak = max(add(absolute(g), epsilon), mul(values.state[1], beta2));
+      const size = perStep((step) => step.rate / (1 - beta1 ** step.t));
       return { w: descend(values.w, div(m, peak), size), state: [m, peak] };
     },
   });
@@ -103,9 +103,9 @@ export class LAMB extends Optimizer {
     options: { ...MOMENTS, epsilon: epsilon.default(1e-6) },
     update: (settings, { w, g, state: oldState }) => {
       const { direction, correction, state } = moments(settings, g, oldState);
-      const corrected = scalar(({ t }) => correction(t));
+      const corrected = perStep(({ t }) => correction(t));
       const change = add(mul(direction, corrected), mul(w, settings.weightDecay));
-      const size = scalar(({ rate, norms: [weight, step] }) =>
+      const size = perStep(({ rate, norms: [weight, step] }) =>
         weight > 0 && step > 0 ? (rate * weight) / step : rate,
       );
       return { w: descend(w, change, size), state, norms: [w, change] };

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { add, clamp, div, less, max, mul, pow, scalar, square, sub, where } from '../expression.ts';
+import { add, clamped, div, less, max, mul, perStep, power, square, sub, where } from '../expression.ts';
 import { defineOptimizer, Optimizer, type OptimizerOptions } from '../optimizer.ts';
 import { nonNegative, penalised, rate } from '../rules.ts';
 
@@ -29,11 +29,13 @@ export class Ftrl extends Optimizer {
       const g = penalised(values, weightDecay + 2 * l2Shrinkage);
       const [oldSquares, oldLinear] = values.state;
       const squares = add(oldSquares, square(g));
-      const [before, after] = [oldSquares, squares].map((sum) => pow(add(sum, initialAccumulator), -learningRatePower));
+      const [before, after] = [oldSquares, squares].map((sum) =>
+        power(add(sum, initialAccumulator), -learningRatePower),
+      );
       // A schedule may start or end at a rate of zero, which leaves the weight alone.
-      const perRate = scalar((step) => (step.rate > 0 ? 1 / step.rate : 0));
+      const perRate = perStep((step) => (step.rate > 0 ? 1 / step.rate : 0));
       const linear = add(oldLinear, sub(g, mul(mul(sub(after, before), perRate), values.w)));
-      const solved = div(sub(clamp(linear, -l1, l1), linear), max(add(mul(after, perRate), 2 * l2), 1e-30));
+      const solved = div(sub(clamped(linear, -l1, l1), linear), max(add(mul(after, perRate), 2 * l2), 1e-30));
       return { w: where(less(0, rate), solved, values.w), state: [squares, linear] };
     },
   });

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { add, mul, scalar, sub } from '../expression.ts';
+import { add, mul, perStep, sub } from '../expression.ts';
 import { defineOptimizer, Optimizer, type OptimizerOptions } from '../optimizer.ts';
 import { decayRate, descend, nonNegative, off, penalised } from '../rules.ts';
 
@@ -20,7 +20,7 @@ export class SGD extends Optimizer {
     update: ({ weightDecay, momentum, dampening, nesterov }, values) => {
       const g = penalised(values, weightDecay);
       if (momentum === 0) return { w: descend(values.w, g), state: [] };
-      const share = dampening === 0 ? 1 : scalar(({ t }) => (t === 1 ? 1 : 1 - dampening));
+      const share = dampening === 0 ? 1 : perStep(({ t }) => (t === 1 ? 1 : 1 - dampening));
       const velocity = add(mul(values.state[0], momentum), mul(g, share));
       return { w: descend(values.w, nesterov ? add(g, mul(velocity, momentum)) : velocity), state: [velocity] };
     },
@@ -48,7 +48,7 @@ export class LARS extends Optimizer {
     defaults: { learningRate: 1e-3, weightDecay: 5e-4 },
     options: { momentum: decayRate.default(0.5), trust: z.number().gt(0).max(1).default(1) },
     update: ({ weightDecay, momentum, trust }, values) => {
-      const size = scalar(({ rate, norms: [weight, gradient] }) =>
+      const size = perStep(({ rate, norms: [weight, gradient] }) =>
         weight > 0 && gradient > 0 ? (rate * trust * weight) / (gradient + weightDecay * weight) : rate,
       );
       const velocity = add(mul(values.state[0], momentum), mul(penalised(values, weightDecay), size));

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { checkOptions } from '../../options/check.ts';
 import { type RateRule, Schedule, type ScheduleDefinition, type ScheduleOptions } from '../schedule.ts';
-import type { ScheduleSpec, Unit } from '../spec.ts';
+import type { ScheduleSpec, TimeUnit } from '../spec.ts';
 
 const unit = z.enum(['iteration', 'epoch']).default('iteration');
 const count = z.number().int().min(1);
@@ -24,7 +24,7 @@ export function defineCurve<Shape extends z.ZodRawShape, Settings = z.output<z.Z
   const { name, savedAs, complete = (checked) => checked as Settings, rate } = own;
   const schema = z.strictObject({ unit, ...own.options });
   const parts = (options: unknown): [ScheduleSpec, RateRule] => {
-    const settings = complete(checkOptions(name, schema, options) as never) as Settings & { unit: Unit };
+    const settings = complete(checkOptions(name, schema, options) as never) as Settings & { unit: TimeUnit };
     const rule: RateRule = (base, context, span) =>
       rate(base, span ? span.end - span.start : context[settings.unit], settings);
     return [{ name: savedAs, ...settings }, rule];

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { fold } from '../../history/list.ts';
 import { checkOptions } from '../../options/check.ts';
-import { type RateContext, Schedule, type Span } from '../schedule.ts';
+import { type Interval, type RateContext, Schedule } from '../schedule.ts';
 
 export interface PlateauOptions {
   /** A validation score, or `'trainingLoss'`. Default: the validation loss, or without validation the training loss. */
@@ -65,7 +65,7 @@ function afterFigure(plateau: PlateauSpec, state: PlateauState, figure: number):
   return { rate: cut, best, stalled: 0, cooling: plateau.cooldown };
 }
 
-function plateauRate(plateau: PlateauSpec, base: number, context: RateContext, span?: Span): number {
+function plateauRate(plateau: PlateauSpec, base: number, context: RateContext, span?: Interval): number {
   const { validations, higherIsBetter, epochLosses } = context;
   const name = plateau.metric ?? defaultMetricOf(context);
   const sign = higherIsBetter[name] ? -1 : 1;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { checkOptions } from '../../options/check.ts';
-import { type RateContext, Schedule, type Span, scheduleOption } from '../schedule.ts';
+import { type Interval, type RateContext, Schedule, scheduleOption } from '../schedule.ts';
 
 export interface SchedulePhase {
   schedule: Schedule;
@@ -37,7 +37,7 @@ export class SequentialSchedule extends Schedule {
   }
 }
 
-function sequenceRate(phases: readonly SchedulePhase[], base: number, context: RateContext, whole: Span): number {
+function sequenceRate(phases: readonly SchedulePhase[], base: number, context: RateContext, whole: Interval): number {
   let rate = base;
   let { start } = whole;
   for (const { schedule, length = Infinity } of phases) {

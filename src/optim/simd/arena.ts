@@ -1,20 +1,20 @@
-import type { Arena, Body, Kernel, RowSums, RowsToAdd } from '../arena.ts';
+import { CACHE_LINE_BYTES } from '../../platform/cache-line.ts';
+import { WASM_PAGE_BYTES, type WasmFunction } from '../../platform/wasm.ts';
+import type { Arena, LoopBody, RowSums, RowsToAdd, UpdateKernel } from '../arena.ts';
 import { add, array } from '../expression.ts';
 import { STAGED_FLOATS } from '../row-gradient.ts';
 import { narrowingRoutine, wideningRoutine } from './bfloat16.ts';
 import { denseKernel } from './loops.ts';
-import type { Routine, WasmMemory } from './module.ts';
+import type { WasmMemory } from './module.ts';
 import { everyRowKernel, listedRowsKernel } from './rows.ts';
 
-const PAGE_BYTES = 65_536;
-const CACHE_LINE_BYTES = 64;
 // One page short of 4 GiB, so that the address just past any array still fits in 32 bits.
 const MAX_PAGES = 65_535;
 // Room for the kernels' own numbers, and for rounding each array up to a cache line.
 const SPARE_PAGES = 16;
 
 /** The most floats that one arena holds. */
-export const MAX_ARENA_FLOATS = ((MAX_PAGES - SPARE_PAGES) * PAGE_BYTES) / 4;
+export const MAX_ARENA_FLOATS = ((MAX_PAGES - SPARE_PAGES) * WASM_PAGE_BYTES) / 4;
 
 const gibibytes = (floats: number): string => `${(floats / 2 ** 28).toFixed(2)} GiB`;
 
@@ -30,8 +30,8 @@ export class WasmArena implements Arena, WasmMemory {
   readonly #buffer: ArrayBuffer;
   readonly #capacity: number;
   #usedBytes = 0;
-  #narrow: Routine | undefined;
-  #widen: Routine | undefined;
+  #narrow: WasmFunction | undefined;
+  #widen: WasmFunction | undefined;
 
   constructor(capacityInFloats: number = 2 ** 24) {
     if (!(capacityInFloats >= 0)) throw new RangeError(`An arena's capacity cannot be ${capacityInFloats}.`);
@@ -42,7 +42,7 @@ export class WasmArena implements Arena, WasmMemory {
           'choose an optimizer with less state, such as SGD.',
       );
     }
-    const pages = Math.ceil((capacityInFloats * 4) / PAGE_BYTES) + SPARE_PAGES;
+    const pages = Math.ceil((capacityInFloats * 4) / WASM_PAGE_BYTES) + SPARE_PAGES;
     this.memory = new WebAssembly.Memory({ initial: pages, maximum: pages });
     this.#buffer = this.memory.buffer;
     this.#capacity = capacityInFloats;
@@ -70,15 +70,15 @@ export class WasmArena implements Arena, WasmMemory {
     return view.byteOffset;
   }
 
-  denseKernel<Context>(arrays: number, body: Body<Context>): Kernel<Context> {
+  denseKernel<Context>(arrays: number, body: LoopBody<Context>): UpdateKernel<Context> {
     return denseKernel(this, arrays, body);
   }
 
-  listedRowsKernel<Context>(tables: number, body: Body<Context>): Kernel<Context> {
+  listedRowsKernel<Context>(tables: number, body: LoopBody<Context>): UpdateKernel<Context> {
     return listedRowsKernel(this, tables, body);
   }
 
-  everyRowKernel<Context>(tables: number, body: Body<Context>, idle: Body<Context>): Kernel<Context> {
+  everyRowKernel<Context>(tables: number, body: LoopBody<Context>, idle: LoopBody<Context>): UpdateKernel<Context> {
     return everyRowKernel(this, tables, body, idle);
   }
 

@@ -2,9 +2,11 @@
  * Turns expressions into one fused loop over arrays. The last few values run through the same vector instructions as
  * the rest, so a result never depends on an array's length, its alignment, or where a slice of it was cut.
  */
-import type { Body, Kernel } from '../arena.ts';
-import type { Expr, Operator } from '../expression.ts';
-import { instantiate, repeat, type WasmMemory, whileRemaining } from './module.ts';
+
+import { instantiate } from '../../platform/wasm.ts';
+import type { LoopBody, UpdateKernel } from '../arena.ts';
+import type { Formula, Operator } from '../expression.ts';
+import { repeat, type WasmMemory, whileRemaining } from './module.ts';
 
 const VECTORS_A_TURN = 4;
 const UPPER_PAIR = 'i8x16.shuffle 8 9 10 11 12 13 14 15 8 9 10 11 12 13 14 15';
@@ -43,7 +45,7 @@ export class LoopWriter<Context> {
   }
 
   /** The text of a function `name(count, ...addresses)` over so many arrays. */
-  loop(name: string, arrays: number, body: Body<Context>): string {
+  loop(name: string, arrays: number, body: LoopBody<Context>): string {
     this.#scalarsInLoop = new Set();
     this.#temporaries = 0;
     const sums = body.squares?.length ?? 0;
@@ -67,8 +69,8 @@ export class LoopWriter<Context> {
   }
 
   /** Assembles `functions`: loops from this writer, and a `$run` that is one of them or calls them. */
-  link(functions: string): Kernel<Context> {
-    const run = instantiate(this.#arena, functions);
+  link(functions: string): UpdateKernel<Context> {
+    const run = instantiate(this.#arena.memory, functions);
     const table = this.#arena.scalars;
     const scalars = this.#scalars;
     if (scalars.length > table.length) throw new RangeError(`A kernel can have at most ${table.length} scalars.`);
@@ -81,10 +83,10 @@ export class LoopWriter<Context> {
     };
   }
 
-  #turn(body: Body<Context>): string {
+  #turn(body: LoopBody<Context>): string {
     // V8 computes a value just before its store. The last store has the slow root and division, and when those of a
     // turn stand together the processor overlaps them with the next turn's work.
-    const unrolled = (chosen: Body<Context>): string => {
+    const unrolled = (chosen: LoopBody<Context>): string => {
       const vectors = Array.from({ length: VECTORS_A_TURN }, (_, vector) => this.#statements(chosen, vector * 16, 4));
       const lastOfEach = vectors.map((statements) => statements.pop());
       return [...vectors.flat(), ...lastOfEach].join('\n');
@@ -98,21 +100,21 @@ export class LoopWriter<Context> {
     return `${bits} (v128.any_true) (if (then ${unrolled(body)}) (else ${unrolled(body.shortcut.body)}))`;
   }
 
-  #statements({ stores, squares = [] }: Body<Context>, offset: number, lanes: 1 | 4): string[] {
+  #statements({ stores, squares = [] }: LoopBody<Context>, offset: number, lanes: 1 | 4): string[] {
     const lines: string[] = [];
-    const known = new Map<Expr<Context>, string>();
+    const known = new Map<Formula<Context>, string>();
     const assign = (text: string): string => {
       const local = `$t${this.#temporaries++}`;
       lines.push(`(local.set ${local} ${text})`);
       return `(local.get ${local})`;
     };
-    const compute = (expr: Expr<Context>): string => {
+    const compute = (expr: Formula<Context>): string => {
       if (typeof expr === 'number') return this.#scalar(expr);
       if (expr.kind === 'scalar') return this.#scalar(expr.at);
       if (expr.kind !== 'array') return assign(instruction(expr.kind, expr.operands.map(read)));
       return assign(`(v128.load${lanes === 1 ? '32_splat' : ''} offset=${offset} (local.get $a${expr.index}))`);
     };
-    const read = (expr: Expr<Context>): string => {
+    const read = (expr: Formula<Context>): string => {
       const value = known.get(expr) ?? compute(expr);
       known.set(expr, value);
       return value;
@@ -148,7 +150,11 @@ export class LoopWriter<Context> {
 }
 
 /** A kernel `(count, ...addresses)` that runs `body` along whole arrays. */
-export function denseKernel<Context>(arena: WasmMemory, arrays: number, body: Body<Context>): Kernel<Context> {
+export function denseKernel<Context>(
+  arena: WasmMemory,
+  arrays: number,
+  body: LoopBody<Context>,
+): UpdateKernel<Context> {
   const writer = new LoopWriter<Context>(arena);
   return writer.link(writer.loop('$run', arrays, body));
 }

@@ -1,32 +1,8 @@
-import assemble from 'watr/compile';
-
 export interface WasmMemory {
   readonly memory: WebAssembly.Memory;
   /** Where a kernel finds the scalars of the call in progress. */
   readonly scalars: Float32Array;
   readonly totals: Float64Array;
-}
-
-/** Takes counts and addresses. */
-export type Routine = (...values: number[]) => void;
-
-// Settings reach a kernel as scalars and not as text, so there are only a few distinct texts.
-const compiled = new Map<string, WebAssembly.Module>();
-
-/** Assembles functions in WebAssembly text, binds them to the arena's memory, and gives the one named `$run`. */
-export function instantiate(arena: WasmMemory, functions: string): Routine {
-  let module = compiled.get(functions);
-  if (!module) {
-    module = new WebAssembly.Module(
-      assemble(`(module
-        (import "host" "memory" (memory 0))
-        (import "host" "pow" (func $pow (param f32 f32) (result f32)))
-        ${functions}
-        (export "run" (func $run)))`),
-    );
-    compiled.set(functions, module);
-  }
-  return new WebAssembly.Instance(module, { host: { memory: arena.memory, pow: Math.pow } }).exports.run as Routine;
 }
 
 /** Text for `count` things, each made from its index. */

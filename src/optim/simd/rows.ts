@@ -2,7 +2,7 @@
  * Kernels over the rows of tables. Each takes `(count, index, width, ...tables, packed)`: rows of `width` floats, the
  * addresses of tables of one shape, and the address of rows that lie back to back, which is the body's last array.
  */
-import type { Body, Kernel } from '../arena.ts';
+import type { LoopBody, UpdateKernel } from '../arena.ts';
 import { LoopWriter } from './loops.ts';
 import { repeat, type WasmMemory, whileRemaining } from './module.ts';
 
@@ -21,7 +21,11 @@ function driver(tables: number, statements: string): string {
 }
 
 /** Visits `count` packed rows. `index` gives the table row of each, or -1 to pass over it. */
-export function listedRowsKernel<Context>(arena: WasmMemory, tables: number, body: Body<Context>): Kernel<Context> {
+export function listedRowsKernel<Context>(
+  arena: WasmMemory,
+  tables: number,
+  body: LoopBody<Context>,
+): UpdateKernel<Context> {
   const writer = new LoopWriter<Context>(arena);
   const visit = `(if (i32.ge_s (local.tee $entry ${ENTRY}) (i32.const 0)) (then
     (call $row (local.get $width) ${rowOfEach(tables, '(local.get $entry)')} ${rowOf('$packed', '(local.get $done)')})))`;
@@ -32,9 +36,9 @@ export function listedRowsKernel<Context>(arena: WasmMemory, tables: number, bod
 export function everyRowKernel<Context>(
   arena: WasmMemory,
   tables: number,
-  body: Body<Context>,
-  idle: Body<Context>,
-): Kernel<Context> {
+  body: LoopBody<Context>,
+  idle: LoopBody<Context>,
+): UpdateKernel<Context> {
   const writer = new LoopWriter<Context>(arena);
   const finishIdleRun = `(if (i32.ne (local.get $done) (local.get $idleFrom)) (then
     (call $idle (i32.mul (i32.sub (local.get $done) (local.get $idleFrom)) (local.get $width))

@@ -3,7 +3,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { unlessMissing, writingTo } from '../errors.ts';
 import type { Content, FolderContent, NamedContent } from '../store.ts';
 import { copyAccess, makeFolder, renameIfPresent, renameSynced, statOf, syncFolder, writeNew } from './disk.ts';
-import { exchange } from './exchange.ts';
+import { swapPaths } from './swap.ts';
 import { withTemporary } from './temporary.ts';
 
 /** A link stays, and what it points to is replaced. */
@@ -39,7 +39,7 @@ export function replaceFolder(path: string, files: FolderContent): Promise<void>
         });
       }
       await fill(temporary, files, writeNew);
-      if (existing && (await exchange(temporary, target))) await syncFolder(dirname(target));
+      if (existing && (await swapPaths(temporary, target))) await syncFolder(dirname(target));
       else await replaceInTwoSteps(temporary, target, existing !== undefined);
     });
   });

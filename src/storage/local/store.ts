@@ -2,7 +2,7 @@
 import { open, readFile, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { ChangedFileError, codeOf, isMissing } from '../errors.ts';
-import type { Entry, OpenFile, Store, Version } from '../store.ts';
+import type { OpenFile, PathInfo, Store, Version } from '../store.ts';
 import { keepTouching, makeFolder, namesIn, statOf } from './disk.ts';
 import { move, remove, replaceFile, replaceFolder, stage } from './files.ts';
 import { openLog } from './log.ts';
@@ -12,7 +12,7 @@ const READ_BYTES = 2 ** 30;
 
 const isAbsent = (error: unknown): boolean => isMissing(error) || codeOf(error) === 'ENOTDIR';
 
-async function entryAt(path: string): Promise<Entry | undefined> {
+async function entryAt(path: string): Promise<PathInfo | undefined> {
   const found = await stat(path, { bigint: true }).catch((error: unknown) => {
     if (!isAbsent(error)) throw error;
   });

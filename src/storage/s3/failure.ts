@@ -8,7 +8,7 @@ export interface SdkError extends Error {
   readonly $metadata?: { readonly httpStatusCode?: number; readonly clockSkewCorrected?: boolean };
 }
 
-export type Action = 'read' | 'listed' | 'written' | 'removed';
+export type S3Operation = 'read' | 'listed' | 'written' | 'removed';
 
 const NETWORK_CODES = /^(ECONN(RESET|REFUSED|ABORTED)|EPIPE|ETIMEDOUT|E(HOST|NET)UNREACH|ENOTFOUND|EAI_AGAIN)$/;
 /** The last two mean that an upload was cut or damaged on its way. */
@@ -47,7 +47,13 @@ export function isTransient(error: SdkError): boolean {
 }
 
 /** Its `code` is the store's name for the fault, or the system's. */
-export async function failure(s3: S3, path: string, action: Action, error: SdkError, attempts: number): Promise<Error> {
+export async function failure(
+  s3: S3,
+  path: string,
+  action: S3Operation,
+  error: SdkError,
+  attempts: number,
+): Promise<Error> {
   if (error.name === 'NoSuchKey') return missingFile(path);
   if (error instanceof ChangedFileError || statusOf(error) === 412) return new ChangedFileError(path);
   const code = error.code ?? error.name;

@@ -1,13 +1,13 @@
 import picomatch from 'picomatch';
 import type { FoundFile } from '../store.ts';
-import { filesIn } from './folders.ts';
+import { committedObjects } from './folders.ts';
 import { pathIn, type Selection } from './list.ts';
 
 /** Where a glob stops being plain text. */
 const WILDCARD = /[*?[{\\]|[!+@]?\(/;
 
 export async function objectsIn(folder: string, selection: Selection): Promise<(FoundFile & { below: string })[]> {
-  return (await filesIn(folder, selection)).map((file) => ({ ...file, path: pathIn(folder, file.below) }));
+  return (await committedObjects(folder, selection)).map((file) => ({ ...file, path: pathIn(folder, file.below) }));
 }
 
 /** Lists only the keys that start with the pattern's plain beginning. */

@@ -82,7 +82,7 @@ async function finishReplacement(folder: string): Promise<void> {
 }
 
 /** The files as they were before a replacement or as they are after it, and never a mixture. */
-export async function filesIn(folder: string, selection: Selection): Promise<ListedObject[]> {
+export async function committedObjects(folder: string, selection: Selection): Promise<ListedObject[]> {
   for (let attempt = 0; attempt < RELISTINGS; attempt++) {
     const id = await committedIn(folder);
     const files =
@@ -108,7 +108,7 @@ async function filesInPlace(folder: string, selection: Selection): Promise<Liste
   );
   for (const { below } of objects.filter((object) => object.below.includes(`/${MARKER}`))) {
     const inner = below.slice(0, below.lastIndexOf(`/${MARKER}`) + 1);
-    const committed = await filesIn(pathIn(folder, inner), { recursive: true });
+    const committed = await committedObjects(pathIn(folder, inner), { recursive: true });
     files = [
       ...files.filter((file) => !file.below.startsWith(inner)),
       ...committed.map((file) => ({ ...file, below: inner + file.below })),

@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
 import { ChangedFileError, isMissing, missingFile, unlessMissing } from '../errors.ts';
 import { bucketAndKey } from '../paths.ts';
-import type { Entry, OpenFile, Version } from '../store.ts';
+import type { OpenFile, PathInfo, Version } from '../store.ts';
 import { isTransient, type SdkError, statusOf } from './failure.ts';
 import { list, namesFolder, stampOf } from './list.ts';
 import { request } from './request.ts';
@@ -24,7 +24,7 @@ export function versionOf(path: string): Promise<Version | undefined> {
   }).catch(unlessMissing);
 }
 
-export async function stat(path: string): Promise<Entry | undefined> {
+export async function stat(path: string): Promise<PathInfo | undefined> {
   const { key } = bucketAndKey(path);
   const version = namesFolder(path) ? undefined : await versionOf(path);
   // Some programs mark a folder with an empty object of its name.

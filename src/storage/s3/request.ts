@@ -2,13 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { S3 } from '@aws-sdk/client-s3';
 import { bucketAndKey } from '../paths.ts';
 import { client } from './client.ts';
-import { type Action, failure, isTransient, type SdkError } from './failure.ts';
+import { failure, isTransient, type S3Operation, type SdkError } from './failure.ts';
 
 const ATTEMPTS = 10;
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 10_000;
 
-export interface Place {
+export interface ObjectAddress {
   readonly Bucket: string;
   readonly Key: string;
 }
@@ -21,8 +21,8 @@ function mostAttempts(): number {
 /** Runs `send` until it succeeds or cannot. A request may take effect though its answer is lost, so it must bear repeating. */
 export async function request<Result>(
   path: string,
-  action: Action,
-  send: (s3: S3, place: Place) => Promise<Result>,
+  action: S3Operation,
+  send: (s3: S3, place: ObjectAddress) => Promise<Result>,
 ): Promise<Result> {
   const s3 = await client();
   const { bucket, key } = bucketAndKey(path);

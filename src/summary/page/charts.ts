@@ -1,6 +1,6 @@
 import type { Curves } from '../curves.ts';
-import { epochTag, type Phase } from '../scalars.ts';
-import type { Chart, Line } from './frame.ts';
+import { epochTag, type SummaryPhase } from '../scalars.ts';
+import type { Chart, Line } from './update.ts';
 
 const POINTS_IN_A_LINE = 400;
 
@@ -12,7 +12,7 @@ const TRAINING_TITLES = new Map([
 
 /** The loss, each metric with its training and validation lines, then the other training figures. */
 export function chartsOf(curves: Curves): Chart[] {
-  const line = (label: string, role: Line['role'], phase: Phase, tag: string): Line[] => {
+  const line = (label: string, role: Line['role'], phase: SummaryPhase, tag: string): Line[] => {
     const points = curves.points(phase, tag);
     if (points.length === 0) return [];
     const steps: number[] = [];

@@ -1,6 +1,6 @@
 /** Runs in the browser, inlined after what it declares. It may import types only. */
 import type UPlot from 'uplot';
-import type { Chart, Frame, Line } from './frame.ts';
+import type { Chart, Line, PageUpdate } from './update.ts';
 
 declare const uPlot: typeof UPlot;
 declare const morphdom: (node: Node, markup: string, options: object) => void;
@@ -11,7 +11,7 @@ const EPOCHS_FOR_AN_AXIS = 5;
 const RETRY_MILLISECONDS = 1000;
 
 const plots = new Map<string, { plot: UPlot; layout: string }>();
-let shown: Frame | undefined;
+let shown: PageUpdate | undefined;
 
 function element(id: string): HTMLElement {
   return document.getElementById(id) as HTMLElement;
@@ -112,7 +112,7 @@ function draw(chart: Chart): void {
   plots.set(chart.title, { plot: createPlot(chart, box, data), layout });
 }
 
-function show(frame: Frame): void {
+function show(frame: PageUpdate): void {
   if (frame.fitId !== shown?.fitId) {
     for (const { plot } of plots.values()) plot.destroy();
     plots.clear();

@@ -1,6 +1,8 @@
 /** Which classes a model takes for which: a matrix of a few classes, and of many the commonest mistakes. */
+
+import { counted, withCommas } from '../../wording/numbers.ts';
 import type { Scores } from '../events.ts';
-import { counted, percent, whole } from '../wording.ts';
+import { percent } from '../wording.ts';
 import { card, html, type Markup } from './html.ts';
 import type { Confusion } from './view.ts';
 
@@ -29,7 +31,7 @@ function matrixCard(counts: Confusion['counts'], names: readonly string[]): Mark
     const share = count / (totals[actual] || 1);
     const style = `${actual === predicted ? 'right' : 'wrong'} ${share > 0.6 ? 'dark' : count === 0 ? 'none' : ''}`;
     const hint = `${percent(share)} of ${names[actual]} predicted as ${names[predicted]}`;
-    return html`<td class="${style}" style="--share:${percent(share)}" title="${hint}">${whole(count)}</td>`;
+    return html`<td class="${style}" style="--share:${percent(share)}" title="${hint}">${withCommas(count)}</td>`;
   };
   const columns = names.map(
     (name, index) => html`<th scope="col" title="${name}">${isLettered ? letter(index) : name}</th>`,
@@ -60,14 +62,18 @@ function pairsCard(counts: Confusion['counts'], names: readonly string[]): Marku
   const rows = shown.map(
     ({ actual, predicted, count }) => html`<tr>
       <td class="name">${names[actual]}</td><td class="name">${names[predicted]}</td>
-      <td class="number">${whole(count)}</td><td class="number">${percent(count / totals[actual])}</td>
+      <td class="number">${withCommas(count)}</td><td class="number">${percent(count / totals[actual])}</td>
     </tr>`,
   );
   const table = html`<table>
     <tr><th>true</th><th>predicted</th><th class="number">rows</th><th class="number">of class</th></tr>${rows}
   </table>`;
   const [listed, errors] = [shown, pairs].map((list) => sum(list.map(({ count }) => count)));
-  return card(title, table, `${whole(listed)} of ${counted(errors, 'error')}, among ${whole(names.length)} classes`);
+  return card(
+    title,
+    table,
+    `${withCommas(listed)} of ${counted(errors, 'error')}, among ${withCommas(names.length)} classes`,
+  );
 }
 
 function sum(counts: readonly number[]): number {

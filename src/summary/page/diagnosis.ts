@@ -1,8 +1,10 @@
 /** The cards about the finished model: where it errs, and which columns it relies on. */
-import { counted, figure, percent, whole } from '../wording.ts';
+
+import { counted, withCommas } from '../../wording/numbers.ts';
+import { figure, percent } from '../wording.ts';
 import { confusionCard } from './confusion.ts';
-import { type Content, card, html, type Markup } from './html.ts';
-import { type Axis, plot } from './plot.ts';
+import { card, type HtmlContent, html, type Markup } from './html.ts';
+import { type PlotAxis, plot } from './plot.ts';
 import type { Findings, Importance, Point, Residuals, TwoClassCurves } from './view.ts';
 
 const COLUMNS_SHOWN = 12;
@@ -11,7 +13,7 @@ const DIAGONAL: Point[] = [
   [1, 1],
 ];
 
-export function findingCards({ scores, confusion, residuals, curves, importance }: Findings): Content {
+export function findingCards({ scores, confusion, residuals, curves, importance }: Findings): HtmlContent {
   return [
     curves && curveCards(curves, curves.rows !== scores.rows),
     confusion && confusionCard(confusion),
@@ -20,10 +22,10 @@ export function findingCards({ scores, confusion, residuals, curves, importance 
   ];
 }
 
-function curveCards(curves: TwoClassCurves, isSample: boolean): Content {
+function curveCards(curves: TwoClassCurves, isSample: boolean): HtmlContent {
   const { positiveClass, positiveShare, roc, precisionRecall, calibration } = curves;
-  const share = (title: string): Axis => ({ title, low: 0, high: 1 });
-  const sample = isSample ? `, on a sample of ${whole(curves.rows)}` : '';
+  const share = (title: string): PlotAxis => ({ title, low: 0, high: 1 });
+  const sample = isSample ? `, on a sample of ${withCommas(curves.rows)}` : '';
   const chance: Point[] = [0, 1].map((recall) => [recall, positiveShare]);
   return [
     card(
@@ -89,7 +91,7 @@ function importanceCard({ metric, rows, columns }: Importance): Markup {
       <td class="number" title="± ${figure(standardError)}">${figure(importance)}</td>
     </tr>`,
   );
-  const top = shown.length < columns.length ? `; the top ${shown.length} of ${whole(columns.length)}` : '';
+  const top = shown.length < columns.length ? `; the top ${shown.length} of ${withCommas(columns.length)}` : '';
   const remark = `how much worse ${metric} gets when one is shuffled, on ${counted(rows, 'row')}${top}`;
   return card(title, html`<table>${lines}</table>`, remark);
 }

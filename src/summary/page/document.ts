@@ -2,10 +2,10 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import type { Frame } from './frame.ts';
 import { html } from './html.ts';
 import { frameOf } from './parts.ts';
 import { STYLE } from './style.ts';
+import type { PageUpdate } from './update.ts';
 import type { RunView } from './view.ts';
 
 const LIBRARIES = ['uplot/dist/uPlot.iife.min.js', '#dist/src/summary/page/ticks.js'];
@@ -26,7 +26,7 @@ export function liveDocument(): string {
 }
 
 function documentOf(
-  { title, parts }: Pick<Frame, 'title' | 'parts'>,
+  { title, parts }: Pick<PageUpdate, 'title' | 'parts'>,
   libraries: readonly string[],
   connectTo: string,
   data: string,

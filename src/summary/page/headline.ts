@@ -1,6 +1,8 @@
 /** What the first screen tells: how the fit stands, what needs attention, and the scores. */
+
+import { counted, withCommas } from '../../wording/numbers.ts';
 import type { FitStatus } from '../fit-status.ts';
-import { counted, describeThreshold, duration, figure, scalarScores, whole } from '../wording.ts';
+import { describeThreshold, duration, figure, scalarScores } from '../wording.ts';
 import { html, type Markup } from './html.ts';
 import type { Findings, RunView } from './view.ts';
 
@@ -11,7 +13,7 @@ export function heading({ title, status, findings, resumeAdvice }: RunView): Mar
   const state = !end ? 'training' : end.failed ? 'failed' : end.interrupted ? 'stopped' : 'finished';
   const place = [
     epochPlace(status),
-    `step ${whole(status.iteration)}`,
+    `step ${withCommas(status.iteration)}`,
     counted(start.rows, 'training row'),
     ...(end && !end.failed ? [end.explanation ?? end.reason] : []),
   ];
@@ -24,10 +26,11 @@ export function heading({ title, status, findings, resumeAdvice }: RunView): Mar
 }
 
 function epochPlace({ end, epoch, pace }: FitStatus): string {
-  const last = pace.lastEpoch && whole(pace.lastEpoch);
-  if (!end) return `Epoch ${whole(epoch)}${last ? ` of ${pace.mayEndBeforeLastEpoch ? 'at most ' : ''}${last}` : ''}`;
-  if (!end.interrupted && !end.failed) return `Epoch ${whole(epoch)}`;
-  return `${end.failed ? 'Failed' : 'Stopped'} at epoch ${whole(epoch)}${last ? ` of ${last}` : ''}`;
+  const last = pace.lastEpoch && withCommas(pace.lastEpoch);
+  if (!end)
+    return `Epoch ${withCommas(epoch)}${last ? ` of ${pace.mayEndBeforeLastEpoch ? 'at most ' : ''}${last}` : ''}`;
+  if (!end.interrupted && !end.failed) return `Epoch ${withCommas(epoch)}`;
+  return `${end.failed ? 'Failed' : 'Stopped'} at epoch ${withCommas(epoch)}${last ? ` of ${last}` : ''}`;
 }
 
 function scoredRows({ scores, description, file, label, baseline, decision }: Findings): Markup {
@@ -44,7 +47,7 @@ export function tiles(view: RunView): Markup {
   return html`${[
     scoreTiles(view),
     loss !== undefined && tile('training loss', figure(loss), end && 'last epoch'),
-    !!rate && tile('rows a second', whole(rate)),
+    !!rate && tile('rows a second', withCommas(rate)),
     tile('elapsed', duration(elapsed)),
     !end &&
       secondsLeft !== undefined &&

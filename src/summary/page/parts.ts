@@ -1,17 +1,19 @@
 /** The page's text and tables. They are made here, on the driver, so the browser needs code only for the curves. */
+
+import { withCommas } from '../../wording/numbers.ts';
 import { type ExecutorStatus, type FitStatus, type Moment, STEP_PHASES } from '../fit-status.ts';
-import { duration, percent, whole } from '../wording.ts';
+import { duration, percent } from '../wording.ts';
 import { chartsOf } from './charts.ts';
 import { confusionCard, confusionIn } from './confusion.ts';
 import { findingCards } from './diagnosis.ts';
-import type { Frame } from './frame.ts';
 import { heading, tiles } from './headline.ts';
 import { card, html, type Markup } from './html.ts';
+import type { PageUpdate } from './update.ts';
 import type { RunView } from './view.ts';
 
 const CHECKPOINTS_SHOWN = 6;
 
-export function frameOf(view: RunView): Frame {
+export function frameOf(view: RunView): PageUpdate {
   const { status, findings } = view;
   const confusion = !findings && confusionIn(status.end?.scores ?? status.validation, view.classes);
   const details = [
@@ -46,7 +48,7 @@ function executorsCard({ executors }: FitStatus): Markup {
     return html`<tr>
       <td>${name.id}</td><td>${name.host} <span class="quiet pid">pid ${name.pid}</span></td>
       <td>${state !== 'live' && html`<span class="badge ${state}">${state}</span>`}</td>
-      <td class="number">${whole(rows)}</td><td class="number">${total > 0 && duration(total / steps)}</td>
+      <td class="number">${withCommas(rows)}</td><td class="number">${total > 0 && duration(total / steps)}</td>
       <td class="wide">${total > 0 && html`<div class="bar">${bar}</div>`}</td>
     </tr>`;
   };
@@ -78,7 +80,7 @@ function checkpointsCard({ checkpoints, bestCheckpoint }: FitStatus): Markup | u
 }
 
 function moment({ iteration, elapsed }: Moment): Markup {
-  return html`<td>step ${whole(iteration)}</td><td class="number quiet">${duration(elapsed)}</td>`;
+  return html`<td>step ${withCommas(iteration)}</td><td class="number quiet">${duration(elapsed)}</td>`;
 }
 
 function settingsCard({ start }: FitStatus): Markup {

@@ -3,7 +3,7 @@ import { html, type Markup } from './html.ts';
 import { tickLabels, ticksBetween } from './ticks.ts';
 import type { Point } from './view.ts';
 
-export interface Axis {
+export interface PlotAxis {
   readonly title: string;
   readonly low: number;
   readonly high: number;
@@ -21,7 +21,7 @@ const CHARACTER_PIXELS = 7;
 const CHARACTERS_ACROSS = 36;
 const DOTS_IN_A_CLOUD = 50;
 
-export function plot(x: Axis, y: Axis, { reference, line = [], dots = [] }: Marks): Markup {
+export function plot(x: PlotAxis, y: PlotAxis, { reference, line = [], dots = [] }: Marks): Markup {
   const across = (value: number): string => ((100 * (value - x.low)) / (x.high - x.low)).toFixed(2);
   const down = (value: number): string => ((100 * (y.high - value)) / (y.high - y.low)).toFixed(2);
   const path = (points: readonly Point[]): string => points.map(([a, b]) => `${across(a)},${down(b)}`).join(' ');

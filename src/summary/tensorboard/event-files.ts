@@ -2,14 +2,14 @@
 import { concurrently, join, type Log, namesIn, openLog, read } from '../../storage/index.ts';
 import type { Curves } from '../curves.ts';
 import type { StartEvent } from '../events.ts';
-import { PHASES, type Phase, type Scalar } from '../scalars.ts';
+import { PHASES, type SummaryPhase, type TaggedPoint } from '../scalars.ts';
 import { decodeEvent, encodeEvent, hyperparametersEvent, SESSION_START, type TensorBoardEvent } from './messages.ts';
 import { FramedRecord, readRecords } from './records.ts';
 import { ScalarEncoder } from './scalar-encoder.ts';
 
 const FILE_NAME = /^events\.out\.tfevents\.\d+\.shardfit$/;
 
-type Logs = Record<Phase | 'hyperparameters', Log>;
+type Logs = Record<SummaryPhase | 'hyperparameters', Log>;
 
 /** The files of one fit. */
 export class EventFiles {
@@ -35,7 +35,7 @@ export class EventFiles {
     for (const phase of PHASES) beginFile(this.#logs[phase], restart);
   }
 
-  write(phase: Phase, scalars: readonly Scalar[]): void {
+  write(phase: SummaryPhase, scalars: readonly TaggedPoint[]): void {
     this.#logs[phase].append(this.#encoder.encode(scalars));
   }
 

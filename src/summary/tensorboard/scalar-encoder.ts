@@ -2,7 +2,7 @@
  * Encodes each tag's event once and then only patches its three numbers. Encoding every point afresh would take a small
  * model several percent of its speed.
  */
-import type { Scalar } from '../scalars.ts';
+import type { TaggedPoint } from '../scalars.ts';
 import { encodeEvent } from './messages.ts';
 import { FramedRecord } from './records.ts';
 
@@ -20,7 +20,7 @@ interface Template {
 export class ScalarEncoder {
   readonly #templates = new Map<string, Template>();
 
-  encode(scalars: readonly Scalar[]): Uint8Array {
+  encode(scalars: readonly TaggedPoint[]): Uint8Array {
     let length = 0;
     for (const { tag } of scalars) length += this.#template(tag).record.bytes.length;
     const bytes = new Uint8Array(length);
@@ -33,7 +33,7 @@ export class ScalarEncoder {
     return bytes;
   }
 
-  #filled({ tag, iteration, value, wallTime }: Scalar): Uint8Array {
+  #filled({ tag, iteration, value, wallTime }: TaggedPoint): Uint8Array {
     const { record, payload } = this.#template(tag);
     payload.setFloat64(TIME_AT, wallTime, true);
     for (let index = 0, rest = iteration; index < STEP_BYTES; index++, rest = Math.floor(rest / 128)) {

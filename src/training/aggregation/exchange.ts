@@ -3,9 +3,9 @@ import type { Arena } from '../../optim/arena.ts';
 import { type VectorKernels, vectorKernels } from '../../optim/vectors.ts';
 import type { Signature } from '../../plan/signature.ts';
 import type { Group } from '../collectives.ts';
-import { type Part, rowsIn, TableRoom } from './parts.ts';
+import { type RankPart, rowsIn, TableRoom } from './parts.ts';
 import type { SharedMemory } from './shared/memory.ts';
-import { flatSize, lengthOf, type Piece, type SlicePlan, sizeOfRole, tablesOf } from './slices.ts';
+import { flatSize, type Piece, type Slicing, sizeOfRole, tablesOf, totalLength } from './slices.ts';
 import { SocketExchange } from './sockets.ts';
 import type { Team } from './team.ts';
 
@@ -17,7 +17,7 @@ export interface Contribution {
 
 export interface ExchangeOptions {
   readonly signature: Signature;
-  readonly plan: SlicePlan;
+  readonly plan: Slicing;
   readonly team: Team;
   /** Absent on an executor without neighbours. */
   readonly shared?: SharedMemory;
@@ -37,14 +37,14 @@ export class Exchange {
   readonly #sockets: SocketExchange | undefined;
   /** By rank. Remote ranks have no flat vector of gradients here. */
   readonly #flatGradients: readonly (Float32Array | undefined)[];
-  readonly #parts: readonly Part[];
+  readonly #parts: readonly RankPart[];
   readonly #state: Float32Array;
   readonly #states: readonly Float32Array[];
   #ownRows: readonly SparseGradient[] = [];
 
   /** The floats that one takes from its arena, and in how many arrays. */
   static demandOf({ signature, plan, team, shared, bfloat16 }: ExchangeOptions): { floats: number; arrays: number } {
-    const received = team.remote.length * (lengthOf(plan.pieces[team.rank]) + sizeOfRole(signature, 'state'));
+    const received = team.remote.length * (totalLength(plan.pieces[team.rank]) + sizeOfRole(signature, 'state'));
     const packed = bfloat16 ? Math.ceil((sizeOfRole(signature, 'dense') + received) / 2) : 0;
     return { floats: (shared ? 0 : 2 * flatSize(signature)) + received + packed, arrays: 3 * team.size };
   }

@@ -4,7 +4,7 @@
  * always the same partial sums, added in rank order, and has the same bits.
  */
 import type { Program } from '../../backends/contract.ts';
-import { evenCut, type Piece, planSlices, type SlicePlan, type Table, tablesOf } from './slices.ts';
+import { cutSlices, evenCut, type Piece, type Slicing, type Table, tablesOf } from './slices.ts';
 import type { Team } from './team.ts';
 
 export interface HeldPiece extends Piece {
@@ -27,9 +27,9 @@ export interface Holdings {
 }
 
 /** `fetched` are the tables whose rows hosts fetch from each other: see `lookups.ts`. */
-export function holdingsOf(program: Program, plan: SlicePlan, team: Team, fetched: readonly Table[]): Holdings {
+export function holdingsOf(program: Program, plan: Slicing, team: Team, fetched: readonly Table[]): Holdings {
   const { rank, size, sharesMemory, represented } = team;
-  const { pieces } = planSlices(program.signature, size, true);
+  const { pieces } = cutSlices(program.signature, size, true);
   const everySlice = Array.from({ length: size }, (_, slice) => slice);
   const dense = (slices: readonly number[], sliced: boolean): HeldPiece[] =>
     pieces[0].flatMap((_, place) => slices.map((slice) => ({ ...pieces[slice][place], slice, sliced })));

@@ -1,15 +1,14 @@
 import type { SparseGradient } from '../../backends/contract.ts';
+import { CACHE_LINE_BYTES } from '../../platform/cache-line.ts';
 
 /** Where an executor finds one rank's part of a step, apart from the dense gradients. */
-export interface Part {
+export interface RankPart {
   /** The objective, then the number of ids for each table. */
   readonly header: Float64Array;
   /** That rank's share of the new moving statistics. */
   readonly state: Float32Array;
   readonly tables: readonly TableRoom[];
 }
-
-const CACHE_LINE_BYTES = 64;
 
 /** Room for the ids and rows of one table's gradient. Where they lie depends only on their number. */
 export class TableRoom {
@@ -45,6 +44,6 @@ export function privateRoom(): (bytes: number) => ArrayBuffer {
 }
 
 /** A rank's gradient of a table, once its header is in place. */
-export function rowsIn({ header, tables }: Part, table: number): SparseGradient {
+export function rowsIn({ header, tables }: RankPart, table: number): SparseGradient {
   return tables[table].viewOf(header[1 + table]);
 }

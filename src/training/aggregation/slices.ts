@@ -10,7 +10,7 @@ export interface Piece {
 }
 
 /** Who updates which of the dense weights. */
-export interface SlicePlan {
+export interface Slicing {
   /** True: each executor updates a slice and publishes it (two hops). False: each repeats the whole update (one hop). */
   readonly sliced: boolean;
   /** By rank: one piece for each dense weight, in an order that all ranks share. */
@@ -44,21 +44,21 @@ export function sizeOfRole({ weights }: Signature, role: WeightRole): number {
 }
 
 /** Neighbours cannot each repeat the update of their one copy, so where any share memory, all update slices. */
-export function slicePlanFor(
+export function slicingFor(
   { program, aggregation }: { program: Program; aggregation?: AggregationOptions },
   executors: number,
   sharesMemory = false,
-): SlicePlan {
+): Slicing {
   const isLarge = sizeOfRole(program.signature, 'dense') > MOST_WEIGHTS_FOR_ONE_HOP;
   const isWorthTwoHops = executors > (isLarge ? 1 : MOST_EXECUTORS_FOR_ONE_HOP);
-  return planSlices(
+  return cutSlices(
     program.signature,
     executors,
     aggregationFor(aggregation).stepsTogether && (sharesMemory || isWorthTwoHops),
   );
 }
 
-export function planSlices(signature: Signature, executors: number, sliced: boolean): SlicePlan {
+export function cutSlices(signature: Signature, executors: number, sliced: boolean): Slicing {
   const dense = [...signature.weights.entries()].filter(([, { role }]) => role === 'dense');
   dense.sort(([, a], [, b]) => a.offset - b.offset);
   const total = sizeOfRole(signature, 'dense');
@@ -81,7 +81,7 @@ export function evenCut(length: number, parts: number, index: number): [number, 
   return [boundary(index), boundary(index + 1)];
 }
 
-export function lengthOf(pieces: readonly Piece[]): number {
+export function totalLength(pieces: readonly Piece[]): number {
   return pieces.reduce((total, { start, end }) => total + end - start, 0);
 }
 

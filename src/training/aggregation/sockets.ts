@@ -3,19 +3,19 @@ import type { Arena } from '../../optim/arena.ts';
 import { type VectorKernels, vectorKernels } from '../../optim/vectors.ts';
 import type { Signature } from '../../plan/signature.ts';
 import type { Group } from '../collectives.ts';
-import { type Part, rowsIn } from './parts.ts';
-import { joinedRanges, lengthOf, type Piece, type SlicePlan, sizeOfRole } from './slices.ts';
+import { type RankPart, rowsIn } from './parts.ts';
+import { joinedRanges, type Piece, type Slicing, sizeOfRole, totalLength } from './slices.ts';
 import type { Team } from './team.ts';
 
 export interface SocketOptions {
   readonly signature: Signature;
-  readonly plan: SlicePlan;
+  readonly plan: Slicing;
   readonly team: Team;
   readonly arena: Arena;
   readonly weights: Float32Array;
   readonly gradients: Float32Array;
   /** By rank. */
-  readonly parts: readonly Part[];
+  readonly parts: readonly RankPart[];
   readonly bfloat16: boolean;
 }
 
@@ -53,7 +53,7 @@ export class SocketExchange {
   gradientFrom(peer: number, { weight, start, end }: Piece): Float32Array {
     const received = this.#options.plan.pieces[this.#options.team.rank];
     const index = received.findIndex((piece) => piece.weight === weight);
-    const from = lengthOf(received.slice(0, index)) + start - received[index].start;
+    const from = totalLength(received.slice(0, index)) + start - received[index].start;
     return this.#mailboxes[peer].gradients.subarray(from, from + end - start);
   }
 
@@ -92,7 +92,7 @@ export class SocketExchange {
 
   #mailboxFor(peer: number): Mailbox {
     const { plan, team, arena, gradients, parts } = this.#options;
-    const received = arena.floats(lengthOf(plan.pieces[team.rank]));
+    const received = arena.floats(totalLength(plan.pieces[team.rank]));
     const packed = this.#packed && arena.uint16s(received.length);
     // The loss and the moving statistics ride with the gradients, so they cost no hop of their own.
     const ridersOf = (rank: number): ArrayBufferView[] => [parts[rank].header, parts[rank].state];

@@ -1,8 +1,16 @@
 /** Chooses the loops of a kernel: as few and as long as its accesses allow. */
-import { type Access, accessesOf, isLeaf, type Kernel, partsOf, partsOfKernel, withAccesses } from '../graph/kernel.ts';
+import {
+  type Access,
+  accessesOf,
+  isLeaf,
+  type Kernel,
+  partsOfKernel,
+  subexpressionsOf,
+  withAccesses,
+} from '../graph/kernel.ts';
 import { equal, fixedPart, isFixed, ONE, timesLength, ZERO } from '../graph/size.ts';
 import { shareOf } from '../system/threads.ts';
-import type { Frame, Span } from './position.ts';
+import type { AxisRange, Frame } from './position.ts';
 
 /** Longer sums are added up in two levels, which keeps their rounding small. */
 export const LONGEST_PLAIN_SUM = 256;
@@ -51,9 +59,9 @@ export function vectorAxisOf(kernel: Kernel, lanes: number): number | undefined 
   if (kernel.sequential) return undefined;
   const parts = partsOfKernel(kernel);
   const loads = parts.filter(isLeaf);
-  const indices = [...partsOf([...loads, ...kernel.stores].flatMap(({ lookup }) => lookup?.index ?? []))].filter(
-    isLeaf,
-  );
+  const indices = [
+    ...subexpressionsOf([...loads, ...kernel.stores].flatMap(({ lookup }) => lookup?.index ?? [])),
+  ].filter(isLeaf);
   const costAlong = (axis: number): number => {
     const isReduced = kernel.reduced?.includes(axis) ?? false;
     const isPossible =
@@ -75,12 +83,12 @@ export function vectorAxisOf(kernel: Kernel, lanes: number): number | undefined 
   return least <= parts.length + 2 ? costs.lastIndexOf(least) : undefined;
 }
 
-export function wholeSpan(frame: Frame, length: number): Span {
+export function wholeSpan(frame: Frame, length: number): AxisRange {
   return { from: 0, count: length < 0 ? frame.turnsOf(length) : length };
 }
 
 /** The running thread's share of an axis, cut at multiples of `unit`. */
-export function sharedSpan({ code }: Frame, length: number, unit: number): Span {
+export function sharedSpan({ code }: Frame, length: number, unit: number): AxisRange {
   const [from, to] = shareOf(code, Math.ceil(length / unit)).map((units) =>
     code.scalar('min', code.scalar('mul', units, unit), length),
   );

@@ -1,12 +1,13 @@
 /** The loops of a kernel without a product: which axis goes in vectors, and which is divided among the threads. */
 
-import { costOf } from '../graph/fuse.ts';
-import { isOrdered, type Kernel, type Lookup, partsOfKernel, readsByLookup } from '../graph/kernel.ts';
-import { LINE_FLOATS, vectorWidths } from '../graph/tiles.ts';
+import { CACHE_LINE_FLOATS } from '../../../platform/cache-line.ts';
+import { kernelCost } from '../graph/fuse.ts';
+import { type Indirection, isOrdered, type Kernel, partsOfKernel, readsByLookup } from '../graph/kernel.ts';
+import { vectorWidths } from '../graph/tiles.ts';
 import { FUNCTIONS } from '../vector/functions.ts';
 import { sharedSpan, vectorAxisOf, wholeSpan } from './axes.ts';
-import type { Frame, Position, Span } from './position.ts';
-import { Evaluator, type Place } from './values.ts';
+import type { AxisRange, Frame, Position } from './position.ts';
+import { Evaluator, type LaneRange } from './values.ts';
 
 /** A turn of the innermost loop is written out until it has about this many instructions, or vectors. */
 const TURN_COST = 48;
@@ -15,7 +16,7 @@ const MOST_VECTORS = 8;
 /** One turn along the vector axis: where it starts, and its vectors from there or from a place on other axes. */
 export interface Turn {
   readonly position: Position;
-  placesFrom(first: Position): Place[];
+  placesFrom(first: Position): LaneRange[];
 }
 
 export class Loops {
@@ -31,7 +32,7 @@ export class Loops {
   readonly hasLongChains: boolean;
   readonly dividedAxis: number | undefined;
 
-  constructor(frame: Frame, kernel: Kernel, isDivided: boolean, checks: Lookup[]) {
+  constructor(frame: Frame, kernel: Kernel, isDivided: boolean, checks: Indirection[]) {
     const { shape, stores, reduced = [] } = kernel;
     this.frame = frame;
     this.kernel = kernel;
@@ -41,7 +42,7 @@ export class Loops {
     this.reduced = others.filter((axis) => reduced.includes(axis));
     this.kept = others.filter((axis) => !reduced.includes(axis));
     const sums = Math.max(1, stores.filter(({ reducer }) => reducer).length) * (this.isVectorReduced ? 2 : 1);
-    const affordable = Math.min(MOST_VECTORS / sums, TURN_COST / (costOf(kernel) + stores.length));
+    const affordable = Math.min(MOST_VECTORS / sums, TURN_COST / (kernelCost(kernel) + stores.length));
     const isPlain = !isOrdered(kernel) && !readsByLookup(kernel);
     this.hasLongChains = isPlain && partsOfKernel(kernel).some(({ op }) => op in FUNCTIONS);
     this.vectorsATurn = 2 ** Math.floor(Math.log2(Math.max(this.hasLongChains ? 2 : 1, affordable)));
@@ -55,7 +56,7 @@ export class Loops {
     return this.kernel.reduced?.includes(this.vectorAxis) ?? false;
   }
 
-  spanOf(axis: number, unit = 1): Span {
+  spanOf(axis: number, unit = 1): AxisRange {
     const length = this.kernel.shape[axis] ?? 1;
     return axis === this.dividedAxis ? sharedSpan(this.frame, length, unit) : wholeSpan(this.frame, length);
   }
@@ -69,7 +70,7 @@ export class Loops {
   vectors(start: Position, body: (turn: Turn) => void, most = this.vectorsATurn): void {
     const { lanes } = this.frame.code;
     const sizes = [...new Set([most * lanes, lanes, 1])];
-    start.inPieces(this.vectorAxis, this.spanOf(this.vectorAxis, LINE_FLOATS), sizes, (position, size) =>
+    start.inPieces(this.vectorAxis, this.spanOf(this.vectorAxis, CACHE_LINE_FLOATS), sizes, (position, size) =>
       body({
         position,
         placesFrom: (first) =>

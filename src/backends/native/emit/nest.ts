@@ -1,5 +1,5 @@
 /** The general nest of loops, which computes any kernel without a product. */
-import { accessesOf, type Kernel, type Lookup } from '../graph/kernel.ts';
+import { accessesOf, type Indirection, type Kernel } from '../graph/kernel.ts';
 import { withFewestLoops } from './axes.ts';
 import { Loops } from './loops.ts';
 import { type Frame, Position } from './position.ts';
@@ -20,7 +20,7 @@ function emitFrom(loops: Loops, start: Position): void {
   });
 }
 
-export function emitNest(frame: Frame, kernel: Kernel, isDivided: boolean, checks: Lookup[]): void {
+export function emitNest(frame: Frame, kernel: Kernel, isDivided: boolean, checks: Indirection[]): void {
   const loops = new Loops(frame, withFewestLoops(kernel), isDivided, checks);
   const emit = (): void => emitFrom(loops, Position.start(frame, accessesOf(loops.kernel)));
   if (isDivided && loops.dividedAxis === undefined) frame.code.unless(frame.thread, 'unequal', 0, emit);

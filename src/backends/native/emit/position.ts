@@ -193,7 +193,7 @@ export class Position {
   }
 
   /** Runs `body` at `count` places along `axis`, from the step `from` on. */
-  each(axis: number, { from, count }: Span, body: (position: Position) => void): void {
+  each(axis: number, { from, count }: AxisRange, body: (position: Position) => void): void {
     if (from === 0 && count === 1) {
       body(this);
       return;
@@ -225,7 +225,7 @@ export class Position {
    */
   inPieces(
     axis: number,
-    { from, count }: Span,
+    { from, count }: AxisRange,
     sizes: readonly number[],
     body: (position: Position, size: number) => void,
   ): void {
@@ -252,7 +252,7 @@ export class Position {
 }
 
 /** A stretch of an axis. */
-export interface Span {
+export interface AxisRange {
   readonly from: Integer;
   readonly count: Integer;
 }

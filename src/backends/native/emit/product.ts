@@ -2,20 +2,22 @@
  * The template for products. A tile of the result stays in registers while one operand is broadcast and the other
  * loaded; then the epilogue runs on it. Panels go in blocks that stay in the second-level cache for all the rows.
  */
+
+import { CACHE_LINE_FLOATS } from '../../../platform/cache-line.ts';
 import {
   type Access,
   accessesOf,
+  type Indirection,
   type Kernel,
-  type Lookup,
   PRODUCT,
   type Product,
   withAccesses,
 } from '../graph/kernel.ts';
 import { fixedPart, isFixed, scaled, ZERO } from '../graph/size.ts';
-import { evenTiles, LINE_FLOATS, loadsWholeLines, tallestTile, vectorWidths } from '../graph/tiles.ts';
+import { evenTiles, loadsWholeLines, tallestTile, vectorWidths } from '../graph/tiles.ts';
 import type { Integer, Scalar, Vector } from '../vector/language.ts';
 import { canJoin, joinAxes, sharedSpan, wholeSpan } from './axes.ts';
-import { FIELDS_BYTES, type Frame, Position, type Span } from './position.ts';
+import { type AxisRange, FIELDS_BYTES, type Frame, Position } from './position.ts';
 import { Evaluator } from './values.ts';
 
 /** What may stay in the first-level and the second-level cache, beside all that streams through them. */
@@ -93,7 +95,7 @@ class Tiles {
   /** Of the first axis of depth, while it is cut. */
   #depthCount: Scalar | undefined;
 
-  constructor(frame: Frame, kernel: ProductKernel, isDivided: boolean, checks: Lookup[]) {
+  constructor(frame: Frame, kernel: ProductKernel, isDivided: boolean, checks: Indirection[]) {
     const { shape, product } = kernel;
     this.#frame = frame;
     this.#kernel = kernel;
@@ -147,7 +149,7 @@ class Tiles {
       start.each(this.#panelAxis, { from: whole, count: 1 }, (position) => this.#outer(0, position, 1, rest));
   }
 
-  #spanOf(axis: number, unit: number): Span {
+  #spanOf(axis: number, unit: number): AxisRange {
     const length = this.#kernel.shape[axis];
     return axis === this.#dividedAxis ? sharedSpan(this.#frame, length, unit) : wholeSpan(this.#frame, length);
   }
@@ -202,7 +204,7 @@ class Tiles {
       if (access === left || access === right || !access.buffer || columnStride !== 1 || rowStride <= 2 * width)
         continue;
       for (let row = 0; row < height; row++) {
-        for (let column = 0; column < width; column += LINE_FLOATS) {
+        for (let column = 0; column < width; column += CACHE_LINE_FLOATS) {
           const from = start.ahead(this.#rowAxis, row).ahead(this.#columnAxis, column).addressOf(access);
           this.#frame.code.emit({ is: 'prefetch', from });
         }
@@ -232,7 +234,7 @@ class Tiles {
     const coming = position.ahead(depthAxis, STEPS_AHEAD);
     for (let vector = 0; panelStride && vector < vectors; vector++)
       code.emit({ is: 'prefetch', from: coming.ahead(this.#columnAxis, vector * code.lanes).addressOf(right) });
-    if (fixedPart(left.strides[depthAxis]) >= 8 * LINE_FLOATS)
+    if (fixedPart(left.strides[depthAxis]) >= 8 * CACHE_LINE_FLOATS)
       code.emit({ is: 'prefetch', from: coming.ahead(this.#rowAxis, height - 1).addressOf(left) });
   }
 
@@ -254,6 +256,6 @@ class Tiles {
   }
 }
 
-export function emitProduct(frame: Frame, kernel: ProductKernel, isDivided: boolean, checks: Lookup[]): void {
+export function emitProduct(frame: Frame, kernel: ProductKernel, isDivided: boolean, checks: Indirection[]): void {
   new Tiles(frame, withPanelAxis(withFewestAxes(kernel)), isDivided, checks).emit();
 }

@@ -4,7 +4,7 @@ import { type Address, type Source, type Vector, words } from '../vector/languag
 import { LONGEST_PLAIN_SUM } from './axes.ts';
 import type { Loops, Turn } from './loops.ts';
 import type { Position } from './position.ts';
-import { operate, type Place } from './values.ts';
+import { type LaneRange, operate } from './values.ts';
 
 const BAND_ROWS = 8;
 
@@ -30,7 +30,7 @@ function freshSums(loops: Loops, count: number): Vector[][] {
 /** The body of the innermost loop. `sums` has, for each place, one vector for each store that reduces. */
 export function visit(
   loops: Loops,
-  places: readonly Place[],
+  places: readonly LaneRange[],
   sums: readonly Vector[][],
   known?: Map<Expr, Source>,
 ): void {
@@ -107,7 +107,7 @@ export function reduceInBands(loops: Loops, start: Position): void {
   const { code } = loops.frame;
   const reductions = reductionsOf(loops);
   const band = loops.reduced[loops.reduced.length - 1];
-  const finish = (places: readonly Place[], result: (slot: number, index: number, to: Address) => Source): void => {
+  const finish = (places: readonly LaneRange[], result: (slot: number, index: number, to: Address) => Source): void => {
     for (const [index, { position, lanes }] of places.entries()) {
       for (const [slot, { access }] of reductions.entries()) {
         code.store(position.addressOf(access), result(slot, index, position.addressOf(access)), lanes);

@@ -3,10 +3,12 @@
  * through one has. A word of bits tells which of 64 steps of depth count, and only those are visited, for one row and
  * a panel at a time. The terms keep their order, so the sums are those of the dense template.
  */
-import { type Access, accessesOf, type Lookup, PRODUCT, type Skipping } from '../graph/kernel.ts';
+
+import { CACHE_LINE_BYTES, CACHE_LINE_FLOATS } from '../../../platform/cache-line.ts';
+import { type Access, accessesOf, type Indirection, PRODUCT, type Skipping } from '../graph/kernel.ts';
 import { equal, fixedPart, ONE } from '../graph/size.ts';
-import { LINE_BYTES, LINE_FLOATS, SKIPPING, vectorWidths } from '../graph/tiles.ts';
-import { type Address, after, at, Label, type Scalar, type Vector, words } from '../vector/language.ts';
+import { SKIPPING, vectorWidths } from '../graph/tiles.ts';
+import { type Address, after, at, JumpTarget, type Scalar, type Vector, words } from '../vector/language.ts';
 import { sharedSpan, wholeSpan } from './axes.ts';
 import { type Frame, Position } from './position.ts';
 import { eachThread, type ProductKernel, withPanelAxis } from './product.ts';
@@ -21,7 +23,7 @@ class SparseTiles {
   readonly #skipping: Skipping;
   readonly #evaluator: Evaluator;
 
-  constructor(frame: Frame, kernel: ProductKernel, checks: Lookup[]) {
+  constructor(frame: Frame, kernel: ProductKernel, checks: Indirection[]) {
     this.#frame = frame;
     this.#kernel = kernel;
     this.#skipping = kernel.product.skipping as Skipping;
@@ -31,7 +33,9 @@ class SparseTiles {
   emit(isDivided: boolean): void {
     const frame = this.#frame;
     const { shape, product } = this.#kernel;
-    const { from, count } = isDivided ? sharedSpan(frame, shape[ROWS], LINE_FLOATS) : wholeSpan(frame, shape[ROWS]);
+    const { from, count } = isDivided
+      ? sharedSpan(frame, shape[ROWS], CACHE_LINE_FLOATS)
+      : wholeSpan(frame, shape[ROWS]);
     const start = Position.start(frame, accessesOf(this.#kernel)).fork(ROWS);
     start.advance(ROWS, from);
     const [whole, rest] = [Math.floor(shape[COLUMNS] / product.panelWidth), shape[COLUMNS] % product.panelWidth];
@@ -160,7 +164,7 @@ class SparseTiles {
         });
         this.#prefetch(row, coming);
         this.#addTerms(code.loadScalar(at(mask)), row.addressOf(left), row.addressOf(right), sums);
-        const [last, done] = [new Label(), new Label()];
+        const [last, done] = [new JumpTarget(), new JumpTarget()];
         code.branch(masks, 'equal', lastMasks, last);
         for (const [vector, sum] of sums.entries()) code.store(sumAt(vector), sum);
         code.jump(done);
@@ -181,11 +185,12 @@ class SparseTiles {
   #prefetch(row: Position, coming: Scalar): void {
     const { code } = this.#frame;
     const { left, panelWidth } = this.#kernel.product;
-    const linesEachRow = Math.ceil((4 * SKIPPING.depth * panelWidth) / SKIPPING.rows / LINE_BYTES);
-    for (let line = 0; line < linesEachRow; line++) code.emit({ is: 'prefetch', from: at(coming, line * LINE_BYTES) });
-    code.advance(coming, linesEachRow * LINE_BYTES);
+    const linesEachRow = Math.ceil((4 * SKIPPING.depth * panelWidth) / SKIPPING.rows / CACHE_LINE_BYTES);
+    for (let line = 0; line < linesEachRow; line++)
+      code.emit({ is: 'prefetch', from: at(coming, line * CACHE_LINE_BYTES) });
+    code.advance(coming, linesEachRow * CACHE_LINE_BYTES);
     if (!this.#isRowMajor) return;
-    for (let step = 0; step < SKIPPING.depth; step += LINE_FLOATS) {
+    for (let step = 0; step < SKIPPING.depth; step += CACHE_LINE_FLOATS) {
       code.emit({ is: 'prefetch', from: row.ahead(ROWS, 2).ahead(DEPTH, step).addressOf(left) });
     }
   }
@@ -210,6 +215,11 @@ class SparseTiles {
   }
 }
 
-export function emitSparseProduct(frame: Frame, kernel: ProductKernel, isDivided: boolean, checks: Lookup[]): void {
+export function emitSparseProduct(
+  frame: Frame,
+  kernel: ProductKernel,
+  isDivided: boolean,
+  checks: Indirection[],
+): void {
   new SparseTiles(frame, withPanelAxis(kernel), checks).emit(isDivided);
 }

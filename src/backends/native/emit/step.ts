@@ -1,5 +1,5 @@
 /** Turns scheduled kernels into routines: one for each kernel, and one for each phase that calls them. */
-import { isPerBlock, type Kernel, type Lookup, rowCountOf } from '../graph/kernel.ts';
+import { type Indirection, isPerBlock, type Kernel, rowCountOf } from '../graph/kernel.ts';
 import { divisionOf } from '../graph/schedule.ts';
 import { at, type InstructionSet, Routine, type Scalar } from '../vector/language.ts';
 import { emitNest } from './nest.ts';
@@ -18,10 +18,10 @@ export interface StepOptions {
 export interface StepRoutines {
   readonly phases: readonly Routine[];
   readonly kernels: ReadonlyMap<Kernel, Routine>;
-  readonly checks: readonly Lookup[];
+  readonly checks: readonly Indirection[];
 }
 
-function kernelRoutine(kernel: Kernel, { instructionSet, placement }: StepOptions, checks: Lookup[]): Routine {
+function kernelRoutine(kernel: Kernel, { instructionSet, placement }: StepOptions, checks: Indirection[]): Routine {
   const code = new Routine(instructionSet);
   const frame = new Frame(code, placement, rowCountOf(kernel));
   const division = placement.threads > 1 ? divisionOf(kernel) : 'by rows';
@@ -62,7 +62,7 @@ function eachRowBlock(frame: Frame, body: () => void): void {
 }
 
 export function emitStep(phases: readonly (readonly (readonly Kernel[])[])[], options: StepOptions): StepRoutines {
-  const checks: Lookup[] = [];
+  const checks: Indirection[] = [];
   const kernels = new Map<Kernel, Routine>();
   const call = (frame: Frame, kernel: Kernel): void => {
     const { code } = frame;

@@ -1,13 +1,14 @@
 /** Reads that go against the grain of memory, as short loads that are transposed in registers. */
-import { costOf } from '../graph/fuse.ts';
+
+import { CACHE_LINE_FLOATS } from '../../../platform/cache-line.ts';
+import { kernelCost } from '../graph/fuse.ts';
 import { accessesOf, type Expr, isLeaf, type Leaf, partsOfKernel, readsByLookup } from '../graph/kernel.ts';
 import { equal, fixedPart, isFixed, ONE } from '../graph/size.ts';
-import { LINE_FLOATS } from '../graph/tiles.ts';
 import type { Source, Vector } from '../vector/language.ts';
 import type { Loops } from './loops.ts';
 import type { Position } from './position.ts';
 import { visit } from './reducing.ts';
-import type { Place } from './values.ts';
+import type { LaneRange } from './values.ts';
 
 function gatheredLoads(loops: Loops): Leaf[] {
   return partsOfKernel(loops.kernel).filter(
@@ -46,7 +47,7 @@ export function transposing(loops: Loops, start: Position, across: number): void
       return [code.apply('zipPairsLow', ...pairs), code.apply('zipPairsHigh', ...pairs)];
     });
   };
-  const block = (places: readonly Place[], steps: number): void => {
+  const block = (places: readonly LaneRange[], steps: number): void => {
     for (let step = 0; step < steps; step += 4) {
       for (const { position, lanes } of places) {
         const from = position.ahead(across, step);
@@ -60,11 +61,11 @@ export function transposing(loops: Loops, start: Position, across: number): void
       }
     }
   };
-  const isCopy = costOf(loops.kernel) < 4;
-  const sizes = isCopy ? [LINE_FLOATS, 4, 1] : [4, 1];
-  const most = isCopy ? LINE_FLOATS / code.lanes : 1;
+  const isCopy = kernelCost(loops.kernel) < 4;
+  const sizes = isCopy ? [CACHE_LINE_FLOATS, 4, 1] : [4, 1];
+  const most = isCopy ? CACHE_LINE_FLOATS / code.lanes : 1;
   const pieces = (first: Position, body: (position: Position, steps: number) => void): void =>
-    first.inPieces(across, loops.spanOf(across, LINE_FLOATS), sizes, body);
+    first.inPieces(across, loops.spanOf(across, CACHE_LINE_FLOATS), sizes, body);
   // The inner loop goes straight through the side whose lines lie farther apart.
   if (fixedPart(loops.kernel.stores[0].access.strides[across]) < loops.evaluator.strideOf(gathered[0].access)) {
     loops.vectors(

@@ -1,12 +1,12 @@
 /** Computes a kernel's expressions for one vector of elements, and stores the results. */
-import type { Access, Expr, ExprOp, Leaf, Lookup, Store } from '../graph/kernel.ts';
+import type { Access, Expr, ExprOp, Indirection, KernelStore, Leaf } from '../graph/kernel.ts';
 import { fixedPart, scaled, sizeOfLength, ZERO } from '../graph/size.ts';
 import { FUNCTIONS } from '../vector/functions.ts';
 import { type Address, at, type Routine, type Source, type Vector, type VectorOp, words } from '../vector/language.ts';
 import { FIELDS, type Frame, type Position } from './position.ts';
 
 /** The first `lanes` elements along the vector's axis, from `position` on. */
-export interface Place {
+export interface LaneRange {
   readonly position: Position;
   readonly lanes: number;
 }
@@ -24,10 +24,10 @@ export function operate(code: Routine, op: ExprOp, ...operands: Source[]): Vecto
 export class Evaluator {
   readonly #frame: Frame;
   readonly #axis: number;
-  readonly #checks: Lookup[];
+  readonly #checks: Indirection[];
 
   /** Vectors go along `axis`. Each lookup that gets a check is added to `checks`, by whose places faults are reported. */
-  constructor(frame: Frame, axis: number, checks: Lookup[]) {
+  constructor(frame: Frame, axis: number, checks: Indirection[]) {
     this.#frame = frame;
     this.#axis = axis;
     this.#checks = checks;
@@ -41,9 +41,13 @@ export class Evaluator {
    * Gives a function from expressions to their values at `place`. `known` holds those that the caller has already.
    * `looked` keeps the results of lookups, which are the same for all vectors of a turn.
    */
-  at(place: Place, known = new Map<Expr, Source>(), looked = new Map<Lookup, Address['index']>()): Values {
+  at(
+    place: LaneRange,
+    known = new Map<Expr, Source>(),
+    looked = new Map<Indirection, Address['index']>(),
+  ): ValueAccess {
     const { code } = this.#frame;
-    const addressOf = (access: Access, lookup?: Lookup): Address => {
+    const addressOf = (access: Access, lookup?: Indirection): Address => {
       if (lookup && !looked.has(lookup)) looked.set(lookup, this.#checked(lookup, read(lookup.index)));
       return { ...place.position.addressOf(access), index: lookup && looked.get(lookup) };
     };
@@ -59,7 +63,7 @@ export class Evaluator {
       known.set(expr, value);
       return value;
     };
-    const store = ({ access, value, accumulate, lookup }: Store): void => {
+    const store = ({ access, value, accumulate, lookup }: KernelStore): void => {
       const to = addressOf(access, lookup);
       const result = accumulate ? operate(code, accumulate, code.load(to, place.lanes), read(value)) : read(value);
       code.store(to, result, place.lanes);
@@ -81,7 +85,7 @@ export class Evaluator {
   }
 
   /** The bytes that a lookup moves on by. */
-  #checked(lookup: Lookup, value: Source): Address['index'] {
+  #checked(lookup: Indirection, value: Source): Address['index'] {
     const frame = this.#frame;
     const { code } = frame;
     const index = code.firstLane(value);
@@ -95,7 +99,7 @@ export class Evaluator {
   }
 }
 
-export interface Values {
+export interface ValueAccess {
   read(expr: Expr): Source;
-  store(store: Store): void;
+  store(store: KernelStore): void;
 }

@@ -1,5 +1,6 @@
 import { type Shape, sameShape } from '../../../plan/plan.ts';
-import type { Precision } from '../../contract.ts';
+import { CACHE_LINE_FLOATS } from '../../../platform/cache-line.ts';
+import type { MatmulPrecision } from '../../contract.ts';
 import { alignedArray } from '../system/memory.ts';
 import type { InstructionSet } from '../vector/language.ts';
 import {
@@ -11,12 +12,11 @@ import {
   integer,
   isLeaf,
   type Kernel,
+  type KernelStore,
   type Reducer,
-  type Store,
 } from './kernel.ts';
-import { elementsOf, isFixed, rowMajor, sizeOf, valueAt } from './size.ts';
+import { elementsOf, isFixed, rowMajor, sizeFrom, valueAt } from './size.ts';
 import { broadcast, isView, reshaped, restride, type Tensor, type View, viewOf, withLeaves } from './tensor.ts';
-import { LINE_FLOATS } from './tiles.ts';
 import { noteZeros } from './zeros.ts';
 
 /** Rows whose length is a multiple of this would share a few sets of the cache, so each gets a spare line. */
@@ -24,7 +24,7 @@ export const CONFLICTING_FLOATS = 128;
 
 export const growsWithRows = (shape: Shape): boolean => shape.some((length) => length < 0);
 
-export interface Target extends Pick<InstructionSet, 'lanes' | 'registers'> {
+export interface CodeTarget extends Pick<InstructionSet, 'lanes' | 'registers'> {
   readonly threads: number;
   /** The most rows that a kernel sees at once. */
   readonly rows: number;
@@ -32,13 +32,13 @@ export interface Target extends Pick<InstructionSet, 'lanes' | 'registers'> {
   readonly rowBlocks: number;
   /** Whether other executors take part in `SumAcross`. */
   readonly hasPeers: boolean;
-  readonly precision: Precision;
+  readonly precision: MatmulPrecision;
   /** Set where memory matters more than speed: weights are packed so many at a time, just before their use. */
   readonly mostPacked?: number;
 }
 
 /** Whether no kernel sees all the rows, so that sums over them are made in parts. */
-export const splitsRows = ({ threads, rowBlocks }: Pick<Target, 'threads' | 'rowBlocks'>): boolean =>
+export const splitsRows = ({ threads, rowBlocks }: Pick<CodeTarget, 'threads' | 'rowBlocks'>): boolean =>
   threads * rowBlocks > 1;
 
 /** Collects the kernels of a plan. A tensor stays an expression, and so joins its reader's kernel, until it is stored. */
@@ -46,12 +46,12 @@ export class KernelBuilder {
   readonly kernels: Kernel[] = [];
   /** After each phase but the last, the values that the runner replaces with their sums over all executors. */
   readonly exchanged: Float32Array[] = [];
-  readonly target: Target;
+  readonly target: CodeTarget;
   /** Stamped on each new kernel. */
   origin: string | undefined;
   readonly #stored = new Map<Tensor, View>();
 
-  constructor(target: Target) {
+  constructor(target: CodeTarget) {
     this.target = target;
   }
 
@@ -79,7 +79,7 @@ export class KernelBuilder {
   allocate(shape: Shape): View {
     const last = shape[shape.length - 1];
     if (!(growsWithRows(shape) && last > 0 && last % CONFLICTING_FLOATS === 0)) return this.dense(shape);
-    const padded = shape.with(-1, last + LINE_FLOATS);
+    const padded = shape.with(-1, last + CACHE_LINE_FLOATS);
     return viewOf({ perThread: true, size: elementsOf(padded) }, shape, rowMajor(padded));
   }
 
@@ -88,7 +88,7 @@ export class KernelBuilder {
     if (words.every((word) => word === words[0])) return { shape, expr: integer(words[0]) };
     const array = alignedArray(Int32Array, words.length);
     array.set(words);
-    const buffer: Buffer = { perThread: false, size: sizeOf(words.length), bound: { name: 'constant', array } };
+    const buffer: Buffer = { perThread: false, size: sizeFrom(words.length), bound: { name: 'constant', array } };
     return viewOf(buffer, shape);
   }
 
@@ -96,7 +96,7 @@ export class KernelBuilder {
     this.kernels.push({ ...kernel, phase: this.exchanged.length, origins: this.origin ? [this.origin] : [] });
   }
 
-  store<Target extends View>(target: Target, value: Expr, options: Partial<Store> = {}): Target {
+  store<Target extends View>(target: Target, value: Expr, options: Partial<KernelStore> = {}): Target {
     if (!target.shape.includes(0))
       this.add({ shape: target.shape, stores: [{ access: target.expr.access, value, ...options }] });
     return target;
@@ -189,7 +189,7 @@ export class KernelBuilder {
       restride(
         whole,
         shape.map((length, along) => ({ length, along })),
-        from.map((start) => sizeOf(start)),
+        from.map((start) => sizeFrom(start)),
       );
     // The interior comes first, so that it can join the kernel that makes its values.
     write(part(before, inner));

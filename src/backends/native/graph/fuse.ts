@@ -4,7 +4,7 @@
  */
 import { sameShape } from '../../../plan/plan.ts';
 import { FUNCTIONS } from '../vector/functions.ts';
-import { splitsRows, type Target } from './builder.ts';
+import { type CodeTarget, splitsRows } from './builder.ts';
 import {
   type Access,
   accessesOf,
@@ -14,11 +14,11 @@ import {
   isPerBlock,
   isPerThread,
   type Kernel,
+  type KernelStore,
   leafMapper,
   partsOfKernel,
   readsByLookup,
   readsOf,
-  type Store,
   sameAccess,
   withAccesses,
 } from './kernel.ts';
@@ -31,7 +31,7 @@ const FUNCTION_COST = 16;
 /** How far past the last kernel that it needs a kernel looks for one that reads the same values. */
 const NEIGHBOURS = 8;
 
-export function costOf(kernel: Kernel): number {
+export function kernelCost(kernel: Kernel): number {
   const parts = partsOfKernel(kernel).filter(({ op }) => op !== 'constant');
   return parts.reduce((total, { op }) => total + (op in FUNCTIONS ? FUNCTION_COST : 1), 0);
 }
@@ -48,7 +48,7 @@ function inLoopsOf(host: Kernel, kernel: Kernel): Kernel | undefined {
 
 function fitsEpilogue(kernel: Kernel): boolean {
   const isPlain = !kernel.reduced && !readsByLookup(kernel);
-  const isInOrder = ({ access }: Store): boolean =>
+  const isInOrder = ({ access }: KernelStore): boolean =>
     kernel.shape.at(-1) === 1 || equal(access.strides.at(-1) as Size, ONE);
   return (
     isPlain &&
@@ -78,7 +78,7 @@ function joined(host: Kernel, kernel: Kernel, isSplit: boolean): Kernel | undefi
   let isPossible = true;
   const hostLoads = partsOfKernel(host).filter(isLeaf);
   const forward = leafMapper((leaf) => {
-    const isSame = (other: Pick<Store, 'access' | 'lookup'> | typeof leaf): boolean =>
+    const isSame = (other: Pick<KernelStore, 'access' | 'lookup'> | typeof leaf): boolean =>
       !leaf.lookup && !other.lookup && sameAccess(other.access, leaf.access, host.shape);
     const writers = host.stores.filter(({ access }) => access.buffer === leaf.access.buffer);
     const source = writers.find((store) => !store.reducer && isSame(store));
@@ -88,12 +88,12 @@ function joined(host: Kernel, kernel: Kernel, isSplit: boolean): Kernel | undefi
   const stores = [...host.stores, ...guest.stores.map((store) => ({ ...store, value: forward(store.value) }))];
   const origins = [...new Set([...host.origins, ...guest.origins])];
   const fused = { ...host, stores, origins, reduced: host.reduced ?? guest.reduced };
-  return isPossible && costOf(fused) <= MOST_COST[host.product ? 'epilogue' : 'loops'] ? fused : undefined;
+  return isPossible && kernelCost(fused) <= MOST_COST[host.product ? 'epilogue' : 'loops'] ? fused : undefined;
 }
 
 function withoutDeadStores(kernels: readonly Kernel[]): Kernel[] {
   const read = new Set(kernels.flatMap(readsOf).map(({ buffer }) => buffer));
-  const isLive = ({ access: { buffer } }: Store): boolean => buffer.bound !== undefined || read.has(buffer);
+  const isLive = ({ access: { buffer } }: KernelStore): boolean => buffer.bound !== undefined || read.has(buffer);
   if (kernels.every(({ stores }) => stores.every(isLive))) return [...kernels];
   return withoutDeadStores(
     kernels.flatMap((kernel) => {
@@ -104,7 +104,7 @@ function withoutDeadStores(kernels: readonly Kernel[]): Kernel[] {
   );
 }
 
-export function fuse(kernels: readonly Kernel[], target: Target): Kernel[] {
+export function fuse(kernels: readonly Kernel[], target: CodeTarget): Kernel[] {
   // Joining a neighbour brings a result forward, and so keeps it in memory for longer.
   const reach = target.mostPacked === undefined ? NEIGHBOURS : 1;
   const fused: Kernel[] = [];

@@ -30,7 +30,7 @@ export interface Access {
 }
 
 /** Moves an access on by `index` times `stride`. An index outside `0 ≤ index < length` is reported and taken as 0. */
-export interface Lookup {
+export interface Indirection {
   readonly index: Expr;
   readonly stride: Size;
   readonly length: number;
@@ -41,7 +41,7 @@ export interface Lookup {
 /** `greatest` and `least` are `max` and `min` that keep a NaN on either side. */
 export type ExprOp = VectorOp | PairOp | keyof typeof FUNCTIONS | 'greatest' | 'least';
 
-export type Leaf = { readonly op: 'load'; readonly access: Access; readonly lookup?: Lookup };
+export type Leaf = { readonly op: 'load'; readonly access: Access; readonly lookup?: Indirection };
 export type Expr =
   | Leaf
   | { readonly op: 'constant'; readonly bits: number }
@@ -52,14 +52,14 @@ export type Expr =
 
 export type Reducer = 'add' | 'mul' | 'max' | 'greatest' | 'least' | 'addInt' | 'mulInt' | 'maxInt' | 'minInt';
 
-export interface Store {
+export interface KernelStore {
   readonly access: Access & { readonly buffer: Buffer };
   readonly value: Expr;
   /** Combines the values along the kernel's `reduced` axes, and stores the result. */
   readonly reducer?: Reducer;
   /** Combines the value with what is there, in the order of the loops. */
   readonly accumulate?: Reducer;
-  readonly lookup?: Lookup;
+  readonly lookup?: Indirection;
 }
 
 /**
@@ -91,7 +91,7 @@ export interface Skipping {
 }
 
 /** The kernels in a row that have the same loop are its body. */
-export interface Loop {
+export interface KernelLoop {
   readonly turns: number;
 }
 
@@ -100,7 +100,7 @@ export type RowCount = 'pairs' | 'whole pairs' | 'odd row';
 
 export interface Kernel {
   readonly shape: Shape;
-  readonly stores: readonly Store[];
+  readonly stores: readonly KernelStore[];
   readonly reduced?: readonly number[];
   readonly product?: Product;
   /** It reads what it has just written, so it goes one element at a time. */
@@ -109,7 +109,7 @@ export interface Kernel {
   readonly overwrites?: boolean;
   /** Strides and offsets still count the rows themselves, so it can share its loops with no other kernel. */
   readonly rowCount?: RowCount;
-  readonly loop?: Loop;
+  readonly loop?: KernelLoop;
   /** How many sums across executors come before it. */
   readonly phase: number;
   /** The layers that it computes. */
@@ -139,7 +139,7 @@ export function apply(op: ExprOp, ...operands: (Expr | number)[]): Expr {
 }
 
 /** Each distinct part of the expressions, indices of lookups included. */
-export function partsOf(roots: Iterable<Expr>): Set<Expr> {
+export function subexpressionsOf(roots: Iterable<Expr>): Set<Expr> {
   const parts = new Set(roots);
   for (const part of parts) {
     if ('operands' in part) for (const operand of part.operands) parts.add(operand);
@@ -149,7 +149,7 @@ export function partsOf(roots: Iterable<Expr>): Set<Expr> {
 }
 
 export function partsOfKernel({ stores }: Kernel): Expr[] {
-  return [...partsOf(stores.flatMap(({ value, lookup }) => (lookup ? [value, lookup.index] : value)))];
+  return [...subexpressionsOf(stores.flatMap(({ value, lookup }) => (lookup ? [value, lookup.index] : value)))];
 }
 
 export const isLeaf = (expr: Expr): expr is Leaf => expr.op === 'load';

@@ -1,5 +1,5 @@
 /** Puts kernels into rounds. Within one, no thread reads what another writes, so threads meet only between them. */
-import type { Target } from './builder.ts';
+import type { CodeTarget } from './builder.ts';
 import { type Access, type Buffer, isOrdered, isPerBlock, isPerThread, type Kernel, readsOf } from './kernel.ts';
 import { elementsOf, fixedPart } from './size.ts';
 
@@ -15,7 +15,7 @@ export function divisionOf(kernel: Kernel): Division {
 }
 
 /** What a kernel needs to be complete before it starts. */
-export function inputsOf(kernel: Kernel): Access[] {
+export function dependenciesOf(kernel: Kernel): Access[] {
   const targets = kernel.stores.filter(({ accumulate }) => accumulate || kernel.overwrites).map(({ access }) => access);
   return [...readsOf(kernel), ...targets];
 }
@@ -35,7 +35,7 @@ function roundsOf(kernels: readonly Kernel[], firstByRows: number, hoists = true
     const division = divisionOf(unit[0]);
     // Work on rows keeps its order, in which values are used soon after they are made.
     let round = division === 'by rows' || !hoists ? lastByRows : 0;
-    for (const { buffer, thread } of unit.flatMap(inputsOf)) {
+    for (const { buffer, thread } of unit.flatMap(dependenciesOf)) {
       for (const write of writes.get(buffer) ?? []) {
         const isOwn = write.division === division && division !== 'by loops' && thread === undefined;
         round = Math.max(round, write.round + (isOwn ? 0 : 1));
@@ -56,7 +56,7 @@ function preparationsIn(kernels: readonly Kernel[]): Kernel[] {
   const fromRows = new Set<Buffer | undefined>();
   return kernels.filter((kernel) => {
     const needsRows =
-      isPerThread(kernel) || inputsOf(kernel).some(({ buffer }) => buffer?.perThread || fromRows.has(buffer));
+      isPerThread(kernel) || dependenciesOf(kernel).some(({ buffer }) => buffer?.perThread || fromRows.has(buffer));
     if (needsRows) for (const { access } of kernel.stores) fromRows.add(access.buffer);
     return !needsRows;
   });
@@ -72,7 +72,7 @@ function roundsForRowBlocks(kernels: readonly Kernel[]): Kernel[][] {
 }
 
 /** For each phase, its rounds. */
-export function schedule(kernels: readonly Kernel[], phases: number, target: Target): Kernel[][][] {
+export function schedule(kernels: readonly Kernel[], phases: number, target: CodeTarget): Kernel[][][] {
   return Array.from({ length: phases }, (_, index) => {
     const ofPhase = kernels.filter(({ phase }) => phase === index);
     if (target.rowBlocks > 1) return roundsForRowBlocks(ofPhase);

@@ -12,9 +12,9 @@ function trimmed(terms: number[]): Size {
   return terms;
 }
 
-export const sizeOf = (...terms: number[]): Size => trimmed(terms);
+export const sizeFrom = (...terms: number[]): Size => trimmed(terms);
 /** From a plan's length, where `-k` stands for k times the rows. */
-export const sizeOfLength = (length: number): Size => (length < 0 ? [0, -length] : sizeOf(length));
+export const sizeOfLength = (length: number): Size => (length < 0 ? [0, -length] : sizeFrom(length));
 export const isFixed = (size: Size): boolean => size.length <= 1;
 export const fixedPart = (size: Size): number => size[0] ?? 0;
 export const equal = (a: Size, b: Size): boolean =>
@@ -31,7 +31,7 @@ export function times(a: Size, b: Size): Size {
   return trimmed(terms);
 }
 
-export const scaled = (size: Size, factor: number): Size => times(size, sizeOf(factor));
+export const scaled = (size: Size, factor: number): Size => times(size, sizeFrom(factor));
 export const timesLength = (size: Size, length: number): Size => times(size, sizeOfLength(length));
 export const elementsOf = (shape: Shape): Size => shape.reduce(timesLength, ONE);
 

@@ -1,6 +1,6 @@
 /** A tensor is an expression for its elements. Moving them about only changes the strides of its leaves. */
 import type { Shape } from '../../../plan/plan.ts';
-import { type Access, type Buffer, type Expr, isLeaf, leafMapper, partsOf } from './kernel.ts';
+import { type Access, type Buffer, type Expr, isLeaf, leafMapper, subexpressionsOf } from './kernel.ts';
 import {
   elementsOf,
   equal,
@@ -44,7 +44,7 @@ export function withLeaves<Kind extends Tensor>(tensor: Kind, shape: Shape, chan
 }
 
 /** One axis of a view: its length, and how far each step along it moves on which of the old axes. */
-export interface Axis {
+export interface ViewAxis {
   readonly length: number;
   /** Absent where the elements repeat. */
   readonly along?: number;
@@ -52,7 +52,11 @@ export interface Axis {
 }
 
 /** Covers transposing, broadcasting, slicing and sliding windows. `starts` has a place for each old axis. */
-export function restride<Kind extends Tensor>(tensor: Kind, axes: readonly Axis[], starts: readonly Size[] = []): Kind {
+export function restride<Kind extends Tensor>(
+  tensor: Kind,
+  axes: readonly ViewAxis[],
+  starts: readonly Size[] = [],
+): Kind {
   return withLeaves(
     tensor,
     axes.map(({ length }) => length),
@@ -64,10 +68,10 @@ export function restride<Kind extends Tensor>(tensor: Kind, axes: readonly Axis[
   );
 }
 
-export const axesOf = ({ shape }: Tensor): Axis[] => shape.map((length, along) => ({ length, along }));
+export const viewAxesOf = ({ shape }: Tensor): ViewAxis[] => shape.map((length, along) => ({ length, along }));
 
 /** Axes of the same lengths, along which the elements repeat. */
-export const repeated = (...axes: readonly Axis[]): Axis[] => axes.map(({ length }) => ({ length }));
+export const repeated = (...axes: readonly ViewAxis[]): ViewAxis[] => axes.map(({ length }) => ({ length }));
 
 export function transposed<Kind extends Tensor>(tensor: Kind, perm: readonly number[]): Kind {
   return restride(
@@ -91,7 +95,7 @@ export function broadcast<Kind extends Tensor>(tensor: Kind, shape: Shape): Kind
 /** `length` elements of one axis, from `start` on. Both are lengths as a plan writes them. */
 export function narrowed<Kind extends Tensor>(tensor: Kind, axis: number, start: number, length: number): Kind {
   const starts = tensor.shape.map(() => ZERO).with(axis, sizeOfLength(start));
-  return restride(tensor, axesOf(tensor).with(axis, { length, along: axis }), starts);
+  return restride(tensor, viewAxesOf(tensor).with(axis, { length, along: axis }), starts);
 }
 
 /** The strides that visit the same elements in the same order under another shape, if there are any. */
@@ -122,6 +126,6 @@ export function reshapedStrides(strides: readonly Size[], from: Shape, to: Shape
 /** Undefined where the elements would have to be copied first. */
 export function reshaped<Kind extends Tensor>(tensor: Kind, shape: Shape): Kind | undefined {
   const stridesOf = ({ strides }: Access): Size[] | undefined => reshapedStrides(strides, tensor.shape, shape);
-  if (![...partsOf([tensor.expr])].every((part) => !isLeaf(part) || stridesOf(part.access))) return undefined;
+  if (![...subexpressionsOf([tensor.expr])].every((part) => !isLeaf(part) || stridesOf(part.access))) return undefined;
   return withLeaves(tensor, shape, (access) => ({ ...access, strides: stridesOf(access) as Size[] }));
 }

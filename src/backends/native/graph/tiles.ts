@@ -1,4 +1,5 @@
 /** The shape of the block of a product that stays in registers. */
+import { CACHE_LINE_FLOATS } from '../../../platform/cache-line.ts';
 import type { InstructionSet } from '../vector/language.ts';
 
 type Machine = Pick<InstructionSet, 'lanes' | 'registers'>;
@@ -62,12 +63,8 @@ export function skippingPanelWidth(width: number): number {
   return SKIPPING.lanes * Math.ceil(width / panels / SKIPPING.lanes);
 }
 
-/** The elements in a line of the cache. */
-export const LINE_FLOATS = 16;
-export const LINE_BYTES = 4 * LINE_FLOATS;
-
 /**
  * Vectors as wide as a line use up operands faster than the processor fetches them ahead. Such processors also have
  * twice the second-level cache of others.
  */
-export const loadsWholeLines = ({ lanes }: Machine): boolean => lanes === LINE_FLOATS;
+export const loadsWholeLines = ({ lanes }: Machine): boolean => lanes === CACHE_LINE_FLOATS;

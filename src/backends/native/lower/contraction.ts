@@ -1,10 +1,11 @@
 /** Sums of products, as kernels that keep a tile of the result in registers. Matrix products and convolutions are such. */
 import type { Shape } from '../../../plan/plan.ts';
+import { CACHE_LINE_FLOATS } from '../../../platform/cache-line.ts';
 import { growsWithRows, type KernelBuilder } from '../graph/builder.ts';
 import { type Access, apply, type Buffer, PRODUCT, type Product } from '../graph/kernel.ts';
-import { equal, fixedPart, isFixed, ONE, type Size, sizeOf, ZERO } from '../graph/size.ts';
-import { axesOf, narrowed, restride, type Tensor, transposed, type View, viewOf } from '../graph/tensor.ts';
-import { LINE_FLOATS, loadsWholeLines, panelWidthFor, SKIPPING, skippingPanelWidth } from '../graph/tiles.ts';
+import { equal, fixedPart, isFixed, ONE, type Size, sizeFrom, ZERO } from '../graph/size.ts';
+import { narrowed, restride, type Tensor, transposed, type View, viewAxesOf, viewOf } from '../graph/tensor.ts';
+import { loadsWholeLines, panelWidthFor, SKIPPING, skippingPanelWidth } from '../graph/tiles.ts';
 import { isSparse } from '../graph/zeros.ts';
 import { gainsFromPairs, pairedProduct } from './pairs.ts';
 
@@ -36,7 +37,7 @@ function packed(
   width: number,
 ): Pick<Product, 'right' | 'panelStride'> {
   const { buffer, offset, strides, thread, perTurn } = right.expr.access;
-  const axes = axesOf(right).filter((_, axis) => axis !== columns && strides[axis].length > 0);
+  const axes = viewAxesOf(right).filter((_, axis) => axis !== columns && strides[axis].length > 0);
   const key = JSON.stringify([offset, strides, axes, right.shape[columns], width, thread, perTurn]);
   const known = packs.get(buffer) ?? new Map();
   packs.set(buffer, known);
@@ -45,13 +46,13 @@ function packed(
 
   // Threads read each other's panels, so their places cannot depend on the rows.
   const stridesAt = (index: number): Size =>
-    sizeOf(width * builder.capacity(axes.slice(index).map(({ length }) => length)));
+    sizeFrom(width * builder.capacity(axes.slice(index).map(({ length }) => length)));
   const panelStride = stridesAt(0);
   const inner = axes.map((_, index) => stridesAt(index + 1));
   const total = right.shape[columns];
   const panels: Buffer = {
     perThread: axes.some(({ length }) => length < 0),
-    size: sizeOf(Math.ceil(total / width) * fixedPart(panelStride)),
+    size: sizeFrom(Math.ceil(total / width) * fixedPart(panelStride)),
   };
   const whole = Math.floor(total / width);
   const target = viewOf(panels, [whole + 1, ...axes.map(({ length }) => length), width], [panelStride, ...inner, ONE]);
@@ -62,7 +63,7 @@ function packed(
   ]);
   // The copy reads in the source's own order, which the processor can foresee.
   const inOrder = (view: View): View => {
-    const [panel, ...inner] = axesOf(view);
+    const [panel, ...inner] = viewAxesOf(view);
     return equal(strides[columns], ONE) ? restride(view, inner.toSpliced(-1, 0, panel)) : view;
   };
   const copy = (part: (view: View) => View): View => builder.store(inOrder(part(target)), inOrder(part(source)).expr);
@@ -140,7 +141,7 @@ function isLarge(builder: KernelBuilder, shape: Shape): boolean {
 function inRuns(builder: KernelBuilder, { left, right, rank }: Operands, result: View): View {
   const columns = rank - 1;
   const fitting = (builder.target.mostPacked as number) / builder.capacity(left.shape.slice(rank));
-  const width = LINE_FLOATS * Math.max(1, Math.floor(fitting / LINE_FLOATS));
+  const width = CACHE_LINE_FLOATS * Math.max(1, Math.floor(fitting / CACHE_LINE_FLOATS));
   for (let start = 0; start < result.shape[columns]; start += width) {
     const runOf = (view: View): View => narrowed(view, columns, start, Math.min(width, view.shape[columns] - start));
     into(builder, runOf(result), productOf(builder, { left: runOf(left), right: runOf(right), rank }));

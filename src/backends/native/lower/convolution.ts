@@ -3,10 +3,10 @@ import type { Window } from '../../../plan/operators.ts';
 import type { Shape } from '../../../plan/plan.ts';
 import type { KernelBuilder } from '../graph/builder.ts';
 import { apply, integer } from '../graph/kernel.ts';
-import { type Axis, axesOf, repeated, restride, type Tensor, type View } from '../graph/tensor.ts';
+import { repeated, restride, type Tensor, type View, type ViewAxis, viewAxesOf } from '../graph/tensor.ts';
 import { accumulateInto, contract } from './contraction.ts';
 import { batchedFilterGradient, batchedForward, batchedInputGradient, isBatchedProduct } from './depthwise.ts';
-import type { Lowerings } from './lowering.ts';
+import type { OpLowerings } from './lowering.ts';
 import {
   filterGradientProduct,
   forwardProduct,
@@ -36,8 +36,8 @@ function groupViews(window: Window, outputShape: Shape, filterShape: Shape) {
   const last = outputShape.length - 1;
   const rows = { length: outputShape[0], along: 0 };
   const [groups, inputs, outputs] = [window.groups, filterShape[last - 1], filterShape[last] / window.groups];
-  const split = (each: number): Axis => ({ length: groups, along: last, step: each });
-  const plain = (axes: readonly Axis[], first: number): Axis[] =>
+  const split = (each: number): ViewAxis => ({ length: groups, along: last, step: each });
+  const plain = (axes: readonly ViewAxis[], first: number): ViewAxis[] =>
     axes.map(({ length }, axis) => ({ length, along: first + axis }));
   const [input, output] = [inputs, outputs].map((length) => ({ length, along: last }));
   const shape = [rows, ...places, ...taps, split(1), input, output].map(({ length }) => length);
@@ -61,7 +61,7 @@ function groupViews(window: Window, outputShape: Shape, filterShape: Shape) {
   };
 }
 
-export const convolutionLowerings: Lowerings<'Convolve' | 'ConvolveInputGradient' | 'ConvolveFilterGradient'> = {
+export const convolutionLowerings: OpLowerings<'Convolve' | 'ConvolveInputGradient' | 'ConvolveFilterGradient'> = {
   Convolve({ builder, operands, attributes: window, shape }) {
     const winograd = Winograd.of(builder, window, operands[0].shape, shape);
     if (winograd) return winograd.convolve(operands[0], operands[1]);
@@ -93,7 +93,7 @@ export const convolutionLowerings: Lowerings<'Convolve' | 'ConvolveInputGradient
     if (isBatchedProduct(window, image.shape, shape)) return batchedFilterGradient(builder, image, gradient, shape);
     const views = groupViews(window, gradient.shape, shape);
     const sums = builder.reduce('add', views.times(views.image(image), views.output(gradient)), views.placeAxes);
-    const axes = axesOf(sums).slice(views.placeAxes.length);
+    const axes = viewAxesOf(sums).slice(views.placeAxes.length);
     const [groups, inputs, outputs] = axes.splice(-3);
     return builder.reshape(restride(sums, [...axes, inputs, groups, outputs]), shape);
   },

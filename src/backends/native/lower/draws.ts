@@ -1,5 +1,6 @@
 /** Dropout and noise, computed where they are used, by the same hash as `fillDraw`. */
-import { type Draw, GOLDEN_RATIO, SHARED_POSITION } from '../../../plan/random.ts';
+import { FMIX_FIRST, FMIX_SECOND, GOLDEN_RATIO } from '../../../arithmetic/murmur.ts';
+import { type Draw, SHARED_POSITION } from '../../../plan/random.ts';
 import { elementCount } from '../../../plan/shapes.ts';
 import type { KernelBuilder } from '../graph/builder.ts';
 import { apply, type Expr, integer } from '../graph/kernel.ts';
@@ -8,13 +9,13 @@ import { broadcast, counter, restride, type Tensor } from '../graph/tensor.ts';
 const shifted = (x: Expr, count: number): Expr => ({ op: 'shiftRight', operands: [x], count });
 const folded = (x: Expr, count: number): Expr => apply('xor', x, shifted(x, count));
 
-function scramble(word: Expr): Expr {
-  const first = apply('mulInt', folded(word, 16), integer(0x85ebca6b));
-  return folded(apply('mulInt', folded(first, 13), integer(0xc2b2ae35)), 16);
+function emitFmix32(word: Expr): Expr {
+  const first = apply('mulInt', folded(word, 16), integer(FMIX_FIRST));
+  return folded(apply('mulInt', folded(first, 13), integer(FMIX_SECOND)), 16);
 }
 
 function absorb(key: Expr, word: Expr): Expr {
-  return scramble(apply('xor', apply('addInt', key, integer(GOLDEN_RATIO)), scramble(word)));
+  return emitFmix32(apply('xor', apply('addInt', key, integer(GOLDEN_RATIO)), emitFmix32(word)));
 }
 
 /** `key` is a scalar, and `positions` has each row's place in the global batch. */
@@ -34,7 +35,7 @@ export function drawn(builder: KernelBuilder, draw: Draw, key: Tensor, positions
   const axes = shape.map((length, axis) => ({ length, along: axis < 2 ? axis : undefined }));
   const [first, tweak] = [keys, tweaks].map((words) => restride(words, axes).expr);
   const uniformAt = (place: Expr): Expr => {
-    const word = scramble(apply('xor', apply('mulInt', apply('addInt', first, place), integer(GOLDEN_RATIO)), tweak));
+    const word = emitFmix32(apply('xor', apply('mulInt', apply('addInt', first, place), integer(GOLDEN_RATIO)), tweak));
     return apply('mul', apply('toFloat', shifted(word, 8)), 2 ** -24);
   };
   const place = counter(shape, 2).expr;

@@ -2,7 +2,7 @@ import type { ElementwiseOp } from '../../../plan/operators.ts';
 import type { DType } from '../../../plan/plan.ts';
 import { apply, type Expr, type ExprOp, float, integer } from '../graph/kernel.ts';
 import type { Tensor } from '../graph/tensor.ts';
-import type { Call, Lowerings } from './lowering.ts';
+import type { OpCall, OpLowerings } from './lowering.ts';
 
 type Formula = ExprOp | ((...operands: Expr[]) => Expr);
 
@@ -21,7 +21,7 @@ const extreme =
   };
 
 /** The formula for floats, and the one for integers and truth values if it is another. */
-function elementwise(onFloats: Formula, onIntegers = onFloats): (call: Call<ElementwiseOp>) => Tensor {
+function elementwise(onFloats: Formula, onIntegers = onFloats): (call: OpCall<ElementwiseOp>) => Tensor {
   return ({ builder, operands, inputs, shape }) => {
     const formula = inputs[0].dtype === 'float32' ? onFloats : onIntegers;
     const parts = operands.map((operand) => builder.expand(operand, shape).expr);
@@ -36,7 +36,7 @@ export function cast(x: Expr, from: DType, to: DType): Expr {
   return apply(to === 'float32' ? 'toFloat' : 'toInt', x);
 }
 
-export const elementwiseLowerings: Lowerings<ElementwiseOp | 'Cast' | 'Clip' | 'LeakyRelu'> = {
+export const elementwiseLowerings: OpLowerings<ElementwiseOp | 'Cast' | 'Clip' | 'LeakyRelu'> = {
   Abs: elementwise(abs, (x) => apply('maxInt', x, negatedInt(x))),
   Neg: elementwise((x) => apply('xor', x, SIGN_BIT), negatedInt),
   Sign: elementwise((x) => apply('select', isPositive(abs(x)), apply('or', apply('and', x, SIGN_BIT), 1), x)),

@@ -1,12 +1,12 @@
 /** The memory under a view whose elements repeat or overlap, so that a copy of it takes each element only once. */
-import { fixedPart, isFixed, type Size, sizeOf, valueAt } from '../graph/size.ts';
-import { type Axis, type View, withLeaves } from '../graph/tensor.ts';
+import { fixedPart, isFixed, type Size, sizeFrom, valueAt } from '../graph/size.ts';
+import { type View, type ViewAxis, withLeaves } from '../graph/tensor.ts';
 
 export interface Footprint {
   /** With the axis of the shortest stride last. */
   readonly view: View;
   /** `restride` makes the original of `view`, or of a copy of it, with these. */
-  readonly axes: readonly Axis[];
+  readonly axes: readonly ViewAxis[];
 }
 
 /** One axis of the footprint, and the original's axes that move along it. */
@@ -38,14 +38,14 @@ export function footprintOf(original: View, apart: number): Footprint {
     const reach = run ? fixedPart(run.stride) * (run.length - 1) : 0;
     if (run && distance(axis) <= reach) {
       const unit = commonDivisor(fixedPart(run.stride), distance(axis));
-      run.stride = sizeOf(unit);
+      run.stride = sizeFrom(unit);
       run.length = 1 + (reach + distance(axis) * (shape[axis] - 1)) / unit;
       run.members.push(axis);
     } else runs.push({ stride: strides[axis], length: shape[axis], members: [axis] });
   }
   runs.reverse();
 
-  const axes = shape.map((length, axis): Axis => {
+  const axes = shape.map((length, axis): ViewAxis => {
     const along = runs.findIndex(({ members }) => members.includes(axis));
     if (along < 0) return { length };
     return { length, along, step: canMerge(axis) ? distance(axis) / fixedPart(runs[along].stride) : 1 };

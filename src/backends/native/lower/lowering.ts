@@ -3,7 +3,7 @@ import type { Value } from '../../../plan/plan.ts';
 import type { KernelBuilder } from '../graph/builder.ts';
 import type { Tensor } from '../graph/tensor.ts';
 
-export interface Call<O extends Op> {
+export interface OpCall<O extends Op> {
   readonly builder: KernelBuilder;
   readonly operands: readonly Tensor[];
   readonly attributes: AttributesByOp[O];
@@ -16,4 +16,4 @@ export interface Call<O extends Op> {
 }
 
 /** How each of these operators becomes tensors and kernels. */
-export type Lowerings<Ops extends Op> = { readonly [O in Ops]: (call: Call<O>) => Tensor | readonly Tensor[] };
+export type OpLowerings<Ops extends Op> = { readonly [O in Ops]: (call: OpCall<O>) => Tensor | readonly Tensor[] };

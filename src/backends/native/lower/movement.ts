@@ -2,9 +2,9 @@
 
 import { growsWithRows } from '../graph/builder.ts';
 import { apply, type Expr, float, integer, type Leaf } from '../graph/kernel.ts';
-import { sizeOf } from '../graph/size.ts';
-import { axesOf, broadcast, counter, narrowed, repeated, restride, transposed } from '../graph/tensor.ts';
-import type { Lowerings } from './lowering.ts';
+import { sizeFrom } from '../graph/size.ts';
+import { broadcast, counter, narrowed, repeated, restride, transposed, viewAxesOf } from '../graph/tensor.ts';
+import type { OpLowerings } from './lowering.ts';
 
 type Movement = 'Reshape' | 'Expand' | 'Tile' | 'Transpose' | 'Concat' | 'Split' | 'Slice' | 'Pad';
 
@@ -16,7 +16,7 @@ function startsOf(lengths: readonly number[]): number[] {
   });
 }
 
-export const movementLowerings: Lowerings<Movement | 'Range' | 'RowCount' | 'Gather' | 'SegmentSum'> = {
+export const movementLowerings: OpLowerings<Movement | 'Range' | 'RowCount' | 'Gather' | 'SegmentSum'> = {
   Range: ({ shape }) => counter(shape, 0),
   RowCount: ({ rows }) => ({ shape: [], expr: apply('toFloat', rows.expr) }),
 
@@ -26,14 +26,14 @@ export const movementLowerings: Lowerings<Movement | 'Range' | 'RowCount' | 'Gat
   Transpose: ({ builder, operands: [x], attributes: { perm } }) =>
     transposed(perm.at(-1) === perm.length - 1 ? x : builder.settled(x), perm),
   Tile({ builder, operands: [x], shape }) {
-    const axes = axesOf(x).flatMap((axis, index) => [{ length: shape[index] / axis.length }, axis]);
+    const axes = viewAxesOf(x).flatMap((axis, index) => [{ length: shape[index] / axis.length }, axis]);
     return builder.reshape(restride(builder.settled(x), axes), shape);
   },
   Slice: ({ operands: [x], attributes: { starts, steps }, shape }) =>
     restride(
       x,
       shape.map((length, along) => ({ length, along, step: steps[along] })),
-      starts.map(({ fixed, perRow }) => sizeOf(fixed, perRow)),
+      starts.map(({ fixed, perRow }) => sizeFrom(fixed, perRow)),
     ),
   Split({ operands: [x], attributes: { axis }, outputs }) {
     const lengths = outputs.map(({ shape }) => shape[axis]);
@@ -54,8 +54,8 @@ export const movementLowerings: Lowerings<Movement | 'Range' | 'RowCount' | 'Gat
 
   Gather({ builder, operands, attributes: { axis, batchDims }, shape }) {
     const [data, indices] = operands.map((operand) => builder.stored(operand));
-    const [leading, trailing] = [axesOf(data).slice(0, axis), axesOf(data).slice(axis + 1)];
-    const picked = axesOf(indices).slice(batchDims);
+    const [leading, trailing] = [viewAxesOf(data).slice(0, axis), viewAxesOf(data).slice(axis + 1)];
+    const picked = viewAxesOf(indices).slice(batchDims);
     const shared = batchDims > 0 ? leading : repeated(...leading);
     const { access } = restride(data, [...leading, ...repeated(...picked), ...trailing]).expr;
     const index = restride(indices, [...shared, ...picked, ...repeated(...trailing)]).expr;
@@ -65,7 +65,7 @@ export const movementLowerings: Lowerings<Movement | 'Range' | 'RowCount' | 'Gat
   SegmentSum({ builder, operands: [rows, ids], inputs: [{ dtype }], shape, rows: rowCount }) {
     const isOverRows = growsWithRows(rows.shape) && !growsWithRows(shape);
     const sums = isOverRows ? builder.total(shape) : builder.store(builder.dense(shape), integer(0));
-    const [count, width] = axesOf(rows);
+    const [count, width] = viewAxesOf(rows);
     const id = restride(builder.stored(ids), [count, { length: width.length }]).expr;
     const segments =
       shape[0] < 0 ? apply('mulInt', integer(-shape[0]), broadcast(rowCount, rows.shape).expr) : integer(shape[0]);

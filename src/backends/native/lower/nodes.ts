@@ -2,18 +2,18 @@
 import type { Op } from '../../../plan/operators.ts';
 import type { Node, Value } from '../../../plan/plan.ts';
 import type { KernelBuilder } from '../graph/builder.ts';
-import { type Expr, isLeaf, partsOf } from '../graph/kernel.ts';
+import { type Expr, isLeaf, subexpressionsOf } from '../graph/kernel.ts';
 import type { Tensor, View } from '../graph/tensor.ts';
 import { convolutionLowerings } from './convolution.ts';
 import { elementwiseLowerings } from './elementwise.ts';
-import type { Call, Lowerings } from './lowering.ts';
+import type { OpCall, OpLowerings } from './lowering.ts';
 import { movementLowerings } from './movement.ts';
 import { poolingLowerings } from './pooling.ts';
 import { productLowerings } from './products.ts';
 import { reductionLowerings } from './reductions.ts';
 import { lowerScan } from './scan.ts';
 
-const LOWERINGS: Lowerings<Op> = {
+const LOWERINGS: OpLowerings<Op> = {
   ...elementwiseLowerings,
   ...movementLowerings,
   ...convolutionLowerings,
@@ -63,7 +63,7 @@ export class Scope {
     const place = this.places.get(value);
     const isKept =
       ((this.#readers.get(value) ?? 0) > 1 && !isCheaperThanLoading(tensor.expr)) ||
-      partsOf([tensor.expr]).size > MOST_PARTS;
+      subexpressionsOf([tensor.expr]).size > MOST_PARTS;
     if (place) this.#tensors.set(value, this.#builder.store(place, tensor.expr));
     else this.#tensors.set(value, isKept ? this.#builder.settled(tensor) : tensor);
   }
@@ -86,7 +86,7 @@ export class Scope {
       builder.origin = origin;
       const operands = inputs.map((input) => this.tensorOf(input));
       const call = { builder, operands, attributes, inputs, outputs, shape: outputs[0].shape, rows: this.#rows };
-      const lowering = LOWERINGS[op] as (call: Call<Op>) => Tensor | readonly Tensor[];
+      const lowering = LOWERINGS[op] as (call: OpCall<Op>) => Tensor | readonly Tensor[];
       for (const [index, tensor] of [lowering(call)].flat().entries()) this.define(outputs[index], tensor);
     }
     builder.origin = undefined;

@@ -7,14 +7,14 @@ import type { Shape } from '../../../plan/plan.ts';
 import { elementCount } from '../../../plan/shapes.ts';
 import { CONFLICTING_FLOATS, growsWithRows, type KernelBuilder } from '../graph/builder.ts';
 import { type Access, apply, integer, type Product, type RowCount } from '../graph/kernel.ts';
-import { ONE, type Size, scaled, sizeOf, ZERO } from '../graph/size.ts';
-import { axesOf, narrowed, restride, type View, viewOf } from '../graph/tensor.ts';
+import { ONE, type Size, scaled, sizeFrom, ZERO } from '../graph/size.ts';
+import { narrowed, restride, type View, viewAxesOf, viewOf } from '../graph/tensor.ts';
 import { footprintOf } from './footprint.ts';
 
 /** With fewer rows, columns or terms than this, a product would save less than its packing costs. */
 const SHORTEST_SIDE = 16;
 
-import { LINE_FLOATS } from '../graph/tiles.ts';
+import { CACHE_LINE_FLOATS } from '../../../platform/cache-line.ts';
 
 /** The batch counts as long whatever its size, so that what is rounded does not depend on how the rows are shared. */
 export function gainsFromPairs({ shape, expr }: View, rank: number): boolean {
@@ -29,7 +29,7 @@ function storePairs(builder: KernelBuilder, target: View, source: View, axis: nu
   const part = (view: View, start: Size, length: number, step = 1): View =>
     restride(
       view,
-      axesOf(view).with(axis, { length, along: axis, step }),
+      viewAxesOf(view).with(axis, { length, along: axis, step }),
       view.shape.map(() => ZERO).with(axis, start),
     );
   const store = ({ shape, expr }: View, low: View, high?: View, rowCount?: RowCount): void => {
@@ -41,14 +41,14 @@ function storePairs(builder: KernelBuilder, target: View, source: View, axis: nu
     const [even, odd] = [ZERO, ONE].map((start) => part(source, start, length, 2));
     store(part(target, ZERO, length), even, odd, 'whole pairs');
     // This runs only for an odd number of rows, when half of all but the last is a whole number.
-    const lastRow = sizeOf(length, -length);
+    const lastRow = sizeFrom(length, -length);
     store(part(target, scaled(lastRow, 0.5), length), part(source, lastRow, length), undefined, 'odd row');
     return;
   }
   // Any order gives the sum. Pairing the first half with the second, unlike neighbours, loads whole vectors.
   const whole = Math.floor(length / 2);
-  store(part(target, ZERO, whole), part(source, ZERO, whole), part(source, sizeOf(length - whole), whole));
-  if (length % 2 > 0) store(part(target, sizeOf(whole), 1), part(source, sizeOf(whole), 1));
+  store(part(target, ZERO, whole), part(source, ZERO, whole), part(source, sizeFrom(length - whole), whole));
+  if (length % 2 > 0) store(part(target, sizeFrom(whole), 1), part(source, sizeFrom(whole), 1));
 }
 
 /** Room for the pairs of `source` along `axis`. Threads read each other's, so no place depends on the rows. */
@@ -60,7 +60,7 @@ function allocatePairs(builder: KernelBuilder, { shape, expr }: View, axis: numb
   });
   const line = lengths[lengths.length - 1];
   const room = lengths.with(-1, line % CONFLICTING_FLOATS === 0 ? line + spare : line);
-  const wordsFrom = (first: number): Size => sizeOf(builder.capacity(room.slice(first)));
+  const wordsFrom = (first: number): Size => sizeFrom(builder.capacity(room.slice(first)));
   // Threads do not meet inside a loop, so each packs for itself what changes from turn to turn.
   const perThread = growsWithRows(shape) || expr.access.perTurn !== undefined;
   return viewOf(
@@ -74,7 +74,7 @@ function allocatePairs(builder: KernelBuilder, { shape, expr }: View, axis: numb
 function pairedLeft(builder: KernelBuilder, left: View, axis: number): Access {
   const { view, axes } = footprintOf(left, axis);
   const along = axes[axis].along as number;
-  const pairs = allocatePairs(builder, view, along, LINE_FLOATS);
+  const pairs = allocatePairs(builder, view, along, CACHE_LINE_FLOATS);
   storePairs(builder, pairs, view, along);
   return restride(pairs, axes).expr.access;
 }

@@ -2,7 +2,7 @@
 import { type InputKind, type Plan, type Port, type ResultKind, ROWS, type Value } from '../../../plan/plan.ts';
 import { type Draw, hasClosedForm } from '../../../plan/random.ts';
 import type { TensorData } from '../../../plan/signature.ts';
-import { growsWithRows, KernelBuilder, type Target } from '../graph/builder.ts';
+import { type CodeTarget, growsWithRows, KernelBuilder } from '../graph/builder.ts';
 import { elementsOf } from '../graph/size.ts';
 import { type View, viewOf } from '../graph/tensor.ts';
 import { drawn } from './draws.ts';
@@ -14,7 +14,7 @@ export type BoundKind = InputKind | ResultKind | 'rows' | 'positions' | 'key';
 /** Gives the array of a port, which has room for the most rows. */
 export type Binder = (port: Port<BoundKind>) => { readonly name: string; readonly array: TensorData };
 
-export function lowerPlan(plan: Plan, draws: readonly Draw[], target: Target, bind: Binder): KernelBuilder {
+export function lowerPlan(plan: Plan, draws: readonly Draw[], target: CodeTarget, bind: Binder): KernelBuilder {
   const builder = new KernelBuilder(target);
   const bound = (port: Port<BoundKind>): View => {
     const { shape } = port.value;

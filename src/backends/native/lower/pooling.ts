@@ -2,14 +2,14 @@ import type { Window } from '../../../plan/operators.ts';
 import type { Shape } from '../../../plan/plan.ts';
 import { apply, type Expr, float, integer } from '../graph/kernel.ts';
 import { rowMajor, ZERO } from '../graph/size.ts';
-import { axesOf, broadcast, restride, type Tensor } from '../graph/tensor.ts';
-import type { Lowerings } from './lowering.ts';
+import { broadcast, restride, type Tensor, viewAxesOf } from '../graph/tensor.ts';
+import type { OpLowerings } from './lowering.ts';
 import { areaOf, padded, unpadded, windowAxes } from './windows.ts';
 
 /** The image as [rows, ...places, ...taps, channels], for a result of this shape. */
 function inWindows<Kind extends Tensor>(image: Kind, window: Window, pooled: Shape): Kind {
   const { places, taps } = windowAxes(window, areaOf(pooled));
-  const axes = axesOf(image);
+  const axes = viewAxesOf(image);
   return restride(image, [axes[0], ...places, ...taps, ...axes.slice(-1)]);
 }
 
@@ -30,7 +30,7 @@ function pixelCounts({ size, strides, before }: Window, image: Shape, pooled: Sh
   return new Int32Array(Float32Array.from(counts).buffer);
 }
 
-export const poolingLowerings: Lowerings<'MaxPool' | 'AveragePool' | 'MaxPoolGradient'> = {
+export const poolingLowerings: OpLowerings<'MaxPool' | 'AveragePool' | 'MaxPoolGradient'> = {
   MaxPool({ builder, operands: [image], attributes: window, shape }) {
     const windows = inWindows(padded(builder, image, window, float(-Infinity)), window, shape);
     return builder.reshape(builder.reduce('max', windows, tapAxesOf(window)), shape);
@@ -49,7 +49,7 @@ export const poolingLowerings: Lowerings<'MaxPool' | 'AveragePool' | 'MaxPoolGra
     const { size, strides, after } = window;
     const windows = inWindows(padded(builder, image, window, float(-Infinity)), window, gradient.shape);
     const overTaps = (pooled: Tensor): Expr => {
-      const axes = axesOf(pooled);
+      const axes = viewAxesOf(pooled);
       return restride(builder.settled(pooled), axes.toSpliced(-1, 0, ...size.map((length) => ({ length })))).expr;
     };
     const tapStrides = [...gradient.shape.slice(0, -1).map(() => ZERO), ...rowMajor(size), ZERO];

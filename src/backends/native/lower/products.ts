@@ -1,16 +1,16 @@
 import type { Shape } from '../../../plan/plan.ts';
 import type { KernelBuilder } from '../graph/builder.ts';
 import { apply } from '../graph/kernel.ts';
-import { axesOf, broadcast, restride, type Tensor, transposed, type View } from '../graph/tensor.ts';
+import { broadcast, restride, type Tensor, transposed, type View, viewAxesOf } from '../graph/tensor.ts';
 import { contract } from './contraction.ts';
-import type { Lowerings } from './lowering.ts';
+import type { OpLowerings } from './lowering.ts';
 
 export function multiply(builder: KernelBuilder, a: View, b: View, shape: Shape): Tensor {
   const [left, right] = [a, b].map((matrices) =>
     broadcast(matrices, [...shape.slice(0, -2), ...matrices.shape.slice(-2)]),
   );
-  const stack = axesOf(left).slice(0, -2);
-  const [[rows, leftDepth], [rightDepth, columns]] = [left, right].map((matrices) => axesOf(matrices).slice(-2));
+  const stack = viewAxesOf(left).slice(0, -2);
+  const [[rows, leftDepth], [rightDepth, columns]] = [left, right].map((matrices) => viewAxesOf(matrices).slice(-2));
   return contract(builder, {
     left: restride(left, [...stack, rows, { length: columns.length }, leftDepth]),
     right: restride(right, [...stack, { length: rows.length }, columns, rightDepth]),
@@ -18,7 +18,7 @@ export function multiply(builder: KernelBuilder, a: View, b: View, shape: Shape)
   });
 }
 
-export const productLowerings: Lowerings<'Gemm' | 'MatMul' | 'Einsum'> = {
+export const productLowerings: OpLowerings<'Gemm' | 'MatMul' | 'Einsum'> = {
   Gemm({ builder, operands: [a, b, addend], attributes: { transposeA, transposeB }, shape }) {
     const matrix = (operand: Tensor, turned: boolean): View =>
       transposed(builder.stored(operand), turned ? [1, 0] : [0, 1]);

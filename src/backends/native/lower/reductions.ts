@@ -2,19 +2,19 @@ import type { ReductionOp } from '../../../plan/operators.ts';
 import { elementCount } from '../../../plan/shapes.ts';
 import { growsWithRows } from '../graph/builder.ts';
 import { apply, type Expr, float, integer, type Reducer } from '../graph/kernel.ts';
-import { plus, sizeOf, sizeOfLength, ZERO } from '../graph/size.ts';
-import { axesOf, counter, narrowed, reshaped, restride, type Tensor, type View, viewOf } from '../graph/tensor.ts';
+import { plus, sizeFrom, sizeOfLength, ZERO } from '../graph/size.ts';
+import { counter, narrowed, reshaped, restride, type Tensor, type View, viewAxesOf, viewOf } from '../graph/tensor.ts';
 import { alignedArray } from '../system/memory.ts';
-import type { Call, Lowerings } from './lowering.ts';
+import type { OpCall, OpLowerings } from './lowering.ts';
 
-function reduction(onFloats: Reducer, onIntegers: Reducer): (call: Call<ReductionOp>) => Tensor {
+function reduction(onFloats: Reducer, onIntegers: Reducer): (call: OpCall<ReductionOp>) => Tensor {
   return ({ builder, operands: [x], inputs: [{ dtype }], attributes: { axes }, shape }) =>
     builder.reshape(builder.reduce(dtype === 'float32' ? onFloats : onIntegers, x, axes), shape);
 }
 
 const sum = reduction('add', 'addInt');
 
-function mean(call: Call<ReductionOp>): Tensor {
+function mean(call: OpCall<ReductionOp>): Tensor {
   const { builder, operands, attributes, shape, rows } = call;
   const lengths = attributes.axes.map((axis) => operands[0].shape[axis]);
   const fixed = float(Math.abs(elementCount(lengths)));
@@ -26,7 +26,7 @@ function mean(call: Call<ReductionOp>): Tensor {
 }
 
 /** The first place of the extreme, or 0 where NaN leaves none. */
-function placeOf(onFloats: Reducer, onIntegers: Reducer): (call: Call<'ArgMax' | 'ArgMin'>) => Tensor {
+function placeOf(onFloats: Reducer, onIntegers: Reducer): (call: OpCall<'ArgMax' | 'ArgMin'>) => Tensor {
   return ({ builder, operands, inputs: [{ dtype }], attributes: { axis }, shape }) => {
     const x = builder.settled(operands[0]);
     const isFloat = dtype === 'float32';
@@ -39,7 +39,7 @@ function placeOf(onFloats: Reducer, onIntegers: Reducer): (call: Call<'ArgMax' |
   };
 }
 
-export const reductionLowerings: Lowerings<ReductionOp | 'ArgMax' | 'ArgMin' | 'Softmax' | 'CumSum' | 'SumAcross'> = {
+export const reductionLowerings: OpLowerings<ReductionOp | 'ArgMax' | 'ArgMin' | 'Softmax' | 'CumSum' | 'SumAcross'> = {
   ReduceSum: sum,
   ReduceMean: mean,
   ReduceProd: reduction('mul', 'mulInt'),
@@ -52,7 +52,7 @@ export const reductionLowerings: Lowerings<ReductionOp | 'ArgMax' | 'ArgMin' | '
       Float32Array,
       sizes.reduce((total, size) => total + size),
     );
-    const whole = viewOf({ perThread: false, size: sizeOf(array.length), bound: { name: 'statistics', array } }, [
+    const whole = viewOf({ perThread: false, size: sizeFrom(array.length), bound: { name: 'statistics', array } }, [
       array.length,
     ]);
     let end = 0;
@@ -75,12 +75,12 @@ export const reductionLowerings: Lowerings<ReductionOp | 'ArgMax' | 'ArgMin' | '
   CumSum({ builder, operands: [x], inputs: [{ dtype }], attributes: { axis, exclusive, reverse }, shape }) {
     const inOrder = <Kind extends Tensor>(tensor: Kind): Kind => {
       if (!reverse) return tensor;
-      const last = plus(sizeOfLength(shape[axis]), sizeOf(-1));
-      const axes = axesOf(tensor).with(axis, { length: shape[axis], along: axis, step: -1 });
+      const last = plus(sizeOfLength(shape[axis]), sizeFrom(-1));
+      const axes = viewAxesOf(tensor).with(axis, { length: shape[axis], along: axis, step: -1 });
       return restride(tensor, axes, shape.map(() => ZERO).with(axis, last));
     };
     const running = builder.store(builder.dense(shape.with(axis, 1), growsWithRows(shape)), integer(0));
-    const before = restride(running, axesOf(running).with(axis, { length: shape[axis] })).expr;
+    const before = restride(running, viewAxesOf(running).with(axis, { length: shape[axis] })).expr;
     const after = apply(dtype === 'float32' ? 'add' : 'addInt', before, inOrder(x).expr);
     const result = builder.dense(shape);
     const stores = [

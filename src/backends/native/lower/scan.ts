@@ -4,7 +4,7 @@ import type { KernelBuilder } from '../graph/builder.ts';
 import { accessesOf, type Buffer, isPerThread, type Kernel } from '../graph/kernel.ts';
 import { plus, scaled } from '../graph/size.ts';
 import { type Tensor, type View, withLeaves } from '../graph/tensor.ts';
-import type { Call } from './lowering.ts';
+import type { OpCall } from './lowering.ts';
 
 /** What a loop needs to lower its body. */
 export interface BodyScope {
@@ -45,7 +45,7 @@ function closeLoop({ kernels }: KernelBuilder, first: number, turns: number): vo
 }
 
 export function lowerScan(
-  { builder, operands, attributes: { body, reverse }, outputs }: Call<'Scan'>,
+  { builder, operands, attributes: { body, reverse }, outputs }: OpCall<'Scan'>,
   scopeOf: (nodes: readonly Node[], results: readonly Value[]) => BodyScope,
 ): Tensor[] {
   const { origin } = builder;

@@ -2,8 +2,8 @@
 import type { Window } from '../../../plan/operators.ts';
 import type { Shape } from '../../../plan/plan.ts';
 import { elementCount } from '../../../plan/shapes.ts';
-import { equal, ONE, sizeOf } from '../graph/size.ts';
-import { type Axis, axesOf, repeated, restride, type View } from '../graph/tensor.ts';
+import { equal, ONE, sizeFrom } from '../graph/size.ts';
+import { repeated, restride, type View, type ViewAxis, viewAxesOf } from '../graph/tensor.ts';
 import type { Operands } from './contraction.ts';
 import { areaOf, type Margins, windowAxes } from './windows.ts';
 
@@ -13,8 +13,8 @@ const MOST_WASTE = 1.3;
 /** `image` has its padding, and `area` is the result's. */
 export function forwardProduct(image: View, filter: View, window: Window, area: Shape): Operands {
   const { places, taps } = windowAxes(window, area);
-  const [rows, channels] = [axesOf(image)[0], axesOf(image)[image.shape.length - 1]];
-  const [depth, outputs] = [axesOf(filter).slice(0, -1), axesOf(filter).slice(-1)];
+  const [rows, channels] = [viewAxesOf(image)[0], viewAxesOf(image)[image.shape.length - 1]];
+  const [depth, outputs] = [viewAxesOf(filter).slice(0, -1), viewAxesOf(filter).slice(-1)];
   return {
     left: restride(image, [rows, ...places, ...repeated(...outputs), ...taps, channels]),
     right: restride(filter, [...repeated(rows, ...places), ...outputs, ...depth]),
@@ -35,20 +35,20 @@ export function gatheringMargins(window: Window, area: Shape, resultArea: Shape)
 }
 
 export function turnedAround(filter: View): View {
-  const [taps, channels] = [axesOf(filter).slice(0, -2), axesOf(filter).slice(-2)];
+  const [taps, channels] = [viewAxesOf(filter).slice(0, -2), viewAxesOf(filter).slice(-2)];
   return restride(
     filter,
     [...taps.map((axis) => ({ ...axis, step: -1 })), ...channels.reverse()],
-    taps.map(({ length }) => sizeOf(length - 1)),
+    taps.map(({ length }) => sizeFrom(length - 1)),
   );
 }
 
 /** The last axis of the window and the channels as one axis, where they lie side by side in the image. */
-function lineOf(image: View, window: Window, taps: readonly Axis[]): { outer: Axis[]; line: Axis } {
+function lineOf(image: View, window: Window, taps: readonly ViewAxis[]): { outer: ViewAxis[]; line: ViewAxis } {
   const last = image.shape.length - 1;
   const { strides } = image.expr.access;
   const isLine =
-    window.dilations.at(-1) === 1 && equal(strides[last - 1], sizeOf(image.shape[last])) && equal(strides[last], ONE);
+    window.dilations.at(-1) === 1 && equal(strides[last - 1], sizeFrom(image.shape[last])) && equal(strides[last], ONE);
   const length = image.shape[last] * (isLine ? taps[taps.length - 1].length : 1);
   return { outer: taps.slice(0, isLine ? -1 : undefined), line: { length, along: last } };
 }
@@ -65,10 +65,10 @@ export function scatteringProduct(
 ): Operands & { target: View } {
   const { places, taps } = windowAxes(window, areaOf(gradient.shape));
   const { outer, line } = lineOf(whole, window, taps);
-  const [rows, ...area] = axesOf(gradient);
-  const outputs = area.pop() as Axis;
+  const [rows, ...area] = viewAxesOf(gradient);
+  const outputs = area.pop() as ViewAxis;
   const lines = filterAs([...outer.map(({ length }) => length), line.length, outputs.length]);
-  const [lineTaps, lineAxes] = [axesOf(lines).slice(0, -2), axesOf(lines).slice(-2)];
+  const [lineTaps, lineAxes] = [viewAxesOf(lines).slice(0, -2), viewAxesOf(lines).slice(-2)];
   // A tile goes down the first axis, where its windows lie far apart, so that no addition waits for another.
   const target = restride(whole, [rows, ...outer, ...places.toReversed(), line]);
   return {
@@ -83,7 +83,7 @@ export function scatteringProduct(
 export function filterGradientProduct(image: View, gradient: View, window: Window): Operands {
   const { places, taps } = windowAxes(window, areaOf(gradient.shape));
   const { outer, line } = lineOf(image, window, taps);
-  const [depth, outputs] = [axesOf(gradient).slice(0, -1), axesOf(gradient).slice(-1)];
+  const [depth, outputs] = [viewAxesOf(gradient).slice(0, -1), viewAxesOf(gradient).slice(-1)];
   return {
     left: restride(image, [...outer, line, ...repeated(...outputs), depth[0], ...places]),
     right: restride(gradient, [...repeated(...outer, line), ...outputs, ...depth]),

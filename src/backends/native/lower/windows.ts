@@ -3,15 +3,18 @@ import type { Window } from '../../../plan/operators.ts';
 import type { Shape } from '../../../plan/plan.ts';
 import type { KernelBuilder } from '../graph/builder.ts';
 import { type Expr, integer } from '../graph/kernel.ts';
-import { sizeOf } from '../graph/size.ts';
-import { type Axis, axesOf, restride, type Tensor, type View } from '../graph/tensor.ts';
+import { sizeFrom } from '../graph/size.ts';
+import { restride, type Tensor, type View, type ViewAxis, viewAxesOf } from '../graph/tensor.ts';
 
 export type Margins = Pick<Window, 'before' | 'after'>;
 
 export const areaOf = (image: Shape): number[] => image.slice(1, -1);
 
 /** The axes of an image that go from window to window, and those that go through a window. */
-export function windowAxes({ size, strides, dilations }: Window, area: Shape): { places: Axis[]; taps: Axis[] } {
+export function windowAxes(
+  { size, strides, dilations }: Window,
+  area: Shape,
+): { places: ViewAxis[]; taps: ViewAxis[] } {
   return {
     places: area.map((length, axis) => ({ length, along: 1 + axis, step: strides[axis] })),
     taps: size.map((length, axis) => ({ length, along: 1 + axis, step: dilations[axis] })),
@@ -49,7 +52,7 @@ export function unpadded(
   write(startsAtZero ? builder.store(whole, integer(0)) : whole);
   return restride(
     whole,
-    axesOf({ ...whole, shape }),
-    before.map((margin) => sizeOf(margin)),
+    viewAxesOf({ ...whole, shape }),
+    before.map((margin) => sizeFrom(margin)),
   );
 }

@@ -7,8 +7,8 @@ import type { Window } from '../../../plan/operators.ts';
 import type { Shape } from '../../../plan/plan.ts';
 import type { KernelBuilder } from '../graph/builder.ts';
 import { type Expr, integer } from '../graph/kernel.ts';
-import { type Size, sizeOf, ZERO } from '../graph/size.ts';
-import { axesOf, narrowed, reshaped, restride, type Tensor, type View, withLeaves } from '../graph/tensor.ts';
+import { type Size, sizeFrom, ZERO } from '../graph/size.ts';
+import { narrowed, reshaped, restride, type Tensor, type View, viewAxesOf, withLeaves } from '../graph/tensor.ts';
 import { accumulateInto, contract, type Operands } from './contraction.ts';
 import { fromPoints, type Matrices, matricesOf, type PointCount, toPoints } from './toom-cook.ts';
 import {
@@ -26,8 +26,8 @@ const MOST_LEFT = 0.65;
 
 /** The elements at one place of an axis, which they then lack. */
 function sliceAt<Kind extends Tensor>(tensor: Kind, axis: number, place: number): Kind {
-  const starts = tensor.shape.map(() => ZERO).with(axis, sizeOf(place));
-  return restride(tensor, axesOf(tensor).toSpliced(axis, 1), starts);
+  const starts = tensor.shape.map(() => ZERO).with(axis, sizeFrom(place));
+  return restride(tensor, viewAxesOf(tensor).toSpliced(axis, 1), starts);
 }
 
 function slicesOf<Kind extends Tensor>(tensor: Kind, axis: number): Kind[] {
@@ -151,9 +151,9 @@ export class Winograd {
 
   /** For each of the first `count` places in a tile, that place of all tiles. */
   #tilesOf(image: View, count: number): View[] {
-    const axes = axesOf(image).with(this.#axis, { length: this.#tiles, along: this.#axis, step: this.#tileWidth });
+    const axes = viewAxesOf(image).with(this.#axis, { length: this.#tiles, along: this.#axis, step: this.#tileWidth });
     return Array.from({ length: count }, (_, place) =>
-      restride(image, axes, image.shape.map(() => ZERO).with(this.#axis, sizeOf(place))),
+      restride(image, axes, image.shape.map(() => ZERO).with(this.#axis, sizeFrom(place))),
     );
   }
 

@@ -1,10 +1,10 @@
 /** Memory for generated code and its buffers. No page is ever both writable and executable. */
+
 import koffi from 'koffi';
+import { CACHE_LINE_BYTES } from '../../../platform/cache-line.ts';
 import { addressOf, HUGE_PAGE_BYTES, HUGE_PAGES, lastError, libc, PAGE_BYTES, PROTECTION } from './libc.ts';
 
 const PRIVATE_ANONYMOUS = 0x22;
-
-const CACHE_LINE_BYTES = 64;
 
 export const roundUp = (value: number, multiple: number): number => Math.ceil(value / multiple) * multiple;
 

@@ -2,7 +2,7 @@
  * An executor's compute threads. The helpers are plain POSIX threads that never leave generated code: they wait at a
  * barrier, run the routine that the main thread has posted, and meet again. Each gets its own context as the argument.
  */
-import { at, Label, Routine, type Scalar } from '../vector/language.ts';
+import { at, JumpTarget, Routine, type Scalar } from '../vector/language.ts';
 import { addressOf, lastError, libc } from './libc.ts';
 import { alignedArray } from './memory.ts';
 import { type Loaded, load, type Processor } from './processor.ts';
@@ -31,7 +31,7 @@ function barrierRoutine(processor: Processor, shared: number, threads: number): 
   const base = code.assign(shared);
   const word = code.scalar('add', base, SHARED.round);
   const round = code.loadScalar(at(word), 'int32');
-  const [waiting, done] = [new Label(), new Label()];
+  const [waiting, done] = [new JumpTarget(), new JumpTarget()];
   code.branch(code.atomicAdd(at(base, SHARED.arrived), 1), 'less', threads - 1, waiting);
   code.storeScalar(at(base, SHARED.arrived), 0, 'int32');
   code.atomicAdd(at(word), 1);

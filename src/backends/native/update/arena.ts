@@ -1,4 +1,4 @@
-import type { Arena, Body, Kernel, RowSums, RowsToAdd } from '../../../optim/arena.ts';
+import type { Arena, LoopBody, RowSums, RowsToAdd, UpdateKernel } from '../../../optim/arena.ts';
 import { addressOf } from '../system/libc.ts';
 import { alignedArray, setInteger } from '../system/memory.ts';
 import { type Loaded, load } from '../system/processor.ts';
@@ -23,9 +23,9 @@ export class NativeArena implements Arena {
   /** Kernels hold addresses, which keep no array alive. */
   readonly #arrays: ArrayBufferView[] = [];
   readonly #loaded: Loaded[] = [];
-  #addRows: Kernel<undefined> | undefined;
-  #narrow: Kernel<undefined> | undefined;
-  #widen: Kernel<undefined> | undefined;
+  #addRows: UpdateKernel<undefined> | undefined;
+  #narrow: UpdateKernel<undefined> | undefined;
+  #widen: UpdateKernel<undefined> | undefined;
 
   constructor(threads: Threads) {
     this.#threads = threads;
@@ -43,15 +43,15 @@ export class NativeArena implements Arena {
     return this.#keep(alignedArray(Uint16Array, count));
   }
 
-  denseKernel<Context>(arrays: number, body: Body<Context>): Kernel<Context> {
+  denseKernel<Context>(arrays: number, body: LoopBody<Context>): UpdateKernel<Context> {
     return this.#kernel(1 + arrays, [body], (...parts) => denseLoop(...parts, body));
   }
 
-  listedRowsKernel<Context>(tables: number, body: Body<Context>): Kernel<Context> {
+  listedRowsKernel<Context>(tables: number, body: LoopBody<Context>): UpdateKernel<Context> {
     return this.#kernel(4 + tables, [body], (...parts) => listedRowsLoop(...parts, body), 2);
   }
 
-  everyRowKernel<Context>(tables: number, body: Body<Context>, idle: Body<Context>): Kernel<Context> {
+  everyRowKernel<Context>(tables: number, body: LoopBody<Context>, idle: LoopBody<Context>): UpdateKernel<Context> {
     return this.#kernel(4 + tables, [body, idle], (...parts) => everyRowLoop(...parts, body, idle), 2);
   }
 
@@ -94,7 +94,12 @@ export class NativeArena implements Arena {
   }
 
   /** The kernel takes `count` numbers. Its work is the first, times that at `widthAt` if it is over rows. */
-  #kernel<Context>(count: number, bodies: Body<Context>[], loop: Loop<Context>, widthAt?: number): Kernel<Context> {
+  #kernel<Context>(
+    count: number,
+    bodies: LoopBody<Context>[],
+    loop: Loop<Context>,
+    widthAt?: number,
+  ): UpdateKernel<Context> {
     const threads = this.#threads;
     const code = new Routine(threads.processor.instructionSet);
     const [integers, floats] = [this.int32s(2 * count), this.floats(MOST_SCALARS)];

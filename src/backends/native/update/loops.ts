@@ -1,13 +1,13 @@
 /** The loops of the update. Each gets its counts and addresses as scalars, and does the running thread's share. */
-import type { Body } from '../../../optim/arena.ts';
+import type { LoopBody } from '../../../optim/arena.ts';
 import { add, array } from '../../../optim/expression.ts';
-import { LINE_FLOATS } from '../graph/tiles.ts';
+import { CACHE_LINE_FLOATS } from '../../../platform/cache-line.ts';
 import { shareOf } from '../system/threads.ts';
-import { at, Label, type Routine, type Scalar, type Vector, words } from '../vector/language.ts';
+import { at, JumpTarget, type Routine, type Scalar, type Vector, words } from '../vector/language.ts';
 import type { Sweeper } from './sweep.ts';
 
 /** Threads part on a cache line. */
-const LINE_BITS = Math.log2(LINE_FLOATS);
+const LINE_BITS = Math.log2(CACHE_LINE_FLOATS);
 
 function times(code: Routine, a: Scalar, b: Scalar | number): Scalar {
   return code.scalar('mul', a, b);
@@ -30,7 +30,7 @@ function eachPlace(code: Routine, [from, to]: readonly Scalar[], body: (place: S
 function sweepRow<Context>(
   code: Routine,
   sweeper: Sweeper<Context>,
-  body: Body<Context>,
+  body: LoopBody<Context>,
   [width, ...arrays]: readonly Scalar[],
   row: Scalar,
   packedRow: Scalar,
@@ -48,10 +48,12 @@ export function denseLoop<Context>(
   code: Routine,
   sweeper: Sweeper<Context>,
   [count, ...arrays]: readonly Scalar[],
-  body: Body<Context>,
+  body: LoopBody<Context>,
 ): void {
-  const lines = code.scalar('shiftRight', code.scalar('add', count, LINE_FLOATS - 1), LINE_BITS);
-  const [from, to] = shareOf(code, lines).map((line) => code.scalar('min', times(code, line, LINE_FLOATS), count));
+  const lines = code.scalar('shiftRight', code.scalar('add', count, CACHE_LINE_FLOATS - 1), LINE_BITS);
+  const [from, to] = shareOf(code, lines).map((line) =>
+    code.scalar('min', times(code, line, CACHE_LINE_FLOATS), count),
+  );
   sweeper.sweep(body, arrays, times(code, from, 4), code.scalar('sub', to, from));
 }
 
@@ -59,7 +61,7 @@ export function listedRowsLoop<Context>(
   code: Routine,
   sweeper: Sweeper<Context>,
   [count, index, ...rows]: readonly Scalar[],
-  body: Body<Context>,
+  body: LoopBody<Context>,
 ): void {
   eachPlace(code, shareOf(code, count), (place) =>
     sweepRow(code, sweeper, body, rows, entryOf(code, index, place), place),
@@ -70,12 +72,12 @@ export function everyRowLoop<Context>(
   code: Routine,
   sweeper: Sweeper<Context>,
   [count, index, ...rows]: readonly Scalar[],
-  body: Body<Context>,
-  idle: Body<Context>,
+  body: LoopBody<Context>,
+  idle: LoopBody<Context>,
 ): void {
   const [width, ...arrays] = rows;
   const [row, end] = shareOf(code, count);
-  const [found, done] = [new Label(), new Label()];
+  const [found, done] = [new JumpTarget(), new JumpTarget()];
   const nextRun = code.mark();
   const firstIdle = code.assign(row);
   const search = code.mark();
@@ -93,8 +95,8 @@ export function everyRowLoop<Context>(
   code.mark(done);
 }
 
-const ZERO: Body<undefined> = { stores: new Map([[0, 0]]) };
-const ACCUMULATE: Body<undefined> = { stores: new Map([[0, add(array(0), array(1))]]) };
+const ZERO: LoopBody<undefined> = { stores: new Map([[0, 0]]) };
+const ACCUMULATE: LoopBody<undefined> = { stores: new Map([[0, add(array(0), array(1))]]) };
 
 /** Each thread makes the sums of the rows that it will update, so that they are in its cache by then. */
 export function addRowsLoop(code: Routine, sweeper: Sweeper<undefined>, values: readonly Scalar[]): void {

@@ -1,11 +1,11 @@
 /** Renders the optimizer's expressions as a loop in the vector language. */
-import type { Body } from '../../../optim/arena.ts';
-import type { Expr, Operator } from '../../../optim/expression.ts';
+import type { LoopBody } from '../../../optim/arena.ts';
+import type { Formula, Operator } from '../../../optim/expression.ts';
 import { FUNCTIONS } from '../vector/functions.ts';
 import {
   type Address,
   at,
-  Label,
+  JumpTarget,
   type Routine,
   type Scalar,
   type Source,
@@ -39,10 +39,10 @@ export class Sweeper<Context> {
   readonly #code: Routine;
   readonly #loaded = new Map<(context: Context) => number, Vector>();
 
-  constructor(code: Routine, table: Address, bodies: readonly Body<Context>[]) {
+  constructor(code: Routine, table: Address, bodies: readonly LoopBody<Context>[]) {
     this.#code = code;
-    const seen = new Set<Expr<Context>>();
-    const visit = (expr: Expr<Context>): void => {
+    const seen = new Set<Formula<Context>>();
+    const visit = (expr: Formula<Context>): void => {
       if (typeof expr === 'number' || expr.kind === 'array' || seen.has(expr)) return;
       seen.add(expr);
       if (expr.kind !== 'scalar') expr.operands.forEach(visit);
@@ -57,10 +57,10 @@ export class Sweeper<Context> {
   }
 
   /** Runs `body` over `count` values of each array, from `offset` bytes on. It uses up both scalars. */
-  sweep(body: Body<Context>, arrays: readonly Scalar[], offset: Scalar, count: Scalar): void {
+  sweep(body: LoopBody<Context>, arrays: readonly Scalar[], offset: Scalar, count: Scalar): void {
     const code = this.#code;
     const places = (vector: number): Address[] => arrays.map((base) => at(base, 4 * code.lanes * vector, offset));
-    const turn = (chosen: Body<Context>): void => {
+    const turn = (chosen: LoopBody<Context>): void => {
       for (let vector = 0; vector < VECTORS_A_TURN; vector++) this.#step(chosen, places(vector), code.lanes);
     };
     const loop = (values: number, work: () => void): void =>
@@ -70,7 +70,7 @@ export class Sweeper<Context> {
       });
     loop(VECTORS_A_TURN * code.lanes, () => {
       if (!body.shortcut) return turn(body);
-      const [zeros, done] = [new Label(), new Label()];
+      const [zeros, done] = [new JumpTarget(), new JumpTarget()];
       const { zeroArray } = body.shortcut;
       const value = code.apply('or', places(0)[zeroArray], places(1)[zeroArray]);
       code.emit({ is: 'branchIfZero', value, to: zeros });
@@ -84,16 +84,16 @@ export class Sweeper<Context> {
     loop(1, () => this.#step(body, places(0), 1));
   }
 
-  #step({ stores, squares = [] }: Body<Context>, arrays: readonly Address[], lanes: number): void {
+  #step({ stores, squares = [] }: LoopBody<Context>, arrays: readonly Address[], lanes: number): void {
     const code = this.#code;
-    const known = new Map<Expr<Context>, Source>();
-    const compute = (expr: Expr<Context>): Source => {
+    const known = new Map<Formula<Context>, Source>();
+    const compute = (expr: Formula<Context>): Source => {
       if (typeof expr === 'number') return expr;
       if (expr.kind === 'scalar') return this.#loaded.get(expr.at) as Vector;
       if (expr.kind === 'array') return code.load(arrays[expr.index], lanes);
       return OPERATORS[expr.kind](code, ...expr.operands.map(read));
     };
-    const read = (expr: Expr<Context>): Source => {
+    const read = (expr: Formula<Context>): Source => {
       const value = known.get(expr) ?? compute(expr);
       known.set(expr, value);
       return value;

@@ -12,7 +12,7 @@ export class Scalar {
   readonly kind = 'scalar';
 }
 
-export class Label {
+export class JumpTarget {
   readonly kind = 'label';
 }
 
@@ -70,7 +70,7 @@ export type PairOp = 'pairUp' | 'dotPairs';
 export type CountedOp = 'shiftLeft' | 'shiftRight' | 'swapLanes';
 export type ScalarOp = 'add' | 'sub' | 'mul' | 'min' | 'max' | 'shiftRight';
 /** `below` and `notBelow` compare without sign, so one test bounds an index on both sides. */
-export type Condition = 'equal' | 'unequal' | 'less' | 'notLess' | 'greater' | 'notGreater' | 'below' | 'notBelow';
+export type JumpCondition = 'equal' | 'unequal' | 'less' | 'notLess' | 'greater' | 'notGreater' | 'below' | 'notBelow';
 export type ScalarSize = 'int32' | 'pointer';
 
 type Operand = Exclude<Source, number>;
@@ -90,10 +90,10 @@ export type Instruction =
   | { is: 'loadScalar'; out: Scalar; from: Address; size: ScalarSize }
   | { is: 'storeScalar'; to: Address; value: Scalar; size: ScalarSize }
   | { is: 'atomicAdd'; out: Scalar; to: Address; amount: number }
-  | { is: 'label'; label: Label }
-  | { is: 'jump'; to: Label }
-  | { is: 'branch'; when: Condition; left: Scalar; right: Integer; to: Label }
-  | { is: 'branchIfZero'; value: Vector; to: Label }
+  | { is: 'label'; label: JumpTarget }
+  | { is: 'jump'; to: JumpTarget }
+  | { is: 'branch'; when: JumpCondition; left: Scalar; right: Integer; to: JumpTarget }
+  | { is: 'branchIfZero'; value: Vector; to: JumpTarget }
   | { is: 'call'; callee: Routine | Scalar; argument: Scalar }
   | { is: 'futex'; action: 'wait' | 'wake'; word: Scalar; value: Integer }
   | { is: 'prefetch'; from: Address }
@@ -239,21 +239,21 @@ export class Routine {
     this.emit({ is: 'call', callee, argument });
   }
 
-  mark(label = new Label()): Label {
+  mark(label = new JumpTarget()): JumpTarget {
     this.emit({ is: 'label', label });
     return label;
   }
 
-  jump(to: Label): void {
+  jump(to: JumpTarget): void {
     this.emit({ is: 'jump', to });
   }
 
-  branch(left: Scalar, when: Condition, right: Integer, to: Label): void {
+  branch(left: Scalar, when: JumpCondition, right: Integer, to: JumpTarget): void {
     this.emit({ is: 'branch', when, left, right, to });
   }
 
-  unless(left: Scalar, when: Condition, right: Integer, body: () => void): void {
-    const end = new Label();
+  unless(left: Scalar, when: JumpCondition, right: Integer, body: () => void): void {
+    const end = new JumpTarget();
     this.branch(left, when, right, end);
     body();
     this.mark(end);
@@ -278,7 +278,7 @@ export class Routine {
       return;
     }
     const left = this.assign(count);
-    const end = new Label();
+    const end = new JumpTarget();
     if (typeof count !== 'number') this.branch(left, 'notGreater', 0, end);
     const top = this.mark();
     body();

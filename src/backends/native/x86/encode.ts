@@ -4,7 +4,7 @@
  */
 import type { MachineCode, Routine } from '../vector/language.ts';
 import type { Form } from './forms.ts';
-import type { ConstantPool, MachineInstruction, MachineOperand, Memory, Register } from './machine.ts';
+import type { ConstantPool, MachineInstruction, MachineOperand, MemoryOperand, Register } from './machine.ts';
 
 const ROUTINE_ALIGNMENT = 64;
 const LONGEST_INSTRUCTION = 15;
@@ -62,11 +62,11 @@ export class Encoder {
     let reg = form.extension;
     let vvvv = 0;
     let inOpcode = 0;
-    let rm: Register | Memory | undefined;
+    let rm: Register | MemoryOperand | undefined;
     for (let place = 0; place < fields.length; place++) {
       const field = fields[place];
       if (field === 'reg') reg = numberOf(operands[place]);
-      else if (field === 'rm') rm = operands[place] as Register | Memory;
+      else if (field === 'rm') rm = operands[place] as Register | MemoryOperand;
       else if (field === 'vvvv') vvvv = numberOf(operands[place]);
       else if (field === 'opcode') inOpcode = numberOf(operands[place]);
     }
@@ -122,7 +122,7 @@ export class Encoder {
     this.#byte((masking === 'zeroing' ? 0x80 : 0) | (form.length << 5) | ((~vvvv & 16) >> 1) | (masking ? 1 : 0));
   }
 
-  #address({ base, index, offset }: Memory, regBits: number, unit: number): void {
+  #address({ base, index, offset }: MemoryOperand, regBits: number, unit: number): void {
     if (!base) {
       this.#byte(NO_DISPLACEMENT | regBits | RIP_RELATIVE);
       this.#word(0);

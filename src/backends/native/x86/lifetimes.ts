@@ -1,5 +1,5 @@
 /** Finds from where to where each register's value is needed, and how much it is used. */
-import { Label } from '../vector/language.ts';
+import { JumpTarget } from '../vector/language.ts';
 import type { MachineInstruction, MachineOperand, Register } from './machine.ts';
 
 const TURNS_OF_A_LOOP = 8;
@@ -15,7 +15,7 @@ function loopsOf(instructions: readonly MachineInstruction[]): Loop[] {
   for (let place = 0; place < instructions.length; place++) {
     const { form, operands } = instructions[place];
     if (!form) labels.set(operands[0], { start: place, end: place });
-    else if (form.fields[0] === 'distance' && operands[0] instanceof Label) {
+    else if (form.fields[0] === 'distance' && operands[0] instanceof JumpTarget) {
       const loop = labels.get(operands[0]);
       if (loop) loop.end = place;
     }

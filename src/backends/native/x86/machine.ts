@@ -1,5 +1,5 @@
 /** x86 instructions over virtual registers: what a renderer writes, and the allocator and the encoder read. */
-import { type Address, type Constant, type Label, type Routine, type Scalar, Vector } from '../vector/language.ts';
+import { type Address, type Constant, type JumpTarget, type Routine, type Scalar, Vector } from '../vector/language.ts';
 import { type Form, formOf } from './forms.ts';
 
 /** A machine register. Most are virtual at first, and the allocator keeps its notes on them here. */
@@ -16,7 +16,7 @@ export class Register {
   /** Its uses, each weighted by how deep in loops it is. */
   cost = 0;
   /** Where its value lives instead, if registers ran out. */
-  slot: Memory | undefined = undefined;
+  slot: MemoryOperand | undefined = undefined;
   /** It carries such a value for one instruction. */
   isStandIn = false;
 
@@ -28,7 +28,7 @@ export class Register {
 }
 
 /** `base + index + offset`. A vector as the index gives each lane its own place. No base means the code's first byte. */
-export interface Memory {
+export interface MemoryOperand {
   readonly kind: 'memory';
   readonly base: Register | undefined;
   readonly index: Register | undefined;
@@ -38,13 +38,13 @@ export interface Memory {
 export const fixed = (number: number): Register => new Register(false, number);
 export const [RAX, RDX, RSP, RSI, RDI, R10] = [0, 2, 4, 6, 7, 10].map(fixed);
 
-export function memoryAt(base: Register | undefined, index: Register | undefined, offset: number): Memory {
+export function memoryAt(base: Register | undefined, index: Register | undefined, offset: number): MemoryOperand {
   return { kind: 'memory', base, index, offset };
 }
 
-export const onStack = (offset: number): Memory => memoryAt(RSP, undefined, offset);
+export const onStack = (offset: number): MemoryOperand => memoryAt(RSP, undefined, offset);
 
-export type MachineOperand = Register | Memory | Label | Routine | number;
+export type MachineOperand = Register | MemoryOperand | JumpTarget | Routine | number;
 /** A renderer may also use the language's own values. */
 export type Operand = MachineOperand | Vector | Scalar | Address | Constant;
 
@@ -60,7 +60,9 @@ export function instruction(name: string, ...operands: MachineOperand[]): Machin
   return { form: formOf(name), operands, prefix: undefined };
 }
 
-export function isMemory<Kind extends Operand>(operand: Kind): operand is Extract<Kind, Memory | Address | Constant> {
+export function isMemory<Kind extends Operand>(
+  operand: Kind,
+): operand is Extract<Kind, MemoryOperand | Address | Constant> {
   if (typeof operand === 'number') return false;
   return operand.kind === 'memory' || operand.kind === 'address' || operand.kind === 'constant';
 }
@@ -69,13 +71,13 @@ export function isMemory<Kind extends Operand>(operand: Kind): operand is Extrac
 export class ConstantPool {
   readonly words: number[] = [];
   readonly #lanes: number;
-  readonly #places = new Map<number | string, Memory>();
+  readonly #places = new Map<number | string, MemoryOperand>();
 
   constructor(lanes: number) {
     this.#lanes = lanes;
   }
 
-  placeOf({ words }: Constant): Memory {
+  placeOf({ words }: Constant): MemoryOperand {
     const key = words.length === 1 ? words[0] : words.join();
     let place = this.#places.get(key);
     if (!place) {
@@ -116,12 +118,12 @@ export class Assembly {
     return out;
   }
 
-  mark(label: Label): void {
+  mark(label: JumpTarget): void {
     this.instructions.push({ form: undefined, operands: [label], prefix: undefined });
   }
 
   /** The operand of a gather: an address, plus each lane of `offsets`. */
-  scattered(from: Address, offsets: Constant): Memory {
+  scattered(from: Address, offsets: Constant): MemoryOperand {
     const base = new Register(false);
     this.emit('Lea_r64_m', base, from);
     return memoryAt(base, this.vector(this.vectorLoad, offsets), 0);
@@ -151,7 +153,7 @@ export class Assembly {
     }
   }
 
-  #memoryOf({ base, index, offset }: Address): Memory {
+  #memoryOf({ base, index, offset }: Address): MemoryOperand {
     const indexRegister = index && this.#registerOf(index);
     if (offset === (offset | 0)) return memoryAt(this.#registerOf(base), indexRegister, offset | 0);
     // An instruction has only 32 bits for its displacement.

@@ -1,4 +1,5 @@
 /** Register allocation by linear scan. Where registers run out, the value that is used least lives on the stack. */
+import { CACHE_LINE_BYTES } from '../../../platform/cache-line.ts';
 import type { Form } from './forms.ts';
 import { type Lifetimes, markLifetimes } from './lifetimes.ts';
 import {
@@ -7,7 +8,7 @@ import {
   isMemory,
   type MachineInstruction,
   type MachineOperand,
-  type Memory,
+  type MemoryOperand,
   memoryAt,
   onStack,
   RAX,
@@ -25,7 +26,6 @@ export interface RegisterFile {
 /** All but rsp. */
 const SCALAR_NUMBERS = [0, 1, 2, 3, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
 const CALLEE_SAVED = [3, 5, 12, 13, 14, 15].map(fixed);
-const CACHE_LINE_BYTES = 64;
 /** Less than a page, so that a growing frame cannot step over the guard page of a thread's stack. */
 const PROBE_BYTES = 4096 - CACHE_LINE_BYTES;
 
@@ -152,7 +152,7 @@ class Frame {
   static readonly #SAVED_BYTES = 8;
   #bytes = Frame.#SAVED_BYTES;
 
-  addSlot(bytes: number): Memory {
+  addSlot(bytes: number): MemoryOperand {
     const offset = Math.ceil(this.#bytes / bytes) * bytes;
     this.#bytes = offset + bytes;
     return onStack(offset);

@@ -1,11 +1,11 @@
 /** What AVX2 and AVX-512 share: scalars, control flow, and the way from routines to bytes. */
 import {
   at,
-  type Condition,
   type CountedOp,
   type Instruction,
   type InstructionSet,
   type Integer,
+  type JumpCondition,
   type PairOp,
   Routine,
   Scalar,
@@ -60,7 +60,7 @@ export const withImmediate =
   (asm, out, ...operands) =>
     asm.emit(code, out, ...operands, immediate);
 
-const JUMPS: Record<Condition, string> = {
+const JUMPS: Record<JumpCondition, string> = {
   equal: 'Je',
   unequal: 'Jne',
   less: 'Jl',

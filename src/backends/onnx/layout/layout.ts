@@ -17,7 +17,7 @@ export interface Images {
   isHeld(image: Value): boolean;
 }
 
-export interface Layout {
+export interface ImageLayout {
   enter(graph: Rewriter, image: Value): Value;
   leave(graph: Rewriter, held: Value, channels: number): Value;
   /** Each returns a held image, or a filter; or nothing, to leave the node to another layout. */
@@ -38,11 +38,11 @@ const ELEMENTWISE = new Set([
 
 class LayoutChange implements Images {
   readonly graph: Rewriter;
-  readonly #layout: Layout;
+  readonly #layout: ImageLayout;
   readonly #held = new Map<Value, Value>();
   #expanding = false;
 
-  constructor(graph: Rewriter, layout: Layout) {
+  constructor(graph: Rewriter, layout: ImageLayout) {
     this.graph = graph;
     this.#layout = layout;
   }
@@ -127,7 +127,7 @@ class LayoutChange implements Images {
   }
 }
 
-export function inLayout(layout: Layout): Pass {
+export function inLayout(layout: ImageLayout): Pass {
   return () => {
     let change: LayoutChange | undefined;
     return (node, graph) => {

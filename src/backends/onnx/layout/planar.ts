@@ -4,7 +4,7 @@ import { channelsFirst, channelsLast } from '../../../plan/images.ts';
 import type { Window } from '../../../plan/operators.ts';
 import { type BackendAttributes, type Shape, sizeOf, type Value } from '../../../plan/plan.ts';
 import type { Rewriter } from '../../../plan/rewrite.ts';
-import type { Images, Layout, SpatialNode } from './layout.ts';
+import type { ImageLayout, Images, SpatialNode } from './layout.ts';
 import { negated, positive, withMargins } from './margins.ts';
 
 function heldShape({ shape }: Value): Shape {
@@ -76,7 +76,7 @@ function maxPoolGradient(images: Images, node: SpatialNode): Value {
   return graph.reshape(scattered, image.shape);
 }
 
-export const planar: Layout = {
+export const planar: ImageLayout = {
   enter: channelsFirst,
   leave: channelsLast,
   expand: {

@@ -9,7 +9,7 @@ export const SEARCH_FILE = 'search.json';
 const FORMAT = 'shardfit-search';
 const VERSION = 1;
 
-export interface SearchPlan {
+export interface SearchSettings {
   readonly space: SearchSpace;
   readonly seed: number;
   readonly higherIsBetter: boolean;
@@ -36,19 +36,19 @@ const storedSchema = z.looseObject({
 
 export class Journal {
   readonly #path: string;
-  readonly #plan: SearchPlan;
+  readonly #plan: SearchSettings;
   readonly #lock: FolderLock;
   readonly #trials: Map<number, TrialResult>;
   #writing: Promise<unknown> = Promise.resolve();
 
-  private constructor(path: string, plan: SearchPlan, lock: FolderLock, trials: readonly TrialResult[]) {
+  private constructor(path: string, plan: SearchSettings, lock: FolderLock, trials: readonly TrialResult[]) {
     this.#path = path;
     this.#plan = plan;
     this.#lock = lock;
     this.#trials = new Map(trials.map((trial) => [trial.index, trial]));
   }
 
-  static async open(dir: string, plan: SearchPlan, resume: boolean): Promise<Journal> {
+  static async open(dir: string, plan: SearchSettings, resume: boolean): Promise<Journal> {
     const advice = 'Wait for it to end, or give this one a folder of its own.';
     const lock = await takeLock(dir, { prefix: 'search-lock', holder: 'search', attempts: 4, advice });
     try {
@@ -87,7 +87,7 @@ export class Journal {
   }
 }
 
-function trialsIn(path: string, bytes: Buffer, plan: SearchPlan): TrialResult[] {
+function trialsIn(path: string, bytes: Buffer, plan: SearchSettings): TrialResult[] {
   const damaged = (cause: unknown): Error =>
     new Error(`${path} is damaged, or is not a search. Restore it from a copy, or give another folder.`, { cause });
   let json: Record<string, unknown>;

@@ -32,10 +32,10 @@ export const spaceSchema = z
 /** The largest grid that `permutation` can shuffle. In a larger one, draws all but never repeat. */
 const LARGEST_GRID = 2 ** 50;
 
-export const isList = (values: SearchSpace[string]): values is readonly unknown[] => Array.isArray(values);
+export const isChoices = (values: SearchSpace[string]): values is readonly unknown[] => Array.isArray(values);
 
 function countOf(values: SearchSpace[string]): number {
-  if (isList(values)) return values.length;
+  if (isChoices(values)) return values.length;
   return values.integer && !values.log ? values.max - values.min + 1 : Infinity;
 }
 
@@ -46,7 +46,7 @@ export function sizeOfSpace(space: SearchSpace): number {
 }
 
 function valueAt(values: SearchSpace[string], share: number): unknown {
-  if (isList(values)) return structuredClone(values[Math.floor(share * values.length)]);
+  if (isChoices(values)) return structuredClone(values[Math.floor(share * values.length)]);
   const { min, max, log, integer } = values;
   const end = integer ? max + 1 : max;
   const value = log ? min * (end / min) ** share : min + share * (end - min);

@@ -29,7 +29,7 @@ export interface TrialResult<Params = Record<string, unknown>> {
   readonly error?: string;
 }
 
-export interface Rules {
+export interface TrialRules {
   readonly referee: Referee;
   readonly higherIsBetter: boolean;
   readonly stopEarly: boolean;
@@ -50,7 +50,7 @@ function requireNumber(score: unknown, demand: string): asserts score is number 
 export async function runTrial(
   objective: (trial: Trial) => number | Promise<number>,
   index: number,
-  { referee, higherIsBetter, stopEarly, signal }: Rules,
+  { referee, higherIsBetter, stopEarly, signal }: TrialRules,
 ): Promise<Omit<TrialResult, 'params'> & { cause?: unknown }> {
   const reports: number[] = [];
   let state: TrialResult['state'] = 'complete';
@@ -99,7 +99,7 @@ export async function runTrial(
 /** It also fires on an abort, since the next validation may be a long epoch away. */
 function watching(
   metric: string,
-  { higherIsBetter, signal }: Pick<Rules, 'higherIsBetter' | 'signal'>,
+  { higherIsBetter, signal }: Pick<TrialRules, 'higherIsBetter' | 'signal'>,
   report: Trial['report'],
   heedAbort: () => void,
 ): Action {

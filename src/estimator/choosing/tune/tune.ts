@@ -1,12 +1,12 @@
 /** Random search. Trials start in the order of their index, several at once, each training on an executor of its own. */
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { z } from 'zod';
-import { type Cluster, driverOf } from '../../../cluster/cluster.ts';
+import { type BaseCluster, driverOf } from '../../../cluster/base-cluster.ts';
 import { checkOptions } from '../../../options/check.ts';
-import { onOneExecutor } from '../../../training/trainers.ts';
+import { onOneExecutor } from '../../../training/executor-choice.ts';
 import { Cleanup } from '../../fit/cleanup.ts';
 import { fitSchema, instanceOf } from '../../schemas.ts';
-import { Journal, type SearchPlan } from './journal.ts';
+import { Journal, type SearchSettings } from './journal.ts';
 import { Referee } from './referee.ts';
 import { type ParamsOf, paramsAt, type SearchSpace, sizeOfSpace, spaceSchema } from './space.ts';
 import { costOf, runTrial, type Trial, type TrialResult } from './trial.ts';
@@ -24,7 +24,7 @@ export interface TuneOptions<Space extends SearchSpace = SearchSpace> {
   /** Default true: a trial whose reports lag behind those of earlier trials is told to end. */
   readonly stopEarly?: boolean;
   /** The one that the trials' data is on. */
-  readonly cluster?: Cluster;
+  readonly cluster?: BaseCluster;
   /** Trials at once, each training on one executor. Default: one for each executor. With 1, a trial trains on them all. */
   readonly concurrency?: number;
   /** Where each trial is recorded as it ends. */
@@ -93,7 +93,7 @@ type Objective = (params: Record<string, unknown>, trial: Trial) => number | Pro
 
 async function runTrials(
   objective: Objective,
-  plan: SearchPlan,
+  plan: SearchSettings,
   options: TuneOptions,
   journal: Journal | undefined,
   ending: AbortController,

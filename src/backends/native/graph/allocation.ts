@@ -1,0 +1,98 @@
+/** Gives each buffer a place for as long as it is in use, so that a step allocates nothing and stays in cache. */
+
+import { CACHE_LINE_BYTES } from '../../../platform/cache-line.ts';
+import type { CodeTarget } from './builder.ts';
+import { accessesOf, type Buffer, type Kernel, type KernelLoop } from './kernel.ts';
+import { valueAt } from './size.ts';
+
+/** A buffer, and the first and last kernels that may touch it, counted through all rounds. */
+export interface Lifetime {
+  readonly buffer: Buffer;
+  readonly bytes: number;
+  first: number;
+  last: number;
+}
+
+export interface Region {
+  readonly bytes: number;
+  readonly offsets: ReadonlyMap<Buffer, number>;
+}
+
+type Rounds = readonly (readonly Kernel[])[];
+type Sharing = Pick<CodeTarget, 'threads' | 'rows' | 'rowBlocks'>;
+
+const inLines = (bytes: number): number => Math.ceil(bytes / CACHE_LINE_BYTES) * CACHE_LINE_BYTES;
+
+/**
+ * Row blocks take turns in one buffer, unless it holds their values from one round to another. Then each has a part
+ * of its own, and this gives the bytes from one part to the next.
+ */
+export function blockStridesOf(rounds: Rounds, { rows, rowBlocks }: Sharing): Map<Buffer, number> {
+  const strides = new Map<Buffer, number>();
+  const firstRound = new Map<Buffer, Rounds[number]>();
+  for (const round of rowBlocks > 1 ? rounds : []) {
+    for (const { buffer } of round.flatMap(accessesOf)) {
+      if (!buffer?.perThread || buffer.bound || buffer.isTotal) continue;
+      if (!firstRound.has(buffer)) firstRound.set(buffer, round);
+      if (firstRound.get(buffer) !== round) strides.set(buffer, inLines(4 * valueAt(buffer.size, rows)));
+    }
+  }
+  return strides;
+}
+
+export function lifetimesOf(rounds: Rounds, sharing: Sharing): Lifetime[] {
+  const { threads, rows, rowBlocks } = sharing;
+  const kernels = rounds.flat();
+  const blockStrides = blockStridesOf(rounds, sharing);
+  const lifetimes = new Map<Buffer, Lifetime>();
+  const loopsOf = new Map<Buffer, Set<KernelLoop | undefined>>();
+  let place = 0;
+  for (const round of rounds) {
+    const [start, end] = [place, place + round.length - 1];
+    for (const kernel of round) {
+      for (const { buffer, thread } of accessesOf(kernel)) {
+        if (!buffer || buffer.bound) continue;
+        const blockStride = blockStrides.get(buffer);
+        const outlivesBlock = rowBlocks > 1 && (blockStride !== undefined || buffer.isTotal || !buffer.perThread);
+        const lifetime = lifetimes.get(buffer) ?? {
+          buffer,
+          bytes: (rowBlocks - 1) * (blockStride ?? 0) + 4 * valueAt(buffer.size, rows),
+          first: outlivesBlock ? start : place,
+          last: place,
+        };
+        // Another thread may be behind, until the barrier.
+        const isSeenByOthers = threads > 1 && (!buffer.perThread || thread !== undefined);
+        lifetime.last = Math.max(lifetime.last, isSeenByOthers || outlivesBlock ? end : place);
+        lifetimes.set(buffer, lifetime);
+        loopsOf.set(buffer, (loopsOf.get(buffer) ?? new Set()).add(kernel.loop));
+      }
+      place++;
+    }
+  }
+  // What goes into or out of a loop is in use at every turn.
+  for (const lifetime of lifetimes.values()) {
+    const loops = loopsOf.get(lifetime.buffer) as Set<KernelLoop | undefined>;
+    if (loops.size === 1) continue;
+    const isInside = ({ loop }: Kernel): boolean => loop !== undefined && loops.has(loop);
+    if (kernels[lifetime.first].loop) lifetime.first = Math.min(lifetime.first, kernels.findIndex(isInside));
+    lifetime.last = Math.max(lifetime.last, kernels.findLastIndex(isInside));
+  }
+  return [...lifetimes.values()];
+}
+
+/** Each buffer, in the order of first use, takes the lowest gap that holds it. */
+export function pack(lifetimes: readonly Lifetime[]): Region {
+  const offsets = new Map<Buffer, number>();
+  let live: { start: number; end: number; last: number }[] = [];
+  let total = 0;
+  for (const { buffer, bytes, first, last } of lifetimes.toSorted((a, b) => a.first - b.first)) {
+    const room = inLines(bytes);
+    live = live.filter((other) => other.last >= first);
+    let [start, index] = [0, 0];
+    for (; index < live.length && live[index].start < start + room; index++) start = live[index].end;
+    live.splice(index, 0, { start, end: start + room, last });
+    offsets.set(buffer, start);
+    total = Math.max(total, start + room);
+  }
+  return { bytes: total, offsets };
+}

@@ -1,0 +1,156 @@
+import { constant, placeAfter, scalar } from '../../../plan/builder.ts';
+import { channelsFirst, channelsOf } from '../../../plan/images.ts';
+import type { Window } from '../../../plan/operators.ts';
+import { type Shape, sizeOf, type Value } from '../../../plan/plan.ts';
+import type { Blocks } from './channel-packs.ts';
+import type { Images, SpatialNode } from './layout.ts';
+import { positive, withMargins } from './margins.ts';
+import { convolutionAttributes } from './planar.ts';
+
+/**
+ * A shape cannot say "the rows, rounded up", so it says "a little more than the rows". That is enough: a reshape
+ * infers its one varying length, and ONNX Runtime only needs to know which lengths are equal.
+ */
+const ROUNDED_UP = 1 + 2 ** -20;
+
+/** When filled channels and margins multiply an input gradient's work by more than this, the planar operator is faster. */
+const MOST_WASTE = 1.75;
+
+const ints = (values: readonly number[]): Value => constant(values, [values.length], 'int32');
+
+/** The kernels know plain filters, and depthwise ones with a multiplier of 1. */
+function isSupported({ groups }: Window, filter: Value): boolean {
+  return groups === 1 || groups === channelsOf(filter);
+}
+
+/** Convolves a held image. Margins that the operator's own padding cannot express are made first. */
+function convolveHeld(blocks: Blocks, held: Value, filter: Value, window: Window, shape: Shape): Value {
+  const spans = window.size.map((size, axis) => (size - 1) * window.dilations[axis] + 1);
+  const [before, after] = [window.before, window.after].map((pads) =>
+    positive(pads).map((pad, axis) => (pad < spans[axis] ? pad : 0)),
+  );
+  const image = blocks.withMargins(
+    held,
+    before.map((pad, axis) => window.before[axis] - pad),
+    after.map(
+      (pad, axis) =>
+        (window.after[axis] > -window.strides[axis] ? Math.max(window.after[axis], 0) : window.after[axis]) - pad,
+    ),
+  );
+  const depthwise = window.groups > 1;
+  const attributes = convolutionAttributes({ ...window, before, after, groups: depthwise ? shape[1] : 1 });
+  return blocks.emit('Conv', [image, blocks.filter(filter, depthwise ? 1 : blocks.size)], shape, attributes);
+}
+
+export function convolve(blocks: Blocks, images: Images, node: SpatialNode): Value | undefined {
+  const [image, filter] = node.inputs;
+  const window = node.attributes;
+  if (!isSupported(window, filter)) return undefined;
+  const shape = blocks.shapeOf(node.outputs[0]);
+  if (window.groups > 1 || channelsOf(image) >= blocks.size || images.isHeld(image)) {
+    return convolveHeld(blocks, images.hold(image), filter, window, shape);
+  }
+  // An image with less than a block of channels, as a network's input usually is, has a kernel that takes it planar.
+  const inputs = [channelsFirst(blocks.graph, image), blocks.filter(filter, 1)];
+  return blocks.emit('Conv', inputs, shape, convolutionAttributes(window));
+}
+
+/** Along one axis, every `stride`-th input from `first` on gets its gradient from these taps of the filter. */
+function phaseOf(window: Window, axis: number, first: number): { taps: number[]; before: number } {
+  const offset = (tap: number): number =>
+    (first + window.before[axis] - tap * window.dilations[axis]) / window.strides[axis];
+  const taps = [...Array(window.size[axis]).keys()].filter((tap) => Number.isInteger(offset(tap))).reverse();
+  return { taps, before: 0 - offset(taps[0]) };
+}
+
+/** One convolution with the mirrored filter for each phase of the strides, with the results interleaved. */
+export function inputGradient(blocks: Blocks, images: Images, node: SpatialNode): Value | undefined {
+  const { graph } = blocks;
+  const [gradient, filter] = node.inputs;
+  const window = node.attributes;
+  const { strides, dilations } = window;
+  if (!isSupported(window, filter) || (sizeOf(strides) > 1 && sizeOf(dilations) > 1)) return undefined;
+  const [rows, channels, ...area] = blocks.shapeOf(node.outputs[0]);
+  const work = (channels * blocks.roundUp(channelsOf(gradient)) * area[1]) / strides[1];
+  if (window.groups === 1 && work > MOST_WASTE * sizeOf(filter.shape.slice(2)) * gradient.shape[2]) return undefined;
+  const [height, width] = area.map((length, axis) => Math.ceil(length / strides[axis]));
+  const held = images.hold(gradient);
+  const byTap = graph.reshape(filter, [sizeOf(window.size), ...filter.shape.slice(2)]);
+  const swapped = window.groups > 1 ? byTap : graph.transpose(byTap, [0, 2, 1]);
+
+  const phase = (y: number, x: number): Value => {
+    const phases = [phaseOf(window, 0, y), phaseOf(window, 1, x)];
+    const size = phases.map(({ taps }) => taps.length);
+    const shape = [rows, channels, height, width];
+    const before = phases.map((along) => along.before);
+    const after = [height, width].map(
+      (length, axis) => length + (size[axis] - 1) * dilations[axis] - before[axis] - held.shape[axis + 2],
+    );
+    const misses = [0, 1].some((axis) => Math.min(before[axis], 0) + Math.min(after[axis], 0) <= -held.shape[axis + 2]);
+    if (sizeOf(size) === 0 || misses) return graph.expand(scalar(0), shape);
+    const taps = phases[0].taps.flatMap((row) => phases[1].taps.map((column) => row * window.size[1] + column));
+    const mirrored = graph.gather(swapped, constant(taps, size, 'int32'), 0);
+    return convolveHeld(blocks, held, mirrored, { ...window, size, strides: [1, 1], before, after }, shape);
+  };
+  const interleave = (count: number, run: number, part: (index: number) => Value): Value => {
+    const parts = Array.from({ length: count }, (_, index) => part(index));
+    return graph.concat(
+      parts.map((value) => graph.reshape(value, [sizeOf(value.shape) / run, run])),
+      1,
+    );
+  };
+  const whole = interleave(strides[0], width * strides[1] * blocks.size, (y) =>
+    interleave(strides[1], blocks.size, (x) => phase(y, x)),
+  );
+  const covered = [height * strides[0], width * strides[1]];
+  const excess = area.map((length, axis) => length - covered[axis]);
+  return blocks.withMargins(graph.reshape(whole, [rows, channels, ...covered]), [0, 0], excess);
+}
+
+/**
+ * A convolution that sums over the rows: they become the channels, and the output gradient becomes the filter. Rows
+ * are added to fill the last block, zero in the image and copies in the gradient.
+ */
+export function filterGradient(blocks: Blocks, images: Images, node: SpatialNode): Value | undefined {
+  const { graph, size: block } = blocks;
+  const [image, gradient] = node.inputs;
+  const { size, strides, dilations, before, after, groups } = node.attributes;
+  if (groups > 1) return undefined;
+  const [rows, , , channels] = image.shape;
+  const [, outputs, height, width] = blocks.shapeOf(gradient);
+  const wholeRows = rows < 0 ? rows * ROUNDED_UP : blocks.roundUp(rows);
+  const rowCount = graph.indexOf(placeAfter(rows));
+  const extraRows = graph.map('Mod', graph.map('Neg', rowCount), block);
+
+  const planes = images.isHeld(image)
+    ? blocks.toChannelsFirst(images.hold(image), channels)
+    : channelsFirst(graph, image);
+  const cropped = withMargins(
+    graph,
+    graph.transpose(planes, [1, 0, 2, 3]),
+    [0, 0],
+    after.map((pad) => Math.min(pad, 0)),
+  );
+  const area = before.map((pad, axis) => pad + image.shape[axis + 1] + after[axis]);
+  const pads = graph.concat([ints([0, 0, ...before, 0]), graph.reshape(extraRows, [1]), ints(positive(after))], 0);
+  const padded = graph.emit('int64.Pad', [cropped, pads], [channels, wholeRows, ...area], {});
+  const input = blocks.emit('ReorderInput', [padded], padded.shape);
+
+  const outputBlocks = outputs / block;
+  const limit = graph.map('Add', rowCount, extraRows);
+  const everyRow = graph.emit('onnx.Range', [scalar(0, 'int32'), limit, scalar(1, 'int32')], [wholeRows], {});
+  const firstPlanes = graph.map('Mul', graph.map('Mod', everyRow, rowCount), outputBlocks);
+  const order = graph.map('Add', firstPlanes, constant([...Array(outputBlocks).keys()], [outputBlocks, 1], 'int32'));
+  const plane = height * width * block;
+  const byOutput = graph.gather(graph.reshape(images.hold(gradient), [rows * outputBlocks, plane]), order, 0);
+  const interleaved = blocks.fromChannelsLast(
+    graph.reshape(byOutput, [(outputBlocks * wholeRows) / block, 1, block, plane]),
+  );
+  const filter = graph.reshape(interleaved, [outputs, wholeRows, height, width]);
+
+  const result = blocks.emit('Conv', [input, filter], [channels, outputs, ...size], {
+    strides: dilations,
+    dilations: strides,
+  });
+  return graph.transpose(blocks.toChannelsLast(result, channelsOf(gradient)), [1, 2, 0, 3]);
+}

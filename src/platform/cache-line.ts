@@ -1,0 +1,2 @@
+export const CACHE_LINE_BYTES = 64;
+export const CACHE_LINE_FLOATS = CACHE_LINE_BYTES / 4;
