@@ -61,8 +61,8 @@ function sourceOf(node: ts.Node, end = node.end): string {
 function classText(node: ts.ClassDeclaration): string {
   const base = node.heritageClauses?.find(({ token }) => token === ts.SyntaxKind.ExtendsKeyword)?.types[0].expression;
   const [parent] = statementsOf(base && checker.getSymbolAtLocation(base)) as ts.ClassDeclaration[];
-  // A class that extends an inner one of the same name is shown as one.
-  const isLayered = parent?.name?.text === node.name?.text;
+  // `Cluster` and `BaseCluster` are one class to users.
+  const isLayered = parent?.name?.text === `Base${node.name?.text}`;
   const members = [...(isLayered ? parent.members : []), ...node.members].filter((member) => !isHidden(member));
   const heritage = isLayered
     ? ''
@@ -77,12 +77,12 @@ function textOf(statement: ts.Node): string {
   return (ts.isClassDeclaration(statement) ? classText(statement) : sourceOf(statement))
     .replace(/^(export )?(declare )?(?=\w)/m, exported.has(statement) ? 'export ' : '')
     .replace(/import\("[^"]+"\)\./g, '')
+    .replaceAll('BaseCluster', 'Cluster')
     .replace(/^( {4})+/gm, (indent) => indent.slice(indent.length / 2));
 }
 
 const nameOf = (statement: ts.Node): string | undefined => (statement as ts.DeclarationStatement).name?.text;
-const exportedClasses = [...exported].filter(ts.isClassDeclaration).map(nameOf);
-const helpers = [...reached].filter((node) => !exported.has(node) && !exportedClasses.includes(nameOf(node)));
+const helpers = [...reached].filter((node) => !exported.has(node) && nameOf(node) !== 'BaseCluster');
 const byPlace = (a: ts.Node, b: ts.Node): number => fileOf(a).localeCompare(fileOf(b), 'en') || a.pos - b.pos;
 const isType = (node: ts.Node): number => Number(ts.isInterfaceDeclaration(node) || ts.isTypeAliasDeclaration(node));
 

@@ -10,7 +10,7 @@ import { afterAll, expect, test } from 'vitest';
 import { resultOf, withSample } from '../cli/command.ts';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
-const pages = globSync(['README.md', 'docs/*.md'], { cwd: root }).sort();
+const pages = globSync(['*.md', 'docs/*.md', 'docs/guides/*.md'], { cwd: root }).sort();
 const textOf = (page) => readFileSync(join(root, page), 'utf8');
 
 /** A block marked `ts no-run` is a fragment, or needs what a test lacks. */

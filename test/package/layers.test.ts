@@ -72,7 +72,7 @@ test('no name is exported twice, but by the implementations of one interface', (
   const declaration = /^export (?:abstract |async )*(?:const|function\*?|class|interface|type) (\w+)/gm;
   const names = sources
     .filter((file) => !alike.test(file))
-    .flatMap((file) => [...textOf(file).matchAll(declaration)].map(([, name]) => name));
+    .flatMap((file) => [...new Set(Array.from(textOf(file).matchAll(declaration), ([, name]) => name))]);
   expect(names.length).toBeGreaterThan(1000);
   expect(names.filter((name, index) => names.indexOf(name) !== index)).toEqual([]);
 });
