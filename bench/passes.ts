@@ -2,7 +2,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { graphFor } from '../src/backends/onnx/choice.ts';
 import { type Graph, graphOf } from '../src/backends/onnx/graph.ts';
-import { openTrainingOn } from '../src/backends/onnx/runners.ts';
+import { openTraining } from '../src/backends/onnx/runners.ts';
 import { type OnnxPasses, onnxPasses, specialise } from '../src/backends/onnx/specialise.ts';
 import type { CompiledProgram } from '../src/backends/programs.ts';
 import { compile } from '../src/compiler/compile.ts';
@@ -50,7 +50,7 @@ async function stepOf(workload: Workload, model: tf.LayersModel, { program, grap
   const rows = workload.batchSize / 2;
   const [weights, gradients] = [0, 1].map(() => new Float32Array(model.countParams()));
   readWeights(model, program.signature, weights);
-  const runner = await openTrainingOn(graph, program, { threads: 1, maxRows: rows, weights, gradients });
+  const runner = await openTraining(program, { threads: 1, maxRows: rows, weights, gradients }, graph);
   const { inputs, labels } = makeDataset({ ...workload, batchSize: rows, stepsPerEpoch: 1 });
   for (const [index, values] of inputs.entries()) runner.inputs[index].set(values);
   runner.labels[0].set(labels);

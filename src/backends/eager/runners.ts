@@ -7,8 +7,8 @@ import { assignWeights } from '../../model/weights.ts';
 import { type Draw, type DrawContext, fillDraw } from '../../plan/random.ts';
 import { elementCount, shapeAcross, shapeAt } from '../../plan/shapes.ts';
 import type { Signature, TensorData, TensorSlot } from '../../plan/signature.ts';
-import { allocateBatch, checkRows } from '../batch.ts';
 import type { BatchBuffers, ForwardRunner, RunnerOptions, TrainingRunner, TrainingRunnerOptions } from '../contract.ts';
+import { checkRows, Ports } from '../ports.ts';
 import type { EagerProgram } from '../programs.ts';
 import { withDilatedKernels } from './dilated-kernels.ts';
 import { loadObjective } from './load.ts';
@@ -78,7 +78,7 @@ export async function openTraining(program: EagerProgram, options: TrainingRunne
   const { signature } = program;
   const objective = await loadObjective(program, options.threads);
   const { model } = objective;
-  const buffers = allocateBatch(signature, options.maxRows);
+  const buffers = new Ports(signature, options.maxRows).batch();
   const rowWeights = new Float32Array(options.maxRows);
   const positions = new Int32Array(options.maxRows);
   const seeded = seededRuns(rehearsal(objective, signature, buffers, true));
@@ -135,7 +135,7 @@ export async function openTraining(program: EagerProgram, options: TrainingRunne
 export async function openForward(program: EagerProgram, options: RunnerOptions): Promise<ForwardRunner> {
   const { signature } = program;
   const objective = await loadObjective(program, options.threads);
-  const buffers = allocateBatch(signature, options.maxRows);
+  const buffers = new Ports(signature, options.maxRows).batch();
   const positions = Int32Array.from({ length: options.maxRows }, (_, row) => row);
   const seeded = seededRuns(rehearsal(objective, signature, buffers, false));
   let runs = 0;

@@ -1,22 +1,29 @@
-/**
- * The native back end generates machine code for a whole step, for this processor and the model's own shapes.
- * `lower` turns a plan into kernels, `graph` fuses and schedules them and plans their memory, `emit` writes them in the
- * language of `vector`, and `x86` renders that. `update` does the same for the optimizer, and `system` runs it all.
- */
-import type { Backend } from '../contract.ts';
+import { simplify } from '../../plan/simplify/index.ts';
+import type { Backend, MatmulPrecision } from '../contract.ts';
+import { type ArrayAllocator, Ports } from '../ports.ts';
 import type { CompiledProgram } from '../programs.ts';
+import { compiledForwardRunner, compiledTrainingRunner, type PlanLoader } from '../runners.ts';
 import { describeKernels } from './describe.ts';
-import { Ports } from './ports.ts';
 import { openCopier } from './records.ts';
-import { type Machine, openForward, openTraining } from './runners.ts';
-import { schedulePlan } from './step.ts';
+import { type Instruments, NativeStep, type StepSource, schedulePlan } from './step.ts';
+import { alignedArray } from './system/memory.ts';
 import type { Processor } from './system/processor.ts';
 import { Threads } from './system/threads.ts';
 import { NativeArena } from './update/arena.ts';
 
-export function nativeBackend(processor: Processor, options: Omit<Machine, 'threads'> = {}): Backend {
+interface NativeOptions extends Instruments {
+  /** Tests pass one that surrounds each array with guard pages. */
+  readonly allocateArray?: ArrayAllocator;
+  /** Applies to training only. Scores and predictions stay in float32, like those of the saved model. */
+  readonly precision?: MatmulPrecision;
+}
+
+const allocateAligned: ArrayAllocator = (dtype, length) =>
+  dtype === 'int32' ? alignedArray(Int32Array, length) : alignedArray(Float32Array, length);
+
+export function nativeBackend(processor: Processor, options: NativeOptions = {}): Backend {
   const { instructionSet } = processor;
-  const { precision } = options;
+  const { precision, allocate, allocateArray = allocateAligned } = options;
   return {
     description: { name: 'native', instructionSet: instructionSet.name, precision },
     usesAnyMemory: true,
@@ -24,11 +31,18 @@ export function nativeBackend(processor: Processor, options: Omit<Machine, 'thre
       const threads = new Threads(processor, count);
       const arena = new NativeArena(threads);
       const copiers: { fields: unknown; free(): void }[] = [];
-      const machine = { ...options, threads };
+      const loaderOf = (source: Omit<StepSource, 'bind'>): PlanLoader => ({
+        allocateArray,
+        load: ({ bind }) => new NativeStep({ ...source, bind }, threads, options),
+        loadConstraints: (plan, { bind }) =>
+          new NativeStep({ plan: simplify(plan), draws: [], maxRows: 1, bind }, threads, { allocate }),
+      });
       return {
         arena,
-        openTraining: async (program, options) => openTraining(program as CompiledProgram, options, machine),
-        openForward: async (program, options) => openForward(program as CompiledProgram, options, machine),
+        openTraining: (program: CompiledProgram, settings) =>
+          compiledTrainingRunner(program, settings, loaderOf({ ...program, ...settings, precision })),
+        openForward: (program: CompiledProgram, settings) =>
+          compiledForwardRunner(program, settings, loaderOf({ ...program, maxRows: settings.maxRows })),
         openCopier(words, fields, maxRows) {
           const copier = openCopier(threads, words, fields, maxRows);
           // The code holds the targets' addresses, which keep no array alive.

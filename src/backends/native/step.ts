@@ -2,18 +2,19 @@
 import { describeOrigin } from '../../plan/describe.ts';
 import type { Plan } from '../../plan/plan.ts';
 import type { Draw } from '../../plan/random.ts';
-import type { MatmulPrecision } from '../contract.ts';
+import type { MatmulPrecision, StepRequest } from '../contract.ts';
+import type { Binder } from '../ports.ts';
+import type { LoadedPlan } from '../runners.ts';
 import { FIELDS, FIELDS_BYTES, type Placement } from './emit/position.ts';
-import { emitStep, type StepRoutines } from './emit/step.ts';
-import { blockStridesOf, type Lifetime, lifetimesOf, pack, type Region } from './graph/allocation.ts';
+import { emitStep } from './emit/step.ts';
+import { blockStridesOf, type Lifetime, lifetimesOf, pack } from './graph/allocation.ts';
 import type { KernelBuilder } from './graph/builder.ts';
 import { fuse } from './graph/fuse.ts';
 import { accessesOf, type Buffer, type Indirection, type Kernel } from './graph/kernel.ts';
 import { schedule } from './graph/schedule.ts';
 import { isSeparable } from './graph/separable.ts';
 import { type RowsPerBlock, rowsPerBlock } from './graph/strips.ts';
-
-import { type Binder, lowerPlan } from './lower/plan.ts';
+import { lowerPlan } from './lower/plan.ts';
 import { addressOf, PAGE_BYTES } from './system/libc.ts';
 import { alignedArray, Pages, roundUp } from './system/memory.ts';
 import { type Loaded, load } from './system/processor.ts';
@@ -21,19 +22,16 @@ import type { Threads } from './system/threads.ts';
 import type { InstructionSet } from './vector/language.ts';
 
 /** Where the buffers that only generated code sees lie. */
-export interface Scratch extends Pick<Placement, 'threadBytes' | 'addressOf'> {
+interface Scratch extends Pick<Placement, 'threadBytes' | 'addressOf'> {
   readonly bytes?: number;
   free(): void;
 }
 
 /** Tests put guard pages around every buffer instead. */
-export type ScratchAllocator = (lifetimes: readonly Lifetime[], threads: number) => Scratch;
+type ScratchAllocator = (lifetimes: readonly Lifetime[], threads: number) => Scratch;
 
 /** Each thread's buffers, and after them those that the threads share. */
-function regionsFor(
-  lifetimes: readonly Lifetime[],
-  threads: number,
-): { own: Region; shared: Region; threadBytes: number; bytes: number } {
+function regionsFor(lifetimes: readonly Lifetime[], threads: number) {
   const [own, shared] = [true, false].map((perThread) =>
     pack(lifetimes.filter(({ buffer }) => buffer.perThread === perThread)),
   );
@@ -117,9 +115,11 @@ export interface Instruments {
   readonly profile?: (scheduled: Scheduled) => BigInt64Array;
 }
 
-export class NativeStep {
+type SumAcross = NonNullable<StepRequest['sumAcross']>;
+
+export class NativeStep implements LoadedPlan {
   /** After each phase but the last, what is to be summed across executors. */
-  readonly exchanged: readonly Float32Array[];
+  readonly #exchanged: readonly Float32Array[];
   readonly #threads: Threads;
   readonly #sharers: number;
   readonly #fields: Int32Array;
@@ -136,22 +136,15 @@ export class NativeStep {
     const scheduled = schedulePlan(source, instructionSet, threads.count, instruments);
     const { phases, rows, rowBlocks } = scheduled;
     const ticks = profile?.(scheduled);
-    this.exchanged = scheduled.exchanged;
+    this.#exchanged = scheduled.exchanged;
     this.#threads = threads;
     this.#sharers = scheduled.threads;
     this.#fields = alignedArray(Int32Array, (scheduled.threads * FIELDS_BYTES) / 4);
-    this.#arrays = [
-      ticks,
-      ...new Set(
-        phases
-          .flat(2)
-          .flatMap(accessesOf)
-          .map(({ buffer }) => buffer?.bound?.array),
-      ),
-    ];
+    const accesses = phases.flat(2).flatMap(accessesOf);
+    this.#arrays = [ticks, ...new Set(accesses.map(({ buffer }) => buffer?.bound?.array))];
     this.#scratch = allocate(lifetimesOf(phases.flat(), scheduled), scheduled.threads);
     try {
-      const routines: StepRoutines = emitStep(phases, {
+      const routines = emitStep(phases, {
         instructionSet,
         placement: {
           threads: scheduled.threads,
@@ -179,8 +172,26 @@ export class NativeStep {
     return this.#scratch.bytes;
   }
 
-  /** Runs one phase on so many rows. */
-  run(rows: number, phase = 0): void {
+  run(rows: number, sumAcross?: SumAcross): Promise<void> | undefined {
+    this.#runPhase(rows, 0);
+    return this.#exchanged.length > 0 ? this.#runLaterPhases(rows, sumAcross as SumAcross) : undefined;
+  }
+
+  free(): void {
+    if (this.#arrays.splice(0).length === 0) return;
+    this.#loaded.free();
+    this.#scratch.free();
+  }
+
+  async #runLaterPhases(rows: number, sumAcross: SumAcross): Promise<void> {
+    for (let phase = 0; phase < this.#exchanged.length; phase++) {
+      const summing = sumAcross(this.#exchanged[phase]);
+      if (summing) await summing;
+      this.#runPhase(rows, phase + 1);
+    }
+  }
+
+  #runPhase(rows: number, phase: number): void {
     if (this.#arrays.length === 0) throw new Error('The native back end was used after it had been closed.');
     const [fields, count] = [this.#fields, this.#sharers];
     for (let thread = 0; thread < count; thread++) {
@@ -191,12 +202,6 @@ export class NativeStep {
     if (count > 1) this.#threads.run(this.#entries[phase]);
     else this.#threads.runAlone(this.#entries[phase]);
     if (this.#checks.length > 0) this.#reportFaults(rows);
-  }
-
-  free(): void {
-    if (this.#arrays.splice(0).length === 0) return;
-    this.#loaded.free();
-    this.#scratch.free();
   }
 
   #reportFaults(rows: number): void {

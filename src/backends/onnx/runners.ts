@@ -1,134 +1,62 @@
-import type { Plan } from '../../plan/plan.ts';
-import { type DrawContext, fillDraw } from '../../plan/random.ts';
-import type { TensorData } from '../../plan/signature.ts';
-import { allocateBatch, checkRows, perRowCount } from '../batch.ts';
-import type { BatchBuffers, ForwardRunner, RunnerOptions, TrainingRunner, TrainingRunnerOptions } from '../contract.ts';
+import type { Tensor } from 'onnxruntime-common';
+import ort from 'onnxruntime-node';
+import { shapeAt } from '../../plan/shapes.ts';
+import type { ForwardRunner, RunnerOptions, TrainingRunner, TrainingRunnerOptions } from '../contract.ts';
+import { type Ports, perRowCount } from '../ports.ts';
 import type { CompiledProgram } from '../programs.ts';
-import { type BufferData, Buffers } from './buffers.ts';
+import { compiledForwardRunner, compiledTrainingRunner, type LoadedPlan, type PlanLoader } from '../runners.ts';
 import { graphFor } from './choice.ts';
-import { type BufferKind, type Graph, graphOf } from './graph.ts';
-import { openSession, type Session } from './session.ts';
+import { type Graph, type GraphPort, graphOf, ROW_COUNT_INPUT } from './graph.ts';
 import { specialise } from './specialise.ts';
 
-function slotsOf(program: CompiledProgram, flat: Float32Array): Float32Array[] {
-  return program.signature.weights.map(({ offset, size }) => flat.subarray(offset, offset + size));
-}
+const ERRORS_ONLY = 3;
 
-function prepare(program: CompiledProgram, options: RunnerOptions): { batch: BatchBuffers; buffers: Buffers } {
-  const batch = allocateBatch(program.signature, options.maxRows);
-  const buffers = new Buffers(options.maxRows);
-  buffers.provide('input', batch.inputs);
-  buffers.provide('label', batch.labels);
-  buffers.provide('weight', slotsOf(program, options.weights));
-  return { batch, buffers };
-}
-
-/** The buffers that the graph writes under one kind, in the order of their indices. */
-function resultsOf<T extends BufferData>(graph: Graph, buffers: Buffers, kind: BufferKind, rows: number): T[] {
-  return graph.outputs
-    .filter((binding) => binding.kind === kind)
-    .sort((a, b) => a.index - b.index)
-    .map((binding) => buffers.view(binding, rows) as T);
-}
-
-function drawFiller(program: CompiledProgram, graph: Graph, buffers: Buffers): (context: DrawContext) => void {
-  // Recurrent cells draw masks that they never use. The graph does not read those.
-  const read = graph.inputs.filter(({ kind }) => kind === 'random');
-  const targetsAt = perRowCount((rows) =>
-    read.map((binding) => ({ index: binding.index, target: buffers.view(binding, rows) as TensorData })),
-  );
-  return (context) => {
-    for (const { index, target } of targetsAt(context.rows)) fillDraw(program.draws[index], index, context, target);
-  };
-}
-
-/** The results have buffers of their own, since ONNX Runtime may write an output before it has read all inputs. */
-async function openConstraints(program: CompiledProgram, plan: Plan, weights: Float32Array): Promise<Session> {
-  const graph = graphOf(specialise(plan));
-  const slots = slotsOf(program, weights);
-  const buffers = new Buffers(1);
-  buffers.provide('weight', slots);
-  const session = await openSession(graph, buffers, 1);
+async function openSession(graph: Graph, ports: Ports, threads: number): Promise<LoadedPlan> {
+  const session = await ort.InferenceSession.create(graph.onnx, {
+    intraOpNumThreads: threads,
+    interOpNumThreads: 1,
+    executionMode: 'sequential',
+    // The compiler's passes have done this work, and ONNX Runtime would spend seconds on an unrolled recurrent layer.
+    graphOptimizationLevel: 'disabled',
+    // In 1.17, a memory pattern lets an unused output overwrite a live value, from the second run on.
+    enableMemPattern: false,
+    logSeverityLevel: ERRORS_ONLY,
+  });
+  for (const port of graph.inputs) ports.bind(port);
+  const tensorsOf = (list: readonly GraphPort[], rows: number): Record<string, Tensor> =>
+    Object.fromEntries(
+      list.map((port) => [
+        port.name,
+        new ort.Tensor(port.value.dtype, ports.view(port, rows), shapeAt(port.value.shape, rows)),
+      ]),
+    );
+  const tensorsAt = perRowCount((rows) => ({
+    feeds: { ...tensorsOf(graph.inputs, rows), [ROW_COUNT_INPUT]: new ort.Tensor(BigInt64Array.of(BigInt(rows))) },
+    fetches: tensorsOf(graph.outputs, rows),
+  }));
   return {
-    async run() {
-      await session.run(1);
-      for (const binding of graph.outputs) slots[binding.index].set(buffers.view(binding, 1) as Float32Array);
+    run(rows) {
+      const { feeds, fetches } = tensorsAt(rows);
+      return session.run(feeds, fetches);
     },
-    release: session.release,
+    free: () => session.release(),
   };
 }
 
-export async function openTraining(program: CompiledProgram, options: TrainingRunnerOptions): Promise<TrainingRunner> {
-  return openTrainingOn(await graphFor(program), program, options);
-}
+const loaderOf = (graph: Graph, threads: number): PlanLoader => ({
+  load: (ports) => openSession(graph, ports, threads),
+  loadConstraints: (plan, ports) => openSession(graphOf(specialise(plan)), ports, 1),
+});
 
-/** With a graph of the caller's choice, to measure a pass. */
-export async function openTrainingOn(
-  graph: Graph,
+/** A benchmark passes its own `graph`, to measure a pass. */
+export async function openTraining(
   program: CompiledProgram,
   options: TrainingRunnerOptions,
+  graph?: Graph,
 ): Promise<TrainingRunner> {
-  const { batch, buffers } = prepare(program, options);
-  const rowWeights = new Float32Array(options.maxRows);
-  const positions = new Int32Array(options.maxRows);
-  const penaltyScale = new Float32Array(1);
-  const objective = new Float32Array(1);
-  buffers.provide('rowWeights', [rowWeights]);
-  buffers.provide('penaltyScale', [penaltyScale]);
-  buffers.provide('objective', [objective]);
-  buffers.provide('gradient', slotsOf(program, options.gradients));
-  buffers.provide('assigned', slotsOf(program, options.gradients));
-
-  const session = await openSession(graph, buffers, options.threads);
-  const constraints = program.constraints && (await openConstraints(program, program.constraints, options.weights));
-  const fillDraws = drawFiller(program, graph, buffers);
-  const resultAt = perRowCount((rows) => {
-    const sparseRows = resultsOf<Float32Array>(graph, buffers, 'sparseRows', rows);
-    return {
-      outputs: resultsOf<Float32Array>(graph, buffers, 'output', rows),
-      sparse: resultsOf<Int32Array>(graph, buffers, 'sparseIds', rows).map((ids, i) => ({ ids, rows: sparseRows[i] })),
-    };
-  });
-
-  return {
-    ...batch,
-    rowWeights,
-    positions,
-    async step(request) {
-      const { rows, seed, step } = request;
-      checkRows(rows, options.maxRows);
-      penaltyScale[0] = request.penaltyScale;
-      fillDraws({ rows, seed, step, positions });
-      await session.run(rows);
-      const { outputs, sparse } = resultAt(rows);
-      return { objective: objective[0], outputs, sparse };
-    },
-    constrain: constraints && (async () => void (await constraints.run(1))),
-    async dispose() {
-      await Promise.all([session.release(), constraints?.release()]);
-    },
-  };
+  return compiledTrainingRunner(program, options, loaderOf(graph ?? (await graphFor(program)), options.threads));
 }
 
 export async function openForward(program: CompiledProgram, options: RunnerOptions): Promise<ForwardRunner> {
-  const { batch, buffers } = prepare(program, options);
-  const graph = await graphFor(program);
-  const session = await openSession(graph, buffers, options.threads);
-  const fillDraws = drawFiller(program, graph, buffers);
-  const positions = Int32Array.from({ length: options.maxRows }, (_, row) => row);
-  const resultAt = perRowCount((rows) => ({
-    outputs: resultsOf<Float32Array>(graph, buffers, 'output', rows),
-    losses: resultsOf<Float32Array>(graph, buffers, 'losses', rows).at(0),
-  }));
-  let runs = 0;
-  return {
-    ...batch,
-    async run(rows) {
-      checkRows(rows, options.maxRows);
-      fillDraws({ rows, seed: 0, step: runs++, positions });
-      await session.run(rows);
-      return resultAt(rows);
-    },
-    dispose: session.release,
-  };
+  return compiledForwardRunner(program, options, loaderOf(await graphFor(program), options.threads));
 }

@@ -7,7 +7,7 @@ import { processors } from './processors.ts';
 
 const INSTRUCTION = /^ {4}.*\bvfmadd\d+ps\b/m;
 
-function explained(options: ExplainOptions = {}): Promise<string> {
+function explained(options = {}): Promise<string> {
   const estimator = Estimator.fromModel({ model: classifier({ units: 40 }), loss: LOSS, optimizer: 'sgd' });
   return estimator.explain({ print: false, ...options });
 }

@@ -13,11 +13,6 @@ export interface Lifetime {
   last: number;
 }
 
-export interface Region {
-  readonly bytes: number;
-  readonly offsets: ReadonlyMap<Buffer, number>;
-}
-
 type Rounds = readonly (readonly Kernel[])[];
 type Sharing = Pick<CodeTarget, 'threads' | 'rows' | 'rowBlocks'>;
 
@@ -81,7 +76,7 @@ export function lifetimesOf(rounds: Rounds, sharing: Sharing): Lifetime[] {
 }
 
 /** Each buffer, in the order of first use, takes the lowest gap that holds it. */
-export function pack(lifetimes: readonly Lifetime[]): Region {
+export function pack(lifetimes: readonly Lifetime[]): { bytes: number; offsets: ReadonlyMap<Buffer, number> } {
   const offsets = new Map<Buffer, number>();
   let live: { start: number; end: number; last: number }[] = [];
   let total = 0;
