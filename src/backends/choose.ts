@@ -11,7 +11,6 @@ import type {
   TrainingRunner,
   TrainingRunnerOptions,
 } from './contract.ts';
-
 import { isSeparable } from './native/graph/separable.ts';
 import type { CompiledProgram } from './programs.ts';
 
@@ -80,7 +79,7 @@ async function backendFor(program: Program, choice: BackendChoice, precision: Ma
   const backend = await native(precision);
   if (typeof backend !== 'string') return backend;
   if (choice === 'auto') return onnx(backend);
-  throw new Error(`The native back end cannot run here: ${backend}. Use backend: 'auto' or 'onnx'.`);
+  throw new Error(`The native back end cannot run here: ${backend}. Use \`backend: 'auto'\` or \`backend: 'onnx'\`.`);
 }
 
 export async function chooseBackend(

@@ -80,7 +80,7 @@ export interface TrainingRunner extends BatchBuffers {
 }
 
 /** Valid until the next run. */
-export interface ForwardResult {
+interface ForwardResult {
   readonly outputs: readonly Float32Array[];
   /** Each row's loss, weighted over the outputs and without regularisers. Absent in a program without a loss. */
   readonly losses?: Float32Array;
@@ -136,7 +136,7 @@ export interface Workspace {
   dispose(): void;
 }
 
-export interface DescribeOptions {
+interface DescribeOptions {
   readonly threads: number;
   readonly maxRows: number;
   readonly hasPeers?: boolean;

@@ -8,7 +8,7 @@ import type { Rewriter } from './rewrite.ts';
  */
 export type Pattern = number | string | readonly [Op | `${Op}:${string}`, ...Pattern[]];
 
-export type Bindings = Readonly<Record<string, Value>>;
+type Bindings = Readonly<Record<string, Value>>;
 
 export const COMMUTATIVE: ReadonlySet<string> = new Set(['Add', 'Mul', 'And', 'Or', 'Equal']);
 

@@ -103,7 +103,7 @@ export function readerCounts({ nodes, results }: MixedPlan): Map<Value, number> 
 }
 
 /** The first rule that applies to a node replaces it. */
-export function firstOf(...rules: Rule[]): Rule {
+function firstOf(...rules: Rule[]): Rule {
   return (node, graph) => {
     for (const rule of rules) {
       const replacement = rule(node, graph);
@@ -126,12 +126,6 @@ export function rewrite<P extends MixedPlan>(plan: P, ...passes: (Pass | undefin
   const graph = new Rewriter(plan, firstOf(...passes.flatMap((pass) => pass?.(plan) ?? [])));
   for (const node of plan.nodes) graph.adopt(node);
   const results = plan.results.map((result) => ({ ...result, value: graph.current(result.value) }));
-  return {
-    ...plan,
-    nodes: nodesFor(
-      graph.nodes,
-      results.map(({ value }) => value),
-    ),
-    results,
-  };
+  const wanted = results.map(({ value }) => value);
+  return { ...plan, nodes: nodesFor(graph.nodes, wanted), results };
 }

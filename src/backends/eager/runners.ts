@@ -10,9 +10,8 @@ import type { Signature, TensorData, TensorSlot } from '../../plan/signature.ts'
 import type { BatchBuffers, ForwardRunner, RunnerOptions, TrainingRunner, TrainingRunnerOptions } from '../contract.ts';
 import { checkRows, Ports } from '../ports.ts';
 import type { EagerProgram } from '../programs.ts';
-import { withDilatedKernels } from './dilated-kernels.ts';
+import { withReplacedKernels } from './kernels.ts';
 import { loadObjective } from './load.ts';
-import { withLinearSegmentSum } from './segment-sum.ts';
 
 function tensorsOf(signature: Signature, buffers: BatchBuffers, rows: number): TensorBatch {
   const tensorOf = ({ shape, dtype }: TensorSlot, data: TensorData): tf.Tensor =>
@@ -114,9 +113,7 @@ export async function openTraining(program: EagerProgram, options: TrainingRunne
         }
         return floatsOf(value)[0];
       };
-      const value = seeded({ rows, seed, step, positions }, () =>
-        withLinearSegmentSum(() => withDilatedKernels(() => tf.tidy(computeObjective))),
-      );
+      const value = seeded({ rows, seed, step, positions }, () => withReplacedKernels(() => tf.tidy(computeObjective)));
       return { objective: value, outputs, sparse: [] };
     },
     constrain:

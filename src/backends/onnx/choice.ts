@@ -26,12 +26,9 @@ async function measureBlockSize(): Promise<number | undefined> {
   return BLOCK_SIZES.find((size) => size === block.size);
 }
 
-function blockSize(): Promise<number | undefined> {
-  measured ??= measureBlockSize();
-  return measured;
-}
-
 /** The program's fastest graph that this processor can run. */
 export async function graphFor({ plan }: CompiledProgram, use: OnnxPasses = onnxPasses): Promise<Graph> {
-  return graphOf(specialise(plan, hasSpatialNodes(plan) ? await blockSize() : undefined, use));
+  if (!hasSpatialNodes(plan)) return graphOf(specialise(plan, undefined, use));
+  measured ??= measureBlockSize();
+  return graphOf(specialise(plan, await measured, use));
 }

@@ -101,11 +101,8 @@ class GraphWriter {
       this.write({ op, inputs: [left, ints(right)], outputs: [result] });
       return result;
     };
-    const scaled = combine(
-      'Mul',
-      this.rows,
-      places.map(({ perRow }) => perRow),
-    );
+    const factors = places.map(({ perRow }) => perRow);
+    const scaled = combine('Mul', this.rows, factors);
     const offsets = places.map(({ fixed }) => fixed);
     return this.nameOf(offsets.some(Boolean) ? combine('Add', scaled, offsets) : scaled);
   }

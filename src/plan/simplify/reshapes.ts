@@ -25,13 +25,9 @@ const joinTransposes: Rule = (node, graph) => {
   if (moved.every((axis, index) => index === 0 || moved[index - 1] < axis))
     return reshaped(graph, input, node.outputs[0].shape);
   const inner = graph.producer(input, 'Transpose');
-  return (
-    inner &&
-    graph.transpose(
-      inner.inputs[0],
-      perm.map((axis) => inner.attributes.perm[axis]),
-    )
-  );
+  if (!inner) return undefined;
+  const composed = perm.map((axis) => inner.attributes.perm[axis]);
+  return graph.transpose(inner.inputs[0], composed);
 };
 
 /** The value before a reshape that only put axes of length 1 in front. */
@@ -54,15 +50,8 @@ const sumUnshaped: Rule = (node, graph) => {
   const source = withoutLeadingOnes(graph, input);
   if (source === input) return undefined;
   const shifted = node.attributes.axes.map((axis) => axis - input.shape.length + source.shape.length);
-  return reshaped(
-    graph,
-    graph.reduce(
-      node.op,
-      source,
-      shifted.filter((axis) => axis >= 0),
-    ),
-    node.outputs[0].shape,
-  );
+  const axes = shifted.filter((axis) => axis >= 0);
+  return reshaped(graph, graph.reduce(node.op, source, axes), node.outputs[0].shape);
 };
 
 /** Along the first axis the parts lie end to end, so they rejoin into their source however they were reshaped. */

@@ -144,7 +144,7 @@ export class Position {
   addressOf(access: Access): Address {
     const { group, distance } = this.#members.get(access) as { group: Group; distance: number };
     if (!this.#ahead.every(([axis]) => isFixed(group.strides[axis] ?? ZERO))) {
-      throw new Error('A kernel steps along an axis whose stride it cannot know. This is a fault in shardfit.');
+      throw new Error('A kernel needs a fixed stride, but the stride depends on the rows. This is a bug in shardfit.');
     }
     const ahead = this.#ahead.reduce(
       (total, [axis, steps]) => total + steps * fixedPart(group.strides[axis] ?? ZERO),

@@ -44,12 +44,9 @@ function withFewestAxes(original: ProductKernel): ProductKernel {
   };
   const rank = kernel.shape.length;
   for (let axis = rank + kernel.product.depth.length - 2; axis >= rank + Number(isCut); axis--) join(axis);
-  for (
-    let axis = rank - 3;
-    axis >= 0 && kernel.product.right.strides[axis].length === 0 && !kernel.stores[0].accumulate && join(axis);
-  )
-    axis--;
-
+  for (let axis = rank - 3; axis >= 0; axis--) {
+    if (kernel.product.right.strides[axis].length > 0 || kernel.stores[0].accumulate || !join(axis)) break;
+  }
   return kernel;
 }
 

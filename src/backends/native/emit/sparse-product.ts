@@ -79,11 +79,8 @@ class SparseTiles {
   /** `bits` in the lanes where the left operand is not zero. */
   #present(place: Position, lanes: number, bits: Vector | ReturnType<typeof words>): Vector {
     const { code } = this.#frame;
-    return code.apply(
-      'andNot',
-      code.apply('equal', code.load(place.addressOf(this.#kernel.product.left), lanes), 0),
-      bits,
-    );
+    const values = code.load(place.addressOf(this.#kernel.product.left), lanes);
+    return code.apply('andNot', code.apply('equal', values, 0), bits);
   }
 
   /** For a left operand whose depth lies side by side. */
@@ -99,17 +96,11 @@ class SparseTiles {
           let word = code.inRegister(0);
           for (let step = half; step < Math.min(length, half + 32); step += code.lanes) {
             const bits = words(...Array.from({ length: code.lanes }, (_, lane) => 1 << (step - half + lane)));
-            word = code.apply(
-              'or',
-              word,
-              this.#present(block.ahead(DEPTH, step), Math.min(code.lanes, length - step), bits),
-            );
+            const present = this.#present(block.ahead(DEPTH, step), Math.min(code.lanes, length - step), bits);
+            word = code.apply('or', word, present);
           }
-          code.store(
-            at(mask, half / 8),
-            code.across((a, b) => code.apply('or', a, b), word),
-            1,
-          );
+          const merged = code.across((a, b) => code.apply('or', a, b), word);
+          code.store(at(mask, half / 8), merged, 1);
         }
         code.advance(mask, SKIPPING.rows * MASK_BYTES);
       });

@@ -7,7 +7,7 @@ import { FIELDS, Frame, type Placement } from './position.ts';
 import { emitProduct } from './product.ts';
 import { emitSparseProduct } from './sparse-product.ts';
 
-export interface StepOptions {
+interface StepOptions {
   readonly instructionSet: InstructionSet;
   readonly placement: Placement;
   emitBarrier(code: Routine): void;
@@ -15,7 +15,7 @@ export interface StepOptions {
   readonly ticks?: number;
 }
 
-export interface StepRoutines {
+interface StepRoutines {
   readonly phases: readonly Routine[];
   readonly kernels: ReadonlyMap<Kernel, Routine>;
   readonly checks: readonly Indirection[];
@@ -26,15 +26,11 @@ function kernelRoutine(kernel: Kernel, { instructionSet, placement }: StepOption
   const frame = new Frame(code, placement, rowCountOf(kernel));
   const division = placement.threads > 1 ? divisionOf(kernel) : 'by rows';
   const { product } = kernel;
-  const emit = (): void =>
-    product
-      ? (product.skipping ? emitSparseProduct : emitProduct)(
-          frame,
-          { ...kernel, product },
-          division === 'by loops',
-          checks,
-        )
-      : emitNest(frame, kernel, division === 'by loops', checks);
+  const isDivided = division === 'by loops';
+  const emit = (): void => {
+    if (!product) emitNest(frame, kernel, isDivided, checks);
+    else (product.skipping ? emitSparseProduct : emitProduct)(frame, { ...kernel, product }, isDivided, checks);
+  };
   if (division === 'first thread') code.unless(frame.thread, 'unequal', 0, emit);
   else emit();
   return code;

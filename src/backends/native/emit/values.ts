@@ -41,11 +41,7 @@ export class Evaluator {
    * Gives a function from expressions to their values at `place`. `known` holds those that the caller has already.
    * `looked` keeps the results of lookups, which are the same for all vectors of a turn.
    */
-  at(
-    place: LaneRange,
-    known = new Map<Expr, Source>(),
-    looked = new Map<Indirection, Address['index']>(),
-  ): ValueAccess {
+  at(place: LaneRange, known = new Map<Expr, Source>(), looked = new Map<Indirection, Address['index']>()) {
     const { code } = this.#frame;
     const addressOf = (access: Access, lookup?: Indirection): Address => {
       if (lookup && !looked.has(lookup)) looked.set(lookup, this.#checked(lookup, read(lookup.index)));
@@ -54,7 +50,7 @@ export class Evaluator {
     const compute = (expr: Expr): Source => {
       if (expr.op === 'constant') return words(expr.bits);
       if (expr.op === 'load') return this.#load(expr, addressOf(expr.access, expr.lookup), place.lanes);
-      if (expr.op === 'product') throw new Error('A kernel without a product reads one.');
+      if (expr.op === 'product') throw new Error('A kernel reads the result of a product, but has no product.');
       if (expr.op === 'shiftRight') return code.counted('shiftRight', read(expr.operands[0]), expr.count);
       return operate(code, expr.op, ...expr.operands.map(read));
     };
@@ -97,9 +93,4 @@ export class Evaluator {
     });
     return code.scalar('mul', index, frame.evaluate(scaled(lookup.stride, 4)));
   }
-}
-
-export interface ValueAccess {
-  read(expr: Expr): Source;
-  store(store: KernelStore): void;
 }

@@ -16,7 +16,7 @@ import {
   type Reducer,
 } from './kernel.ts';
 import { elementsOf, isFixed, rowMajor, sizeFrom, valueAt } from './size.ts';
-import { broadcast, isView, reshaped, restride, type Tensor, type View, viewOf, withLeaves } from './tensor.ts';
+import { broadcast, isView, reshaped, subview, type Tensor, type View, viewOf, withLeaves } from './tensor.ts';
 import { noteZeros } from './zeros.ts';
 
 /** Rows whose length is a multiple of this would share a few sets of the cache, so each gets a spare line. */
@@ -50,9 +50,19 @@ export class KernelBuilder {
   /** Stamped on each new kernel. */
   origin: string | undefined;
   readonly #stored = new Map<Tensor, View>();
+  readonly #cache = new Map<Tensor | Buffer, Map<string, unknown>>();
 
   constructor(target: CodeTarget) {
     this.target = target;
+  }
+
+  /** Calls `make` once for each source and JSON key, so that kernels share a padded, packed or transformed copy. */
+  cached<Copy>(source: Tensor | Buffer, key: readonly unknown[], make: () => Copy): Copy {
+    const copies = this.#cache.get(source) ?? new Map<string, unknown>();
+    const text = JSON.stringify(key);
+    this.#cache.set(source, copies);
+    if (!copies.has(text)) copies.set(text, make());
+    return copies.get(text) as Copy;
   }
 
   /** The most elements that a thread can have of this shape. */
@@ -185,19 +195,13 @@ export class KernelBuilder {
     write: (interior: View) => void,
   ): View {
     const whole = this.dense(inner.map((length, axis) => before[axis] + length + after[axis]));
-    const part = (from: readonly number[], shape: Shape): View =>
-      restride(
-        whole,
-        shape.map((length, along) => ({ length, along })),
-        from.map((start) => sizeFrom(start)),
-      );
     // The interior comes first, so that it can join the kernel that makes its values.
-    write(part(before, inner));
+    write(subview(whole, before, inner));
     for (const [axis, length] of inner.entries()) {
       const from = before.map((margin, other) => (other < axis ? margin : 0));
       const slab = whole.shape.map((full, other) => (other < axis ? inner[other] : full));
-      this.store(part(from, slab.with(axis, before[axis])), fill);
-      this.store(part(from.with(axis, before[axis] + length), slab.with(axis, after[axis])), fill);
+      this.store(subview(whole, from, slab.with(axis, before[axis])), fill);
+      this.store(subview(whole, from.with(axis, before[axis] + length), slab.with(axis, after[axis])), fill);
     }
     return whole;
   }

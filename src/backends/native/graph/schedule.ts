@@ -6,7 +6,7 @@ import { elementsOf, fixedPart } from './size.ts';
 /** Below this many elements, a kernel is not worth the barrier that dividing it would need. */
 const FEWEST_ELEMENTS_TO_DIVIDE = 2048;
 
-export type Division = 'by rows' | 'by loops' | 'first thread';
+type Division = 'by rows' | 'by loops' | 'first thread';
 
 export function divisionOf(kernel: Kernel): Division {
   if (isPerThread(kernel)) return 'by rows';
@@ -15,7 +15,7 @@ export function divisionOf(kernel: Kernel): Division {
 }
 
 /** What a kernel needs to be complete before it starts. */
-export function dependenciesOf(kernel: Kernel): Access[] {
+function dependenciesOf(kernel: Kernel): Access[] {
   const targets = kernel.stores.filter(({ accumulate }) => accumulate || kernel.overwrites).map(({ access }) => access);
   return [...readsOf(kernel), ...targets];
 }

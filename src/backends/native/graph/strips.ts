@@ -4,7 +4,7 @@
  * gradients again, so it must be large enough to pay for that.
  */
 import { growsWithRows, type KernelBuilder } from './builder.ts';
-import type { Access, Kernel, Product } from './kernel.ts';
+import type { Access, Kernel } from './kernel.ts';
 import { isFixed, valueAt } from './size.ts';
 
 /** Chooses from the kernels that would take all of a thread's rows at once. */
@@ -31,26 +31,21 @@ interface ProductCost {
 
 const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);
 
-function costOf(
-  builder: KernelBuilder,
-  { shape, stores, loop }: Kernel,
-  { depth, left, right }: Product,
-): ProductCost[] {
-  const axes = [...shape, ...depth];
-  if (!growsWithRows(axes)) return [];
+/** Undefined for a kernel that is no product, or whose work does not depend on the rows. */
+function costOf(builder: KernelBuilder, { shape, stores, loop, product }: Kernel): ProductCost | undefined {
+  const axes = [...shape, ...(product?.depth ?? [])];
+  if (!product || !growsWithRows(axes)) return undefined;
   const weightsIn = ({ strides }: Access): number => {
     const spanned = axes.filter((_, axis) => strides[axis]?.length);
     return growsWithRows(spanned) ? 0 : builder.capacity(spanned);
   };
-  const weights = sum([left, right, stores[0].access].map(weightsIn));
+  const weights = sum([product.left, product.right, stores[0].access].map(weightsIn));
   const turns = loop?.turns ?? 1;
-  return [
-    {
-      multiplyAdds: builder.capacity(axes) * turns,
-      weights: weights * (weights > MOST_RESIDENT_WEIGHTS ? turns : 1),
-      tilesRows: shape[shape.length - 2] === -1,
-    },
-  ];
+  return {
+    multiplyAdds: builder.capacity(axes) * turns,
+    weights: weights * (weights > MOST_RESIDENT_WEIGHTS ? turns : 1),
+    tilesRows: shape[shape.length - 2] === -1,
+  };
 }
 
 export const rowsPerBlock: RowsPerBlock = (builder) => {
@@ -60,11 +55,9 @@ export const rowsPerBlock: RowsPerBlock = (builder) => {
   const bytes = 4 * sum(activations.map(({ size }) => valueAt(size, target.rows)));
   if (bytes < FEWEST_BYTES_TO_BLOCK) return target.rows;
 
-  const products = kernels.flatMap((kernel) => (kernel.product ? costOf(builder, kernel, kernel.product) : []));
-  const [multiplyAdds, weights] = [
-    sum(products.map((cost) => cost.multiplyAdds)),
-    sum(products.map((cost) => cost.weights)),
-  ];
+  const products = kernels.flatMap((kernel) => costOf(builder, kernel) ?? []);
+  const multiplyAdds = sum(products.map((cost) => cost.multiplyAdds));
+  const weights = sum(products.map((cost) => cost.weights));
   const notable = products.filter((cost) => cost.multiplyAdds > NEGLIGIBLE_SHARE * multiplyAdds);
   const large = notable.filter((cost) => cost.weights > MOST_RESIDENT_WEIGHTS);
   const share = Math.max(

@@ -10,6 +10,7 @@ import {
   rowMajor,
   type Size,
   scaled,
+  sizeFrom,
   sizeOfLength,
   times,
   timesLength,
@@ -96,6 +97,12 @@ export function broadcast<Kind extends Tensor>(tensor: Kind, shape: Shape): Kind
 export function narrowed<Kind extends Tensor>(tensor: Kind, axis: number, start: number, length: number): Kind {
   const starts = tensor.shape.map(() => ZERO).with(axis, sizeOfLength(start));
   return restride(tensor, viewAxesOf(tensor).with(axis, { length, along: axis }), starts);
+}
+
+/** The box of this shape whose first element is at `from`. */
+export function subview(whole: View, from: readonly number[], shape: Shape): View {
+  const starts = from.map((start) => sizeFrom(start));
+  return restride(whole, viewAxesOf({ ...whole, shape }), starts);
 }
 
 /** The strides that visit the same elements in the same order under another shape, if there are any. */

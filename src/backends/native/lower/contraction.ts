@@ -4,10 +4,19 @@ import { CACHE_LINE_FLOATS } from '../../../platform/cache-line.ts';
 import { growsWithRows, type KernelBuilder } from '../graph/builder.ts';
 import { type Access, apply, type Buffer, PRODUCT, type Product } from '../graph/kernel.ts';
 import { equal, fixedPart, isFixed, ONE, type Size, sizeFrom, ZERO } from '../graph/size.ts';
-import { narrowed, restride, type Tensor, transposed, type View, viewAxesOf, viewOf } from '../graph/tensor.ts';
+import {
+  narrowed,
+  restride,
+  type Tensor,
+  transposed,
+  type View,
+  type ViewAxis,
+  viewAxesOf,
+  viewOf,
+} from '../graph/tensor.ts';
 import { loadsWholeLines, panelWidthFor, SKIPPING, skippingPanelWidth } from '../graph/tiles.ts';
 import { isSparse } from '../graph/zeros.ts';
-import { gainsFromPairs, pairedProduct } from './pairs.ts';
+import { gainsFromPairs, type PackedOperand, pairedProduct } from './pairs.ts';
 
 /** Both operands have the axes of the result, then those that are summed. */
 export interface Operands {
@@ -27,23 +36,24 @@ const FEWEST_USES_TO_PACK = 16;
 const SHORTEST_SIDE_TO_PACK_OWN_ROWS = 256;
 const FEWEST_TERMS_TO_SKIP = 2 ** 21;
 
-const packs = new WeakMap<Buffer, Map<string, Pick<Product, 'right' | 'panelStride'>>>();
-
-/** Copies the right operand into panels, so that a tile reads it in order. Products that share it share the copy. */
-function packed(
-  builder: KernelBuilder,
-  right: View,
-  columns: number,
-  width: number,
-): Pick<Product, 'right' | 'panelStride'> {
+/** Products with the same right operand share its packed copy. */
+function packed(builder: KernelBuilder, right: View, columns: number, width: number): PackedOperand {
   const { buffer, offset, strides, thread, perTurn } = right.expr.access;
   const axes = viewAxesOf(right).filter((_, axis) => axis !== columns && strides[axis].length > 0);
-  const key = JSON.stringify([offset, strides, axes, right.shape[columns], width, thread, perTurn]);
-  const known = packs.get(buffer) ?? new Map();
-  packs.set(buffer, known);
-  // The panels of a slice are made anew at each turn, and another loop would find only the last.
-  if (known.has(key) && !perTurn) return known.get(key);
+  const pack = (): PackedOperand => packPanels(builder, right, axes, columns, width);
+  // A slice of a sequence is repacked in every iteration, so another loop would find only the last slice's panels.
+  return perTurn ? pack() : builder.cached(buffer, [offset, strides, axes, right.shape[columns], width, thread], pack);
+}
 
+/** Copies the right operand into panels, so that a tile reads it sequentially. `axes` are those beside the columns. */
+function packPanels(
+  builder: KernelBuilder,
+  right: View,
+  axes: ViewAxis[],
+  columns: number,
+  width: number,
+): PackedOperand {
+  const { strides } = right.expr.access;
   // Threads read each other's panels, so their places cannot depend on the rows.
   const stridesAt = (index: number): Size =>
     sizeFrom(width * builder.capacity(axes.slice(index).map(({ length }) => length)));
@@ -73,8 +83,7 @@ function packed(
   const packedStrides = strides.map((_, axis) =>
     axis === columns ? ONE : (inner[axes.findIndex(({ along }) => along === axis)] ?? ZERO),
   );
-  known.set(key, { right: { buffer: panels, offset: ZERO, strides: packedStrides }, panelStride });
-  return known.get(key);
+  return { right: { buffer: panels, offset: ZERO, strides: packedStrides }, panelStride };
 }
 
 /** Whether a product of matrices is large enough, and its left one sparse enough, to pass over the zeros. */

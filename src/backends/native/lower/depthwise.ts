@@ -18,24 +18,18 @@ export function isBatchedProduct(window: Window, image: Shape, filter: Shape): b
   return isPlain && sameShape(window.size, areaOf(image)) && inputs === 1 && gains;
 }
 
-interface Matrices {
-  /** [channels, rows, taps] */
-  image(x: Tensor): View;
-  /** [channels, taps, outputs] */
-  filter(w: Tensor): View;
-  /** [channels, rows, outputs] */
-  result(y: Tensor): View;
-}
-
-function matricesOf(builder: KernelBuilder, image: Shape): Matrices {
+function matricesOf(builder: KernelBuilder, image: Shape) {
   const [rows, taps, channels] = [image[0], elementCount(areaOf(image)), image[image.length - 1]];
   const as = (tensor: Tensor, shape: Shape, perm: readonly number[]): View =>
     transposed(builder.stored(builder.reshape(tensor, shape)), perm);
   const outputsOf = ({ shape }: Tensor): number => shape[shape.length - 1] / channels;
   return {
-    image: (x) => as(x, [rows, taps, channels], [2, 0, 1]),
-    filter: (w) => as(w, [taps, channels, outputsOf(w)], [1, 0, 2]),
-    result: (y) => as(y, [rows, channels, outputsOf(y)], [1, 0, 2]),
+    /** [channels, rows, taps] */
+    image: (x: Tensor) => as(x, [rows, taps, channels], [2, 0, 1]),
+    /** [channels, taps, outputs] */
+    filter: (w: Tensor) => as(w, [taps, channels, outputsOf(w)], [1, 0, 2]),
+    /** [channels, rows, outputs] */
+    result: (y: Tensor) => as(y, [rows, channels, outputsOf(y)], [1, 0, 2]),
   };
 }
 

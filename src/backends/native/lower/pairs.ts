@@ -5,16 +5,16 @@
 
 import type { Shape } from '../../../plan/plan.ts';
 import { elementCount } from '../../../plan/shapes.ts';
+import { CACHE_LINE_FLOATS } from '../../../platform/cache-line.ts';
 import { CONFLICTING_FLOATS, growsWithRows, type KernelBuilder } from '../graph/builder.ts';
 import { type Access, apply, integer, type Product, type RowCount } from '../graph/kernel.ts';
-import { ONE, type Size, scaled, sizeFrom, ZERO } from '../graph/size.ts';
-import { narrowed, restride, type View, viewAxesOf, viewOf } from '../graph/tensor.ts';
-import { footprintOf } from './footprint.ts';
+import { fixedPart, isFixed, ONE, type Size, scaled, sizeFrom, valueAt, ZERO } from '../graph/size.ts';
+import { narrowed, restride, type View, type ViewAxis, viewAxesOf, viewOf, withLeaves } from '../graph/tensor.ts';
 
 /** With fewer rows, columns or terms than this, a product would save less than its packing costs. */
 const SHORTEST_SIDE = 16;
 
-import { CACHE_LINE_FLOATS } from '../../../platform/cache-line.ts';
+export type PackedOperand = Pick<Product, 'right' | 'panelStride'>;
 
 /** The batch counts as long whatever its size, so that what is rounded does not depend on how the rows are shared. */
 export function gainsFromPairs({ shape, expr }: View, rank: number): boolean {
@@ -70,6 +70,58 @@ function allocatePairs(builder: KernelBuilder, { shape, expr }: View, axis: numb
   );
 }
 
+/** One axis of the footprint, and the original's axes that move along it. */
+interface Run {
+  stride: Size;
+  length: number;
+  readonly members: number[];
+}
+
+/** Only to put strides in order: one that grows with the rows is longer than any that it could lie within. */
+const MANY_ROWS = 2 ** 20;
+
+const commonDivisor = (a: number, b: number): number => (b === 0 ? a : commonDivisor(b, a % b));
+
+/**
+ * The memory under a view whose elements repeat or overlap, as a view with each element once and the shortest stride
+ * last. `restride` with `axes` turns it, or a copy of it, back into the original. The axis `apart` is never merged.
+ */
+function footprintOf(original: View, apart: number): { view: View; axes: ViewAxis[] } {
+  const { shape } = original;
+  const { strides } = original.expr.access;
+  const distance = (axis: number): number => Math.abs(valueAt(strides[axis], MANY_ROWS));
+  const canMerge = (axis: number): boolean =>
+    axis !== apart && shape[axis] > 0 && isFixed(strides[axis]) && fixedPart(strides[axis]) > 0;
+  const moving = [...shape.keys()]
+    .filter((axis) => axis === apart || (shape[axis] !== 1 && strides[axis].length > 0))
+    .sort((a, b) => distance(a) - distance(b));
+
+  const runs: Run[] = [];
+  for (const axis of moving) {
+    const run = canMerge(axis) ? runs.findLast(({ members }) => canMerge(members[0])) : undefined;
+    const reach = run ? fixedPart(run.stride) * (run.length - 1) : 0;
+    if (run && distance(axis) <= reach) {
+      const unit = commonDivisor(fixedPart(run.stride), distance(axis));
+      run.stride = sizeFrom(unit);
+      run.length = 1 + (reach + distance(axis) * (shape[axis] - 1)) / unit;
+      run.members.push(axis);
+    } else runs.push({ stride: strides[axis], length: shape[axis], members: [axis] });
+  }
+  runs.reverse();
+
+  const axes = shape.map((length, axis): ViewAxis => {
+    const along = runs.findIndex(({ members }) => members.includes(axis));
+    if (along < 0) return { length };
+    return { length, along, step: canMerge(axis) ? distance(axis) / fixedPart(runs[along].stride) : 1 };
+  });
+  const view = withLeaves(
+    original,
+    runs.map(({ length }) => length),
+    (access) => ({ ...access, strides: runs.map(({ stride }) => stride) }),
+  );
+  return { view, axes };
+}
+
 /** The left operand keeps its order in memory, and windows that overlap in it still do. */
 function pairedLeft(builder: KernelBuilder, left: View, axis: number): Access {
   const { view, axes } = footprintOf(left, axis);
@@ -80,13 +132,7 @@ function pairedLeft(builder: KernelBuilder, left: View, axis: number): Access {
 }
 
 /** The right operand goes straight into panels, so that rounding takes no pass of its own over the weights. */
-function pairedRight(
-  builder: KernelBuilder,
-  right: View,
-  axis: number,
-  columns: number,
-  width: number,
-): Pick<Product, 'right' | 'panelStride'> {
+function pairedRight(builder: KernelBuilder, right: View, axis: number, columns: number, width: number): PackedOperand {
   const { strides } = right.expr.access;
   const kept = [...strides.keys()].filter((other) => other === axis || (other !== columns && strides[other].length));
   const total = right.shape[columns];

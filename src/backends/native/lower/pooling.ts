@@ -38,12 +38,8 @@ export const poolingLowerings: OpLowerings<'MaxPool' | 'AveragePool' | 'MaxPoolG
   AveragePool({ builder, operands: [image], attributes: window, shape }) {
     const windows = inWindows(padded(builder, image, window, integer(0)), window, shape);
     const sums = builder.reshape(builder.reduce('add', windows, tapAxesOf(window)), shape);
-    return builder.map(
-      'div',
-      shape,
-      sums,
-      builder.literal(pixelCounts(window, image.shape, shape), [...areaOf(shape), 1]),
-    );
+    const counts = builder.literal(pixelCounts(window, image.shape, shape), [...areaOf(shape), 1]);
+    return builder.map('div', shape, sums, counts);
   },
   MaxPoolGradient({ builder, operands: [gradient, image, maxima], attributes: window, shape }) {
     const { size, strides, after } = window;

@@ -48,13 +48,9 @@ export const reductionLowerings: OpLowerings<ReductionOp | 'ArgMax' | 'ArgMin' |
   SumAcross({ builder, operands }) {
     if (!builder.target.hasPeers) return operands;
     const sizes = operands.map(({ shape }) => elementCount(shape));
-    const array = alignedArray(
-      Float32Array,
-      sizes.reduce((total, size) => total + size),
-    );
-    const whole = viewOf({ perThread: false, size: sizeFrom(array.length), bound: { name: 'statistics', array } }, [
-      array.length,
-    ]);
+    const length = sizes.reduce((total, size) => total + size);
+    const array = alignedArray(Float32Array, length);
+    const whole = viewOf({ perThread: false, size: sizeFrom(length), bound: { name: 'statistics', array } }, [length]);
     let end = 0;
     const parts = operands.map(({ shape, expr }, index) => {
       end += sizes[index];

@@ -5,14 +5,7 @@ import { accessesOf, type Buffer, isPerThread, type Kernel } from '../graph/kern
 import { plus, scaled } from '../graph/size.ts';
 import { type Tensor, type View, withLeaves } from '../graph/tensor.ts';
 import type { OpCall } from './lowering.ts';
-
-/** What a loop needs to lower its body. */
-export interface BodyScope {
-  readonly places: Map<Value, View>;
-  define(value: Value, tensor: Tensor): void;
-  tensorOf(value: Value): Tensor;
-  lower(): void;
-}
+import type { Scope } from './nodes.ts';
 
 /** The slice of a sequence that the running turn has. */
 function sliceOf(sequence: View, reverse: boolean): View {
@@ -46,7 +39,7 @@ function closeLoop({ kernels }: KernelBuilder, first: number, turns: number): vo
 
 export function lowerScan(
   { builder, operands, attributes: { body, reverse }, outputs }: OpCall<'Scan'>,
-  scopeOf: (nodes: readonly Node[], results: readonly Value[]) => BodyScope,
+  scopeOf: (nodes: readonly Node[], results: readonly Value[]) => Scope,
 ): Tensor[] {
   const { origin } = builder;
   const given = [...operands];

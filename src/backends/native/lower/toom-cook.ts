@@ -10,7 +10,7 @@ const POSITIVE_POINTS = { 6: [0.625, 1.5], 8: [0.5, 1, 2] };
 export type PointCount = keyof typeof POSITIVE_POINTS;
 
 /** A row for zero, one for infinity, and one for each positive point. Its negative's row differs in the odd signs. */
-export type Matrix = readonly (readonly number[])[];
+type Matrix = readonly (readonly number[])[];
 
 export interface Matrices {
   readonly values: Matrix;

@@ -3,8 +3,7 @@ import type { Window } from '../../../plan/operators.ts';
 import type { Shape } from '../../../plan/plan.ts';
 import type { KernelBuilder } from '../graph/builder.ts';
 import { type Expr, integer } from '../graph/kernel.ts';
-import { sizeFrom } from '../graph/size.ts';
-import { restride, type Tensor, type View, type ViewAxis, viewAxesOf } from '../graph/tensor.ts';
+import { subview, type Tensor, type View, type ViewAxis } from '../graph/tensor.ts';
 
 export type Margins = Pick<Window, 'before' | 'after'>;
 
@@ -28,15 +27,10 @@ function marginsOf({ before, after }: Margins): [number[], number[]] {
   ];
 }
 
-const paddings = new WeakMap<Tensor, Map<string, View>>();
-
 /** The image in memory, with its padding. The forward and the backward pass share it. */
 export function padded(builder: KernelBuilder, image: Tensor, window: Margins, fill: Expr): View {
-  const known = paddings.get(image) ?? new Map<string, View>();
-  const key = JSON.stringify([marginsOf(window), fill]);
-  const view = known.get(key) ?? builder.stored(builder.pad(image, ...marginsOf(window), fill));
-  paddings.set(image, known.set(key, view));
-  return view;
+  const margins = marginsOf(window);
+  return builder.cached(image, ['padded', margins, fill], () => builder.stored(builder.pad(image, ...margins, fill)));
 }
 
 /** The gradient of an image, from a function that writes that of the padded one, or adds to its zeros. */
@@ -50,9 +44,5 @@ export function unpadded(
   const [before, after] = marginsOf(window);
   const whole = builder.dense(shape.map((length, axis) => before[axis] + length + after[axis]));
   write(startsAtZero ? builder.store(whole, integer(0)) : whole);
-  return restride(
-    whole,
-    viewAxesOf({ ...whole, shape }),
-    before.map((margin) => sizeFrom(margin)),
-  );
+  return subview(whole, before, shape);
 }

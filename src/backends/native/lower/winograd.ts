@@ -49,9 +49,6 @@ function atEachPoint({ left, right, rank }: Operands, wholes: readonly [View, Vi
   return { left: overPoints(left, wholes[0], axis), right: overPoints(right, wholes[1], axis), rank: rank + 1 };
 }
 
-/** The forward and the backward pass share their transforms. */
-const transforms = new WeakMap<Tensor, Map<string, View>>();
-
 export class Winograd {
   readonly #builder: KernelBuilder;
   readonly #window: Window;
@@ -174,12 +171,9 @@ export class Winograd {
     return target;
   }
 
+  /** The forward and the backward pass share their transforms. */
   #once(tensor: Tensor, role: keyof Matrices, transform: () => View): View {
-    const known = transforms.get(tensor) ?? new Map<string, View>();
-    const key = JSON.stringify([role, this.#window, this.#area]);
-    const view = known.get(key) ?? transform();
-    transforms.set(tensor, known.set(key, view));
-    return view;
+    return this.#builder.cached(tensor, [role, this.#window, this.#area], transform);
   }
 
   #imageAtPoints(image: Tensor): View {

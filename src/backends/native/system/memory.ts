@@ -2,6 +2,7 @@
 
 import koffi from 'koffi';
 import { CACHE_LINE_BYTES } from '../../../platform/cache-line.ts';
+import { byteSize } from '../../../wording/numbers.ts';
 import { addressOf, HUGE_PAGE_BYTES, HUGE_PAGES, lastError, libc, PAGE_BYTES, PROTECTION } from './libc.ts';
 
 const PRIVATE_ANONYMOUS = 0x22;
@@ -20,8 +21,8 @@ export class Pages {
     const start = libc.mmap(0, mapped, PROTECTION.readWrite, PRIVATE_ANONYMOUS, -1, 0);
     if (start === -1) {
       throw new RangeError(
-        `Cannot get ${Math.ceil(bytes / 2 ** 20)} MiB for a step (${lastError()}). ` +
-          'Use a smaller batch, or microBatches, or give the executor more memory.',
+        `Cannot allocate ${byteSize(bytes)} for a step (${lastError()}). ` +
+          'Use a smaller batch, or `microBatches`, or give the executor more memory.',
       );
     }
     this.#mapping = [start, mapped];

@@ -151,7 +151,7 @@ export class Threads {
       return;
     }
     this.close();
-    throw new Error(`Cannot start ${this.count} threads (${lastError(failure)}). Give the executor fewer threads.`);
+    throw new Error(`Cannot start ${this.count} threads (${lastError(failure)}). Give the executor fewer \`threads\`.`);
   }
 
   #requireOpen(): void {

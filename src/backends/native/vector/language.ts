@@ -71,7 +71,7 @@ export type CountedOp = 'shiftLeft' | 'shiftRight' | 'swapLanes';
 export type ScalarOp = 'add' | 'sub' | 'mul' | 'min' | 'max' | 'shiftRight';
 /** `below` and `notBelow` compare without sign, so one test bounds an index on both sides. */
 export type JumpCondition = 'equal' | 'unequal' | 'less' | 'notLess' | 'greater' | 'notGreater' | 'below' | 'notBelow';
-export type ScalarSize = 'int32' | 'pointer';
+type ScalarSize = 'int32' | 'pointer';
 
 type Operand = Exclude<Source, number>;
 

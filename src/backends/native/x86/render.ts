@@ -12,8 +12,8 @@ import {
   Vector,
   type VectorOp,
 } from '../vector/language.ts';
-import { disassemble } from './disassemble.ts';
 import { Encoder } from './encode.ts';
+import { disassemble } from './iced.ts';
 import {
   Assembly,
   ConstantPool,
@@ -36,7 +36,7 @@ type VectorKind = 'load' | 'broadcast' | 'gather' | 'loadQuads' | 'store' | 'fir
 /** One instruction that takes the operands in their order, or a function that emits several. */
 export type Rendering = string | ((asm: Assembly, out: Vector, ...operands: Operand[]) => void);
 
-export interface VectorTable extends Renderings<VectorKind> {
+interface VectorTable extends Renderings<VectorKind> {
   readonly name: string;
   readonly file: RegisterFile;
   readonly operations: Readonly<Record<VectorOp | CountedOp, Rendering> & Partial<Record<PairOp, Rendering>>>;
@@ -171,20 +171,16 @@ const SCALARS: Renderings<Exclude<Instruction['is'], VectorKind | 'vector' | 'co
   restoreSubnormals: (asm, { from }) => asm.emit('VEX_Vldmxcsr_m32', from),
 };
 
-function renderOperation(asm: Assembly, { op, out, operands }: Of<'vector'>, table: VectorTable): void {
+function renderOperation(asm: Assembly, table: VectorTable, instruction: Of<'vector' | 'counted'>): void {
+  const { op, out } = instruction;
   const rendering = table.operations[op];
   if (!rendering) throw new Error(`${table.name} has no instruction for ${op}.`);
+  const operands = instruction.is === 'vector' ? instruction.operands : [instruction.operand, instruction.count];
   // Only the last operand can come straight from memory.
-  const swaps = operands[0].kind !== 'vector' && COMMUTATIVE.has(op) && operands[1] instanceof Vector;
+  const swaps = COMMUTATIVE.has(op) && !(operands[0] instanceof Vector) && operands[1] instanceof Vector;
   const ordered = swaps ? operands.toReversed() : operands;
   if (typeof rendering === 'string') asm.emit(rendering, out, ...ordered);
   else rendering(asm, out, ...ordered);
-}
-
-function renderCounted(asm: Assembly, { op, out, operand, count }: Of<'counted'>, table: VectorTable): void {
-  const rendering = table.operations[op];
-  if (typeof rendering === 'string') asm.emit(rendering, out, operand, count);
-  else rendering(asm, out, operand, count);
 }
 
 export function instructionSetOf(table: VectorTable): InstructionSet {
@@ -195,8 +191,7 @@ export function instructionSetOf(table: VectorTable): InstructionSet {
   function renderBody(asm: Assembly, { instructions }: Routine, needed: Set<Routine>): void {
     for (let place = 0; place < instructions.length; place++) {
       const instruction = instructions[place];
-      if (instruction.is === 'vector') renderOperation(asm, instruction, table);
-      else if (instruction.is === 'counted') renderCounted(asm, instruction, table);
+      if (instruction.is === 'vector' || instruction.is === 'counted') renderOperation(asm, table, instruction);
       else {
         renderings[instruction.is](asm, instruction as never);
         if (instruction.is === 'call' && instruction.callee instanceof Routine) needed.add(instruction.callee);

@@ -1,7 +1,4 @@
-/**
- * tfjs's kernels for the gradients of convolutions ignore dilations. A dilated filter is an ordinary, larger one with
- * zeros between its taps, so these give them that one.
- */
+/** Temporary replacements for tfjs kernels that are wrong or slow in a backward pass. */
 
 import * as tf from '@tensorflow/tfjs';
 import { GRADIENT_KERNELS, isDilated } from '../../model/dilation.ts';
@@ -37,6 +34,10 @@ const filterGradient: DilatedKernel = (kernel, inputs, attrs, dilations) => {
   }, spread);
 };
 
+/**
+ * tfjs's convolution gradient kernels ignore dilations. A dilated filter equals a larger, ordinary filter with zeros
+ * between its taps, so the replacement calls tfjs's kernel with that filter.
+ */
 function withDilation<R>(kernel: string, dilated: DilatedKernel, body: () => R): R {
   const config = tf.getKernel(kernel, tf.getBackend());
   const undilated = config.kernelFunc;
@@ -50,12 +51,27 @@ function withDilation<R>(kernel: string, dilated: DilatedKernel, body: () => R):
   return withOverrides(config, { kernelFunc }, body);
 }
 
-export function withDilatedKernels<R>(body: () => R): R {
+/** For an embedding's gradient, tfjs's CPU kernel scans the whole batch once for each id in the table. */
+const segmentSum: tf.KernelFunc = ({ inputs, attrs }) => {
+  const { x, segmentIds } = inputs as Record<string, tf.Tensor>;
+  const { numSegments } = attrs as unknown as tf.UnsortedSegmentSumAttrs;
+  const values = x.dataSync();
+  const ids = segmentIds.dataSync();
+  const width = x.size / ids.length;
+  const sums = new Float32Array(numSegments * width);
+  for (let row = 0; row < ids.length; row++) {
+    if (ids[row] < 0 || ids[row] >= numSegments) continue;
+    for (let i = 0; i < width; i++) sums[ids[row] * width + i] += values[row * width + i];
+  }
+  return tf.tensor(sums, x.shape.with(0, numSegments), x.dtype);
+};
+
+export function withReplacedKernels<R>(body: () => R): R {
   const run = Object.values(GRADIENT_KERNELS).reduce(
     (inner, [ofInput, ofFilter]) =>
       () =>
         withDilation(ofInput, inputGradient, () => withDilation(ofFilter, filterGradient, inner)),
     body,
   );
-  return run();
+  return withOverrides(tf.getKernel(tf.UnsortedSegmentSum, 'cpu'), { kernelFunc: segmentSum }, run);
 }
