@@ -55,7 +55,7 @@ function flopOf(kernel: Kernel, rows: number): number {
   if (!kernel.product) return 0;
   const { depth, acrossThreads } = kernel.product;
   const all = elementCount(shapeAt([...kernel.shape, ...depth], acrossThreads ? rows : rows / threads));
-  return (2 * all * (kernel.loop?.turns ?? 1)) / (divisionOf(kernel) === 'by loops' ? threads : 1);
+  return (2 * all * (kernel.loop?.iterations ?? 1)) / (divisionOf(kernel) === 'by loops' ? threads : 1);
 }
 
 async function profile(name: string, workload: Workload, perMillisecond: number): Promise<void> {

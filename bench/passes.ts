@@ -23,9 +23,9 @@ interface Specialised {
 
 const passes = { ...compilerPasses, ...onnxPasses };
 const SECONDS_A_VARIANT = 1;
-const variants: [title: string, use: Passes, blocked: boolean][] = [
+const variants: [title: string, use: Passes, nchwc: boolean][] = [
   ['any pass', {}, false],
-  ['blocked layout', passes, false],
+  ['NCHWc layout', passes, false],
   ...Object.keys(passes).map((name): [string, Passes, boolean] => [
     `\`${name}\``,
     { ...passes, [name]: undefined },
@@ -33,7 +33,7 @@ const variants: [title: string, use: Passes, blocked: boolean][] = [
   ]),
 ];
 
-async function programOf(model: tf.LayersModel, use: Passes, blocked: boolean): Promise<Specialised> {
+async function programOf(model: tf.LayersModel, use: Passes, nchwc: boolean): Promise<Specialised> {
   const compiled = await compile({
     model,
     mode: 'train',
@@ -42,7 +42,7 @@ async function programOf(model: tf.LayersModel, use: Passes, blocked: boolean): 
     passes: use,
   });
   const program = compiled.program as CompiledProgram;
-  const graph = blocked ? await graphFor(program, use) : graphOf(specialise(program.plan, undefined, use));
+  const graph = nchwc ? await graphFor(program, use) : graphOf(specialise(program.plan, undefined, use));
   return { program, graph };
 }
 
@@ -81,8 +81,8 @@ for (const name of names) {
   const program = await programOf(model, passes, true);
   const full = await stepOf(workload, model, program);
   const figures = [];
-  for (const [, use, blocked] of variants) {
-    const reduced = await programOf(model, use, blocked);
+  for (const [, use, nchwc] of variants) {
+    const reduced = await programOf(model, use, nchwc);
     const isSame = Buffer.compare(reduced.graph.onnx, program.graph.onnx) === 0;
     figures.push(isSame ? undefined : await compare(full, await stepOf(workload, model, reduced)));
   }

@@ -2,7 +2,7 @@
 
 /** 2³² over the golden ratio, the usual increment between the inputs of such a hash. */
 export const GOLDEN_RATIO = 0x9e3779b9 | 0;
-/** For the back ends, which emit `fmix32` as vector code. */
+/** The multipliers of `fmix32`, exported for the back ends that emit it as vector code. */
 export const FMIX_FIRST = 0x85ebca6b | 0;
 export const FMIX_SECOND = 0xc2b2ae35 | 0;
 

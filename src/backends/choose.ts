@@ -1,4 +1,7 @@
-/** Picks the back end for a program on this machine. Each loads on first use, so none brings in another's library. */
+/**
+ * Picks the back end for a program on this machine. Back ends are imported lazily, so only the chosen one's library
+ * loads.
+ */
 import { explainOnnxFailure } from '../platform/musl.ts';
 import type {
   Backend,
@@ -19,7 +22,7 @@ interface Runners {
   openForward(program: never, options: RunnerOptions): Promise<ForwardRunner>;
 }
 
-/** A library runs the model, and WebAssembly the update. */
+/** A back end in which ONNX Runtime or tfjs runs the model, and WebAssembly runs the update. */
 async function portable(description: BackendDescription, load: () => Promise<Runners>): Promise<Backend> {
   const { WasmArena } = await import('../optim/simd/arena.ts');
   return {
@@ -36,7 +39,8 @@ async function portable(description: BackendDescription, load: () => Promise<Run
 }
 
 async function onnxRunners(): Promise<Runners> {
-  // By itself first: when a CommonJS package fails below another import, Node 20 also raises an unhandled rejection.
+  // Imported directly first: if a CommonJS package fails as a nested import, Node 20 also raises an unhandled
+  // rejection.
   await import('onnxruntime-node').catch(explainOnnxFailure);
   return import('./onnx/runners.ts');
 }
@@ -49,14 +53,14 @@ function inFloat32(backend: Backend, float32Reason: string): Backend {
 
 const HAS_NATIVE_PLATFORM = process.platform === 'linux' && process.arch === 'x64';
 
-/** Whether, on a machine like this one, an executor's threads can be expected to share all of a step. It loads no back end. */
+/** Whether an executor on a machine like this one can split a whole step among its threads. Loads no back end. */
 export function threadsShareAll(program: Program, choice: BackendChoice): boolean {
   if (!HAS_NATIVE_PLATFORM || program.engine !== 'compiled' || choice === 'onnx') return false;
   const { plan, draws } = program as CompiledProgram;
   return isSeparable(plan, draws);
 }
 
-/** The native back end, or why there is none. */
+/** The native back end, or the reason why it cannot run here. */
 async function native(precision: MatmulPrecision): Promise<Backend | string> {
   const { platform, arch } = process;
   if (!HAS_NATIVE_PLATFORM) return `native code needs Linux on x64, and this is ${platform} on ${arch}`;
@@ -88,6 +92,6 @@ export async function chooseBackend(
   precision: MatmulPrecision = 'float32',
 ): Promise<Backend> {
   const backend = await backendFor(program, choice, precision);
-  const isHeeded = precision === 'float32' || backend.description.name === 'native';
-  return isHeeded ? backend : inFloat32(backend, 'only the native back end has bfloat16');
+  const isHonoured = precision === 'float32' || backend.description.name === 'native';
+  return isHonoured ? backend : inFloat32(backend, 'only the native back end has bfloat16');
 }

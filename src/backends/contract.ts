@@ -1,16 +1,17 @@
 /**
- * A back end gives an executor memory, the optimizer's kernels, and runners that turn a batch into gradients or outputs.
- * The compiler describes the work as plain data that crosses the wire; training never learns which back end ran it.
+ * A back end gives an executor memory, the optimizer's kernels, and runners that turn a batch into gradients or
+ * outputs. The compiler describes the work as plain data that is sent to executors; training never learns which back
+ * end ran it.
  */
 
 import type { Arena } from '../optim/arena.ts';
 import type { Signature, TensorData } from '../plan/signature.ts';
 
-/** What one row adds to a step. */
+/** The cost of one row in a step. */
 export interface Work {
-  /** Values written. */
+  /** The number of values that the step writes. */
   readonly floats: number;
-  /** In the gradients of embedding tables. */
+  /** The number of values in the gradients of embedding tables. */
   readonly sparseFloats: number;
 }
 
@@ -25,7 +26,7 @@ export interface Program {
 export interface RunnerOptions {
   readonly threads: number;
   readonly maxRows: number;
-  /** The flat vector, read in place at every run. */
+  /** The flat weight vector, read in place at every run. */
   readonly weights: Float32Array;
 }
 
@@ -49,7 +50,7 @@ export interface StepRequest {
   /** Random values depend on these two, the layer and `positions`, and on nothing else. */
   readonly seed: number;
   readonly step: number;
-  /** Replaces the values with their sums over all executors. Each makes the same calls. */
+  /** Replaces the values with their sums over all executors. Every executor makes the same sequence of calls. */
   readonly sumAcross?: (values: Float32Array) => Promise<unknown> | undefined;
 }
 
@@ -69,9 +70,9 @@ export interface StepResult {
 
 export interface TrainingRunner extends BatchBuffers {
   readonly rowWeights: Float32Array;
-  /** Each row's place in the global batch. */
+  /** Each row's index in the global batch. */
   readonly positions: Int32Array;
-  /** The working memory that its steps will take, where the back end knows it. */
+  /** The working memory of a step, if the back end knows it. */
   readonly scratchBytes?: number;
   step(request: StepRequest): Promise<StepResult>;
   /** Applies the layers' constraints to `weights` in place. Absent when the model has none. */
@@ -93,23 +94,23 @@ export interface ForwardRunner extends BatchBuffers {
 
 export type BackendChoice = 'auto' | 'native' | 'onnx';
 
-/** What a training step's products round their operands to. */
+/** The type to which a training step rounds the operands of its matrix products. */
 export type MatmulPrecision = 'float32' | 'bfloat16';
 
 export interface BackendDescription {
   readonly name: 'native' | 'onnx' | 'tfjs';
   readonly instructionSet?: string;
-  /** Why `'auto'` did not take the native one. */
+  /** Why `'auto'` did not choose the native back end. */
   readonly reason?: string;
   /** Default: float32. */
   readonly precision?: MatmulPrecision;
-  /** Why it trains in float32, although bfloat16 was asked for. */
+  /** Why training runs in float32, although bfloat16 was requested. */
   readonly float32Reason?: string;
 }
 
-/** A part of a record of 32-bit words: `stored` values, then `hot` places at which the rest of the row has a 1. */
+/** A field in a record of 32-bit words: `stored` dense values, then `hot` indices at which the row has a 1. */
 export interface RecordField {
-  /** The word at which it starts. */
+  /** The field's offset in the record, in words. */
   readonly at: number;
   readonly stored: number;
   readonly hot: number;
@@ -120,9 +121,9 @@ export interface RecordField {
 }
 
 export interface RecordCopier {
-  /** Notes that the records from place `from` of `order` on are the batch's rows from `targetRow` on. */
+  /** Queues the `count` records that `order` lists from index `from` as the batch's rows from `targetRow` on. */
   note(records: Int32Array, order: Uint32Array | undefined, from: number, count: number, targetRow: number): void;
-  /** Copies those of the batch's first `rows` rows that have been noted. Their records must still be there. */
+  /** Copies the queued records among the batch's first `rows` rows. Their arrays must still be alive. */
   copy(rows: number): void;
 }
 
@@ -131,7 +132,7 @@ export interface Workspace {
   readonly arena: Arena;
   openTraining(program: Program, options: Omit<TrainingRunnerOptions, 'threads'>): Promise<TrainingRunner>;
   openForward(program: Program, options: Omit<RunnerOptions, 'threads'>): Promise<ForwardRunner>;
-  /** For a back end whose threads can assemble a batch, from records of so many words. */
+  /** Present if the back end's threads can assemble a batch from records, which are `words` words long. */
   openCopier?(words: number, fields: readonly RecordField[], maxRows: number): RecordCopier;
   dispose(): void;
 }
@@ -145,10 +146,10 @@ interface DescribeOptions {
 
 export interface Backend {
   readonly description: BackendDescription;
-  /** Whether its runners and kernels also take arrays from outside its arena, such as memory shared with a peer. */
+  /** Whether runners and kernels accept arrays from outside the arena, such as memory shared with a peer. */
   readonly usesAnyMemory: boolean;
-  /** `floats` is the most that will be taken from the arena. */
+  /** `floats` is an upper bound on what will be allocated from the arena. */
   open(options: { readonly threads: number; readonly floats: number }): Workspace;
-  /** The kernels that it makes of a program, as text. Empty for a back end that makes none of its own. */
+  /** The kernels generated for a program, as text. Empty for a back end that generates none. */
   describe(program: Program, options: DescribeOptions): Promise<string>;
 }

@@ -7,7 +7,7 @@ import type { Program, Work } from './contract.ts';
 export interface CompiledProgram extends Program {
   readonly engine: 'compiled';
   readonly work: Work;
-  /** After the passes that suit every processor. An executor's back end specialises it. */
+  /** After the processor-independent passes. An executor's back end specialises it. */
   readonly plan: Plan;
   /** The plan's `random` inputs, by their index. */
   readonly draws: readonly Draw[];

@@ -19,7 +19,7 @@ export function scalar(value: number, dtype: DType = 'float32'): Value {
   return constant([value], [], dtype);
 }
 
-/** The place that lies one length, which may grow with the rows, from the start of an axis. */
+/** A length as an offset from the start of an axis. A negative length grows with the rows. */
 export function placeAfter(length: number): AxisOffset {
   return { fixed: Math.max(length, 0), perRow: Math.max(-length, 0) };
 }
@@ -37,10 +37,12 @@ export function broadcastShapes(...shapes: Shape[]): number[] {
 
 export type AttributesOf<O> = O extends Op ? AttributesByOp[O] : BackendAttributes;
 
-/** Appends nodes and works out their shapes. It never simplifies, so equal calls give equal structure at any row count. */
+/**
+ * Appends nodes and infers their shapes. It never simplifies, so the same calls give the same graph at any row count.
+ */
 export class Builder<Extra extends BackendNode = never> {
   readonly nodes: (Node | Extra)[] = [];
-  /** Stamped on each new node. */
+  /** The layer name that each new node records. */
   origin: string | undefined;
 
   /** Any operator with one output. */
@@ -82,7 +84,7 @@ export class Builder<Extra extends BackendNode = never> {
     return this.emit('RowCount', [], [], {}, 'float32');
   }
 
-  /** The number of a place, as an int32 scalar. */
+  /** The offset as an int32 scalar. */
   indexOf({ fixed, perRow }: AxisOffset): Value {
     if (perRow === 0) return scalar(fixed, 'int32');
     return this.map('Add', this.map('Mul', this.cast(this.rowCount(), 'int32'), perRow), fixed);

@@ -30,7 +30,7 @@ function describeAttribute(attribute: unknown): string {
   return typeof attribute === 'object' ? describePlace(attribute as AxisOffset) : String(attribute);
 }
 
-/** Unlike JSON, this tells the infinities and NaN apart. It leaves out a loop's body. */
+/** Unlike JSON, this distinguishes the infinities and NaN. A loop's body is omitted. */
 export function describeAttributes({ attributes }: AnyNode): string[] {
   return Object.entries(attributes)
     .filter(([name]) => name !== 'body')

@@ -1,11 +1,11 @@
 /**
- * Every operator that a plan may hold, with its attributes. A back end must compute them all. What the shapes of a
- * node's values already say is not repeated in an attribute. Axes count from 0, and lists of them ascend.
+ * Every operator that a plan may hold, with its attributes. A back end must compute them all. Attributes do not repeat
+ * what the shapes of a node's values imply. Axes count from 0, and lists of axes are sorted.
  */
 
 import type { Node, Value } from './plan.ts';
 
-/** On float32. `Abs` and `Neg` take int32 too. `Round` takes ties to even, and `Step` is 1 above zero and else 0. */
+/** On float32. `Abs` and `Neg` take int32 too. `Round` rounds ties to even, and `Step` is 1 above zero and else 0. */
 export const UNARY = [
   ...(['Abs', 'Neg', 'Sign', 'Step', 'Ceil', 'Floor', 'Round', 'Sqrt', 'Reciprocal', 'Exp', 'Log', 'Erf'] as const),
   ...(['Relu', 'Elu', 'Selu', 'Sigmoid', 'Softplus', 'Tanh'] as const),
@@ -15,7 +15,7 @@ export const UNARY = [
 /** On two float32 or two int32 values. `Div` takes only float32; `Mod` only int32, and has the divisor's sign. */
 export const BINARY = ['Add', 'Sub', 'Mul', 'Div', 'Pow', 'Mod', 'Max', 'Min'] as const;
 
-/** These give bool. */
+/** These return bool. */
 export const PREDICATES = ['Equal', 'Greater', 'GreaterOrEqual', 'Less', 'LessOrEqual', 'IsNaN', 'IsInf'] as const;
 export const LOGICAL = ['And', 'Or', 'Not'] as const;
 
@@ -54,12 +54,12 @@ export type Window = {
   readonly groups: number;
 };
 
-/** The place `fixed + perRow * rows` along an axis. */
+/** The index `fixed + perRow * rows` along an axis. */
 export type AxisOffset = { readonly fixed: number; readonly perRow: number };
 
 /**
  * One step of a `Scan`. Its nodes read only `states`, `slices`, `captured`, literals and each other, and `nextStates`
- * and `stacked` may be any of those. It holds no `Scan`, and shares no value but literals with the plan around it.
+ * and `stacked` may be any of those. A body contains no `Scan`, and shares only literals with the enclosing plan.
  */
 export interface ScanBody {
   readonly states: readonly Value[];
@@ -79,7 +79,7 @@ export interface AttributesByOp
   extends Record<ElementwiseOp, None>,
     Record<ReductionOp, { readonly axes: readonly number[]; readonly keepDims: boolean }>,
     Record<SpatialOp, Window> {
-  /** To the output's type. A float is cut toward zero, and any number but zero is true. */
+  /** To the output's type. A float is truncated, and any non-zero number is true. */
   Cast: None;
   Clip: { readonly min: number; readonly max: number };
   LeakyRelu: { readonly alpha: number };
@@ -89,8 +89,9 @@ export interface AttributesByOp
   /** No inputs: the number of rows, as a float32 scalar. */
   RowCount: None;
   /**
-   * Takes float32 values whose shapes do not grow with the rows, and gives for each its sum over all executors, or the
-   * value itself where statistics are local. Every executor must reach these nodes in the same order, even without rows.
+   * Takes float32 values whose shapes do not grow with the rows, and returns each one's sum over all executors, or the
+   * value itself where statistics are local. Every executor must reach these nodes in the same order, even without
+   * rows.
    */
   SumAcross: None;
 
@@ -100,16 +101,16 @@ export interface AttributesByOp
   Transpose: { readonly perm: readonly number[] };
   Concat: { readonly axis: number };
   Split: { readonly axis: number };
-  /** For every axis, the place of the first element taken and the distance to the next, which may be negative. */
+  /** For every axis, the index of the first element and the step, which may be negative. */
   Slice: { readonly starts: readonly AxisOffset[]; readonly steps: readonly number[] };
   Pad: { readonly before: readonly number[]; readonly after: readonly number[]; readonly fill: number };
 
-  /** Takes data and int32 indices. `batchDims` is 0 or `axis`: so many leading axes belong to both. */
+  /** Takes data and int32 indices. `batchDims` is 0 or `axis`: the number of leading axes that the two share. */
   Gather: { readonly axis: number; readonly batchDims: number };
-  /** Adds each row of [n, width] to the row of [count, width] that its id in [n] names. A negative id drops it. */
+  /** Takes rows [n, width] and ids [n], and adds row i to row ids[i] of [count, width]. A negative id drops its row. */
   SegmentSum: None;
 
-  /** These give int32, without the axis. The first of equal extremes wins. */
+  /** These return int32, without the axis. The first of equal extremes wins. */
   ArgMax: { readonly axis: number };
   ArgMin: { readonly axis: number };
   Softmax: { readonly axis: number };
@@ -124,8 +125,8 @@ export interface AttributesByOp
 
   /**
    * A loop from [...initial states, ...sequences, ...captured values] to [...final states, ...stacks]. Sequences and
-   * stacks are [steps, ...shape of the body's value], and there is at least one of either. Step t reads place t of each
-   * sequence and writes place t of each stack. With `reverse`, t runs downward.
+   * stacks are [steps, ...shape of the body's value], and there is at least one of either. Step t reads index t of each
+   * sequence and writes index t of each stack. With `reverse`, t runs downward.
    */
   Scan: { readonly reverse: boolean; readonly body: ScanBody };
 }

@@ -12,7 +12,7 @@ type Bindings = Readonly<Record<string, Value>>;
 
 export const COMMUTATIVE: ReadonlySet<string> = new Set(['Add', 'Mul', 'And', 'Or', 'Equal']);
 
-/** The number in a literal of one element. */
+/** The value of a one-element literal. */
 export function numberIn(value: Value | undefined): number | undefined {
   return value?.data?.length === 1 ? value.data[0] : undefined;
 }

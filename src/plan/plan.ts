@@ -1,7 +1,7 @@
 /**
  * A plan is a list of operators over values whose shapes are all known, up to the number of rows. Lowerings build it,
  * passes rewrite it, and each executor's back end specialises it. Values are compared by identity, and each is written
- * once. A plan is plain data, and a structured clone keeps those identities, so it crosses the wire as it is.
+ * once. A plan is plain data, and a structured clone keeps those identities, so it can be sent to executors unchanged.
  */
 
 import type { AttributesByOp, Op } from './operators.ts';
@@ -11,7 +11,7 @@ export type ConstantData = Float32Array | Int32Array | Uint8Array;
 
 /**
  * A negative length `-k` stands for k times the number of rows, so products with fixed lengths, quotients and
- * comparisons need no special case. Lowerings run at a concrete row count, and see only plain lengths.
+ * comparisons need no special case. Lowerings run at a concrete row count, and see only non-negative lengths.
  */
 export type Shape = readonly number[];
 export const ROWS = -1;
@@ -28,7 +28,7 @@ interface Operation<Name, Attributes> {
   readonly inputs: readonly Value[];
   readonly outputs: readonly Value[];
   readonly attributes: Attributes;
-  /** The layer that it computes, or whose gradient it computes. */
+  /** The layer whose output or gradient the node computes. */
   readonly origin?: string;
 }
 
@@ -36,15 +36,17 @@ export type NodeOf<O extends Op> = { [Name in O]: Operation<Name, AttributesByOp
 export type Node = NodeOf<Op>;
 
 /**
- * An operator of a back end's own, such as `onnx.Conv`, which it puts among the others while it specialises a plan.
- * Shared passes leave it alone, and none leaves the compiler, which marks the steps of loops with some of its own.
+ * A back-end-specific operator, such as `onnx.Conv`, added while a back end specialises a plan. Shared passes ignore
+ * it. The compiler marks the steps of loops with such operators too, but removes them before it returns a plan.
  */
 export type BackendOp = `${string}.${string}`;
 export type BackendAttributes = Readonly<Record<string, number | string | readonly number[]>>;
 export type BackendNode = Operation<BackendOp, BackendAttributes>;
 export type AnyNode = Node | BackendNode;
 
-/** Ties a value to a buffer of the runner. `index` counts within the kind; weights go by their place in the signature. */
+/**
+ * Binds a value to an array of the runner. `index` counts within the kind; a weight's is its index in the signature.
+ */
 export interface Port<Kind extends string> {
   readonly kind: Kind;
   readonly index: number;
@@ -56,7 +58,7 @@ export type ResultKind = 'output' | 'losses' | 'objective' | 'gradient' | 'spars
 
 export interface Plan {
   readonly inputs: readonly Port<InputKind>[];
-  /** Each node comes after those that it reads. */
+  /** In topological order. */
   readonly nodes: readonly Node[];
   /** Only the order of a result's elements matters, not its shape. Any value may be a result, more than once. */
   readonly results: readonly Port<ResultKind>[];
@@ -79,7 +81,7 @@ export function sameShape(a: Shape, b: Shape): boolean {
   return a.length === b.length && a.every((length, axis) => length === b[axis]);
 }
 
-/** The number of elements, written like a length. NaN when several axes grow with the rows. */
+/** The number of elements, negative if it grows with the rows. NaN when several axes grow with the rows. */
 export function sizeOf(shape: Shape): number {
   if (shape.filter((length) => length < 0).length > 1) return Number.NaN;
   return shape.reduce((size, length) => size * length, 1);
@@ -91,7 +93,7 @@ export function producersOf<N extends AnyNode>(nodes: readonly N[]): Map<Value, 
   return producers;
 }
 
-/** The nodes that `wanted` depend on, in their order. */
+/** The nodes that `wanted` depend on, in their original order. */
 export function nodesFor<N extends AnyNode>(nodes: readonly N[], wanted: Iterable<Value>): N[] {
   const needed = new Set(wanted);
   const kept: N[] = [];

@@ -1,4 +1,4 @@
-/** Dropout and noise as pure functions of the seed, the step, the draw and a row's place in the global batch. */
+/** Dropout and noise as pure functions of the seed, the step, the draw and a row's index in the global batch. */
 
 import { FMIX_FIRST, FMIX_SECOND, fmix32, GOLDEN_RATIO } from '../arithmetic/murmur.ts';
 import { instantiate, WASM_PAGE_BYTES } from '../platform/wasm.ts';
@@ -22,14 +22,17 @@ export interface DrawContext {
   readonly positions: Int32Array;
 }
 
-/** Stands for the row in a draw without a batch axis. */
+/** The row position that a draw without a batch axis is hashed with. */
 export const SHARED_POSITION = -1;
 
 function absorb(key: number, word: number): number {
   return fmix32((key + GOLDEN_RATIO) ^ fmix32(word)) | 0;
 }
 
-/** 24 bits, so that rounding to float32 cannot reach 1. Two keys keep one row's stream from being a shift of another's. */
+/**
+ * 24 bits, so that rounding to float32 cannot reach 1. `tweak` keeps one row's stream from being a shifted copy of
+ * another's.
+ */
 function uniformAt(key: number, tweak: number, counter: number): number {
   return (fmix32(Math.imul((key + counter) | 0, GOLDEN_RATIO) ^ tweak) >>> 8) / 2 ** 24;
 }
@@ -43,7 +46,7 @@ function uniformPage(): (key: number, tweak: number, count: number) => Float32Ar
   const fold = (bits: number): string =>
     `(local.set $x (v128.xor (local.get $x) (i32x4.shr_u (local.get $x) (i32.const ${bits}))))`;
   const times = (word: string): string => `(local.set $x (i32x4.mul (local.get $x) (local.get $${word})))`;
-  // The constants come as parameters, since V8 would build a literal vector anew on every turn.
+  // The constants come as parameters, since V8 would rebuild a literal vector in every iteration.
   const names = ['key', 'tweak', ...Object.keys(words)];
   const run = instantiate(
     memory,
@@ -105,16 +108,19 @@ export function fillDraw(draw: Draw, index: number, context: DrawContext, target
     fillRun(draw, absorb(drawKey, SHARED_POSITION), target, 0, elementCount(draw.shape));
     return;
   }
-  const blocks = elementCount(draw.shape.slice(0, batchAxis));
+  const outerCount = elementCount(draw.shape.slice(0, batchAxis));
   const run = elementCount(shapeAt(draw.shape.slice(batchAxis), rows)) / rows;
-  for (let block = 0, start = 0; block < blocks; block++) {
+  for (let outer = 0, start = 0; outer < outerCount; outer++) {
     for (let row = 0; row < rows; row++, start += run) {
-      fillRun(draw, absorb(absorb(drawKey, positions[row]), block), target, start, start + run);
+      fillRun(draw, absorb(absorb(drawKey, positions[row]), outer), target, start, start + run);
     }
   }
 }
 
-/** Whether each value is a formula of its place. A truncated one takes any number of tries, and whole numbers must not depend on rounding. */
+/**
+ * Whether generated code can compute each value from its index alone. A truncated normal needs any number of retries,
+ * and integers must not depend on a back end's rounding.
+ */
 export function hasClosedForm({ distribution, dtype }: Draw): boolean {
   return distribution !== 'truncatedNormal' && dtype === 'float32';
 }

@@ -20,7 +20,7 @@ export type Rule = (node: AnyNode, graph: Rewriter) => Value | readonly Value[] 
 /** Makes the rule for one sweep over `plan`. */
 export type Pass = (plan: MixedPlan) => Rule;
 
-/** The plan that a rule is adding to. */
+/** The new plan under construction, to which rules append nodes. */
 export class Rewriter extends Builder<BackendNode> {
   readonly #rule: Rule;
   readonly #readers: Map<Value, number>;
@@ -34,7 +34,7 @@ export class Rewriter extends Builder<BackendNode> {
     this.#readers = readerCounts(plan);
   }
 
-  /** The node that makes `value`; with `op`, only if it is that operator. */
+  /** The node that produces `value`; with `op`, only if it is that operator. */
   producer<O extends Op | BackendOp>(value: Value | undefined, op?: O): NodeNamed<O> | undefined {
     for (; this.#indexed < this.nodes.length; this.#indexed++) {
       for (const output of this.nodes[this.#indexed].outputs) this.#producers.set(output, this.nodes[this.#indexed]);
@@ -43,7 +43,7 @@ export class Rewriter extends Builder<BackendNode> {
     return node && (op === undefined || node.op === op) ? (node as NodeNamed<O>) : undefined;
   }
 
-  /** Like `producer`, if nothing else reads `value`, so that a rule that absorbs the node does not repeat its work. */
+  /** Like `producer`, but only if `value` has one reader, so that a rule that absorbs the node duplicates no work. */
   soleProducer<O extends Op | BackendOp>(value: Value, op?: O): NodeNamed<O> | undefined {
     return (this.#readers.get(value) ?? 1) === 1 ? this.producer(value, op) : undefined;
   }
@@ -58,7 +58,7 @@ export class Rewriter extends Builder<BackendNode> {
     return this.emit<Op | BackendOp>(node.op, inputs, shape, attributes, node.outputs[0].dtype);
   }
 
-  /** What a rule emits is offered to it in turn, so one sweep does it all. A rule must therefore make progress. */
+  /** Emitted nodes are passed to the rule too, so one sweep suffices. A rule must therefore make progress. */
   override emit<O extends Op | BackendOp>(
     op: O,
     inputs: readonly Value[],
@@ -71,7 +71,7 @@ export class Rewriter extends Builder<BackendNode> {
     return this.current(output);
   }
 
-  /** Takes over a node of the old plan. */
+  /** Copies a node of the old plan, with its inputs replaced, and applies the rule to it. */
   adopt(node: AnyNode): void {
     this.origin = node.origin;
     const isStale = node.inputs.some((input) => this.#replacements.has(input));
@@ -119,8 +119,8 @@ export function passOf(...rules: Rule[]): Pass {
 }
 
 /**
- * Offers each node to the passes, in one sweep, then drops the values that nothing reads. For a pass that emits a back
- * end's own nodes, `plan` must have the type `MixedPlan`.
+ * Applies the passes to each node in one sweep, then removes dead nodes. If a pass emits back-end nodes, `plan` must
+ * have the type `MixedPlan`.
  */
 export function rewrite<P extends MixedPlan>(plan: P, ...passes: (Pass | undefined)[]): P {
   const graph = new Rewriter(plan, firstOf(...passes.flatMap((pass) => pass?.(plan) ?? [])));

@@ -1,4 +1,4 @@
-/** What a model takes and gives, and where its weights lie in the flat vector. */
+/** A model's inputs and outputs, and the offsets of its weights in the flat vector. */
 
 export type TensorData = Float32Array | Int32Array;
 
@@ -22,23 +22,23 @@ export interface WeightSlot {
   readonly name: string;
   readonly shape: readonly number[];
   readonly role: WeightRole;
-  /** Where it starts in the flat vector, which holds the roles in the order above, without gaps. */
+  /** The weight's offset in the flat vector, which is ordered by role as listed above and has no gaps. */
   readonly offset: number;
   readonly size: number;
 }
 
-/** A step is padding when all the values that this input has for it equal `padding`. */
+/** A time step is padding when all of this input's values for that step equal `padding`. */
 export interface MaskSource {
   readonly input: number;
   readonly padding: number;
 }
 
-/** An output whose padded steps count in no loss or metric. */
+/** An output whose padded time steps are excluded from losses and metrics. */
 export interface StepMask {
   readonly output: number;
   /** The label slot that holds each step's weight in its row's loss: 0 for padding. */
   readonly label: number;
-  /** A step is padding when any of them says so. */
+  /** A time step is padding when any source marks it so. */
   readonly sources: readonly MaskSource[];
 }
 

@@ -8,7 +8,10 @@ function runsOnMusl(): boolean {
   }
 }
 
-/** For an import of ONNX Runtime that has failed. On musl, the loader names only a file or a symbol that it misses. */
+/**
+ * Rethrows a failed import of ONNX Runtime. On musl it adds the cause, since the loader names only a missing file or
+ * symbol.
+ */
 export function explainOnnxFailure(cause: unknown): never {
   if (!runsOnMusl()) throw cause;
   throw new Error(

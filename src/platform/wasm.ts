@@ -5,7 +5,7 @@ export type WasmFunction = (...values: number[]) => number;
 
 export const WASM_PAGE_BYTES = 65_536;
 
-// Settings reach a kernel as scalars and not as text, so there are only a few distinct texts.
+// Kernels take their settings as arguments, not in their source text, so this cache stays small.
 const compiled = new Map<string, WebAssembly.Module>();
 
 /** Assembles functions in WebAssembly text, binds them to `memory`, and returns the one named `$run`. */

@@ -1,4 +1,4 @@
-/** Counts and sizes as messages, logs and the report write them. */
+/** Formats counts and sizes for messages, logs and the report. */
 
 /** Rounded to a whole number. */
 export function withCommas(value: number): string {

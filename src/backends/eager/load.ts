@@ -9,7 +9,7 @@ import type { EagerProgram } from '../programs.ts';
 
 const NATIVE_BACKEND: string = '@tensorflow/tfjs-node';
 
-/** Takes tfjs-node when it is installed and works. Its release 4.22 loads on Node 23 and later, but fails in kernels. */
+/** Uses tfjs-node when it is installed and works. Its release 4.22 loads on Node 23 and later, but fails in kernels. */
 async function chooseBackend(threads: number): Promise<void> {
   process.env.TF_NUM_INTRAOP_THREADS ??= String(threads);
   process.env.TF_NUM_INTEROP_THREADS ??= '1';
@@ -60,7 +60,7 @@ export async function loadObjective(program: EagerProgram, threads: number): Pro
   const model = await tf.models.modelFromJSON({ modelTopology: JSON.parse(program.topology) });
   ensureBuilt(model);
   const { weights, masks, folds } = program.signature;
-  // The topology does not say which models are frozen, so the roles of the moving statistics do.
+  // The topology does not record which nested models are frozen, so infer that from the moving statistics' roles.
   const unchanged = new Set(weightsOf(model).filter((_, index) => weights[index]?.role === 'frozen'));
   const frozenNormalisations = normalisationsOf(model).filter(({ movingMean }) => unchanged.has(movingMean));
   return { model, losses, lossWeights: program.lossWeights, masks, folds, frozenNormalisations };

@@ -24,17 +24,18 @@ function tensorsOf(signature: Signature, buffers: BatchBuffers, rows: number): T
 
 /**
  * Returns a function that runs tfjs code with the random values that the compiled engine would use. One batch cannot
- * show which axis of a random tensor holds the rows, so the first draw asks for a rehearsal at two row counts.
+ * show which axis of a random tensor holds the rows, so the first run that draws any is followed by dry runs at two row
+ * counts, and then repeated.
  */
-function seededRuns(rehearse: (rows: number) => void): <R>(context: DrawContext, body: () => R) => R {
-  const REHEARSED_ROWS = [2, 3];
+function seededRuns(dryRun: (rows: number) => void): <R>(context: DrawContext, body: () => R) => R {
+  const DRY_RUN_ROWS = [2, 3];
   const drawsAt = (rows: number): Draw[] => {
     const draws: Draw[] = [];
     const record = (draw: Draw): tf.Tensor => {
       draws.push(draw);
       return tf.fill([...draw.shape], draw.offset + draw.scale / 2, draw.dtype);
     };
-    tf.tidy(() => withDraws(record, () => rehearse(rows)));
+    tf.tidy(() => withDraws(record, () => dryRun(rows)));
     return draws;
   };
   let shapes: (number[] | undefined)[] | undefined;
@@ -44,10 +45,10 @@ function seededRuns(rehearse: (rows: number) => void): <R>(context: DrawContext,
     let index = 0;
     const replace = (draw: Draw): tf.Tensor => {
       drawsSeen = true;
-      const rehearsed = shapes?.[index];
-      const fits = rehearsed && tf.util.arraysEqual(shapeAt(rehearsed, context.rows), [...draw.shape]);
+      const inferred = shapes?.[index];
+      const fits = inferred && tf.util.arraysEqual(shapeAt(inferred, context.rows), [...draw.shape]);
       const values = new (draw.dtype === 'int32' ? Int32Array : Float32Array)(elementCount(draw.shape));
-      fillDraw(fits ? { ...draw, shape: rehearsed } : draw, index++, context, values);
+      fillDraw(fits ? { ...draw, shape: inferred } : draw, index++, context, values);
       return tf.tensor(values, [...draw.shape], draw.dtype);
     };
     return withDraws(replace, body);
@@ -55,14 +56,14 @@ function seededRuns(rehearse: (rows: number) => void): <R>(context: DrawContext,
   return (context, body) => {
     const result = run(context, body);
     if (shapes || !drawsSeen) return result;
-    const [few, more] = REHEARSED_ROWS.map(drawsAt);
-    shapes = few.map((draw, i) => more[i] && shapeAcross([draw.shape, more[i].shape], REHEARSED_ROWS));
+    const [few, more] = DRY_RUN_ROWS.map(drawsAt);
+    shapes = few.map((draw, i) => more[i] && shapeAcross([draw.shape, more[i].shape], DRY_RUN_ROWS));
     return run(context, body);
   };
 }
 
-/** Rehearses on copies of the batch's first row, which is known to be valid input. */
-function rehearsal(objective: Objective, signature: Signature, buffers: BatchBuffers, training: boolean) {
+/** A dry run uses copies of the batch's first row, which is known to be valid input. */
+function dryRunOf(objective: Objective, signature: Signature, buffers: BatchBuffers, training: boolean) {
   return (rows: number): void => {
     const first = tensorsOf(signature, buffers, 1);
     const repeat = (row: tf.Tensor): tf.Tensor => tf.concat(Array(rows).fill(row));
@@ -80,7 +81,7 @@ export async function openTraining(program: EagerProgram, options: TrainingRunne
   const buffers = new Ports(signature, options.maxRows).batch();
   const rowWeights = new Float32Array(options.maxRows);
   const positions = new Int32Array(options.maxRows);
-  const seeded = seededRuns(rehearsal(objective, signature, buffers, true));
+  const seeded = seededRuns(dryRunOf(objective, signature, buffers, true));
   const weights = weightsOf(model).map((weight, i) => ({ weight, ...signature.weights[i] }));
   const trained = weights.filter(({ role }) => role === 'dense');
   const constrained = trained.filter(({ weight }) => weight.constraint);
@@ -134,7 +135,7 @@ export async function openForward(program: EagerProgram, options: RunnerOptions)
   const objective = await loadObjective(program, options.threads);
   const buffers = new Ports(signature, options.maxRows).batch();
   const positions = Int32Array.from({ length: options.maxRows }, (_, row) => row);
-  const seeded = seededRuns(rehearsal(objective, signature, buffers, false));
+  const seeded = seededRuns(dryRunOf(objective, signature, buffers, false));
   let runs = 0;
   return {
     ...buffers,

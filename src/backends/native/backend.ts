@@ -5,13 +5,13 @@ import type { CompiledProgram } from '../programs.ts';
 import { compiledForwardRunner, compiledTrainingRunner, type PlanLoader } from '../runners.ts';
 import { describeKernels } from './describe.ts';
 import { openCopier } from './records.ts';
-import { type Instruments, NativeStep, type StepSource, schedulePlan } from './step.ts';
+import { NativeStep, type StepHooks, type StepSource, schedulePlan } from './step.ts';
 import { alignedArray } from './system/memory.ts';
 import type { Processor } from './system/processor.ts';
 import { Threads } from './system/threads.ts';
 import { NativeArena } from './update/arena.ts';
 
-interface NativeOptions extends Instruments {
+interface NativeOptions extends StepHooks {
   /** Tests pass one that surrounds each array with guard pages. */
   readonly allocateArray?: ArrayAllocator;
   /** Applies to training only. Scores and predictions stay in float32, like those of the saved model. */
@@ -45,7 +45,7 @@ export function nativeBackend(processor: Processor, options: NativeOptions = {})
           compiledForwardRunner(program, settings, loaderOf({ ...program, maxRows: settings.maxRows })),
         openCopier(words, fields, maxRows) {
           const copier = openCopier(threads, words, fields, maxRows);
-          // The code holds the targets' addresses, which keep no array alive.
+          // Generated code holds only raw addresses, so `fields` keeps the target arrays from being collected.
           copiers.push({ fields, free: copier.free });
           return copier;
         },

@@ -1,13 +1,13 @@
 /** The kernels of a step, as text. */
 import { describeShape } from '../../plan/describe.ts';
 import { emitStep } from './emit/step.ts';
-import { blockStridesOf } from './graph/allocation.ts';
-import { type Buffer, isPerBlock, type Kernel, partsOfKernel, readsOf } from './graph/kernel.ts';
+import { stripStridesOf } from './graph/allocation.ts';
+import { type Buffer, isPerStrip, type Kernel, partsOfKernel, readsOf } from './graph/kernel.ts';
 import { divisionOf } from './graph/schedule.ts';
 import type { Scheduled } from './step.ts';
 import type { InstructionSet } from './vector/language.ts';
 
-/** Its kind, its loops and the operations that are fused into it. */
+/** A kernel's kind, its loops and the operations that are fused into it. */
 export function describeWork(kernel: Kernel): string {
   const { shape, reduced, product } = kernel;
   const parts = partsOfKernel(kernel).toReversed();
@@ -20,11 +20,11 @@ export function describeWork(kernel: Kernel): string {
   return operations.size > 0 ? `${head}: ${[...operations].join(' ')}` : head;
 }
 
-/** Addresses in the disassembly are placeholders, since no memory is taken. */
+/** Addresses in the disassembly are placeholders, since no memory is allocated. */
 function listings(scheduled: Scheduled, instructionSet: InstructionSet): (kernel: Kernel) => string[] {
   const { phases } = scheduled;
-  const blockStrides = blockStridesOf(phases.flat(), scheduled);
-  const placement = { ...scheduled, blockStrides, fields: 0, threadBytes: 2 ** 24, addressOf: () => 0 };
+  const stripStrides = stripStridesOf(phases.flat(), scheduled);
+  const placement = { ...scheduled, stripStrides, fields: 0, threadBytes: 2 ** 24, addressOf: () => 0 };
   const { kernels } = emitStep(phases, { instructionSet, placement, emitBarrier() {} });
   const code = instructionSet.render([...kernels.values()]);
   return (kernel) => {
@@ -48,9 +48,9 @@ export function describeKernels(scheduled: Scheduled, disassembleFor?: Instructi
     const notes = [
       ...kernel.origins,
       ...(kernel.rowCount ? [kernel.rowCount] : []),
-      ...(kernel.loop ? [`${kernel.loop.turns} turns`] : []),
+      ...(kernel.loop ? [`${kernel.loop.iterations} iterations`] : []),
       ...(scheduled.threads > 1 ? [divisionOf(kernel)] : []),
-      ...(scheduled.rowBlocks > 1 && isPerBlock(kernel) ? [`${scheduled.rows} at a time`] : []),
+      ...(scheduled.stripCount > 1 && isPerStrip(kernel) ? [`${scheduled.rows} at a time`] : []),
     ];
     return [
       `${outputs} = ${describeWork(kernel)} (${inputs})${notes.length > 0 ? `  # ${notes.join(', ')}` : ''}`,

@@ -1,6 +1,6 @@
 /** Chooses the instruction set that this machine runs generated code in. */
 import { readFileSync } from 'node:fs';
-import { firstDisagreement, multipliesPairsRightly } from './self-check.ts';
+import { firstDisagreement, passesBfloat16Check } from './self-check.ts';
 import { executablePages } from './system/memory.ts';
 import { type Processor, realProcessor } from './system/processor.ts';
 import type { InstructionSet } from './vector/language.ts';
@@ -24,7 +24,7 @@ export function chooseProcessor(
   processorFor: (set: InstructionSet) => Processor,
 ): Processor {
   if (!flags.has('avx2') || !flags.has('fma')) throw new Error('the processor lacks AVX2 with FMA');
-  // Where the system forbids such pages, this throws now, while another back end can still be chosen.
+  // If the system forbids executable pages, fail now, while another back end can still be chosen.
   executablePages(new Uint8Array(1)).free();
   const narrow = processorFor(avx2);
   if (!supportsAvx512(flags)) return narrow;
@@ -37,7 +37,9 @@ export function chooseProcessor(
 
 let detected: Processor | undefined;
 
-/** The best processor here. If there is none, the error's message is the cause, as a clause for the caller's own. */
+/**
+ * The best processor available. Otherwise it throws the reason as a clause, for the caller to put in its own message.
+ */
 export function detectProcessor(): Processor {
   detected ??= chooseProcessor(processorFlags(), realProcessor);
   return detected;
@@ -50,12 +52,12 @@ export const supportsBfloat16 = (flags: ReadonlySet<string>): boolean =>
 export function obstacleToBfloat16(flags: ReadonlySet<string>, processor: Processor): string | undefined {
   if (!supportsBfloat16(flags)) return 'the processor lacks AVX-512 BF16';
   if (processor.instructionSet !== avx512) return "the processor's AVX-512 failed its check";
-  return multipliesPairsRightly(processor) ? undefined : "the processor's AVX-512 BF16 failed its check";
+  return passesBfloat16Check(processor) ? undefined : "the processor's AVX-512 BF16 failed its check";
 }
 
 let bfloat16: { readonly obstacle: string | undefined } | undefined;
 
-/** The check runs when bfloat16 is first asked for, so that other fits never meet its instructions. */
+/** The check runs when bfloat16 is first asked for, so that other fits never execute its instructions. */
 export function detectObstacleToBfloat16(): string | undefined {
   bfloat16 ??= { obstacle: obstacleToBfloat16(processorFlags(), detectProcessor()) };
   return bfloat16.obstacle;

@@ -8,12 +8,12 @@ import { load } from './system/processor.ts';
 import { shareOf, type Threads } from './system/threads.ts';
 import { type Address, after, at, bitsOf, Routine, type Scalar } from './vector/language.ts';
 
-/** Shuffled records come from main memory, so their first lines are asked for some rows ahead. */
+/** Shuffled records come from main memory, so their first cache lines are prefetched this many rows ahead. */
 const ROWS_AHEAD = 6;
-const MOST_LINES_AHEAD = 16;
-const VECTORS_A_TURN = 4;
+const MAX_LINES_AHEAD = 16;
+const UNROLLED_VECTORS = 4;
 
-/** Calls `body` for each vector of `count` values, with its offset in bytes. */
+/** Calls `body` for each vector of `count` values, with a function that moves an address to that vector. */
 function eachVector(
   code: Routine,
   count: number,
@@ -25,12 +25,12 @@ function eachVector(
       body((address) => ({ ...after(address, 4 * done), index }), Math.min(code.lanes, values - done));
     }
   };
-  const turn = VECTORS_A_TURN * code.lanes;
-  code.repeat(Math.floor(count / turn), () => {
-    piece(turn);
-    code.advance(index, 4 * turn);
+  const iteration = UNROLLED_VECTORS * code.lanes;
+  code.repeat(Math.floor(count / iteration), () => {
+    piece(iteration);
+    code.advance(index, 4 * iteration);
   });
-  piece(count % turn);
+  piece(count % iteration);
 }
 
 function copyField(code: Routine, record: Scalar, row: Scalar, field: RecordField): void {
@@ -65,7 +65,7 @@ export function openCopier(
   fields: readonly RecordField[],
   maxRows: number,
 ): RecordCopier & { free(): void } {
-  // The number of rows, then the address of each row's record, or 0 for a row that is in place already.
+  // The number of rows, then the address of each row's record, or 0 for a row that is already in the batch.
   const list = alignedArray(Int32Array, 2 * (1 + maxRows + ROWS_AHEAD));
   const code = new Routine(threads.processor.instructionSet);
   const start = code.assign(addressOf(list));
@@ -73,7 +73,7 @@ export function openCopier(
   code.repeat(code.scalar('sub', end, row), () => {
     const entry = at(start, 8, code.scalar('mul', row, 8));
     const coming = code.loadScalar(after(entry, 8 * ROWS_AHEAD));
-    for (let line = 0; line < Math.min(MOST_LINES_AHEAD, (4 * (words - 1)) / CACHE_LINE_BYTES + 1); line++) {
+    for (let line = 0; line < Math.min(MAX_LINES_AHEAD, (4 * (words - 1)) / CACHE_LINE_BYTES + 1); line++) {
       code.emit({ is: 'prefetch', from: at(coming, Math.min(CACHE_LINE_BYTES * line, 4 * (words - 1))) });
     }
     const record = code.loadScalar(entry);

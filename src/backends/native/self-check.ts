@@ -6,9 +6,9 @@ import { FUNCTIONS } from './vector/functions.ts';
 import { type Address, after, at, Routine, type Source } from './vector/language.ts';
 
 const VALUES = 512;
-/** Whole vectors in every instruction set. */
+/** A multiple of the vector width in every instruction set. */
 const WIDTH = 64;
-/** This leaves part of a vector in every instruction set. */
+/** Leaves a partial vector in every instruction set. */
 const RAGGED_WIDTH = 43;
 const TILE_ROWS = 6;
 
@@ -93,8 +93,8 @@ function memoryAfterKernels(processor: Processor): Int32Array {
 }
 
 /** Names the first kernel on which two processors differ, if there is one. */
-export function firstDisagreement(trusted: Processor, doubted: Processor): string | undefined {
-  const [expected, actual] = [trusted, doubted].map(memoryAfterKernels);
+export function firstDisagreement(reference: Processor, candidate: Processor): string | undefined {
+  const [expected, actual] = [reference, candidate].map(memoryAfterKernels);
   const place = expected.findIndex((word, at) => word !== actual[at]);
   return place < 0 ? undefined : ['the input of its kernels', ...Object.keys(KERNELS)][Math.floor(place / VALUES)];
 }
@@ -102,7 +102,7 @@ export function firstDisagreement(trusted: Processor, doubted: Processor): strin
 /** Odd, so that the last pair is half empty. */
 const PAIRED_DEPTH = 7;
 
-/** Multiplies the first rows of the input by the input, and stores the tile behind it. */
+/** Multiplies the first rows of the input by the input, and stores the tile in `output`. */
 function productOfPairs(code: Routine, input: Address, output: Address): void {
   const columns = Array.from({ length: WIDTH / code.lanes }, (_, column) => 4 * code.lanes * column);
   const sums = Array.from({ length: TILE_ROWS }, () => columns.map(() => code.inRegister(0)));
@@ -118,9 +118,9 @@ function productOfPairs(code: Routine, input: Address, output: Address): void {
   for (const [place, sum] of sums.flat().entries()) code.store(after(output, 4 * code.lanes * place), sum);
 }
 
-/** Whether a tile of bfloat16 pairs gives just what float32 arithmetic does on the rounded operands. */
-export function multipliesPairsRightly(processor: Processor): boolean {
-  // From 1 to 2, bfloat16 counts in 128ths. The products then add up exactly, in whatever order a processor takes them.
+/** Whether a tile of bfloat16 pairs gives exactly what float32 arithmetic does on the rounded operands. */
+export function passesBfloat16Check(processor: Processor): boolean {
+  // Between 1 and 2, bfloat16 values are multiples of 1/128, so the products add up exactly in any order.
   const steps = Array.from({ length: VALUES }, (_, place) => 128 + ((place * place + 37 * place) % 509) / 4);
   const signed = (count: number, place: number): number => (place % 3 === 0 ? -count : count) / 128;
   const rounded = steps.map((count) => (count % 1 === 0.5 ? 2 * Math.round(count / 2) : Math.round(count))).map(signed);

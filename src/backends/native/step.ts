@@ -1,4 +1,4 @@
-/** One plan as machine code, with the memory that it works in. */
+/** One plan as machine code, with its working memory. */
 import { describeOrigin } from '../../plan/describe.ts';
 import type { Plan } from '../../plan/plan.ts';
 import type { Draw } from '../../plan/random.ts';
@@ -7,13 +7,13 @@ import type { Binder } from '../ports.ts';
 import type { LoadedPlan } from '../runners.ts';
 import { FIELDS, FIELDS_BYTES, type Placement } from './emit/position.ts';
 import { emitStep } from './emit/step.ts';
-import { blockStridesOf, type Lifetime, lifetimesOf, pack } from './graph/allocation.ts';
+import { type Lifetime, lifetimesOf, pack, stripStridesOf } from './graph/allocation.ts';
 import type { KernelBuilder } from './graph/builder.ts';
 import { fuse } from './graph/fuse.ts';
 import { accessesOf, type Buffer, type Indirection, type Kernel } from './graph/kernel.ts';
 import { schedule } from './graph/schedule.ts';
 import { isSeparable } from './graph/separable.ts';
-import { type RowsPerBlock, rowsPerBlock } from './graph/strips.ts';
+import { type RowsPerStrip, rowsPerStrip } from './graph/strips.ts';
 import { lowerPlan } from './lower/plan.ts';
 import { addressOf, PAGE_BYTES } from './system/libc.ts';
 import { alignedArray, Pages, roundUp } from './system/memory.ts';
@@ -21,7 +21,7 @@ import { type Loaded, load } from './system/processor.ts';
 import type { Threads } from './system/threads.ts';
 import type { InstructionSet } from './vector/language.ts';
 
-/** Where the buffers that only generated code sees lie. */
+/** The memory of the buffers that only generated code accesses. */
 interface Scratch extends Pick<Placement, 'threadBytes' | 'addressOf'> {
   readonly bytes?: number;
   free(): void;
@@ -62,83 +62,83 @@ export interface StepSource {
 }
 
 export interface Scheduled {
-  /** Those that share the rows: all, or one for a plan whose rows must be seen together. */
+  /** The threads that split the rows: all of them, or one if the plan is not separable. */
   readonly threads: number;
-  /** The most that a kernel sees at once, and how many blocks of them a thread may have. */
+  /** The most rows that a kernel processes at once, and the most strips of that many rows for one thread. */
   readonly rows: number;
-  readonly rowBlocks: number;
+  readonly stripCount: number;
   readonly phases: readonly (readonly (readonly Kernel[])[])[];
   readonly exchanged: readonly Float32Array[];
 }
 
-/** The fastest schedule has copies of all weights, and often of their gradients for each thread. Up to here that is fine. */
-const MOST_BYTES_FOR_SPEED = 2 ** 27;
-/** 16 MiB. */
-const MOST_PACKED = 2 ** 22;
+/** The fastest schedule copies all weights, and often their gradients per thread. It is always used up to this size. */
+const MAX_BYTES_FOR_SPEED = 2 ** 27;
+/** In floats: 16 MiB. */
+const MAX_PACKED = 2 ** 22;
 
 export function schedulePlan(
   { plan, draws, maxRows, bind, hasPeers = false, precision = 'float32' }: StepSource,
   set: InstructionSet,
   available: number,
-  { rowsPerBlock: chooseRows = rowsPerBlock, mostPacked }: Instruments = {},
+  { rowsPerBlock: chooseRows = rowsPerStrip, mostPacked }: StepHooks = {},
 ): Scheduled {
   const canSplit = isSeparable(plan, draws);
   const threads = canSplit ? available : 1;
   const share = Math.ceil(maxRows / threads);
   const machine = { lanes: set.lanes, registers: set.registers, threads, hasPeers, precision };
   const lower = (rows: number, mostPacked?: number): KernelBuilder =>
-    lowerPlan(plan, draws, { ...machine, rows, rowBlocks: Math.ceil(share / rows), mostPacked }, bind);
+    lowerPlan(plan, draws, { ...machine, rows, stripCount: Math.ceil(share / rows), mostPacked }, bind);
   const scheduled = ({ kernels, exchanged, target }: KernelBuilder): Scheduled => {
     const phases = schedule(fuse(kernels, target), exchanged.length + 1, target);
-    return { threads, rows: target.rows, rowBlocks: target.rowBlocks, phases, exchanged };
+    return { threads, rows: target.rows, stripCount: target.stripCount, phases, exchanged };
   };
   if (mostPacked !== undefined) return scheduled(lower(share, mostPacked));
 
-  const unblocked = lower(share);
-  const rows = canSplit ? Math.min(share, chooseRows(unblocked)) : share;
-  const fastest = scheduled(rows < share ? lower(rows) : unblocked);
+  const withoutStrips = lower(share);
+  const rows = canSplit ? Math.min(share, chooseRows(withoutStrips)) : share;
+  const fastest = scheduled(rows < share ? lower(rows) : withoutStrips);
   const bytesOf = (each: Scheduled): number => regionsFor(lifetimesOf(each.phases.flat(), each), threads).bytes;
   const bytes = bytesOf(fastest);
-  if (bytes <= MOST_BYTES_FOR_SPEED) return fastest;
-  // Where activations outweigh the weights, row blocks save more than this does.
-  const smaller = scheduled(lower(share, MOST_PACKED));
+  if (bytes <= MAX_BYTES_FOR_SPEED) return fastest;
+  // Where activations outweigh the weights, strips save more memory than packing in parts does.
+  const smaller = scheduled(lower(share, MAX_PACKED));
   return bytesOf(smaller) < 0.75 * bytes ? smaller : fastest;
 }
 
-export interface Instruments {
+export interface StepHooks {
   readonly allocate?: ScratchAllocator;
-  /** Tests cut small models into row blocks too. */
-  readonly rowsPerBlock?: RowsPerBlock;
-  /** And they pack small weights in parts. */
+  /** Lets tests force strips on small models. */
+  readonly rowsPerBlock?: RowsPerStrip;
+  /** Lets tests force small weights to be packed in parts. */
   readonly mostPacked?: number;
-  /** Called with each step's kernels, for an array in which the clock's ticks for each are then added up. */
+  /** Receives the schedule, and returns an array in which the step then accumulates each kernel's clock ticks. */
   readonly profile?: (scheduled: Scheduled) => BigInt64Array;
 }
 
 type SumAcross = NonNullable<StepRequest['sumAcross']>;
 
 export class NativeStep implements LoadedPlan {
-  /** After each phase but the last, what is to be summed across executors. */
+  /** For each phase but the last, the values to sum across executors after it. */
   readonly #exchanged: readonly Float32Array[];
   readonly #threads: Threads;
-  readonly #sharers: number;
+  readonly #threadCount: number;
   readonly #fields: Int32Array;
   readonly #scratch: Scratch;
   readonly #loaded: Loaded;
   readonly #entries: readonly number[];
   readonly #checks: readonly Indirection[];
-  /** The code holds their addresses, which keep no array alive. */
+  /** Generated code holds only raw addresses, so this keeps the arrays from being collected. */
   readonly #arrays: unknown[];
 
-  constructor(source: StepSource, threads: Threads, instruments: Instruments = {}) {
-    const { allocate = packedScratch, profile } = instruments;
+  constructor(source: StepSource, threads: Threads, hooks: StepHooks = {}) {
+    const { allocate = packedScratch, profile } = hooks;
     const { instructionSet } = threads.processor;
-    const scheduled = schedulePlan(source, instructionSet, threads.count, instruments);
-    const { phases, rows, rowBlocks } = scheduled;
+    const scheduled = schedulePlan(source, instructionSet, threads.count, hooks);
+    const { phases, rows, stripCount } = scheduled;
     const ticks = profile?.(scheduled);
     this.#exchanged = scheduled.exchanged;
     this.#threads = threads;
-    this.#sharers = scheduled.threads;
+    this.#threadCount = scheduled.threads;
     this.#fields = alignedArray(Int32Array, (scheduled.threads * FIELDS_BYTES) / 4);
     const accesses = phases.flat(2).flatMap(accessesOf);
     this.#arrays = [ticks, ...new Set(accesses.map(({ buffer }) => buffer?.bound?.array))];
@@ -149,8 +149,8 @@ export class NativeStep implements LoadedPlan {
         placement: {
           threads: scheduled.threads,
           rows,
-          rowBlocks,
-          blockStrides: blockStridesOf(phases.flat(), scheduled),
+          stripCount,
+          stripStrides: stripStridesOf(phases.flat(), scheduled),
           fields: addressOf(this.#fields),
           threadBytes: this.#scratch.threadBytes,
           addressOf: (buffer: Buffer) =>
@@ -193,7 +193,7 @@ export class NativeStep implements LoadedPlan {
 
   #runPhase(rows: number, phase: number): void {
     if (this.#arrays.length === 0) throw new Error('The native back end was used after it had been closed.');
-    const [fields, count] = [this.#fields, this.#sharers];
+    const [fields, count] = [this.#fields, this.#threadCount];
     for (let thread = 0; thread < count; thread++) {
       const first = Math.floor((rows * thread) / count);
       fields[(thread * FIELDS_BYTES + FIELDS.firstRow) / 4] = first;
@@ -201,15 +201,15 @@ export class NativeStep implements LoadedPlan {
     }
     if (count > 1) this.#threads.run(this.#entries[phase]);
     else this.#threads.runAlone(this.#entries[phase]);
-    if (this.#checks.length > 0) this.#reportFaults(rows);
+    if (this.#checks.length > 0) this.#throwOnBadIndex(rows);
   }
 
-  #reportFaults(rows: number): void {
+  #throwOnBadIndex(rows: number): void {
     const fields = this.#fields;
     for (let start = 0; start < fields.length; start += FIELDS_BYTES / 4) {
-      const check = fields[start + FIELDS.faultyCheck / 4];
+      const check = fields[start + FIELDS.failedCheck / 4];
       if (check === 0) continue;
-      const index = fields[start + FIELDS.faultyIndex / 4];
+      const index = fields[start + FIELDS.badIndex / 4];
       const { length, origin } = this.#checks[check - 1];
       fields.fill(0);
       throw new RangeError(

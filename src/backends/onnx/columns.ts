@@ -1,4 +1,7 @@
-/** Standard ONNX nodes over columns of doubles, integers and text, which no plan holds. NaN is a missing number. */
+/**
+ * Standard ONNX nodes over columns of doubles, integers and text, which a plan cannot represent. NaN is a missing
+ * number.
+ */
 
 import { broadcastShapes } from '../../plan/builder.ts';
 import { ROWS } from '../../plan/plan.ts';
@@ -38,7 +41,7 @@ export class ColumnNodes extends OnnxNodes {
     return this.write(op, [x], { dtype: x.dtype, shape: x.shape });
   }
 
-  /** It has the sign of `x`, like JavaScript's. */
+  /** The result has the sign of `x`, like JavaScript's `%`. */
   remainder(x: OnnxValue, divisor: number): OnnxValue {
     return this.write('Mod', [x, onnxLiteral(x.dtype, [divisor])], { dtype: x.dtype, shape: x.shape }, { fmod: 1 });
   }
@@ -56,7 +59,7 @@ export class ColumnNodes extends OnnxNodes {
     return this.write('Gather', [table, places], { dtype: table.dtype, shape: places.shape });
   }
 
-  /** A tensor of text has no null, so empty text stands for it. */
+  /** A string tensor has no null, so the empty string means missing. */
   isMissing(x: OnnxValue): OnnxValue {
     if (x.dtype === 'string') return this.as('bool', this.idsOfText(x, ['']));
     // Older runtimes have no IsNaN for doubles.
@@ -73,7 +76,7 @@ export class ColumnNodes extends OnnxNodes {
     return ids;
   }
 
-  /** The same for numbers. `LabelEncoder` takes no doubles in most runtimes, so this is a binary search, written out. */
+  /** Like `idsOfText`. `LabelEncoder` takes no doubles in most runtimes, so this is an unrolled binary search. */
   idsOfNumbers(x: OnnxValue, keys: readonly (number | bigint)[]): OnnxValue {
     const order = [...keys.keys()].sort((a, b) => (keys[a] < keys[b] ? -1 : 1));
     const sorted = onnxLiteral(x.dtype, order.length > 0 ? order.map((index) => keys[index]) : [0]);
@@ -92,10 +95,10 @@ export class ColumnNodes extends OnnxNodes {
     return this.as('float32', this.map('Equal', this.reshape(ids, [ROWS, 1]), ints([...Array(width).keys()])));
   }
 
-  /** Columns and lists side by side, as one matrix. */
+  /** Concatenates scalar and list columns into one matrix. */
   join(dtype: OnnxType, parts: readonly OnnxValue[]): OnnxValue {
-    const blocks = parts.map((part) => this.reshape(this.as(dtype, part), [ROWS, part.shape[1] ?? 1]));
-    const width = blocks.reduce((total, { shape }) => total + shape[1], 0);
-    return this.write('Concat', blocks, { dtype, shape: [ROWS, width] }, { axis: 1 });
+    const matrices = parts.map((part) => this.reshape(this.as(dtype, part), [ROWS, part.shape[1] ?? 1]));
+    const width = matrices.reduce((total, { shape }) => total + shape[1], 0);
+    return this.write('Concat', matrices, { dtype, shape: [ROWS, width] }, { axis: 1 });
   }
 }

@@ -9,23 +9,23 @@ import { translate } from './translate.ts';
 
 const IR_VERSION = 8;
 const OPSET = 18;
-/** Any other domain is at 1. */
+/** Every other domain has version 1. */
 const DOMAIN_VERSIONS: Readonly<Record<string, number>> = { [ML_DOMAIN]: 2 };
 
 export interface GraphParts {
   readonly inputs: readonly NamedValue[];
-  /** ONNX's own nodes, which compute what the plan reads from the inputs. */
+  /** ONNX nodes that compute the plan's inputs from the graph's inputs. */
   readonly before?: readonly OnnxNode[];
   readonly nodes: readonly AnyNode[];
-  /** And those that compute further outputs from the plan's results. */
+  /** ONNX nodes that compute further outputs from the plan's results. */
   readonly after?: readonly OnnxNode[];
   readonly outputs: readonly NamedValue[];
-  /** The name of an extra last input, an int64 vector of the number of rows. Without it, the first input tells. */
+  /** The name of an extra last input: the row count, as an int64 vector. Default: the length of the first input. */
   readonly rows?: string;
   readonly metadata?: Readonly<Record<string, string>>;
 }
 
-/** All other numbers are integers. */
+/** All other numeric attributes are integers. */
 const FLOAT_ATTRIBUTES = new Set(['alpha', 'beta']);
 
 /** `type` is the code of `AttributeProto.AttributeType`. */
@@ -56,7 +56,9 @@ class GraphWriter {
   readonly #reserved: ReadonlySet<string>;
   #nameCount = 0;
 
-  /** `reserved` are the names of the inputs and outputs, which may be any column's. */
+  /**
+   * `reserved` are the names of the inputs and outputs. They come from columns, so they may clash with generated names.
+   */
   constructor(reserved: readonly string[]) {
     this.#reserved = new Set(reserved);
   }

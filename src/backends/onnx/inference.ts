@@ -1,4 +1,4 @@
-/** Passes for a graph that holds its weights and may answer one row at a time, where each node's fixed cost counts. */
+/** Passes for a graph that embeds its weights and may run on single rows, where each node's fixed cost matters. */
 import { constant } from '../../plan/builder.ts';
 import { channelsOf } from '../../plan/images.ts';
 import { ELEMENTWISE } from '../../plan/operators.ts';
@@ -6,8 +6,8 @@ import { type AnyNode, isOneOf, ROWS, sameShape, sizeOf, type Value } from '../.
 import { type Pass, passOf } from '../../plan/rewrite.ts';
 
 /**
- * A depthwise filter as large as its image is a dense layer for each channel, which is how tfjs gives columns or
- * members weights of their own. ONNX Runtime would set up a convolution for each.
+ * A depthwise filter as large as its image is a dense layer for each channel, which is how a tfjs model gives each
+ * column or ensemble member its own weights. ONNX Runtime would set up one convolution for each channel.
  */
 export const depthwiseAsProducts = passOf((node, graph) => {
   if (node.op !== 'Convolve') return undefined;
@@ -26,7 +26,7 @@ export const depthwiseAsProducts = passOf((node, graph) => {
   return graph.reshape(graph.emit('MatMul', operands, [rows, groups, 1, multiplier], {}), shape);
 });
 
-/** Filters are stored in tfjs's order. This turns them once, and not at every call. */
+/** Filters are stored in tfjs's order. This transposes them once, instead of at every call. */
 export const foldTransposes = passOf((node) => {
   if (node.op !== 'Transpose' || !node.inputs[0].data) return undefined;
   const [{ data: source, shape: from }] = node.inputs;
@@ -42,14 +42,14 @@ export const foldTransposes = passOf((node) => {
   return { ...output, data };
 });
 
-/** The literal as an operand beside `source`, if it is one number, or one for each value of a row. */
+/** The literal reshaped to broadcast against `source`, if it is a scalar or has one number for each value of a row. */
 function operandBeside(literal: Value, source: Value, { shape }: Value): Value | undefined {
   if (literal.data?.length === 1) return { ...literal, shape: [] };
   const isRow = shape[0] === ROWS && source.shape[0] === ROWS && literal.data?.length === sizeOf(shape.slice(1));
   return isRow ? { ...literal, shape: source.shape.slice(1) } : undefined;
 }
 
-/** Moves elementwise work ahead of a reshape, which then meets the next one and joins it. */
+/** Moves elementwise work ahead of a reshape, which can then merge with the next reshape. */
 export const workBeforeReshapes = passOf((node, graph) => {
   if (!isOneOf(node, [...ELEMENTWISE, 'Clip', 'LeakyRelu'])) return undefined;
   const [output] = node.outputs;
@@ -64,7 +64,7 @@ export const workBeforeReshapes = passOf((node, graph) => {
 const isBatchedProduct = ({ op, inputs }: AnyNode): boolean =>
   op === 'MatMul' && !inputs[0].data && inputs[1].data instanceof Float32Array && inputs[1].shape.length > 2;
 
-/** Literals of one shape, side by side along the last axis. */
+/** Concatenates literals of one shape along the last axis. */
 function sideBySide(literals: readonly Value[]): Value {
   const [{ shape }] = literals;
   const width = channelsOf(literals[0]);
@@ -77,7 +77,7 @@ function sideBySide(literals: readonly Value[]): Value {
   return constant(data, shape.with(-1, width * literals.length));
 }
 
-/** Batches of small products that read the same value, as those of an ensemble's folds do, become one batch. */
+/** Merges batched products that have the same left operand, as those of an ensemble's folds do. */
 export const joinSiblingProducts: Pass = (plan) => {
   const products = plan.nodes.filter(isBatchedProduct);
   const joined = new Map<Value, Value>();

@@ -7,7 +7,7 @@ import type { BackendAttributes, ConstantData, Shape } from '../../plan/plan.ts'
 /** The codes of `TensorProto.DataType`. */
 export const ONNX_TYPES = { float32: 1, uint8: 2, int32: 6, int64: 7, string: 8, bool: 9, float64: 11 } as const;
 
-/** A plan's value is one. */
+/** A superset of a plan's `Value`. */
 export interface OnnxValue {
   readonly dtype: keyof typeof ONNX_TYPES;
   readonly shape: Shape;
@@ -62,7 +62,7 @@ export class OnnxNodes {
   }
 
   reshape(x: OnnxValue, shape: Shape, output: OnnxValue = { dtype: x.dtype, shape }): OnnxValue {
-    // `Reshape` can work out one length by itself, which saves computing it from the rows.
+    // `Reshape` can infer one length by itself, which saves computing it from the rows.
     const growing = shape.filter((length) => length < 0).length;
     const target = growing === 1 ? ints(shape.map((length) => (length < 0 ? -1 : length))) : lengths(shape);
     return this.write('Reshape', [x, target], output);

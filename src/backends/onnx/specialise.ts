@@ -8,13 +8,16 @@ import { passOf, rewrite } from '../../plan/rewrite.ts';
 import { simplifications, simplify } from '../../plan/simplify/index.ts';
 import { fuseIntoConvolutions } from './layout/fusion.ts';
 import { inLayout } from './layout/layout.ts';
-import { blocked } from './layout/nchwc.ts';
+import { nchwc } from './layout/nchwc.ts';
 import { planar } from './layout/planar.ts';
 import { unrollLoops } from './unroll.ts';
 
 const PANEL_WIDTH = 128;
 
-/** ONNX Runtime transposes a left operand again for each panel of the right one. Once, beforehand, is less work. */
+/**
+ * ONNX Runtime transposes a left operand again for each panel of the right one. Transposing it once beforehand is
+ * cheaper.
+ */
 const transposeOnce = passOf((node, graph) => {
   if (node.op !== 'Gemm' || !node.attributes.transposeA || node.outputs[0].shape[1] <= PANEL_WIDTH) return undefined;
   const [left, ...others] = node.inputs;
@@ -36,7 +39,7 @@ const sumsAsProducts = passOf((node, graph) => {
   return graph.reshape(sums, node.outputs[0].shape);
 });
 
-/** ONNX counts a negative id from the end, and refuses a large one, so the rows of such ids add zeros instead. */
+/** ONNX counts a negative id from the end and rejects one that is too large, so such ids are clamped and add zeros. */
 const scatterSegmentSums = passOf((node, graph) => {
   if (node.op !== 'SegmentSum') return undefined;
   const [rows, ids] = node.inputs;
@@ -61,13 +64,13 @@ export function hasSpatialNodes({ nodes }: Plan): boolean {
 }
 
 /**
- * Leaves only what translates to standard operators, or with `blockSize` also to the faster ones for processors whose
- * vector registers hold that many floats. `use` leaves passes out, to measure or test them.
+ * Rewrites the plan to nodes that translate to standard ONNX operators, and with `packSize` to NCHWc operators too.
+ * Tests and benchmarks disable passes through `use`.
  */
-export function specialise(plan: Plan, blockSize?: number, use: OnnxPasses = onnxPasses): MixedPlan {
+export function specialise(plan: Plan, packSize?: number, use: OnnxPasses = onnxPasses): MixedPlan {
   let expanded: MixedPlan = rewrite(rewrite(plan, unrollLoops), keepSumsLocal, use.shareSubexpressions);
   if (hasSpatialNodes(plan)) {
-    if (blockSize) expanded = rewrite(expanded, inLayout(blocked(blockSize)));
+    if (packSize) expanded = rewrite(expanded, inLayout(nchwc(packSize)));
     expanded = rewrite(expanded, inLayout(planar));
     expanded = rewrite(simplify(expanded, use), use.fuseIntoConvolutions);
   }

@@ -13,7 +13,7 @@ import {
   ROWS,
   sizeOf,
 } from '../../plan/plan.ts';
-import { BLOCKED_PREFIX } from './layout/channel-packs.ts';
+import { NCHWC_PREFIX } from './layout/channel-packs.ts';
 import { ints, lengths, type OnnxNode, OnnxNodes, type OnnxValue, places } from './nodes.ts';
 
 const FLOAT_MAX = 3.4028234663852886e38;
@@ -32,7 +32,7 @@ function sliceBounds({ inputs: [x], outputs: [{ shape }], attributes }: NodeOf<'
   if (axes.length === 0) return undefined;
   const ends = axes.map((axis) => {
     const end = shifted(starts[axis], steps[axis], shape[axis]);
-    // A backward slice may end before the first element, which can only be said by counting from the last.
+    // A backward slice may end before the first element, which only a negative index can express.
     return steps[axis] < 0 ? shifted(end, -1, x.shape[axis]) : end;
   });
   return [places(axes.map((axis) => starts[axis])), places(ends), ints(axes), ints(axes.map((axis) => steps[axis]))];
@@ -112,7 +112,7 @@ const WITH_INT64: Readonly<Record<string, (onnx: OnnxNodes, node: BackendNode) =
   'int64.Pad': (onnx, { inputs: [x, margins], outputs: [output] }) =>
     onnx.write('Pad', [x, onnx.toInt64(margins)], output),
 
-  /** Takes the gradient, and as [planes, windows] the place in its plane to which each window's share goes. */
+  /** Takes the gradient, and for each window the index of its maximum within its plane, as [planes, windows]. */
   'int64.MaxUnpool': (onnx, { inputs: [gradient, within], outputs: [output], attributes }) => {
     const [planes] = within.shape;
     const starts = onnx.reshape(onnx.range(planes, sizeOf(output.shape) / planes), [planes, 1]);
@@ -125,7 +125,7 @@ const WITH_INT64: Readonly<Record<string, (onnx: OnnxNodes, node: BackendNode) =
     const { shape } = gradient;
     const found: OnnxValue = { dtype: 'int64', shape };
     onnx.list.push({ op: 'MaxPool', inputs: [image], outputs: [{ dtype: 'float32', shape }, found], attributes });
-    // A window that holds no number has no place for its maximum, and reports a negative one.
+    // A window of only NaN has no maximum, and reports a negative index.
     const targets = onnx.write('Max', [found, ints([0], [])], { dtype: 'int64', shape });
     const updates = [targets, gradient].map((value) => onnx.reshape(value, [sizeOf(shape)]));
     const zeros = onnx.write('Expand', [scalar(0), lengths(output.shape)], { dtype: 'float32', shape: output.shape });
@@ -133,10 +133,10 @@ const WITH_INT64: Readonly<Record<string, (onnx: OnnxNodes, node: BackendNode) =
   },
 };
 
-/** `onnx.Conv` is ONNX's standard `Conv`, and `blocked.Conv` is ONNX Runtime's for channels in blocks. */
+/** `onnx.Conv` is ONNX's standard `Conv`, and `nchwc.Conv` is the one in ONNX Runtime's NCHWc domain. */
 function writeBackendNode(onnx: OnnxNodes, node: BackendNode): unknown {
   if (node.op in WITH_INT64) return WITH_INT64[node.op](onnx, node);
-  const domain = node.op.startsWith(BLOCKED_PREFIX) ? 'com.microsoft.nchwc' : undefined;
+  const domain = node.op.startsWith(NCHWC_PREFIX) ? 'com.microsoft.nchwc' : undefined;
   return onnx.list.push({ ...node, op: node.op.slice(node.op.indexOf('.') + 1), domain });
 }
 

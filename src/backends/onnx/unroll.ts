@@ -1,9 +1,9 @@
-/** Writes out every step of a loop, so that ONNX Runtime plans the memory of one flat graph. */
+/** Unrolls loops, so that ONNX Runtime can allocate the memory of one flat graph. */
 import { stepsOf } from '../../plan/loops.ts';
 import type { Shape, Value } from '../../plan/plan.ts';
 import type { Rewriter, Rule } from '../../plan/rewrite.ts';
 
-/** Steps lie end to end along their first axis, which a scalar must be given. */
+/** Steps are concatenated along their first axis, so a scalar needs one. */
 const withAxis = (shape: Shape): Shape => (shape.length > 0 ? shape : [1]);
 
 function unstack(graph: Rewriter, sequence: Value): Value[] {
@@ -20,7 +20,7 @@ function stack(graph: Rewriter, parts: readonly Value[]): Value {
 }
 
 export function unrollLoops(): Rule {
-  // A later loop reads an earlier one's steps where they are, so most stacks are never made.
+  // A later loop reads an earlier loop's steps directly, so most stacks end up as dead code.
   const partsOf = new Map<Value, readonly Value[]>();
   return (node, graph) => {
     if (node.op !== 'Scan') return undefined;
@@ -34,8 +34,8 @@ export function unrollLoops(): Rule {
     const parameters = [...body.states, ...body.slices, ...body.captured];
     const stacked = body.stacked.map(() => Array<Value>(steps));
     let states = node.inputs.slice(0, body.states.length);
-    for (let turn = 0; turn < steps; turn++) {
-      const step = reverse ? steps - 1 - turn : turn;
+    for (let iteration = 0; iteration < steps; iteration++) {
+      const step = reverse ? steps - 1 - iteration : iteration;
       const operands = [...states, ...sequences.map((parts) => parts[step]), ...node.inputs.slice(firstCaptured)];
       const copies = new Map(parameters.map((parameter, i) => [parameter, operands[i]]));
       const copyOf = (value: Value): Value => copies.get(value) ?? value;

@@ -1,6 +1,6 @@
 /**
- * tfjs's gradients spread small values to full size and multiply by them one at a time, as those of means
- * and of layer normalisation do. These rules keep small values small, and apply them together, last.
+ * tfjs's gradients, such as those of means and layer normalisation, broadcast small values to full size and multiply by
+ * them one at a time. These rules combine the small values first, and broadcast as late as possible.
  */
 import { broadcastShapes } from '../builder.ts';
 import { isOneOf, type Shape, sameShape, type Value } from '../plan.ts';

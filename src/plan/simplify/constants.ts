@@ -1,4 +1,4 @@
-/** Works out at compile time what does not depend on the data. */
+/** Constant folding. */
 import { constant } from '../builder.ts';
 import { numberIn } from '../pattern.ts';
 import { sameShape, type Value } from '../plan.ts';

@@ -1,4 +1,4 @@
-/** The passes that tidy up after any other, in the compiler and in a back end alike. */
+/** The clean-up passes, which both the compiler and the back ends run after their own. */
 import type { MixedPlan } from '../plan.ts';
 import { rewrite } from '../rewrite.ts';
 import { deferBroadcasts } from './broadcasts.ts';

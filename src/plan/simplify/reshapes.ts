@@ -1,4 +1,4 @@
-/** Removes moves of data that undo each other or change nothing. */
+/** Removes reshapes, transposes, splits and casts that cancel out or change nothing. */
 import { isOneOf, type Shape, sameShape, type Value } from '../plan.ts';
 import { passOf, type Rewriter, type Rule } from '../rewrite.ts';
 
@@ -30,7 +30,7 @@ const joinTransposes: Rule = (node, graph) => {
   return graph.transpose(inner.inputs[0], composed);
 };
 
-/** The value before a reshape that only put axes of length 1 in front. */
+/** The value before a reshape that only prepended axes of length 1. */
 function withoutLeadingOnes(graph: Rewriter, value: Value): Value {
   const source = unshaped(graph, value);
   const added = value.shape.length - source.shape.length;
@@ -54,7 +54,7 @@ const sumUnshaped: Rule = (node, graph) => {
   return reshaped(graph, graph.reduce(node.op, source, axes), node.outputs[0].shape);
 };
 
-/** Along the first axis the parts lie end to end, so they rejoin into their source however they were reshaped. */
+/** Parts along the first axis are contiguous, so concatenating them restores the source however they were reshaped. */
 const rejoinSplit: Rule = (node, graph) => {
   if (node.op !== 'Concat' || node.attributes.axis !== 0) return undefined;
   const parts = node.inputs.map((part) => unshaped(graph, part));
@@ -66,7 +66,7 @@ const rejoinSplit: Rule = (node, graph) => {
   return isWhole ? reshaped(graph, split.inputs[0], node.outputs[0].shape) : undefined;
 };
 
-/** A bidirectional layer turns round again what its backward layer has turned round. */
+/** A bidirectional layer reverses the sequence that its backward layer has already reversed. */
 const joinReversals: Rule = (node, graph) => {
   const inner = node.op === 'Slice' ? graph.producer(node.inputs[0], 'Slice') : undefined;
   if (node.op !== 'Slice' || !inner) return undefined;

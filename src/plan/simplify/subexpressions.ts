@@ -6,8 +6,8 @@ import type { Rule } from '../rewrite.ts';
 const LONGEST_COMPARED_LITERAL = 64;
 
 /**
- * Computes once what several nodes compute alike. Every operator is pure: random values are inputs of the plan. It
- * notes each node that it lets by, so it must be the last pass of a sweep.
+ * Common subexpression elimination. Every operator is pure, since random values are inputs of the plan. This pass
+ * remembers each node that it keeps, so it must come last in a sweep, where no other pass can still replace the node.
  */
 export function shareSubexpressions(): Rule {
   const keys = new Map<Value, string>();
@@ -22,7 +22,7 @@ export function shareSubexpressions(): Rule {
   };
   const computed = new Map<string, readonly Value[]>();
   return (node) => {
-    // The key below says nothing of a body.
+    // The key does not cover a loop's body.
     if (node.op === 'Scan') return undefined;
     const inputs = node.inputs.map(keyOf);
     if (COMMUTATIVE.has(node.op)) inputs.sort();

@@ -23,7 +23,7 @@ const CASES: readonly Case[] = [
   { path: 'a single value', rows: 1, depth: 1, width: 1 },
   { path: 'remainder tiles', rows: 13, depth: 17, width: 67 },
   { path: 'padded strides', rows: 7, depth: 128, width: 256 },
-  { path: 'several blocks of panels', rows: 50, depth: 259, width: 323, reaches: ['panelStride', 1] },
+  { path: 'several groups of panels', rows: 50, depth: 259, width: 323, reaches: ['panelStride', 1] },
   { path: 'a depth of more than 256 rows', rows: 803, depth: 19, width: 35, reaches: ['chunk', 1] },
   { path: "a thread's own rows in panels, in chunks", rows: 259, depth: 257, width: 261 },
   { path: "a gradient from all threads' rows", rows: 17, depth: 65, width: 131, reaches: ['acrossThreads', 2] },

@@ -1,4 +1,4 @@
-/** The layer tests and the random graphs run in row blocks too. This holds when a step chooses them. */
+/** The layer tests and the random graphs run in strips too. These tests cover when a step chooses strips. */
 import * as tf from '@tensorflow/tfjs';
 import { expect, test } from 'vitest';
 import { nativeBackend } from '../../../src/backends/native/backend.ts';

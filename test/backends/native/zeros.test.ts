@@ -1,4 +1,4 @@
-/** Products that pass over the zeros which a ReLU leaves. */
+/** Products that skip the zeros which a ReLU leaves. */
 import { expect, test } from 'vitest';
 import { nativeBackend } from '../../../src/backends/native/backend.ts';
 import { chain, dense } from '../../compiler/models.ts';
@@ -16,7 +16,7 @@ const targets = [1, 2, 3].flatMap((threads) =>
 );
 
 test.each([
-  ['odd widths and several blocks of rows', [131, 197, 163], [1, 2, 67, 290]],
+  ['odd widths and several chunks of rows', [131, 197, 163], [1, 2, 67, 290]],
   ["gradients from all threads' rows", [300, 320, 257], [2, 199]],
 ])('match tfjs with %s', async (_, [inputs, ...widths], rowCounts) => {
   const model = chain([inputs], ...widths.map((units) => dense(units, { activation: 'relu' })), dense(3));

@@ -7,7 +7,7 @@ import { specialise } from '../../../src/backends/onnx/specialise.ts';
 import { chain, dense, lenet } from '../../compiler/models.ts';
 import { expectSameAsTfjs, openSeeded } from '../../compiler/oracle.ts';
 import { onnxTarget } from '../../compiler/targets.ts';
-import { emulateBlocks } from './emulate-nchwc.ts';
+import { emulateNchwc } from './emulate-nchwc.ts';
 import { residualNetwork } from './models.ts';
 
 vi.mock('../../../src/backends/onnx/choice.ts', { spy: true });
@@ -36,8 +36,8 @@ const onlyGraph =
 const targets = {
   'this processor': undefined,
   'standard operators': onlyGraph((plan) => specialise(plan)),
-  'blocks of 8, emulated': onlyGraph((plan) => emulateBlocks(specialise(plan, 8), 8)),
-  'blocks of 16, emulated': onlyGraph((plan) => emulateBlocks(specialise(plan, 16), 16)),
+  'channel packs of 8, emulated': onlyGraph((plan) => emulateNchwc(specialise(plan, 8), 8)),
+  'channel packs of 16, emulated': onlyGraph((plan) => emulateNchwc(specialise(plan, 16), 16)),
 };
 
 function choose(target) {
@@ -119,7 +119,7 @@ describe.each(Object.keys(targets).map((target, seed) => [target, seed]))('on %s
     await expectSameAsTfjs({ targets: [onnxTarget], model: chain([12], new LearnedImage({})) });
   });
 
-  test('a residual network trains, whether or not the rows fill whole blocks', async () => {
+  test('a residual network trains, whether or not the rows fill whole channel packs', async () => {
     choose(target);
     await expectSameAsTfjs({ targets: [onnxTarget], model: residualNetwork() }, { rowCounts: [2, 16, 17] });
   });
@@ -156,7 +156,7 @@ describe.each(Object.keys(targets).map((target, seed) => [target, seed]))('on %s
   });
 });
 
-test.runIf(process.arch === 'x64')('an x64 processor takes a blocked graph', async () => {
+test.runIf(process.arch === 'x64')('an x64 processor takes an NCHWc graph', async () => {
   choose('this processor');
   const { program } = (await openSeeded({ targets: [onnxTarget], model: lenet() })).compiled;
   expect(Buffer.from((await graphFor(program)).onnx).includes('com.microsoft.nchwc')).toBe(true);

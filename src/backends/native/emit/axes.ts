@@ -12,12 +12,12 @@ import { equal, fixedPart, isFixed, ONE, timesLength, ZERO } from '../graph/size
 import { shareOf } from '../system/threads.ts';
 import type { AxisRange, Frame } from './position.ts';
 
-/** Longer sums are added up in two levels, which keeps their rounding small. */
+/** Longer sums are added up in two levels, which limits rounding error. */
 export const LONGEST_PLAIN_SUM = 256;
-/** What a vector costs to gather, or to reduce across its lanes, in plain instructions. */
+/** The cost of a gather, or of a reduction across lanes, in plain instructions. */
 const SLOW = 8;
 
-/** Whether one loop can stand for `axis` and the one after it. */
+/** Whether one loop can cover both `axis` and the one after it. */
 export function canJoin(accesses: readonly Access[], lengths: readonly number[], axis: number): boolean {
   if (lengths[axis] < 0 && lengths[axis + 1] < 0) return false;
   if (lengths[axis] === 1 || lengths[axis + 1] === 1) return true;
@@ -26,7 +26,7 @@ export function canJoin(accesses: readonly Access[], lengths: readonly number[],
   );
 }
 
-/** Axes count through the kernel's shape, and on through its product's depth. */
+/** Merges `axis` with the next. Axes are numbered through the kernel's shape and then its product's depth. */
 export function joinAxes(kernel: Kernel, axis: number): Kernel {
   const rank = kernel.shape.length;
   const lengths = [...kernel.shape, ...(kernel.product?.depth ?? [])];
@@ -54,7 +54,7 @@ export function withFewestLoops(original: Kernel): Kernel {
   return kernel;
 }
 
-/** The axis along which the kernel is cheapest to run in vectors, or undefined if it has to go element by element. */
+/** The axis along which the kernel is cheapest to vectorise, or undefined if scalar code is needed or cheaper. */
 export function vectorAxisOf(kernel: Kernel, lanes: number): number | undefined {
   if (kernel.sequential) return undefined;
   const parts = partsOfKernel(kernel);
@@ -79,12 +79,12 @@ export function vectorAxisOf(kernel: Kernel, lanes: number): number | undefined 
   };
   const costs = kernel.shape.map((_, axis) => costAlong(axis));
   const least = Math.min(...costs);
-  // Going element by element also costs a store and a turn of the loop for each.
+  // Scalar code also costs a store and a loop iteration for each element.
   return least <= parts.length + 2 ? costs.lastIndexOf(least) : undefined;
 }
 
 export function wholeSpan(frame: Frame, length: number): AxisRange {
-  return { from: 0, count: length < 0 ? frame.turnsOf(length) : length };
+  return { from: 0, count: length < 0 ? frame.iterationsOf(length) : length };
 }
 
 /** The running thread's share of an axis, cut at multiples of `unit`. */

@@ -1,4 +1,4 @@
-/** The loops of a kernel without a product: which axis goes in vectors, and which is divided among the threads. */
+/** The loops of a kernel without a product: which axis is vectorised, and which is divided among the threads. */
 
 import { CACHE_LINE_FLOATS } from '../../../platform/cache-line.ts';
 import { kernelCost } from '../graph/fuse.ts';
@@ -9,12 +9,15 @@ import { sharedSpan, vectorAxisOf, wholeSpan } from './axes.ts';
 import type { AxisRange, Frame, Position } from './position.ts';
 import { Evaluator, type LaneRange } from './values.ts';
 
-/** A turn of the innermost loop is written out until it has about this many instructions, or vectors. */
-const TURN_COST = 48;
-const MOST_VECTORS = 8;
+/** The innermost loop is unrolled up to about this many instructions, or this many vectors. */
+const UNROLL_BUDGET = 48;
+const MAX_VECTORS = 8;
 
-/** One turn along the vector axis: where it starts, and its vectors from there or from a place on other axes. */
-export interface Turn {
+/**
+ * One iteration along the vector axis. `placesFrom` lists its vectors, from `position` or from further along other
+ * axes.
+ */
+export interface VectorIteration {
   readonly position: Position;
   placesFrom(first: Position): LaneRange[];
 }
@@ -22,13 +25,13 @@ export interface Turn {
 export class Loops {
   readonly frame: Frame;
   readonly kernel: Kernel;
-  /** Past the last axis for a kernel that goes element by element. */
+  /** One past the last axis if the kernel is not vectorised. */
   readonly vectorAxis: number;
   readonly evaluator: Evaluator;
   readonly reduced: readonly number[];
   readonly kept: readonly number[];
-  readonly vectorsATurn: number;
-  /** Whether it computes functions such as `exp`, in which each instruction waits for the one before. */
+  readonly unrolledVectors: number;
+  /** Whether the kernel computes functions such as `exp`, in which each instruction waits for the one before. */
   readonly hasLongChains: boolean;
   readonly dividedAxis: number | undefined;
 
@@ -42,10 +45,10 @@ export class Loops {
     this.reduced = others.filter((axis) => reduced.includes(axis));
     this.kept = others.filter((axis) => !reduced.includes(axis));
     const sums = Math.max(1, stores.filter(({ reducer }) => reducer).length) * (this.isVectorReduced ? 2 : 1);
-    const affordable = Math.min(MOST_VECTORS / sums, TURN_COST / (kernelCost(kernel) + stores.length));
+    const affordable = Math.min(MAX_VECTORS / sums, UNROLL_BUDGET / (kernelCost(kernel) + stores.length));
     const isPlain = !isOrdered(kernel) && !readsByLookup(kernel);
     this.hasLongChains = isPlain && partsOfKernel(kernel).some(({ op }) => op in FUNCTIONS);
-    this.vectorsATurn = 2 ** Math.floor(Math.log2(Math.max(this.hasLongChains ? 2 : 1, affordable)));
+    this.unrolledVectors = 2 ** Math.floor(Math.log2(Math.max(this.hasLongChains ? 2 : 1, affordable)));
     const { threads } = frame.placement;
     const divisible = this.isVectorReduced ? this.kept : [...this.kept, this.vectorAxis];
     const isAmple = (axis: number): boolean => shape[axis] % threads === 0 || shape[axis] >= 4 * threads;
@@ -66,8 +69,8 @@ export class Loops {
     else position.each(axis, this.spanOf(axis), (next) => this.along(inner, next, body));
   }
 
-  /** Goes along the vector axis, and hands `body` a few vectors at a time. */
-  vectors(start: Position, body: (turn: Turn) => void, most = this.vectorsATurn): void {
+  /** Loops along the vector axis, and passes `body` a few vectors at a time. */
+  vectors(start: Position, body: (iteration: VectorIteration) => void, most = this.unrolledVectors): void {
     const { lanes } = this.frame.code;
     const sizes = [...new Set([most * lanes, lanes, 1])];
     start.inPieces(this.vectorAxis, this.spanOf(this.vectorAxis, CACHE_LINE_FLOATS), sizes, (position, size) =>

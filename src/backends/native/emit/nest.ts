@@ -1,4 +1,4 @@
-/** The general nest of loops, which computes any kernel without a product. */
+/** The general loop nest, which computes any kernel without a product. */
 import { accessesOf, type Indirection, type Kernel } from '../graph/kernel.ts';
 import { withFewestLoops } from './axes.ts';
 import { Loops } from './loops.ts';
@@ -16,7 +16,7 @@ function emitFrom(loops: Loops, start: Position): void {
   loops.along(outer, start, (position) => {
     if (across !== undefined) transposing(loops, position, across);
     else if (loops.isVectorReduced) reduceLanes(loops, position);
-    else loops.vectors(position, (turn) => reduceBeside(loops, turn));
+    else loops.vectors(position, (iteration) => reduceBeside(loops, iteration));
   });
 }
 

@@ -1,4 +1,4 @@
-/** Where a kernel's loops stand, as one pointer for each group of accesses that move together. */
+/** The current position of a kernel's loops, as one pointer for each group of accesses with the same strides. */
 import { splitsRows } from '../graph/builder.ts';
 import type { Access, Buffer, RowCount } from '../graph/kernel.ts';
 import { fixedPart, isFixed, type Size, scaled, ZERO } from '../graph/size.ts';
@@ -6,29 +6,29 @@ import { CONTEXT } from '../system/threads.ts';
 import { type Address, at, type Integer, type Routine, type Scalar } from '../vector/language.ts';
 
 /** Byte offsets in the fields that each thread has for a step. */
-export const FIELDS = { rows: 0, firstRow: 4, turn: 8, faultyCheck: 12, faultyIndex: 16, rowBlock: 20 };
+export const FIELDS = { rows: 0, firstRow: 4, iteration: 8, failedCheck: 12, badIndex: 16, strip: 20 };
 export const FIELDS_BYTES = 64;
 
-/** The addresses that generated code is built around. */
+/** The addresses and sizes that are compiled into the code. */
 export interface Placement {
   readonly threads: number;
-  /** The most that a kernel sees at once. */
+  /** The most rows that a kernel processes at once. */
   readonly rows: number;
-  readonly rowBlocks: number;
-  /** For the buffers in which each row block has its own part, the bytes from one to the next. */
-  readonly blockStrides: ReadonlyMap<Buffer, number>;
-  /** Of the first thread's fields. */
+  readonly stripCount: number;
+  /** For each buffer in which every strip has its own part, the stride between parts in bytes. */
+  readonly stripStrides: ReadonlyMap<Buffer, number>;
+  /** The address of the first thread's fields. */
   readonly fields: number;
-  /** From one thread's copy of a buffer to the next's. */
+  /** The stride between the threads' copies of a buffer. */
   readonly threadBytes: number;
-  /** Of the first thread's copy. */
+  /** The address of the first thread's copy. */
   addressOf(buffer: Buffer): number;
 }
 
-/** A displacement has 32 bits, and half of its range is left for the places within a tile. */
+/** A displacement has 32 bits, and half of its range is reserved for offsets within a tile. */
 const FARTHEST = 2 ** 30;
 
-/** What one routine knows of the thread that runs it. */
+/** A routine's access to the index, fields and buffers of the thread that runs it. */
 export class Frame {
   readonly code: Routine;
   readonly placement: Placement;
@@ -48,8 +48,8 @@ export class Frame {
     return this.code.loadScalar(at(fields, FIELDS[name]), 'int32');
   }
 
-  /** The turns of a loop whose length grows with the rows, for the thread that has these fields. */
-  turnsOf(length: number, fields = this.fields): Scalar {
+  /** The iterations of a loop whose length grows with the rows, for the thread that has these fields. */
+  iterationsOf(length: number, fields = this.fields): Scalar {
     const { code } = this;
     const half = (count: Scalar): Scalar => code.scalar('shiftRight', count, 1);
     let count = this.field('rows', fields);
@@ -71,21 +71,21 @@ export class Frame {
     return value;
   }
 
-  /** How far a thread's part of a buffer, in its present row block, is from the first part. */
+  /** The byte offset of a thread's part of a buffer, for its current strip. */
   distanceTo(buffer: Buffer | undefined, thread = this.thread, fields = this.fields): Integer {
     const { code, placement } = this;
     if (!buffer?.perThread || !splitsRows(placement)) return 0;
     if (buffer.bound) return code.scalar('mul', this.field('firstRow', fields), 4 * (buffer.size[1] ?? 0));
     const distance = code.scalar('mul', thread, placement.threadBytes);
-    const blockStride = placement.blockStrides.get(buffer);
-    if (blockStride) code.advance(distance, code.scalar('mul', this.field('rowBlock', fields), blockStride));
+    const stripStride = placement.stripStrides.get(buffer);
+    if (stripStride) code.advance(distance, code.scalar('mul', this.field('strip', fields), stripStride));
     return distance;
   }
 }
 
 interface Group {
   readonly strides: readonly Size[];
-  /** Of its first access. */
+  /** The address of the group's first access. */
   readonly start: number;
 }
 
@@ -102,15 +102,15 @@ export class Position {
     const pointers = new Map<Group, Scalar>();
     const groups = new Map<string, Group[]>();
     for (const access of accesses) {
-      const { buffer, offset, strides, thread, perTurn = ZERO } = access;
+      const { buffer, offset, strides, thread, perIteration = ZERO } = access;
       const base = buffer ? placement.addressOf(buffer) + (thread ?? 0) * placement.threadBytes : 0;
       const start = base + 4 * fixedPart(offset);
       const isOwn = buffer?.perThread && thread === undefined;
       const key = JSON.stringify([
         strides,
         offset.slice(1),
-        perTurn,
-        isOwn && (buffer.bound ? buffer.size : (placement.blockStrides.get(buffer) ?? true)),
+        perIteration,
+        isOwn && (buffer.bound ? buffer.size : (placement.stripStrides.get(buffer) ?? true)),
         !buffer,
       ]);
       let group = groups.get(key)?.find((other) => Math.abs(other.start - start) < FARTHEST);
@@ -120,8 +120,8 @@ export class Position {
         const pointer = code.assign(start);
         if (isOwn) code.advance(pointer, frame.distanceTo(buffer));
         if (!isFixed(offset)) code.advance(pointer, frame.evaluate(scaled(offset.with(0, 0), 4)));
-        if (perTurn.length > 0)
-          code.advance(pointer, code.scalar('mul', frame.field('turn'), frame.evaluate(scaled(perTurn, 4))));
+        if (perIteration.length > 0)
+          code.advance(pointer, code.scalar('mul', frame.field('iteration'), frame.evaluate(scaled(perIteration, 4))));
         pointers.set(group, pointer);
       }
       members.set(access, { group, distance: start - group.start });
@@ -153,14 +153,14 @@ export class Position {
     return at(this.#pointers.get(group) as Scalar, distance + 4 * ahead);
   }
 
-  /** So many steps on, at no cost. The strides of the axis must be fixed. */
+  /** The position `steps` further along `axis`, without emitting code. The axis's strides must be fixed. */
   ahead(axis: number, steps: number): Position {
     return steps === 0
       ? this
       : new Position(this.#frame, this.#members, this.#pointers, [...this.#ahead, [axis, steps]]);
   }
 
-  /** The same place, with pointers of its own that `advance` may move along `axis`. */
+  /** The same position, with pointers of its own that `advance` may move along `axis`. */
   fork(axis: number): Position {
     const { code } = this.#frame;
     const pointers = [...this.#pointers].map(
@@ -182,7 +182,7 @@ export class Position {
     }
   }
 
-  /** Each of these accesses, with its group, moved on by some bytes. */
+  /** The position with each of these accesses, and its group, offset by a number of bytes. */
   displaced(moves: readonly (readonly [Access, Integer])[]): Position {
     const pointers = new Map(this.#pointers);
     for (const [access, bytes] of moves) {
@@ -192,7 +192,7 @@ export class Position {
     return new Position(this.#frame, this.#members, pointers, this.#ahead);
   }
 
-  /** Runs `body` at `count` places along `axis`, from the step `from` on. */
+  /** Runs `body` at `count` positions along `axis`, starting at index `from`. */
   each(axis: number, { from, count }: AxisRange, body: (position: Position) => void): void {
     if (from === 0 && count === 1) {
       body(this);
@@ -206,7 +206,7 @@ export class Position {
     });
   }
 
-  /** Goes along `axis` in chunks of up to `most` steps, whose length `body` learns only when it runs. */
+  /** Loops along `axis` in chunks of up to `most` steps. A chunk's length is known only at run time. */
   inChunks(axis: number, count: Integer, most: number, body: (position: Position, length: Scalar) => void): void {
     const { code } = this.#frame;
     const [moving, left] = [this.fork(axis), code.assign(count)];
@@ -220,8 +220,8 @@ export class Position {
   }
 
   /**
-   * Goes along `axis` in pieces of the first of `sizes`, and covers what is left with the others, which must end in 1.
-   * Where the count is known, what is left is one piece.
+   * Loops along `axis` in pieces of `sizes[0]`, and covers the remainder with the other sizes, of which the last must
+   * be 1. If the count is a constant, the remainder is one piece.
    */
   inPieces(
     axis: number,
@@ -237,21 +237,20 @@ export class Position {
     }
     const moving = this.fork(axis);
     moving.advance(axis, from);
-    const turn = (size: number) => (): void => {
+    const iteration = (size: number) => (): void => {
       body(moving, size);
       moving.advance(axis, size);
     };
     if (typeof count === 'number') {
-      code.repeat(Math.floor(count / largest), turn(largest));
+      code.repeat(Math.floor(count / largest), iteration(largest));
       if (count % largest > 0) body(moving, count % largest);
       return;
     }
     const left = code.assign(count);
-    for (const size of sizes) code.whileAtLeast(left, size, turn(size));
+    for (const size of sizes) code.whileAtLeast(left, size, iteration(size));
   }
 }
 
-/** A stretch of an axis. */
 export interface AxisRange {
   readonly from: Integer;
   readonly count: Integer;

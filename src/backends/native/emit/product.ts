@@ -1,6 +1,6 @@
 /**
  * The template for products. A tile of the result stays in registers while one operand is broadcast and the other
- * loaded; then the epilogue runs on it. Panels go in blocks that stay in the second-level cache for all the rows.
+ * loaded; then the epilogue runs on it. Panels are processed in groups that stay in the L2 cache for all the rows.
  */
 
 import { CACHE_LINE_FLOATS } from '../../../platform/cache-line.ts';
@@ -20,17 +20,17 @@ import { canJoin, joinAxes, sharedSpan, wholeSpan } from './axes.ts';
 import { type AxisRange, FIELDS_BYTES, type Frame, Position } from './position.ts';
 import { Evaluator } from './values.ts';
 
-/** What may stay in the first-level and the second-level cache, beside all that streams through them. */
+/** The bytes that can stay in the L1 and L2 caches, beside the data that streams through them. */
 const RESIDENT_BYTES = { first: 8 * 1024, second: 128 * 1024, largeSecond: 384 * 1024 };
-/** Steps of depth by which a tile prefetches its operands. */
+/** The prefetch distance, in steps of depth. */
 const STEPS_AHEAD = 8;
-/** Steps of depth that a turn of the innermost loop takes, and the most that are written out without a loop. */
+/** The unroll factor of the innermost loop, and the largest depth that is unrolled completely. */
 const UNROLLED = 4;
-const MOST_WITHOUT_LOOP = 9;
+const MAX_WITHOUT_LOOP = 9;
 
 export type ProductKernel = Kernel & { readonly product: Product };
 
-/** Joins axes of depth, and outer axes with the rows of the tiles. */
+/** Merges depth axes with each other, and outer axes with the row axis of the tiles. */
 function withFewestAxes(original: ProductKernel): ProductKernel {
   let kernel = original;
   const isCut = kernel.product.chunk !== undefined || kernel.product.acrossThreads === true;
@@ -61,7 +61,7 @@ export function withPanelAxis(kernel: ProductKernel): ProductKernel {
   }) as ProductKernel;
 }
 
-/** Runs `body` on the rows of each thread in turn, with their length along the first axis of depth. */
+/** Runs `body` on the rows of each thread in turn, with the length of the first depth axis for that thread. */
 export function eachThread(
   frame: Frame,
   { left, right, depth }: Product,
@@ -75,7 +75,7 @@ export function eachThread(
       access,
       frame.distanceTo(access.buffer, thread, fields),
     ]);
-    body(start.displaced(moves), frame.turnsOf(depth[0], fields));
+    body(start.displaced(moves), frame.iterationsOf(depth[0], fields));
     code.advance(thread, 1);
     code.advance(fields, FIELDS_BYTES);
   });
@@ -89,7 +89,7 @@ class Tiles {
   readonly #columnAxis: number;
   readonly #panelAxis: number;
   readonly #dividedAxis: number | undefined;
-  /** Of the first axis of depth, while it is cut. */
+  /** The length of the current chunk, if the first depth axis is chunked. */
   #depthCount: Scalar | undefined;
 
   constructor(frame: Frame, kernel: ProductKernel, isDivided: boolean, checks: Indirection[]) {
@@ -132,13 +132,13 @@ class Tiles {
       .slice(0, -1)
       .reduce((total, length) => total * (length < 0 ? -length * placement.rows : length), 1);
     const second = loadsWholeLines(code) ? RESIDENT_BYTES.largeSecond : RESIDENT_BYTES.second;
-    // A small left operand costs little to read again for every few panels, which then stay in the nearest cache.
+    // A small left operand costs little to read again for every few panels, which then stay in the L1 cache.
     const isLeftResident = (height * panelBytes) / panelWidth <= second;
-    const blockBytes = isLeftResident && panelBytes <= RESIDENT_BYTES.first ? RESIDENT_BYTES.first : second;
-    const blocks = Math.ceil(whole / Math.max(1, Math.floor(blockBytes / panelBytes)));
-    if (blocks === 1) this.#outer(0, start, whole, panelWidth);
-    else if (blocks > 1) {
-      start.inChunks(this.#panelAxis, whole, Math.ceil(whole / blocks), (position, count) =>
+    const groupBytes = isLeftResident && panelBytes <= RESIDENT_BYTES.first ? RESIDENT_BYTES.first : second;
+    const groups = Math.ceil(whole / Math.max(1, Math.floor(groupBytes / panelBytes)));
+    if (groups === 1) this.#outer(0, start, whole, panelWidth);
+    else if (groups > 1) {
+      start.inChunks(this.#panelAxis, whole, Math.ceil(whole / groups), (position, count) =>
         this.#outer(0, position, count, panelWidth),
       );
     }
@@ -151,7 +151,7 @@ class Tiles {
     return axis === this.#dividedAxis ? sharedSpan(this.#frame, length, unit) : wholeSpan(this.#frame, length);
   }
 
-  /** The loops from `axis` inward, over so many panels of one width. */
+  /** The loops from `axis` inward, over `panels` panels of one width. */
   #outer(axis: number, start: Position, panels: Integer, width: number): void {
     if (axis < this.#rowAxis) {
       start.each(axis, this.#spanOf(axis, 1), (position) => this.#outer(axis + 1, position, panels, width));
@@ -159,16 +159,16 @@ class Tiles {
     }
     const { code } = this.#frame;
     const tallest = tallestTile(code, Math.ceil(width / code.lanes));
-    const strip = (first: Position, height: number): void =>
+    const rowOfTiles = (first: Position, height: number): void =>
       first.each(this.#panelAxis, { from: 0, count: panels }, (position) => this.#tile(position, height, width));
     const span = this.#spanOf(axis, tallest);
     if (typeof span.count !== 'number') {
-      start.inPieces(axis, span, [tallest, ...[4, 2, 1].filter((height) => height < tallest)], strip);
+      start.inPieces(axis, span, [tallest, ...[4, 2, 1].filter((height) => height < tallest)], rowOfTiles);
       return;
     }
     let from = 0;
     for (const [height, count] of evenTiles(span.count, tallest)) {
-      start.inPieces(axis, { from, count: height * count }, [height], strip);
+      start.inPieces(axis, { from, count: height * count }, [height], rowOfTiles);
       from += height * count;
     }
   }
@@ -191,7 +191,7 @@ class Tiles {
     }
   }
 
-  /** The lines that the epilogue will touch can arrive while the tile is being summed. */
+  /** Prefetches the epilogue's cache lines, so that they arrive while the tile is being summed. */
   #prefetchEpilogue(start: Position, height: number, width: number): void {
     const { left, right } = this.#kernel.product;
     for (const access of new Set(accessesOf(this.#kernel))) {
@@ -217,13 +217,13 @@ class Tiles {
       start.each(axis, span, (position) => this.#depth(level + 1, position, step));
       return;
     }
-    const unrolled = typeof span.count === 'number' && span.count <= MOST_WITHOUT_LOOP ? span.count : UNROLLED;
+    const unrolled = typeof span.count === 'number' && span.count <= MAX_WITHOUT_LOOP ? span.count : UNROLLED;
     start.inPieces(axis, span, [unrolled, 1], (position, steps) => {
       for (let index = 0; index < steps; index++) step(position.ahead(axis, index));
     });
   }
 
-  /** Panels, and a left operand whose steps of depth lie far apart, as in a weight's gradient. */
+  /** Prefetches packed panels, and a left operand with a large depth stride, as in a weight's gradient. */
   #prefetchOperands(position: Position, height: number, vectors: number): void {
     const { code } = this.#frame;
     const { left, right, panelStride } = this.#kernel.product;

@@ -2,7 +2,7 @@ import { elementCount } from '../../../plan/shapes.ts';
 import { type Expr, IDENTITIES, type Kernel, type Reducer } from '../graph/kernel.ts';
 import { type Address, type Source, type Vector, words } from '../vector/language.ts';
 import { LONGEST_PLAIN_SUM } from './axes.ts';
-import type { Loops, Turn } from './loops.ts';
+import type { Loops, VectorIteration } from './loops.ts';
 import type { Position } from './position.ts';
 import { type LaneRange, operate } from './values.ts';
 
@@ -27,7 +27,7 @@ function freshSums(loops: Loops, count: number): Vector[][] {
   );
 }
 
-/** The body of the innermost loop. `sums` has, for each place, one vector for each store that reduces. */
+/** The body of the innermost loop. `sums` has, for each of `places`, one vector for each store that reduces. */
 export function visit(
   loops: Loops,
   places: readonly LaneRange[],
@@ -38,7 +38,7 @@ export function visit(
   const looked = new Map();
   const bodies = places.map((place, index) => (): void => {
     const values = loops.evaluator.at(place, known, looked);
-    // A kernel that reads what it writes must see the values from before this turn.
+    // A kernel that reads what it writes must see the values from before this iteration.
     if (loops.kernel.sequential) for (const { value } of loops.kernel.stores) values.read(value);
     let slot = 0;
     for (const store of loops.kernel.stores) {
@@ -58,7 +58,7 @@ export function visit(
   else for (const body of bodies) body();
 }
 
-/** Runs `body` inside the reduced loops, and gives the sums that it has added to. */
+/** Runs `body` inside the reduced loops, and returns the sums that it has added to. */
 function accumulate(
   loops: Loops,
   count: number,
@@ -85,8 +85,8 @@ function accumulate(
   return totals;
 }
 
-/** Each lane has a result of its own. */
-export function reduceBeside(loops: Loops, { position: start, placesFrom }: Turn): void {
+/** A reduction along other axes than the vector's, in which each lane has its own result. */
+export function reduceBeside(loops: Loops, { position: start, placesFrom }: VectorIteration): void {
   const places = placesFrom(start);
   const sums = accumulate(loops, places.length, start, (position, into) => visit(loops, placesFrom(position), into));
   for (const [index, { position, lanes }] of places.entries()) {
@@ -95,10 +95,13 @@ export function reduceBeside(loops: Loops, { position: start, placesFrom }: Turn
   }
 }
 
-/** Whether a sum over many rows has more columns than one turn takes. Going down each would waste most of every cache line. */
+/**
+ * Whether a sum over many rows has more columns than one iteration covers. Going down each column would waste most of
+ * every cache line.
+ */
 export function sumsWideRows(loops: Loops): boolean {
   const { shape } = loops.kernel;
-  const isWide = shape[loops.vectorAxis] > loops.vectorsATurn * loops.frame.code.lanes;
+  const isWide = shape[loops.vectorAxis] > loops.unrolledVectors * loops.frame.code.lanes;
   return isWide && !loops.isVectorReduced && loops.kept.length === 0 && loops.reduced.some((axis) => shape[axis] < 0);
 }
 
@@ -131,11 +134,11 @@ export function reduceInBands(loops: Loops, start: Position): void {
   );
 }
 
-/** The lanes go into one result. */
+/** A reduction along the vector's axis, in which the lanes are combined into one result. */
 export function reduceLanes(loops: Loops, start: Position): void {
   const { code } = loops.frame;
   const length = loops.kernel.shape[loops.vectorAxis];
-  const count = length < 0 ? loops.vectorsATurn : Math.min(loops.vectorsATurn, Math.ceil(length / code.lanes));
+  const count = length < 0 ? loops.unrolledVectors : Math.min(loops.unrolledVectors, Math.ceil(length / code.lanes));
   const sums = accumulate(loops, count, start, (outer, into) =>
     loops.vectors(outer, ({ position, placesFrom }) => visit(loops, placesFrom(position), into)),
   );

@@ -1,7 +1,7 @@
 /**
- * The template for a product of two matrices whose left one has many zeros, as what comes out of a ReLU or back
- * through one has. A word of bits tells which of 64 steps of depth count, and only those are visited, for one row and
- * a panel at a time. The terms keep their order, so the sums are those of the dense template.
+ * The template for a matrix product whose left operand has many zeros, like a ReLU's output or gradient. A 64-bit mask
+ * marks the non-zero steps of depth, and only those are visited, for one row and one panel at a time. The terms keep
+ * their order, so the sums equal those of the dense template.
  */
 
 import { CACHE_LINE_BYTES, CACHE_LINE_FLOATS } from '../../../platform/cache-line.ts';
@@ -56,13 +56,15 @@ class SparseTiles {
     return this.#frame.code.scalar('add', base, offset);
   }
 
-  /** Runs `body` on each block of depth, with its length and its masks. There is at least one. Gives the masks' end. */
-  #eachBlock(start: Position, body: (position: Position, length: Scalar, masks: Scalar) => void): Scalar {
+  /**
+   * Runs `body` on each chunk of depth, at least once, with its length and masks. Returns the end address of the masks.
+   */
+  #eachChunk(start: Position, body: (position: Position, length: Scalar, masks: Scalar) => void): Scalar {
     const frame = this.#frame;
     const { code } = frame;
     const { product } = this.#kernel;
     const masks = this.#pointerTo(start, this.#skipping.masks);
-    const blocks = (first: Position, count: Scalar): void => {
+    const chunks = (first: Position, count: Scalar): void => {
       const position = first.fork(DEPTH);
       const next = code.mark();
       body(position, code.scalar('min', count, SKIPPING.depth), masks);
@@ -71,8 +73,8 @@ class SparseTiles {
       code.advance(count, -SKIPPING.depth);
       code.branch(count, 'greater', 0, next);
     };
-    if (product.acrossThreads) eachThread(frame, product, start, blocks);
-    else blocks(start, code.assign(wholeSpan(frame, product.depth[0]).count));
+    if (product.acrossThreads) eachThread(frame, product, start, chunks);
+    else chunks(start, code.assign(wholeSpan(frame, product.depth[0]).count));
     return masks;
   }
 
@@ -83,7 +85,7 @@ class SparseTiles {
     return code.apply('andNot', code.apply('equal', values, 0), bits);
   }
 
-  /** For a left operand whose depth lies side by side. */
+  /** Builds the masks for a left operand that is contiguous along the depth. Returns their end address. */
   #maskRows(start: Position, height: Scalar): Scalar {
     const { code } = this.#frame;
     const [depth] = this.#kernel.product.depth;
@@ -91,12 +93,12 @@ class SparseTiles {
     const end = code.scalar('add', first, Math.ceil(depth / SKIPPING.depth) * SKIPPING.rows * MASK_BYTES);
     start.each(ROWS, { from: 0, count: height }, (row) => {
       const mask = code.assign(first);
-      row.inPieces(DEPTH, { from: 0, count: depth }, [SKIPPING.depth], (block, length) => {
+      row.inPieces(DEPTH, { from: 0, count: depth }, [SKIPPING.depth], (chunk, length) => {
         for (const half of [0, 32]) {
           let word = code.inRegister(0);
           for (let step = half; step < Math.min(length, half + 32); step += code.lanes) {
             const bits = words(...Array.from({ length: code.lanes }, (_, lane) => 1 << (step - half + lane)));
-            const present = this.#present(block.ahead(DEPTH, step), Math.min(code.lanes, length - step), bits);
+            const present = this.#present(chunk.ahead(DEPTH, step), Math.min(code.lanes, length - step), bits);
             word = code.apply('or', word, present);
           }
           const merged = code.across((a, b) => code.apply('or', a, b), word);
@@ -109,12 +111,12 @@ class SparseTiles {
     return end;
   }
 
-  /** For one whose rows lie side by side. */
+  /** Builds the masks for a left operand that is contiguous along the rows. Returns their end address. */
   #maskColumns(start: Position, height: Scalar): Scalar {
     const { code } = this.#frame;
-    return this.#eachBlock(start, (block, length, masks) => {
+    return this.#eachChunk(start, (chunk, length, masks) => {
       const mask = code.assign(masks);
-      block.inPieces(ROWS, { from: 0, count: height }, [code.lanes, 1], (rows, lanes) => {
+      chunk.inPieces(ROWS, { from: 0, count: height }, [code.lanes, 1], (rows, lanes) => {
         const [low, high] = [0, 32].map((from) => {
           const [word, bit] = [code.inRegister(0), code.inRegister(words(1))];
           const count = code.scalar('min', code.scalar('sub', length, from), 32);
@@ -144,11 +146,11 @@ class SparseTiles {
     const widths = vectorWidths(code, width);
     const firstMasks = this.#pointerTo(start, this.#skipping.masks);
     const lastMasks = code.scalar('sub', masksEnd, SKIPPING.rows * MASK_BYTES);
-    this.#eachBlock(start, (block, _, masks) => {
+    this.#eachChunk(start, (chunk, _, masks) => {
       const [mask, partial] = [code.assign(masks), this.#pointerTo(start, this.#skipping.sums)];
-      const coming = code.scalar('add', this.#pointerTo(block, right), 4 * SKIPPING.depth * panelWidth);
+      const coming = code.scalar('add', this.#pointerTo(chunk, right), 4 * SKIPPING.depth * panelWidth);
       const sumAt = (vector: number): Address => at(partial, 4 * code.lanes * vector);
-      block.each(ROWS, { from: 0, count: height }, (row) => {
+      chunk.each(ROWS, { from: 0, count: height }, (row) => {
         const sums = widths.map(() => code.apply('copy', 0));
         code.unless(masks, 'equal', firstMasks, () => {
           for (const [vector, sum] of sums.entries()) code.applyTo(sum, 'copy', sumAt(vector));
@@ -172,7 +174,7 @@ class SparseTiles {
     });
   }
 
-  /** Neither operand is read in an order that the processor could foresee. */
+  /** The hardware prefetcher cannot predict the order in which either operand is read. */
   #prefetch(row: Position, coming: Scalar): void {
     const { code } = this.#frame;
     const { left, panelWidth } = this.#kernel.product;

@@ -1,5 +1,5 @@
 /** Turns scheduled kernels into routines: one for each kernel, and one for each phase that calls them. */
-import { type Indirection, isPerBlock, type Kernel, rowCountOf } from '../graph/kernel.ts';
+import { type Indirection, isPerStrip, type Kernel, rowCountOf } from '../graph/kernel.ts';
 import { divisionOf } from '../graph/schedule.ts';
 import { at, type InstructionSet, Routine, type Scalar } from '../vector/language.ts';
 import { emitNest } from './nest.ts';
@@ -11,7 +11,7 @@ interface StepOptions {
   readonly instructionSet: InstructionSet;
   readonly placement: Placement;
   emitBarrier(code: Routine): void;
-  /** Where the first thread adds up the clock's ticks for each kernel, in the order of the schedule. */
+  /** The address of an array in which the first thread accumulates each kernel's clock ticks, in schedule order. */
   readonly ticks?: number;
 }
 
@@ -36,21 +36,21 @@ function kernelRoutine(kernel: Kernel, { instructionSet, placement }: StepOption
   return code;
 }
 
-/** Runs `body` with the thread's fields narrowed to one block of its rows after another. */
-function eachRowBlock(frame: Frame, body: () => void): void {
+/** Runs `body` once per strip, with the thread's `rows` and `firstRow` fields narrowed to that strip. */
+function eachStrip(frame: Frame, body: () => void): void {
   const { code, placement } = frame;
   const set = (name: keyof typeof FIELDS, value: Scalar): void =>
     code.storeScalar(at(frame.fields, FIELDS[name]), value, 'int32');
   const [rows, firstRow] = [frame.field('rows'), frame.field('firstRow')];
-  const [done, block] = [code.assign(0), code.assign(0)];
+  const [done, strip] = [code.assign(0), code.assign(0)];
   code.unless(rows, 'equal', 0, () => {
     const next = code.mark();
     set('rows', code.scalar('min', code.scalar('sub', rows, done), placement.rows));
     set('firstRow', code.scalar('add', firstRow, done));
-    set('rowBlock', block);
+    set('strip', strip);
     body();
     code.advance(done, placement.rows);
-    code.advance(block, 1);
+    code.advance(strip, 1);
     code.branch(done, 'less', rows, next);
   });
   set('rows', rows);
@@ -80,11 +80,11 @@ export function emitStep(phases: readonly (readonly (readonly Kernel[])[])[], op
       const { loop } = kernel;
       if (!loop) call(frame, kernel);
       if (!loop || kernels.has(kernel)) continue;
-      const turn = code.assign(0);
-      code.repeat(loop.turns, () => {
-        code.storeScalar(at(frame.fields, FIELDS.turn), turn, 'int32');
+      const iteration = code.assign(0);
+      code.repeat(loop.iterations, () => {
+        code.storeScalar(at(frame.fields, FIELDS.iteration), iteration, 'int32');
         for (const member of list) if (member.loop === loop) call(frame, member);
-        code.advance(turn, 1);
+        code.advance(iteration, 1);
       });
     }
   };
@@ -93,9 +93,9 @@ export function emitStep(phases: readonly (readonly (readonly Kernel[])[])[], op
     const frame = new Frame(new Routine(options.instructionSet), placement);
     for (const [index, round] of rounds.entries()) {
       if (index > 0 && placement.threads > 1) options.emitBarrier(frame.code);
-      const perBlock = placement.rowBlocks > 1 ? round.filter(isPerBlock) : [];
-      callInOrder(frame, round.slice(0, round.length - perBlock.length));
-      if (perBlock.length > 0) eachRowBlock(frame, () => callInOrder(frame, perBlock));
+      const perStrip = placement.stripCount > 1 ? round.filter(isPerStrip) : [];
+      callInOrder(frame, round.slice(0, round.length - perStrip.length));
+      if (perStrip.length > 0) eachStrip(frame, () => callInOrder(frame, perStrip));
     }
     return frame.code;
   });

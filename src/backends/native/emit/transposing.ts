@@ -1,4 +1,4 @@
-/** Reads that go against the grain of memory, as short loads that are transposed in registers. */
+/** Replaces gathers with short contiguous loads that are transposed in registers. */
 
 import { CACHE_LINE_FLOATS } from '../../../platform/cache-line.ts';
 import { kernelCost } from '../graph/fuse.ts';
@@ -17,7 +17,7 @@ function gatheredLoads(loops: Loops): Leaf[] {
   );
 }
 
-/** An axis along which all that the vectors would have to gather lies side by side. */
+/** An axis along which every gathered operand is contiguous. */
 export function transposedAxisOf(loops: Loops): number | undefined {
   const kernel = loops.kernel;
   const gathered = gatheredLoads(loops);
@@ -47,7 +47,7 @@ export function transposing(loops: Loops, start: Position, across: number): void
       return [code.apply('zipPairsLow', ...pairs), code.apply('zipPairsHigh', ...pairs)];
     });
   };
-  const block = (places: readonly LaneRange[], steps: number): void => {
+  const emitSteps = (places: readonly LaneRange[], steps: number): void => {
     for (let step = 0; step < steps; step += 4) {
       for (const { position, lanes } of places) {
         const from = position.ahead(across, step);
@@ -66,16 +66,16 @@ export function transposing(loops: Loops, start: Position, across: number): void
   const most = isCopy ? CACHE_LINE_FLOATS / code.lanes : 1;
   const pieces = (first: Position, body: (position: Position, steps: number) => void): void =>
     first.inPieces(across, loops.spanOf(across, CACHE_LINE_FLOATS), sizes, body);
-  // The inner loop goes straight through the side whose lines lie farther apart.
+  // The inner loop runs contiguously through the source or the target, whichever has the larger stride.
   if (fixedPart(loops.kernel.stores[0].access.strides[across]) < loops.evaluator.strideOf(gathered[0].access)) {
     loops.vectors(
       start,
-      ({ position, placesFrom }) => pieces(position, (inner, steps) => block(placesFrom(inner), steps)),
+      ({ position, placesFrom }) => pieces(position, (inner, steps) => emitSteps(placesFrom(inner), steps)),
       most,
     );
   } else {
     pieces(start, (outer, steps) =>
-      loops.vectors(outer, ({ position, placesFrom }) => block(placesFrom(position), steps), most),
+      loops.vectors(outer, ({ position, placesFrom }) => emitSteps(placesFrom(position), steps), most),
     );
   }
 }

@@ -26,7 +26,9 @@ export class Evaluator {
   readonly #axis: number;
   readonly #checks: Indirection[];
 
-  /** Vectors go along `axis`. Each lookup that gets a check is added to `checks`, by whose places faults are reported. */
+  /**
+   * Vectors run along `axis`. Each bounds-checked lookup is added to `checks`, and a failure reports its index there.
+   */
   constructor(frame: Frame, axis: number, checks: Indirection[]) {
     this.#frame = frame;
     this.#axis = axis;
@@ -38,8 +40,8 @@ export class Evaluator {
   }
 
   /**
-   * Gives a function from expressions to their values at `place`. `known` holds those that the caller has already.
-   * `looked` keeps the results of lookups, which are the same for all vectors of a turn.
+   * Returns functions that evaluate and store expressions at `place`. `known` caches the expressions' values, and
+   * `looked` the offsets of lookups, which are the same for all vectors of an iteration.
    */
   at(place: LaneRange, known = new Map<Expr, Source>(), looked = new Map<Indirection, Address['index']>()) {
     const { code } = this.#frame;
@@ -80,15 +82,15 @@ export class Evaluator {
     return stride === 1 ? code.load(from, lanes) : code.gather(from, 4 * stride, lanes);
   }
 
-  /** The bytes that a lookup moves on by. */
+  /** Emits the bounds check of a lookup, and returns its offset in bytes. */
   #checked(lookup: Indirection, value: Source): Address['index'] {
     const frame = this.#frame;
     const { code } = frame;
     const index = code.firstLane(value);
     if (!this.#checks.includes(lookup)) this.#checks.push(lookup);
     code.unless(index, 'below', frame.evaluate(sizeOfLength(lookup.length)), () => {
-      code.storeScalar(at(frame.fields, FIELDS.faultyCheck), this.#checks.indexOf(lookup) + 1, 'int32');
-      code.storeScalar(at(frame.fields, FIELDS.faultyIndex), index, 'int32');
+      code.storeScalar(at(frame.fields, FIELDS.failedCheck), this.#checks.indexOf(lookup) + 1, 'int32');
+      code.storeScalar(at(frame.fields, FIELDS.badIndex), index, 'int32');
       code.assign(0, index);
     });
     return code.scalar('mul', index, frame.evaluate(scaled(lookup.stride, 4)));

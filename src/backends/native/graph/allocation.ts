@@ -1,11 +1,11 @@
-/** Gives each buffer a place for as long as it is in use, so that a step allocates nothing and stays in cache. */
+/** Assigns each buffer an offset for its lifetime, so that a step allocates nothing and stays in cache. */
 
 import { CACHE_LINE_BYTES } from '../../../platform/cache-line.ts';
 import type { CodeTarget } from './builder.ts';
 import { accessesOf, type Buffer, type Kernel, type KernelLoop } from './kernel.ts';
 import { valueAt } from './size.ts';
 
-/** A buffer, and the first and last kernels that may touch it, counted through all rounds. */
+/** A buffer, with the indices of the first and last kernels that may access it, counted across all rounds. */
 export interface Lifetime {
   readonly buffer: Buffer;
   readonly bytes: number;
@@ -14,18 +14,18 @@ export interface Lifetime {
 }
 
 type Rounds = readonly (readonly Kernel[])[];
-type Sharing = Pick<CodeTarget, 'threads' | 'rows' | 'rowBlocks'>;
+type Sharing = Pick<CodeTarget, 'threads' | 'rows' | 'stripCount'>;
 
 const inLines = (bytes: number): number => Math.ceil(bytes / CACHE_LINE_BYTES) * CACHE_LINE_BYTES;
 
 /**
- * Row blocks take turns in one buffer, unless it holds their values from one round to another. Then each has a part
- * of its own, and this gives the bytes from one part to the next.
+ * Strips reuse one buffer, unless the buffer carries values from one round to another. Then each strip has its own
+ * part. Returns the stride in bytes between the parts, for each such buffer.
  */
-export function blockStridesOf(rounds: Rounds, { rows, rowBlocks }: Sharing): Map<Buffer, number> {
+export function stripStridesOf(rounds: Rounds, { rows, stripCount }: Sharing): Map<Buffer, number> {
   const strides = new Map<Buffer, number>();
   const firstRound = new Map<Buffer, Rounds[number]>();
-  for (const round of rowBlocks > 1 ? rounds : []) {
+  for (const round of stripCount > 1 ? rounds : []) {
     for (const { buffer } of round.flatMap(accessesOf)) {
       if (!buffer?.perThread || buffer.bound || buffer.isTotal) continue;
       if (!firstRound.has(buffer)) firstRound.set(buffer, round);
@@ -36,9 +36,9 @@ export function blockStridesOf(rounds: Rounds, { rows, rowBlocks }: Sharing): Ma
 }
 
 export function lifetimesOf(rounds: Rounds, sharing: Sharing): Lifetime[] {
-  const { threads, rows, rowBlocks } = sharing;
+  const { threads, rows, stripCount } = sharing;
   const kernels = rounds.flat();
-  const blockStrides = blockStridesOf(rounds, sharing);
+  const stripStrides = stripStridesOf(rounds, sharing);
   const lifetimes = new Map<Buffer, Lifetime>();
   const loopsOf = new Map<Buffer, Set<KernelLoop | undefined>>();
   let place = 0;
@@ -47,24 +47,24 @@ export function lifetimesOf(rounds: Rounds, sharing: Sharing): Lifetime[] {
     for (const kernel of round) {
       for (const { buffer, thread } of accessesOf(kernel)) {
         if (!buffer || buffer.bound) continue;
-        const blockStride = blockStrides.get(buffer);
-        const outlivesBlock = rowBlocks > 1 && (blockStride !== undefined || buffer.isTotal || !buffer.perThread);
+        const stripStride = stripStrides.get(buffer);
+        const outlivesStrip = stripCount > 1 && (stripStride !== undefined || buffer.isTotal || !buffer.perThread);
         const lifetime = lifetimes.get(buffer) ?? {
           buffer,
-          bytes: (rowBlocks - 1) * (blockStride ?? 0) + 4 * valueAt(buffer.size, rows),
-          first: outlivesBlock ? start : place,
+          bytes: (stripCount - 1) * (stripStride ?? 0) + 4 * valueAt(buffer.size, rows),
+          first: outlivesStrip ? start : place,
           last: place,
         };
-        // Another thread may be behind, until the barrier.
+        // Another thread may still be using the buffer until the next barrier.
         const isSeenByOthers = threads > 1 && (!buffer.perThread || thread !== undefined);
-        lifetime.last = Math.max(lifetime.last, isSeenByOthers || outlivesBlock ? end : place);
+        lifetime.last = Math.max(lifetime.last, isSeenByOthers || outlivesStrip ? end : place);
         lifetimes.set(buffer, lifetime);
         loopsOf.set(buffer, (loopsOf.get(buffer) ?? new Set()).add(kernel.loop));
       }
       place++;
     }
   }
-  // What goes into or out of a loop is in use at every turn.
+  // A buffer that is used both inside and outside a loop is live in every iteration.
   for (const lifetime of lifetimes.values()) {
     const loops = loopsOf.get(lifetime.buffer) as Set<KernelLoop | undefined>;
     if (loops.size === 1) continue;
@@ -75,7 +75,7 @@ export function lifetimesOf(rounds: Rounds, sharing: Sharing): Lifetime[] {
   return [...lifetimes.values()];
 }
 
-/** Each buffer, in the order of first use, takes the lowest gap that holds it. */
+/** First-fit allocation, in order of first use. */
 export function pack(lifetimes: readonly Lifetime[]): { bytes: number; offsets: ReadonlyMap<Buffer, number> } {
   const offsets = new Map<Buffer, number>();
   let live: { start: number; end: number; last: number }[] = [];

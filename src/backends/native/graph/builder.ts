@@ -19,35 +19,38 @@ import { elementsOf, isFixed, rowMajor, sizeFrom, valueAt } from './size.ts';
 import { broadcast, isView, reshaped, subview, type Tensor, type View, viewOf, withLeaves } from './tensor.ts';
 import { noteZeros } from './zeros.ts';
 
-/** Rows whose length is a multiple of this would share a few sets of the cache, so each gets a spare line. */
+/** Rows whose length is a multiple of this would map to a few cache sets, so each is padded by a cache line. */
 export const CONFLICTING_FLOATS = 128;
 
 export const growsWithRows = (shape: Shape): boolean => shape.some((length) => length < 0);
 
 export interface CodeTarget extends Pick<InstructionSet, 'lanes' | 'registers'> {
   readonly threads: number;
-  /** The most rows that a kernel sees at once. */
+  /** The most rows that a kernel processes at once. */
   readonly rows: number;
-  /** The most blocks of so many rows that a thread goes through. */
-  readonly rowBlocks: number;
+  /** The most strips of `rows` rows that one thread processes. */
+  readonly stripCount: number;
   /** Whether other executors take part in `SumAcross`. */
   readonly hasPeers: boolean;
   readonly precision: MatmulPrecision;
-  /** Set where memory matters more than speed: weights are packed so many at a time, just before their use. */
+  /** Set where memory matters more than speed: weights are packed this many at a time, just before their use. */
   readonly mostPacked?: number;
 }
 
-/** Whether no kernel sees all the rows, so that sums over them are made in parts. */
-export const splitsRows = ({ threads, rowBlocks }: Pick<CodeTarget, 'threads' | 'rowBlocks'>): boolean =>
-  threads * rowBlocks > 1;
+/** Whether the rows are split among threads or strips, so that a sum over them needs partial sums. */
+export const splitsRows = ({ threads, stripCount }: Pick<CodeTarget, 'threads' | 'stripCount'>): boolean =>
+  threads * stripCount > 1;
 
-/** Collects the kernels of a plan. A tensor stays an expression, and so joins its reader's kernel, until it is stored. */
+/**
+ * Collects the kernels of a plan. A tensor stays an expression, and so is inlined into its reader's kernel, until it is
+ * stored.
+ */
 export class KernelBuilder {
   readonly kernels: Kernel[] = [];
   /** After each phase but the last, the values that the runner replaces with their sums over all executors. */
   readonly exchanged: Float32Array[] = [];
   readonly target: CodeTarget;
-  /** Stamped on each new kernel. */
+  /** The layer name that each new kernel records. */
   origin: string | undefined;
   readonly #stored = new Map<Tensor, View>();
   readonly #cache = new Map<Tensor | Buffer, Map<string, unknown>>();
@@ -65,7 +68,7 @@ export class KernelBuilder {
     return copies.get(text) as Copy;
   }
 
-  /** The most elements that a thread can have of this shape. */
+  /** The most elements that a tensor of this shape can have on one thread. */
   capacity(shape: Shape): number {
     return valueAt(elementsOf(shape), this.target.rows);
   }
@@ -80,7 +83,7 @@ export class KernelBuilder {
     return this.dense(shape, growsWithRows(shape) || (growsWithRows(from) && splitsRows(this.target)));
   }
 
-  /** Like `partial`, for a result that kernels accumulate into, whichever row block they work on. */
+  /** Like `partial`, for a result that kernels accumulate into, across all strips. */
   total(shape: Shape, reducer: Reducer = 'add'): View {
     const buffer = { perThread: splitsRows(this.target), size: elementsOf(shape), isTotal: true };
     return this.store(viewOf(buffer, shape), integer(IDENTITIES[reducer]));
@@ -93,7 +96,7 @@ export class KernelBuilder {
     return viewOf({ perThread: true, size: elementsOf(padded) }, shape, rowMajor(padded));
   }
 
-  /** A tensor of these 32-bit words. */
+  /** A constant tensor of these 32-bit words. */
   literal(words: Int32Array, shape: Shape): Tensor {
     if (words.every((word) => word === words[0])) return { shape, expr: integer(words[0]) };
     const array = alignedArray(Int32Array, words.length);
@@ -112,7 +115,7 @@ export class KernelBuilder {
     return target;
   }
 
-  /** The tensor in memory, where it is put now unless it is there. */
+  /** Materialises the tensor, unless it is already in memory. */
   stored(tensor: Tensor): View {
     if (isView(tensor)) return tensor;
     const view = this.#stored.get(tensor) ?? this.copy(tensor);
@@ -125,14 +128,14 @@ export class KernelBuilder {
     return this.store(this.allocate(tensor.shape), tensor.expr);
   }
 
-  /** For a tensor with the rows first. A recurrent layer's sequence has them inside its steps, and so is copied. */
+  /** Like `stored`, with strides independent of the row count. A recurrent layer's time-major sequence needs a copy. */
   withFixedStrides(tensor: Tensor): View {
     const view = this.stored(tensor);
     return view.expr.access.strides.every(isFixed) ? view : this.copy(view);
   }
 
   /** The tensor in a form that is cheap to read more than once. */
-  settled(tensor: Tensor): Tensor {
+  reusable(tensor: Tensor): Tensor {
     const { expr } = tensor;
     return expr.op === 'constant' || (isLeaf(expr) && !expr.lookup) ? tensor : this.stored(tensor);
   }
@@ -148,7 +151,7 @@ export class KernelBuilder {
 
   expand(tensor: Tensor, shape: Shape): Tensor {
     const repeats = !sameShape(elementsOf(tensor.shape), elementsOf(shape));
-    return broadcast(repeats ? this.settled(tensor) : tensor, shape);
+    return broadcast(repeats ? this.reusable(tensor) : tensor, shape);
   }
 
   /** An operation on operands that broadcast to `shape`. */
@@ -166,12 +169,12 @@ export class KernelBuilder {
     return this.overThreads(result, reducer);
   }
 
-  /** For a result that each thread has computed from its own rows, all of theirs combined, in their order. */
+  /** Combines the threads' partial results, in thread order. */
   overThreads(partial: View, reducer: Reducer = 'add'): Tensor {
     const { shape } = partial;
     const { perThread, isTotal } = partial.expr.access.buffer;
     if (!perThread || growsWithRows(shape)) return partial;
-    const isWhole = isTotal || this.target.rowBlocks === 1;
+    const isWhole = isTotal || this.target.stripCount === 1;
     const own = isWhole ? partial : this.store(this.total(shape, reducer), partial.expr, { accumulate: reducer });
     const parts = Array.from(
       { length: this.target.threads },
@@ -180,14 +183,14 @@ export class KernelBuilder {
     return { shape, expr: parts.reduce((total, part) => apply(reducer, total, part)) };
   }
 
-  /** `tensor` amid margins of `fill`. */
+  /** `tensor` padded with `fill`. */
   pad(tensor: Tensor, before: readonly number[], after: readonly number[], fill: Expr): Tensor {
     if (![...before, ...after].some(Boolean)) return tensor;
-    return this.amidMargins(tensor.shape, before, after, fill, (interior) => this.store(interior, tensor.expr));
+    return this.withPadding(tensor.shape, before, after, fill, (interior) => this.store(interior, tensor.expr));
   }
 
   /** New memory with margins of `fill`, around an interior of the shape `inner` that `write` fills. */
-  amidMargins(
+  withPadding(
     inner: Shape,
     before: readonly number[],
     after: readonly number[],
@@ -195,7 +198,7 @@ export class KernelBuilder {
     write: (interior: View) => void,
   ): View {
     const whole = this.dense(inner.map((length, axis) => before[axis] + length + after[axis]));
-    // The interior comes first, so that it can join the kernel that makes its values.
+    // The interior comes first, so that it can be fused into the kernel that computes its values.
     write(subview(whole, before, inner));
     for (const [axis, length] of inner.entries()) {
       const from = before.map((margin, other) => (other < axis ? margin : 0));

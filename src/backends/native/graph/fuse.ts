@@ -1,6 +1,6 @@
 /**
- * Joins kernels that go over the same elements, so that a value is used while it is in a register: elementwise work
- * becomes the epilogue of a product, or shares the loops of a reduction. Then drops the stores that nothing reads.
+ * Fuses kernels that iterate over the same elements, so that a value is used while it is in a register: elementwise
+ * work becomes the epilogue of a product, or shares the loops of a reduction. Then drops the stores that nothing reads.
  */
 import { sameShape } from '../../../plan/plan.ts';
 import { FUNCTIONS } from '../vector/functions.ts';
@@ -11,7 +11,7 @@ import {
   type Buffer,
   isLeaf,
   isOrdered,
-  isPerBlock,
+  isPerStrip,
   isPerThread,
   type Kernel,
   type KernelStore,
@@ -25,10 +25,10 @@ import {
 import { equal, isFixed, ONE, type Size } from './size.ts';
 import { reshapedStrides } from './tensor.ts';
 
-/** In instructions. An epilogue is written out for every vector of a tile, and has only a few registers to spare. */
-const MOST_COST = { epilogue: 16, loops: 200 };
+/** In instructions. An epilogue is unrolled for every vector of a tile, and has only a few registers to spare. */
+const MAX_COST = { epilogue: 16, loops: 200 };
 const FUNCTION_COST = 16;
-/** How far past the last kernel that it needs a kernel looks for one that reads the same values. */
+/** How many kernels after its last dependency a kernel searches for one that reads the same inputs. */
 const NEIGHBOURS = 8;
 
 export function kernelCost(kernel: Kernel): number {
@@ -57,7 +57,7 @@ function fitsEpilogue(kernel: Kernel): boolean {
   );
 }
 
-/** The axis along which a kernel writes neighbouring elements. Two that differ in it would slow each other down. */
+/** The axis along which a kernel's writes are contiguous. Fusing two that differ in it would slow both down. */
 function writtenAlong({ shape, stores }: Kernel): number {
   const { strides } = stores.find(({ reducer }) => !reducer)?.access ?? { strides: [] };
   return shape.findIndex((length, axis) => length !== 1 && equal(strides[axis] ?? [], ONE));
@@ -68,7 +68,7 @@ function joined(host: Kernel, kernel: Kernel, isSplit: boolean): Kernel | undefi
   const isAlike =
     host.loop === kernel.loop &&
     host.phase === kernel.phase &&
-    (!isSplit || (isPerThread(host) === isPerThread(kernel) && isPerBlock(host) === isPerBlock(kernel)));
+    (!isSplit || (isPerThread(host) === isPerThread(kernel) && isPerStrip(host) === isPerStrip(kernel)));
   const guest = isAlike && !isOrdered(host) && !host.overwrites ? inLoopsOf(host, kernel) : undefined;
   if (!guest || (host.product && !fitsEpilogue(guest))) return undefined;
   const reducedIn = ({ reduced = [] }: Kernel): number[] => reduced.filter((axis) => host.shape[axis] !== 1);
@@ -88,7 +88,7 @@ function joined(host: Kernel, kernel: Kernel, isSplit: boolean): Kernel | undefi
   const stores = [...host.stores, ...guest.stores.map((store) => ({ ...store, value: forward(store.value) }))];
   const origins = [...new Set([...host.origins, ...guest.origins])];
   const fused = { ...host, stores, origins, reduced: host.reduced ?? guest.reduced };
-  return isPossible && kernelCost(fused) <= MOST_COST[host.product ? 'epilogue' : 'loops'] ? fused : undefined;
+  return isPossible && kernelCost(fused) <= MAX_COST[host.product ? 'epilogue' : 'loops'] ? fused : undefined;
 }
 
 function withoutDeadStores(kernels: readonly Kernel[]): Kernel[] {
@@ -105,11 +105,11 @@ function withoutDeadStores(kernels: readonly Kernel[]): Kernel[] {
 }
 
 export function fuse(kernels: readonly Kernel[], target: CodeTarget): Kernel[] {
-  // Joining a neighbour brings a result forward, and so keeps it in memory for longer.
+  // Fusing into a neighbour computes a result earlier, which extends its lifetime.
   const reach = target.mostPacked === undefined ? NEIGHBOURS : 1;
   const fused: Kernel[] = [];
   const lastWriter = new Map<Buffer | undefined, number>();
-  /** Puts the kernel into the first one that can take it, no earlier than its inputs are there, and gives its place. */
+  /** Fuses the kernel into the first suitable one at which its inputs are ready, or appends it. Returns the index. */
   const place = (kernel: Kernel): number => {
     if (kernel.product || kernel.overwrites || isOrdered(kernel)) return fused.push(kernel) - 1;
     const inputs = new Set(readsOf(kernel).flatMap(({ buffer }) => buffer ?? []));

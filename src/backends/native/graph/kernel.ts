@@ -1,6 +1,6 @@
 /**
- * A kernel is a nest of loops with some stores in its body. Every element has 32 bits. Each thread runs the plan on
- * its own rows, and what does not grow with the rows is computed once, with its loops divided among the threads.
+ * A kernel is a nest of loops with some stores in its body. Every element has 32 bits. Each thread runs the plan on its
+ * own rows, and a value without a row axis is computed once, with its loops divided among the threads.
  */
 import type { Shape } from '../../../plan/plan.ts';
 import type { FUNCTIONS } from '../vector/functions.ts';
@@ -8,37 +8,37 @@ import { bitsOf, type PairOp, type VectorOp } from '../vector/language.ts';
 import { equal, type Size } from './size.ts';
 
 export interface Buffer {
-  /** Each thread has a copy, or in a bound buffer its rows. */
+  /** Each thread has its own copy or, in a bound buffer, its own rows. */
   readonly perThread: boolean;
-  /** In elements; for a buffer that is per thread, those of one. */
+  /** In elements. For a per-thread buffer, the size of one thread's part. */
   readonly size: Size;
-  /** All of a thread's row blocks add to it, where any other buffer that is per thread belongs to one of them. */
+  /** All strips of a thread accumulate into this buffer. Any other per-thread buffer holds the values of one strip. */
   readonly isTotal?: boolean;
-  /** Memory that the runner reads or writes. A buffer without any gets its place from the memory plan. */
+  /** The array that the runner reads or writes. An unbound buffer is allocated in scratch memory. */
   readonly bound?: { readonly name: string; readonly array: Float32Array | Int32Array };
 }
 
-/** The element `offset + strides · position` of a buffer. Without a buffer, that number itself. */
+/** The element `offset + strides · position` of a buffer. Without a buffer, the value is that index itself. */
 export interface Access {
   readonly buffer?: Buffer;
   readonly offset: Size;
   readonly strides: readonly Size[];
-  /** Whose copy, if not the running thread's. */
+  /** The thread whose copy is accessed. Default: the running thread. */
   readonly thread?: number;
-  /** Inside a loop, how far it moves on at each turn. */
-  readonly perTurn?: Size;
+  /** Inside a loop, the stride from one iteration to the next. */
+  readonly perIteration?: Size;
 }
 
-/** Moves an access on by `index` times `stride`. An index outside `0 ≤ index < length` is reported and taken as 0. */
+/** Adds `index * stride` to an access. An index outside `0 ≤ index < length` is reported and replaced with 0. */
 export interface Indirection {
   readonly index: Expr;
   readonly stride: Size;
   readonly length: number;
-  /** The layer that the report names. */
+  /** The layer that the error names. */
   readonly origin: string | undefined;
 }
 
-/** `greatest` and `least` are `max` and `min` that keep a NaN on either side. */
+/** `greatest` and `least` are `max` and `min` that propagate a NaN from either operand. */
 export type ExprOp = VectorOp | PairOp | keyof typeof FUNCTIONS | 'greatest' | 'least';
 
 export type Leaf = { readonly op: 'load'; readonly access: Access; readonly lookup?: Indirection };
@@ -57,45 +57,45 @@ export interface KernelStore {
   readonly value: Expr;
   /** Combines the values along the kernel's `reduced` axes, and stores the result. */
   readonly reducer?: Reducer;
-  /** Combines the value with what is there, in the order of the loops. */
+  /** Combines the value with the target's current value, in the order of the loops. */
   readonly accumulate?: Reducer;
   readonly lookup?: Indirection;
 }
 
 /**
- * The sum of `left * right` over the axes of `depth`, which follow the kernel's own in both accesses. `left` is the
- * same all along the kernel's last axis, the columns, and `right` all along the one before.
+ * The sum of `left * right` over the axes of `depth`, which follow the kernel's axes in both accesses. `left` is
+ * broadcast along the kernel's last axis (the columns), and `right` along the axis before that.
  */
 export interface Product {
   readonly depth: Shape;
   readonly left: Access;
   readonly right: Access;
-  /** The columns go in panels of this many. */
+  /** The number of columns in a panel. */
   readonly panelWidth: number;
   /** For a packed `right`, the distance between panels. Its last panel may be read in whole vectors. */
   readonly panelStride?: Size;
-  /** The first axis of `depth` is cut into pieces of this length, for the cache. The store must accumulate. */
+  /** The first axis of `depth` is split into chunks of this length, for the cache. The store must accumulate. */
   readonly chunk?: number;
-  /** The first axis of `depth` goes through the rows of all threads. */
+  /** The first axis of `depth` spans the rows of all threads. */
   readonly acrossThreads?: boolean;
   /** Each element of both operands is a pair of bfloat16 values. A depth that grows with the rows counts `'pairs'`. */
   readonly paired?: boolean;
-  /** Present where the zeros of `left` are passed over. */
+  /** Present where the zeros of `left` are skipped. */
   readonly skipping?: Skipping;
 }
 
-/** The memory that a thread needs to pass over zeros: the bits that tell them, and unfinished sums. */
+/** A thread's scratch memory for skipping zeros: bit masks of the non-zero values, and partial sums. */
 export interface Skipping {
   readonly masks: Access;
   readonly sums: Access;
 }
 
-/** The kernels in a row that have the same loop are its body. */
+/** Consecutive kernels that refer to the same loop form its body. */
 export interface KernelLoop {
-  readonly turns: number;
+  readonly iterations: number;
 }
 
-/** What stands for the rows in the lengths of a kernel's loops: half of them, rounded up or down, or the remainder. */
+/** Replaces the row count in a kernel's loop lengths: half of it rounded up, half rounded down, or the remainder. */
 export type RowCount = 'pairs' | 'whole pairs' | 'odd row';
 
 export interface Kernel {
@@ -103,20 +103,20 @@ export interface Kernel {
   readonly stores: readonly KernelStore[];
   readonly reduced?: readonly number[];
   readonly product?: Product;
-  /** It reads what it has just written, so it goes one element at a time. */
+  /** The kernel reads what it has just written, so it runs one element at a time. */
   readonly sequential?: boolean;
-  /** It overwrites what earlier kernels read, so it must keep its place. */
+  /** The kernel overwrites what earlier kernels read, so it must not be moved. */
   readonly overwrites?: boolean;
-  /** Strides and offsets still count the rows themselves, so it can share its loops with no other kernel. */
+  /** Strides and offsets still use the real row count, so such a kernel cannot be fused. */
   readonly rowCount?: RowCount;
   readonly loop?: KernelLoop;
-  /** How many sums across executors come before it. */
+  /** The number of sums across executors that precede the kernel. */
   readonly phase: number;
-  /** The layers that it computes. */
+  /** The layers that the kernel computes. */
   readonly origins: readonly string[];
 }
 
-/** The bits of the value that each reducer starts from. */
+/** Each reducer's identity element, as bits. */
 export const IDENTITIES: Readonly<Record<Reducer, number>> = {
   add: 0,
   mul: bitsOf(1),
@@ -133,7 +133,7 @@ export const PRODUCT: Expr = { op: 'product' };
 export const integer = (value: number): Expr => ({ op: 'constant', bits: value | 0 });
 export const float = (value: number): Expr => integer(bitsOf(value));
 
-/** A number stands for that float. */
+/** A number is a float constant. */
 export function apply(op: ExprOp, ...operands: (Expr | number)[]): Expr {
   return { op, operands: operands.map((operand) => (typeof operand === 'number' ? float(operand) : operand)) };
 }
@@ -177,22 +177,22 @@ export const rowCountOf = ({ product, rowCount }: Kernel): RowCount | undefined 
 
 export const isPerThread = ({ stores }: Kernel): boolean => stores[0].access.buffer.perThread;
 
-/** Whether it runs for each row block. The other kernels that are per thread clear totals. */
-export const isPerBlock = (kernel: Kernel): boolean =>
+/** Whether the kernel runs once per strip. The other per-thread kernels initialise totals. */
+export const isPerStrip = (kernel: Kernel): boolean =>
   isPerThread(kernel) && kernel.stores.some(({ access, accumulate }) => accumulate || !access.buffer.isTotal);
 
-/** Whether the order of its turns matters, so that it can be neither fused nor divided among threads. */
+/** Whether the order of iterations matters, so that the kernel can be neither fused nor divided among threads. */
 export const isOrdered = ({ stores, sequential }: Kernel): boolean =>
   sequential === true || stores.some(({ accumulate }) => accumulate);
 
 /** Whether two accesses reach the same element at every position of `shape`. */
 export function sameAccess(a: Access, b: Access, shape: Shape): boolean {
   const sameStrides = shape.every((length, axis) => length === 1 || equal(a.strides[axis], b.strides[axis]));
-  const sameStart = equal(a.offset, b.offset) && equal(a.perTurn ?? [], b.perTurn ?? []);
+  const sameStart = equal(a.offset, b.offset) && equal(a.perIteration ?? [], b.perIteration ?? []);
   return a.buffer === b.buffer && a.thread === b.thread && sameStart && sameStrides;
 }
 
-/** Gives a function that replaces the leaves of expressions. Parts that they share stay shared. */
+/** Returns a function that replaces the leaves of expressions. Shared subexpressions stay shared. */
 export function leafMapper(change: (leaf: Leaf) => Expr): (expr: Expr) => Expr {
   const done = new Map<Expr, Expr>();
   const map = (expr: Expr): Expr => {

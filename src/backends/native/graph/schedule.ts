@@ -1,28 +1,33 @@
-/** Puts kernels into rounds. Within one, no thread reads what another writes, so threads meet only between them. */
+/**
+ * Groups kernels into rounds. Within a round no thread reads what another writes, so barriers go only between rounds.
+ */
 import type { CodeTarget } from './builder.ts';
-import { type Access, type Buffer, isOrdered, isPerBlock, isPerThread, type Kernel, readsOf } from './kernel.ts';
+import { type Access, type Buffer, isOrdered, isPerStrip, isPerThread, type Kernel, readsOf } from './kernel.ts';
 import { elementsOf, fixedPart } from './size.ts';
 
 /** Below this many elements, a kernel is not worth the barrier that dividing it would need. */
-const FEWEST_ELEMENTS_TO_DIVIDE = 2048;
+const MIN_ELEMENTS_TO_DIVIDE = 2048;
 
 type Division = 'by rows' | 'by loops' | 'first thread';
 
 export function divisionOf(kernel: Kernel): Division {
   if (isPerThread(kernel)) return 'by rows';
   const elements = fixedPart(elementsOf(kernel.shape));
-  return isOrdered(kernel) || (!kernel.product && elements < FEWEST_ELEMENTS_TO_DIVIDE) ? 'first thread' : 'by loops';
+  return isOrdered(kernel) || (!kernel.product && elements < MIN_ELEMENTS_TO_DIVIDE) ? 'first thread' : 'by loops';
 }
 
-/** What a kernel needs to be complete before it starts. */
+/** The accesses whose earlier writes must finish before the kernel starts. */
 function dependenciesOf(kernel: Kernel): Access[] {
   const targets = kernel.stores.filter(({ accumulate }) => accumulate || kernel.overwrites).map(({ access }) => access);
   return [...readsOf(kernel), ...targets];
 }
 
-/** Work on rows starts no earlier than the round `firstByRows`. Other work is done as early as it can be, if it `hoists`. */
+/**
+ * Kernels divided by rows start no earlier than round `firstByRows`. With `hoists`, the others run as early as
+ * possible.
+ */
 function roundsOf(kernels: readonly Kernel[], firstByRows: number, hoists = true): Kernel[][] {
-  // A loop moves as a whole, and needs no barrier inside.
+  // A loop is scheduled as one unit, and needs no barrier inside.
   const units: Kernel[][] = [];
   for (const kernel of kernels) {
     if (kernel.loop && kernel.loop === units.at(-1)?.[0].loop) units[units.length - 1].push(kernel);
@@ -33,7 +38,7 @@ function roundsOf(kernels: readonly Kernel[], firstByRows: number, hoists = true
   let lastByRows = firstByRows;
   for (const unit of units) {
     const division = divisionOf(unit[0]);
-    // Work on rows keeps its order, in which values are used soon after they are made.
+    // Kernels divided by rows keep their order, in which values are used soon after they are computed.
     let round = division === 'by rows' || !hoists ? lastByRows : 0;
     for (const { buffer, thread } of unit.flatMap(dependenciesOf)) {
       for (const write of writes.get(buffer) ?? []) {
@@ -51,7 +56,7 @@ function roundsOf(kernels: readonly Kernel[], firstByRows: number, hoists = true
   return rounds;
 }
 
-/** The kernels that need nothing of this phase's rows, such as those that pack weights. */
+/** The kernels that do not depend on this phase's rows, such as those that pack weights. */
 function preparationsIn(kernels: readonly Kernel[]): Kernel[] {
   const fromRows = new Set<Buffer | undefined>();
   return kernels.filter((kernel) => {
@@ -63,19 +68,19 @@ function preparationsIn(kernels: readonly Kernel[]): Kernel[] {
 }
 
 /**
- * A barrier ends the loop over the row blocks, and what crosses it leaves the cache, so the rows wait for all the
- * preparations. The kernels of that loop come last in their round.
+ * A barrier ends the loop over strips, and values that cross it leave the cache, so work on rows starts only after all
+ * preparations. The per-strip kernels come last in their round.
  */
-function roundsForRowBlocks(kernels: readonly Kernel[]): Kernel[][] {
+function roundsForStrips(kernels: readonly Kernel[]): Kernel[][] {
   const rounds = roundsOf(kernels, roundsOf(preparationsIn(kernels), 0).length);
-  return rounds.flatMap((round) => [round.toSorted((a, b) => Number(isPerBlock(a)) - Number(isPerBlock(b)))]);
+  return rounds.flatMap((round) => [round.toSorted((a, b) => Number(isPerStrip(a)) - Number(isPerStrip(b)))]);
 }
 
 /** For each phase, its rounds. */
 export function schedule(kernels: readonly Kernel[], phases: number, target: CodeTarget): Kernel[][][] {
   return Array.from({ length: phases }, (_, index) => {
     const ofPhase = kernels.filter(({ phase }) => phase === index);
-    if (target.rowBlocks > 1) return roundsForRowBlocks(ofPhase);
+    if (target.stripCount > 1) return roundsForStrips(ofPhase);
     return target.threads > 1 ? roundsOf(ofPhase, 0, target.mostPacked === undefined) : [ofPhase];
   });
 }

@@ -1,16 +1,18 @@
 /**
- * Whether threads can each run a plan on their own rows. That holds when rows meet only in reductions over all of
- * them. A loss that compares each row with the others, for one, must see them together.
+ * Whether threads can each run a plan on their own rows. That holds when rows interact only in reductions over all of
+ * them. A contrastive loss, for example, needs all rows together.
  */
 import type { Node, NodeOf, Plan, Shape, Value } from '../../../plan/plan.ts';
 import { type Draw, hasClosedForm } from '../../../plan/random.ts';
 import { elementCount } from '../../../plan/shapes.ts';
 
-/** An axis of k times the rows goes through the rows `k / run` times, with `run` neighbouring places for each. */
+/**
+ * How rows lie along an axis of length k × rows: each has `run` adjacent elements, and that repeats `k / run` times.
+ */
 type Run = number;
-/** The value is the same all along that axis, so it goes with any other. */
+/** The value is constant along the row axis, so it is compatible with any run. */
 const ANY: Run = 0;
-/** Rows that were joined in different ways. Such a value can only be a result whose order does not matter. */
+/** Concatenated from different runs. Such a value can only be a result whose order does not matter. */
 const MIXED: Run = -1;
 
 const rowAxis = (shape: Shape): number => shape.findIndex((length) => length < 0);
@@ -59,7 +61,7 @@ function runAfter(node: Node, run: Run): Run | undefined {
   }
 }
 
-/** In a loop, threads cannot meet, so all that changes from turn to turn must belong to a row. */
+/** A loop has no barriers, so every value that changes between iterations must have a row axis. */
 function followLoop({ inputs, outputs, attributes: { body } }: NodeOf<'Scan'>, runs: Map<Value, Run>): boolean {
   const grows = ({ shape }: Value): boolean => rowAxis(shape) >= 0;
   const link = (from: readonly Value[], to: readonly Value[]): void => {
@@ -87,7 +89,7 @@ function follow(nodes: readonly Node[], runs: Map<Value, Run>): boolean {
 }
 
 export function isSeparable({ inputs, nodes, results }: Plan, draws: readonly Draw[]): boolean {
-  // Each thread makes these for itself. All other inputs have to lie row after row.
+  // Each thread computes these draws itself. All other inputs must have the rows as their outermost axis.
   const computed = ({ kind, index }: Plan['inputs'][number]): boolean =>
     kind === 'random' && hasClosedForm(draws[index]);
   const runs = new Map<Value, Run>();

@@ -1,7 +1,7 @@
 /** Strides, offsets and sizes depend on the number of rows, which is known only when a step runs. */
 import type { Shape } from '../../../plan/plan.ts';
 
-/** A polynomial in the rows, lowest power first and without zeros at its end. */
+/** A polynomial in the rows, lowest power first and without trailing zeros. */
 export type Size = readonly number[];
 
 export const ZERO: Size = [];
@@ -35,7 +35,7 @@ export const scaled = (size: Size, factor: number): Size => times(size, sizeFrom
 export const timesLength = (size: Size, length: number): Size => times(size, sizeOfLength(length));
 export const elementsOf = (shape: Shape): Size => shape.reduce(timesLength, ONE);
 
-/** For a size of one term. Undefined unless the quotient is whole for any number of rows. */
+/** Divides a one-term size by a length. Undefined unless the quotient is an integer for every row count. */
 export function overLength(size: Size, length: number): Size | undefined {
   const terms = size.slice(length < 0 ? 1 : 0).map((term) => term / Math.abs(length));
   return terms.length > 0 && terms.every(Number.isInteger) ? terms : undefined;

@@ -1,4 +1,4 @@
-/** A tensor is an expression for its elements. Moving them about only changes the strides of its leaves. */
+/** A tensor is an expression for its elements. Rearranging the elements only changes the strides of its leaves. */
 import type { Shape } from '../../../plan/plan.ts';
 import { type Access, type Buffer, type Expr, isLeaf, leafMapper, subexpressionsOf } from './kernel.ts';
 import {
@@ -22,7 +22,7 @@ export interface Tensor {
   readonly expr: Expr;
 }
 
-/** A tensor that lies in a buffer, and so can be stored to. */
+/** A tensor that is backed by a buffer, and so can be written to. */
 export interface View extends Tensor {
   readonly expr: { readonly op: 'load'; readonly access: Access & { readonly buffer: Buffer } };
 }
@@ -35,7 +35,7 @@ export function isView(tensor: Tensor): tensor is View {
   return isLeaf(tensor.expr) && tensor.expr.access.buffer !== undefined && !tensor.expr.lookup;
 }
 
-/** Each element is its own place along `axis`. */
+/** A tensor in which each element equals its index along `axis`. */
 export function counter(shape: Shape, axis: number): Tensor {
   return { shape, expr: { op: 'load', access: { offset: ZERO, strides: shape.map(() => ZERO).with(axis, ONE) } } };
 }
@@ -44,15 +44,15 @@ export function withLeaves<Kind extends Tensor>(tensor: Kind, shape: Shape, chan
   return { shape, expr: leafMapper((leaf) => ({ ...leaf, access: change(leaf.access) }))(tensor.expr) } as Kind;
 }
 
-/** One axis of a view: its length, and how far each step along it moves on which of the old axes. */
+/** One axis of a new view. A step along it moves `step` elements along the old axis `along`. */
 export interface ViewAxis {
   readonly length: number;
-  /** Absent where the elements repeat. */
+  /** Absent for a broadcast axis. */
   readonly along?: number;
   readonly step?: number;
 }
 
-/** Covers transposing, broadcasting, slicing and sliding windows. `starts` has a place for each old axis. */
+/** Covers transposing, broadcasting, slicing and sliding windows. `starts` has a start index for each old axis. */
 export function restride<Kind extends Tensor>(
   tensor: Kind,
   axes: readonly ViewAxis[],
@@ -71,7 +71,7 @@ export function restride<Kind extends Tensor>(
 
 export const viewAxesOf = ({ shape }: Tensor): ViewAxis[] => shape.map((length, along) => ({ length, along }));
 
-/** Axes of the same lengths, along which the elements repeat. */
+/** Broadcast axes of the same lengths. */
 export const repeated = (...axes: readonly ViewAxis[]): ViewAxis[] => axes.map(({ length }) => ({ length }));
 
 export function transposed<Kind extends Tensor>(tensor: Kind, perm: readonly number[]): Kind {
@@ -93,7 +93,7 @@ export function broadcast<Kind extends Tensor>(tensor: Kind, shape: Shape): Kind
   );
 }
 
-/** `length` elements of one axis, from `start` on. Both are lengths as a plan writes them. */
+/** `length` elements of one axis, from `start` on. Either may be negative, for a multiple of the rows. */
 export function narrowed<Kind extends Tensor>(tensor: Kind, axis: number, start: number, length: number): Kind {
   const starts = tensor.shape.map(() => ZERO).with(axis, sizeOfLength(start));
   return restride(tensor, viewAxesOf(tensor).with(axis, { length, along: axis }), starts);
@@ -109,7 +109,7 @@ export function subview(whole: View, from: readonly number[], shape: Shape): Vie
 export function reshapedStrides(strides: readonly Size[], from: Shape, to: Shape): Size[] | undefined {
   if (!equal(elementsOf(from), elementsOf(to))) return undefined;
   if (to.includes(0)) return to.map(() => ZERO);
-  // Stretches that can be walked with one stride, innermost last.
+  // Runs of axes that can be walked with one stride, innermost last.
   const runs: { length: Size; stride: Size }[] = [];
   for (const [axis, length] of from.entries()) {
     if (length === 1) continue;

@@ -1,11 +1,11 @@
-/** The shape of the block of a product that stays in registers. */
+/** Chooses the shape of a tile: the part of a product's result that stays in registers. */
 import { CACHE_LINE_FLOATS } from '../../../platform/cache-line.ts';
 import type { InstructionSet } from '../vector/language.ts';
 
 type Machine = Pick<InstructionSet, 'lanes' | 'registers'>;
 
 const TALLEST = 12;
-/** Two units start a multiply-add each cycle, and one that waits for another does so for four. */
+/** Two execution units each start one multiply-add per cycle, with a latency of four cycles. */
 const UNITS = 2;
 const LATENCY = 4;
 
@@ -14,7 +14,7 @@ export function tallestTile({ registers }: Machine, vectors: number): number {
   return Math.min(TALLEST, Math.floor((registers - vectors - 1) / vectors));
 }
 
-/** Covers `height` with the fewest tiles, of heights as near each other as can be: pairs of a height and a count. */
+/** Covers `height` with the fewest tiles, of nearly equal heights. */
 export function evenTiles(height: number, tallest: number): [height: number, count: number][] {
   const count = Math.ceil(height / tallest);
   const [short, taller] = [Math.floor(height / count), height % count];
@@ -25,17 +25,17 @@ export function evenTiles(height: number, tallest: number): [height: number, cou
   return tiles.filter(([, many]) => many > 0);
 }
 
-/** The lanes of each vector in a stretch of `width` elements. Only the last may be short. */
+/** The lanes of each vector in a run of `width` elements. Only the last may be short. */
 export function vectorWidths({ lanes }: Machine, width: number): number[] {
   return Array.from({ length: Math.ceil(width / lanes) }, (_, vector) => Math.min(lanes, width - vector * lanes));
 }
 
-/** Cycles for one step of depth, over a panel of so many vectors. */
+/** Cycles for one step of depth, over a panel that is `vectors` wide. */
 function cyclesOf(machine: Machine, height: number, vectors: number): number {
   if (vectors === 0) return 0;
   return evenTiles(height, tallestTile(machine, vectors)).reduce((total, [rows, count]) => {
     const loads = rows + vectors;
-    // Loads cost a little even where they are not the limit.
+    // Loads cost a little even when they are not the bottleneck.
     return total + count * (Math.max((rows * vectors) / UNITS, loads / UNITS, LATENCY) + loads / 50);
   }, 0);
 }
@@ -46,25 +46,27 @@ export function panelWidthFor(machine: Machine, height: number, width: number): 
   const cycles = (vectors: number): number =>
     Math.floor(needed / vectors) * cyclesOf(machine, height, vectors) + cyclesOf(machine, height, needed % vectors);
   const choices = [4, 2, 3, 1].filter((vectors) => vectors <= needed && tallestTile(machine, vectors) >= 4);
-  // Earlier choices have to be beaten clearly. An even number of vectors fills whole cache lines, and the rows of a
-  // narrow, tall tile can be more than the ways of the first-level cache.
+  // A later choice must win by a clear margin: an even number of vectors fills whole cache lines, and a narrow, tall
+  // tile can have more rows than the L1 cache has ways.
   return machine.lanes * choices.reduce((best, vectors) => (cycles(vectors) < 0.96 * cycles(best) ? vectors : best));
 }
 
 /**
- * The block of a product that passes over zeros: its depth is the bits of a word, and its part of the right operand
- * stays in the first-level cache for all its rows. With wider vectors it would not, and a tile is as quick.
+ * The chunk sizes of a product that skips zeros. `depth` is the bits of a mask word, and a chunk of the right operand
+ * stays in the L1 cache for all `rows`. With wider vectors it would not fit, and dense tiles are as fast.
  */
 export const SKIPPING = { lanes: 8, depth: 64, mostColumns: 112, rows: 128 };
 
-/** Panels as wide and as alike as can be, since a narrow one waits for its few sums and is hardly quicker. */
+/**
+ * Panels are as wide and as even as possible: a narrow one is latency-bound, and takes almost as long as a wide one.
+ */
 export function skippingPanelWidth(width: number): number {
   const panels = Math.ceil(width / SKIPPING.mostColumns);
   return SKIPPING.lanes * Math.ceil(width / panels / SKIPPING.lanes);
 }
 
 /**
- * Vectors as wide as a line use up operands faster than the processor fetches them ahead. Such processors also have
- * twice the second-level cache of others.
+ * Vectors as wide as a cache line consume operands faster than the hardware prefetches them. Such processors also have
+ * twice the L2 cache of others.
  */
 export const loadsWholeLines = ({ lanes }: Machine): boolean => lanes === CACHE_LINE_FLOATS;

@@ -1,4 +1,4 @@
-/** Which values are known to hold many zeros: what a ReLU or a mask has let through, and its products with others. */
+/** Tracks which buffers hold many zeros: the outputs of a ReLU or a mask, and their elementwise products. */
 import type { Buffer, Expr } from './kernel.ts';
 
 const sparseBuffers = new WeakSet<Buffer>();
@@ -10,7 +10,7 @@ function hasManyZeros(expr: Expr): boolean {
   return expr.op === 'mul' && expr.operands.some(hasManyZeros);
 }
 
-/** For a buffer that `value` fills. */
+/** Records that `value` is stored in `buffer`. */
 export function noteZeros(buffer: Buffer, value: Expr): void {
   if (hasManyZeros(value)) sparseBuffers.add(buffer);
 }

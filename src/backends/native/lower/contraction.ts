@@ -1,4 +1,7 @@
-/** Sums of products, as kernels that keep a tile of the result in registers. Matrix products and convolutions are such. */
+/**
+ * Lowers contractions, such as matrix products and convolutions, to kernels that keep a tile of the result in
+ * registers.
+ */
 import type { Shape } from '../../../plan/plan.ts';
 import { CACHE_LINE_FLOATS } from '../../../platform/cache-line.ts';
 import { growsWithRows, type KernelBuilder } from '../graph/builder.ts';
@@ -20,29 +23,31 @@ import { gainsFromPairs, type PackedOperand, pairedProduct } from './pairs.ts';
 
 /** Both operands have the axes of the result, then those that are summed. */
 export interface Operands {
-  /** The same all along the result's last axis. */
+  /** Broadcast along the result's last axis. */
   readonly left: View;
-  /** The same all along the result's last axis but one. */
+  /** Broadcast along the result's second-to-last axis. */
   readonly right: View;
   readonly rank: number;
 }
 
-/** A long sum over the rows goes in chunks, whose operands stay in cache for all tiles. */
-const MOST_UNCUT_DEPTH = 256;
+/** A long sum over the rows is split into chunks, whose operands stay in cache for all tiles. */
+const MAX_UNCUT_DEPTH = 256;
 const CHUNK_DEPTH = 64;
 /** Packing is a pass over the right operand, which pays only if that is then read this many times. */
-const FEWEST_USES_TO_PACK = 16;
-/** A thread's own activations are in its cache already, so they gain only in a large product. */
+const MIN_USES_TO_PACK = 16;
+/** A thread's own activations are in its cache already, so packing them pays only in a large product. */
 const SHORTEST_SIDE_TO_PACK_OWN_ROWS = 256;
-const FEWEST_TERMS_TO_SKIP = 2 ** 21;
+const MIN_TERMS_TO_SKIP = 2 ** 21;
 
 /** Products with the same right operand share its packed copy. */
 function packed(builder: KernelBuilder, right: View, columns: number, width: number): PackedOperand {
-  const { buffer, offset, strides, thread, perTurn } = right.expr.access;
+  const { buffer, offset, strides, thread, perIteration } = right.expr.access;
   const axes = viewAxesOf(right).filter((_, axis) => axis !== columns && strides[axis].length > 0);
   const pack = (): PackedOperand => packPanels(builder, right, axes, columns, width);
   // A slice of a sequence is repacked in every iteration, so another loop would find only the last slice's panels.
-  return perTurn ? pack() : builder.cached(buffer, [offset, strides, axes, right.shape[columns], width, thread], pack);
+  return perIteration
+    ? pack()
+    : builder.cached(buffer, [offset, strides, axes, right.shape[columns], width, thread], pack);
 }
 
 /** Copies the right operand into panels, so that a tile reads it sequentially. `axes` are those beside the columns. */
@@ -54,7 +59,7 @@ function packPanels(
   width: number,
 ): PackedOperand {
   const { strides } = right.expr.access;
-  // Threads read each other's panels, so their places cannot depend on the rows.
+  // Threads read each other's panels, so the strides must not depend on the rows.
   const stridesAt = (index: number): Size =>
     sizeFrom(width * builder.capacity(axes.slice(index).map(({ length }) => length)));
   const panelStride = stridesAt(0);
@@ -71,7 +76,7 @@ function packPanels(
     ...axes,
     { length: width, along: columns },
   ]);
-  // The copy reads in the source's own order, which the processor can foresee.
+  // The copy reads the source sequentially, which suits the hardware prefetcher.
   const inOrder = (view: View): View => {
     const [panel, ...inner] = viewAxesOf(view);
     return equal(strides[columns], ONE) ? restride(view, inner.toSpliced(-1, 0, panel)) : view;
@@ -86,22 +91,22 @@ function packPanels(
   return { right: { buffer: panels, offset: ZERO, strides: packedStrides }, panelStride };
 }
 
-/** Whether a product of matrices is large enough, and its left one sparse enough, to pass over the zeros. */
+/** Whether a matrix product is large enough, and its left operand sparse enough, to skip the zeros. */
 function skipsZeros(builder: KernelBuilder, { left, right }: Operands): boolean {
   const { buffer, strides } = left.expr.access;
   const [height, width, depth] = left.shape.map((length) => builder.capacity([length]));
   const canMask = equal(strides[0], ONE) || (left.shape[2] > 0 && equal(strides[2], ONE));
-  const isLong = Math.min(height, width, depth) >= SKIPPING.depth && height * width * depth >= FEWEST_TERMS_TO_SKIP;
-  const isPlain = left.shape.length === 3 && !right.expr.access.perTurn && builder.target.lanes === SKIPPING.lanes;
+  const isLong = Math.min(height, width, depth) >= SKIPPING.depth && height * width * depth >= MIN_TERMS_TO_SKIP;
+  const isPlain = left.shape.length === 3 && !right.expr.access.perIteration && builder.target.lanes === SKIPPING.lanes;
   return isPlain && isSparse(buffer) && canMask && isLong;
 }
 
 function skippingProduct(builder: KernelBuilder, { left, right }: Operands): Product {
   const depth = left.shape.slice(2);
-  const blocks = Math.ceil(builder.capacity(depth) / SKIPPING.depth) * (depth[0] < 0 ? builder.target.threads : 1);
+  const chunks = Math.ceil(builder.capacity(depth) / SKIPPING.depth) * (depth[0] < 0 ? builder.target.threads : 1);
   const scratch = (words: number): Access => ({ ...builder.dense([words], true).expr.access, strides: [] });
   const panelWidth = skippingPanelWidth(left.shape[1]);
-  const skipping = { masks: scratch(2 * SKIPPING.rows * blocks), sums: scratch(SKIPPING.rows * panelWidth) };
+  const skipping = { masks: scratch(2 * SKIPPING.rows * chunks), sums: scratch(SKIPPING.rows * panelWidth) };
   return { depth, left: left.expr.access, panelWidth, skipping, ...packed(builder, right, 1, panelWidth) };
 }
 
@@ -118,12 +123,12 @@ function productOf(builder: KernelBuilder, operands: Operands, acrossThreads = f
   const isInOrder = shape[columns] === 1 || equal(strides[columns], ONE);
   const isOnePanel = shape[columns] === panelWidth;
   const isWide = loadsWholeLines(builder.target) && Math.min(uses, shape[columns]) >= SHORTEST_SIDE_TO_PACK_OWN_ROWS;
-  const gains = uses >= FEWEST_USES_TO_PACK && !isOnePanel && (acrossThreads || !buffer.perThread || isWide);
+  const gains = uses >= MIN_USES_TO_PACK && !isOnePanel && (acrossThreads || !buffer.perThread || isWide);
   const operand = !isInOrder || gains ? packed(builder, right, columns, panelWidth) : { right: right.expr.access };
   return { depth: shape.slice(rank), left: left.expr.access, panelWidth, ...operand };
 }
 
-/** Within a tile, every address is a fixed distance from the first. */
+/** Within a tile, every address is a constant offset from the first. */
 function fitsTiles({ left, right, rank }: Operands): boolean {
   const inTile = ({ strides }: Access): Size[] => [strides[rank - 2], strides[rank - 1], strides[strides.length - 1]];
   const hasFixedStrides = [left, right].flatMap(({ expr }) => inTile(expr.access)).every(isFixed);
@@ -141,7 +146,7 @@ function into(builder: KernelBuilder, result: View, product: Product): View {
   return result;
 }
 
-/** Whether memory is to be saved, and a copy of this shape would take too much. */
+/** Whether the schedule is saving memory, and a copy of this shape would exceed its limit. */
 function isLarge(builder: KernelBuilder, shape: Shape): boolean {
   return builder.capacity(shape) > (builder.target.mostPacked ?? Infinity);
 }
@@ -158,21 +163,20 @@ function inRuns(builder: KernelBuilder, { left, right, rank }: Operands, result:
   return result;
 }
 
-/** A weight's gradient. Of the result and the operands, whichever is smaller passes between the threads. */
+/** A weight's gradient. Threads exchange either their partial results or their operands, whichever is smaller. */
 function overRows(builder: KernelBuilder, operands: Operands, shape: Shape, depth: Shape): Tensor {
   const { left, right } = operands;
   const sizeIn = ({ shape: lengths, expr }: View): number =>
     builder.capacity(lengths.filter((_, axis) => expr.access.strides[axis].length > 0));
   const isPlain = [left, right].every(({ expr: { access } }) => [access.offset, ...access.strides].every(isFixed));
-  const { threads, rowBlocks } = builder.target;
-  if (threads > 1 && rowBlocks === 1 && isPlain && builder.capacity(shape) > sizeIn(left) + sizeIn(right)) {
+  const { threads, stripCount } = builder.target;
+  if (threads > 1 && stripCount === 1 && isPlain && builder.capacity(shape) > sizeIn(left) + sizeIn(right)) {
     const product = productOf(builder, operands, true);
     const [first, second] = [product.left, product.right].map((access) => ({ ...access, thread: 0 }));
     return into(builder, builder.dense(shape), { ...product, left: first, right: second, acrossThreads: true });
   }
-  const isCut =
-    builder.capacity(depth) > MOST_UNCUT_DEPTH && !skipsZeros(builder, operands) && !isLarge(builder, shape);
-  if (!isCut && rowBlocks === 1)
+  const isCut = builder.capacity(depth) > MAX_UNCUT_DEPTH && !skipsZeros(builder, operands) && !isLarge(builder, shape);
+  if (!isCut && stripCount === 1)
     return builder.overThreads(into(builder, builder.partial(shape, depth), productOf(builder, operands)));
   const total = builder.total(shape);
   const chunk = Math.ceil(CHUNK_DEPTH / builder.capacity(depth.slice(1)));
@@ -188,10 +192,10 @@ export function contract(builder: KernelBuilder, operands: Operands): Tensor {
     return builder.reshape(builder.reduce('add', terms, [...left.shape.keys()].slice(rank)), shape);
   }
   if (rank === 2 && depth[0] < 0 && !skipsZeros(builder, operands) && !isLarge(builder, shape)) {
-    // A weight's gradient may have its zeros on the right. Then its transpose is cheaper, even with the copy.
-    const turned = { left: transposed(right, [1, 0, 2]), right: transposed(left, [1, 0, 2]), rank };
-    if (depth.length === 1 && skipsZeros(builder, turned))
-      return transposed(overRows(builder, turned, shape.toReversed(), depth), [1, 0]);
+    // A weight's gradient may have its zeros on the right. Computing its transpose is then cheaper, even with the copy.
+    const swapped = { left: transposed(right, [1, 0, 2]), right: transposed(left, [1, 0, 2]), rank };
+    if (depth.length === 1 && skipsZeros(builder, swapped))
+      return transposed(overRows(builder, swapped, shape.toReversed(), depth), [1, 0]);
   }
   if (depth[0] < 0) return overRows(builder, operands, shape, depth);
   const result = builder.allocate(shape);

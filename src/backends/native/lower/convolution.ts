@@ -1,4 +1,4 @@
-/** Convolutions with channels last: Winograd's where that gains, otherwise direct, and for groups plain loops. */
+/** Channels-last convolutions: Winograd where it is faster, otherwise direct. Grouped ones use plain loops. */
 import type { Window } from '../../../plan/operators.ts';
 import type { Shape } from '../../../plan/plan.ts';
 import type { KernelBuilder } from '../graph/builder.ts';
@@ -9,10 +9,10 @@ import { batchedFilterGradient, batchedForward, batchedInputGradient, isBatchedP
 import type { OpLowerings } from './lowering.ts';
 import {
   filterGradientProduct,
+  flipped,
   forwardProduct,
   gatheringMargins,
   scatteringProduct,
-  turnedAround,
 } from './window-products.ts';
 import { areaOf, padded, unpadded, windowAxes } from './windows.ts';
 import { Winograd } from './winograd.ts';
@@ -21,7 +21,7 @@ function inputGradient(builder: KernelBuilder, gradient: Tensor, filter: View, w
   const margins = gatheringMargins(window, areaOf(shape), areaOf(gradient.shape));
   if (margins) {
     const image = padded(builder, gradient, margins, integer(0));
-    return contract(builder, forwardProduct(image, turnedAround(filter), window, areaOf(shape)));
+    return contract(builder, forwardProduct(image, flipped(filter), window, areaOf(shape)));
   }
   const stored = builder.withFixedStrides(gradient);
   return unpadded(builder, shape, window, true, (whole) => {

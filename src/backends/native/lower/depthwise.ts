@@ -1,4 +1,4 @@
-/** A depthwise convolution whose one window is the whole image is a product of matrices for each channel. */
+/** A depthwise convolution whose one window is the whole image is a matrix product for each channel. */
 import type { Window } from '../../../plan/operators.ts';
 import { type Shape, sameShape } from '../../../plan/plan.ts';
 import { elementCount } from '../../../plan/shapes.ts';
@@ -7,14 +7,14 @@ import { type Tensor, transposed, type View } from '../graph/tensor.ts';
 import { multiply } from './products.ts';
 import { areaOf } from './windows.ts';
 
-const FEWEST_CHANNELS_FOR_LOOPS = 16;
+const MIN_CHANNELS_FOR_LOOPS = 16;
 
 /** With one output for each channel, plain loops do as well if the channels fill a vector. */
 export function isBatchedProduct(window: Window, image: Shape, filter: Shape): boolean {
   const isPlain =
     [...window.before, ...window.after].every((margin) => margin === 0) && window.dilations.every((step) => step === 1);
   const [inputs, outputs] = filter.slice(-2);
-  const gains = outputs > window.groups || (outputs < FEWEST_CHANNELS_FOR_LOOPS && elementCount(window.size) > outputs);
+  const gains = outputs > window.groups || (outputs < MIN_CHANNELS_FOR_LOOPS && elementCount(window.size) > outputs);
   return isPlain && sameShape(window.size, areaOf(image)) && inputs === 1 && gains;
 }
 
@@ -33,7 +33,7 @@ function matricesOf(builder: KernelBuilder, image: Shape) {
   };
 }
 
-const turned = (matrices: View): View => transposed(matrices, [0, 2, 1]);
+const transposeEach = (matrices: View): View => transposed(matrices, [0, 2, 1]);
 
 function product(builder: KernelBuilder, a: View, b: View, perm: readonly number[], shape: Shape): Tensor {
   return builder.reshape(transposed(multiply(builder, a, b, [a.shape[0], a.shape[1], b.shape[2]]), perm), shape);
@@ -46,14 +46,14 @@ export function batchedForward(builder: KernelBuilder, image: Tensor, filter: Te
 
 export function batchedInputGradient(builder: KernelBuilder, gradient: Tensor, filter: Tensor, shape: Shape): Tensor {
   const as = matricesOf(builder, shape);
-  return product(builder, as.result(gradient), turned(as.filter(filter)), [1, 2, 0], shape);
+  return product(builder, as.result(gradient), transposeEach(as.filter(filter)), [1, 2, 0], shape);
 }
 
 export function batchedFilterGradient(builder: KernelBuilder, image: Tensor, gradient: Tensor, shape: Shape): Tensor {
   const as = matricesOf(builder, image.shape);
   const [taps, outputs] = [as.image(image), as.result(gradient)];
-  // The vectors run along the longer of the two.
+  // Vectorise along the longer of the two axes.
   return taps.shape[2] > outputs.shape[2]
-    ? product(builder, turned(outputs), taps, [2, 0, 1], shape)
-    : product(builder, turned(taps), outputs, [1, 0, 2], shape);
+    ? product(builder, transposeEach(outputs), taps, [2, 0, 1], shape)
+    : product(builder, transposeEach(taps), outputs, [1, 0, 2], shape);
 }

@@ -18,7 +18,7 @@ function absorb(key: Expr, word: Expr): Expr {
   return emitFmix32(apply('xor', apply('addInt', key, integer(GOLDEN_RATIO)), emitFmix32(word)));
 }
 
-/** `key` is a scalar, and `positions` has each row's place in the global batch. */
+/** `key` is a scalar, and `positions` has each row's index in the global batch. */
 export function drawn(builder: KernelBuilder, draw: Draw, key: Tensor, positions: Tensor): Tensor {
   const batchAxis = draw.shape.findIndex((length) => length < 0);
   const hasRows = batchAxis >= 0;

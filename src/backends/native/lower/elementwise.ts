@@ -12,7 +12,7 @@ const abs = (x: Expr): Expr => apply('andNot', SIGN_BIT, x);
 const isPositive = (x: Expr): Expr => apply('less', 0, x);
 const negatedInt = (x: Expr): Expr => apply('subInt', integer(0), x);
 
-/** The plain instruction keeps a NaN in its second operand, which is enough beside a constant. */
+/** The plain instruction propagates a NaN only from its second operand, which suffices if the first is a constant. */
 const extreme =
   (plain: ExprOp, careful: ExprOp): Formula =>
   (a, b) => {
@@ -20,7 +20,7 @@ const extreme =
     return apply(a.op === 'constant' ? plain : careful, a, b);
   };
 
-/** The formula for floats, and the one for integers and truth values if it is another. */
+/** Takes the formula for floats, and the one for integers and booleans if that differs. */
 function elementwise(onFloats: Formula, onIntegers = onFloats): (call: OpCall<ElementwiseOp>) => Tensor {
   return ({ builder, operands, inputs, shape }) => {
     const formula = inputs[0].dtype === 'float32' ? onFloats : onIntegers;

@@ -9,9 +9,9 @@ export interface OpCall<O extends Op> {
   readonly attributes: AttributesByOp[O];
   readonly inputs: readonly Value[];
   readonly outputs: readonly Value[];
-  /** That of the first output. */
+  /** The shape of the first output. */
   readonly shape: Value['shape'];
-  /** The rows of all threads, as an int32 scalar. */
+  /** The row count over all threads, as an int32 scalar. */
   readonly rows: Tensor;
 }
 

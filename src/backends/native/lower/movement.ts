@@ -22,12 +22,13 @@ export const movementLowerings: OpLowerings<Movement | 'Range' | 'RowCount' | 'G
 
   Reshape: ({ builder, operands: [x], shape }) => builder.reshape(x, shape),
   Expand: ({ builder, operands: [x], shape }) => builder.expand(x, shape),
-  // Computed after the last axis has moved, a value would gather its operands one element at a time.
+  // An expression that was evaluated after its last axis had moved would have to gather its operands, so store it
+  // first.
   Transpose: ({ builder, operands: [x], attributes: { perm } }) =>
-    transposed(perm.at(-1) === perm.length - 1 ? x : builder.settled(x), perm),
+    transposed(perm.at(-1) === perm.length - 1 ? x : builder.reusable(x), perm),
   Tile({ builder, operands: [x], shape }) {
     const axes = viewAxesOf(x).flatMap((axis, index) => [{ length: shape[index] / axis.length }, axis]);
-    return builder.reshape(restride(builder.settled(x), axes), shape);
+    return builder.reshape(restride(builder.reusable(x), axes), shape);
   },
   Slice: ({ operands: [x], attributes: { starts, steps }, shape }) =>
     restride(

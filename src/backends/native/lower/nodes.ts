@@ -24,7 +24,7 @@ const LOWERINGS: OpLowerings<Op> = {
 };
 
 /** A longer expression would run out of registers. */
-const MOST_PARTS = 64;
+const MAX_PARTS = 64;
 
 /** Arithmetic on one stored value and a constant. */
 function isCheaperThanLoading(expr: Expr): boolean {
@@ -35,14 +35,14 @@ function isCheaperThanLoading(expr: Expr): boolean {
   );
 }
 
-/** The tensors of the values of one list of nodes. */
+/** Maps the values of a plan, or of a loop's body, to their tensors. */
 export class Scope {
   readonly #builder: KernelBuilder;
   readonly #rows: Tensor;
   readonly #readers = new Map<Value, number>();
   readonly #tensors = new Map<Value, Tensor>();
   readonly #nodes: readonly Node[];
-  /** Values that have to end up in these places, and are best put there at once. */
+  /** Values with a required destination. Storing them there directly saves a copy. */
   readonly places = new Map<Value, View>();
 
   constructor(builder: KernelBuilder, rows: Tensor, nodes: readonly Node[], results: readonly Value[]) {
@@ -63,9 +63,9 @@ export class Scope {
     const place = this.places.get(value);
     const isKept =
       ((this.#readers.get(value) ?? 0) > 1 && !isCheaperThanLoading(tensor.expr)) ||
-      subexpressionsOf([tensor.expr]).size > MOST_PARTS;
+      subexpressionsOf([tensor.expr]).size > MAX_PARTS;
     if (place) this.#tensors.set(value, this.#builder.store(place, tensor.expr));
-    else this.#tensors.set(value, isKept ? this.#builder.settled(tensor) : tensor);
+    else this.#tensors.set(value, isKept ? this.#builder.reusable(tensor) : tensor);
   }
 
   tensorOf(value: Value): Tensor {

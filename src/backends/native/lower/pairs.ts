@@ -1,6 +1,6 @@
 /**
- * Products in bfloat16. Both operands are rounded into pairs along one axis of depth, a pair to a word, by ordinary
- * kernels. The usual tiles then run over half the depth, and add both products of each pair to their float32 sums.
+ * Products in bfloat16. Ordinary kernels round both operands and pack them in pairs along one depth axis, one pair per
+ * 32-bit word. The usual tiles then run over half the depth, and add both products of each pair to their float32 sums.
  */
 
 import type { Shape } from '../../../plan/plan.ts';
@@ -16,7 +16,7 @@ const SHORTEST_SIDE = 16;
 
 export type PackedOperand = Pick<Product, 'right' | 'panelStride'>;
 
-/** The batch counts as long whatever its size, so that what is rounded does not depend on how the rows are shared. */
+/** The batch axis always counts as long, so that which products are rounded does not depend on how rows are split. */
 export function gainsFromPairs({ shape, expr }: View, rank: number): boolean {
   const height = shape.slice(0, rank - 1).filter((_, axis) => expr.access.strides[axis].length === 0);
   const isLong = (side: Shape): boolean => growsWithRows(side) || elementCount(side) >= SHORTEST_SIDE;
@@ -45,13 +45,14 @@ function storePairs(builder: KernelBuilder, target: View, source: View, axis: nu
     store(part(target, scaled(lastRow, 0.5), length), part(source, lastRow, length), undefined, 'odd row');
     return;
   }
-  // Any order gives the sum. Pairing the first half with the second, unlike neighbours, loads whole vectors.
+  // The order of terms is free. Pairing the first half with the second, instead of neighbours, allows whole-vector
+  // loads.
   const whole = Math.floor(length / 2);
   store(part(target, ZERO, whole), part(source, ZERO, whole), part(source, sizeFrom(length - whole), whole));
   if (length % 2 > 0) store(part(target, sizeFrom(whole), 1), part(source, sizeFrom(whole), 1));
 }
 
-/** Room for the pairs of `source` along `axis`. Threads read each other's, so no place depends on the rows. */
+/** Allocates the pairs of `source` along `axis`. Threads read each other's, so strides must not depend on the rows. */
 function allocatePairs(builder: KernelBuilder, { shape, expr }: View, axis: number, spare = 0): View {
   const { rows } = builder.target;
   const lengths = shape.map((length, other) => {
@@ -61,8 +62,8 @@ function allocatePairs(builder: KernelBuilder, { shape, expr }: View, axis: numb
   const line = lengths[lengths.length - 1];
   const room = lengths.with(-1, line % CONFLICTING_FLOATS === 0 ? line + spare : line);
   const wordsFrom = (first: number): Size => sizeFrom(builder.capacity(room.slice(first)));
-  // Threads do not meet inside a loop, so each packs for itself what changes from turn to turn.
-  const perThread = growsWithRows(shape) || expr.access.perTurn !== undefined;
+  // A loop has no barriers, so each thread packs its own copy of what changes between iterations.
+  const perThread = growsWithRows(shape) || expr.access.perIteration !== undefined;
   return viewOf(
     { perThread, size: wordsFrom(0) },
     shape,
@@ -70,14 +71,14 @@ function allocatePairs(builder: KernelBuilder, { shape, expr }: View, axis: numb
   );
 }
 
-/** One axis of the footprint, and the original's axes that move along it. */
+/** One axis of the footprint, and the original's axes that are merged into it. */
 interface Run {
   stride: Size;
   length: number;
   readonly members: number[];
 }
 
-/** Only to put strides in order: one that grows with the rows is longer than any that it could lie within. */
+/** A row count that is only used to sort strides: it puts those that grow with the rows after the fixed ones. */
 const MANY_ROWS = 2 ** 20;
 
 const commonDivisor = (a: number, b: number): number => (b === 0 ? a : commonDivisor(b, a % b));
@@ -122,7 +123,7 @@ function footprintOf(original: View, apart: number): { view: View; axes: ViewAxi
   return { view, axes };
 }
 
-/** The left operand keeps its order in memory, and windows that overlap in it still do. */
+/** The left operand keeps its order in memory, and overlapping windows still overlap. */
 function pairedLeft(builder: KernelBuilder, left: View, axis: number): Access {
   const { view, axes } = footprintOf(left, axis);
   const along = axes[axis].along as number;
@@ -131,7 +132,7 @@ function pairedLeft(builder: KernelBuilder, left: View, axis: number): Access {
   return restride(pairs, axes).expr.access;
 }
 
-/** The right operand goes straight into panels, so that rounding takes no pass of its own over the weights. */
+/** The right operand goes straight into panels, so that rounding needs no extra pass over the weights. */
 function pairedRight(builder: KernelBuilder, right: View, axis: number, columns: number, width: number): PackedOperand {
   const { strides } = right.expr.access;
   const kept = [...strides.keys()].filter((other) => other === axis || (other !== columns && strides[other].length));

@@ -1,4 +1,4 @@
-/** Ties a plan's inputs and results to the runner's arrays, and lowers it to kernels. */
+/** Binds a plan's inputs and results to the runner's arrays, and lowers it to kernels. */
 import { type Plan, type Port, ROWS, type Value } from '../../../plan/plan.ts';
 import { type Draw, hasClosedForm } from '../../../plan/random.ts';
 import type { Binder, BoundKind } from '../../ports.ts';

@@ -15,7 +15,7 @@ function inWindows<Kind extends Tensor>(image: Kind, window: Window, pooled: Sha
 
 const tapAxesOf = ({ size }: Window): number[] => size.map((_, axis) => 1 + size.length + axis);
 
-/** For each place, how many of its window's pixels are not padding. */
+/** For each output position, the number of pixels in its window that are not padding. */
 function pixelCounts({ size, strides, before }: Window, image: Shape, pooled: Shape): Int32Array {
   const counts = areaOf(pooled).reduce(
     (outer, length, axis) =>
@@ -46,7 +46,7 @@ export const poolingLowerings: OpLowerings<'MaxPool' | 'AveragePool' | 'MaxPoolG
     const windows = inWindows(padded(builder, image, window, float(-Infinity)), window, gradient.shape);
     const overTaps = (pooled: Tensor): Expr => {
       const axes = viewAxesOf(pooled);
-      return restride(builder.settled(pooled), axes.toSpliced(-1, 0, ...size.map((length) => ({ length })))).expr;
+      return restride(builder.reusable(pooled), axes.toSpliced(-1, 0, ...size.map((length) => ({ length })))).expr;
     };
     const tapStrides = [...gradient.shape.slice(0, -1).map(() => ZERO), ...rowMajor(size), ZERO];
     const tap: Expr = { op: 'load', access: { offset: ZERO, strides: tapStrides } };

@@ -20,8 +20,8 @@ export function multiply(builder: KernelBuilder, a: View, b: View, shape: Shape)
 
 export const productLowerings: OpLowerings<'Gemm' | 'MatMul' | 'Einsum'> = {
   Gemm({ builder, operands: [a, b, addend], attributes: { transposeA, transposeB }, shape }) {
-    const matrix = (operand: Tensor, turned: boolean): View =>
-      transposed(builder.stored(operand), turned ? [1, 0] : [0, 1]);
+    const matrix = (operand: Tensor, isTransposed: boolean): View =>
+      transposed(builder.stored(operand), isTransposed ? [1, 0] : [0, 1]);
     const product = multiply(builder, matrix(a, transposeA), matrix(b, transposeB), shape);
     return addend ? builder.map('add', shape, product, addend) : product;
   },
@@ -38,7 +38,7 @@ export const productLowerings: OpLowerings<'Gemm' | 'MatMul' | 'Einsum'> = {
         const along = terms[index].indexOf(letter);
         return { length: lengths[axis], along: along < 0 ? undefined : along };
       });
-      return restride(builder.settled(operand), axes).expr;
+      return restride(builder.reusable(operand), axes).expr;
     });
     const [times, plus] = dtype === 'float32' ? (['mul', 'add'] as const) : (['mulInt', 'addInt'] as const);
     const products = { shape: lengths, expr: factors.reduce((product, factor) => apply(times, product, factor)) };

@@ -25,10 +25,10 @@ function mean(call: OpCall<ReductionOp>): Tensor {
   return builder.map('div', shape, sum(call), { shape: [], expr: count });
 }
 
-/** The first place of the extreme, or 0 where NaN leaves none. */
-function placeOf(onFloats: Reducer, onIntegers: Reducer): (call: OpCall<'ArgMax' | 'ArgMin'>) => Tensor {
+/** The index of the first maximum or minimum, or 0 if a NaN means that nothing matches. */
+function indexOfExtreme(onFloats: Reducer, onIntegers: Reducer): (call: OpCall<'ArgMax' | 'ArgMin'>) => Tensor {
   return ({ builder, operands, inputs: [{ dtype }], attributes: { axis }, shape }) => {
-    const x = builder.settled(operands[0]);
+    const x = builder.reusable(operands[0]);
     const isFloat = dtype === 'float32';
     const extreme = builder.reduce(isFloat ? onFloats : onIntegers, x, [axis]);
     const none = integer(2 ** 31 - 1);
@@ -59,11 +59,11 @@ export const reductionLowerings: OpLowerings<ReductionOp | 'ArgMax' | 'ArgMin' |
     builder.exchanged.push(array);
     return parts;
   },
-  ArgMax: placeOf('greatest', 'maxInt'),
-  ArgMin: placeOf('least', 'minInt'),
+  ArgMax: indexOfExtreme('greatest', 'maxInt'),
+  ArgMin: indexOfExtreme('least', 'minInt'),
   Softmax({ builder, operands, attributes: { axis }, shape }) {
-    const x = builder.settled(operands[0]);
-    // A NaN that the plain maximum passes over still reaches the whole row, through the sum.
+    const x = builder.reusable(operands[0]);
+    // The plain maximum may miss a NaN, but the NaN still reaches the whole row through the sum.
     const shifted = builder.map('sub', shape, x, builder.reduce('max', x, [axis]));
     const powers = builder.stored(builder.map('Exp', shape, shifted));
     return builder.map('div', shape, powers, builder.reduce('add', powers, [axis]));

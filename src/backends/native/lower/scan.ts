@@ -1,4 +1,4 @@
-/** A recurrent layer as a loop: the kernels of its body are written once, and run at every step. */
+/** A recurrent layer as a loop: the kernels of its body are emitted once, and run at every step. */
 import type { Node, Value } from '../../../plan/plan.ts';
 import type { KernelBuilder } from '../graph/builder.ts';
 import { accessesOf, type Buffer, isPerThread, type Kernel } from '../graph/kernel.ts';
@@ -7,30 +7,30 @@ import { type Tensor, type View, withLeaves } from '../graph/tensor.ts';
 import type { OpCall } from './lowering.ts';
 import type { Scope } from './nodes.ts';
 
-/** The slice of a sequence that the running turn has. */
+/** The slice of a sequence for the current iteration. */
 function sliceOf(sequence: View, reverse: boolean): View {
   const [steps, ...shape] = sequence.shape;
   return withLeaves(sequence, shape, ({ offset, strides: [stride, ...strides], ...rest }) => ({
     ...rest,
     strides,
     offset: reverse ? plus(offset, scaled(stride, steps - 1)) : offset,
-    perTurn: scaled(stride, reverse ? -1 : 1),
+    perIteration: scaled(stride, reverse ? -1 : 1),
   }));
 }
 
-/** Puts the kernels from `first` on into a loop, behind those that do the same at every turn, as packing weights does. */
-function closeLoop({ kernels }: KernelBuilder, first: number, turns: number): void {
+/** Wraps the kernels from index `first` on in a loop, and hoists the loop-invariant ones, such as weight packing. */
+function closeLoop({ kernels }: KernelBuilder, first: number, iterations: number): void {
   const body = kernels.splice(first);
   const changing = new Set<Buffer | undefined>();
   const changes = (kernel: Kernel): boolean =>
     isPerThread(kernel) ||
     kernel.overwrites === true ||
-    accessesOf(kernel).some(({ buffer, perTurn }) => perTurn || changing.has(buffer));
+    accessesOf(kernel).some(({ buffer, perIteration }) => perIteration || changing.has(buffer));
   for (let known = -1; known < changing.size; ) {
     known = changing.size;
     for (const { stores } of body.filter(changes)) for (const { access } of stores) changing.add(access.buffer);
   }
-  const loop = { turns };
+  const loop = { iterations };
   kernels.push(
     ...body.filter((kernel) => !changes(kernel)),
     ...body.filter(changes).map((kernel) => ({ ...kernel, loop })),
@@ -45,7 +45,7 @@ export function lowerScan(
   const given = [...operands];
   const states = given.splice(0, body.states.length).map((initial) => builder.copy(initial));
   const sequences = given.splice(0, body.slices.length).map((sequence) => builder.stored(sequence));
-  const captured = given.map((tensor) => builder.settled(tensor));
+  const captured = given.map((tensor) => builder.reusable(tensor));
   const stacks = outputs.slice(states.length).map(({ shape }) => builder.allocate(shape));
 
   const first = builder.kernels.length;
@@ -71,6 +71,6 @@ export function lowerScan(
     builder.add({ shape, stores: [{ access: expr.access, value: next[index].expr }], overwrites: true });
   }
   closeLoop(builder, first, [...sequences, ...stacks][0].shape[0]);
-  // What the body has padded or packed of a state is from before the last turn, so later kernels get another tensor.
+  // The body's cached padded or packed copies of a state predate the last iteration, so return a new tensor.
   return [...states.map((state) => builder.copy(state)), ...stacks];
 }

@@ -4,12 +4,15 @@
  */
 import { apply, type Expr } from '../graph/kernel.ts';
 
-/** Beside zero and infinity, each of these and its negative. Those near 1 keep the rounding small. */
+/** The points are zero, infinity, and each of these with its negative. Points near 1 keep rounding errors small. */
 const POSITIVE_POINTS = { 6: [0.625, 1.5], 8: [0.5, 1, 2] };
 
 export type PointCount = keyof typeof POSITIVE_POINTS;
 
-/** A row for zero, one for infinity, and one for each positive point. Its negative's row differs in the odd signs. */
+/**
+ * A row for zero, one for infinity, and one for each positive point. The row of a negative point has the odd entries
+ * negated.
+ */
 type Matrix = readonly (readonly number[])[];
 
 export interface Matrices {

@@ -1,4 +1,4 @@
-/** A convolution and its gradients, with channels last, as the operands of products whose depth goes through a window. */
+/** A convolution and its gradients, with channels last, as the operands of products whose depth spans a window. */
 import type { Window } from '../../../plan/operators.ts';
 import type { Shape } from '../../../plan/plan.ts';
 import { elementCount } from '../../../plan/shapes.ts';
@@ -7,10 +7,10 @@ import { repeated, restride, type View, type ViewAxis, viewAxesOf } from '../gra
 import type { Operands } from './contraction.ts';
 import { areaOf, type Margins, windowAxes } from './windows.ts';
 
-/** Up to this much more arithmetic, a padded gradient that is gathered beats one that is added up in memory. */
-const MOST_WASTE = 1.3;
+/** Gathering from a padded gradient beats scatter-adding in memory, up to this factor of extra arithmetic. */
+const MAX_WASTE = 1.3;
 
-/** `image` has its padding, and `area` is the result's. */
+/** `image` is already padded, and `area` is the result's spatial shape. */
 export function forwardProduct(image: View, filter: View, window: Window, area: Shape): Operands {
   const { places, taps } = windowAxes(window, area);
   const [rows, channels] = [viewAxesOf(image)[0], viewAxesOf(image)[image.shape.length - 1]];
@@ -23,18 +23,18 @@ export function forwardProduct(image: View, filter: View, window: Window, area: 
 }
 
 /**
- * An image's gradient is a convolution of the result's, once that has these margins, with the filter turned around.
- * Undefined where that would be wasteful.
+ * The image's gradient is the result's gradient, padded by these margins, convolved with the flipped filter. Undefined
+ * where that would be wasteful.
  */
 export function gatheringMargins(window: Window, area: Shape, resultArea: Shape): Margins | undefined {
   const before = window.size.map((size, axis) => (size - 1) * window.dilations[axis] - window.before[axis]);
   const after = area.map((length, axis) => length + window.before[axis] - resultArea[axis]);
   const isDense =
     window.strides.every((stride) => stride === 1) && [...before, ...after].every((margin) => margin >= 0);
-  return isDense && elementCount(area) <= MOST_WASTE * elementCount(resultArea) ? { before, after } : undefined;
+  return isDense && elementCount(area) <= MAX_WASTE * elementCount(resultArea) ? { before, after } : undefined;
 }
 
-export function turnedAround(filter: View): View {
+export function flipped(filter: View): View {
   const [taps, channels] = [viewAxesOf(filter).slice(0, -2), viewAxesOf(filter).slice(-2)];
   return restride(
     filter,
@@ -43,7 +43,7 @@ export function turnedAround(filter: View): View {
   );
 }
 
-/** The last axis of the window and the channels as one axis, where they lie side by side in the image. */
+/** Merges the window's last axis with the channels, if they are contiguous in the image. */
 function lineOf(image: View, window: Window, taps: readonly ViewAxis[]): { outer: ViewAxis[]; line: ViewAxis } {
   const last = image.shape.length - 1;
   const { strides } = image.expr.access;
@@ -54,8 +54,8 @@ function lineOf(image: View, window: Window, taps: readonly ViewAxis[]): { outer
 }
 
 /**
- * Spreads each place's gradient over its window in `whole`, the padded image's gradient, a line of the window at a
- * time. `filterAs` gives the filter in another shape.
+ * Scatters each output position's gradient over its window in `whole`, the padded image's gradient, one line of the
+ * window at a time. `filterAs` reshapes the filter.
  */
 export function scatteringProduct(
   whole: View,
@@ -69,7 +69,7 @@ export function scatteringProduct(
   const outputs = area.pop() as ViewAxis;
   const lines = filterAs([...outer.map(({ length }) => length), line.length, outputs.length]);
   const [lineTaps, lineAxes] = [viewAxesOf(lines).slice(0, -2), viewAxesOf(lines).slice(-2)];
-  // A tile goes down the first axis, where its windows lie far apart, so that no addition waits for another.
+  // A tile runs along the first spatial axis, where its windows are far apart, so that no addition waits for another.
   const target = restride(whole, [rows, ...outer, ...places.toReversed(), line]);
   return {
     target,
@@ -79,7 +79,7 @@ export function scatteringProduct(
   };
 }
 
-/** The result has the filter's elements in their order, though not its shape. */
+/** The result has the filter's elements in order, but not its shape. */
 export function filterGradientProduct(image: View, gradient: View, window: Window): Operands {
   const { places, taps } = windowAxes(window, areaOf(gradient.shape));
   const { outer, line } = lineOf(image, window, taps);

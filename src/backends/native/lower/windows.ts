@@ -9,7 +9,7 @@ export type Margins = Pick<Window, 'before' | 'after'>;
 
 export const areaOf = (image: Shape): number[] => image.slice(1, -1);
 
-/** The axes of an image that go from window to window, and those that go through a window. */
+/** An image's view axes across windows (`places`) and within a window (`taps`). */
 export function windowAxes(
   { size, strides, dilations }: Window,
   area: Shape,
@@ -33,7 +33,7 @@ export function padded(builder: KernelBuilder, image: Tensor, window: Margins, f
   return builder.cached(image, ['padded', margins, fill], () => builder.stored(builder.pad(image, ...margins, fill)));
 }
 
-/** The gradient of an image, from a function that writes that of the padded one, or adds to its zeros. */
+/** An image's gradient. `write` fills in the padded image's gradient or, with `startsAtZero`, accumulates into it. */
 export function unpadded(
   builder: KernelBuilder,
   shape: Shape,

@@ -1,7 +1,8 @@
 /**
  * Winograd convolutions along an image's last spatial axis, which halve the arithmetic of a 3×3 filter. Tiles of that
  * axis are transformed to a few points. At each point there is a direct convolution over the other axes, and its
- * results are transformed back. The gradients are the transposes of those steps. One axis rounds far less than two do.
+ * results are transformed back. The gradients are the transposes of those steps. Transforming one axis causes far less
+ * rounding error than transforming two.
  */
 import type { Window } from '../../../plan/operators.ts';
 import type { Shape } from '../../../plan/plan.ts';
@@ -13,18 +14,20 @@ import { accumulateInto, contract, type Operands } from './contraction.ts';
 import { fromPoints, type Matrices, matricesOf, type PointCount, toPoints } from './toom-cook.ts';
 import {
   filterGradientProduct,
+  flipped,
   forwardProduct,
   gatheringMargins,
   scatteringProduct,
-  turnedAround,
 } from './window-products.ts';
 import { areaOf, type Margins, padded, unpadded } from './windows.ts';
 
-/** With fewer channels in or out, or with more of the arithmetic left, the transforms cost what they save. */
-const FEWEST_CHANNELS = 16;
-const MOST_LEFT = 0.65;
+/**
+ * With fewer input or output channels, or a larger share of the arithmetic left, the transforms cost what they save.
+ */
+const MIN_CHANNELS = 16;
+const MAX_LEFT = 0.65;
 
-/** The elements at one place of an axis, which they then lack. */
+/** The slice at one index of an axis, without that axis. */
 function sliceAt<Kind extends Tensor>(tensor: Kind, axis: number, place: number): Kind {
   const starts = tensor.shape.map(() => ZERO).with(axis, sizeFrom(place));
   return restride(tensor, viewAxesOf(tensor).toSpliced(axis, 1), starts);
@@ -60,7 +63,7 @@ export class Winograd {
   readonly #tiles: number;
   readonly #area: Shape;
   readonly #resultArea: Shape;
-  /** Of the convolution at each point, whose last spatial axis goes through the tiles. */
+  /** The window of the convolution at each point, whose last spatial axis runs over the tiles. */
   readonly #pointWindow: Window;
 
   /**
@@ -75,12 +78,12 @@ export class Winograd {
     // tfjs makes a sequence an image of one line.
     const isImage = image.slice(1, -2).some((length) => length > 1);
     const isPlain = window.groups === 1 && isImage && stride === 1 && dilation === 1;
-    const isWide = [image, result].every((shape) => shape[0] < 0 && shape[shape.length - 1] >= FEWEST_CHANNELS);
+    const isWide = [image, result].every((shape) => shape[0] < 0 && shape[shape.length - 1] >= MIN_CHANNELS);
     if (!isPlain || !isWide || builder.target.precision !== 'float32') return undefined;
     const left = (points: number): number =>
       points > taps ? (points * Math.ceil(width / (points - taps + 1))) / (taps * width) : Infinity;
     const points = left(8) < 0.9 * left(6) ? 8 : 6;
-    return left(points) <= MOST_LEFT ? new Winograd(builder, window, points, areaOf(image), areaOf(result)) : undefined;
+    return left(points) <= MAX_LEFT ? new Winograd(builder, window, points, areaOf(image), areaOf(result)) : undefined;
   }
 
   private constructor(builder: KernelBuilder, window: Window, points: PointCount, area: Shape, resultArea: Shape) {
@@ -133,7 +136,7 @@ export class Winograd {
     return result;
   }
 
-  /** The results that the last tile has beyond the real ones. */
+  /** The number of padding results in the last tile. */
   get #spare(): number {
     return this.#tiles * this.#tileWidth - this.#resultArea[this.#axis - 1];
   }
@@ -146,7 +149,7 @@ export class Winograd {
     return area.with(-1, this.#tiles);
   }
 
-  /** For each of the first `count` places in a tile, that place of all tiles. */
+  /** For each of the first `count` indices within a tile, a view of that index across all tiles. */
   #tilesOf(image: View, count: number): View[] {
     const axes = viewAxesOf(image).with(this.#axis, { length: this.#tiles, along: this.#axis, step: this.#tileWidth });
     return Array.from({ length: count }, (_, place) =>
@@ -159,7 +162,7 @@ export class Winograd {
     return fromPoints(this.#matrices[matrix], values);
   }
 
-  /** One kernel, in which the values share their loads and partial sums. */
+  /** Emits a single kernel, so that the values share their loads and partial sums. */
   #storeAll(targets: readonly View[], values: readonly Expr[], accumulate?: 'add'): void {
     const stores = targets.map(({ expr }, index) => ({ access: expr.access, value: values[index], accumulate }));
     this.#builder.add({ shape: targets[0].shape, stores });
@@ -192,7 +195,7 @@ export class Winograd {
     });
   }
 
-  /** With the margins for gathering, if the input's gradient is made that way. */
+  /** Includes the margins for gathering, if the input's gradient is computed that way. */
   #gradientAtPoints(gradient: Tensor): View {
     return this.#once(gradient, 'results', () => {
       const none = this.#area.map(() => 0);
@@ -200,7 +203,7 @@ export class Winograd {
       const places = this.#tilesOf(tiled, this.#tileWidth);
       const { before, after } = this.#gatheringMargins ?? { before: none, after: none };
       const shape = places[0].shape.toSpliced(1, 0, this.#points);
-      return this.#builder.amidMargins(shape, [0, 0, ...before, 0], [0, 0, ...after, 0], integer(0), (interior) =>
+      return this.#builder.withPadding(shape, [0, 0, ...before, 0], [0, 0, ...after, 0], integer(0), (interior) =>
         this.#toPoints('results', places, interior),
       );
     });
@@ -214,7 +217,7 @@ export class Winograd {
 
   #gathered(wholes: readonly [View, View]): Tensor {
     const [gradients, filter] = wholes.map(atFirstPoint);
-    const product = forwardProduct(gradients, turnedAround(filter), this.#pointWindow, this.#inTiles(this.#area));
+    const product = forwardProduct(gradients, flipped(filter), this.#pointWindow, this.#inTiles(this.#area));
     return contract(this.#builder, atEachPoint(product, wholes, 1));
   }
 

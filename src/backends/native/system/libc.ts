@@ -1,6 +1,6 @@
 /**
- * The calls into the C library that the native back end needs, and that its executors share memory with. Addresses are
- * numbers: user space has 47 bits.
+ * The C library calls that the native back end needs, and that executors use to share memory. Addresses fit in numbers,
+ * since user space has 47 bits.
  */
 import koffi from 'koffi';
 
@@ -30,7 +30,7 @@ export const libc = {
 
 export const PAGE_BYTES = 4096;
 export const HUGE_PAGE_BYTES = 2 ** 21;
-/** Advice to `madvise`: use huge pages from now on, and turn what is there into huge pages at once. */
+/** Advice to `madvise`: use huge pages from now on, and collapse existing pages into huge pages at once. */
 export const HUGE_PAGES = 14;
 export const COLLAPSE = 25;
 export const PROTECTION = { none: 0, readWrite: 3, readExecute: 5 };
@@ -43,7 +43,7 @@ export function lastError(code: number = koffi.errno()): string {
 const starts = new WeakMap<ArrayBufferLike, number>();
 
 export function addressOf(view: ArrayBufferView): number {
-  // Asking for the buffer moves a small array out of V8's heap, where it could not stay in one place.
+  // Reading `buffer` moves a small array off V8's heap, where the garbage collector could relocate it.
   const { buffer } = view;
   let start = starts.get(buffer);
   if (start === undefined) {

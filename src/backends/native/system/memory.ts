@@ -47,8 +47,8 @@ export function executablePages(bytes: Uint8Array): Pages {
 type ArrayKind<View> = { new (buffer: ArrayBuffer, start: number, length: number): View; BYTES_PER_ELEMENT: number };
 
 /**
- * A zeroed array on a cache line, for both JavaScript and generated code. The garbage collector owns it, so no view
- * of it can outlive its memory; whoever hands its address to generated code must keep it.
+ * A zeroed, cache-line-aligned array for both JavaScript and generated code. The garbage collector owns it, so no view
+ * can outlive its memory. Whoever passes its address to generated code must keep a reference.
  */
 export function alignedArray<View>(Kind: ArrayKind<View>, length: number): View {
   const bytes = length * Kind.BYTES_PER_ELEMENT;
@@ -60,7 +60,7 @@ export function alignedArray<View>(Kind: ArrayKind<View>, length: number): View 
   return new Kind(whole.buffer, roundUp(address, CACHE_LINE_BYTES) - address, length);
 }
 
-/** Writes an address or a count as the 64-bit integer at `place`, without making a BigInt. */
+/** Writes an address or a count as the 64-bit integer at index `place`, without making a BigInt. */
 export function setInteger(target: Int32Array, place: number, value: number): void {
   target[2 * place] = value;
   target[2 * place + 1] = Math.floor(value / 2 ** 32);

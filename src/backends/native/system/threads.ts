@@ -1,6 +1,6 @@
 /**
  * An executor's compute threads. The helpers are plain POSIX threads that never leave generated code: they wait at a
- * barrier, run the routine that the main thread has posted, and meet again. Each gets its own context as the argument.
+ * barrier, run the routine that the main thread has posted, and wait again. Each gets its own context as the argument.
  */
 import { at, JumpTarget, Routine, type Scalar } from '../vector/language.ts';
 import { addressOf, lastError, libc } from './libc.ts';
@@ -12,14 +12,16 @@ export const CONTEXT = { index: 0, shareFrom: 8, shareTo: 16, floatMode: 24 };
 const CONTEXT_BYTES = 128;
 const SHARE_BITS = 24;
 
-/** Byte offsets of what all threads write, a cache line apart where one would disturb the readers of another. */
+/**
+ * Byte offsets of the words that all threads share. They are a cache line apart where needed to avoid false sharing.
+ */
 const SHARED = { arrived: 0, round: 64, sleepers: 68, job: 128 };
 const SHARED_BYTES = 256;
 
-// About 0.1 ms: longer than the pause between two jobs of a step, and short enough to leave a busy machine alone.
+// About 0.1 ms: longer than the pause between two jobs of a step, and short enough not to slow a busy machine.
 const SPINS = 4000;
 
-/** The bounds of the running thread's share of `count` things. */
+/** The bounds of the running thread's share of `count` items. */
 export function shareOf(code: Routine, count: Scalar | number): [from: Scalar, to: Scalar] {
   const bound = (field: number): Scalar =>
     code.scalar('shiftRight', code.scalar('mul', code.loadScalar(at(code.argument, field)), count), SHARE_BITS);
@@ -53,7 +55,7 @@ function barrierRoutine(processor: Processor, shared: number, threads: number): 
   return code;
 }
 
-/** Helpers wait on memory that the garbage collector owns, so it must not go while they live. */
+/** Helpers wait on garbage-collected memory, so this set keeps it alive until they have exited. */
 const open = new Set<Threads>();
 
 export class Threads {
@@ -65,7 +67,7 @@ export class Threads {
   readonly #helpers: bigint[] = [];
   readonly #together: (job: number) => void;
   readonly #alone: (job: number) => void;
-  readonly #dismiss: (job: number) => void;
+  readonly #stop: (job: number) => void;
 
   constructor(processor: Processor, count: number) {
     this.processor = processor;
@@ -83,7 +85,7 @@ export class Threads {
     }
 
     const barrier = barrierRoutine(processor, shared, count);
-    const [together, alone, dismiss, helper] = [0, 1, 2, 3].map(() => new Routine(processor.instructionSet));
+    const [together, alone, stop, helper] = [0, 1, 2, 3].map(() => new Routine(processor.instructionSet));
     const post = (code: Routine): void => {
       code.storeScalar(at(code.assign(shared), SHARED.job), code.argument);
       code.call(barrier);
@@ -97,7 +99,7 @@ export class Threads {
     post(together);
     runPosted(together, together.assign(contextOf(0)));
     together.call(barrier);
-    post(dismiss);
+    post(stop);
 
     helper.emit({ is: 'flushSubnormals', saveTo: at(helper.argument, CONTEXT.floatMode) });
     const next = helper.mark();
@@ -109,9 +111,9 @@ export class Threads {
       helper.jump(next);
     });
 
-    this.#loaded = load(processor, [together, alone, dismiss, helper]);
+    this.#loaded = load(processor, [together, alone, stop, helper]);
     const entry = (routine: Routine): ((job: number) => void) => processor.functionAt(this.#loaded.addressOf(routine));
-    [this.#together, this.#alone, this.#dismiss] = [count > 1 ? together : alone, alone, dismiss].map(entry);
+    [this.#together, this.#alone, this.#stop] = [count > 1 ? together : alone, alone, stop].map(entry);
     this.#barrier = this.#loaded.addressOf(barrier);
     open.add(this);
     for (let thread = 1; thread < count; thread++) this.#start(this.#loaded.addressOf(helper), contextOf(thread));
@@ -123,13 +125,15 @@ export class Threads {
     this.#together(address);
   }
 
-  /** Runs it on the main thread, whose share is then everything. It must hold no barrier. */
+  /**
+   * Runs the routine on the main thread only, whose share is then all the work. The routine must contain no barrier.
+   */
   runAlone(address: number): void {
     this.#requireOpen();
     this.#alone(address);
   }
 
-  /** Makes a routine wait there for the other threads. */
+  /** Emits a wait for the other threads. */
   emitBarrier(code: Routine): void {
     if (this.count > 1) code.call(code.assign(this.#barrier));
   }
@@ -138,7 +142,7 @@ export class Threads {
     if (!open.delete(this)) return;
     // Threads that could not be started count as having arrived.
     Atomics.add(this.#memory, SHARED.arrived / 4, this.count - 1 - this.#helpers.length);
-    if (this.#helpers.length > 0) this.#dismiss(0);
+    if (this.#helpers.length > 0) this.#stop(0);
     for (const helper of this.#helpers) libc.pthreadJoin(helper, null);
     this.#loaded.free();
   }

@@ -8,19 +8,21 @@ import { addRowsLoop, denseLoop, everyRowLoop, listedRowsLoop, narrowingLoop, wi
 import { Sweeper } from './sweep.ts';
 
 /** Below this many values, waking the other threads takes longer than the work. */
-const FEWEST_VALUES_TO_SHARE = 4096;
-const MOST_SCALARS = 64;
+const MIN_VALUES_TO_SHARE = 4096;
+const MAX_SCALARS = 64;
 const ADD_ROWS_VALUES = 11;
 
 type Loop<Context> = (code: Routine, sweeper: Sweeper<Context>, values: readonly Scalar[]) => void;
 
-/** The optimizer's kernels as machine code, on all of an executor's threads. They take arrays in any memory. */
+/**
+ * The optimizer's kernels as machine code, on all of an executor's threads. They accept arrays from outside the arena.
+ */
 export class NativeArena implements Arena {
   readonly totals = new Float64Array(8);
   readonly flushesSubnormals = true;
   readonly addressOf = addressOf;
   readonly #threads: Threads;
-  /** Kernels hold addresses, which keep no array alive. */
+  /** Kernels hold only raw addresses, so this keeps the arrays from being collected. */
   readonly #arrays: ArrayBufferView[] = [];
   readonly #loaded: Loaded[] = [];
   #addRows: UpdateKernel<undefined> | undefined;
@@ -93,7 +95,7 @@ export class NativeArena implements Arena {
     return view;
   }
 
-  /** The kernel takes `count` numbers. Its work is the first, times that at `widthAt` if it is over rows. */
+  /** The kernel takes `count` integer arguments. Its amount of work is the first, times the row width at `widthAt`. */
   #kernel<Context>(
     count: number,
     bodies: LoopBody<Context>[],
@@ -102,7 +104,7 @@ export class NativeArena implements Arena {
   ): UpdateKernel<Context> {
     const threads = this.#threads;
     const code = new Routine(threads.processor.instructionSet);
-    const [integers, floats] = [this.int32s(2 * count), this.floats(MOST_SCALARS)];
+    const [integers, floats] = [this.int32s(2 * count), this.floats(MAX_SCALARS)];
     const sweeper = new Sweeper(code, at(code.assign(addressOf(floats))), bodies);
     const { scalars, sums } = sweeper;
     const list = code.assign(addressOf(integers));
@@ -125,7 +127,7 @@ export class NativeArena implements Arena {
     return (context, values) => {
       for (let place = 0; place < count; place++) setInteger(integers, place, values[place]);
       for (let place = 0; place < scalars.length; place++) floats[place] = scalars[place](context);
-      const isShared = values[0] * (widthAt ? values[widthAt] : 1) >= FEWEST_VALUES_TO_SHARE;
+      const isShared = values[0] * (widthAt ? values[widthAt] : 1) >= MIN_VALUES_TO_SHARE;
       if (isShared) threads.run(entry);
       else threads.runAlone(entry);
       const filled = isShared ? partials.length : sums.length * doubles;

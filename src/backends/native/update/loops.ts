@@ -6,7 +6,7 @@ import { shareOf } from '../system/threads.ts';
 import { at, JumpTarget, type Routine, type Scalar, type Vector, words } from '../vector/language.ts';
 import type { Sweeper } from './sweep.ts';
 
-/** Threads part on a cache line. */
+/** Threads' shares start on cache-line boundaries. */
 const LINE_BITS = Math.log2(CACHE_LINE_FLOATS);
 
 function times(code: Routine, a: Scalar, b: Scalar | number): Scalar {
@@ -98,7 +98,7 @@ export function everyRowLoop<Context>(
 const ZERO: LoopBody<undefined> = { stores: new Map([[0, 0]]) };
 const ACCUMULATE: LoopBody<undefined> = { stores: new Map([[0, add(array(0), array(1))]]) };
 
-/** Each thread makes the sums of the rows that it will update, so that they are in its cache by then. */
+/** Each thread computes the sums of the rows that it will update, so that they are in its cache by then. */
 export function addRowsLoop(code: Routine, sweeper: Sweeper<undefined>, values: readonly Scalar[]): void {
   const [count, ids, firstRow, rows, rowOfSum, sumOfRow, firstNewSum, sumCount, width, sums, added] = values;
   const [from, to] = shareOf(code, rows);
@@ -116,7 +116,7 @@ export function addRowsLoop(code: Routine, sweeper: Sweeper<undefined>, values: 
   });
 }
 
-/** Runs `body` on the thread's share of `count` values, a vector at a time and then singly, moving two pointers on. */
+/** Runs `body` on the thread's share of `count` values, a vector at a time and then singly, advancing two pointers. */
 function convert(
   code: Routine,
   [count, ...pointers]: readonly Scalar[],
@@ -134,14 +134,17 @@ function convert(
   }
 }
 
-/** The bfloat16 in the low half of each lane. A NaN is first made the standard one, which rounding cannot carry away. */
+/**
+ * The bfloat16 in the low half of each lane. A NaN is first made canonical, so that the rounding's carry cannot turn it
+ * into a number.
+ */
 function roundToBfloat16(code: Routine, x: Vector): Vector {
   const bits = code.apply('select', code.apply('equal', x, x), x, words(0x7fc00000));
   const odd = code.apply('and', code.counted('shiftRight', bits, 16), words(1));
   return code.counted('shiftRight', code.apply('addInt', code.apply('addInt', bits, words(0x7fff)), odd), 16);
 }
 
-/** `(pairs, halves, floats)` */
+/** `values` are the number of pairs, the bfloat16 target's address and the float32 source's. */
 export function narrowingLoop(code: Routine, values: readonly Scalar[]): void {
   const [, halves, floats] = values;
   convert(code, values, [4, 8], (lanes) => {
@@ -150,7 +153,9 @@ export function narrowingLoop(code: Routine, values: readonly Scalar[]): void {
   });
 }
 
-/** `(count, halves, floats)`. It reads one half more than it converts. */
+/**
+ * `values` are the count, the bfloat16 source's address and the float32 target's. It reads one value past the count.
+ */
 export function wideningLoop(code: Routine, values: readonly Scalar[]): void {
   const [, halves, floats] = values;
   convert(code, values, [2, 4], (lanes) =>

@@ -13,7 +13,7 @@ import {
   words,
 } from '../vector/language.ts';
 
-const VECTORS_A_TURN = 2;
+const UNROLLED_VECTORS = 2;
 
 const OPERATORS: Record<Operator, (code: Routine, ...operands: Source[]) => Vector> = {
   add: (code, a, b) => code.apply('add', a, b),
@@ -32,9 +32,9 @@ const OPERATORS: Record<Operator, (code: Routine, ...operands: Source[]) => Vect
 
 /** Writes the loops of one kernel, which share its scalars and its sums of squares. */
 export class Sweeper<Context> {
-  /** The caller puts the value of each at its place in the table, before every run. */
+  /** Before every run, the caller writes each one's value at the same index of the table. */
   readonly scalars: ((context: Context) => number)[] = [];
-  /** Doubles, for each of the bodies' squares. */
+  /** One accumulator of doubles for each of the bodies' `squares`. */
   readonly sums: readonly Vector[];
   readonly #code: Routine;
   readonly #loaded = new Map<(context: Context) => number, Vector>();
@@ -56,28 +56,28 @@ export class Sweeper<Context> {
     this.sums = (bodies[0]?.squares ?? []).map(() => code.apply('copy', 0));
   }
 
-  /** Runs `body` over `count` values of each array, from `offset` bytes on. It uses up both scalars. */
+  /** Runs `body` over `count` values of each array, from `offset` bytes on. Overwrites `offset` and `count`. */
   sweep(body: LoopBody<Context>, arrays: readonly Scalar[], offset: Scalar, count: Scalar): void {
     const code = this.#code;
     const places = (vector: number): Address[] => arrays.map((base) => at(base, 4 * code.lanes * vector, offset));
-    const turn = (chosen: LoopBody<Context>): void => {
-      for (let vector = 0; vector < VECTORS_A_TURN; vector++) this.#step(chosen, places(vector), code.lanes);
+    const iteration = (chosen: LoopBody<Context>): void => {
+      for (let vector = 0; vector < UNROLLED_VECTORS; vector++) this.#step(chosen, places(vector), code.lanes);
     };
     const loop = (values: number, work: () => void): void =>
       code.whileAtLeast(count, values, () => {
         work();
         code.advance(offset, 4 * values);
       });
-    loop(VECTORS_A_TURN * code.lanes, () => {
-      if (!body.shortcut) return turn(body);
+    loop(UNROLLED_VECTORS * code.lanes, () => {
+      if (!body.shortcut) return iteration(body);
       const [zeros, done] = [new JumpTarget(), new JumpTarget()];
       const { zeroArray } = body.shortcut;
       const value = code.apply('or', places(0)[zeroArray], places(1)[zeroArray]);
       code.emit({ is: 'branchIfZero', value, to: zeros });
-      turn(body);
+      iteration(body);
       code.jump(done);
       code.mark(zeros);
-      turn(body.shortcut.body);
+      iteration(body.shortcut.body);
       code.mark(done);
     });
     loop(4, () => this.#step(body, places(0), 4));

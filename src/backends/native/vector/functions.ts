@@ -1,7 +1,7 @@
 /**
  * The functions that no processor has an instruction for, by their names in the plan. None branches or changes its
  * operands, and all expect subnormals to be flushed. `Exp`, `Log`, `Tanh`, `Sigmoid` and `Erf` are within about 3 ulp,
- * and the other functions of floats within 1e-6 of the true value, relatively.
+ * and the other functions of floats within 1e-6 in relative error.
  */
 import { elu, erf, selu, sigmoid, softplus } from './functions/activations.ts';
 import { exp, log, pow } from './functions/exponential.ts';

@@ -30,7 +30,7 @@ export interface Constant {
   readonly words: readonly number[];
 }
 
-/** A number stands for that float in every lane. */
+/** A number means that float in every lane. */
 export type Source = Vector | Address | Constant | number;
 export type Integer = Scalar | number;
 
@@ -53,7 +53,7 @@ export type VectorOp =
   | ('equal' | 'less' | 'lessOrEqual')
   // On bits. `andNot` is ~a & b, and `select` takes a truth value, then the values for true and for false.
   | ('copy' | 'and' | 'andNot' | 'or' | 'xor' | 'select')
-  // On signed integers. `toInt` cuts toward zero, and gives -2 ** 31 for NaN and whatever does not fit.
+  // On signed integers. `toInt` truncates, and gives -2 ** 31 for NaN and whatever does not fit.
   | ('addInt' | 'subInt' | 'mulInt' | 'minInt' | 'maxInt' | 'equalInt' | 'greaterInt' | 'toInt' | 'toFloat')
   // Within each four lanes: the first or the last halves of both operands, alternating by lanes or by pairs.
   | ('zipLow' | 'zipHigh' | 'zipPairsLow' | 'zipPairsHigh')
@@ -66,10 +66,10 @@ export type VectorOp =
  */
 export type PairOp = 'pairUp' | 'dotPairs';
 
-/** `shiftRight` brings in zeros. `swapLanes` gives lane i the value of lane i ^ n, for a power of two n. */
+/** `shiftRight` is a logical shift. `swapLanes` gives lane i the value of lane i ^ n, for a power of two n. */
 export type CountedOp = 'shiftLeft' | 'shiftRight' | 'swapLanes';
 export type ScalarOp = 'add' | 'sub' | 'mul' | 'min' | 'max' | 'shiftRight';
-/** `below` and `notBelow` compare without sign, so one test bounds an index on both sides. */
+/** `below` and `notBelow` are unsigned comparisons, so one test bounds an index on both sides. */
 export type JumpCondition = 'equal' | 'unequal' | 'less' | 'notLess' | 'greater' | 'notGreater' | 'below' | 'notBelow';
 type ScalarSize = 'int32' | 'pointer';
 
@@ -120,7 +120,7 @@ export interface InstructionSet {
 
 const operandOf = (source: Source): Operand => (typeof source === 'number' ? words(bitsOf(source)) : source);
 
-/** A function of one pointer, built by appending to it. A register that a loop changes must be set before the loop. */
+/** A function of one pointer, built by appending to it. A register that a loop modifies must be set before the loop. */
 export class Routine {
   readonly kind = 'routine';
   readonly lanes: number;
@@ -142,14 +142,17 @@ export class Routine {
   }
 
   applyTo(out: Vector, op: VectorOp | PairOp, ...operands: Source[]): Vector {
-    return this.#give({ is: 'vector', op, out, operands: operands.map(operandOf) });
+    return this.#emitWithResult({ is: 'vector', op, out, operands: operands.map(operandOf) });
   }
 
   counted(op: CountedOp, source: Source, count: number): Vector {
-    return this.#give({ is: 'counted', op, out: new Vector(), operand: operandOf(source), count });
+    return this.#emitWithResult({ is: 'counted', op, out: new Vector(), operand: operandOf(source), count });
   }
 
-  /** Combines all lanes with `op`, and leaves the result in each. Only the first `lanes` may differ from its identity. */
+  /**
+   * Combines all lanes with `combine`. Lanes from `lanes` on must hold its identity. Each of the first `lanes` gets the
+   * result.
+   */
   across(combine: (a: Vector, b: Vector) => Vector, value: Vector, lanes = this.lanes): Vector {
     let total = value;
     for (let distance = 1; distance < lanes; distance *= 2) {
@@ -165,12 +168,12 @@ export class Routine {
 
   /** Reads no more than `lanes` values, and zeroes the other lanes. */
   load(from: Address, lanes = this.lanes): Vector {
-    return this.#give({ is: 'load', out: new Vector(), from, lanes });
+    return this.#emitWithResult({ is: 'load', out: new Vector(), from, lanes });
   }
 
   /** One value, from memory or the low half of a scalar, in every lane. */
   broadcast(from: Address | Scalar): Vector {
-    return this.#give({ is: 'broadcast', out: new Vector(), from });
+    return this.#emitWithResult({ is: 'broadcast', out: new Vector(), from });
   }
 
   /** Like `load`, with `stride` bytes from one value to the next. All must lie within 2 GiB of the first. */
@@ -178,12 +181,12 @@ export class Routine {
     if (Math.abs(stride) * (lanes - 1) >= 2 ** 31) {
       throw new RangeError(`Cannot gather ${lanes} values that are ${stride} bytes apart: they span more than 2 GiB.`);
     }
-    return this.#give({ is: 'gather', out: new Vector(), from, stride, lanes });
+    return this.#emitWithResult({ is: 'gather', out: new Vector(), from, stride, lanes });
   }
 
   /** Four values from each address, of which there are a quarter as many as lanes. */
   loadQuads(from: Address[]): Vector {
-    return this.#give({ is: 'loadQuads', out: new Vector(), from });
+    return this.#emitWithResult({ is: 'loadQuads', out: new Vector(), from });
   }
 
   store(to: Address, source: Source, lanes = this.lanes): void {
@@ -196,21 +199,21 @@ export class Routine {
 
   /** The first lane, as a signed integer. */
   firstLane(source: Source): Scalar {
-    return this.#give({ is: 'firstLane', out: new Scalar(), value: this.inRegister(source) });
+    return this.#emitWithResult({ is: 'firstLane', out: new Scalar(), value: this.inRegister(source) });
   }
 
   assign(value: Integer, out = new Scalar()): Scalar {
-    return this.#give({ is: 'assign', out, value });
+    return this.#emitWithResult({ is: 'assign', out, value });
   }
 
-  /** A shift takes a number. */
+  /** The count of a shift must be a number, not a `Scalar`. */
   scalar(op: ScalarOp, left: Scalar, right: Integer, out = new Scalar()): Scalar {
-    return this.#give({ is: 'scalar', op, out, left, right });
+    return this.#emitWithResult({ is: 'scalar', op, out, left, right });
   }
 
-  /** Clears the lowest bit that is set, of which there must be one, and gives its place. */
+  /** Clears the lowest set bit and returns its index. `bits` must not be zero. */
   takeLowestBit(bits: Scalar): Scalar {
-    return this.#give({ is: 'takeLowestBit', out: new Scalar(), bits });
+    return this.#emitWithResult({ is: 'takeLowestBit', out: new Scalar(), bits });
   }
 
   advance(pointer: Scalar, by: Integer): void {
@@ -218,21 +221,21 @@ export class Routine {
   }
 
   loadScalar(from: Address, size: ScalarSize = 'pointer'): Scalar {
-    return this.#give({ is: 'loadScalar', out: new Scalar(), from, size });
+    return this.#emitWithResult({ is: 'loadScalar', out: new Scalar(), from, size });
   }
 
   storeScalar(to: Address, value: Integer, size: ScalarSize = 'pointer'): void {
     this.emit({ is: 'storeScalar', to, value: typeof value === 'number' ? this.assign(value) : value, size });
   }
 
-  /** Adds to an int32 and gives its old value. No access to memory moves across it. */
+  /** Adds to an int32 and returns its old value. It is also a full memory barrier. */
   atomicAdd(to: Address, amount: number): Scalar {
-    return this.#give({ is: 'atomicAdd', out: new Scalar(), to, amount });
+    return this.#emitWithResult({ is: 'atomicAdd', out: new Scalar(), to, amount });
   }
 
   /** Ticks of a counter with a steady rate. */
   clock(): Scalar {
-    return this.#give({ is: 'clock', out: new Scalar() });
+    return this.#emitWithResult({ is: 'clock', out: new Scalar() });
   }
 
   call(callee: Routine | Scalar, argument = this.argument): void {
@@ -259,7 +262,7 @@ export class Routine {
     this.mark(end);
   }
 
-  /** Emits independent stretches without branches, an instruction of each in turn, so that their waits overlap. */
+  /** Interleaves the instructions of independent, branch-free bodies, so that their latencies overlap. */
   interleave(bodies: readonly (() => void)[]): void {
     const stretches = bodies.map((body) => {
       const start = this.instructions.length;
@@ -287,7 +290,7 @@ export class Routine {
     this.mark(end);
   }
 
-  /** Takes `amount` from `left` and runs `body`, for as long as that much is there. */
+  /** Runs `body` and subtracts `amount` from `left`, while `left` is at least `amount`. */
   whileAtLeast(left: Scalar, amount: number, body: () => void): void {
     this.unless(left, 'less', amount, () => {
       const top = this.mark();
@@ -297,7 +300,7 @@ export class Routine {
     });
   }
 
-  #give<Out>(instruction: Instruction & { out: Out }): Out {
+  #emitWithResult<Out>(instruction: Instruction & { out: Out }): Out {
     this.emit(instruction);
     return instruction.out;
   }

@@ -19,7 +19,7 @@ function upperHalf(asm: Assembly, value: Operand): Operand {
   return asm.vector('VEX_Vextractf128_xmmm128_ymm_imm8', whole, 1);
 }
 
-/** In pieces of four, two and one, since a masked store is slow on AMD's processors. */
+/** Stores in pieces of four, two and one, since a masked store is slow on AMD's processors. */
 function storeLanes(asm: Assembly, to: Address, value: Operand, lanes: number): void {
   if (lanes === 8) asm.emit(STORE, to, value);
   else if (lanes >= 4) {

@@ -12,7 +12,7 @@ const COMPARE = 'EVEX_Vcmpps_kr_k1_zmm_zmmm512b32_imm8_sae';
 const ROUND = 'EVEX_Vrndscaleps_zmm_k1z_zmmm512b32_imm8_sae';
 const WIDEN = 'EVEX_Vcvtps2pd_zmm_k1z_ymmm256b32_sae';
 const MASK = fixed(1);
-/** For each lane, the places of its two halves among 32 converted values, of which the low ones come first. */
+/** For each lane, the indices of its two halves among 32 converted values, of which the low ones come first. */
 const INTERLEAVED = words(...Array.from({ length: 16 }, (_, lane) => lane | ((16 + lane) << 16)));
 
 const binary = (mnemonic: string, ending = 'b32'): string => `EVEX_${mnemonic}_zmm_k1z_zmm_zmmm512${ending}`;

@@ -1,6 +1,7 @@
 /**
  * Lays out constants and allocated routines as bytes, after chapter 2 of volume 2 of Intel's manual. iced-x86 has an
- * encoder too, but handing it one instruction takes a dozen calls into WebAssembly, which delayed a fit's first step.
+ * encoder too, but handing it one instruction takes a dozen calls into WebAssembly, which would delay a fit's first
+ * step.
  */
 import type { MachineCode, Routine } from '../vector/language.ts';
 import type { Form } from './forms.ts';
@@ -20,12 +21,12 @@ const numberOf = (operand: MachineOperand): number => (operand as Register).numb
 export class Encoder {
   #bytes = new Uint8Array(2 ** 12);
   #size = 0;
-  /** Those of labels and routines. */
+  /** The byte offsets of labels and routines. */
   readonly #places = new Map<MachineOperand, number>();
   readonly #extents = new Map<Routine, [start: number, end: number]>();
   /** Each ends with a 32-bit distance to its target. */
   readonly #branches: { end: number; target: MachineOperand }[] = [];
-  /** The places of displacements that lead into the constants, which will stand in front of these bytes. */
+  /** The offsets of displacements that refer to the constants, which `finish` puts in front of the code. */
   readonly #constantUses: number[] = [];
 
   routine(routine: Routine, instructions: readonly MachineInstruction[]): void {
@@ -70,7 +71,7 @@ export class Encoder {
       else if (field === 'vvvv') vvvv = numberOf(operands[place]);
       else if (field === 'opcode') inOpcode = numberOf(operands[place]);
     }
-    // The bits X and B hold what the numbers of `rm` have beyond three bits. A gather's index has a fifth, in V'.
+    // X and B hold the high bits of the register numbers in `rm`. A gather's index has a fifth bit, in V'.
     let xb = inOpcode >> 3;
     if (rm?.kind === 'register') xb = rm.number >> 3;
     else if (rm?.base) {
@@ -140,7 +141,7 @@ export class Encoder {
     else if (mode === WORD_DISPLACEMENT) this.#word(offset);
   }
 
-  /** Writes the last operand, if its place is at the instruction's end. */
+  /** Writes the last operand, if it is encoded at the instruction's end. */
   #trailer(field: Form['fields'][number], operand: MachineOperand): void {
     if (field === 'high') this.#byte(numberOf(operand) << 4);
     else if (field === 'distance') {

@@ -5,7 +5,7 @@ import { iced } from './iced.ts';
 export type Field = 'reg' | 'rm' | 'vvvv' | 'opcode' | 'high' | 'imm8' | 'imm32' | 'imm64' | 'distance';
 
 export interface Form {
-  /** Its `Code` in iced-x86. */
+  /** The instruction's `Code` in iced-x86. */
   readonly name: string;
   readonly fields: readonly Field[];
   /** The operand that may be in memory, or -1. */
@@ -13,9 +13,9 @@ export interface Form {
   readonly readsFirst: boolean;
   readonly writesFirst: boolean;
   readonly writesSecond: boolean;
-  /** It may change any register. */
+  /** Whether the instruction may clobber any register. */
   readonly clobbers: boolean;
-  /** It copies a whole register. */
+  /** Whether the instruction copies a whole register. */
   readonly isCopy: boolean;
 
   readonly encoding: 'legacy' | 'vex' | 'evex';
@@ -23,12 +23,12 @@ export interface Form {
   readonly prefix: number;
   readonly map: number;
   readonly opcode: number;
-  /** The part of the opcode that stands in the field `reg`, or 0. */
+  /** The part of the opcode that is encoded in the field `reg`, or 0. */
   readonly extension: number;
   /** The bits W and L. */
   readonly wide: number;
   readonly length: number;
-  /** A displacement of one byte counts in so many bytes. */
+  /** The scale of a one-byte displacement (EVEX's disp8*N). */
   readonly displacementUnit: number;
 }
 

@@ -1,15 +1,15 @@
-/** Finds from where to where each register's value is needed, and how much it is used. */
+/** Computes each register's live interval and spill cost. */
 import { JumpTarget } from '../vector/language.ts';
 import type { MachineInstruction, MachineOperand, Register } from './machine.ts';
 
-const TURNS_OF_A_LOOP = 8;
+const ASSUMED_ITERATIONS = 8;
 
 interface Loop {
   readonly start: number;
   end: number;
 }
 
-/** From a label to the last jump back to it. The last to start comes first. */
+/** A loop runs from a label to the last jump back to it. Sorted by decreasing start. */
 function loopsOf(instructions: readonly MachineInstruction[]): Loop[] {
   const labels = new Map<MachineOperand, Loop>();
   for (let place = 0; place < instructions.length; place++) {
@@ -33,13 +33,13 @@ function loopsOf(instructions: readonly MachineInstruction[]): Loop[] {
 }
 
 export interface Lifetimes {
-  /** In the order of their starts. */
+  /** Sorted by start. */
   readonly registers: readonly Register[];
-  /** The places of the instructions that may change any register. */
+  /** The indices of the instructions that may clobber any register. */
   readonly calls: readonly number[];
 }
 
-/** Notes them in the registers, whose starts must be unset. A value from before a loop lives to the end of it. */
+/** Stores the intervals in the registers, whose `start` must be unset. A value from before a loop lives to its end. */
 export function markLifetimes(instructions: readonly MachineInstruction[]): Lifetimes {
   const registers: Register[] = [];
   const calls: number[] = [];
@@ -74,7 +74,7 @@ function noteUse(register: Register, place: number, loops: readonly Loop[], seen
   let weight = 1;
   for (let depth = loops.length - 1; depth >= 0; depth--) {
     if (loops[depth].start > register.start) end = loops[depth].end;
-    weight *= TURNS_OF_A_LOOP;
+    weight *= ASSUMED_ITERATIONS;
   }
   if (end > register.end) register.end = end;
   register.cost += weight;

@@ -2,23 +2,23 @@
 import { type Address, type Constant, type JumpTarget, type Routine, type Scalar, Vector } from '../vector/language.ts';
 import { type Form, formOf } from './forms.ts';
 
-/** A machine register. Most are virtual at first, and the allocator keeps its notes on them here. */
+/** A machine register. Most are virtual at first, and the allocator stores its state for them here. */
 export class Register {
   readonly kind = 'register';
   readonly isVector: boolean;
-  /** An instruction requires this very one, so the allocator leaves it alone. */
+  /** A specific physical register, which the allocator does not reassign. */
   readonly isFixed: boolean;
-  /** In the instruction set's own order. */
+  /** The physical register's number in the encoding. */
   number: number;
-  /** The places of the first and the last instruction that need its value. */
+  /** The indices of the first and the last instruction that need its value. */
   start = -1;
   end = -1;
-  /** Its uses, each weighted by how deep in loops it is. */
+  /** The spill cost: the register's uses, weighted by loop depth. */
   cost = 0;
-  /** Where its value lives instead, if registers ran out. */
+  /** The stack slot, if the register was spilled. */
   slot: MemoryOperand | undefined = undefined;
-  /** It carries such a value for one instruction. */
-  isStandIn = false;
+  /** Whether this register holds a spilled value for the length of one instruction. */
+  isTemporary = false;
 
   constructor(isVector: boolean, fixedNumber = -1) {
     this.isVector = isVector;
@@ -27,7 +27,10 @@ export class Register {
   }
 }
 
-/** `base + index + offset`. A vector as the index gives each lane its own place. No base means the code's first byte. */
+/**
+ * `base + index + offset`. A vector as the index gives each lane its own address. Without a base, the offset counts
+ * from the code's first byte.
+ */
 export interface MemoryOperand {
   readonly kind: 'memory';
   readonly base: Register | undefined;
@@ -49,7 +52,7 @@ export type MachineOperand = Register | MemoryOperand | JumpTarget | Routine | n
 export type Operand = MachineOperand | Vector | Scalar | Address | Constant;
 
 export interface MachineInstruction {
-  /** A label has none, and is its own operand. */
+  /** Undefined for a label, which is then the only operand. */
   readonly form: Form | undefined;
   readonly operands: readonly MachineOperand[];
   /** `zeroing` and `merging` run it under the mask k1. */

@@ -1,4 +1,4 @@
-/** Register allocation by linear scan. Where registers run out, the value that is used least lives on the stack. */
+/** Register allocation by linear scan. Where registers run out, the least used value is spilled to the stack. */
 import { CACHE_LINE_BYTES } from '../../../platform/cache-line.ts';
 import type { Form } from './forms.ts';
 import { type Lifetimes, markLifetimes } from './lifetimes.ts';
@@ -39,17 +39,19 @@ function mentions({ operands }: MachineInstruction, register: Register): boolean
 /** The registers of one kind, as the scan passes through a routine. */
 class Pool {
   readonly #free: number[];
-  /** The first to end is the last here. */
+  /** Sorted by decreasing end of lifetime. */
   readonly #taken: Register[] = [];
 
   constructor(numbers: number[]) {
     this.#free = numbers;
   }
 
-  /** Numbers a register at its first instruction. Gives the one that had to make room, if any. */
+  /**
+   * Assigns a physical register at a virtual one's first instruction. Returns the register that was evicted, if any.
+   */
   admit(register: Register, first: MachineInstruction): Register | undefined {
     const taken = this.#taken;
-    // Oldest first, so that a copy takes the register that its source has just left, and falls away.
+    // Freed in order of expiry, so that a copy gets the register that its source has just released, and is elided.
     while (taken.length > 0 && taken[taken.length - 1].end <= register.start) {
       this.#free.push((taken.pop() as Register).number);
     }
@@ -61,20 +63,20 @@ class Pool {
     return evicted;
   }
 
-  /** The cheapest, and of equals the last to end. */
+  /** Evicts the register that is cheapest to spill, and among equals the one that ends last. */
   #evict(running: MachineInstruction): Register {
     const taken = this.#taken;
     let cheapest = -1;
     for (let place = 0; place < taken.length; place++) {
       const register = taken[place];
       const isCheaper = cheapest < 0 || register.cost < taken[cheapest].cost;
-      if (isCheaper && !register.isStandIn && !mentions(running, register)) cheapest = place;
+      if (isCheaper && !register.isTemporary && !mentions(running, register)) cheapest = place;
     }
     return taken.splice(cheapest, 1)[0];
   }
 }
 
-/** Numbers the registers, and lists those for which there was no room. */
+/** Assigns physical registers, and returns the virtual ones that must be spilled. */
 function scan(
   instructions: readonly MachineInstruction[],
   { registers, calls }: Lifetimes,
@@ -89,8 +91,8 @@ function scan(
     while (nextCall < calls.length && calls[nextCall] <= register.start) nextCall++;
     const spansCall = nextCall < calls.length && calls[nextCall] < register.end;
     const pool = register.isVector ? vectors : scalars;
-    const homeless = spansCall ? register : pool.admit(register, instructions[register.start]);
-    if (homeless) spilled.push(homeless);
+    const victim = spansCall ? register : pool.admit(register, instructions[register.start]);
+    if (victim) spilled.push(victim);
   }
   return spilled;
 }
@@ -101,23 +103,23 @@ function touchesSlot(operand: MachineOperand): boolean {
   return operand.kind === 'memory' && (operand.base?.slot ?? operand.index?.slot) !== undefined;
 }
 
-/** Appends an instruction that takes its spilled values from their slots, directly or through stand-ins. */
+/** Appends an instruction that takes its spilled values from their slots, directly or through temporaries. */
 function appendWithSlots(result: MachineInstruction[], original: MachineInstruction, file: RegisterFile): void {
   const form = original.form as Form;
   const operands = original.operands.slice();
-  const standIns: { spilled: Register; standIn: Register }[] = [];
+  const temporaries: { spilled: Register; temporary: Register }[] = [];
   const inRegister = (spilled: Register, isRead: boolean): Register => {
     if (!spilled.slot) return spilled;
-    const known = standIns.find((pair) => pair.spilled === spilled);
-    if (known) return known.standIn;
-    const standIn = new Register(spilled.isVector);
-    standIn.isStandIn = true;
-    standIns.push({ spilled, standIn });
-    if (isRead) result.push(instruction(spilled.isVector ? file.vectorLoad : 'Mov_r64_rm64', standIn, spilled.slot));
-    return standIn;
+    const known = temporaries.find((pair) => pair.spilled === spilled);
+    if (known) return known.temporary;
+    const temporary = new Register(spilled.isVector);
+    temporary.isTemporary = true;
+    temporaries.push({ spilled, temporary });
+    if (isRead) result.push(instruction(spilled.isVector ? file.vectorLoad : 'Mov_r64_rm64', temporary, spilled.slot));
+    return temporary;
   };
   let store: MachineInstruction | undefined;
-  // The first operand comes last, since it alone may need no load.
+  // The first operand is handled last, since only it may be write-only and need no load.
   for (let place = operands.length - 1; place >= 0; place--) {
     const operand = operands[place];
     if (isMemory(operand)) {
@@ -125,11 +127,11 @@ function appendWithSlots(result: MachineInstruction[], original: MachineInstruct
       operands[place] = memoryAt(base && inRegister(base, true), index && inRegister(index, true), offset);
     } else if (operand instanceof Register && operand.slot) {
       const isRead = place > 0 || form.readsFirst;
-      // A mere result goes through a register: a narrow write zeroes the rest of that, and would not in memory.
-      const standIn = place === form.memory && isRead ? undefined : inRegister(operand, isRead);
-      operands[place] = standIn ?? operand.slot;
-      if (standIn && (place === 0 ? form.writesFirst : form.writesSecond)) {
-        store = instruction(operand.isVector ? file.vectorStore : 'Mov_rm64_r64', operand.slot, standIn);
+      // A write-only operand goes through a register: a narrow write zeroes the rest of a register, but not of a slot.
+      const temporary = place === form.memory && isRead ? undefined : inRegister(operand, isRead);
+      operands[place] = temporary ?? operand.slot;
+      if (temporary && (place === 0 ? form.writesFirst : form.writesSecond)) {
+        store = instruction(operand.isVector ? file.vectorStore : 'Mov_rm64_r64', operand.slot, temporary);
       }
     }
   }
@@ -146,7 +148,7 @@ function withSlots(instructions: readonly MachineInstruction[], file: RegisterFi
   return result;
 }
 
-/** The stack slots of a routine. They start on a cache line, so that no vector lies across two. */
+/** The stack slots of a routine. They start on a cache line, so that no vector straddles two. */
 class Frame {
   /** The first slot keeps the stack pointer from before it was aligned. */
   static readonly #SAVED_BYTES = 8;
@@ -158,7 +160,7 @@ class Frame {
     return onStack(offset);
   }
 
-  /** Makes a C function of the body. */
+  /** Adds the prologue and epilogue of a C function. */
   around(body: readonly MachineInstruction[]): MachineInstruction[] {
     const entry = CALLEE_SAVED.map((register) => instruction('Push_r64', register));
     const exit = CALLEE_SAVED.toReversed().map((register) => instruction('Pop_r64', register));
@@ -174,7 +176,7 @@ class Frame {
   }
 }
 
-/** Gives a whole function, in which every register has its number. */
+/** Returns a complete function, with physical registers assigned. */
 export function allocateRegisters(body: readonly MachineInstruction[], file: RegisterFile): MachineInstruction[] {
   const frame = new Frame();
   for (let instructions = body; ; instructions = withSlots(instructions, file)) {

@@ -1,4 +1,4 @@
-/** What AVX2 and AVX-512 share: scalars, control flow, and the way from routines to bytes. */
+/** What AVX2 and AVX-512 share: scalars, control flow, and the pipeline from routines to bytes. */
 import {
   at,
   type CountedOp,
@@ -105,8 +105,8 @@ function arithmetic(asm: Assembly, { op, out, left, right }: Of<'scalar'>): void
 }
 
 /**
- * Goes through the 128 bytes below the stack pointer, which the System V ABI keeps for a function's own use, since the
- * allocator may have put any of the values in any of these registers.
+ * Moves the values into fixed registers through the red zone, the 128 bytes below the stack pointer that the System V
+ * ABI reserves. Direct moves could overwrite a value that the allocator has put in one of those registers.
  */
 function passIn(asm: Assembly, registers: readonly Register[], values: readonly Integer[]): void {
   const slots = values.map((_, place) => onStack(-8 * (place + 1)));
@@ -187,7 +187,7 @@ export function instructionSetOf(table: VectorTable): InstructionSet {
   const lanes = table.file.vectorBytes / 4;
   const renderings = { ...SCALARS, ...table };
 
-  /** Also adds the routines that it calls to `needed`. */
+  /** Also adds the routines that this one calls to `needed`. */
   function renderBody(asm: Assembly, { instructions }: Routine, needed: Set<Routine>): void {
     for (let place = 0; place < instructions.length; place++) {
       const instruction = instructions[place];

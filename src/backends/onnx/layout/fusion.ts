@@ -1,11 +1,11 @@
-/** The blocked convolution can add a bias and another image, then rectify, while a result is still in registers. */
+/** The NCHWc convolution can add a bias and another image, then apply ReLU, while a result is still in registers. */
 import { constant } from '../../../plan/builder.ts';
 import { type AnyNode, type BackendNode, sameShape, type Value } from '../../../plan/plan.ts';
 import { passOf, type Rewriter, type Rule } from '../../../plan/rewrite.ts';
 
-const CONV = 'blocked.Conv';
+const CONV = 'nchwc.Conv';
 
-/** The convolution that makes `value`, if it can take on more work. */
+/** The convolution that produces `value`, if more work can be fused into it. */
 function openConvolution(graph: Rewriter, value: Value): BackendNode | undefined {
   const node = graph.soleProducer(value, CONV);
   return node?.attributes.activation ? undefined : node;
@@ -48,13 +48,13 @@ function transposes(node: AnyNode | undefined, perm: readonly number[]): node is
   return node?.op === 'Transpose' && sameShape(node.attributes.perm, perm);
 }
 
-/** Between blocked and planar nodes an image need not pass through channels last. */
+/** Between NCHWc and planar nodes an image need not pass through channels last. */
 const reorderDirectly: Rule = (node, graph) => {
   const inner = graph.producer(node.inputs[0]);
-  if (node.op === 'blocked.ReorderInput' && node.attributes.channels_last && transposes(inner, [0, 2, 3, 1])) {
+  if (node.op === 'nchwc.ReorderInput' && node.attributes.channels_last && transposes(inner, [0, 2, 3, 1])) {
     return graph.repeat(node, inner.inputs, undefined, {});
   }
-  if (inner?.op === 'blocked.ReorderOutput' && inner.attributes.channels_last && transposes(node, [0, 3, 1, 2])) {
+  if (inner?.op === 'nchwc.ReorderOutput' && inner.attributes.channels_last && transposes(node, [0, 3, 1, 2])) {
     return graph.repeat(inner, inner.inputs, node.outputs[0].shape, { channels: inner.attributes.channels });
   }
   return undefined;

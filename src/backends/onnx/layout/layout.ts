@@ -1,5 +1,5 @@
 /**
- * ONNX Runtime convolves images in other layouts than tfjs's channels-last. This pass expands the spatial nodes in a
+ * ONNX Runtime convolves images in layouts other than tfjs's channels-last. This pass expands the spatial nodes in a
  * given layout, and keeps images in it through the elementwise work and the per-channel sums between them.
  */
 
@@ -12,22 +12,22 @@ export type SpatialNode = NodeOf<SpatialOp>;
 
 export interface Images {
   readonly graph: Rewriter;
-  /** The image in the layout, converted if it has to be. */
-  hold(image: Value): Value;
-  isHeld(image: Value): boolean;
+  /** The image in this layout, converted unless it already is. */
+  convert(image: Value): Value;
+  isConverted(image: Value): boolean;
 }
 
 export interface ImageLayout {
   enter(graph: Rewriter, image: Value): Value;
-  leave(graph: Rewriter, held: Value, channels: number): Value;
-  /** Each returns a held image, or a filter; or nothing, to leave the node to another layout. */
+  leave(graph: Rewriter, converted: Value, channels: number): Value;
+  /** Each returns a converted image or a filter, or undefined to leave the node to another layout. */
   readonly expand: Readonly<Record<SpatialOp, (images: Images, node: SpatialNode) => Value | undefined>>;
-  /** Adds or multiplies by one number a channel. */
-  perChannel(graph: Rewriter, op: 'Add' | 'Mul', held: Value, vector: Value): Value;
-  /** Prepares a held image of one pixel to be an operand beside held images of this shape. */
+  /** Adds or multiplies by a vector with one number for each channel. */
+  perChannel(graph: Rewriter, op: 'Add' | 'Mul', converted: Value, vector: Value): Value;
+  /** Makes a converted one-pixel image usable as an operand with converted images of this shape. */
   spread(graph: Rewriter, pixel: Value, shape: Shape): Value;
   /** The mean of each channel of each row, as [rows, channels]. */
-  channelMeans(graph: Rewriter, held: Value, channels: number): Value;
+  channelMeans(graph: Rewriter, converted: Value, channels: number): Value;
 }
 
 /** These keep finite values finite, which a layout that pads its channels relies on. */
@@ -39,7 +39,7 @@ const ELEMENTWISE = new Set([
 class LayoutChange implements Images {
   readonly graph: Rewriter;
   readonly #layout: ImageLayout;
-  readonly #held = new Map<Value, Value>();
+  readonly #converted = new Map<Value, Value>();
   #expanding = false;
 
   constructor(graph: Rewriter, layout: ImageLayout) {
@@ -47,16 +47,16 @@ class LayoutChange implements Images {
     this.#layout = layout;
   }
 
-  hold(image: Value): Value {
-    return this.#held.get(image) ?? this.#layout.enter(this.graph, image);
+  convert(image: Value): Value {
+    return this.#converted.get(image) ?? this.#layout.enter(this.graph, image);
   }
 
-  isHeld(image: Value): boolean {
-    return this.#held.has(image);
+  isConverted(image: Value): boolean {
+    return this.#converted.has(image);
   }
 
   replace(node: AnyNode): Value | undefined {
-    // What an expansion emits is in the layout already.
+    // The nodes that an expansion emits are already in the layout.
     if (this.#expanding) return undefined;
     this.#expanding = true;
     const replacement = this.#expand(node);
@@ -67,18 +67,18 @@ class LayoutChange implements Images {
   #expand(node: AnyNode): Value | undefined {
     if (isOneOf(node, SPATIAL)) {
       const result = this.#layout.expand[node.op](this, node);
-      return result && node.op !== 'ConvolveFilterGradient' ? this.#release(result, node) : result;
+      return result && node.op !== 'ConvolveFilterGradient' ? this.#convertBack(result, node) : result;
     }
-    if (!node.inputs.some((input) => this.isHeld(input))) return undefined;
+    if (!node.inputs.some((input) => this.isConverted(input))) return undefined;
     if (node.op === 'ReduceSum' || node.op === 'ReduceMean') return this.#reduceChannels(node);
-    const held = ELEMENTWISE.has(node.op) ? (this.#elementwise(node) ?? this.#perChannel(node)) : undefined;
-    return held && this.#release(held, node);
+    const converted = ELEMENTWISE.has(node.op) ? (this.#elementwise(node) ?? this.#perChannel(node)) : undefined;
+    return converted && this.#convertBack(converted, node);
   }
 
-  /** The conversion is dead, and goes, if every reader takes the held image instead. */
-  #release(held: Value, { outputs: [output] }: AnyNode): Value {
-    const image = this.#layout.leave(this.graph, held, channelsOf(output));
-    this.#held.set(image, held);
+  /** The conversion back is dead code, and is removed, if every reader uses the converted image instead. */
+  #convertBack(converted: Value, { outputs: [output] }: AnyNode): Value {
+    const image = this.#layout.leave(this.graph, converted, channelsOf(output));
+    this.#converted.set(image, converted);
     return image;
   }
 
@@ -86,29 +86,29 @@ class LayoutChange implements Images {
     const [{ shape }] = node.outputs;
     const pixel = shape.map((length, axis) => (axis === 0 || axis === shape.length - 1 ? length : 1));
     const operands = node.inputs;
-    const leader = operands.find((operand) => this.isHeld(operand) && sameShape(operand.shape, shape));
+    const leader = operands.find((operand) => this.isConverted(operand) && sameShape(operand.shape, shape));
     const fits = (operand: Value): boolean => [shape, pixel, []].some((known) => sameShape(operand.shape, known));
     if (!leader || !operands.every(fits)) return undefined;
-    const heldShape = this.hold(leader).shape;
+    const convertedShape = this.convert(leader).shape;
     const inputs = operands.map((operand) => {
       if (operand.shape.length === 0) return operand;
-      const held = this.hold(operand);
-      return sameShape(operand.shape, shape) ? held : this.#layout.spread(this.graph, held, heldShape);
+      const converted = this.convert(operand);
+      return sameShape(operand.shape, shape) ? converted : this.#layout.spread(this.graph, converted, convertedShape);
     });
-    return this.graph.repeat(node, inputs, heldShape);
+    return this.graph.repeat(node, inputs, convertedShape);
   }
 
   #perChannel(node: AnyNode): Value | undefined {
     const { graph } = this;
     const operands = node.inputs;
     const commutes = node.op === 'Add' || node.op === 'Mul';
-    const [image, other] = commutes && !this.isHeld(operands[0]) ? operands.toReversed() : operands;
-    if (!(commutes || node.op === 'Sub') || !this.isHeld(image) || !sameShape(image.shape, node.outputs[0].shape))
+    const [image, other] = commutes && !this.isConverted(operands[0]) ? operands.toReversed() : operands;
+    if (!(commutes || node.op === 'Sub') || !this.isConverted(image) || !sameShape(image.shape, node.outputs[0].shape))
       return undefined;
     const channels = channelsOf(image);
     if (sizeOf(other.shape) !== channels || channelsOf(other) !== channels) return undefined;
     const vector = graph.reshape(node.op === 'Sub' ? graph.map('Neg', other) : other, [channels]);
-    return this.#layout.perChannel(graph, node.op === 'Mul' ? 'Mul' : 'Add', this.hold(image), vector);
+    return this.#layout.perChannel(graph, node.op === 'Mul' ? 'Mul' : 'Add', this.convert(image), vector);
   }
 
   #reduceChannels({
@@ -120,7 +120,7 @@ class LayoutChange implements Images {
     const { graph } = this;
     const area = [...image.shape.keys()].slice(1, -1);
     if (!sameShape(axes[0] === 0 ? axes.slice(1) : axes, area)) return undefined;
-    const means = this.#layout.channelMeans(graph, this.hold(image), channelsOf(image));
+    const means = this.#layout.channelMeans(graph, this.convert(image), channelsOf(image));
     const reduced = graph.reduce(op, means, axes[0] === 0 ? [0] : []);
     const pixels = sizeOf(image.shape.slice(1, -1));
     return graph.reshape(op === 'ReduceSum' ? graph.map('Mul', reduced, pixels) : reduced, output.shape);

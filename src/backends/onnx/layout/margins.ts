@@ -1,7 +1,7 @@
 import type { Builder } from '../../../plan/builder.ts';
 import type { BackendNode, Value } from '../../../plan/plan.ts';
 
-/** Pads the last axes with zeros, one for each entry of the lists. A negative margin crops instead. */
+/** Pads the last axes with zeros, one axis for each entry of the lists. A negative margin crops instead. */
 export function withMargins(
   builder: Builder<BackendNode>,
   x: Value,

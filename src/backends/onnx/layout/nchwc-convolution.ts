@@ -2,35 +2,37 @@ import { constant, placeAfter, scalar } from '../../../plan/builder.ts';
 import { channelsFirst, channelsOf } from '../../../plan/images.ts';
 import type { Window } from '../../../plan/operators.ts';
 import { type Shape, sizeOf, type Value } from '../../../plan/plan.ts';
-import type { Blocks } from './channel-packs.ts';
+import type { ChannelPacks } from './channel-packs.ts';
 import type { Images, SpatialNode } from './layout.ts';
 import { positive, withMargins } from './margins.ts';
 import { convolutionAttributes } from './planar.ts';
 
 /**
- * A shape cannot say "the rows, rounded up", so it says "a little more than the rows". That is enough: a reshape
- * infers its one varying length, and ONNX Runtime only needs to know which lengths are equal.
+ * A shape cannot express "the rows, rounded up", so this factor stands for "slightly more than the rows". That is
+ * enough: a reshape infers its one varying length, and ONNX Runtime only needs to know which lengths are equal.
  */
 const ROUNDED_UP = 1 + 2 ** -20;
 
-/** When filled channels and margins multiply an input gradient's work by more than this, the planar operator is faster. */
-const MOST_WASTE = 1.75;
+/**
+ * When padded channels and margins multiply an input gradient's work by more than this, the planar operator is faster.
+ */
+const MAX_WASTE = 1.75;
 
 const ints = (values: readonly number[]): Value => constant(values, [values.length], 'int32');
 
-/** The kernels know plain filters, and depthwise ones with a multiplier of 1. */
+/** The NCHWc kernels support plain filters, and depthwise ones with a multiplier of 1. */
 function isSupported({ groups }: Window, filter: Value): boolean {
   return groups === 1 || groups === channelsOf(filter);
 }
 
-/** Convolves a held image. Margins that the operator's own padding cannot express are made first. */
-function convolveHeld(blocks: Blocks, held: Value, filter: Value, window: Window, shape: Shape): Value {
+/** Convolves an NCHWc image. Margins that the operator's own padding cannot express are applied first. */
+function convolveConverted(packs: ChannelPacks, converted: Value, filter: Value, window: Window, shape: Shape): Value {
   const spans = window.size.map((size, axis) => (size - 1) * window.dilations[axis] + 1);
   const [before, after] = [window.before, window.after].map((pads) =>
     positive(pads).map((pad, axis) => (pad < spans[axis] ? pad : 0)),
   );
-  const image = blocks.withMargins(
-    held,
+  const image = packs.withMargins(
+    converted,
     before.map((pad, axis) => window.before[axis] - pad),
     after.map(
       (pad, axis) =>
@@ -39,20 +41,20 @@ function convolveHeld(blocks: Blocks, held: Value, filter: Value, window: Window
   );
   const depthwise = window.groups > 1;
   const attributes = convolutionAttributes({ ...window, before, after, groups: depthwise ? shape[1] : 1 });
-  return blocks.emit('Conv', [image, blocks.filter(filter, depthwise ? 1 : blocks.size)], shape, attributes);
+  return packs.emit('Conv', [image, packs.filter(filter, depthwise ? 1 : packs.size)], shape, attributes);
 }
 
-export function convolve(blocks: Blocks, images: Images, node: SpatialNode): Value | undefined {
+export function convolve(packs: ChannelPacks, images: Images, node: SpatialNode): Value | undefined {
   const [image, filter] = node.inputs;
   const window = node.attributes;
   if (!isSupported(window, filter)) return undefined;
-  const shape = blocks.shapeOf(node.outputs[0]);
-  if (window.groups > 1 || channelsOf(image) >= blocks.size || images.isHeld(image)) {
-    return convolveHeld(blocks, images.hold(image), filter, window, shape);
+  const shape = packs.shapeOf(node.outputs[0]);
+  if (window.groups > 1 || channelsOf(image) >= packs.size || images.isConverted(image)) {
+    return convolveConverted(packs, images.convert(image), filter, window, shape);
   }
-  // An image with less than a block of channels, as a network's input usually is, has a kernel that takes it planar.
-  const inputs = [channelsFirst(blocks.graph, image), blocks.filter(filter, 1)];
-  return blocks.emit('Conv', inputs, shape, convolutionAttributes(window));
+  // A special kernel takes a planar image with fewer channels than a pack, as a network's input usually is.
+  const inputs = [channelsFirst(packs.graph, image), packs.filter(filter, 1)];
+  return packs.emit('Conv', inputs, shape, convolutionAttributes(window));
 }
 
 /** Along one axis, every `stride`-th input from `first` on gets its gradient from these taps of the filter. */
@@ -64,17 +66,17 @@ function phaseOf(window: Window, axis: number, first: number): { taps: number[];
 }
 
 /** One convolution with the mirrored filter for each phase of the strides, with the results interleaved. */
-export function inputGradient(blocks: Blocks, images: Images, node: SpatialNode): Value | undefined {
-  const { graph } = blocks;
+export function inputGradient(packs: ChannelPacks, images: Images, node: SpatialNode): Value | undefined {
+  const { graph } = packs;
   const [gradient, filter] = node.inputs;
   const window = node.attributes;
   const { strides, dilations } = window;
   if (!isSupported(window, filter) || (sizeOf(strides) > 1 && sizeOf(dilations) > 1)) return undefined;
-  const [rows, channels, ...area] = blocks.shapeOf(node.outputs[0]);
-  const work = (channels * blocks.roundUp(channelsOf(gradient)) * area[1]) / strides[1];
-  if (window.groups === 1 && work > MOST_WASTE * sizeOf(filter.shape.slice(2)) * gradient.shape[2]) return undefined;
+  const [rows, channels, ...area] = packs.shapeOf(node.outputs[0]);
+  const work = (channels * packs.roundUp(channelsOf(gradient)) * area[1]) / strides[1];
+  if (window.groups === 1 && work > MAX_WASTE * sizeOf(filter.shape.slice(2)) * gradient.shape[2]) return undefined;
   const [height, width] = area.map((length, axis) => Math.ceil(length / strides[axis]));
-  const held = images.hold(gradient);
+  const converted = images.convert(gradient);
   const byTap = graph.reshape(filter, [sizeOf(window.size), ...filter.shape.slice(2)]);
   const swapped = window.groups > 1 ? byTap : graph.transpose(byTap, [0, 2, 1]);
 
@@ -84,13 +86,15 @@ export function inputGradient(blocks: Blocks, images: Images, node: SpatialNode)
     const shape = [rows, channels, height, width];
     const before = phases.map((along) => along.before);
     const after = [height, width].map(
-      (length, axis) => length + (size[axis] - 1) * dilations[axis] - before[axis] - held.shape[axis + 2],
+      (length, axis) => length + (size[axis] - 1) * dilations[axis] - before[axis] - converted.shape[axis + 2],
     );
-    const misses = [0, 1].some((axis) => Math.min(before[axis], 0) + Math.min(after[axis], 0) <= -held.shape[axis + 2]);
+    const misses = [0, 1].some(
+      (axis) => Math.min(before[axis], 0) + Math.min(after[axis], 0) <= -converted.shape[axis + 2],
+    );
     if (sizeOf(size) === 0 || misses) return graph.expand(scalar(0), shape);
     const taps = phases[0].taps.flatMap((row) => phases[1].taps.map((column) => row * window.size[1] + column));
     const mirrored = graph.gather(swapped, constant(taps, size, 'int32'), 0);
-    return convolveHeld(blocks, held, mirrored, { ...window, size, strides: [1, 1], before, after }, shape);
+    return convolveConverted(packs, converted, mirrored, { ...window, size, strides: [1, 1], before, after }, shape);
   };
   const interleave = (count: number, run: number, part: (index: number) => Value): Value => {
     const parts = Array.from({ length: count }, (_, index) => part(index));
@@ -99,31 +103,31 @@ export function inputGradient(blocks: Blocks, images: Images, node: SpatialNode)
       1,
     );
   };
-  const whole = interleave(strides[0], width * strides[1] * blocks.size, (y) =>
-    interleave(strides[1], blocks.size, (x) => phase(y, x)),
+  const whole = interleave(strides[0], width * strides[1] * packs.size, (y) =>
+    interleave(strides[1], packs.size, (x) => phase(y, x)),
   );
   const covered = [height * strides[0], width * strides[1]];
   const excess = area.map((length, axis) => length - covered[axis]);
-  return blocks.withMargins(graph.reshape(whole, [rows, channels, ...covered]), [0, 0], excess);
+  return packs.withMargins(graph.reshape(whole, [rows, channels, ...covered]), [0, 0], excess);
 }
 
 /**
- * A convolution that sums over the rows: they become the channels, and the output gradient becomes the filter. Rows
- * are added to fill the last block, zero in the image and copies in the gradient.
+ * A convolution that sums over the rows: they become the channels, and the output gradient becomes the filter. The last
+ * pack is filled with extra rows, which are zeros in the image and copies in the gradient.
  */
-export function filterGradient(blocks: Blocks, images: Images, node: SpatialNode): Value | undefined {
-  const { graph, size: block } = blocks;
+export function filterGradient(packs: ChannelPacks, images: Images, node: SpatialNode): Value | undefined {
+  const { graph, size: pack } = packs;
   const [image, gradient] = node.inputs;
   const { size, strides, dilations, before, after, groups } = node.attributes;
   if (groups > 1) return undefined;
   const [rows, , , channels] = image.shape;
-  const [, outputs, height, width] = blocks.shapeOf(gradient);
-  const wholeRows = rows < 0 ? rows * ROUNDED_UP : blocks.roundUp(rows);
+  const [, outputs, height, width] = packs.shapeOf(gradient);
+  const wholeRows = rows < 0 ? rows * ROUNDED_UP : packs.roundUp(rows);
   const rowCount = graph.indexOf(placeAfter(rows));
-  const extraRows = graph.map('Mod', graph.map('Neg', rowCount), block);
+  const extraRows = graph.map('Mod', graph.map('Neg', rowCount), pack);
 
-  const planes = images.isHeld(image)
-    ? blocks.toChannelsFirst(images.hold(image), channels)
+  const planes = images.isConverted(image)
+    ? packs.toChannelsFirst(images.convert(image), channels)
     : channelsFirst(graph, image);
   const cropped = withMargins(
     graph,
@@ -134,23 +138,23 @@ export function filterGradient(blocks: Blocks, images: Images, node: SpatialNode
   const area = before.map((pad, axis) => pad + image.shape[axis + 1] + after[axis]);
   const pads = graph.concat([ints([0, 0, ...before, 0]), graph.reshape(extraRows, [1]), ints(positive(after))], 0);
   const padded = graph.emit('int64.Pad', [cropped, pads], [channels, wholeRows, ...area], {});
-  const input = blocks.emit('ReorderInput', [padded], padded.shape);
+  const input = packs.emit('ReorderInput', [padded], padded.shape);
 
-  const outputBlocks = outputs / block;
+  const outputPacks = outputs / pack;
   const limit = graph.map('Add', rowCount, extraRows);
   const everyRow = graph.emit('onnx.Range', [scalar(0, 'int32'), limit, scalar(1, 'int32')], [wholeRows], {});
-  const firstPlanes = graph.map('Mul', graph.map('Mod', everyRow, rowCount), outputBlocks);
-  const order = graph.map('Add', firstPlanes, constant([...Array(outputBlocks).keys()], [outputBlocks, 1], 'int32'));
-  const plane = height * width * block;
-  const byOutput = graph.gather(graph.reshape(images.hold(gradient), [rows * outputBlocks, plane]), order, 0);
-  const interleaved = blocks.fromChannelsLast(
-    graph.reshape(byOutput, [(outputBlocks * wholeRows) / block, 1, block, plane]),
+  const firstPlanes = graph.map('Mul', graph.map('Mod', everyRow, rowCount), outputPacks);
+  const order = graph.map('Add', firstPlanes, constant([...Array(outputPacks).keys()], [outputPacks, 1], 'int32'));
+  const plane = height * width * pack;
+  const byOutput = graph.gather(graph.reshape(images.convert(gradient), [rows * outputPacks, plane]), order, 0);
+  const interleaved = packs.fromChannelsLast(
+    graph.reshape(byOutput, [(outputPacks * wholeRows) / pack, 1, pack, plane]),
   );
   const filter = graph.reshape(interleaved, [outputs, wholeRows, height, width]);
 
-  const result = blocks.emit('Conv', [input, filter], [channels, outputs, ...size], {
+  const result = packs.emit('Conv', [input, filter], [channels, outputs, ...size], {
     strides: dilations,
     dilations: strides,
   });
-  return graph.transpose(blocks.toChannelsLast(result, channelsOf(gradient)), [1, 2, 0, 3]);
+  return graph.transpose(packs.toChannelsLast(result, channelsOf(gradient)), [1, 2, 0, 3]);
 }

@@ -7,7 +7,7 @@ import type { Rewriter } from '../../../plan/rewrite.ts';
 import type { ImageLayout, Images, SpatialNode } from './layout.ts';
 import { negated, positive, withMargins } from './margins.ts';
 
-function heldShape({ shape }: Value): Shape {
+function convertedShape({ shape }: Value): Shape {
   return [shape[0], ...shape.slice(-1), ...shape.slice(1, -1)];
 }
 
@@ -26,17 +26,22 @@ function outputsFirst(graph: Rewriter, filter: Value): Value {
 
 function convolve(images: Images, node: SpatialNode): Value {
   const [image, filter] = node.inputs;
-  const inputs = [images.hold(image), outputsFirst(images.graph, filter)];
-  return images.graph.emit('onnx.Conv', inputs, heldShape(node.outputs[0]), convolutionAttributes(node.attributes));
+  const inputs = [images.convert(image), outputsFirst(images.graph, filter)];
+  return images.graph.emit(
+    'onnx.Conv',
+    inputs,
+    convertedShape(node.outputs[0]),
+    convolutionAttributes(node.attributes),
+  );
 }
 
 function inputGradient(images: Images, node: SpatialNode): Value {
   const { graph } = images;
   const [gradient, filter] = node.inputs;
   const { size, strides, dilations, before, after, groups } = node.attributes;
-  const shape = heldShape(node.outputs[0]);
+  const shape = convertedShape(node.outputs[0]);
   const reach = shape.slice(2).map((length, axis) => before[axis] + length + after[axis]);
-  const inputs = [images.hold(gradient), outputsFirst(graph, filter)];
+  const inputs = [images.convert(gradient), outputsFirst(graph, filter)];
   const attributes = { kernel_shape: size, strides, dilations, group: groups };
   const padded = graph.emit('onnx.ConvTranspose', inputs, [...shape.slice(0, 2), ...reach], attributes);
   return withMargins(graph, padded, negated(before), negated(after));
@@ -46,7 +51,7 @@ function inputGradient(images: Images, node: SpatialNode): Value {
 function filterGradient(images: Images, node: SpatialNode): Value {
   const { graph } = images;
   const { size, strides, dilations, before, after, groups } = node.attributes;
-  const [image, gradient] = node.inputs.map((operand) => images.hold(operand));
+  const [image, gradient] = node.inputs.map((operand) => images.convert(operand));
   const padded = withMargins(graph, image, before, after);
   const [rows, channels, ...area] = padded.shape;
   const byChannel = graph.transpose(
@@ -65,12 +70,17 @@ function filterGradient(images: Images, node: SpatialNode): Value {
 
 function pool(images: Images, node: SpatialNode): Value {
   const attributes = poolAttributes(node.attributes);
-  return images.graph.emit(`onnx.${node.op}`, [images.hold(node.inputs[0])], heldShape(node.outputs[0]), attributes);
+  return images.graph.emit(
+    `onnx.${node.op}`,
+    [images.convert(node.inputs[0])],
+    convertedShape(node.outputs[0]),
+    attributes,
+  );
 }
 
 function maxPoolGradient(images: Images, node: SpatialNode): Value {
   const { graph } = images;
-  const [gradient, image] = node.inputs.map((operand) => images.hold(operand));
+  const [gradient, image] = node.inputs.map((operand) => images.convert(operand));
   const attributes = poolAttributes(node.attributes);
   const scattered = graph.emit('int64.MaxPoolGradient', [gradient, image], [sizeOf(image.shape)], attributes);
   return graph.reshape(scattered, image.shape);
@@ -87,8 +97,8 @@ export const planar: ImageLayout = {
     AveragePool: pool,
     MaxPoolGradient: maxPoolGradient,
   },
-  perChannel: (graph, op, held, vector) =>
-    graph.map(op, held, graph.reshape(vector, [...vector.shape, ...held.shape.slice(2).fill(1)])),
+  perChannel: (graph, op, converted, vector) =>
+    graph.map(op, converted, graph.reshape(vector, [...vector.shape, ...converted.shape.slice(2).fill(1)])),
   spread: (_, pixel) => pixel,
-  channelMeans: (graph, held) => graph.reduce('ReduceMean', held, [...held.shape.keys()].slice(2)),
+  channelMeans: (graph, converted) => graph.reduce('ReduceMean', converted, [...converted.shape.keys()].slice(2)),
 };

@@ -24,7 +24,7 @@ function nearestPowerOfTwo(code: Routine, x: Vector, shift: number): { n: Vector
 }
 
 /**
- * Writes exp(x) * 2 ** shift as 2 * exp(rest) * scale. The factor 2 stands apart since the largest results would need a
+ * Writes exp(x) * 2 ** shift as 2 * exp(rest) * scale. The factor 2 is separate since the largest results would need a
  * scale of 2 ** 128, which is no float. The price is that results under 1.7e-38, and not only under 1.2e-38, are zero.
  */
 function reduce(code: Routine, x: Vector, shift: number): { rest: Vector; scale: Vector } {
@@ -47,13 +47,13 @@ export const exp = (code: Routine, x: Vector): Vector => scaledExp(code, x, 0);
 export function expm1OfNegative(code: Routine, x: Vector): Vector {
   const bounded = code.apply('max', -20, x);
   const { n, scale } = nearestPowerOfTwo(code, bounded, 0);
-  // One part of ln(2) is enough here: as its error grows with n, the term that it spoils shrinks.
+  // One part of ln(2) is enough here: as its error grows with n, the term that it affects shrinks.
   const rest = code.apply('multiplyAdd', n, -Math.LN2, bounded);
   const series = code.apply('multiplyAdd', polynomial(code, rest, EXPM1), code.apply('mul', rest, rest), rest);
   return code.apply('multiplyAdd', series, scale, code.apply('sub', scale, 1));
 }
 
-/** The exponent stays in its place among the bits, which saves a shift: it counts in these units. */
+/** The exponent field is not shifted down, which saves an instruction. Multiplying by this gives its value. */
 const EXPONENT_UNIT = 2 ** -MANTISSA_BITS;
 
 /** Writes a positive x as (1 + fraction) * 2 ** exponent, with √½ ≤ 1 + fraction < √2. */
@@ -81,7 +81,7 @@ export function log(code: Routine, x: Vector): Vector {
 export function log1p(code: Routine, x: Vector): Vector {
   const sum = code.apply('add', x, 1);
   const lost = code.apply('div', code.apply('sub', x, code.apply('sub', sum, 1)), sum);
-  // An infinite x makes NaN of what was lost in the sum, and `min` drops that.
+  // An infinite x makes `lost` NaN, which `min` replaces with 1.
   return code.apply('add', code.apply('min', lost, 1), log(code, sum));
 }
 

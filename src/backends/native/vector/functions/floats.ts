@@ -28,7 +28,7 @@ export function clamp(code: Routine, x: Vector, low: number, high: number): Vect
 /** A truth value with all bits set is itself a NaN. */
 export const nanWhere = (code: Routine, truth: Vector, value: Vector): Vector => code.apply('or', value, truth);
 
-/** The coefficients start with the constant one. */
+/** The coefficients start with the constant term. */
 export function polynomial(code: Routine, x: Vector, coefficients: readonly Source[]): Vector {
   return code.inRegister(coefficients.reduceRight((sum, next) => code.apply('multiplyAdd', sum, x, next)));
 }

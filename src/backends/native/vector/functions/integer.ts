@@ -22,7 +22,7 @@ export function modInt(code: Routine, dividend: Vector, divisor: Vector): Vector
     const quotient = code.apply('round', code.apply('div', code.apply('toFloat', value), floatDivisor));
     return code.apply('subInt', value, code.apply('mulInt', code.apply('toInt', quotient), divisor));
   };
-  // A quotient of floats has only 24 bits, so the first remainder may be some hundreds off. The second is not.
+  // A float quotient has only 24 bits, so the first remainder may be off by a few hundred. The second is exact.
   const rest = lessNearestMultiple(lessNearestMultiple(dividend));
   const signsDiffer = code.apply('greaterInt', ZERO, code.apply('xor', rest, divisor));
   const remainder = code.apply('addInt', rest, code.apply('and', signsDiffer, divisor));
