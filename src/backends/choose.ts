@@ -1,7 +1,4 @@
-/**
- * Picks the back end for a program on this machine. Back ends are imported lazily, so only the chosen one's library
- * loads.
- */
+/** Picks the back end for a program. Imports are lazy, so only the chosen back end's library is loaded. */
 import { explainOnnxFailure } from '../platform/musl.ts';
 import type {
   Backend,
@@ -39,8 +36,7 @@ async function portable(description: BackendDescription, load: () => Promise<Run
 }
 
 async function onnxRunners(): Promise<Runners> {
-  // Imported directly first: if a CommonJS package fails as a nested import, Node 20 also raises an unhandled
-  // rejection.
+  // Import it directly first: if a nested CommonJS import fails, Node 20 also raises an unhandled rejection.
   await import('onnxruntime-node').catch(explainOnnxFailure);
   return import('./onnx/runners.ts');
 }

@@ -28,7 +28,7 @@ function resultsOf<Data extends TensorData>(ports: Ports, { results }: Plan, kin
     .map((port) => ports.view(port, rows));
 }
 
-/** Returns a function that writes a run's row count and, for each random draw, its values or the key to hash them from. */
+/** Returns a function that writes a run's row count, and each random draw's values or hash key. */
 function preparer(ports: Ports, { draws }: CompiledProgram): (context: DrawContext) => void {
   const rows = ports.array('rows', 'int32', []);
   // Recurrent cells draw masks that they never use. Those have no port.
@@ -44,7 +44,7 @@ function preparer(ports: Ports, { draws }: CompiledProgram): (context: DrawConte
   };
 }
 
-/** The results go to separate arrays and are copied back, since a plan may write an output before it has read all inputs. */
+/** Results go to separate arrays first, since a plan may write an output before it has read all inputs. */
 async function openConstraints({ signature, constraints }: CompiledProgram, weights: Float32Array, loader: PlanLoader) {
   if (!constraints) return undefined;
   const ports = new Ports(signature, 1, loader.allocateArray);

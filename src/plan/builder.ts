@@ -37,9 +37,7 @@ export function broadcastShapes(...shapes: Shape[]): number[] {
 
 export type AttributesOf<O> = O extends Op ? AttributesByOp[O] : BackendAttributes;
 
-/**
- * Appends nodes and infers their shapes. It never simplifies, so the same calls give the same graph at any row count.
- */
+/** Appends nodes and infers their shapes. It never simplifies, so equal calls give equal graphs at any row count. */
 export class Builder<Extra extends BackendNode = never> {
   readonly nodes: (Node | Extra)[] = [];
   /** The layer name that each new node records. */

@@ -44,9 +44,7 @@ export type BackendAttributes = Readonly<Record<string, number | string | readon
 export type BackendNode = Operation<BackendOp, BackendAttributes>;
 export type AnyNode = Node | BackendNode;
 
-/**
- * Binds a value to an array of the runner. `index` counts within the kind; a weight's is its index in the signature.
- */
+/** Binds a value to an array of the runner. `index` counts within the kind, and follows the signature for weights. */
 export interface Port<Kind extends string> {
   readonly kind: Kind;
   readonly index: number;

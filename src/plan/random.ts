@@ -29,10 +29,7 @@ function absorb(key: number, word: number): number {
   return fmix32((key + GOLDEN_RATIO) ^ fmix32(word)) | 0;
 }
 
-/**
- * 24 bits, so that rounding to float32 cannot reach 1. `tweak` keeps one row's stream from being a shifted copy of
- * another's.
- */
+/** 24 bits, so that rounding to float32 cannot reach 1. `tweak` keeps rows' streams from being shifted copies. */
 function uniformAt(key: number, tweak: number, counter: number): number {
   return (fmix32(Math.imul((key + counter) | 0, GOLDEN_RATIO) ^ tweak) >>> 8) / 2 ** 24;
 }

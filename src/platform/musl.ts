@@ -8,10 +8,7 @@ function runsOnMusl(): boolean {
   }
 }
 
-/**
- * Rethrows a failed import of ONNX Runtime. On musl it adds the cause, since the loader names only a missing file or
- * symbol.
- */
+/** Rethrows a failed import of ONNX Runtime, with a clearer message on musl, whose loader names only what it misses. */
 export function explainOnnxFailure(cause: unknown): never {
   if (!runsOnMusl()) throw cause;
   throw new Error(

@@ -37,9 +37,7 @@ export function chooseProcessor(
 
 let detected: Processor | undefined;
 
-/**
- * The best processor available. Otherwise it throws the reason as a clause, for the caller to put in its own message.
- */
+/** The best processor available. If there is none, it throws the reason as a clause for the caller's message. */
 export function detectProcessor(): Processor {
   detected ??= chooseProcessor(processorFlags(), realProcessor);
   return detected;

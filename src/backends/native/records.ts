@@ -40,11 +40,8 @@ function copyField(code: Routine, record: Scalar, row: Scalar, field: RecordFiel
   const to = at(code.scalar('add', code.scalar('mul', row, 4 * width), addressOf(target)));
   eachVector(code, stored, (shift, lanes) => {
     const values = code.load(shift(from), lanes);
-    code.store(
-      shift(to),
-      storage === dtype ? values : code.apply(dtype === 'int32' ? 'toInt' : 'toFloat', values),
-      lanes,
-    );
+    const converted = storage === dtype ? values : code.apply(dtype === 'int32' ? 'toInt' : 'toFloat', values);
+    code.store(shift(to), converted, lanes);
   });
   if (hot === 0) return;
   const zeros = code.inRegister(0);

@@ -1,7 +1,4 @@
-/**
- * Standard ONNX nodes over columns of doubles, integers and text, which a plan cannot represent. NaN is a missing
- * number.
- */
+/** Standard ONNX nodes over columns of doubles, integers and text, which plans lack. NaN is a missing number. */
 
 import { broadcastShapes } from '../../plan/builder.ts';
 import { ROWS } from '../../plan/plan.ts';

@@ -56,9 +56,7 @@ class GraphWriter {
   readonly #reserved: ReadonlySet<string>;
   #nameCount = 0;
 
-  /**
-   * `reserved` are the names of the inputs and outputs. They come from columns, so they may clash with generated names.
-   */
+  /** `reserved` are the input and output names, which come from columns and so may clash with generated ones. */
   constructor(reserved: readonly string[]) {
     this.#reserved = new Set(reserved);
   }

@@ -14,10 +14,7 @@ import { unrollLoops } from './unroll.ts';
 
 const PANEL_WIDTH = 128;
 
-/**
- * ONNX Runtime transposes a left operand again for each panel of the right one. Transposing it once beforehand is
- * cheaper.
- */
+/** ONNX Runtime transposes a left operand again for each panel of the right one. Doing it once is cheaper. */
 const transposeOnce = passOf((node, graph) => {
   if (node.op !== 'Gemm' || !node.attributes.transposeA || node.outputs[0].shape[1] <= PANEL_WIDTH) return undefined;
   const [left, ...others] = node.inputs;

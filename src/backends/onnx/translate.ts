@@ -106,7 +106,7 @@ function writeOperator(onnx: OnnxNodes, node: Node): unknown {
   }
 }
 
-/** Layout nodes that ONNX can only express with int64 values. A plan has no such type, so those values stay internal. */
+/** Layout nodes that ONNX can only express with int64 values. Plans have no int64, so those values stay internal. */
 const WITH_INT64: Readonly<Record<string, (onnx: OnnxNodes, node: BackendNode) => OnnxValue>> = {
   /** Takes the margins as an int32 input. */
   'int64.Pad': (onnx, { inputs: [x, margins], outputs: [output] }) =>

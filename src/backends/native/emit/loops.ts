@@ -13,10 +13,7 @@ import { Evaluator, type LaneRange } from './values.ts';
 const UNROLL_BUDGET = 48;
 const MAX_VECTORS = 8;
 
-/**
- * One iteration along the vector axis. `placesFrom` lists its vectors, from `position` or from further along other
- * axes.
- */
+/** One iteration along the vector axis. `placesFrom` lists its vectors, at `position` or further along other axes. */
 export interface VectorIteration {
   readonly position: Position;
   placesFrom(first: Position): LaneRange[];

@@ -95,10 +95,7 @@ export function reduceBeside(loops: Loops, { position: start, placesFrom }: Vect
   }
 }
 
-/**
- * Whether a sum over many rows has more columns than one iteration covers. Going down each column would waste most of
- * every cache line.
- */
+/** Whether a sum over rows is wider than one iteration, so that going down the columns would waste cache lines. */
 export function sumsWideRows(loops: Loops): boolean {
   const { shape } = loops.kernel;
   const isWide = shape[loops.vectorAxis] > loops.unrolledVectors * loops.frame.code.lanes;
@@ -145,10 +142,7 @@ export function reduceLanes(loops: Loops, start: Position): void {
   for (const [slot, { access, reducer }] of reductionsOf(loops).entries()) {
     const combine = (a: Vector, b: Vector): Vector => operate(code, reducer, a, b);
     const total = sums.map((vectors) => vectors[slot]).reduce(combine);
-    code.store(
-      start.addressOf(access),
-      code.across(combine, total, length > 0 ? Math.min(length, code.lanes) : code.lanes),
-      1,
-    );
+    const lanes = length > 0 ? Math.min(length, code.lanes) : code.lanes;
+    code.store(start.addressOf(access), code.across(combine, total, lanes), 1);
   }
 }

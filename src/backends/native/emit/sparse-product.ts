@@ -56,9 +56,7 @@ class SparseTiles {
     return this.#frame.code.scalar('add', base, offset);
   }
 
-  /**
-   * Runs `body` on each chunk of depth, at least once, with its length and masks. Returns the end address of the masks.
-   */
+  /** Runs `body` on each chunk of depth, at least once, with its length and masks. Returns the masks' end address. */
   #eachChunk(start: Position, body: (position: Position, length: Scalar, masks: Scalar) => void): Scalar {
     const frame = this.#frame;
     const { code } = frame;

@@ -26,9 +26,7 @@ export class Evaluator {
   readonly #axis: number;
   readonly #checks: Indirection[];
 
-  /**
-   * Vectors run along `axis`. Each bounds-checked lookup is added to `checks`, and a failure reports its index there.
-   */
+  /** Vectors run along `axis`. Each lookup is added to `checks`, and a failed bounds check reports its index there. */
   constructor(frame: Frame, axis: number, checks: Indirection[]) {
     this.#frame = frame;
     this.#axis = axis;

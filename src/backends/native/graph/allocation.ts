@@ -1,6 +1,7 @@
 /** Assigns each buffer an offset for its lifetime, so that a step allocates nothing and stays in cache. */
 
 import { CACHE_LINE_BYTES } from '../../../platform/cache-line.ts';
+import { roundUp } from '../system/memory.ts';
 import type { CodeTarget } from './builder.ts';
 import { accessesOf, type Buffer, type Kernel, type KernelLoop } from './kernel.ts';
 import { valueAt } from './size.ts';
@@ -16,8 +17,6 @@ export interface Lifetime {
 type Rounds = readonly (readonly Kernel[])[];
 type Sharing = Pick<CodeTarget, 'threads' | 'rows' | 'stripCount'>;
 
-const inLines = (bytes: number): number => Math.ceil(bytes / CACHE_LINE_BYTES) * CACHE_LINE_BYTES;
-
 /**
  * Strips reuse one buffer, unless the buffer carries values from one round to another. Then each strip has its own
  * part. Returns the stride in bytes between the parts, for each such buffer.
@@ -29,7 +28,8 @@ export function stripStridesOf(rounds: Rounds, { rows, stripCount }: Sharing): M
     for (const { buffer } of round.flatMap(accessesOf)) {
       if (!buffer?.perThread || buffer.bound || buffer.isTotal) continue;
       if (!firstRound.has(buffer)) firstRound.set(buffer, round);
-      if (firstRound.get(buffer) !== round) strides.set(buffer, inLines(4 * valueAt(buffer.size, rows)));
+      if (firstRound.get(buffer) !== round)
+        strides.set(buffer, roundUp(4 * valueAt(buffer.size, rows), CACHE_LINE_BYTES));
     }
   }
   return strides;
@@ -81,7 +81,7 @@ export function pack(lifetimes: readonly Lifetime[]): { bytes: number; offsets: 
   let live: { start: number; end: number; last: number }[] = [];
   let total = 0;
   for (const { buffer, bytes, first, last } of lifetimes.toSorted((a, b) => a.first - b.first)) {
-    const room = inLines(bytes);
+    const room = roundUp(bytes, CACHE_LINE_BYTES);
     live = live.filter((other) => other.last >= first);
     let [start, index] = [0, 0];
     for (; index < live.length && live[index].start < start + room; index++) start = live[index].end;

@@ -41,10 +41,7 @@ export interface CodeTarget extends Pick<InstructionSet, 'lanes' | 'registers'> 
 export const splitsRows = ({ threads, stripCount }: Pick<CodeTarget, 'threads' | 'stripCount'>): boolean =>
   threads * stripCount > 1;
 
-/**
- * Collects the kernels of a plan. A tensor stays an expression, and so is inlined into its reader's kernel, until it is
- * stored.
- */
+/** Collects the kernels of a plan. Until a tensor is stored, it is an expression that its readers inline. */
 export class KernelBuilder {
   readonly kernels: Kernel[] = [];
   /** After each phase but the last, the values that the runner replaces with their sums over all executors. */

@@ -1,6 +1,4 @@
-/**
- * Groups kernels into rounds. Within a round no thread reads what another writes, so barriers go only between rounds.
- */
+/** Groups kernels into rounds, with barriers between them. Within a round no thread reads what another writes. */
 import type { CodeTarget } from './builder.ts';
 import { type Access, type Buffer, isOrdered, isPerStrip, isPerThread, type Kernel, readsOf } from './kernel.ts';
 import { elementsOf, fixedPart } from './size.ts';
@@ -22,10 +20,7 @@ function dependenciesOf(kernel: Kernel): Access[] {
   return [...readsOf(kernel), ...targets];
 }
 
-/**
- * Kernels divided by rows start no earlier than round `firstByRows`. With `hoists`, the others run as early as
- * possible.
- */
+/** Kernels divided by rows start at round `firstByRows` or later. With `hoists`, others run as early as possible. */
 function roundsOf(kernels: readonly Kernel[], firstByRows: number, hoists = true): Kernel[][] {
   // A loop is scheduled as one unit, and needs no barrier inside.
   const units: Kernel[][] = [];

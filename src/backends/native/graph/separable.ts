@@ -6,9 +6,7 @@ import type { Node, NodeOf, Plan, Shape, Value } from '../../../plan/plan.ts';
 import { type Draw, hasClosedForm } from '../../../plan/random.ts';
 import { elementCount } from '../../../plan/shapes.ts';
 
-/**
- * How rows lie along an axis of length k × rows: each has `run` adjacent elements, and that repeats `k / run` times.
- */
+/** On an axis of length k × rows, each row has `run` adjacent elements, and that pattern repeats `k / run` times. */
 type Run = number;
 /** The value is constant along the row axis, so it is compatible with any run. */
 const ANY: Run = 0;

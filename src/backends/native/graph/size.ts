@@ -1,5 +1,5 @@
 /** Strides, offsets and sizes depend on the number of rows, which is known only when a step runs. */
-import type { Shape } from '../../../plan/plan.ts';
+import { type Shape, sameShape } from '../../../plan/plan.ts';
 
 /** A polynomial in the rows, lowest power first and without trailing zeros. */
 export type Size = readonly number[];
@@ -17,8 +17,7 @@ export const sizeFrom = (...terms: number[]): Size => trimmed(terms);
 export const sizeOfLength = (length: number): Size => (length < 0 ? [0, -length] : sizeFrom(length));
 export const isFixed = (size: Size): boolean => size.length <= 1;
 export const fixedPart = (size: Size): number => size[0] ?? 0;
-export const equal = (a: Size, b: Size): boolean =>
-  a.length === b.length && a.every((term, power) => term === b[power]);
+export const equal: (a: Size, b: Size) => boolean = sameShape;
 export const valueAt = (size: Size, rows: number): number => size.reduceRight((sum, term) => sum * rows + term, 0);
 
 export function plus(a: Size, b: Size): Size {

@@ -75,10 +75,8 @@ export const viewAxesOf = ({ shape }: Tensor): ViewAxis[] => shape.map((length, 
 export const repeated = (...axes: readonly ViewAxis[]): ViewAxis[] => axes.map(({ length }) => ({ length }));
 
 export function transposed<Kind extends Tensor>(tensor: Kind, perm: readonly number[]): Kind {
-  return restride(
-    tensor,
-    perm.map((along) => ({ length: tensor.shape[along], along })),
-  );
+  const axes = perm.map((along) => ({ length: tensor.shape[along], along }));
+  return restride(tensor, axes);
 }
 
 export function broadcast<Kind extends Tensor>(tensor: Kind, shape: Shape): Kind {

@@ -57,9 +57,7 @@ export function panelWidthFor(machine: Machine, height: number, width: number): 
  */
 export const SKIPPING = { lanes: 8, depth: 64, mostColumns: 112, rows: 128 };
 
-/**
- * Panels are as wide and as even as possible: a narrow one is latency-bound, and takes almost as long as a wide one.
- */
+/** Panels are as wide and even as possible: a narrow one is latency-bound, and almost as slow as a wide one. */
 export function skippingPanelWidth(width: number): number {
   const panels = Math.ceil(width / SKIPPING.mostColumns);
   return SKIPPING.lanes * Math.ceil(width / panels / SKIPPING.lanes);

@@ -1,7 +1,4 @@
-/**
- * Lowers contractions, such as matrix products and convolutions, to kernels that keep a tile of the result in
- * registers.
- */
+/** Lowers matrix products and convolutions to kernels that keep a tile of the result in registers. */
 import type { Shape } from '../../../plan/plan.ts';
 import { CACHE_LINE_FLOATS } from '../../../platform/cache-line.ts';
 import { growsWithRows, type KernelBuilder } from '../graph/builder.ts';

@@ -22,8 +22,7 @@ export const movementLowerings: OpLowerings<Movement | 'Range' | 'RowCount' | 'G
 
   Reshape: ({ builder, operands: [x], shape }) => builder.reshape(x, shape),
   Expand: ({ builder, operands: [x], shape }) => builder.expand(x, shape),
-  // An expression that was evaluated after its last axis had moved would have to gather its operands, so store it
-  // first.
+  // Store first if the last axis moves: an inlined expression would have to gather each of its operands.
   Transpose: ({ builder, operands: [x], attributes: { perm } }) =>
     transposed(perm.at(-1) === perm.length - 1 ? x : builder.reusable(x), perm),
   Tile({ builder, operands: [x], shape }) {

@@ -45,8 +45,7 @@ function storePairs(builder: KernelBuilder, target: View, source: View, axis: nu
     store(part(target, scaled(lastRow, 0.5), length), part(source, lastRow, length), undefined, 'odd row');
     return;
   }
-  // The order of terms is free. Pairing the first half with the second, instead of neighbours, allows whole-vector
-  // loads.
+  // Any order of terms works. Pairing the first half with the second, unlike neighbours, loads whole vectors.
   const whole = Math.floor(length / 2);
   store(part(target, ZERO, whole), part(source, ZERO, whole), part(source, sizeFrom(length - whole), whole));
   if (length % 2 > 0) store(part(target, sizeFrom(whole), 1), part(source, sizeFrom(whole), 1));

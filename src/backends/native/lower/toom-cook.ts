@@ -9,10 +9,7 @@ const POSITIVE_POINTS = { 6: [0.625, 1.5], 8: [0.5, 1, 2] };
 
 export type PointCount = keyof typeof POSITIVE_POINTS;
 
-/**
- * A row for zero, one for infinity, and one for each positive point. The row of a negative point has the odd entries
- * negated.
- */
+/** One row for zero, infinity and each positive point. A negative point's row has the odd entries negated. */
 type Matrix = readonly (readonly number[])[];
 
 export interface Matrices {

@@ -21,9 +21,7 @@ import {
 } from './window-products.ts';
 import { areaOf, type Margins, padded, unpadded } from './windows.ts';
 
-/**
- * With fewer input or output channels, or a larger share of the arithmetic left, the transforms cost what they save.
- */
+/** With fewer input or output channels, or more of the arithmetic left, the transforms cost what they save. */
 const MIN_CHANNELS = 16;
 const MAX_LEFT = 0.65;
 

@@ -12,9 +12,7 @@ export const CONTEXT = { index: 0, shareFrom: 8, shareTo: 16, floatMode: 24 };
 const CONTEXT_BYTES = 128;
 const SHARE_BITS = 24;
 
-/**
- * Byte offsets of the words that all threads share. They are a cache line apart where needed to avoid false sharing.
- */
+/** Byte offsets of the words that all threads share, a cache line apart where needed to avoid false sharing. */
 const SHARED = { arrived: 0, round: 64, sleepers: 68, job: 128 };
 const SHARED_BYTES = 256;
 
@@ -125,9 +123,7 @@ export class Threads {
     this.#together(address);
   }
 
-  /**
-   * Runs the routine on the main thread only, whose share is then all the work. The routine must contain no barrier.
-   */
+  /** Runs the routine on the main thread only, whose share is then all the work. It must contain no barrier. */
   runAlone(address: number): void {
     this.#requireOpen();
     this.#alone(address);

@@ -14,9 +14,7 @@ const ADD_ROWS_VALUES = 11;
 
 type Loop<Context> = (code: Routine, sweeper: Sweeper<Context>, values: readonly Scalar[]) => void;
 
-/**
- * The optimizer's kernels as machine code, on all of an executor's threads. They accept arrays from outside the arena.
- */
+/** The optimizer's kernels as machine code, on all of an executor's threads. Their arrays may be in any memory. */
 export class NativeArena implements Arena {
   readonly totals = new Float64Array(8);
   readonly flushesSubnormals = true;
@@ -108,11 +106,8 @@ export class NativeArena implements Arena {
     const sweeper = new Sweeper(code, at(code.assign(addressOf(floats))), bodies);
     const { scalars, sums } = sweeper;
     const list = code.assign(addressOf(integers));
-    loop(
-      code,
-      sweeper,
-      Array.from({ length: count }, (_, place) => code.loadScalar(at(list, 8 * place))),
-    );
+    const parameters = Array.from({ length: count }, (_, place) => code.loadScalar(at(list, 8 * place)));
+    loop(code, sweeper, parameters);
     const doubles = code.lanes / 2;
     const partials = this.#keep(alignedArray(Float64Array, threads.count * sums.length * doubles));
     if (sums.length > 0) {

@@ -36,11 +36,8 @@ function sweepRow<Context>(
   packedRow: Scalar,
 ): void {
   const rowBytes = times(code, width, 4);
-  const packed = code.scalar(
-    'add',
-    times(code, code.scalar('sub', packedRow, row), rowBytes),
-    arrays[arrays.length - 1],
-  );
+  const distance = times(code, code.scalar('sub', packedRow, row), rowBytes);
+  const packed = code.scalar('add', distance, arrays[arrays.length - 1]);
   sweeper.sweep(body, arrays.with(-1, packed), times(code, row, rowBytes), code.assign(width));
 }
 
@@ -134,10 +131,7 @@ function convert(
   }
 }
 
-/**
- * The bfloat16 in the low half of each lane. A NaN is first made canonical, so that the rounding's carry cannot turn it
- * into a number.
- */
+/** The result is in each lane's low half. A NaN is made canonical first, or the carry could turn it into a number. */
 function roundToBfloat16(code: Routine, x: Vector): Vector {
   const bits = code.apply('select', code.apply('equal', x, x), x, words(0x7fc00000));
   const odd = code.apply('and', code.counted('shiftRight', bits, 16), words(1));
@@ -153,9 +147,7 @@ export function narrowingLoop(code: Routine, values: readonly Scalar[]): void {
   });
 }
 
-/**
- * `values` are the count, the bfloat16 source's address and the float32 target's. It reads one value past the count.
- */
+/** `values` are the count, and the addresses of the bfloat16 source and the target. Reads one value past the count. */
 export function wideningLoop(code: Routine, values: readonly Scalar[]): void {
   const [, halves, floats] = values;
   convert(code, values, [2, 4], (lanes) =>

@@ -149,10 +149,7 @@ export class Routine {
     return this.#emitWithResult({ is: 'counted', op, out: new Vector(), operand: operandOf(source), count });
   }
 
-  /**
-   * Combines all lanes with `combine`. Lanes from `lanes` on must hold its identity. Each of the first `lanes` gets the
-   * result.
-   */
+  /** Reduces across the first `lanes`, and leaves the result in each. The other lanes must hold the identity. */
   across(combine: (a: Vector, b: Vector) => Vector, value: Vector, lanes = this.lanes): Vector {
     let total = value;
     for (let distance = 1; distance < lanes; distance *= 2) {

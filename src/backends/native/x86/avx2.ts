@@ -95,10 +95,8 @@ export const avx2 = instructionSetOf({
     else asm.emit('VEX_Vbroadcastss_ymm_m32', out, from);
   },
   gather(asm, { out, from, stride, lanes }) {
-    const scattered = asm.scattered(
-      from,
-      byLane((lane) => lane * stride),
-    );
+    const offsets = byLane((lane) => lane * stride);
+    const scattered = asm.scattered(from, offsets);
     asm.emit(LOAD, out, words(0));
     asm.emit('VEX_Vgatherdps_ymm_vm32y_ymm', out, scattered, firstLanes(lanes));
   },

@@ -46,9 +46,7 @@ class Pool {
     this.#free = numbers;
   }
 
-  /**
-   * Assigns a physical register at a virtual one's first instruction. Returns the register that was evicted, if any.
-   */
+  /** Assigns a physical register at a virtual one's first instruction. Returns the evicted register, if any. */
   admit(register: Register, first: MachineInstruction): Register | undefined {
     const taken = this.#taken;
     // Freed in order of expiry, so that a copy gets the register that its source has just released, and is elided.

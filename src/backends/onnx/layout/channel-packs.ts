@@ -62,8 +62,8 @@ export class ChannelPacks {
   }
 
   /**
-   * Lays out a [height, width, inputs, outputs] filter for images that have `lanes` channels adjacent: a pack's size,
-   * or 1 for planar images and for depthwise filters.
+   * Lays out a [height, width, inputs, outputs] filter for images with `lanes` adjacent channels: a pack's size, or 1
+   * for planar images and for depthwise filters.
    */
   filter(filter: Value, lanes: number): Value {
     const { graph } = this;

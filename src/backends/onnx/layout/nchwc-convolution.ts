@@ -13,9 +13,7 @@ import { convolutionAttributes } from './planar.ts';
  */
 const ROUNDED_UP = 1 + 2 ** -20;
 
-/**
- * When padded channels and margins multiply an input gradient's work by more than this, the planar operator is faster.
- */
+/** If padded channels and margins multiply an input gradient's work by more than this, planar is faster. */
 const MAX_WASTE = 1.75;
 
 const ints = (values: readonly number[]): Value => constant(values, [values.length], 'int32');
