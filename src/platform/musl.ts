@@ -8,7 +8,7 @@ function runsOnMusl(): boolean {
   }
 }
 
-/** For an import of ONNX Runtime that has failed. On musl, the loader names only a file or a symbol that it misses. */
+/** Rethrows a failed import of ONNX Runtime, with a clearer message on musl, whose loader names only what it misses. */
 export function explainOnnxFailure(cause: unknown): never {
   if (!runsOnMusl()) throw cause;
   throw new Error(

@@ -11,10 +11,10 @@ import {
   type Node,
   type NodeOf,
   ROWS,
+  sizeOf,
 } from '../../plan/plan.ts';
-import { BLOCKED_PREFIX } from './layout/channel-packs.ts';
+import { NCHWC_PREFIX } from './layout/channel-packs.ts';
 import { ints, lengths, type OnnxNode, OnnxNodes, type OnnxValue, places } from './nodes.ts';
-import { WITH_INT64 } from './with-int64.ts';
 
 const FLOAT_MAX = 3.4028234663852886e38;
 
@@ -32,7 +32,7 @@ function sliceBounds({ inputs: [x], outputs: [{ shape }], attributes }: NodeOf<'
   if (axes.length === 0) return undefined;
   const ends = axes.map((axis) => {
     const end = shifted(starts[axis], steps[axis], shape[axis]);
-    // A backward slice may end before the first element, which can only be said by counting from the last.
+    // A backward slice may end before the first element, which only a negative index can express.
     return steps[axis] < 0 ? shifted(end, -1, x.shape[axis]) : end;
   });
   return [places(axes.map((axis) => starts[axis])), places(ends), ints(axes), ints(axes.map((axis) => steps[axis]))];
@@ -106,10 +106,37 @@ function writeOperator(onnx: OnnxNodes, node: Node): unknown {
   }
 }
 
-/** `onnx.Conv` is ONNX's standard `Conv`, and `blocked.Conv` is ONNX Runtime's for channels in blocks. */
+/** Layout nodes that ONNX can only express with int64 values. Plans have no int64, so those values stay internal. */
+const WITH_INT64: Readonly<Record<string, (onnx: OnnxNodes, node: BackendNode) => OnnxValue>> = {
+  /** Takes the margins as an int32 input. */
+  'int64.Pad': (onnx, { inputs: [x, margins], outputs: [output] }) =>
+    onnx.write('Pad', [x, onnx.toInt64(margins)], output),
+
+  /** Takes the gradient, and for each window the index of its maximum within its plane, as [planes, windows]. */
+  'int64.MaxUnpool': (onnx, { inputs: [gradient, within], outputs: [output], attributes }) => {
+    const [planes] = within.shape;
+    const starts = onnx.reshape(onnx.range(planes, sizeOf(output.shape) / planes), [planes, 1]);
+    const targets = onnx.write('Add', [onnx.toInt64(within), starts], { dtype: 'int64', shape: within.shape });
+    return onnx.write('MaxUnpool', [gradient, onnx.reshape(targets, gradient.shape)], output, attributes);
+  },
+
+  /** Takes the gradient and the image, with channels first, and the attributes of `MaxPool`. Its output is flat. */
+  'int64.MaxPoolGradient': (onnx, { inputs: [gradient, image], outputs: [output], attributes }) => {
+    const { shape } = gradient;
+    const found: OnnxValue = { dtype: 'int64', shape };
+    onnx.list.push({ op: 'MaxPool', inputs: [image], outputs: [{ dtype: 'float32', shape }, found], attributes });
+    // A window of only NaN has no maximum, and reports a negative index.
+    const targets = onnx.write('Max', [found, ints([0], [])], { dtype: 'int64', shape });
+    const updates = [targets, gradient].map((value) => onnx.reshape(value, [sizeOf(shape)]));
+    const zeros = onnx.write('Expand', [scalar(0), lengths(output.shape)], { dtype: 'float32', shape: output.shape });
+    return onnx.write('ScatterElements', [zeros, ...updates], output, { reduction: 'add' });
+  },
+};
+
+/** `onnx.Conv` is ONNX's standard `Conv`, and `nchwc.Conv` is the one in ONNX Runtime's NCHWc domain. */
 function writeBackendNode(onnx: OnnxNodes, node: BackendNode): unknown {
   if (node.op in WITH_INT64) return WITH_INT64[node.op](onnx, node);
-  const domain = node.op.startsWith(BLOCKED_PREFIX) ? 'com.microsoft.nchwc' : undefined;
+  const domain = node.op.startsWith(NCHWC_PREFIX) ? 'com.microsoft.nchwc' : undefined;
   return onnx.list.push({ ...node, op: node.op.slice(node.op.indexOf('.') + 1), domain });
 }
 

@@ -1,4 +1,4 @@
-/** Removes moves of data that undo each other or change nothing. */
+/** Removes reshapes, transposes, splits and casts that cancel out or change nothing. */
 import { isOneOf, type Shape, sameShape, type Value } from '../plan.ts';
 import { passOf, type Rewriter, type Rule } from '../rewrite.ts';
 
@@ -25,16 +25,12 @@ const joinTransposes: Rule = (node, graph) => {
   if (moved.every((axis, index) => index === 0 || moved[index - 1] < axis))
     return reshaped(graph, input, node.outputs[0].shape);
   const inner = graph.producer(input, 'Transpose');
-  return (
-    inner &&
-    graph.transpose(
-      inner.inputs[0],
-      perm.map((axis) => inner.attributes.perm[axis]),
-    )
-  );
+  if (!inner) return undefined;
+  const composed = perm.map((axis) => inner.attributes.perm[axis]);
+  return graph.transpose(inner.inputs[0], composed);
 };
 
-/** The value before a reshape that only put axes of length 1 in front. */
+/** The value before a reshape that only prepended axes of length 1. */
 function withoutLeadingOnes(graph: Rewriter, value: Value): Value {
   const source = unshaped(graph, value);
   const added = value.shape.length - source.shape.length;
@@ -54,18 +50,11 @@ const sumUnshaped: Rule = (node, graph) => {
   const source = withoutLeadingOnes(graph, input);
   if (source === input) return undefined;
   const shifted = node.attributes.axes.map((axis) => axis - input.shape.length + source.shape.length);
-  return reshaped(
-    graph,
-    graph.reduce(
-      node.op,
-      source,
-      shifted.filter((axis) => axis >= 0),
-    ),
-    node.outputs[0].shape,
-  );
+  const axes = shifted.filter((axis) => axis >= 0);
+  return reshaped(graph, graph.reduce(node.op, source, axes), node.outputs[0].shape);
 };
 
-/** Along the first axis the parts lie end to end, so they rejoin into their source however they were reshaped. */
+/** Parts along the first axis are contiguous, so concatenating them restores the source however they were reshaped. */
 const rejoinSplit: Rule = (node, graph) => {
   if (node.op !== 'Concat' || node.attributes.axis !== 0) return undefined;
   const parts = node.inputs.map((part) => unshaped(graph, part));
@@ -77,7 +66,7 @@ const rejoinSplit: Rule = (node, graph) => {
   return isWhole ? reshaped(graph, split.inputs[0], node.outputs[0].shape) : undefined;
 };
 
-/** A bidirectional layer turns round again what its backward layer has turned round. */
+/** A bidirectional layer reverses the sequence that its backward layer has already reversed. */
 const joinReversals: Rule = (node, graph) => {
   const inner = node.op === 'Slice' ? graph.producer(node.inputs[0], 'Slice') : undefined;
   if (node.op !== 'Slice' || !inner) return undefined;

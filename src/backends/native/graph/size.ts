@@ -1,7 +1,7 @@
 /** Strides, offsets and sizes depend on the number of rows, which is known only when a step runs. */
-import type { Shape } from '../../../plan/plan.ts';
+import { type Shape, sameShape } from '../../../plan/plan.ts';
 
-/** A polynomial in the rows, lowest power first and without zeros at its end. */
+/** A polynomial in the rows, lowest power first and without trailing zeros. */
 export type Size = readonly number[];
 
 export const ZERO: Size = [];
@@ -17,8 +17,7 @@ export const sizeFrom = (...terms: number[]): Size => trimmed(terms);
 export const sizeOfLength = (length: number): Size => (length < 0 ? [0, -length] : sizeFrom(length));
 export const isFixed = (size: Size): boolean => size.length <= 1;
 export const fixedPart = (size: Size): number => size[0] ?? 0;
-export const equal = (a: Size, b: Size): boolean =>
-  a.length === b.length && a.every((term, power) => term === b[power]);
+export const equal: (a: Size, b: Size) => boolean = sameShape;
 export const valueAt = (size: Size, rows: number): number => size.reduceRight((sum, term) => sum * rows + term, 0);
 
 export function plus(a: Size, b: Size): Size {
@@ -35,7 +34,7 @@ export const scaled = (size: Size, factor: number): Size => times(size, sizeFrom
 export const timesLength = (size: Size, length: number): Size => times(size, sizeOfLength(length));
 export const elementsOf = (shape: Shape): Size => shape.reduce(timesLength, ONE);
 
-/** For a size of one term. Undefined unless the quotient is whole for any number of rows. */
+/** Divides a one-term size by a length. Undefined unless the quotient is an integer for every row count. */
 export function overLength(size: Size, length: number): Size | undefined {
   const terms = size.slice(length < 0 ? 1 : 0).map((term) => term / Math.abs(length));
   return terms.length > 0 && terms.every(Number.isInteger) ? terms : undefined;

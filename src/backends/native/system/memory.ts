@@ -2,6 +2,7 @@
 
 import koffi from 'koffi';
 import { CACHE_LINE_BYTES } from '../../../platform/cache-line.ts';
+import { byteSize } from '../../../wording/numbers.ts';
 import { addressOf, HUGE_PAGE_BYTES, HUGE_PAGES, lastError, libc, PAGE_BYTES, PROTECTION } from './libc.ts';
 
 const PRIVATE_ANONYMOUS = 0x22;
@@ -20,8 +21,8 @@ export class Pages {
     const start = libc.mmap(0, mapped, PROTECTION.readWrite, PRIVATE_ANONYMOUS, -1, 0);
     if (start === -1) {
       throw new RangeError(
-        `Cannot get ${Math.ceil(bytes / 2 ** 20)} MiB for a step (${lastError()}). ` +
-          'Use a smaller batch, or microBatches, or give the executor more memory.',
+        `Cannot allocate ${byteSize(bytes)} for a step (${lastError()}). ` +
+          'Use a smaller batch, or `microBatches`, or give the executor more memory.',
       );
     }
     this.#mapping = [start, mapped];
@@ -46,8 +47,8 @@ export function executablePages(bytes: Uint8Array): Pages {
 type ArrayKind<View> = { new (buffer: ArrayBuffer, start: number, length: number): View; BYTES_PER_ELEMENT: number };
 
 /**
- * A zeroed array on a cache line, for both JavaScript and generated code. The garbage collector owns it, so no view
- * of it can outlive its memory; whoever hands its address to generated code must keep it.
+ * A zeroed, cache-line-aligned array for both JavaScript and generated code. The garbage collector owns it, so no view
+ * can outlive its memory. Whoever passes its address to generated code must keep a reference.
  */
 export function alignedArray<View>(Kind: ArrayKind<View>, length: number): View {
   const bytes = length * Kind.BYTES_PER_ELEMENT;
@@ -59,7 +60,7 @@ export function alignedArray<View>(Kind: ArrayKind<View>, length: number): View 
   return new Kind(whole.buffer, roundUp(address, CACHE_LINE_BYTES) - address, length);
 }
 
-/** Writes an address or a count as the 64-bit integer at `place`, without making a BigInt. */
+/** Writes an address or a count as the 64-bit integer at index `place`, without making a BigInt. */
 export function setInteger(target: Int32Array, place: number, value: number): void {
   target[2 * place] = value;
   target[2 * place + 1] = Math.floor(value / 2 ** 32);

@@ -19,7 +19,7 @@ function upperHalf(asm: Assembly, value: Operand): Operand {
   return asm.vector('VEX_Vextractf128_xmmm128_ymm_imm8', whole, 1);
 }
 
-/** In pieces of four, two and one, since a masked store is slow on AMD's processors. */
+/** Stores in pieces of four, two and one, since a masked store is slow on AMD's processors. */
 function storeLanes(asm: Assembly, to: Address, value: Operand, lanes: number): void {
   if (lanes === 8) asm.emit(STORE, to, value);
   else if (lanes >= 4) {
@@ -95,10 +95,8 @@ export const avx2 = instructionSetOf({
     else asm.emit('VEX_Vbroadcastss_ymm_m32', out, from);
   },
   gather(asm, { out, from, stride, lanes }) {
-    const scattered = asm.scattered(
-      from,
-      byLane((lane) => lane * stride),
-    );
+    const offsets = byLane((lane) => lane * stride);
+    const scattered = asm.scattered(from, offsets);
     asm.emit(LOAD, out, words(0));
     asm.emit('VEX_Vgatherdps_ymm_vm32y_ymm', out, scattered, firstLanes(lanes));
   },

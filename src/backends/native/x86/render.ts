@@ -1,4 +1,4 @@
-/** What AVX2 and AVX-512 share: scalars, control flow, and the way from routines to bytes. */
+/** What AVX2 and AVX-512 share: scalars, control flow, and the pipeline from routines to bytes. */
 import {
   at,
   type CountedOp,
@@ -12,8 +12,8 @@ import {
   Vector,
   type VectorOp,
 } from '../vector/language.ts';
-import { disassemble } from './disassemble.ts';
 import { Encoder } from './encode.ts';
+import { disassemble } from './iced.ts';
 import {
   Assembly,
   ConstantPool,
@@ -36,7 +36,7 @@ type VectorKind = 'load' | 'broadcast' | 'gather' | 'loadQuads' | 'store' | 'fir
 /** One instruction that takes the operands in their order, or a function that emits several. */
 export type Rendering = string | ((asm: Assembly, out: Vector, ...operands: Operand[]) => void);
 
-export interface VectorTable extends Renderings<VectorKind> {
+interface VectorTable extends Renderings<VectorKind> {
   readonly name: string;
   readonly file: RegisterFile;
   readonly operations: Readonly<Record<VectorOp | CountedOp, Rendering> & Partial<Record<PairOp, Rendering>>>;
@@ -105,8 +105,8 @@ function arithmetic(asm: Assembly, { op, out, left, right }: Of<'scalar'>): void
 }
 
 /**
- * Goes through the 128 bytes below the stack pointer, which the System V ABI keeps for a function's own use, since the
- * allocator may have put any of the values in any of these registers.
+ * Moves the values into fixed registers through the red zone, the 128 bytes below the stack pointer that the System V
+ * ABI reserves. Direct moves could overwrite a value that the allocator has put in one of those registers.
  */
 function passIn(asm: Assembly, registers: readonly Register[], values: readonly Integer[]): void {
   const slots = values.map((_, place) => onStack(-8 * (place + 1)));
@@ -171,32 +171,27 @@ const SCALARS: Renderings<Exclude<Instruction['is'], VectorKind | 'vector' | 'co
   restoreSubnormals: (asm, { from }) => asm.emit('VEX_Vldmxcsr_m32', from),
 };
 
-function renderOperation(asm: Assembly, { op, out, operands }: Of<'vector'>, table: VectorTable): void {
+function renderOperation(asm: Assembly, table: VectorTable, instruction: Of<'vector' | 'counted'>): void {
+  const { op, out } = instruction;
   const rendering = table.operations[op];
   if (!rendering) throw new Error(`${table.name} has no instruction for ${op}.`);
+  const operands = instruction.is === 'vector' ? instruction.operands : [instruction.operand, instruction.count];
   // Only the last operand can come straight from memory.
-  const swaps = operands[0].kind !== 'vector' && COMMUTATIVE.has(op) && operands[1] instanceof Vector;
+  const swaps = COMMUTATIVE.has(op) && !(operands[0] instanceof Vector) && operands[1] instanceof Vector;
   const ordered = swaps ? operands.toReversed() : operands;
   if (typeof rendering === 'string') asm.emit(rendering, out, ...ordered);
   else rendering(asm, out, ...ordered);
-}
-
-function renderCounted(asm: Assembly, { op, out, operand, count }: Of<'counted'>, table: VectorTable): void {
-  const rendering = table.operations[op];
-  if (typeof rendering === 'string') asm.emit(rendering, out, operand, count);
-  else rendering(asm, out, operand, count);
 }
 
 export function instructionSetOf(table: VectorTable): InstructionSet {
   const lanes = table.file.vectorBytes / 4;
   const renderings = { ...SCALARS, ...table };
 
-  /** Also adds the routines that it calls to `needed`. */
+  /** Also adds the routines that this one calls to `needed`. */
   function renderBody(asm: Assembly, { instructions }: Routine, needed: Set<Routine>): void {
     for (let place = 0; place < instructions.length; place++) {
       const instruction = instructions[place];
-      if (instruction.is === 'vector') renderOperation(asm, instruction, table);
-      else if (instruction.is === 'counted') renderCounted(asm, instruction, table);
+      if (instruction.is === 'vector' || instruction.is === 'counted') renderOperation(asm, table, instruction);
       else {
         renderings[instruction.is](asm, instruction as never);
         if (instruction.is === 'call' && instruction.callee instanceof Routine) needed.add(instruction.callee);
