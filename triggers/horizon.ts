@@ -14,7 +14,7 @@ export function earliest(horizons: readonly Horizon[]): Horizon {
   };
 }
 
-/** The horizon of a condition that holds now and will go on holding: it fires on the next step too. */
+/** The horizon of a condition that is true now and stays true, so that it also fires on the next step. */
 export const nextStep = ({ iteration }: Progress): Horizon => ({ iteration: iteration + 1 });
 
 export const nextMultiple = (interval: number, { iteration }: Progress): Horizon => ({

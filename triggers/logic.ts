@@ -10,7 +10,7 @@ export function isTrigger(value: unknown): value is Trigger {
   return typeof fires === 'function' && typeof horizon === 'function';
 }
 
-/** Why those of the triggers that fire do so, in words. A user's own trigger has only its `toString` to tell. */
+/** Describes why each firing trigger fires. A user's own trigger is described by its `toString`. */
 export function explainFired(triggers: readonly Trigger[], progress: Progress): string {
   const nameOf = (trigger: Trigger): string =>
     trigger.toString === Object.prototype.toString ? 'a custom trigger fired' : String(trigger);
@@ -44,13 +44,13 @@ export class And implements Trigger {
   }
 
   fires(progress: Progress): boolean {
-    // All are asked, so that one that is set up wrongly says so before the first step.
+    // Do not short-circuit, so that a misconfigured trigger throws before the first step.
     return this.#triggers.map((trigger) => trigger.fires(progress)).every(Boolean);
   }
 
-  /** Nothing fires before the horizon of any one of them, so this takes the one that looks furthest. */
+  /** All the triggers must fire, so the furthest of their horizons applies. */
   horizon(progress: Progress): Horizon {
-    // A bound on loss or time may be met at any step: it beats only the very next one.
+    // A bound on loss or time may be met at any step, so it ranks just beyond a horizon of the very next step.
     const reach = ({ iteration = Infinity, ...conditions }: Horizon): number =>
       Object.keys(conditions).length > 0 ? Math.min(iteration, progress.iteration + 1.5) : iteration;
     return this.#triggers.map((trigger) => trigger.horizon(progress)).reduce((a, b) => (reach(b) > reach(a) ? b : a));
@@ -98,7 +98,7 @@ export class Or implements Trigger {
 }
 
 export interface WhenOptions {
-  /** Ask after every so many steps (default 1), or after each epoch. Executors pause whenever it is asked. */
+  /** Evaluate every this many steps (default 1), or after each epoch. Executors pause for each evaluation. */
   every?: number | 'epoch';
 }
 

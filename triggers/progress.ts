@@ -7,7 +7,7 @@ import type { Horizon, Progress, Trigger } from './trigger.ts';
 
 const count = z.number().int().min(0);
 
-/** The error calls the number by its parameter's name. */
+/** Wraps the value in an object, so that an error names the parameter. */
 function checkNumber({ name, schema }: Definition, parameter: string, value: number): number {
   checkOptions(name, z.object({ [parameter]: schema }), { [parameter]: value });
   return value;
@@ -73,7 +73,7 @@ export class SeveralIteration implements Trigger {
   }
 }
 
-/** Holds once so many epochs are complete, counted from the estimator's first step. */
+/** Holds once `epochs` epochs are complete, counted from the estimator's first step. */
 export class MaxEpoch implements Trigger {
   /** @internal */
   static readonly definition = { name: 'MaxEpoch', schema: count };
@@ -103,7 +103,7 @@ export class MaxEpoch implements Trigger {
   }
 }
 
-/** Holds once so many steps are complete, counted from the estimator's first step. */
+/** Holds once `steps` steps are complete, counted from the estimator's first step. */
 export class MaxIteration implements Trigger {
   /** @internal */
   static readonly definition = { name: 'MaxIteration', schema: count };
@@ -133,7 +133,7 @@ export class MaxIteration implements Trigger {
   }
 }
 
-/** Holds once the estimator has spent so many seconds in `fit`, over all its fits. */
+/** Holds once the estimator has spent `seconds` seconds in `fit`, over all its fits. */
 export class MaxTime implements Trigger {
   /** @internal */
   static readonly definition = { name: 'MaxTime', schema: z.number().gt(0) };

@@ -1,4 +1,4 @@
-/** The figures of one validation, by metric name, with `loss` among them. */
+/** The scores of one validation, by metric name, including `loss`. */
 export interface Validation {
   readonly iteration: number;
   readonly epoch: number;
@@ -46,9 +46,9 @@ export interface Trigger {
   horizon(progress: Progress): Horizon;
   /** The validation scores that it reads, so that a fit can refuse a missing one before the first step. */
   readonly scores?: readonly (string | undefined)[];
-  /** @internal Whether it reads only counts and the clock, so that it is known in advance when it fires. */
+  /** @internal Whether the trigger reads only counters and the clock, so that its firing can be predicted. */
   readonly isForeseeable?: boolean;
-  /** @internal Why it fires at this point, in words. */
+  /** @internal A phrase that says why the trigger fires at this point. */
   explainFiring?(progress: Progress): string;
   toString(): string;
 }

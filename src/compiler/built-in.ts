@@ -4,7 +4,7 @@ import { hasBuiltInClass } from '../model/built-in-classes.ts';
 
 type Layer = tf.layers.Layer;
 
-/** An activation, a regulariser or a constraint. */
+/** `part` is an activation, a regulariser or a constraint. */
 function isBuiltInPart(part: object): boolean {
   const { activation } = tf.layers.activation({ name: 'probe', activation: 'linear' }) as Layer & {
     activation: object;
@@ -37,7 +37,7 @@ function hasAddedLoss(layer: Layer): boolean {
   return Reflect.get(layer, '_losses').length > regularised.length;
 }
 
-/** Whether a layer, leaving aside those inside it, runs only tfjs's code. In doubt, false. */
+/** Whether a layer, not counting its sublayers, runs only tfjs's code. False when in doubt. */
 export function isBuiltIn(layer: Layer): boolean {
   return (
     hasBuiltInClass(layer) &&

@@ -1,4 +1,4 @@
-/** Refusals and warnings that hold on every engine. */
+/** Checks of the model and its losses that apply on every engine. */
 
 import * as tf from '@tensorflow/tfjs';
 import { layersOf } from '../model/layers.ts';
@@ -48,7 +48,7 @@ export function checkLossesPerRow(request: CompileRequest, { outputs, labels }: 
   }
 }
 
-/** Such a loss is not refused, since it may leave the padding out by itself. */
+/** Warns of losses that reduce over the steps themselves. They are allowed, since they may do their own masking. */
 export function lossesWithoutSteps(
   { losses = [] }: CompileRequest,
   { outputs, labels, masks = [] }: Omit<Signature, 'weights'>,

@@ -1,6 +1,6 @@
 /**
- * The compiler turns a tfjs model into a program. It traces tfjs's own forward and backward pass, lowers each kernel
- * to a plan's operators, and rewrites the plan. What it cannot trace goes to the tfjs engine, with the reason.
+ * Turns a tfjs model into a program: traces tfjs's own forward and backward pass, lowers each kernel to a plan's
+ * operators, and optimises the plan. A model that cannot be traced falls back to the tfjs engine, with the reason.
  */
 
 import type { CompiledProgram } from '../backends/programs.ts';
@@ -33,7 +33,7 @@ const ROLE_OF_RESULT: Partial<Record<ResultKind, WeightRole>> = {
   assigned: 'state',
 };
 
-/** The places of the weights that the optimizer may change, and of those that the step itself may. */
+/** The indices of the weights that the optimizer updates, and of those that the forward pass may assign. */
 function changeableWeights({ model, mode, frozen }: CompileRequest): { trained: number[]; assignable: number[] } {
   if (mode === 'forward') return { trained: [], assignable: [] };
   const weights = weightsOf(model);
@@ -77,7 +77,7 @@ function rolesIn({ results }: Plan): (index: number) => WeightRole {
   return (index) => roles.get(index) ?? 'frozen';
 }
 
-/** Without a trace, any weight that its layer never meant to be trained may be one that the step assigns. */
+/** Without a trace, assume that the forward pass may assign any weight that its layer declared non-trainable. */
 function rolesWithoutTrace(request: CompileRequest): (index: number) => WeightRole {
   const { trained, assignable } = changeableWeights(request);
   const layerState = new Set(layersOf(request.model).flatMap((layer) => Reflect.get(layer, '_nonTrainableWeights')));

@@ -31,7 +31,7 @@ function inferencePlan(model: tf.LayersModel, slots: BatchSlots): MixedPlan {
   }
 }
 
-/** The weights become literals, and what depends on them alone is worked out. */
+/** Turns the weights into literals, and folds everything that depends only on them. */
 function withWeights(plan: MixedPlan, model: tf.LayersModel): MixedPlan {
   const weights = weightsOf(model);
   const literals = new Map<Value, Value>();

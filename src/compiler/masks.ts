@@ -1,6 +1,7 @@
 /**
- * Finds which steps of a sequence output are padding. tfjs hands masks from layer to layer, but never to a loss. A mask
- * depends on the inputs alone, so it is described in terms of them, and the real steps are counted before a batch runs.
+ * Finds which steps of a sequence output are padding. tfjs passes masks from layer to layer, but never to a loss. A
+ * mask depends only on the model's inputs, so it is described in terms of them, and the unpadded steps can be counted
+ * before a batch runs.
  */
 
 import * as tf from '@tensorflow/tfjs';
@@ -8,11 +9,11 @@ import type { MaskSource, StepMask, TensorSlot } from '../plan/signature.ts';
 
 type Layer = tf.layers.Layer;
 
-/** A step is real where all `sources` say so. `rank` counts the axes of steps. */
+/** A step is padding if any of `sources` marks it so. `rank` is the number of step axes. */
 interface Mask {
   readonly sources: readonly MaskSource[];
   readonly rank: number;
-  /** The layer beyond which the mask is not known. */
+  /** The first layer through which the mask could not be followed. */
   readonly lostAt?: string;
 }
 
@@ -24,10 +25,10 @@ interface Flow {
 
 const VIEWS = new Set(['Flatten', 'Reshape']);
 
-/** Those that pass a mask on in Keras, and that tfjs does not mark with `supportsMasking`. */
+/** Layers that propagate a mask in Keras, but that tfjs does not mark with `supportsMasking`. */
 const STEPWISE = new Set(['ELU', 'LeakyReLU', 'ThresholdedReLU']);
 
-/** Those whose own `computeMask` keeps the mask for as long as the steps remain. */
+/** Layers whose `computeMask` keeps the mask as long as the output still has steps. */
 const RECURRENT = /^(Bidirectional|RNN|SimpleRNN|GRU|LSTM)$/;
 const MERGING = /^(Add|Average|Concatenate|Maximum|Minimum|Multiply)$/;
 
@@ -35,7 +36,7 @@ function hasOwnMask(layer: Layer): boolean {
   return layer.supportsMasking && layer.computeMask !== tf.layers.Layer.prototype.computeMask;
 }
 
-/** Whether a custom layer's `computeMask` gives back the mask that it gets, none, or one of its own making. */
+/** Tests whether a custom layer's `computeMask` returns the mask it was given, no mask, or a new one. */
 function probeMask(
   layer: Layer,
   inputs: readonly tf.SymbolicTensor[],
@@ -92,7 +93,7 @@ function flowsOut(model: tf.LayersModel, given: readonly Flow[]): Flow[] {
       layer instanceof tf.LayersModel
         ? flowsOut(layer, flows)[outputTensorIndex]
         : through(layer, inputs, flows, shape.length - 1);
-    // Steps that were joined end to end, or pooled, are no longer those of the mask.
+    // After concatenation or pooling along time, the steps no longer match the mask.
     const masked = inputs.find((_, index) => flows[index].mask);
     if (masked && flow.mask && masked.shape[1] !== shape[1]) flow = {};
     known.set(tensor, flow);
@@ -105,7 +106,7 @@ export interface Masking {
   readonly masks: StepMask[];
   /** The label slot of each mask. */
   readonly slots: TensorSlot[];
-  /** For each output whose padding cannot be left out, why. */
+  /** One for each output whose padding cannot be masked. */
   readonly warnings: string[];
 }
 

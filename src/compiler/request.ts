@@ -14,7 +14,7 @@ export interface CompileRequest {
   readonly engine: 'auto' | 'compiled' | 'tfjs';
   /** Names of weights that stay unchanged, beside those that the layers' own flags freeze. */
   readonly frozen?: ReadonlySet<string>;
-  /** Rows have weights of their own, so a loss must give one value for each. */
+  /** Sample or class weights apply, so a loss must return one value for each row. */
   readonly weightedRows?: boolean;
   /** Padded steps of a sequence output are left out of its loss, which tfjs itself does not do. */
   readonly masksPadding?: boolean;
@@ -24,21 +24,21 @@ export interface CompileRequest {
   readonly passes?: Passes;
   /** The absolute path of a module with custom layers and losses, which executors import on the tfjs engine. */
   readonly module?: string;
-  /** The shape of one row of each input. Needed where the model leaves a length open. */
+  /** The shape of one row of each input. Required if the model's input shape has an unknown length. */
   readonly inputShapes?: readonly (readonly number[] | undefined)[];
   /** The shape of one row of the labels of each custom loss. Default: that of the output. */
   readonly labelShapes?: readonly (readonly number[] | undefined)[];
 }
 
-/** The size and the layer name of the embedding that all values of an input reach. */
+/** The row count and the layer name of the embedding table in which an input's values are looked up. */
 export interface InputIds {
   readonly count: number;
   readonly owner: string;
 }
 
-/** A table with more rows than float32 can number, which an input's values reach as float32. */
+/** A table with more rows than float32 can index exactly, whose ids are nevertheless cast to float32. */
 export interface RoundedIds extends InputIds {
-  /** The input or layer that makes them float32. */
+  /** The input or layer that casts the ids to float32. */
   readonly through: string;
 }
 
@@ -50,6 +50,6 @@ export interface Compiled {
   describe(): string;
   readonly inputIds: readonly (InputIds | undefined)[];
   readonly roundedIds: readonly (RoundedIds | undefined)[];
-  /** Why padding counts in an output's loss after all. */
+  /** One for each output whose padding could not be left out of the loss. */
   readonly paddingWarnings: readonly string[];
 }

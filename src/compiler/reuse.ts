@@ -1,10 +1,10 @@
-/** Keeps a model's compiled programs for as long as tracing it again is sure to give the same. */
+/** Caches a model's compiled programs for as long as tracing it again is certain to give the same result. */
 import * as tf from '@tensorflow/tfjs';
 import { layersOf, weightsOf } from '../model/layers.ts';
 import { isBuiltIn, partsOfLayer } from './built-in.ts';
 import type { Compiled, CompileRequest } from './request.ts';
 
-/** Enough for fitting, evaluating and predicting, at a few lengths of an open input. */
+/** Enough for fitting, evaluating and predicting, each at a few lengths of a variable-length input. */
 const MOST_KEPT = 8;
 
 interface Kept {
@@ -14,7 +14,7 @@ interface Kept {
 
 const kept = new WeakMap<tf.LayersModel, Kept>();
 
-/** All that built-in layers read while they are traced. `getConfig` leaves some of it out. */
+/** Everything that built-in layers read while they are traced. `getConfig` omits some of it. */
 function settingsOf(model: tf.LayersModel): unknown[] {
   const fieldsOf = (layer: tf.layers.Layer): unknown[] =>
     layer instanceof tf.LayersModel

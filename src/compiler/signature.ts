@@ -1,4 +1,4 @@
-/** What a model takes and gives, read from its layers. */
+/** Reads a model's signature from its layers: inputs, outputs, labels and weights. */
 
 import * as tf from '@tensorflow/tfjs';
 import { weightsOf } from '../model/layers.ts';
@@ -29,7 +29,7 @@ function inputSlots({ model, inputShapes }: SlotRequest): TensorSlot[] {
   });
 }
 
-/** Where the layers leave a length open, only running the model tells it. */
+/** If an output shape has an unknown length, the only way to find it is to run the model. */
 function outputShapes(model: tf.LayersModel, inputs: readonly TensorSlot[]): number[][] {
   const declared = model.outputs.map((output) => output.shape.slice(1));
   if (declared.every(isFixed)) return declared;
@@ -84,7 +84,7 @@ function embeddingsReached(model: tf.LayersModel, tensor: tf.SymbolicTensor): In
   );
 }
 
-/** For each input, the smallest embedding that all its values reach. */
+/** For each input, the smallest embedding table in which all its values are looked up. */
 export function inputIdsOf(model: tf.LayersModel): (InputIds | undefined)[] {
   return model.inputs.map((input) => embeddingsReached(model, input).sort((a, b) => a.count - b.count)[0]);
 }
@@ -103,7 +103,7 @@ function roundedIdsReached(model: tf.LayersModel, start: tf.SymbolicTensor, befo
       const count = Math.max(0, ...layer.weights.map((weight) => weight.read().shape[0] ?? 0));
       if (layer instanceof tf.LayersModel) found.push(...roundedIdsReached(layer, layer.inputs[place], through));
       else if (through && count > FLOAT32_WHOLE + 1) found.push({ count, owner: layer.name, through });
-      // What a layer with weights gives is no longer an id.
+      // The output of a layer with weights no longer holds ids.
       if (layer.weights.length === 0) for (const output of outputTensors) reached.set(output, through ?? layer.name);
     }
   }

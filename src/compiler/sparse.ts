@@ -6,7 +6,7 @@ interface Lookup {
   readonly rows: Value;
 }
 
-/** The lookups whose scattered sum `gradient` is, or undefined when anything else adds to it. */
+/** The lookups whose scatter-adds make up `gradient`, or undefined if anything else contributes to it. */
 function lookupsBehind(gradient: Value, producers: ReadonlyMap<Value, Node>): Lookup[] | undefined {
   const behind = (value: Value, op: Node['op']): readonly Value[] | undefined => {
     const node = producers.get(value);
@@ -29,7 +29,7 @@ function lookupsBehind(gradient: Value, producers: ReadonlyMap<Value, Node>): Lo
   return lookups.every(grows) || !lookups.some(grows) ? lookups : undefined;
 }
 
-/** Where a weight is only ever looked up, its gradient leaves the plan as ids and rows, and is never made dense. */
+/** For a weight that is only used in lookups, returns the gradient as ids and rows and never makes it dense. */
 export function withSparseGradients(plan: Plan): Plan {
   const producers = producersOf(plan.nodes);
   const builder = new Builder();

@@ -1,27 +1,23 @@
-/**
- * src/history keeps the lists that a fit adds to for as long as it runs. Triggers, schedules and checkpoints are pure
- * functions of such a list and are asked at every step or epoch, so each remembers here how far it has read.
- */
 
 type Folds = Map<string, { readonly count: number; readonly state: unknown }>;
 
-/** A key may hold a figure that moves, such as a margin, so the least recently used ones are forgotten. */
+/** A key may include a changing value, such as a margin, so the least recently used entries are evicted. */
 const MOST_FOLDS = 64;
 
 const foldsOf = new WeakMap<readonly unknown[], Folds>();
 
-/** A new list, which takes over what has been worked out from the old one. Neither it nor its entries may change. */
+/** Returns a longer list that inherits the cached folds of `list`. Neither it nor its entries may be mutated. */
 export function appended<Entry>(list: readonly Entry[], entry: Entry): readonly Entry[] {
   const longer = list.concat([entry]);
   foldsOf.set(longer, foldsOf.get(list) ?? new Map());
-  // The old list may be continued in another way, after a fit has gone back to it.
+  // A fit may roll back to the old list and append something else, so the two lists must not share a cache.
   foldsOf.delete(list);
   return longer;
 }
 
 /**
- * Like `reduce`, but on a list from `appended` it reads only the entries that are new since the last call with this
- * `key`. The key must therefore name all that `initial` and `step` depend on, and `step` must not change its state.
+ * Like `reduce`, but on a list from `appended` it reads only the entries added since the last call with this `key`. The
+ * key must therefore include everything that `initial` and `step` depend on, and `step` must not mutate its state.
  */
 export function fold<Entry, State>(
   list: readonly Entry[],

@@ -8,7 +8,7 @@ const MOST_WEIGHT_BYTES = 2 ** 31 - 1;
 const MOST_ENTRIES = 1000;
 const [CONFIG, METADATA, WEIGHTS] = ['config.json', 'metadata.json', 'model.weights.h5'];
 
-/** Only three entries are unpacked, into memory, so neither paths nor archives inside it have any effect. */
+/** Unpacks three known entries into memory, so malicious paths and nested archives have no effect. */
 export async function readArchive(bytes: Uint8Array): Promise<KerasModel> {
   const zip = new ZipReader(new Uint8ArrayReader(bytes), { useWebWorkers: false, checkSignature: true });
   const entries = new Map<string, FileEntry>();

@@ -2,16 +2,16 @@
 import { type Config, type KerasObject, Unsupported } from './format.ts';
 import { refuseOption } from './import-options.ts';
 
-/** A layer's name, which call of it, and which output of that call. */
+/** Identifies a tensor by its layer's name, the index of the call, and the index of that call's output. */
 export type CallOutput = readonly [layer: string, call: number, output: number];
 
 export interface LayerCall {
   readonly inputs: readonly CallOutput[];
-  /** The layer to make. For arithmetic such as `x + y` or `x * 2`, one that does the same. */
+  /** The layer to create. For arithmetic such as `x + y` or `x * 2`, an equivalent layer. */
   readonly entry: KerasObject;
   readonly isArithmetic?: boolean;
   readonly useCausalMask?: boolean;
-  /** Keras 3 writes out the masks that it passes on by itself. */
+  /** Keras 3 also serialises the masks that it propagates implicitly. */
   readonly masks: readonly CallOutput[];
   readonly training?: boolean | null;
 }
@@ -19,7 +19,7 @@ export interface LayerCall {
 const isSource = (value: unknown): value is CallOutput =>
   Array.isArray(value) && typeof value[0] === 'string' && typeof value[1] === 'number';
 
-/** Python orders the entries of a dictionary by key. */
+/** The tensors that a nested structure refers to. A dictionary's entries are ordered by key, as in Python. */
 export function sourcesIn(value: unknown): CallOutput[] {
   if (isSource(value)) return [value];
   if (!value || typeof value !== 'object') return [];

@@ -1,4 +1,4 @@
-/** Describes the Keras 3 layers that compute what one tfjs layer does. */
+/** Translates one tfjs layer into equivalent Keras 3 layers. */
 import * as tf from '@tensorflow/tfjs';
 import {
   type Config,
@@ -16,11 +16,11 @@ type Layer = tf.layers.Layer;
 
 export interface ExportedLayer {
   readonly entry: KerasObject;
-  /** By path below the layer's group. */
+  /** Keyed by path, relative to the layer's HDF5 group. */
   readonly weights: KerasWeights;
 }
 
-/** Keras 3's hard sigmoid has the slope 1/6 and that of tfjs 1/5, so it needs an input this much larger. */
+/** Keras 3's hard sigmoid has slope 1/6 and tfjs's has 1/5, so the exported input is scaled by this factor. */
 const HARD_SIGMOID_GAIN = 6 / 5;
 
 export function kerasLayer(className: string, config: Config, weights: KerasWeights = new Map()): ExportedLayer {
@@ -31,7 +31,7 @@ export function inGroup(group: string, weights: KerasWeights): KerasWeights {
   return new Map([...weights].map(([path, weight]) => [`${group}/${path}`, weight]));
 }
 
-/** Fields are read, since `getConfig` leaves out some and mixes up others. A recurrent layer's are in its cell. */
+/** Reads a field, since `getConfig` omits some options and confuses others. An RNN's may be on its cell. */
 function fieldOf(layer: Layer, option: string): unknown {
   const field = camelCase(option);
   return Reflect.get(layer, field) ?? (layer instanceof tf.layers.RNN ? Reflect.get(layer.cell, field) : undefined);
@@ -85,12 +85,12 @@ function weightsOf(layer: Layer): KerasWeights {
 const isHardSigmoid = (layer: Layer, option: string): boolean =>
   (fieldOf(layer, option) as tf.serialization.Serializable | undefined)?.getClassName() === 'hardSigmoid';
 
-/** The gates of tfjs's LSTM and GRU are hard sigmoids by default. Their weights take the gain. */
+/** The gates of tfjs's LSTM and GRU are hard sigmoids by default, so the gain is folded into their weights. */
 function recurrentWeights(layer: Layer): KerasWeights {
   if (isHardSigmoid(layer, 'activation')) refuse(layer, 'activation', 'hardSigmoid');
   const weights = weightsOf(layer);
   if (!isHardSigmoid(layer, 'recurrent_activation')) return weights;
-  // The third block of columns is the candidate state, and the others are gates.
+  // The third group of columns computes the candidate state, and the others are gates.
   const blocks = kerasClassOf(layer).includes('GRU') ? 3 : 4;
   for (const { shape, values } of weights.values()) {
     const units = (shape.at(-1) as number) / blocks;
@@ -133,7 +133,7 @@ function bidirectional(layer: Layer): ExportedLayer {
   return kerasLayer('Bidirectional', config, weights);
 }
 
-/** Keras itself has no such layer. A PReLU turns an input of -1 into minus its weights, which have the right shape. */
+/** Core Keras has no such layer. A PReLU emulates it: for a constant input of -1 it outputs its negated weights. */
 function positionEmbedding(layer: Layer, shape: tf.Shape): ExportedLayer[] {
   const [, steps, width] = shape;
   if (shape.length !== 3 || !steps || !width) {
@@ -198,7 +198,7 @@ const RULES: ReadonlyMap<string, Rule> = new Map(
   }),
 );
 
-/** For any layer but a model, an input or a `timeDistributed`. The results run one after the other. */
+/** For any layer but a model, an input or a `timeDistributed`. The returned layers are applied in sequence. */
 export function exportLayer(layer: Layer, shape: tf.Shape): ExportedLayer[] {
   const className = kerasClassOf(layer);
   const rule = RULES.get(className);

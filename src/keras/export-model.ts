@@ -125,7 +125,7 @@ class Graph {
 }
 
 export interface ExportedModel extends ExportedLayer {
-  /** Those of the layers, in the weights file. */
+  /** The HDF5 group of each layer in the weights file. */
   readonly groups: readonly string[];
 }
 

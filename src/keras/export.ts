@@ -8,7 +8,7 @@ import { modelToKeras } from './export-model.ts';
 import { Unsupported } from './format.ts';
 import { compareMasks, dependsOnMasks } from './masks.ts';
 
-/** The format's release. Keras only reports it. */
+/** The version written to the file's metadata. Keras only reports it. */
 const KERAS_VERSION = '3.0.0';
 
 /** The bytes of a `.keras` file that Keras 3 opens in safe mode, with no custom objects. */
@@ -17,7 +17,7 @@ export async function exportKeras(model: tf.LayersModel): Promise<Uint8Array> {
   try {
     // A subclass inherits the name of a built-in class, but not its arithmetic.
     for (const layer of layersOf(model)) if (!hasBuiltInClass(layer) && !hasAddedClass(layer)) refuseClass(layer);
-    // Keras would apply a mask in layers that ignore it in tfjs, so one that tfjs never reads stays behind.
+    // Keras applies masks in layers that ignore them in tfjs, so masks that tfjs never reads are not exported.
     const keepsMasks = dependsOnMasks(model);
     const warnings = keepsMasks ? compareMasks(model, { kerasMajor: 3, notFollowed: new Set() }) : [];
     const { entry, weights, groups } = modelToKeras(model, keepsMasks);

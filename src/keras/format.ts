@@ -20,7 +20,7 @@ export interface KerasWeight {
 /** By path in the HDF5 file, or by name in a `model.json`. */
 export type KerasWeights = Map<string, KerasWeight>;
 
-/** A model that the other side would compute differently, or not at all. */
+/** Thrown for a layer that would compute differently, or not at all, after translation. */
 export class Unsupported extends Error {
   constructor(layer: string, cause: string) {
     super(`layer "${layer}" ${cause}`);
@@ -45,7 +45,7 @@ export function storeNames(classNames: readonly string[]): string[] {
   });
 }
 
-/** Hands out each name once. */
+/** Makes names unique by adding numeric suffixes. */
 export class UniqueNames {
   readonly #nextSuffix = new Map<string, number>();
 

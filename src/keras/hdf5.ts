@@ -5,7 +5,7 @@ import h5wasm, { type Group } from 'h5wasm';
 import type { KerasWeights } from './format.ts';
 
 const MOST_NESTING = 64;
-/** No group or dataset is smaller, so more of them than that allows means links that repeat. */
+/** No group or dataset is smaller, so a file that seems to hold more objects has repeated or circular links. */
 const LEAST_OBJECT_BYTES = 32;
 
 async function withFile<Result>(
@@ -13,7 +13,7 @@ async function withFile<Result>(
   use: (file: InstanceType<typeof h5wasm.File>, bytesOf: () => Uint8Array) => Result,
 ): Promise<Result> {
   const library = await h5wasm.ready;
-  // By default it prints a failure and carries on.
+  // By default HDF5 prints errors and continues.
   library.activate_throwing_error_handler();
   const name = `${randomUUID()}.h5`;
   library.FS.writeFile(name, bytes ?? new Uint8Array(), { canOwn: true } as never);
@@ -65,13 +65,13 @@ export function readHdf5Weights(bytes: Uint8Array): Promise<KerasWeights> {
     visit(file, '', 0);
     return weights;
   }).catch((cause) => {
-    // The library's own message is a stack of its internal calls.
+    // HDF5's own message is only a trace of its internal calls.
     if (!String(cause.message).includes('HDF5-DIAG')) throw cause;
     throw new Error('its weights are no valid HDF5. Save or copy the model again.', { cause });
   });
 }
 
-/** `groups` are made even where they stay empty, since older releases of Keras look for that of every layer. */
+/** Creates `groups` even if they are empty, since older releases of Keras expect a group for every layer. */
 export function writeWeights(weights: KerasWeights, groups: readonly string[]): Promise<Uint8Array> {
   return withFile(undefined, (file, bytesOf) => {
     const made = new Map<string, Group>([['', file]]);

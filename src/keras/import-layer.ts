@@ -1,4 +1,4 @@
-/** Makes the tfjs layer that computes what one Keras layer does. */
+/** Creates the tfjs equivalent of one Keras layer. */
 import * as tf from '@tensorflow/tfjs';
 import '../model/added/register.ts';
 import { MultiHeadAttention } from '../model/added/attention.ts';
@@ -16,13 +16,13 @@ type Layer = tf.layers.Layer;
 export interface LayerSite {
   readonly name: string;
   readonly kerasMajor: number;
-  /** That of the first input. */
+  /** The shape of the first input. */
   readonly shape: tf.Shape;
   readonly useCausalMask?: boolean;
   isMasked(): boolean;
 }
 
-/** A rule takes the options that it deals with out of `config`, and leaves the rest to `build`. */
+/** A rule removes the options that it handles from `config`, and leaves the rest to `build`. */
 type Rule = (config: Config, site: LayerSite, className: string) => Layer;
 
 function optionsOf(className: string, config: Config, { name, kerasMajor }: LayerSite): Config {
@@ -30,7 +30,6 @@ function optionsOf(className: string, config: Config, { name, kerasMajor }: Laye
   return { ...optionsFrom(config, shared, kerasMajor), name };
 }
 
-/** A user's class of the same name is never taken: the factories hold tfjs's own. */
 const FACTORIES = new Map(Object.entries(tf.layers).map(([name, make]) => [name.toLowerCase(), make]));
 
 function build(className: string, config: Config, site: LayerSite, more: Config = {}): Layer {
@@ -64,7 +63,7 @@ const bidirectional: Rule = ({ layer, backward_layer, ...config }, site) => {
     throw new Unsupported(config.name, 'has a backward_layer unlike its forward one, and tfjs mirrors one layer.');
   }
   if (layer.class_name === 'RNN') refuseOption(config.name, 'layer', layer);
-  // tfjs adds the prefix again, and the comparison of masks accounts for the zeros.
+  // tfjs adds the prefix again, and `compareMasks` accounts for the zero outputs at padded steps.
   const changes = { name: layer.config.name.replace(/^forward_/, ''), zero_output_for_mask: false };
   const inner = partOf({ ...layer, config: { ...layer.config, ...changes } }, site);
   // Only this flag survives when tfjs saves the model.
@@ -119,7 +118,7 @@ const RULES: ReadonlyMap<string, Rule> = new Map(
       site.shape.length > 2
         ? build('Flatten', { ...config, data_format: data_format ?? null }, site)
         : identity(config, site, ''),
-    // tfjs leaves a length of -1 open, and the next layer then cannot be built.
+    // tfjs does not infer a length of -1, and the next layer could then not be built.
     Reshape: (config, site) => {
       const [rest, target]: number[][] = [site.shape.slice(1), config.target_shape];
       if (rest.includes(null as never)) return build('Reshape', config, site);
@@ -174,7 +173,7 @@ const RULES: ReadonlyMap<string, Rule> = new Map(
   }),
 );
 
-/** A class of that name from anywhere else is someone's own code. */
+/** Checks the module too, since a class of this name from anywhere else is custom code. */
 export const isHubPositionEmbedding = ({ class_name, module }: KerasObject): boolean =>
   /^keras_(hub|nlp)(>|\..*>)PositionEmbedding$/.test(module ? `${module}>${class_name}` : class_name);
 

@@ -1,4 +1,4 @@
-/** Builds the tfjs model that a Keras description stands for, with weights of zero. */
+/** Builds the tfjs model for a Keras description, with all weights zero. */
 import * as tf from '@tensorflow/tfjs';
 import { layersOf } from '../model/layers.ts';
 import { type CallOutput, callOf, isOperation, type LayerCall, sourcesIn } from './calls.ts';
@@ -11,14 +11,14 @@ import { inside, type WeightPlace, weightPlaces } from './weight-places.ts';
 type Layer = tf.layers.Layer;
 
 export interface WantedWeight extends WeightPlace {
-  /** The Keras names of the layer, and before it of the models around it. */
+  /** The Keras names of the enclosing models, outermost first, and then of the layer. */
   readonly owners: readonly string[];
   /** Whether the description itself holds the values. */
   readonly isOptional?: boolean;
 }
 
 interface Imported {
-  /** One after the other. */
+  /** Applied in sequence. */
   readonly layers: readonly Layer[];
   /** Known once the layers have been applied. */
   weights(): WantedWeight[];
@@ -106,7 +106,7 @@ class Importer implements MaskRules {
     const entries = new Map(layersIn(entry).map((each) => [nameOf(each), each]));
     const results = new Map<string, tf.SymbolicTensor[] | 'pending'>();
 
-    // Working back from the outputs leaves out the operations in which Keras 3 spells out its masks.
+    // Working back from the outputs skips the operations that Keras 3 adds only to compute masks.
     const tensorAt = ([layer, index, output]: CallOutput, isOutput = false): tf.SymbolicTensor => {
       const source = entries.get(layer);
       if (!source) throw new Error(`it refers to a layer "${layer}" that it does not have.`);
@@ -175,7 +175,7 @@ class Importer implements MaskRules {
       if (!isImplicit) refuseOption(name, 'mask', maker);
     }
     if (call.training && layersOf(layer).some(hasTrainingMode)) refuseOption(name, 'training', true);
-    // Keras 3 writes that argument for every such layer, and its `fit` overrides it.
+    // Keras 3 writes training=False for every such layer, and its `fit` overrides it, so only Keras 2 warns.
     if (this.kerasMajor < 3 && call.training === false && layersOf(layer).some(hasTrainingMode)) {
       this.warnings.add(
         `Layer "${name}" is called with training=False. It predicts as in Keras, but fit runs it in training mode.`,
@@ -183,7 +183,7 @@ class Importer implements MaskRules {
     }
   }
 
-  /** tfjs frees a tensor too early when one call takes it twice. */
+  /** Copies repeated inputs, because tfjs disposes a tensor too early when one call takes it twice. */
   #distinct(layer: Layer, inputs: readonly tf.SymbolicTensor[]): tf.SymbolicTensor[] {
     let given = inputs;
     // Attention takes a missing key to be the value, and a missing value to be the query.

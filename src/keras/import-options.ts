@@ -2,7 +2,7 @@
 import { type Config, camelCase, type KerasObject, Unsupported } from './format.ts';
 import { ACTIVATIONS, CONSTRAINTS, isOnly, type SharedLayer } from './shared-layers.ts';
 
-/** These bear on first weights, on speed, or on what the caller takes care of. None changes a result. */
+/** Options that affect only initialisation or speed, or that the caller handles. None changes a prediction. */
 const WITHOUT_EFFECT = new Set([
   ...['name', 'trainable', 'dtype', 'autocast', 'batch_input_shape', 'input_length'],
   ...['seed', 'unit_forget_bias', 'unroll', 'implementation', 'use_cudnn', 'flash_attention', 'fused'],
@@ -45,7 +45,7 @@ function valueFrom(option: string, value: unknown, kerasMajor: number): unknown 
   return typeof value === 'string' ? camelCase(value) : value;
 }
 
-/** An option that is not known passes only while it is off, which is how Keras introduces new ones. */
+/** An unknown option is accepted only if it is null or false, which is how Keras introduces new options. */
 export function optionsFrom(config: Config, { options, only = {} }: SharedLayer, kerasMajor: number): Config {
   const converted: Config = {};
   for (const [option, value] of Object.entries(config)) {

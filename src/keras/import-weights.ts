@@ -4,7 +4,7 @@ import { variableOf } from '../model/layers.ts';
 import type { KerasWeights } from './format.ts';
 import type { WantedWeight } from './import-model.ts';
 
-/** Early releases wrote other names for the same groups, and on Windows backslashes. */
+/** Normalises a path. Early Keras releases named the same groups differently, and used backslashes on Windows. */
 const plainPath = (path: string): string =>
   path
     .split(/[/\\]/)
@@ -18,13 +18,13 @@ const IS_STATE =
 
 type Finder = (wanted: WantedWeight) => string[];
 
-/** A `.keras` file goes by position. */
+/** A `.keras` file identifies weights by position. */
 function byPath(names: readonly string[]): Finder {
   const stored = new Map(names.map((name) => [plainPath(name), name]));
   return ({ path }) => [stored.get(plainPath(path)) ?? []].flat();
 }
 
-/** A file that was converted from `.h5` goes by names, with scopes that vary from release to release. */
+/** A file converted from `.h5` identifies weights by name, with scopes that vary between Keras releases. */
 function byName(names: readonly string[]): Finder {
   const byScope = new Map<string, string[]>();
   for (const name of names) {

@@ -1,7 +1,4 @@
-/**
- * src/keras translates between tfjs models and Keras's files. A model either predicts the same on both sides, or is
- * refused with the name of the layer and the option. Descriptions are only ever data: no name in a file is imported or run.
- */
+/** Builds a tfjs model from a Keras description and its weights. */
 import * as tf from '@tensorflow/tfjs';
 import { withOverrides } from '../model/override.ts';
 import type { Config, KerasObject, KerasWeights } from './format.ts';
@@ -15,10 +12,10 @@ export interface KerasModel {
   readonly weights: KerasWeights;
 }
 
-/** Room for the weights that a description holds itself, and for a wrong shape to be reported as that. */
+/** Allows for weights stored in the description itself, and lets a wrong shape be reported as a wrong shape. */
 const SPARE_VALUES = 2 ** 22;
 
-/** Keeps a small file that claims huge layers from taking the memory for them. */
+/** Stops a small file that declares huge layers from exhausting memory. */
 function withinStoredSize<Result>(weights: KerasWeights, build: () => Result): Result {
   let room = [...weights.values()].reduce((total, { values }) => total + values.length, SPARE_VALUES);
   const prototype = tf.layers.Layer.prototype as unknown as { addWeight(...args: unknown[]): unknown };

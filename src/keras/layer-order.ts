@@ -1,6 +1,6 @@
 /**
- * Keras finds a layer's weights by its place among the model's layers, and works that order out anew from the graph when it
- * loads one: the farthest from the outputs first, and then as a walk back from the outputs meets them.
+ * Keras finds a layer's weights by the layer's index in the model, and recomputes that order from the graph on loading:
+ * layers farthest from the outputs come first, with ties in depth-first order from the outputs.
  */
 
 export interface GraphCall<Layer> {
@@ -22,7 +22,7 @@ export function inKerasOrder<Layer>(outputs: readonly GraphCall<Layer>[]): Layer
   const callDepths = new Map<GraphCall<Layer>, number>();
   const layerDepths = new Map<Layer, number>();
   for (const call of [...finished].reverse()) {
-    // A shared layer's call is no nearer than those of its calls that came before in this pass.
+    // A shared layer's call is at least as deep as its calls that this loop has already visited.
     const depth = Math.max(callDepths.get(call) ?? 0, layerDepths.get(call.layer) ?? 0);
     layerDepths.set(call.layer, depth);
     for (const input of call.inputs) callDepths.set(input.call, Math.max(depth + 1, callDepths.get(input.call) ?? 0));

@@ -1,7 +1,7 @@
 /**
- * tfjs and Keras pass masks on by different rules. tfjs keeps the last mask that it saw in the options that all layers
- * share, so it reaches layers where Keras has none; its merges change a mask's shape; and its pooling ignores masks. This
- * follows both sets of rules through a model, and refuses it where they would give different results.
+ * tfjs and Keras propagate masks differently. tfjs keeps the last mask it saw in the kwargs that all layers share, so
+ * the mask leaks to layers that get none in Keras. Its merge layers change a mask's shape, and its pooling ignores
+ * masks. This file simulates both sets of rules on a model, and rejects the model if the results would differ.
  */
 import * as tf from '@tensorflow/tfjs';
 import { layersOf } from '../model/layers.ts';
@@ -11,17 +11,17 @@ import { kerasClassOf } from './weight-places.ts';
 type Layer = tf.layers.Layer;
 
 interface Mask {
-  /** Equal for masks that are sure to be equal. A symbol stands for one that is not followed. */
+  /** Equal only for masks that are certain to be equal. A symbol marks a mask of unknown content. */
   readonly source: string | symbol;
-  /** Whether a tfjs merge has given it further axes, which a recurrent layer misreads. */
+  /** Whether a tfjs merge has added axes to the mask, which a recurrent layer misreads. */
   readonly isBent?: boolean;
-  /** Whether it has come by way of an attention layer's input, from which Keras 3 deletes it as that layer runs. */
+  /** Whether the mask came through an attention layer's input, from which Keras 3 deletes it when that layer runs. */
   readonly isDeleted?: boolean;
 }
 
 export interface MaskRules {
   readonly kerasMajor: number;
-  /** Layers whose originals have other rules for masks. */
+  /** Layers that replace a Keras operation or layer with different masking rules. */
   readonly notFollowed: ReadonlySet<Layer>;
 }
 
@@ -29,7 +29,7 @@ interface Flow {
   readonly id: number;
   readonly keras?: Mask;
   readonly tfjs?: Mask;
-  /** The layer from which on the two hold different values at padded steps. */
+  /** The layer after which Keras and tfjs hold different values at padded steps. */
   readonly partedAt?: string;
 }
 
@@ -66,7 +66,7 @@ function merged(
 ): Mask | undefined {
   if (!masks.some(Boolean)) return undefined;
   const [first] = masks;
-  // Of two inputs, tfjs overlooks the second's mask.
+  // With two inputs, tfjs ignores the mask of the second.
   if (side === 'tfjs' && masks.length === 2 && kerasClassOf(layer) !== 'Concatenate')
     return first && { ...first, isBent: true };
   if (!first || masks.some((mask) => mask?.source !== first.source)) return unknownMask();
@@ -77,7 +77,7 @@ function merged(
 }
 
 class Comparison {
-  /** The first of them is the cause; later ones may only follow from it. */
+  /** The first is the root cause; later ones may only be its consequences. */
   readonly differences: Unsupported[] = [];
   readonly #rules: MaskRules;
   #flows = 0;

@@ -41,7 +41,7 @@ function checkLayer({ class_name: className, config }: KerasObject): void {
   if (className !== 'Sequential') checkConnected(layers);
 }
 
-/** tfjs retries for ever a call whose input never comes. */
+/** tfjs would loop forever on a layer whose input is never produced. */
 function checkConnected(layers: readonly KerasObject[]): void {
   const hasOwnCall = ({ class_name }: KerasObject): boolean =>
     /^(InputLayer|Model|Functional|Sequential)$/.test(class_name);

@@ -3,7 +3,7 @@
 export interface SharedLayer {
   /** By their names in Keras. */
   readonly options: readonly string[];
-  /** Options that tfjs lacks or gets wrong, with the one value at which both agree. */
+  /** Options that tfjs lacks or gets wrong, each with the only value at which tfjs and Keras agree. */
   readonly only?: Readonly<Record<string, string | number>>;
 }
 
@@ -98,12 +98,12 @@ export const SHARED_LAYERS: ReadonlyMap<string, SharedLayer> = new Map(
   }),
 );
 
-/** Whether an option has the one value, along every axis. */
+/** Whether an option is unset, or equals `expected` along every axis. */
 export const isOnly = (value: unknown, only: unknown): boolean => [value ?? only].flat().every((item) => item === only);
 
 const SAME_ACTIVATIONS = 'linear relu relu6 elu selu gelu mish sigmoid softmax softplus softsign tanh'.split(' ');
 
-/** The name in Keras 3, and that in tfjs. The first of two synonyms is the one to write. */
+/** Pairs of names in Keras 3 and tfjs. Where Keras has synonyms, export uses the first. */
 export const ACTIVATIONS: readonly (readonly [keras: string, tfjs: string])[] = [
   ...SAME_ACTIVATIONS.map((name) => [name, name] as const),
   ['log_softmax', 'logSoftmax'],

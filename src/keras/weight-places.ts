@@ -7,9 +7,9 @@ type Layer = tf.layers.Layer;
 
 export interface WeightPlace {
   readonly weight: tf.LayerVariable;
-  /** Below the layer's group in a `.keras` file. */
+  /** Relative to the layer's group in a `.keras` file. */
   readonly path: string;
-  /** In a file that goes by names, patterns for the scopes between the layer's name and the weight's. */
+  /** For a file that stores weights by name: patterns for the scopes between the layer's name and the weight's. */
   readonly scopes: readonly string[];
 }
 
@@ -37,7 +37,7 @@ export function weightPlaces(layer: Layer): WeightPlace[] {
     const names = storeNames(cells.map(kerasClassOf));
     return cells.flatMap((cell, i) => inside(`cells/${names[i]}`, weightPlaces(cell), cell.name));
   }
-  // Both create a layer's weights in the same order. That of `layer.weights` changes when some are frozen.
+  // tfjs and Keras create a layer's weights in the same order, but freezing some reorders `layer.weights`.
   const weights = layer.weights.toSorted((a, b) => a.id - b.id);
   if (!(layer instanceof MultiHeadAttention))
     return weights.map((weight, i) => ({ weight, path: `vars/${i}`, scopes: [] }));

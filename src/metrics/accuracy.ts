@@ -61,7 +61,7 @@ export class Accuracy extends BuiltInMetric {
   }
 }
 
-/** The share of outputs that are right, when each is a yes or no of its own. */
+/** The share of outputs that are right, when each output is an independent binary label. */
 export class BinaryAccuracy extends BuiltInMetric {
   /** @internal */
   static readonly definition = defineMetric('BinaryAccuracy', THRESHOLD, (options) => ({

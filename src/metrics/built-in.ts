@@ -9,7 +9,7 @@ export interface MetricSpec {
   readonly options: MetricOptions;
 }
 
-/** What a metric is, given its options. @internal */
+/** The properties of a metric that follow from its options. @internal */
 export interface Behaviour {
   /** Its key among the scores, unless the options give another. */
   readonly key: string;
@@ -24,7 +24,7 @@ export interface MetricDefinition extends Definition {
   behaviour(options: MetricOptions): Behaviour;
 }
 
-/** `own` are its options beside those that every metric has. @internal */
+/** `own` is the schema of the options that are specific to this metric. @internal */
 export function defineMetric<Shape extends z.ZodRawShape>(
   name: string,
   own: Shape,
@@ -41,7 +41,7 @@ export function defineMetric<Shape extends z.ZodRawShape>(
 /** @internal */
 export const CLASSIFIER = { fromLogits: z.boolean().optional() };
 
-/** How a built-in metric keeps score. @internal */
+/** The accumulator behind a built-in metric. @internal */
 export interface Scoring<Tally> {
   empty(): Tally;
   add(tally: Tally, batch: MetricBatch): void;
@@ -97,7 +97,7 @@ export abstract class BuiltInMetric implements Metric {
     return this.#scoring.result(tally);
   }
 
-  /** A scoring refuses with a RangeError, and leaves it to this to say which metric did. */
+  /** Adds the metric's name to the RangeErrors with which a `Scoring` rejects bad input. */
   #naming<Result>(work: () => Result): Result {
     try {
       return work();

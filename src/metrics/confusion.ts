@@ -1,4 +1,4 @@
-/** Metrics of how often each class is predicted, labelled, and both. */
+/** Metrics computed from the counts of predicted, actual and correct cases of each class. */
 import { z } from 'zod';
 import { THRESHOLD, type ThresholdOptions } from './accuracy.ts';
 import { BuiltInMetric, defineMetric, type MetricDefinition, type Scoring } from './built-in.ts';
@@ -11,7 +11,7 @@ export interface ClassScoreOptions extends ThresholdOptions {
   average?: 'macro' | 'micro' | 'weighted';
   /** Score this class alone. */
   positiveClass?: number;
-  /** Each output is a yes or no of its own. */
+  /** Treat each output as an independent binary label. */
   multiLabel?: boolean;
 }
 
@@ -21,7 +21,7 @@ interface Counts {
   actual: number;
 }
 
-/** How many rows of two classes were decided each way. The second class is the positive one. */
+/** The confusion counts of a binary classifier. The second class is the positive one. */
 export interface Outcomes {
   readonly truePositives: number;
   readonly falsePositives: number;
@@ -29,7 +29,7 @@ export interface Outcomes {
   readonly falseNegatives: number;
 }
 
-/** The tally that `F1` and its kin would have kept. @internal */
+/** Converts outcomes to the tally of `F1` and the other count-based metrics. @internal */
 export function countsOfOutcomes({ truePositives, falsePositives, trueNegatives, falseNegatives }: Outcomes): Counts[] {
   return [
     { correct: trueNegatives, predicted: trueNegatives + falseNegatives, actual: trueNegatives + falsePositives },
@@ -96,7 +96,7 @@ function combined(classes: Counts[], options: ClassScoreOptions, score: (counts:
   if (average === 'micro') return score(classes.reduce(addCounts));
   let [total, weights] = [0, 0];
   for (const counts of classes) {
-    // As in scikit-learn, a class that is neither labelled nor predicted has no say in the mean.
+    // As in scikit-learn, a class that is neither labelled nor predicted is left out of the mean.
     const occurs = multiLabel || counts.actual + counts.predicted > 0;
     const weight = average === 'weighted' ? counts.actual : Number(occurs);
     total += weight * score(counts);
@@ -200,7 +200,7 @@ function matrixScoring(threshold?: number): Scoring<number[][]> {
   };
 }
 
-/** Counts of rows as `matrix[labelled][predicted]`. It is no single score, so triggers cannot watch it. */
+/** Counts of rows as `matrix[labelled][predicted]`. It is not a single number, so triggers cannot watch it. */
 export class ConfusionMatrix extends BuiltInMetric {
   /** @internal */
   static readonly definition = defineMetric('ConfusionMatrix', THRESHOLD, (options) => ({

@@ -1,4 +1,4 @@
-/** Metrics of a numeric fit. Their sums are exact, so a large mean cannot cancel a small spread. */
+/** Regression metrics. Their sums are exact, so a large mean does not cause catastrophic cancellation. */
 import { BuiltInMetric, defineMetric, type Scoring } from './built-in.ts';
 import {
   addTo,
@@ -21,7 +21,7 @@ interface Moments {
   outputs: ExactSum[][];
 }
 
-/** Each is the count times a sum of squares or products, on one scale. */
+/** Centred sums of squares and products, and the residual sum of squares, all times the same factor. */
 interface Spreads {
   readonly predicted: bigint;
   readonly actual: bigint;

@@ -17,9 +17,9 @@ import { mergeLists } from './mean.ts';
 import type { ClassifierOptions, MetricBatch } from './metric.ts';
 
 export interface CurveOptions extends ClassifierOptions {
-  /** Count scores between so many evenly spaced thresholds, in constant memory. Default: keep every score, exactly. */
+  /** Bin the scores with this many evenly spaced thresholds, in constant memory. Default: exact, keeping all scores. */
   thresholds?: number;
-  /** Each output is a yes or no of its own. */
+  /** Treat each output as an independent binary label. */
   multiLabel?: boolean;
 }
 
@@ -53,7 +53,7 @@ interface Point {
 /** The area between two neighbouring points, on a curve that ends at `all`. */
 type Strip = (from: Point, to: Point, all: Point) => number;
 
-/** Calls `record` with scores that are probabilities, or with logits the logs of the odds. */
+/** Calls `record` with each score: a probability, or log-odds if the model outputs logits. */
 function forEachScore(
   batch: MetricBatch,
   multiLabel: boolean | undefined,
@@ -140,7 +140,7 @@ function curveScoring({ thresholds, multiLabel }: CurveOptions, strip: Strip): S
   };
 }
 
-/** The scores that an exact area of two classes has kept, or undefined if one was NaN. @internal */
+/** The scores in the tally of an exact binary AUC, or undefined if any was NaN. @internal */
 export function scoresIn(tally: unknown): Sides | undefined {
   const { curves, sawNaN } = tally as Tally;
   return sawNaN ? undefined : curves[0];

@@ -6,7 +6,7 @@ import { actualClass, asIndependentOutputs, caseCount, hasLabelEach, logSumExp, 
 import { meanScoring } from './mean.ts';
 import type { ClassifierOptions, MetricBatch, MetricOptions } from './metric.ts';
 
-// What tfjs keeps probabilities and divisors away from zero by.
+// The epsilon with which tfjs keeps probabilities and divisors away from zero.
 const EPSILON = 1e-7;
 
 function eachValue(error: (predicted: number, label: number) => number): (sum: ExactSum, batch: MetricBatch) => number {

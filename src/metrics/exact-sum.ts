@@ -4,7 +4,7 @@
  */
 export type ExactSum = number[];
 
-/** `asBigInt` gives multiples of 2 to the minus this, the smallest double. */
+/** `asBigInt` counts in units of 2 ** -1074, the smallest positive double. */
 export const SCALE_BITS = 1074n;
 
 export const emptySum = (): ExactSum => [0];

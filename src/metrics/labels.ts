@@ -31,7 +31,7 @@ export function binaryLabel(label: number): number {
   throw new RangeError(`a label is ${label}, but it must be 0 or 1. For a numeric target use a metric such as MAE.`);
 }
 
-/** The place of the first largest value, or -1 if there is a NaN. */
+/** The index of the first largest value, or -1 if there is a NaN. */
 function argMax(values: Float32Array | Int32Array, start: number, count: number): number {
   let best = 0;
   let largest = -Infinity;
@@ -72,18 +72,18 @@ export function requireOneClassEach(batch: MetricBatch): void {
 export const logit = (probability: number): number => Math.log(probability / (1 - probability));
 export const logistic = (value: number): number => 1 / (1 + Math.exp(-value));
 
-/** The least single output that counts as a yes. It is rounded like the outputs, so that 0.7 meets a threshold of 0.7. */
+/** The lowest output that counts as positive. Rounded to float32, so that an output of 0.7 meets a threshold of 0.7. */
 export function cutOff({ fromLogits }: Pick<MetricBatch, 'fromLogits'>, threshold = 0.5): number {
   return Math.fround(fromLogits ? logit(threshold) : threshold);
 }
 
-/** How strongly a model with one or two outputs says yes: a probability, or with logits the log of the odds. */
+/** The positive class's score for a model with one or two outputs: a probability, or log-odds for logits. */
 export function positiveScore({ predictions, classes, fromLogits }: MetricBatch, index: number): number {
   if (classes === 1) return predictions[index];
   return predictions[2 * index + 1] - (fromLogits ? predictions[2 * index] : 0);
 }
 
-/** The predicted class of each case, or -1 for a NaN. Two outputs go by the larger unless there is a threshold. */
+/** Returns the predicted class of a case, or -1 for NaN. Two outputs use argmax unless there is a threshold. */
 export function classPredictor(batch: MetricBatch, threshold?: number): (index: number) => number {
   const { predictions, classes } = batch;
   if (classes > 2 && threshold !== undefined) {

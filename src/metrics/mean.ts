@@ -2,7 +2,7 @@ import type { Scoring } from './built-in.ts';
 import { type ExactSum, emptySum, meanOfSum, mergeSums } from './exact-sum.ts';
 import type { MetricBatch } from './metric.ts';
 
-/** Scores the mean of some terms. `addTerms` adds those of a batch to the sum, and says how many there were. */
+/** The mean of a sum of terms. `addTerms` adds one batch's terms to the sum, and returns how many it added. */
 export function meanScoring(
   addTerms: (sum: ExactSum, batch: MetricBatch) => number,
   finish: (mean: number) => number = (mean) => mean,
@@ -17,7 +17,7 @@ export function meanScoring(
   };
 }
 
-/** Merges lists place by place. A tally that has seen no batch does not know the width, and has an empty list. */
+/** Merges lists elementwise. A tally that has seen no batch does not know the width, so its list is empty. */
 export function mergeLists<Item>(a: readonly Item[], b: readonly Item[], merge: (a: Item, b: Item) => Item): Item[] {
   if (a.length === 0 || b.length === 0) return structuredClone([...a, ...b]);
   return a.map((item, index) => merge(item, b[index]));

@@ -1,7 +1,3 @@
-/**
- * A metric is a tally: executors add batches to theirs, the driver merges them, and the division comes last. The
- * built-in ones count and sum exactly, so no result depends on partitions, batch size or executors.
- */
 
 /** One batch of one model output. The arrays are reused for the next batch: copy what you keep. */
 export interface MetricBatch {

@@ -8,7 +8,7 @@ import type { Metric } from './metric.ts';
 
 export type { MetricSpec } from './built-in.ts';
 
-// The package does not export CosineProximity, which has only its name.
+// CosineProximity is not exported from the package, and can only be requested by name.
 export const METRICS = registryOf<BuiltInMetric>({ ...all, CosineProximity });
 
 const keepingName = (kind: string, names: string[], options = {}): [string, MetricSpec][] =>

@@ -1,4 +1,4 @@
-/** The probability from which a model with two classes should say yes. */
+/** Chooses and applies the decision threshold of a binary classifier. */
 import { countsOfOutcomes, type Outcomes } from './confusion.ts';
 import { cutOff, logistic } from './labels.ts';
 import type { Metric } from './metric.ts';
@@ -8,10 +8,10 @@ const SHARES_RIGHT = ['Accuracy', 'BinaryAccuracy'];
 const OF_COUNTS = ['F1', 'Precision', 'Recall', 'MatthewsCorrelation'];
 const THRESHOLDED = [...SHARES_RIGHT, ...OF_COUNTS, 'ConfusionMatrix'];
 
-/** A threshold lies this far below the last score that it admits, so that another back end's rounding admits it too. */
+/** A threshold is this far below the lowest positive score, so that rounding on another back end cannot flip it. */
 const MARGIN = 2 ** -20;
 
-/** The same metric deciding by `threshold`, if it decides classes and has no threshold of its own. */
+/** The same metric with `threshold` applied, if it takes a threshold and has none of its own. */
 export function decidingBy(metric: Metric, threshold: number | undefined): Metric {
   const spec = describeMetric(metric);
   if (threshold === undefined || !spec || !THRESHOLDED.includes(spec.kind)) return metric;
@@ -19,7 +19,7 @@ export function decidingBy(metric: Metric, threshold: number | undefined): Metri
   return metricFromSpec({ ...spec, options });
 }
 
-/** Undefined for a metric that does not follow from the four counts. */
+/** Undefined for a metric that cannot be computed from the four confusion counts. */
 export function scoreOfOutcomes(metric: Metric): ((outcomes: Outcomes) => number) | undefined {
   const spec = describeMetric(metric);
   if (!spec || Reflect.get(spec.options, 'multiLabel')) return undefined;
@@ -30,8 +30,8 @@ export function scoreOfOutcomes(metric: Metric): ((outcomes: Outcomes) => number
 }
 
 /**
- * Tries a threshold at each distinct score, and one above them all. Of equally good ones it gives the lowest, and NaN if
- * `scoreOf` never gives a number. The scores are probabilities, or with `fromLogits` the logs of the odds.
+ * Tries a threshold at each distinct score, and one above them all. Returns the lowest of the best thresholds, or NaN
+ * if `scoreOf` is always NaN. The scores are probabilities, or log-odds with `fromLogits`.
  */
 export function bestThresholdOf(
   sides: readonly [negatives: readonly number[], positives: readonly number[]],

@@ -1,6 +1,6 @@
 /**
- * Tells tfjs's own layers from custom code. It exports few of its classes, and a custom class may be registered under
- * the name of one, so each is compared with what tfjs's factory makes.
+ * Access to tfjs's own layer classes. tfjs exports a factory for each layer, but few of the classes and none of their
+ * fields.
  */
 import * as tf from '@tensorflow/tfjs';
 

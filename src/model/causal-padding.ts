@@ -1,8 +1,8 @@
 /**
- * tfjs accepts `conv1d({ padding: 'causal' })`, gives it the output length of 'valid', and throws when it runs. A model
- * takes its shapes from its layers as the user builds it, so unlike our other stand-ins this one is installed for good,
- * on import. It changes no layer that could run before. shardfit's main entry loads no tfjs, so whoever builds such
- * a model imports this file as `shardfit/causal-padding`. shardfit does so itself before it loads one.
+ * tfjs accepts `conv1d({ padding: 'causal' })`, gives it the output length of 'valid', and throws when it runs. A
+ * model's shapes are fixed while the user builds it, so this patch is installed permanently, on import. It affects no
+ * layer that could run without it. shardfit's main entry point loads no tfjs, so a user who builds such a model imports
+ * this file as `shardfit/causal-padding`. shardfit imports it itself before loading a model.
  */
 
 import * as tf from '@tensorflow/tfjs';
@@ -28,7 +28,7 @@ conv1d.call = function (this: ConvolutionLayer, inputs, kwargs): tf.Tensor {
   });
 };
 
-/** Refuses a causal layer that joined its model before this module was loaded, and so has the wrong length there. */
+/** Rejects a causal layer that was added to its model before this module loaded, and so has the wrong length. */
 export function checkCausalLength(layer: tf.layers.Layer): void {
   if (Reflect.get(layer, 'padding') !== 'causal') return;
   for (const { inputTensors, outputTensors } of layer.inboundNodes) {

@@ -1,6 +1,6 @@
 /**
- * tfjs saves a separable convolution without its depth multiplier, and a depthwise one with its regulariser in the place of
- * its constraint. Neither then loads. Like causal padding, the repair is installed for good, on import.
+ * tfjs saves a separable convolution without its depth multiplier, and a depthwise one with its regulariser in place of
+ * its constraint, so neither can be loaded again. This patch is installed permanently, on import.
  */
 import type * as tf from '@tensorflow/tfjs';
 import { prototypeOfLayer } from './built-in-layers.ts';

@@ -1,6 +1,6 @@
 /**
- * The gradients of dilated convolutions, which tfjs refuses. They are its usual gradient kernels with `dilations` among
- * the attributes. The compiler lowers those as they are, and the tfjs engine teaches its kernels to read them.
+ * Gradients of dilated convolutions, which tfjs rejects. They call the usual gradient kernels with a `dilations`
+ * attribute. The compiler lowers those directly, and the tfjs engine patches its kernels to honour the attribute.
  */
 
 import * as tf from '@tensorflow/tfjs';
@@ -43,7 +43,7 @@ function convolveUnfused(layer: ConvolutionLayer, input: tf.Tensor, padding: 'va
   return layer.activation.apply(isChannelsFirst ? tf.transpose(biased, [0, 3, 1, 2]) : biased);
 }
 
-/** The `conv2d` layer calls a fused operation whose gradient cannot be replaced, so in `body` a dilated one does not. */
+/** Runs `body` with dilated `conv2d` layers unfused, since the fused operation's gradient cannot be replaced. */
 export function withDilatedLayersUnfused<R>(body: () => R): R {
   const conv2d = prototypeOfLayer<ConvolutionLayer>('Conv2D');
   const fused = conv2d.call;

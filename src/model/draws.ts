@@ -1,6 +1,6 @@
 /**
- * tfjs fills random tensors in JavaScript, outside any kernel, from two private generator classes. Watching those
- * tells which tensors are random, and from what distribution, in built-in and custom layers alike.
+ * tfjs fills random tensors in JavaScript, outside any kernel, using two private generator classes. Intercepting those
+ * classes reveals which tensors are random, and their distributions, in built-in and custom layers alike.
  */
 
 import * as tf from '@tensorflow/tfjs';
@@ -21,7 +21,7 @@ const DISTRIBUTIONS: Readonly<Record<string, Draw['distribution']>> = {
   [`truncatedNormal${tf.OP_SCOPE_SUFFIX}`]: 'truncatedNormal',
 };
 
-/** No generator ever leaves tfjs, but its constructor assigns `field`, and an inherited setter sees that once. */
+/** tfjs never exposes a generator, so catch one with an inherited setter for a field that its constructor assigns. */
 function prototypeThatSets(field: string, draw: () => tf.Tensor): Generator {
   let prototype: Generator | undefined;
   Object.defineProperty(Object.prototype, field, {

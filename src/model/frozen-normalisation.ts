@@ -1,6 +1,6 @@
 /**
- * A frozen batch normalisation uses its moving statistics and leaves them alone, as in Keras. tfjs's layer takes those of
- * the batch whenever the model trains, so the layers behind it would learn from values that inference never gives them.
+ * As in Keras, a frozen batch normalisation uses its moving statistics and does not update them. tfjs's layer always
+ * uses batch statistics in training, so later layers would learn from values that they never see in inference.
  */
 
 import * as tf from '@tensorflow/tfjs';
@@ -37,7 +37,7 @@ export function statisticsOf({ movingMean, movingVariance }: BatchNormalizationL
 }
 
 function infer(layer: Normalisation, call: Normalisation['call'], inputs: tf.Tensor | tf.Tensor[]): tf.Tensor {
-  // tfjs cannot record the kernel for a backward pass unless it has both a scale and an offset.
+  // tfjs cannot differentiate the kernel unless it has both a scale and an offset.
   const filled = (value: number) => ({ read: () => tf.fill(layer.movingMean.read().shape, value) }) as tf.LayerVariable;
   const { gamma = filled(1), beta = filled(0) } = layer;
   const complete = Object.create(layer, Object.getOwnPropertyDescriptors({ gamma, beta, scale: true, center: true }));

@@ -1,4 +1,4 @@
-/** Stand-ins for those gradients of tfjs 4.22 that are missing, wrong, or needlessly slow. Both engines use them. */
+/** Replacements for the gradients of tfjs 4.22 that are missing, wrong or slow. Both engines use them. */
 
 import * as tf from '@tensorflow/tfjs';
 import { convolutionGradients, withDilatedLayersUnfused } from './dilation.ts';

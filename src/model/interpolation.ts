@@ -1,11 +1,11 @@
-/** Resizing an image is linear along each axis, so it is a product with one small matrix for each. */
+/** Resizing an image is linear along each axis, so it is one product with a small matrix per axis. */
 
 export interface Alignment {
   readonly alignCorners: boolean;
   readonly halfPixelCenters: boolean;
 }
 
-/** For each new pixel along an axis, the old pixels that it mixes and their shares. */
+/** For each output pixel along an axis, the input pixels that it mixes and their weights. */
 export type Taps = (from: number, to: number, alignment: Alignment) => [source: number, share: number][][];
 
 function stepOf(from: number, to: number, { alignCorners }: Alignment): number {

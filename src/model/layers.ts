@@ -23,7 +23,7 @@ export function layersOf(root: Layer): Layer[] {
   return [...found];
 }
 
-/** Each weight once. Unlike that of `model.weights`, the order does not change when layers are frozen. */
+/** Each weight once, in an order that, unlike `model.weights`, does not change when layers are frozen. */
 export function weightsOf(model: tf.LayersModel): tf.LayerVariable[] {
   const ordered = (layer: Layer): tf.LayerVariable[] =>
     layer instanceof tf.LayersModel ? layer.layers.flatMap(ordered) : layer.weights.toSorted((a, b) => a.id - b.id);
@@ -48,7 +48,7 @@ function hasBuiltChildren(layer: Layer): boolean {
   return (copy ? layersOf(copy).slice(1) : childrenOf(layer)).every((child) => child.built);
 }
 
-/** Makes sure that all weights exist, also those of layers that a custom layer builds only by calling them. */
+/** Creates all weights, including those of sublayers that a custom layer builds only when it is called. */
 export function ensureBuilt(model: tf.LayersModel): void {
   if (!model.built) buildSequential(model);
   for (const layer of layersOf(model)) {
@@ -65,7 +65,7 @@ export function ensureBuilt(model: tf.LayersModel): void {
   }
 }
 
-/** Recurrent cells keep their dropout masks between calls, and under `tf.layers.rnn` nothing would ever renew them. */
+/** Recurrent cells cache their dropout masks, and `tf.layers.rnn` never resets them. */
 export function forgetDropoutMasks(model: tf.LayersModel): void {
   for (const layer of layersOf(model)) {
     if (!(layer instanceof tf.layers.RNNCell)) continue;

@@ -1,7 +1,7 @@
 /**
- * An ensemble is a model whose last layer averages its members' answers. Each member learns from a loss of its own.
- * With folds, the members fall into that many groups in order, a last input gives each row's fold, and the group of
- * that number scores the row but does not learn from it.
+ * An ensemble is a model whose last layer averages its members' predictions. Each member trains on its own loss. With
+ * folds, the members are divided in order into one group per fold, and an extra last input gives each row's fold. The
+ * group of that fold predicts the row but does not train on it.
  */
 import * as tf from '@tensorflow/tfjs';
 import type { LossFunction } from './losses.ts';
@@ -32,7 +32,7 @@ export function runMembers(
   return { answers, folds, heldOut: tf.cast(tf.equal(fold, tf.tensor1d(groups, 'int32')), 'float32') };
 }
 
-/** The mean of the members that may score each row. */
+/** For each row, the mean prediction of the members that hold it out, or of all members without folds. */
 export function meanAnswer({ answers, heldOut, folds }: MemberAnswers): tf.Tensor {
   if (!heldOut) return tf.mean(answers, 1);
   return tf.div(tf.sum(tf.mul(answers, tf.expandDims(heldOut, 2)), 1), (answers.shape[1] as number) / folds);

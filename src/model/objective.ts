@@ -33,7 +33,7 @@ export interface TrainingBatch extends TensorBatch {
 export function runModel(model: tf.LayersModel, inputs: readonly tf.Tensor[], training: boolean): tf.Tensor[] {
   forgetDropoutMasks(model);
   try {
-    // Layers write into the arguments that they share, so these must be just what fit and predict pass.
+    // Layers mutate the kwargs object that they share, so pass exactly what tfjs's fit and predict do.
     const shared = training ? { training } : undefined;
     return [model.call([...inputs], shared as never)].flat().map((output) => asFloat(output));
   } finally {
@@ -41,7 +41,7 @@ export function runModel(model: tf.LayersModel, inputs: readonly tf.Tensor[], tr
   }
 }
 
-/** The outputs, and if the objective has losses, each row's. */
+/** The model's outputs, and each row's loss if the objective has losses. */
 export function runForward(
   objective: Objective,
   batch: TensorBatch,
@@ -99,7 +99,10 @@ function rowLosses(
   return terms.reduce((total, term) => tf.add(total, term));
 }
 
-/** A gradient is undefined where the objective does not depend on the variable. The outputs live only during `see`. */
+/**
+ * A gradient is undefined if the objective does not depend on the variable. The model's outputs are disposed after
+ * `onOutputs` returns.
+ */
 export function differentiate(
   objective: Objective,
   batch: TrainingBatch,

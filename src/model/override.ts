@@ -1,4 +1,4 @@
-/** Runs `body` with some members of `target` replaced, and puts things back however it ends. */
+/** Runs `body` with some members of `target` replaced, and restores them even if it throws. */
 export function withOverrides<T extends object, R>(target: T, members: Partial<T>, body: () => R): R {
   const saved = Object.keys(members).map((key) => [key, Object.getOwnPropertyDescriptor(target, key)] as const);
   Object.assign(target, members);

@@ -4,7 +4,7 @@ interface LayerJson {
   readonly config: { readonly name: string; batch_input_shape?: (number | null)[] };
 }
 
-/** A new model of the same layers, with fresh weights, whose first input is a vector of this length. */
+/** A copy of the model, with new weights, whose first input is a vector of length `width`. */
 export async function withInputWidth(model: tf.LayersModel, width: number): Promise<tf.LayersModel> {
   const modelTopology = JSON.parse(model.toJSON() as string);
   const layers: LayerJson[] = modelTopology.config.layers;

@@ -1,10 +1,10 @@
 /**
- * The default network for tables, of standard layers only. It follows TabM (Gorishniy, Kotelnikov and Babenko, 2024):
- * members share their hidden layers, and differ in a scaling of the inputs and in a head. Numbers come with an
- * embedding of their piecewise-linear bins. Each fold has a network of its own, since shared weights would carry its
- * held-out rows into it.
+ * The default network for tables, built from standard layers. It follows TabM (Gorishniy, Kotelnikov and Babenko,
+ * 2024): members share their hidden layers, and each has its own input scaling and output head. Numeric columns also
+ * get an embedding of their piecewise-linear bins. Each fold has a separate network, since shared weights would leak
+ * its held-out rows.
  *
- * tfjs has no layer with separate weights for each column or member, but a depthwise convolution is just that.
+ * tfjs has no layer with separate weights for each column or member, so a depthwise convolution serves as one.
  */
 import * as tf from '@tensorflow/tfjs';
 
@@ -12,13 +12,13 @@ type Symbolic = tf.SymbolicTensor;
 
 export interface EnsembleShape {
   readonly folds: number;
-  /** Of each fold. */
+  /** The number of members in each fold. */
   readonly members: number;
   /** The widths of the hidden layers. */
   readonly units: readonly number[];
   readonly dropout: number;
   readonly inputDropout: number;
-  /** The embeddings' widths in a model to go on from, by layer. They must not grow with its vocabularies. */
+  /** For a warm start, each embedding's width by layer name. Widths must not grow with the vocabularies. */
   readonly tableWidths?: Readonly<Record<string, number>>;
 }
 
@@ -32,12 +32,12 @@ export interface TableInput {
 
 export interface EnsembleEnds {
   readonly inputs: readonly TableInput[];
-  /** 0 for a quantity, whose `target` then gives its units. */
+  /** 0 for regression, in which case `target` gives the label's mean and standard deviation. */
   readonly classes: number;
   readonly target?: { readonly mean: number; readonly deviation: number };
 }
 
-/** The embeddings of all numbers are together about this wide, within these bounds for each. */
+/** The target for the total width of the numeric columns' embeddings, and the bounds on each column's width. */
 const BIN_EMBEDDING = { total: 128, least: 2, most: 8 };
 const WIDEST_EMBEDDING = 32;
 const TEXT_EMBEDDING = 8;
@@ -56,7 +56,7 @@ function joined(parts: Symbolic[], axis: number): Symbolic {
   return parts.length === 1 ? parts[0] : through(parts, layers.concatenate({ axis }));
 }
 
-/** From [inputs, groups] to [groups × outputs], with a dense layer's weights for each group. */
+/** Applies a separate dense layer to each group, mapping [inputs, groups] to [groups × outputs]. */
 function perGroup(x: Symbolic, outputs: number, name: string, useBias: boolean): Symbolic {
   const [inputs, groups] = x.shape.slice(1) as number[];
   const options = { name, kernelSize: [1, inputs] as [number, number], depthMultiplier: outputs, useBias };
@@ -64,7 +64,7 @@ function perGroup(x: Symbolic, outputs: number, name: string, useBias: boolean):
   return through(x, reshape(1, inputs, groups), layer, reshape(groups * outputs));
 }
 
-/** From each column's position among its bins to [bins, columns], which says how much of each bin lies below it. */
+/** Maps each column's fractional bin index to [bins, columns]: the fraction of each bin that is below the value. */
 function binsFilled(positions: Symbolic, bins: number): Symbolic {
   const offsets = layers.dense({ name: 'bin_offsets', units: bins, kernelInitializer: 'ones', trainable: false });
   const filled = through(positions, reshape(widthOf(positions), 1), offsets, layers.reLU({ maxValue: 1 }), transpose());
@@ -89,7 +89,7 @@ function vectorOf(
     (length > 1 ? TEXT_EMBEDDING : Math.min(WIDEST_EMBEDDING, Math.ceil(Math.sqrt(inputDim))));
   const table = layers.embedding({ name: `${name}_table`, inputDim, outputDim, embeddingsInitializer: 'zeros' });
   if (length === 1) return through(input, table, layers.flatten());
-  // The mean of many words would be faint beside the other inputs.
+  // The mean of many words' embeddings would be small compared with the other inputs, so scale it up.
   return through(input, table, layers.globalAveragePooling1d({}), layers.rescaling({ scale: Math.sqrt(length) }));
 }
 
@@ -123,7 +123,7 @@ function initialise(model: tf.LayersModel, uniform: () => number): void {
   }
 }
 
-/** `uniform` gives the numbers, from 0 up to 1, that decide the initial weights. */
+/** `uniform` returns the random numbers in [0, 1) for the initial weights. */
 export function buildEnsemble(ends: EnsembleEnds, shape: EnsembleShape, uniform: () => number): tf.LayersModel {
   const { classes, target } = ends;
   // A column's own name may hold characters that tfjs refuses.

@@ -2,7 +2,7 @@ import * as tf from '@tensorflow/tfjs';
 import type { Signature, WeightSlot } from '../plan/signature.ts';
 import { variableOf, weightsOf } from './layers.ts';
 
-/** Pairs by order, because the names that tfjs makes up differ from one instance of a model to the next. */
+/** Pairs weights by order, because tfjs's generated names differ between instances of a model. */
 export function pairWeights(model: tf.LayersModel, signature: Signature): [tf.Variable, WeightSlot][] {
   const variables = weightsOf(model).map(variableOf);
   const describe = (list: readonly { shape: readonly number[] }[]): string =>
@@ -20,7 +20,7 @@ export function copyValues(model: tf.LayersModel, signature: Signature): Float32
   return pairWeights(model, signature).map(([variable]) => new Float32Array(variable.dataSync()));
 }
 
-/** The variables whose bits are not those given, each with the values that it should have. */
+/** The variables that differ bitwise from `weights`, each with the values that it should have. */
 export function differingVariables(
   model: tf.LayersModel,
   signature: Signature,

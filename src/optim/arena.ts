@@ -1,20 +1,20 @@
 /** What the optimizer asks of a back end: memory, and loops over it that are generated from expressions. */
 import type { Formula } from './expression.ts';
 
-/** What a loop does at each index. Every expression sees the values from before any of the stores. */
+/** What a loop does at each index. Every expression reads the values from before any of the stores. */
 export interface LoopBody<Context> {
   /** New values, by the index of their array. */
   readonly stores: ReadonlyMap<number, Formula<Context>>;
-  /** The squares of each of these are added, in float64, to the same place in `arena.totals`. */
+  /** The squares of expression i are summed, in float64, into `arena.totals[i]`. */
   readonly squares?: readonly Formula<Context>[];
-  /** A cheaper way to the same result, for stretches in which one array is all zeros. */
+  /** A cheaper body with the same result, for ranges in which array `zeroArray` is all zeros. */
   readonly shortcut?: { readonly zeroArray: number; readonly body: LoopBody<Context> };
 }
 
-/** Takes the context of the scalars, then counts and addresses. */
+/** Takes the context from which scalars are computed, and then the kernel's counts and addresses. */
 export type UpdateKernel<Context> = (context: Context, values: readonly number[]) => void;
 
-/** A sum for some rows of a table, packed to stay in cache. */
+/** Gradient sums for some rows of a table, packed together to stay in cache. */
 export interface RowSums {
   /** How many rows have a sum. */
   readonly count: number;
@@ -23,17 +23,17 @@ export interface RowSums {
   readonly sums: Float32Array;
   /** The table row of each sum. */
   readonly rowOfSum: Int32Array;
-  /** The sum of each table row, or -1. */
+  /** For each table row, the index of its sum, or -1. */
   readonly sumOfRow: Int32Array;
 }
 
 export interface RowsToAdd {
   readonly ids: Int32Array;
-  /** One row for each id, in any memory. */
+  /** One row for each id. The array need not be in the arena. */
   readonly values: Float32Array;
-  /** The id of the table's first row. Ids outside the table are passed over. */
+  /** The id of the table's first row. Ids outside the table are skipped. */
   readonly firstRow: number;
-  /** The sums from this one on start at zero. */
+  /** Sums from this index on are new, and start at zero. */
   readonly firstNewSum: number;
 }
 
@@ -41,7 +41,7 @@ export interface RowsToAdd {
 export interface Arena {
   /** Where a kernel adds up its sums of squares. */
   readonly totals: Float64Array;
-  /** Whether kernels take subnormal numbers as zero, so that decaying state cannot slow them down. */
+  /** Whether kernels treat subnormal numbers as zero, so that decaying state cannot slow them down. */
   readonly flushesSubnormals: boolean;
   /** A zeroed array on a 64-byte boundary, valid for as long as the arena. */
   floats(count: number): Float32Array<ArrayBuffer>;
@@ -50,14 +50,17 @@ export interface Arena {
   /** Where a kernel finds `view`. */
   addressOf(view: ArrayBufferView): number;
 
-  /** `(count, ...addresses)`: runs `body` along so many whole arrays. */
+  /** The kernel takes `(count, ...addresses)`, and runs `body` over the first `count` values of each array. */
   denseKernel<Context>(arrays: number, body: LoopBody<Context>): UpdateKernel<Context>;
   /**
-   * `(count, index, width, ...tables, packed)`: visits `count` packed rows of `width` floats, which are the body's last
-   * array. `index` gives the row that each has in the tables, and names none twice.
+   * The kernel takes `(count, index, width, ...tables, packed)`, and visits `count` packed rows of `width` floats,
+   * which are the body's last array. `index` maps each packed row to a table row, without duplicates.
    */
   listedRowsKernel<Context>(tables: number, body: LoopBody<Context>): UpdateKernel<Context>;
-  /** Likewise, but visits all `count` table rows. `index` gives the packed row of each, or -1 for one that gets `idle`. */
+  /**
+   * Like `listedRowsKernel`, but visits all `count` table rows. `index` maps each to a packed row, or to -1 for a row
+   * that runs `idle` instead of `body`.
+   */
   everyRowKernel<Context>(tables: number, body: LoopBody<Context>, idle: LoopBody<Context>): UpdateKernel<Context>;
   /** Adds rows to their sums, in order. */
   rowAdder(target: RowSums): (rows: RowsToAdd) => void;

@@ -1,6 +1,6 @@
 /**
- * Arithmetic on one value of each of several arrays. The builders fold what they can, so that a rule written once
- * sheds the terms of a setting that is zero, and becomes a cheaper loop when it is given a zero gradient.
+ * Elementwise expressions over several arrays. The builders fold constants, so a rule that is written once drops the
+ * terms of any setting that is zero, and compiles to a cheaper loop for a zero gradient.
  */
 
 /** What a scalar may depend on. */
@@ -18,7 +18,7 @@ export interface StepContext {
 export type Operator =
   'add' | 'sub' | 'mul' | 'div' | 'min' | 'max' | 'abs' | 'sqrt' | 'pow' | 'less' | 'where' | 'unless';
 
-/** A number is a constant. `Context` is what the scalars are computed from, once a call and in float64. */
+/** A number is a constant. Scalars are computed from `Context` once per kernel call, in float64. */
 export type Formula<Context = StepContext> =
   | number
   | { readonly kind: 'array'; readonly index: number }
@@ -57,7 +57,7 @@ export function clamped<C>(a: Formula<C>, low: number, high: number): Formula<C>
   return typeof a === 'number' ? Math.min(Math.max(a, low), high) : apply('min', max(a, low), high);
 }
 
-/** SIMD has no power, so exponents other than 0, ½ and 1 call out for each value and are slow. */
+/** SIMD has no power instruction, so exponents other than 0, ½ and 1 need a slow call for each value. */
 export function power<C>(a: Formula<C>, exponent: number): Formula<C> {
   if (exponent === 0) return 1;
   if (exponent === 1) return a;

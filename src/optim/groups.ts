@@ -1,6 +1,6 @@
 import type { GroupSpec, NamePattern, OptimizerSpec } from './spec.ts';
 
-/** Text matches whole parts of a name: `dense/kernel` is matched by `dense`, by `kernel` and by itself. */
+/** A string matches whole path segments: `dense`, `kernel` and `dense/kernel` all match `dense/kernel`. */
 export function matches(pattern: NamePattern, weightName: string): boolean {
   if (typeof pattern !== 'string') return new RegExp(pattern.source, pattern.flags).test(weightName);
   // When a layer's name is used twice in a process, tfjs numbers the later weights: `dense/kernel_1`.

@@ -13,7 +13,7 @@ export type { OptimizerSpec } from './spec.ts';
 export interface WeightGroup {
   /** A layer (`'head'`), a kind of weight (`'bias'`), a full name (`'head/bias'`), a regular expression, or a list. */
   match: string | RegExp | readonly (string | RegExp)[];
-  /** Stands in for the optimizer's rate, and follows its schedule in proportion. */
+  /** Replaces the optimizer's learning rate. The schedule scales it by the same factor. */
   learningRate?: number;
   weightDecay?: number;
   frozen?: boolean;
@@ -47,7 +47,7 @@ export interface OptimizerDefinition extends Definition {
   update(settings: OptimizerSpec, values: RuleInputs): Update;
 }
 
-/** `options` are those beside the ones that every optimizer has. @internal */
+/** `options` is the schema of the options that are specific to this optimizer. @internal */
 export function defineOptimizer<Shape extends z.ZodRawShape>(own: {
   readonly name: string;
   readonly defaults: { readonly learningRate: number; readonly weightDecay?: number };

@@ -1,6 +1,6 @@
 /**
- * The passes of an update, as kernels. Their arrays are the weights, then the state, then the gradient's
- * sources. The passes for norms write nothing, so a step that is abandoned during their exchange has no effect.
+ * Builds a kernel for each pass of an update. A kernel's arrays are the weights, then the state, then the gradient's
+ * sources. The norm passes write nothing, so a step that is abandoned while norms are exchanged has no effect.
  */
 import type { Arena, LoopBody } from './arena.ts';
 import {
@@ -29,15 +29,14 @@ export interface Clipping {
   readonly clipValue?: readonly [number, number];
 }
 
-// Decaying state ends up subnormal (below 1e-38), where arithmetic is many times slower, and WebAssembly cannot switch
-// that off. Flushing on every step made Adam a quarter slower, so it is done now and then, well ahead of the danger.
+// Decaying state becomes subnormal (below 1e-38), where arithmetic is many times slower, and WebAssembly has no
+// flush-to-zero mode. Flushing every step made Adam a quarter slower, so flush periodically, at a safe threshold.
 export const FLUSH_EVERY = 16;
 const FLUSH_BELOW = 1e-30;
 
 const flushed = (value: Formula): Formula => zeroWhere(less(absolute(value), FLUSH_BELOW), value);
 const clipScale = perStep((step) => step.clipScale);
 
-/** Builds the passes of one optimizer. */
 export class PassBuilder {
   readonly #arena: Arena;
   readonly #spec: OptimizerSpec;
@@ -59,7 +58,7 @@ export class PassBuilder {
     return (step, length, addresses) => kernel(step, [length, ...addresses]);
   }
 
-  /** Rows without a gradient get the rule as it folds for a zero one, which for some rules is nothing at all. */
+  /** Idle rows, which have no gradient, get the rule folded for a zero gradient. For some rules that is a no-op. */
   table(name: PassName): UpdatePass {
     const held = 1 + this.#state.length;
     if (!this.#visitsIdleRows(name === 'flush' ? 'update' : name)) return this.#usedRows(name);
@@ -71,7 +70,7 @@ export class PassBuilder {
     };
   }
 
-  // The cost must follow the rows used and not the table, so these rows are flushed as they are updated.
+  // To keep the cost proportional to the rows used, rows are flushed as they are updated and not in a separate pass.
   #usedRows(name: PassName): UpdatePass {
     if (name === 'flush') return () => {};
     const held = 1 + this.#state.length;
@@ -89,7 +88,7 @@ export class PassBuilder {
     return !this.#spec.lazy && (stores.size > 0 || squares.some((expr) => expr !== 0));
   }
 
-  // A row that was never used, or not for long, has no momentum: its weights rest, and need no root or division.
+  // A row that has not been used recently has zero momentum, so its weights do not move and need no root or division.
   #idleBody(name: PassName): LoopBody<StepContext> {
     const idle = this.#body(name, 0, this.#state);
     if (!idle.stores.has(0) || this.#state.length === 0) return idle;

@@ -73,7 +73,7 @@ function fromTfjs(optimizer: TfjsOptimizer): Optimizer {
   );
 }
 
-/** With the same checks as a new one. */
+/** Validates the spec as the schedule's constructor does. */
 export function scheduleFromSpec({ name, ...options }: ScheduleSpec): Schedule {
   if ('phases' in options) {
     const phases = options.phases as { schedule: ScheduleSpec }[];
@@ -99,7 +99,7 @@ function fromSpec({ name, schedule, groups, ...options }: OptimizerSpec): Optimi
   } as never);
 }
 
-/** Takes an optimizer, a name, the settings of a tfjs optimizer, or what `toJSON` gave. */
+/** Accepts an optimizer, a name, a tfjs optimizer, or the result of `toJSON`. */
 export function resolveOptimizer(value: Optimizer | string | TfjsOptimizer | OptimizerSpec | object): Optimizer {
   if (value instanceof Optimizer) return value;
   if (typeof value === 'string') return fromName(value.toLowerCase());

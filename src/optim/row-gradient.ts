@@ -1,9 +1,8 @@
 import type { Arena, RowSums, RowsToAdd } from './arena.ts';
 
-/** WebAssembly takes rows from any memory into its arena in pieces, which stay in the first-level cache. */
+/** The WebAssembly arena copies outside rows in chunks of this size, which fit in the L1 cache. */
 export const STAGED_FLOATS = 4096;
 
-/** The floats in a row of a table of this shape. */
 export const rowWidth = (shape: readonly number[]): number => shape.slice(1).reduce((a, b) => a * b, 1);
 
 /** The gradient of an embedding table in one step: a sum for each row that the batch used. */
@@ -16,7 +15,7 @@ export class RowGradient implements RowSums {
   readonly sumOfRow: Int32Array;
   readonly #addRows: (rows: RowsToAdd) => void;
 
-  /** An upper bound on the arena space of one, of which a step writes only as much as it has rows. */
+  /** An upper bound on the arena space that an instance needs. A step touches only the part for the rows it uses. */
   static floatsFor(length: number, shape: readonly number[]): number {
     const width = Math.max(1, rowWidth(shape));
     return length + 2 * Math.ceil(length / width) + 2 * Math.max(STAGED_FLOATS, width) + 80;
@@ -34,7 +33,7 @@ export class RowGradient implements RowSums {
     this.#addRows = arena.rowAdder(this);
   }
 
-  /** Adds one row for each id, in order. Ids outside the rows held here, which start at `firstRow`, are passed over. */
+  /** Adds one row for each id, in order. Skips ids outside this slice of the table, which starts at `firstRow`. */
   add(ids: Int32Array, values: Float32Array, firstRow: number): void {
     const { rows, rowOfSum, sumOfRow, count: firstNewSum } = this;
     let count = firstNewSum;

@@ -1,6 +1,6 @@
 /**
- * What optimizers write their rules with. A rule is arithmetic on one weight, its gradient and its state. All state starts
- * at zero, so a saved state can be cut anywhere and a new weight needs no set-up. The updater sums, clips and slices.
+ * Helpers for update rules. A rule is arithmetic on one weight, its gradient and its state. All state starts at zero,
+ * so saved state can be sliced anywhere and a new weight needs no set-up. The updater sums, clips and slices.
  */
 import { z } from 'zod';
 import { add, type Formula, mul, perStep, sub } from './expression.ts';
@@ -15,7 +15,7 @@ export interface RuleInputs {
 export interface Update {
   readonly w: Formula;
   readonly state: readonly Formula[];
-  /** Measured over the whole weight before the update, and given to its scalars as `norms`. */
+  /** Expressions whose norms over the whole weight are computed before the update, and passed to its scalars. */
   readonly norms?: readonly Formula[];
 }
 

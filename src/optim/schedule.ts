@@ -20,7 +20,7 @@ export interface RateContext {
   readonly epochLosses: readonly number[];
 }
 
-/** The part of the run that a phase of a sequence sees: from after `start` up to `end`. */
+/** The part of the run that one phase of a `SequentialSchedule` covers: after `start`, up to and including `end`. */
 export interface Interval {
   readonly unit: TimeUnit;
   readonly start: number;
@@ -47,7 +47,7 @@ export abstract class Schedule {
   readonly #rule: RateRule;
   readonly #scores: readonly string[];
 
-  /** `scores` are the validation scores that it reads by name. @internal */
+  /** `scores` names the validation scores that the schedule reads. @internal */
   constructor(spec: ScheduleSpec, rule: RateRule, scores: readonly string[] = []) {
     this.#spec = spec;
     this.#rule = rule;

@@ -2,7 +2,7 @@
 
 export type TimeUnit = 'iteration' | 'epoch';
 
-/** With the schedule's own settings. */
+/** A spec also holds the settings that are specific to its schedule. */
 export interface ScheduleSpec {
   name: string;
   unit?: TimeUnit;
@@ -19,9 +19,9 @@ export interface GroupSpec {
   frozen?: boolean;
 }
 
-/** With the optimizer's own settings. */
+/** A spec also holds the settings that are specific to its optimizer. */
 export interface OptimizerSpec {
-  /** That of its class, in lower case. */
+  /** The class name, in lower case. */
   name: string;
   learningRate: number;
   weightDecay: number;

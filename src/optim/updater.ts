@@ -18,7 +18,7 @@ export interface Segment {
   /** The shape of the whole weight. */
   readonly shape: readonly number[];
   readonly values: Float32Array;
-  /** One zeroed array for each of the optimizer's slots, laid out like `values`. Default: new ones from the arena. */
+  /** One array for each of the optimizer's `stateSlots`, laid out like `values`. Zero before the first step. */
   readonly state?: readonly Float32Array[];
   /** Summed in this order, and left unchanged. A table has none. */
   readonly gradients?: readonly Float32Array[];
@@ -50,12 +50,12 @@ interface Part {
   readonly state: readonly Float32Array[];
   readonly rows?: RowGradient;
   readonly frozen: boolean;
-  /** The weight's place among the distinct weights. */
+  /** The weight's position among the distinct weights. */
   readonly place: number;
   run(pass: PassName, step: StepContext): void;
 }
 
-/** The state arrays that the optimizer keeps for each weight. They start at zero. */
+/** How many state arrays the optimizer keeps for each weight. */
 export function stateSlots(spec: OptimizerSpec): number {
   return needsOf(spec).slots;
 }
@@ -99,7 +99,7 @@ export class Updater {
     gradient.add(ids, rows, segment.firstRow ?? 0);
   }
 
-  /** Makes one update. Gives the norm of the whole gradient, after the clamp, if `clipNorm` or `measureNorm` asks. */
+  /** Makes one update. With `clipNorm` or `measureNorm`, returns the whole gradient's norm after `clipValue`. */
   async apply({ iteration, rate, measureNorm, sumAcross }: ApplyOptions): Promise<number | undefined> {
     const { clipNorm } = this.#options;
     const step = { rate, t: iteration + 1, clipScale: 1, norms: [] };
@@ -124,7 +124,7 @@ export class Updater {
     }
   }
 
-  /** `each` sums for every weight. One that all executors hold is added after the exchange, so that it counts once. */
+  /** Returns `each` sums per weight. Replicated weights are added after the exchange, so that they count once. */
   async #sumSquares(
     pass: PassName,
     each: number,

@@ -9,7 +9,7 @@ import { closestName } from './closest-name.ts';
 export function checkOptions<Options>(subject: string, schema: z.ZodType<Options>, value: unknown): Options {
   const parsed = schema.safeParse(value === undefined ? {} : value, { reportInput: true });
   if (parsed.success) return parsed.data;
-  // A mistyped name also makes the real option look missing; the typing slip is the cause.
+  // A mistyped name also makes the real option look missing, so report the typo first.
   const issue = parsed.error.issues.find(({ code }) => code === 'unrecognized_keys') ?? parsed.error.issues[0];
   const Fault = issue.code === 'too_small' || issue.code === 'too_big' ? RangeError : TypeError;
   const error = new Fault(`${subject}: ${explainIssue(issue, schema)}`);
@@ -28,7 +28,7 @@ export function pathOfIssue(issue: z.core.$ZodIssue): PropertyKey[] {
   return issue.code === 'unrecognized_keys' ? [...issue.path, issue.keys[0]] : issue.path;
 }
 
-/** One sentence or two on what is wrong with a value that `root` refused. Needs `reportInput`. */
+/** Explains why the schema `root` rejected a value. The value must have been parsed with `reportInput`. */
 export function explainIssue(issue: z.core.$ZodIssue, root: z.ZodType): string {
   const schema = schemaAt(root, issue.path);
   const path = z.core.toDotPath(issue.path);

@@ -9,11 +9,11 @@ import { checkOptions } from './check.ts';
 export interface Definition<Checked = unknown> {
   /** The name of the class. A bundler may rename the class itself. */
   readonly name: string;
-  /** Of the constructor's argument. */
+  /** The schema of the constructor's argument. */
   readonly schema: z.ZodType<Checked>;
 }
 
-/** The argument with its defaults filled in. */
+/** Validates a constructor's argument, and returns it with defaults filled in. */
 export function checkArgument<Checked>({ name, schema }: Definition<Checked>, argument: unknown): Checked {
   return checkOptions(name, schema, argument);
 }

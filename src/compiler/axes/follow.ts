@@ -1,6 +1,6 @@
 /**
- * Finds which places of which weights belong to an input's slots, to a column's ids and to the classes. It follows axes
- * through the traced plan, so it knows operators and not layers, and custom layers need nothing of their own.
+ * Finds the positions in each weight that correspond to an input's slots, a column's ids or the classes. It follows
+ * axes through the traced plan, operator by operator, so custom layers need no special support.
  */
 
 import type * as tf from '@tensorflow/tfjs';
@@ -19,20 +19,20 @@ import { brokenAxes, hasDomain, Layouts, spread } from './spread.ts';
 
 export interface WeightAxis {
   readonly layout: AxisLayout;
-  /** It is a table's rows, of which the last may be spare. */
+  /** The axis indexes the rows of an embedding table, whose last rows may be unused. */
   readonly isTable: boolean;
-  /** It multiplies values that need not be 0 where the input's slot is, so new places would add to every row's result. */
+  /** The axis multiplies values that may be nonzero for a zero slot, so new positions would change every result. */
   readonly meetsOffset: boolean;
 }
 
 export interface Followed {
-  /** By the weight's place in `weightsOf`, and then by axis. */
+  /** Keyed by the weight's index in `weightsOf`, with one entry for each axis. */
   readonly weights: ReadonlyMap<number, readonly (WeightAxis | undefined)[]>;
-  /** The layer at which a domain's order matters in a way that cannot be followed. */
+  /** For each domain that could not be followed, the layer that depends on its order. */
   readonly lost: ReadonlyMap<Domain, string>;
 }
 
-/** The axes of products that add up over an input's slots, where a slot that was 0 in the input may no longer be. */
+/** The axes on which a product sums over input slots, where a slot that was 0 in the input may have become nonzero. */
 function summedWithOffsets(
   nodes: readonly Node[],
   links: readonly AxisLink[],
@@ -64,7 +64,7 @@ function weightAxes(
   return (axis) => {
     const [layout, domains] = [layouts.get(axis), layouts.domainsOf(axis)];
     if (!hasDomain(layout)) return undefined;
-    // A weight may be reshaped or transposed on its way to a node, so its axis is known there by the domains on it.
+    // A weight may be reshaped or transposed before a node reads it, so axes are matched by their domains.
     const isSame = (other: ValueAxis): boolean =>
       originalOf(other[0]) === axis[0] && layouts.domainsOf(other).some((domain) => domains.includes(domain));
     return { layout, isTable: tableRows.some(isSame), meetsOffset: withOffsets.some(isSame) };
@@ -72,8 +72,8 @@ function weightAxes(
 }
 
 /**
- * `inputs` has the slots of each input, and `outputs` the classes along the last axis of each output that has any.
- * Throws `NotCompilable` for a model that cannot be traced.
+ * `inputs` holds the domain of each input's slots, and `outputs` that of the classes on each output's last axis, if
+ * any. Throws `NotCompilable` for a model that cannot be traced.
  */
 export function followAxes(
   model: tf.LayersModel,
@@ -82,7 +82,7 @@ export function followAxes(
   inputShapes?: CompileRequest['inputShapes'],
 ): Followed {
   ensureBuilt(model);
-  // Without passes, no value serves two layers that merely compute alike.
+  // Run no passes: they would share one value between two layers that happen to compute the same thing.
   const plan = optimise(traceForward({ model, losses: [] }, tensorSlots({ model, inputShapes })).plan, {});
   const nodes = withBodies(plan.nodes);
   const linksByNode = new Map(nodes.map((node) => [node, linksOf(node)]));

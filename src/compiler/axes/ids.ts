@@ -1,11 +1,11 @@
-/** Finds what becomes of an input's ids, and above all the tables in which they are looked up. */
+/** Tracks an input's ids through a plan, mainly to find the embedding tables in which they are looked up. */
 
 import { PREDICATES } from '../../plan/operators.ts';
 import { isOneOf, type Node, producersOf, type Value } from '../../plan/plan.ts';
 import { type AxisLayout, type Domain, mergedRuns, plain, wholeRun } from './layout.ts';
 import { axesOf, axisLength, type ValueAxis } from './links.ts';
 
-/** A slot of an input whose ids a value holds, each raised by `offset`. */
+/** The input slot that a value's ids come from, and the constant that has been added to them. */
 interface Held {
   readonly input: Domain;
   readonly slot: number;
@@ -23,7 +23,7 @@ export const MOVES: ReadonlySet<string> = new Set([
   'Tile',
 ]);
 
-/** Gives for a value the one that it is a reshaped, cut or repeated copy of. */
+/** Returns a function that maps a reshaped, sliced or repeated value back to its source. */
 export function originalsIn(nodes: readonly Node[]): (value: Value) => Value {
   const producers = producersOf(nodes);
   const originalOf = (value: Value): Value => {
@@ -36,9 +36,9 @@ export function originalsIn(nodes: readonly Node[]): (value: Value) => Value {
 export interface IdUse {
   readonly node: Node;
   readonly domains: readonly Domain[];
-  /** The rows that they pick. Absent where the node computes with ids as with any number. */
+  /** The axis that the ids index. Absent if the node treats the ids as ordinary numbers. */
   readonly axis?: ValueAxis;
-  /** Absent too when the ids of several columns share rows, or do not fit. */
+  /** Also absent if the ids of several columns overlap, or exceed the length of the axis. */
   readonly layout?: AxisLayout;
 }
 
@@ -46,7 +46,7 @@ type LayoutOf = (axis: ValueAxis) => AxisLayout | undefined;
 
 const domainOf = ({ input, slot }: Held): Domain => input.idsAt?.(slot) as Domain;
 
-/** Where the slot lies along the axis, if it is there. */
+/** The slot's position along an axis with this layout, if the axis contains the slot. */
 function placeOf({ input, slot }: Held, layout: AxisLayout): number | undefined {
   let start = 0;
   for (const { domain, from, count, repeat } of layout) {
@@ -72,7 +72,7 @@ function lookupIn(axis: ValueAxis, held: readonly Held[], node: Node): IdUse {
   return { axis, layout, domains: stretches.map(({ domain }) => domain), node };
 }
 
-/** Whether the node only tells id 0, which never changes its meaning, from the others. */
+/** Whether the node only tests ids against 0. That is safe, because id 0 never changes its meaning. */
 function isMask(node: Node, originalOf: (value: Value) => Value): boolean {
   if (node.op === 'Cast') return node.outputs[0].dtype === 'bool';
   return (
@@ -81,7 +81,7 @@ function isMask(node: Node, originalOf: (value: Value) => Value): boolean {
   );
 }
 
-/** The rows that the node picks by the ids: those of a table, or the places of a one-hot vector. */
+/** The axis that the node indexes with ids: the rows of a table, or the positions of a one-hot vector. */
 function rowsPickedBy(node: Node, holdsIds: (value: Value) => boolean): ValueAxis | undefined {
   if (node.op === 'Gather' && holdsIds(node.inputs[1])) return [node.inputs[0], node.attributes.axis];
   const isCount = ({ data, shape }: Value): boolean =>
@@ -89,12 +89,12 @@ function rowsPickedBy(node: Node, holdsIds: (value: Value) => boolean): ValueAxi
   return node.op === 'Equal' && node.inputs.some(isCount) ? axesOf(node.outputs[0]).at(-1) : undefined;
 }
 
-/** The ids that an output of the node still holds, or undefined if the node makes something else of them. */
+/** The sources of the ids in `output`, or undefined if the node turns ids into something else. */
 function passedTo(output: Value, node: Node, held: readonly Held[], layoutOf: LayoutOf): readonly Held[] | undefined {
   const [x] = node.inputs;
   const constant = node.inputs.find(({ data }) => data)?.data;
   if (node.op === 'Add' && constant) {
-    // Several columns may share one table, each from its own row on.
+    // Several columns may share one table, each starting at its own offset.
     const layout = layoutOf([output, output.shape.length - 1]) ?? [];
     const raised = held.map((each) => ({
       ...each,
@@ -115,7 +115,7 @@ function passedTo(output: Value, node: Node, held: readonly Held[], layoutOf: La
   return MOVES.has(node.op) ? held : undefined;
 }
 
-/** `layoutOf` must know where the inputs' slots are. */
+/** `layoutOf` must already include the layouts that follow from the inputs' slots. */
 export function findIdUses(nodes: readonly Node[], inputs: ReadonlyMap<Value, Domain>, layoutOf: LayoutOf): IdUse[] {
   const holds = new Map<Value, readonly Held[]>();
   for (const [value, input] of inputs) {

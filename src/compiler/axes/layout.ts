@@ -1,13 +1,13 @@
-/** What the places along an axis stand for. */
+/** A layout says which slot, id or class each position along an axis corresponds to. */
 
-/** Things in an order that the data decided: an input's slots, the ids of a column, or the classes. */
+/** A set whose order depends on the data: an input's slots, the ids of a column, or the classes. */
 export interface Domain {
   readonly size: number;
   /** For an input: the domain of the ids that each slot holds, if it holds any. */
   readonly idsAt?: (slot: number) => Domain | undefined;
 }
 
-/** `count` members of a domain from `from` on, each taking `repeat` places. Without a domain, places of no meaning. */
+/** `count` members of a domain, starting at `from`, with `repeat` positions each. Filler has no domain. */
 export interface Run {
   readonly domain?: Domain;
   readonly from: number;
@@ -21,7 +21,7 @@ export const lengthOfRun = ({ count, repeat }: Run): number => count * repeat;
 export const plain = (count: number): Run => ({ from: 0, count, repeat: 1 });
 export const wholeRun = (domain: Domain): Run => ({ domain, from: 0, count: domain.size, repeat: 1 });
 
-/** Joins neighbours that continue each other, so that equal layouts have equal runs. */
+/** Merges consecutive runs where possible, so that equal layouts have equal runs. */
 export function mergedRuns(runs: AxisLayout): AxisLayout {
   const result: Run[] = [];
   for (const each of runs.filter(({ count }) => count > 0)) {
@@ -43,7 +43,7 @@ export function sameLayout(a: AxisLayout, b: AxisLayout): boolean {
   return a.length === b.length && a.every((run, index) => keys.every((key) => run[key] === b[index][key]));
 }
 
-/** Undefined when the cut goes through the places of one member. */
+/** Undefined if the slice would split the positions of one member. */
 export function cut(layout: AxisLayout, start: number, length: number): AxisLayout | undefined {
   let end = 0;
   const runs = layout.map((run) => {
@@ -58,13 +58,13 @@ export function cut(layout: AxisLayout, start: number, length: number): AxisLayo
     : undefined;
 }
 
-/** The layout after a reshape has merged the axis with `outer` places before it and `inner` ones after it. */
+/** The layout after a reshape has flattened the axis with outer axes of size `outer` and inner ones of `inner`. */
 export function merged(layout: AxisLayout, outer: number, inner: number): AxisLayout {
   const once = layout.map((run) => ({ ...run, repeat: run.repeat * inner }));
   return mergedRuns(Array<AxisLayout>(outer).fill(once).flat());
 }
 
-/** The reverse, for an axis of `length` places. Undefined when the layout is not of that form. */
+/** The inverse of `flattenedLayout`, for an axis of `length` positions. Undefined if there is none. */
 export function unmerged(layout: AxisLayout, outer: number, length: number, inner: number): AxisLayout | undefined {
   const runs = cut(layout, 0, length * inner)?.map((run) =>
     run.domain ? { ...run, repeat: run.repeat / inner } : plain(run.count / inner),

@@ -6,25 +6,25 @@ import { isOneOf, type Node, type NodeOf, sizeOf, type Value } from '../../plan/
 export type ValueAxis = readonly [value: Value, axis: number];
 
 export type AxisLink =
-  /** Place i of each axis meets place i of the others. With `sums`, their products are added up over the places. */
+  /** Position i of each axis pairs with position i of the others. `sums` marks an axis that a product contracts. */
   | { readonly kind: 'same'; readonly axes: readonly ValueAxis[]; readonly sums?: boolean }
-  /** Each part is the stretch of `whole` from its start on. */
+  /** Each part is the range of `whole` that begins at its entry in `starts`. */
   | {
       readonly kind: 'parts';
       readonly whole: ValueAxis;
       readonly parts: readonly ValueAxis[];
       readonly starts: readonly number[];
     }
-  /** `whole` runs over all the factors' places, row-major. */
+  /** `whole` is the row-major flattening of the factors. */
   | { readonly kind: 'product'; readonly whole: ValueAxis; readonly factors: readonly ValueAxis[] };
 
 export const axisLength = ([{ shape }, axis]: ValueAxis): number => shape[axis];
 export const axesOf = (value: Value): ValueAxis[] => value.shape.map((_, axis) => [value, axis]);
 const same = (...axes: ValueAxis[]): AxisLink => ({ kind: 'same', axes });
-/** An axis that a node's arithmetic has, though none of its values does. */
+/** A virtual axis, which is part of a node's computation but of none of its values. */
 const innerAxis = (length: number): ValueAxis => [{ dtype: 'float32', shape: [length] }, 0];
 
-/** Aligns the axes from the last, leaving out those that are stretched and the last `skipped` of each value. */
+/** Aligns axes from the right. Omits those that are broadcast, and the last `skipped` of each value. */
 function broadcast(output: Value, operands: readonly Value[], skipped = 0): AxisLink[] {
   const rank = output.shape.length;
   return axesOf(output)
@@ -59,7 +59,7 @@ function slice({ inputs: [x], outputs: [output], attributes: { starts, steps } }
   });
 }
 
-/** Pairs the shortest groups of axes that hold equally many elements, from the last axis on. */
+/** Working from the last axis, pairs the shortest groups of axes that have the same number of elements. */
 function reshape(x: Value, output: Value): AxisLink[] {
   const [left, right] = [x, output].map((value) => axesOf(value).filter((axis) => axisLength(axis) !== 1));
   const endsInOne = x.shape.at(-1) === 1 && output.shape.at(-1) === 1;
@@ -72,7 +72,7 @@ function reshape(x: Value, output: Value): AxisLink[] {
       if (rest.length === 0) return links;
       group.unshift(...rest.splice(-1));
     }
-    // The rows, which have no length of their own, join the group that has taken them in on the other side.
+    // The batch axis counts as length 1 above, so if only one group includes it, extend the other group too.
     for (const [group, other, rest] of [
       [a, b, left],
       [b, a, right],
@@ -99,7 +99,7 @@ function einsum(equation: string, values: readonly Value[]): AxisLink[] {
   }));
 }
 
-/** Each channel of a depthwise convolution has its own outputs, side by side. */
+/** In a depthwise convolution, each input channel has its own adjacent output channels. */
 function depthwise(channels: ValueAxis, filters: ValueAxis, outputs: ValueAxis): AxisLink[] {
   const multiplier = axisLength(outputs) / axisLength(channels);
   if (multiplier === 1) return [same(channels, filters, outputs)];
@@ -115,7 +115,7 @@ function scan({ inputs, outputs, attributes: { body } }: NodeOf<'Scan'>): AxisLi
   ];
 }
 
-/** An axis that is in no link is one whose order matters to the node in some other way. */
+/** An axis that appears in no link is one whose order the node depends on in some other way. */
 export function linksOf(node: Node): AxisLink[] {
   const { inputs, outputs } = node;
   const [[x, y], [output]] = [inputs, outputs];

@@ -1,10 +1,10 @@
-/** Carries layouts along the links between axes, in both directions. */
+/** Propagates layouts along the links between axes, in both directions. */
 
 import { type Node, ROWS, sizeOf, type Value } from '../../plan/plan.ts';
 import { type AxisLayout, cut, type Domain, merged, mergedRuns, plain, sameLayout, unmerged } from './layout.ts';
 import { type AxisLink, axesOf, axisLength, type ValueAxis } from './links.ts';
 
-/** An axis that grows with the rows has the layout of one row's stretch of it. */
+/** The layouts found so far. An axis that grows with the batch has the layout of one row's part of it. */
 export class Layouts {
   readonly #byValue = new Map<Value, (AxisLayout | undefined)[]>();
   changes = 0;
@@ -17,7 +17,7 @@ export class Layouts {
     return this.get(axis)?.flatMap(({ domain }) => domain ?? []) ?? [];
   }
 
-  /** The first one stays. Literals take none, since unrelated nodes may share one. */
+  /** Keeps the first layout offered for an axis. Literals get none, since unrelated nodes may share a literal. */
   offer([value, axis]: ValueAxis, layout: AxisLayout | undefined): void {
     if (!layout || value.data || value.shape[axis] === ROWS || this.get([value, axis])) return;
     const layouts = this.#byValue.get(value) ?? [];
@@ -30,7 +30,7 @@ export class Layouts {
 export const hasDomain = (layout: AxisLayout | undefined): layout is AxisLayout =>
   layout?.some(({ domain }) => domain) === true;
 
-/** What the link says of its axes, given the layouts so far. An entry without a layout is one that cannot be said. */
+/** The layouts that a link implies, given those found so far. Undefined marks one that cannot be expressed. */
 function implied(link: AxisLink, layouts: Layouts): [ValueAxis, AxisLayout | undefined][] {
   if (link.kind === 'same') {
     const known = link.axes.map((axis) => layouts.get(axis)).find(hasDomain);
@@ -76,7 +76,7 @@ export function spread(links: readonly AxisLink[], layouts: Layouts): void {
   }
 }
 
-/** The axes of a node whose layouts do not carry through it. */
+/** The axes of a node whose layouts cannot be propagated through it. */
 export function brokenAxes(
   node: Node,
   links: readonly AxisLink[],

@@ -1,4 +1,4 @@
-/** Computes a step's node for all steps at once, from the stacks of its operands. */
+/** Computes a node of a loop's step for all steps at once, from its operands stacked along a time axis. */
 import type { Builder } from '../../plan/builder.ts';
 import { ELEMENTWISE, type Op } from '../../plan/operators.ts';
 import { type AnyNode, isOneOf, type Node, type Shape, sameShape, type Value } from '../../plan/plan.ts';
@@ -12,7 +12,7 @@ export interface Stacks {
   stackOf(value: Value): Value;
 }
 
-/** These treat each place of their first operand's first axis by itself, and gain from having many. */
+/** These operators process the rows of their first operand independently, and are faster on many rows at once. */
 export function isProduct(node: AnyNode): boolean {
   return isOneOf(node, ['Gemm', 'Convolve', 'ConvolveInputGradient']);
 }
@@ -26,7 +26,7 @@ export function canBatch(node: AnyNode, varies: Stacks['varies']): boolean {
 
 const lengthened = (shape: Shape, steps: number): Shape => shape.with(0, steps * shape[0]);
 
-/** All steps' values, end to end along their first axis. */
+/** The values of all steps, concatenated along their first axis. */
 function endToEnd(stacks: Stacks, value: Value): Value {
   return stacks.builder.reshape(stacks.stackOf(value), lengthened(value.shape, stacks.steps));
 }
@@ -36,7 +36,7 @@ function repeat(builder: Builder, node: AnyNode, inputs: readonly Value[], shape
   return builder.emit<Op>(op, inputs, shape, attributes, outputs[0].dtype);
 }
 
-/** The stack of the output of a node that `canBatch`. */
+/** Returns the node's output for all steps, stacked. The node must satisfy `canBatch`. */
 export function batchNode(stacks: Stacks, node: AnyNode): Value {
   const { builder, steps } = stacks;
   const [{ shape }] = node.outputs;

@@ -3,14 +3,13 @@ import { isProduct, type Stacks } from './batching.ts';
 import { alike, type MarkedSweep } from './markers.ts';
 import type { LoopStep } from './step.ts';
 
-/** The outputs that a loop must give, by the value of the step that each is made of. */
+/** The outputs that a loop must produce, keyed by the value of the traced step that each comes from. */
 export interface LoopOutputs {
-  /** By the state. */
   readonly finalStates: Map<Value, Value>;
   readonly stacks: Map<Value, Value>;
 }
 
-/** The loop of one sweep, with only the states, sequences and captured values that `demand` needs. */
+/** Builds the `Scan` for one sweep, with only the states, sequences and captured values that `demand` needs. */
 export function scanFor(
   sweep: MarkedSweep,
   demand: LoopOutputs,
@@ -18,7 +17,7 @@ export function scanFor(
   outside: Stacks,
   anySlice: Value,
 ): NodeOf<'Scan'> {
-  // Each of these goes from a value of the traced step to its counterpart in the body.
+  // Each map takes a value of the traced step to its counterpart in the body.
   const [states, slices, captured, computed] = Array.from({ length: 4 }, () => new Map<Value, Value>());
   const nodes: Node[] = [];
 
@@ -42,11 +41,11 @@ export function scanFor(
   };
 
   for (const state of demand.finalStates.keys()) inside(state);
-  // A state's next value may read a further state, which this loop then reaches too.
+  // A state's next value may read another state. That adds to `states`, and the iteration below visits it too.
   const nextStates: Value[] = [];
   const stacked = [...demand.stacks.keys()].map(inside);
   for (const state of states.keys()) nextStates.push(inside(sweep.nextStates[sweep.states.indexOf(state)]));
-  // Only a sequence or a stack says how many steps there are.
+  // A Scan infers its number of steps from a sequence or a stack, so it needs at least one.
   if (slices.size + stacked.length === 0) inside(anySlice);
 
   return {

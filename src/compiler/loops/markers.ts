@@ -1,7 +1,7 @@
 /**
- * A recurrent layer is traced for one step, whose nodes lie among all the others between two markers; its gradient
- * lies between two more. So unifying and the passes treat a step like any other code, and the backward step reads the
- * forward one's values directly. `rollLoops` then turns the markers into `Scan` nodes, and none leaves the compiler.
+ * A recurrent layer is traced for a single step, whose nodes stay in the main plan between two marker nodes. Its
+ * gradient gets two more markers. Unification and the passes can therefore treat a step like any other code, and the
+ * backward step reads the forward step's values directly. `rollLoops` finally replaces all markers with `Scan` nodes.
  */
 import type { Builder } from '../../plan/builder.ts';
 import type { AnyNode, BackendNode, Value } from '../../plan/plan.ts';
@@ -9,7 +9,7 @@ import type { AnyNode, BackendNode, Value } from '../../plan/plan.ts';
 const ENTER = 'loop.Enter';
 const EXIT = 'loop.Exit';
 
-/** Which loop a marker belongs to, and which of its two sweeps over the steps. */
+/** One run of a loop over all its steps: either the forward pass or the gradient. */
 export interface Sweep {
   readonly loop: number;
   readonly isGradient: boolean;
@@ -24,14 +24,13 @@ export interface LoopEntry {
   readonly slices: readonly Value[];
 }
 
-/** What each step gives. */
 export interface Yield {
   readonly nextStates: readonly Value[];
   readonly stacked: readonly Value[];
   readonly summed: readonly Value[];
 }
 
-/** What all the steps give: one value for each of a `Yield`. */
+/** The results of the whole loop: one value for each of the `StepOutputs`. */
 export interface Totals {
   readonly finalStates: readonly Value[];
   readonly stacks: readonly Value[];
@@ -63,7 +62,7 @@ export function markEntry(
   return { initial, sequences, states, slices };
 }
 
-/** `anchors` are outputs of the loop's earlier markers, which must stay in the plan as long as this one does. */
+/** `anchors` are outputs of the loop's earlier markers. Reading them keeps those markers from being pruned. */
 export function markExit(
   builder: Builder<BackendNode>,
   sweep: Sweep,

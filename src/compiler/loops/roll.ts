@@ -1,7 +1,7 @@
 /**
- * Turns each traced step into a `Scan`, and its gradient into another. A loop keeps only what must wait for the step
- * before. Work on weights alone stays where it is, the inputs' products go before the loop, and the gradients of inputs
- * and weights after it, each as one large product.
+ * Turns each traced step into a `Scan`, and its gradient into another. Only work that depends on the previous step
+ * stays in a loop. Work on weights alone is done once. Products of the inputs move before the loop, and gradients of
+ * inputs and weights after it, each as one large product.
  */
 import { Builder } from '../../plan/builder.ts';
 import { describeOrigin } from '../../plan/describe.ts';
@@ -12,7 +12,7 @@ import { type LoopOutputs, scanFor } from './body.ts';
 import { type MarkedSweep, markedSweeps, stackLike } from './markers.ts';
 import { LoopStep } from './step.ts';
 
-/** Stacks a value outside the loops where that is quicker, and otherwise adds it to the demand on its loop. */
+/** Computes a value's stack outside the loops where that is faster, and otherwise makes it an output of its loop. */
 function stacksFor(step: LoopStep, sweeps: readonly MarkedSweep[], demands: readonly LoopOutputs[]): Stacks {
   const [{ steps, exit }] = sweeps;
   const builder = new Builder();
@@ -41,7 +41,7 @@ function stacksFor(step: LoopStep, sweeps: readonly MarkedSweep[], demands: read
   return stacks;
 }
 
-/** `nodes` in their order, each after those of `additions` that it needs. */
+/** `nodes` in their order, with each of `additions` inserted before the first node that needs it. */
 function withAdditions(nodes: readonly AnyNode[], additions: readonly AnyNode[]): AnyNode[] {
   const producers = producersOf([...nodes, ...additions]);
   const ordered = new Set<AnyNode>();
@@ -69,7 +69,7 @@ function rollLoop(plan: Plan, loop: number): Plan {
   const demands = sweeps.map((): LoopOutputs => ({ finalStates: new Map(), stacks: new Map() }));
   const stacks = stacksFor(step, sweeps, demands);
 
-  // What takes the place of each marker and of each node of the step.
+  // The nodes that replace each marker and each node of the step.
   const replacements = new Map<AnyNode, Node[]>(step.nodes.map((node) => [node, []]));
   for (const [index, sweep] of sweeps.entries()) {
     const links = (outputs: readonly Value[], sourceAt: (place: number) => Value): Node[] =>
@@ -88,7 +88,7 @@ function rollLoop(plan: Plan, loop: number): Plan {
       ...links(sweep.sums, (place) => sumOverSteps(stacks, sweep.summed[place])),
     ]);
   }
-  // The backward loop comes first, since it adds to the demand on the forward one.
+  // Build the backward loop first, since it adds to the outputs that the forward loop must produce.
   for (const [index, sweep] of [...sweeps.entries()].reverse()) {
     replacements.get(sweep.exit)?.unshift(scanFor(sweep, demands[index], step, stacks, sweeps[0].slices[0]));
   }

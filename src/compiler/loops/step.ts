@@ -1,4 +1,4 @@
-/** What depends on what within the step of one loop, forward and backward. */
+/** Dependency analysis of one loop's step, forward and backward. */
 import { type AnyNode, nodesFor, type Value } from '../../plan/plan.ts';
 import { canBatch, isProduct } from './batching.ts';
 import type { MarkedSweep } from './markers.ts';
@@ -48,7 +48,7 @@ export class LoopStep {
     }
   }
 
-  /** Undefined for a state, a slice and whatever is the same at every step. */
+  /** Undefined for a state, a slice or a loop-invariant value. */
   producer(value: Value): AnyNode | undefined {
     return this.#producers.get(value);
   }
@@ -57,12 +57,12 @@ export class LoopStep {
 
   readonly isForward = (value: Value): boolean => this.#forward.has(value);
 
-  /** It depends on no state, and can be computed for all steps before the loop. */
+  /** The value depends on no state, so it can be computed for all steps before the loop. */
   readonly isKnownAhead = (value: Value): boolean => this.#knownAhead.has(value);
 
-  /** It is a product that no state waits for, or comes of one, and can be computed for all steps after the loop. */
+  /** The value is or derives from a product that feeds no state, so it can be computed after the loop. */
   readonly followsProduct = (value: Value): boolean => this.#followsProduct.has(value);
 
-  /** The backward step gets it cheaply from other values that it reads anyway. */
+  /** The backward step can cheaply recompute the value from others that it reads anyway. */
   readonly isRecomputable = (value: Value): boolean => this.#recomputable.has(value);
 }

@@ -30,7 +30,7 @@ interface Settings {
   readonly dataFormat?: string;
 }
 
-/** `image` has channels last. A depthwise filter ends in [channels, multiplier], which is one group a channel. */
+/** `image` has channels last. A depthwise filter's shape ends in [channels, multiplier]: one group per channel. */
 function measure(
   image: Shape,
   filter: Shape,

@@ -2,10 +2,10 @@ import type { Builder } from '../../plan/builder.ts';
 import type { Value } from '../../plan/plan.ts';
 
 /**
- * Turns one call of a tfjs kernel into nodes of a plan, and thereby gives the shapes of its outputs. It runs once for each
- * traced row count, with plain lengths, and must emit the same nodes and attributes each time: only shapes,
- * constants and the attributes of `Slice`, `Pad` and `Clip` may vary with the rows. `inputs` has the kernel's own input
- * names; a list arrives under 0, 1, 2 and so on.
+ * Turns one call of a tfjs kernel into nodes of a plan, which also determines the shapes of its outputs. It runs once
+ * for each traced row count, with concrete lengths, and must emit the same nodes and attributes each time: only shapes,
+ * constants and the attributes of `Slice`, `Pad` and `Clip` may vary with the rows. `inputs` is keyed by the kernel's
+ * own input names, or by 0, 1, 2 and so on for a list.
  */
 export type Lowering = (builder: Builder, inputs: Readonly<Record<string, Value>>, attrs: never) => Value | Value[];
 

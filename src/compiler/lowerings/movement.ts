@@ -26,7 +26,7 @@ function concat(b: Builder, parts: Value[], axis: number): Value {
   );
 }
 
-/** A tfjs helper wants a tensor, of which it reads only the shape. */
+/** A fake tensor for those tfjs helpers that read only a tensor's shape. */
 const shapeHolder = (x: Value): tf.Tensor => ({ shape: [...x.shape] }) as tf.Tensor;
 
 export const movement: Lowerings = {

@@ -39,7 +39,7 @@ function pool(op: 'MaxPool' | 'AveragePool'): Lowering {
 const maxPoolGradient: Lowering = (builder, { dy, input, output }, attrs: AvgPoolAttrs) =>
   builder.emit('MaxPoolGradient', [dy, input, output], input.shape, measure(input, attrs).window);
 
-/** As in tfjs, the gradient is shared over the whole window, though the average leaves the padding out. */
+/** As in tfjs, the gradient is divided over the whole window, although the forward average excludes padding. */
 const averagePoolGradient: Lowering = (builder, { dy, input }, attrs: AvgPoolAttrs) => {
   const { window } = measure(input, attrs);
   const groups = channelsOf(input);

@@ -26,7 +26,7 @@ function position(op: 'ArgMax' | 'ArgMin'): Lowering {
   };
 }
 
-/** A plan has no running product. Multiplying by shifted copies, with the shift doubling, takes a logarithmic number of nodes. */
+/** A plan has no cumulative product, so multiply by shifted copies, doubling the shift: O(log n) nodes. */
 const runningProduct: Lowering = (b, { x }, { exclusive, reverse, ...attrs }: tf.CumprodAttrs) => {
   const [axis] = parseAxes(x, attrs.axis);
   const none = x.shape.map(() => 0);

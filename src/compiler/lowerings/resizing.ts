@@ -28,7 +28,7 @@ export const resizing: Lowerings = {
   ResizeBilinear: (b, { images }, attrs: tf.ResizeBilinearAttrs) =>
     attrs.size.reduce((x, length, i) => interpolate(b, x, i + 1, length, attrs), b.cast(images, 'float32')),
 
-  /** Only as `centerCrop` uses it: the nearest pixels of one fixed box, inside each image. */
+  /** Supports only what `centerCrop` needs: nearest-neighbour sampling of one fixed box within every image. */
   CropAndResize: (b, { image, boxes, boxInd }, { cropSize, method }: tf.CropAndResizeAttrs) => {
     const corners = [...(boxes.data ?? [])];
     const sources = cropSize.map((length, i) => {

@@ -1,6 +1,6 @@
 import type { Lowerings } from './lowering.ts';
 
-/** A kernel that tfjs does not have, and that can therefore only be traced. */
+/** Sums its inputs over all executors. tfjs has no such kernel, so it can only be traced. */
 export const SUM_ACROSS = 'SumAcross';
 
 export const sumAcross: Lowerings = {

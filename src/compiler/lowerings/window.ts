@@ -1,6 +1,6 @@
 import type { Window } from '../../plan/operators.ts';
 
-/** What tfjs's `computeConv2DInfo` and its kin work out; the depths are present for three spatial axes. */
+/** The result of tfjs's `computeConv2DInfo` and similar functions. Depths are present only for three spatial axes. */
 type Geometry = Partial<
   Record<`${'in' | 'out' | 'filter' | 'stride' | 'dilation'}${'Depth' | 'Height' | 'Width'}`, number>
 > & {

@@ -2,14 +2,14 @@ import { match, numberIn, type Pattern } from '../../plan/pattern.ts';
 import type { Value } from '../../plan/plan.ts';
 import { passOf, type Rewriter } from '../../plan/rewrite.ts';
 
-/** With a floor this low, clipping changes the gradient by no more than rounding, except where it cuts it off. */
+/** Up to this lower bound, clipping changes the gradient only by rounding error, except where it zeroes it. */
 const HIGHEST_FLOOR = 1e-6;
 
 function clipGradient(input: Pattern, gradient: Pattern): Pattern {
   return ['Where', ['And', ['GreaterOrEqual', input, 'floor'], ['LessOrEqual', input, 'ceiling']], gradient, 0];
 }
 
-/** tfjs's cross-entropy divides `clipped` by its sum, clips that and takes the logarithm. This is the way back. */
+/** tfjs's cross-entropy divides `clipped` by its sum, clips that and takes the log. These match its gradient. */
 const LOG_GRADIENT: Pattern = clipGradient('normalised', [
   'Div',
   'upstream',
@@ -21,7 +21,7 @@ const NORMALISATION_GRADIENT: Pattern = [
   ['Neg', ['Div', ['Reshape', ['ReduceSum', ['Mul', 'logGradient', 'clipped']]], ['Mul', 'total', 'total']]],
 ];
 
-/** The axis of a sum over just one. */
+/** The axis of a `ReduceSum` over exactly one axis. */
 function summedAxis(graph: Rewriter, sum: Value): number | undefined {
   const axes = graph.producer(sum, 'ReduceSum')?.attributes.axes;
   return axes?.length === 1 ? axes[0] : undefined;
@@ -29,7 +29,7 @@ function summedAxis(graph: Rewriter, sum: Value): number | undefined {
 
 /** The gradient of the loss with respect to log p, if `gradient` is that of a cross-entropy with respect to p. */
 function logGradientBehind(graph: Rewriter, gradient: Value, p: Value, axis: number): Value | undefined {
-  // The loss for index labels clips once more, first of all.
+  // The sparse cross-entropy starts with an additional clip.
   const outer = match(graph, gradient, clipGradient('p', 'inner'), { p });
   const normalisation = match(graph, outer?.inner ?? gradient, NORMALISATION_GRADIENT);
   if (!normalisation || summedAxis(graph, normalisation.total) !== axis) return undefined;
@@ -41,7 +41,7 @@ function logGradientBehind(graph: Rewriter, gradient: Value, p: Value, axis: num
   return graph.map('Mul', found.upstream, graph.cast(graph.map('GreaterOrEqual', p, found.floor), 'float32'));
 }
 
-/** Goes from the loss straight to the logits. As in tfjs, a probability that is clipped gives no gradient. */
+/** Computes the gradient of the logits directly. As in tfjs, a clipped probability gets no gradient. */
 export const fuseSoftmaxCrossEntropy = passOf((node, graph) => {
   if (node.op !== 'Sub') return undefined;
   const [weighted, correction] = node.inputs;

@@ -2,9 +2,9 @@ import { type AnyNode, type MixedPlan, sameShape, type Value } from '../../plan/
 import { type Rule, readerCounts } from '../../plan/rewrite.ts';
 
 /**
- * Gives each reader of a normalisation's `x - mean` a subtraction of its own. A back end that fuses loops stores
- * every value with several readers, and where `x` is stored anyway, subtracting again costs less than that. Sharing
- * subexpressions undoes this, so it comes last.
+ * Repeats a normalisation's `x - mean` for each of its readers. A back end that fuses loops stores every value that has
+ * several readers, and if `x` is stored anyway, subtracting again is cheaper than storing the difference. This pass
+ * runs last, because common-subexpression elimination would undo it.
  */
 export function recomputeDeviations(plan: MixedPlan): Rule {
   const readers = readerCounts(plan);

@@ -1,6 +1,6 @@
 /**
- * Passes rewrite a plan into one that computes the same, up to rounding, in less time. Each drops the values that
- * nothing reads, which is how the gradients of inputs and of frozen weights go. docs/performance.md says what each gains.
+ * Passes rewrite a plan into a faster one that computes the same, up to rounding. Each also removes dead values, such
+ * as the gradients of inputs and of frozen weights. docs/performance.md says what each pass gains.
  */
 import type { Plan } from '../../plan/plan.ts';
 import { rewrite } from '../../plan/rewrite.ts';
@@ -35,7 +35,7 @@ export function optimise(plan: Plan, use: Passes = passes): Plan {
     use.workBeforeUnpooling,
     use.joinGradientSums,
   );
-  // Until here a loop's step lies among the other nodes, so the passes above have worked on its body too.
+  // Until this point a loop's step is part of the main plan, so the passes above have optimised loop bodies too.
   const rolled = rollLoops(simplify(rewrite(fused, use.fuseBias), use));
   return rewrite(simplify(use.joinSharedProducts?.(rolled) ?? rolled, use), use.recomputeDeviations);
 }

@@ -1,8 +1,7 @@
-/** A matrix product adds one more term for almost nothing. */
 import { sameShape, type Value } from '../../plan/plan.ts';
 import { passOf, type Rewriter, type Rule } from '../../plan/rewrite.ts';
 
-/** A product that adds `addend` too. One that already adds another product hands it on to that one. */
+/** Folds `addend` into a `Gemm`. If the `Gemm` already adds another product, folds it into that one instead. */
 function absorbing(graph: Rewriter, product: Value, addend: Value): Value | undefined {
   const node = graph.soleProducer(product, 'Gemm');
   if (!node) return undefined;

@@ -1,12 +1,12 @@
 /**
- * A layer that is applied many times, as under `timeDistributed` or in a cell that cannot be a loop, makes many small
- * matrix products. These passes turn those that need not wait for each other into one large product.
+ * Passes on matrix products. A layer that is applied many times, as under `timeDistributed` or in an unrolled cell,
+ * makes many small products. Those that do not depend on each other are joined into one large product.
  */
 import { Builder } from '../../plan/builder.ts';
 import type { AnyNode, MixedPlan, Node, NodeOf, Plan, Value } from '../../plan/plan.ts';
 import { type Rewriter, type Rule, readerCounts } from '../../plan/rewrite.ts';
 
-/** Two products are as quick as one with the copying that it needs. */
+/** Joining only two products saves no more than the extra copying costs. */
 const FEWEST_WORTH_JOINING = 3;
 
 /** The terms of a sum in the order of the layer's steps, which the backward pass reverses. */
@@ -21,7 +21,7 @@ function termsOf(graph: Rewriter, sum: AnyNode): Value[] {
   return terms;
 }
 
-/** The matrices whose rows a term sums over: both of a weight's gradient, or the one of a bias's. */
+/** The matrices whose rows a term sums over: two for a kernel's gradient, one for a bias's. */
 function summedMatrices(node: AnyNode | undefined): Value[] {
   if (node?.op !== 'Gemm' && node?.op !== 'ReduceSum') return [];
   const [first, second, third] = node.inputs;
@@ -32,7 +32,7 @@ function summedMatrices(node: AnyNode | undefined): Value[] {
   return axes.length === 1 && axes[0] === 0 && !keepDims ? [first] : [];
 }
 
-/** A weight's gradient, summed over the steps, is one product of the steps' matrices stacked. */
+/** Computes a weight's gradient, summed over the steps, as one product of the steps' stacked matrices. */
 export function joinGradientSums(plan: MixedPlan): Rule {
   const readers = readerCounts(plan);
   const partial = new Set(
@@ -76,7 +76,7 @@ function productsByWeight(nodes: readonly Node[]): NodeOf<'Gemm'>[][] {
   return [...groups.values()].filter((group) => group.length >= FEWEST_WORTH_JOINING);
 }
 
-/** Replaces the group by one product, and moves what depends on it behind. Nothing if a member needs another. */
+/** Replaces the group by one product and moves its dependents after it. Undefined if one member needs another. */
 function withJoined(nodes: readonly Node[], group: readonly NodeOf<'Gemm'>[]): Node[] | undefined {
   const members = new Set<Node>(group);
   const last = nodes.findLastIndex((node) => members.has(node));
@@ -88,7 +88,7 @@ function withJoined(nodes: readonly Node[], group: readonly NodeOf<'Gemm'>[]): N
     if (waits || members.has(node)) for (const output of node.outputs) dependent.add(output);
     if (!members.has(node)) (waits ? after : before).push(node);
   }
-  // In the order of the forward pass, the stack is one that the plan has or needs anyway.
+  // In forward order, the concatenation is one that the plan computes anyway, so it can be shared.
   const steps = group[0].attributes.transposeB ? group.toReversed() : group;
   const builder = new Builder();
   builder.origin = group[0].origin;
@@ -107,7 +107,7 @@ function withJoined(nodes: readonly Node[], group: readonly NodeOf<'Gemm'>[]): N
   return [...before, ...builder.nodes, split, ...after, ...nodes.slice(last + 1)];
 }
 
-/** Applies a weight to the inputs of all steps at once. It moves nodes, which no rule can. */
+/** Applies a weight to the inputs of all steps at once. This reorders nodes, which a `Rule` cannot do. */
 export function joinSharedProducts(plan: Plan): Plan {
   const nodes = productsByWeight(plan.nodes).reduce(
     (current, group) => withJoined(current, group) ?? current,

@@ -4,7 +4,7 @@ import { match } from '../../plan/pattern.ts';
 import { sameShape, type Value } from '../../plan/plan.ts';
 import { passOf, type Rule } from '../../plan/rewrite.ts';
 
-/** A mask is read from the ReLU's output, which the backward pass keeps anyway. */
+/** Derives the gradient's mask from the ReLU's output, which the backward pass keeps anyway. */
 export function maskFromOutputs(): Rule {
   const rectified = new Map<Value, Value>();
   return ({ op, inputs: [input], outputs: [output] }, graph) => {
@@ -15,7 +15,7 @@ export function maskFromOutputs(): Rule {
   };
 }
 
-/** Only maxima get a gradient, so the mask of the pooled image says the same as that of the whole one. */
+/** Only the maxima get a gradient, so masking the small pooled image is equivalent to masking the whole one. */
 const maskPooled: Rule = (node, graph) => {
   if (node.op !== 'Mul') return undefined;
   for (const [gradient, mask] of [node.inputs, node.inputs.toReversed()]) {

@@ -1,4 +1,3 @@
-/** Merges two nodes whose attributes differ with the number of rows. */
 
 import { type Builder, placeAfter } from '../../plan/builder.ts';
 import type { AxisOffset } from '../../plan/operators.ts';
@@ -7,7 +6,7 @@ import { CHANGING_NUMBERS, type Unifier } from './unifier.ts';
 
 export const VARY_WITH_ROWS = ['Slice', 'Pad', 'Clip'] as const;
 
-/** The margins of `Pad` are fixed, so this looks up each place of the longer axis, and fills those outside `x`. */
+/** `Pad` takes only fixed margins, so this gathers each position of the padded axis and fills those outside `x`. */
 function padAlong(b: Builder, x: Value, axis: number, start: AxisOffset, length: number, fill: Value): Value {
   const wanted = b.map('Sub', b.range(length), b.indexOf(start));
   const last = b.map('Sub', b.indexOf(placeAfter(x.shape[axis])), 1);
@@ -16,7 +15,7 @@ function padAlong(b: Builder, x: Value, axis: number, start: AxisOffset, length:
   return b.map('Where', isInside, b.gather(x, nearest, axis), fill);
 }
 
-/** `twin` has the operator of `node`. `x` is their merged input, and `shape` that of their merged output. */
+/** Merges twin nodes whose attributes depend on the row count. `x` and `shape` are their merged input and shape. */
 export function emitAcross(
   unifier: Unifier,
   node: NodeOf<(typeof VARY_WITH_ROWS)[number]>,

@@ -1,6 +1,6 @@
 /**
- * Batch normalisation in training, over the rows of all executors. tfjs's own layer takes the moments of the rows at
- * hand, so the compiler traces this instead. With one executor the two agree up to rounding.
+ * Batch normalisation in training, with statistics over the rows of all executors. tfjs's layer uses only the local
+ * rows, so the compiler traces this implementation instead. With one executor the two agree up to rounding.
  */
 
 import * as tf from '@tensorflow/tfjs';
@@ -19,7 +19,7 @@ function moveAverage(average: tf.LayerVariable, latest: tf.Tensor, momentum: num
   average.write(tf.sub(old, tf.mul(tf.sub(old, latest), 1 - momentum)));
 }
 
-/** An executor may have no rows, so every division is by the count of all executors. */
+/** An executor may have no rows, so every division is by the total count over all executors. */
 function normalise(layer: BatchNormalizationLayer, input: tf.Tensor, scale: tf.Tensor, offset: tf.Tensor): tf.Tensor {
   const axis = layer.axis < 0 ? layer.axis + input.rank : layer.axis;
   const otherAxes = [...input.shape.keys()].toSpliced(axis, 1);
@@ -29,7 +29,7 @@ function normalise(layer: BatchNormalizationLayer, input: tf.Tensor, scale: tf.T
 
   return tf.customGrad((...args) => {
     const [x, gamma, beta, save] = args as [tf.Tensor, tf.Tensor, tf.Tensor, tf.GradSaveFunc];
-    // The two traces see different numbers here, which the plan then computes from its row count.
+    // The count differs between the two traces, so the plan computes it from its row count.
     const [total, count] = sumAcross(sumByChannel(x), tf.scalar(x.size / x.shape[axis]));
     const mean = tf.div(total, count);
     const deviation = tf.sub(x, byChannel(mean));
@@ -48,21 +48,21 @@ function normalise(layer: BatchNormalizationLayer, input: tf.Tensor, scale: tf.T
         const shift = byChannel(tf.div(sum, count));
         const slope = byChannel(tf.mul(tf.div(moment, count), tf.square(inverseDeviation)));
         const dx = tf.mul(tf.sub(tf.sub(dy, shift), tf.mul(deviation, slope)), factor);
-        // The executors' gradients of weights are added up later, so gamma and beta get only this one's share.
+        // Weight gradients are summed over executors later, so gamma and beta get only the local sums.
         return [dx, tf.mul(ownMoment, inverseDeviation), ownSum];
       },
     };
   })(input, scale, offset);
 }
 
-/** Runs `body`, which a recorder must be observing, with that in place of the layer's own code for training. */
+/** Runs `body` with `normalise` replacing the layer's own code in training. A recorder must be active. */
 export function withGlobalBatchNormalisation<R>(body: () => R): R {
   const prototype = prototypeOfLayer<BatchNormalizationLayer>('BatchNormalization');
   const original = prototype.call;
   const call: typeof original = function (this: BatchNormalizationLayer, inputs, kwargs) {
     const { gamma, beta } = this;
     const [x, ...others] = [inputs].flat();
-    // What tfjs refuses stays refused, in its words, so that all engines train the same models.
+    // Inputs that tfjs rejects still raise tfjs's error, so that all engines accept the same models.
     const runsInTfjs = gamma && beta && others.length === 0 && x.rank <= HIGHEST_RANK_IN_TFJS;
     if (!kwargs.training || !runsInTfjs) return original.call(this, inputs, kwargs);
     return tf.tidy(() => normalise(this, tf.cast(x, 'float32'), gamma.read(), beta.read()));

@@ -1,4 +1,4 @@
-/** Records a loop by one of its steps, and puts the whole of it on tfjs's tape as one operation. */
+/** Records a loop by tracing one step, and puts the whole loop on tfjs's gradient tape as a single operation. */
 import * as tf from '@tensorflow/tfjs';
 import { type Builder, scalar } from '../../plan/builder.ts';
 import type { BackendNode, Value } from '../../plan/plan.ts';
@@ -32,8 +32,8 @@ interface Recorded extends StepResults {
 const markerBuilder = (recorder: Recorder): Builder<BackendNode> => recorder.builder as Builder<BackendNode>;
 
 /**
- * `dys` belong to the final states and the stacks, and `wanted` are places among [...states, ...slices, ...captured].
- * Gives the gradients of the loop's operands, by those places.
+ * `dys` are the gradients of the final states and the stacks. `wanted` holds indices into [...states, ...slices,
+ * ...captured], and the result maps those indices to gradients.
  */
 function recordGradient(
   recorder: Recorder,
@@ -77,7 +77,7 @@ function recordGradient(
   return new Map(groups.flat().map((operand, i) => [operands.indexOf(operand), totals[i]]));
 }
 
-/** The loop has at least one state. Gives the final states and the stacks. */
+/** The loop must have at least one state. */
 export function recordLoop(recorder: Recorder, loop: TracedLoop): { finalStates: tf.Tensor[]; stacks: tf.Tensor[] } {
   const builder = markerBuilder(recorder);
   const { origin } = builder;
@@ -98,7 +98,7 @@ export function recordLoop(recorder: Recorder, loop: TracedLoop): { finalStates:
   const tape = outerTape.splice(start);
   const sources = sourcesOf(tape, [...nextStates, ...stacked]);
   const captured = sources.filter((source) => !states.includes(source) && !slices.includes(source));
-  // What the step ignores must get no gradient, rather than one of zeros, or its weights would count as trained.
+  // An operand that the step ignores must get no gradient, not zeros, or its weights would count as trained.
   const isRead = [...states, ...slices, ...captured].map((operand) => sources.includes(operand));
   const operands = [...[...loop.initial, ...loop.sequences, ...captured].entries()].filter(([place]) => isRead[place]);
   const recorded = { states, slices, captured, nextStates, stacked, tape, anchor: totals.finalStates[0] };

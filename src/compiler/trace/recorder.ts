@@ -39,7 +39,7 @@ function refuseRead(): never {
   throw new NotCompilable("reads a tensor's values in JavaScript (dataSync, arraySync or the like)");
 }
 
-/** Stands in as the owner of tensors that have a shape but no values. */
+/** The tfjs backend of placeholders: tensors that have a shape but no values. */
 const HOLLOW_BACKEND = {
   disposeData: () => true,
   readSync: refuseRead,
@@ -47,18 +47,18 @@ const HOLLOW_BACKEND = {
 } as unknown as tf.KernelBackend;
 
 /**
- * Runs tfjs code and records its kernels as nodes. Whatever depends on a batch, a weight or a random draw is hollow,
- * and costs no arithmetic. Everything else is really computed, on the user's backend, so code may read or cache it.
+ * Runs tfjs code and records its kernel calls as nodes. Tensors that depend on a batch, a weight or a random draw are
+ * placeholders and cost no arithmetic. All others are evaluated on the user's backend, so code may read or cache them.
  */
 export class Recorder {
   readonly builder = new Builder();
   readonly inputs: Port<InputKind>[] = [];
   readonly draws: Draw[] = [];
-  /** The contents of those node outputs that were really computed. */
+  /** The values of the node outputs that were evaluated. */
   readonly computed = new Map<Value, ConstantData>();
   /** Set once the backward pass has begun. */
   differentiating = false;
-  /** How many numbers tfjs really had to write. */
+  /** How many tensor elements tfjs had to evaluate, as a measure of the trace's cost. */
   realElements = 0;
 
   readonly #engine = tf.engine() as Engine;
@@ -99,7 +99,7 @@ export class Recorder {
     return value;
   }
 
-  /** Runs `body` with tfjs under observation. When it throws, `builder.origin` is where. */
+  /** Runs `body` and records its tfjs calls. If it throws, `builder.origin` names the layer that failed. */
   record<R>(body: () => R): R {
     const draw = (spec: Draw): tf.Tensor => {
       this.realElements += sizeOf(spec.shape);
@@ -120,12 +120,11 @@ export class Recorder {
     }
   }
 
-  /** Frees the hollow tensors that the traced code chose to keep. */
+  /** Frees the placeholders, including those that the traced code passed to `tf.keep`. */
   dispose(): void {
     for (const tensor of this.#hollows) tensor.dispose();
   }
 
-  /** A tensor that stands for `value`. */
   hollow(value: Value): tf.Tensor {
     const info = { dataId: {}, shape: value.shape as number[], dtype: value.dtype as tf.DataType };
     const tensor = this.#engine.makeTensorFromTensorInfo(info, HOLLOW_BACKEND);
@@ -134,7 +133,7 @@ export class Recorder {
     return tensor;
   }
 
-  /** Runs real tfjs code, unrecorded and off the tape. */
+  /** Runs tfjs code normally, without recording it or putting it on the gradient tape. */
   #really<R>(body: () => R): R {
     const wasPaused = this.#paused;
     this.#paused = true;
@@ -186,7 +185,7 @@ export class Recorder {
     return Array.isArray(lowered) ? lowered.map((value) => this.hollow(value)) : this.hollow(lowered);
   }
 
-  /** Credits the nodes of a gradient to the layer that it belongs to. */
+  /** Attributes the nodes of each gradient to the layer whose forward pass they differentiate. */
   #tapeObserver(): Partial<TapeAccess> {
     const { addTapeNode } = this.#tape;
     return {

@@ -1,4 +1,4 @@
-/** Stands in for the `call` of tfjs's recurrent layers, to record a loop where tfjs would run every step. */
+/** Overrides `call` in tfjs's recurrent layers, to record a loop where tfjs would run every step. */
 import * as tf from '@tensorflow/tfjs';
 import { layersOf, variableOf, weightsOf } from '../../model/layers.ts';
 import { withOverrides } from '../../model/override.ts';
@@ -16,7 +16,7 @@ interface CallOptions {
   readonly initialState?: tf.Tensor[] | null;
 }
 
-/** One step does not stand for all of this layer's. The trace must begin again, with the layer unrolled. */
+/** Thrown if a layer's steps are not all the same. Tracing then restarts with that layer unrolled. */
 export class NotALoop extends Error {
   readonly layer: tf.layers.Layer;
 
@@ -29,7 +29,7 @@ export class NotALoop extends Error {
 const swapRowsAndSteps = (x: tf.Tensor): tf.Tensor => tf.transpose(x, [...x.shape.keys()].with(0, 1).with(1, 0));
 
 function initialStatesOf(layer: Recurrent, input: tf.Tensor): tf.Tensor[] {
-  // tfjs's own method really sums zeros of the input's shape, so it gets a single step.
+  // tfjs's method evaluates a sum over zeros of the input's shape, so pass a single step to keep that cheap.
   const isPlain = layer.getInitialState === tf.layers.RNN.prototype.getInitialState;
   return layer.getInitialState(isPlain ? tf.slice(input, [0, 0], [-1, 1]) : input);
 }
@@ -39,7 +39,7 @@ function maskSequence(mask: tf.Tensor, rank: number): tf.Tensor {
   return swapRowsAndSteps(numbers.rank === rank - 1 ? tf.expandDims(numbers, -1) : numbers);
 }
 
-/** The output and the next states. A masked row keeps its states, and repeats the first as its output. */
+/** Returns the output and the next states. A masked row keeps its states, and outputs its first state. */
 function runCell(
   layer: Recurrent,
   training: boolean | undefined,
@@ -80,7 +80,8 @@ function callAsLoop(
   const sequences = [swapRowsAndSteps(input), ...(mask ? [maskSequence(mask, input.rank)] : [])];
   const steps = input.shape[1] as number;
 
-  // A cell draws its dropout masks in its first call. That call's results are only compared with those of the second.
+  // A cell draws its dropout masks in its first call, so the second call becomes the step. The first is only used to
+  // check that both calls compute the same.
   const [firstNode, weightsBefore] = [recorder.builder.nodes.length, weights()];
   const first = call(
     values(initial).map((state) => recorder.hollow(alike(state))),
@@ -132,7 +133,7 @@ export function withLoops<R>(
     try {
       return tf.tidy(() => callAsLoop(recorder, model, loops++, this, input, options ?? {}));
     } catch (error) {
-      // Unrolled, the layer either works or fails in tfjs's own words.
+      // Once unrolled, the layer either works or raises tfjs's own error.
       throw error instanceof NotALoop ? error : new NotALoop(this, error);
     } finally {
       isInLoop = false;

@@ -6,7 +6,7 @@ export interface StepCall {
   readonly results: readonly Value[];
 }
 
-/** Whether two calls, which between them made `nodes`, compute the same function of their operands. */
+/** Whether two calls of a cell, which together recorded `nodes`, compute the same function of their operands. */
 export function isSameStep(nodes: readonly Node[], first: StepCall, second: StepCall): boolean {
   const producers = producersOf(nodes);
   const twins = new Map(first.operands.map((operand, i) => [operand, second.operands[i]]));

@@ -1,10 +1,9 @@
-/** The part of tfjs's tape that one step of a loop wrote, and backpropagation through it. */
 import * as tf from '@tensorflow/tfjs';
 
 export interface TapeNode {
   readonly id: number;
   readonly kernelName: string;
-  /** When tfjs calls `gradient`, only those whose gradients it wants. */
+  /** Before tfjs calls `gradient`, it prunes these to the inputs whose gradients it needs. */
   readonly inputs: tf.NamedTensorMap;
   readonly outputs: readonly tf.Tensor[];
   readonly saved: readonly tf.Tensor[];
@@ -27,7 +26,7 @@ export function sourcesOf(tape: readonly TapeNode[], results: readonly tf.Tensor
   return [...needed];
 }
 
-/** From the gradients of some results, those of `sources`. A source that no result depends on gets none. */
+/** Backpropagates `seeds` through the tape to `sources`. A source that no result depends on gets no gradient. */
 export function backpropagate(
   tape: readonly TapeNode[],
   seeds: readonly (readonly [result: tf.Tensor, gradient: tf.Tensor])[],

@@ -19,14 +19,14 @@ export interface BatchSlots {
 }
 
 export interface Traced {
-  /** It may hold the markers of loops, which `optimise` replaces. */
+  /** May contain loop markers, which `optimise` replaces. */
   readonly plan: Plan;
   readonly draws: readonly Draw[];
 }
 
 /**
- * An odd count and an even one without a common factor, so that `rows / 2` or `rows % 2` passes for neither fixed nor
- * proportional. A large second count also exposes code that branches on the rows, so it is as large as is cheap.
+ * The two traces use coprime row counts, one odd and one even, so that `rows / 2` or `rows % 2` is not mistaken for a
+ * fixed or proportional length. The second is as large as is cheap, to expose code that branches on the row count.
  */
 const FIRST_ROWS = 5;
 const SECOND_ROWS = [1032, 132, 18];
@@ -47,7 +47,7 @@ function explain(error: unknown, recorder: Recorder): Error {
   return new Error(message, { cause: error });
 }
 
-/** A layer that keeps a tensor from its last call would be left with a hollow one. Returns a function that repairs that. */
+/** A layer that caches a tensor would be left holding a placeholder. Returns a function that restores such fields. */
 function guardFields(model: tf.LayersModel): () => void {
   const snapshots = layersOf(model).map((layer) => [layer, { ...layer }] as [object, Record<string, unknown>]);
   return () => {
@@ -114,7 +114,7 @@ export function traceForward(objective: Objective, slots: BatchSlots): Traced {
   });
 }
 
-/** `trained` and `assignable` are places in the list of weights. What the step assigns to any other weight is dropped. */
+/** `trained` and `assignable` are indices into `weightsOf`. Assignments to any other weight are dropped. */
 export function traceTraining(
   objective: Objective,
   slots: BatchSlots,
@@ -149,7 +149,7 @@ export function traceTraining(
   });
 }
 
-/** Undefined when none of the weights at these places has a constraint. */
+/** Undefined if none of the `trained` weights has a constraint. */
 export function traceConstraints(model: tf.LayersModel, trained: readonly number[]): Plan | undefined {
   const weights = weightsOf(model);
   const constrained = trained.filter((index) => weights[index].constraint);

@@ -1,4 +1,4 @@
-/** From a shape, a place or a constant as two traces saw it, finds the one that serves any number of rows. */
+/** Generalises a shape, an offset or a constant from its values in two traces to any number of rows. */
 
 import { Builder, scalar } from '../../plan/builder.ts';
 import { describeOrigin } from '../../plan/describe.ts';
@@ -9,14 +9,14 @@ import { NotCompilable } from '../lowerings/lowering.ts';
 
 export interface Observed {
   readonly rows: number;
-  /** The contents of those node outputs that were really computed. */
+  /** The values of the node outputs that were evaluated. */
   readonly computed: ReadonlyMap<Value, ConstantData>;
 }
 
 export const CHANGING_NUMBERS =
   'computes numbers in JavaScript whose values change from call to call, or with the number of rows';
 
-/** Larger constants of one repeated number are left for the run to fill. */
+/** A larger constant of one repeated number is expanded at run time instead of being stored in the plan. */
 const LARGEST_FILLED_LITERAL = 4096;
 
 const bytesOf = (data: ConstantData): Buffer => Buffer.from(data.buffer, data.byteOffset, data.byteLength);
@@ -56,7 +56,7 @@ export class Unifier {
     return this.#number(x, y, dtype)?.() ?? this.refuse(CHANGING_NUMBERS);
   }
 
-  /** How to make a value without the nodes that computed it, when both traces know its contents. */
+  /** If both traces evaluated a value, returns a function that emits it without the nodes that computed it. */
   literal(a: Value, b: Value): (() => Value) | undefined {
     const [x, y] = [a, b].map((value, i) => value.data ?? this.#traces[i].computed.get(value));
     if (!x || !y) return undefined;
@@ -73,7 +73,7 @@ export class Unifier {
     return () => (a.shape.length === 0 ? element() : this.builder.expand(element(), this.shape(a.shape, b.shape)));
   }
 
-  /** `tf.range(0, rows)` and `tf.eye(rows)`, with which a loss pairs each row with itself. */
+  /** Recognises `tf.range(0, rows)` and `tf.eye(rows)`, which some losses use to pair each row with itself. */
   #counted(a: Value, x: ConstantData, other: Value, y: ConstantData): (() => Value) | undefined {
     const b = this.builder;
     const shape = shapeAcross([a.shape, other.shape], this.#rows);

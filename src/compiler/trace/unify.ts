@@ -1,4 +1,4 @@
-/** Merges the traces of two row counts into one plan that serves any, or says why there is none. */
+/** Merges the traces of two row counts into one plan for any row count, or throws `NotCompilable`. */
 
 import { isDeepStrictEqual } from 'node:util';
 import { type Op, SPATIAL } from '../../plan/operators.ts';
@@ -27,7 +27,8 @@ export function unify(first: Trace, second: Trace): { plan: Plan; draws: Draw[] 
   const unifier: Unifier = new Unifier(first, second);
   const { builder } = unifier;
 
-  // Backwards from the results: find each value's twin, stopping at constants. Dead nodes need not match.
+  // Working back from the results, find each value's twin in the second trace. Constants end the search, and dead nodes
+  // need not match.
   const twins = new Map<Value, Value>();
   const literals = new Map<Value, () => Value>();
   const pair = (a: Value, b: Value): void => {
@@ -75,7 +76,7 @@ export function unify(first: Trace, second: Trace): { plan: Plan; draws: Draw[] 
     builder.origin = node.origin;
     const operands = node.inputs.map(resolve);
     const outputs = node.outputs.map((output, i) => declare(output, twin.outputs[i]));
-    // Layouts are chosen for images of a known size.
+    // Back ends choose memory layouts for images of a known size.
     if (isOneOf(node, SPATIAL) && [...operands, ...outputs].some((value) => value.shape.slice(1).some((n) => n < 0))) {
       unifier.refuse('convolves or pools an image whose size depends on the number of rows');
     }

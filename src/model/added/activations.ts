@@ -1,7 +1,7 @@
 /** Activations that Keras has and tfjs lacks. tfjs looks one up by name among its registered classes. */
 import * as tf from '@tensorflow/tfjs';
 
-/** The slope is 1/6, where that of tfjs and Keras 2 is 1/5. */
+/** The slope is 1/6, as in Keras 3. tfjs and Keras 2 use 1/5. */
 const hardSigmoid = (x: tf.Tensor): tf.Tensor => tf.div(tf.relu6(tf.add(x, 3)), 6);
 
 const FUNCTIONS: Readonly<Record<string, (x: tf.Tensor) => tf.Tensor>> = {

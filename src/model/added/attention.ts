@@ -33,7 +33,7 @@ interface Projection {
   readonly bias: tf.LayerVariable | undefined;
 }
 
-/** Added to a score, it leaves the step no weight. Unlike -Infinity, it gives no NaN in a row that is all padding. */
+/** Added to a score to zero its attention weight. -Infinity would give NaN in a row that is all padding. */
 const HIDDEN = -1e9;
 
 /**
@@ -49,7 +49,7 @@ export class MultiHeadAttention extends tf.layers.Layer {
   readonly dropout: number;
   readonly useBias: boolean;
   readonly useCausalMask: boolean;
-  /** tfjs does not export what parses initialisers, regularisers and constraints, so a dense layer does that. */
+  /** tfjs does not export its parsers for initialisers, regularisers and constraints, so a dense layer parses them. */
   readonly #dense: tf.layers.Layer;
   #projections: Projection[] = [];
 
@@ -136,7 +136,7 @@ export class MultiHeadAttention extends tf.layers.Layer {
       const [initializer, regularizer, constraint] = ['Initializer', 'Regularizer', 'Constraint'].map((part) =>
         Reflect.get(this.#dense, kind + part),
       );
-      // An initialiser would take a kernel of three axes for a convolution's, and misjudge its fan-in.
+      // An initialiser would mistake a rank-3 kernel for a convolution's, and compute the wrong fan-in.
       const asMatrix = { apply: () => tf.tidy(() => tf.reshape(initializer.apply(flat), shape)) } as never;
       return this.addWeight(`${name}/${kind}`, shape, 'float32', asMatrix, regularizer, true, constraint);
     };

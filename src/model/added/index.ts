@@ -1,4 +1,4 @@
-/** `shardfit/layers`: layers that tfjs lacks. They have an entry of their own because the main one loads no tfjs. */
+/** `shardfit/layers`: layers that tfjs lacks. This is a separate entry point because the main one loads no tfjs. */
 import './register.ts';
 
 export { MultiHeadAttention, type MultiHeadAttentionOptions } from './attention.ts';

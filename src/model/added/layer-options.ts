@@ -8,7 +8,7 @@ export function checkCount(layer: string, option: string, value: unknown): numbe
   throw new TypeError(`${layer}: "${option}" must be a whole number above 0, but is ${value}.`);
 }
 
-/** tfjs hands a layer of one input a shape, and a layer of several a list of them. */
+/** tfjs passes one shape to a layer with one input, and a list of shapes to a layer with several. */
 export function shapesIn(shapes: tf.Shape | tf.Shape[]): tf.Shape[] {
   return (Array.isArray(shapes[0]) ? shapes : [shapes]) as tf.Shape[];
 }
@@ -21,7 +21,7 @@ export function lastAxisLength(layer: tf.layers.Layer, shape: tf.Shape): number 
   );
 }
 
-/** 1 for each real step of `x` and 0 for padding, as [rows, steps]. Behind a merge, tfjs's mask has further axes of length 1. */
+/** A [rows, steps] tensor: 0 for padding, otherwise 1. After a merge, tfjs's mask has extra axes of length 1. */
 export function realSteps(x: tf.Tensor, mask: tf.Tensor | null | undefined): tf.Tensor | undefined {
   const [rows, steps] = x.shape;
   if (!mask || x.rank !== 3 || mask.size !== rows * steps) return undefined;

@@ -1,7 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { realSteps, shapesIn } from './layer-options.ts';
 
-/** Keras's `GlobalAveragePooling1D` behind a mask. That of tfjs counts the padding. */
+/** Keras's `GlobalAveragePooling1D` for masked inputs. tfjs's version includes the padding in the mean. */
 export class MaskedAveragePooling extends tf.layers.Layer {
   static readonly className = 'ShardfitMaskedAveragePooling';
 

@@ -2,7 +2,7 @@ import * as tf from '@tensorflow/tfjs';
 import { type LayerOptions, shapesIn } from './layer-options.ts';
 
 export interface NormalizationOptions extends LayerOptions {
-  /** The axes whose entries have statistics of their own, or null for one pair in all. The default is -1. */
+  /** The axes along which each entry has its own mean and variance, or null for scalars. The default is -1. */
   axis?: number | number[] | null;
   /** One number, or one for each entry of those axes in row-major order. The default is 0. */
   mean?: number | number[];
@@ -15,7 +15,7 @@ export interface NormalizationOptions extends LayerOptions {
 /** Keras's floor for the deviation of a constant feature. */
 const LEAST_DEVIATION = 1e-7;
 
-/** Subtracts a fixed mean and divides by a fixed deviation, as in Keras. Both are weights that training leaves alone. */
+/** Subtracts a fixed mean and divides by a fixed standard deviation, as in Keras. Neither is trained. */
 export class Normalization extends tf.layers.Layer {
   static readonly className = 'ShardfitNormalization';
   readonly axis: number[];
@@ -52,7 +52,8 @@ export class Normalization extends tf.layers.Layer {
         throw new RangeError(`Layer "${this.name}" needs 1 or ${size} numbers as "${name}", but got ${values.length}.`);
       }
       const initializer = { apply: () => (values.length === 1 ? tf.fill(shape, values[0]) : tf.tensor(values, shape)) };
-      // A loader builds with zeros unless the last argument says otherwise, and a Keras file may hold no other values.
+      // When loading, tfjs initialises weights with zeros unless the last argument overrides that. A Keras file may
+      // have these statistics only in the layer's config.
       const given = (): never => initializer as never;
       return this.addWeight(name, shape, 'float32', given(), undefined, false, undefined, given);
     });

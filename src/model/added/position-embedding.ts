@@ -6,7 +6,7 @@ export interface PositionEmbeddingOptions extends LayerOptions {
   sequenceLength: number;
 }
 
-/** A learnt vector for each place in a sequence, as in KerasHub. It has its input's shape, and is meant to be added to it. */
+/** A learnt vector for each position in a sequence, as in KerasHub. Add its output to its input. */
 export class PositionEmbedding extends tf.layers.Layer {
   static readonly className = 'ShardfitPositionEmbedding';
   readonly sequenceLength: number;

@@ -1,6 +1,6 @@
 /**
- * Makes shardfit's own layers known to tfjs, so that a model with them loads. Saved models hold the class names, which
- * therefore never change. Their prefix keeps them from replacing a user's own `MultiHeadAttention` or `Normalization`.
+ * Registers shardfit's layers and activations with tfjs, so that models that use them can load. Saved models contain
+ * the class names, so those must never change. The prefix avoids replacing a user's class of the same name.
  */
 import * as tf from '@tensorflow/tfjs';
 import '../causal-padding.ts';

@@ -1,6 +1,6 @@
 /**
- * Keras's default GRU, which tfjs refuses. Its reset gate acts after the recurrent product, so it has a second bias, and
- * no choice of weights turns one kind into the other.
+ * Keras's default GRU (`reset_after=True`), which tfjs rejects. The reset gate applies after the recurrent product, so
+ * there is a second bias, and the weights cannot be converted to those of tfjs's GRU.
  */
 import * as tf from '@tensorflow/tfjs';
 import { prototypeOfLayer } from '../built-in-layers.ts';

@@ -94,7 +94,7 @@ export class Adamax extends Optimizer {
   }
 }
 
-/** AdamW for large batches: each weight tensor's step is in proportion to its norm. */
+/** AdamW for large batches: each weight tensor's step is proportional to its norm. */
 export class LAMB extends Optimizer {
   /** @internal */
   static readonly definition = defineOptimizer({

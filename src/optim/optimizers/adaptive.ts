@@ -1,4 +1,4 @@
-/** Optimizers that divide each gradient by the size of its earlier ones. */
+/** Optimizers that scale each weight's step by the magnitude of its earlier gradients. */
 import { add, average, div, max, mul, sqrt, square, sub } from '../expression.ts';
 import { defineOptimizer, Optimizer, type OptimizerOptions } from '../optimizer.ts';
 import { decayRate, descend, epsilon, nonNegative, off, penalised } from '../rules.ts';
@@ -32,7 +32,7 @@ export interface AdadeltaOptions extends OptimizerOptions {
   epsilon?: number;
 }
 
-/** Sizes each step by the recent steps over the recent gradients. Its rate is 1 by default. */
+/** Scales each gradient by the ratio of recent steps to recent gradients. The default learning rate is 1. */
 export class Adadelta extends Optimizer {
   /** @internal */
   static readonly definition = defineOptimizer({

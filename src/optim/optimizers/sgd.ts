@@ -5,7 +5,7 @@ import { decayRate, descend, nonNegative, off, penalised } from '../rules.ts';
 
 export interface SGDOptions extends OptimizerOptions {
   momentum?: number;
-  /** The share of each gradient after the first that is left out of the velocity. Default 0. */
+  /** From the second step on, the gradient is scaled by `1 - dampening` as it enters the velocity. Default 0. */
   dampening?: number;
   nesterov?: boolean;
 }
@@ -40,7 +40,7 @@ export interface LARSOptions extends OptimizerOptions {
   trust?: number;
 }
 
-/** SGD with momentum for large batches: each weight tensor's step is in proportion to its norm. */
+/** SGD with momentum for large batches: each weight tensor's step is proportional to its norm. */
 export class LARS extends Optimizer {
   /** @internal */
   static readonly definition = defineOptimizer({

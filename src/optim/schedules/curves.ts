@@ -13,7 +13,7 @@ const shareOf = (done: number, length: number): number => Math.min(1, done / len
 const downTo = (minRate: number, base: number, left: number): number =>
   base * left + Math.min(minRate, base) * (1 - left);
 
-/** `rate` gets the steps or epochs that are done. `complete` fills in defaults that depend on other options. @internal */
+/** `rate` gets the completed steps or epochs. `complete` fills in defaults that depend on other options. @internal */
 export function defineCurve<Shape extends z.ZodRawShape, Settings = z.output<z.ZodObject<Shape>>>(own: {
   readonly name: string;
   readonly savedAs: string;
@@ -123,7 +123,9 @@ export class CosineDecay extends Schedule {
   }
 }
 
-/** Raises the rate in a line over `length` steps, from `startFactor` (`1 / (length + 1)`) of it to all of it. */
+/**
+ * Raises the rate linearly over `length` steps, from `startFactor` (`1 / (length + 1)`) times the rate to all of it.
+ */
 export class Warmup extends Schedule {
   /** @internal */
   static readonly definition = defineCurve({

@@ -6,13 +6,13 @@ import { type Interval, type RateContext, Schedule } from '../schedule.ts';
 export interface PlateauOptions {
   /** A validation score, or `'trainingLoss'`. Default: the validation loss, or without validation the training loss. */
   metric?: string;
-  /** What a cut multiplies the rate by. Default 0.1. */
+  /** The factor by which the rate is reduced. Default 0.1. */
   factor?: number;
-  /** Figures without improvement that are tolerated; the next one cuts the rate. Default 10. */
+  /** How many scores without improvement are tolerated; the next one reduces the rate. Default 10. */
   patience?: number;
   /** An improvement must be larger than this. Default 1e-4. */
   minDelta?: number;
-  /** Figures that are not counted after a cut. Default 0. */
+  /** How many scores are ignored after a reduction. Default 0. */
   cooldown?: number;
   minRate?: number;
 }
@@ -30,7 +30,7 @@ type PlateauSpec = z.output<typeof schema>;
 /** What `Plateau` calls the mean training loss of an epoch. */
 const TRAINING_LOSS = 'trainingLoss';
 
-/** Cuts the rate when a score stops improving. */
+/** Reduces the rate when a score stops improving. */
 export class Plateau extends Schedule {
   /** @internal */
   static readonly definition = { name: 'Plateau', savedAs: 'plateau', schema };
@@ -54,7 +54,7 @@ interface PlateauState {
   readonly cooling: number;
 }
 
-/** Lower figures are better. */
+/** Lower scores are better. */
 function afterFigure(plateau: PlateauSpec, state: PlateauState, figure: number): PlateauState {
   const { rate } = state;
   const improved = figure < state.best - plateau.minDelta;
@@ -70,7 +70,8 @@ function plateauRate(plateau: PlateauSpec, base: number, context: RateContext, s
   const name = plateau.metric ?? defaultMetricOf(context);
   const sign = higherIsBetter[name] ? -1 : 1;
   const { unit, start, end } = span ?? { unit: 'epoch', start: -Infinity, end: Infinity };
-  // An end that cuts nothing off moves with every step, and must not make each step read the list anew.
+  // The current phase's `end` advances with every step. It joins the cache key only once it excludes entries, or every
+  // step would refold the whole list.
   const keyUpTo = (latest = 0): string => JSON.stringify([plateau, name, sign, base, unit, start, end < latest && end]);
   const initial: PlateauState = { rate: base, best: Infinity, stalled: 0, cooling: 0 };
   const isWithin = (place: number): boolean => place > start && place <= end;

@@ -10,7 +10,7 @@ export interface SchedulePhase {
 
 const schema = z.array(z.strictObject({ schedule: scheduleOption, length: z.number().int().min(1).optional() })).min(1);
 
-/** Schedules in turn. Each counts from its own start, and begins at the rate that the one before it reached. */
+/** Runs schedules in turn. Each counts from its own start, and begins at the rate that the previous one reached. */
 export class SequentialSchedule extends Schedule {
   /** @internal */
   static readonly definition = { name: 'SequentialSchedule', savedAs: 'sequence', schema };

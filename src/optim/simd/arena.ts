@@ -10,7 +10,7 @@ import { everyRowKernel, listedRowsKernel } from './rows.ts';
 
 // One page short of 4 GiB, so that the address just past any array still fits in 32 bits.
 const MAX_PAGES = 65_535;
-// Room for the kernels' own numbers, and for rounding each array up to a cache line.
+// Room for the kernels' scalars and totals, and for rounding each array up to a cache line.
 const SPARE_PAGES = 16;
 
 /** The most floats that one arena holds. */

@@ -5,8 +5,8 @@ const HALVES = '(i32.add (local.get $halves) (i32.shl (local.get $done) (i32.con
 const FLOATS = '(i32.add (local.get $floats) (i32.shl (local.get $done) (i32.const 2)))';
 const SIGNATURE = '(param $count i32) (param $halves i32) (param $floats i32) (local $done i32)';
 
-// Adding 0x7fff, and one more when the kept half is odd, rounds to nearest even. That could carry a NaN over into an
-// infinity or a zero, so a NaN is first made the standard one.
+// Adding 0x7fff, plus one if the upper half is odd, rounds to nearest even. The carry could turn a NaN into an infinity
+// or a zero, so NaNs are made canonical first.
 const rounded = (load: string): string => `
   (local.set $x ${load})
   (local.set $x (v128.bitselect (local.get $x) (local.get $nan) (f32x4.eq (local.get $x) (local.get $x))))

@@ -1,6 +1,6 @@
 /**
- * Turns expressions into one fused loop over arrays. The last few values run through the same vector instructions as
- * the rest, so a result never depends on an array's length, its alignment, or where a slice of it was cut.
+ * Compiles expressions into one fused WebAssembly loop over arrays. The tail uses the same vector instructions as the
+ * rest, so a result never depends on an array's length, its alignment, or where it was sliced.
  */
 
 import { instantiate } from '../../platform/wasm.ts';
@@ -44,7 +44,7 @@ export class LoopWriter<Context> {
     this.#arena = arena;
   }
 
-  /** The text of a function `name(count, ...addresses)` over so many arrays. */
+  /** WebAssembly text for a function `name(count, ...addresses)` with `arrays` addresses. */
   loop(name: string, arrays: number, body: LoopBody<Context>): string {
     this.#scalarsInLoop = new Set();
     this.#temporaries = 0;
@@ -84,8 +84,8 @@ export class LoopWriter<Context> {
   }
 
   #turn(body: LoopBody<Context>): string {
-    // V8 computes a value just before its store. The last store has the slow root and division, and when those of a
-    // turn stand together the processor overlaps them with the next turn's work.
+    // V8 computes a value just before its store. The last store needs the slow root and division, and grouping those at
+    // the end of an iteration lets the processor overlap them with the next iteration.
     const unrolled = (chosen: LoopBody<Context>): string => {
       const vectors = Array.from({ length: VECTORS_A_TURN }, (_, vector) => this.#statements(chosen, vector * 16, 4));
       const lastOfEach = vectors.map((statements) => statements.pop());
@@ -133,7 +133,7 @@ export class LoopWriter<Context> {
     return [...lines, ...writes];
   }
 
-  // Constants are read from the table too: V8 rebuilds a `v128.const` on every turn of a loop.
+  // Constants are read from the table too, because V8 rebuilds a `v128.const` in every iteration of a loop.
   #scalar(source: number | ((context: Context) => number)): string {
     if (!this.#scalars.includes(source)) this.#scalars.push(source);
     const index = this.#scalars.indexOf(source);

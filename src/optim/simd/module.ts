@@ -5,12 +5,11 @@ export interface WasmMemory {
   readonly totals: Float64Array;
 }
 
-/** Text for `count` things, each made from its index. */
 export function repeat(count: number, text: (index: number) => string): string {
   return Array.from({ length: count }, (_, index) => text(index)).join('\n');
 }
 
-/** Text that runs `body` while at least `stride` of the `$count` values remain after the local `$done`. */
+/** WebAssembly text that runs `body` while `$count - $done` is at least `stride`. */
 export function whileRemaining(stride: number, body: string): string {
   const enough = `(i32.ge_u (i32.sub (local.get $count) (local.get $done)) (i32.const ${stride}))`;
   return `(if ${enough} (then (loop $next

@@ -1,7 +1,3 @@
-/**
- * Kernels over the rows of tables. Each takes `(count, index, width, ...tables, packed)`: rows of `width` floats, the
- * addresses of tables of one shape, and the address of rows that lie back to back, which is the body's last array.
- */
 import type { LoopBody, UpdateKernel } from '../arena.ts';
 import { LoopWriter } from './loops.ts';
 import { repeat, type WasmMemory, whileRemaining } from './module.ts';
@@ -20,7 +16,7 @@ function driver(tables: number, statements: string): string {
     ${statements})`;
 }
 
-/** Visits `count` packed rows. `index` gives the table row of each, or -1 to pass over it. */
+/** See `Arena.listedRowsKernel`. Here an entry of `index` may also be -1, which skips its row. */
 export function listedRowsKernel<Context>(
   arena: WasmMemory,
   tables: number,
@@ -32,7 +28,7 @@ export function listedRowsKernel<Context>(
   return writer.link(writer.loop('$row', tables + 1, body) + driver(tables, whileRemaining(1, visit)));
 }
 
-/** Visits all `count` table rows. `index` gives the packed row of each, or -1; each run of those gets `idle`. */
+/** See `Arena.everyRowKernel`. Consecutive idle rows are processed in one call. */
 export function everyRowKernel<Context>(
   arena: WasmMemory,
   tables: number,
