@@ -2,8 +2,7 @@
 import { inspect } from 'node:util';
 import { z } from 'zod';
 import { checkOptions } from '../src/options/check.ts';
-import { earliest, nextMultiple } from './horizon.ts';
-import type { Horizon, Progress, Trigger } from './trigger.ts';
+import { earliest, type Horizon, nextMultiple, type Progress, type Trigger } from './trigger.ts';
 
 export function isTrigger(value: unknown): value is Trigger {
   const { fires, horizon } = (value ?? {}) as Partial<Trigger>;
@@ -124,7 +123,7 @@ export class When implements Trigger {
     if (!isDue || progress.iteration === 0) return false;
     const answer: unknown = this.#predicate(progress);
     if (answer instanceof Promise) {
-      throw new TypeError('The predicate of When returned a promise. It must answer at once: remove "async".');
+      throw new TypeError('The predicate of When returned a promise. It must be synchronous: remove "async".');
     }
     return Boolean(answer);
   }

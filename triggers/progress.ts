@@ -2,8 +2,7 @@
 import { z } from 'zod';
 import { checkOptions } from '../src/options/check.ts';
 import type { Definition } from '../src/options/registry.ts';
-import { nextMultiple, nextStep } from './horizon.ts';
-import type { Horizon, Progress, Trigger } from './trigger.ts';
+import { type Horizon, nextMultiple, nextStep, type Progress, type Trigger } from './trigger.ts';
 
 const count = z.number().int().min(0);
 

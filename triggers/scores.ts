@@ -3,8 +3,7 @@ import { z } from 'zod';
 import { fold } from '../src/history/list.ts';
 import { checkOptions } from '../src/options/check.ts';
 import { checkArgument } from '../src/options/registry.ts';
-import { nextStep } from './horizon.ts';
-import type { Horizon, Progress, Trigger, Validation } from './trigger.ts';
+import { type Horizon, nextStep, type Progress, type Trigger, type Validation } from './trigger.ts';
 
 export interface ScoreOptions {
   /** A key of `evaluate`'s result. Default: the first metric, or the loss if there is none. */
@@ -145,12 +144,8 @@ export class EarlyStopping implements Trigger {
 
   fires(progress: Progress): boolean {
     const { validations, fitStart = 0 } = progress;
-    const inThisFit = fold(
-      validations,
-      `after ${fitStart}`,
-      0,
-      (count, each) => count + Number(each.iteration > fitStart),
-    );
+    const countIfInFit = (count: number, { iteration }: Validation): number => count + Number(iteration > fitStart);
+    const inThisFit = fold(validations, `after ${fitStart}`, 0, countIfInFit);
     return Math.min(inThisFit, bestValidation(progress, this.scores[0], this.#minDelta).since) >= this.#patience;
   }
 

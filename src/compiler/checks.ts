@@ -5,8 +5,9 @@ import { layersOf } from '../model/layers.ts';
 import { LOSS_NAMES } from '../model/losses.ts';
 import { hasEachStep } from '../model/objective.ts';
 import { closestName } from '../options/closest-name.ts';
-import type { Signature, TensorSlot } from '../plan/signature.ts';
+import type { TensorSlot } from '../plan/signature.ts';
 import type { CompileRequest } from './request.ts';
+import type { TensorSlots } from './signature.ts';
 
 export function checkStateless(model: tf.LayersModel): void {
   const stateful = layersOf(model).find((layer) => !(layer instanceof tf.LayersModel) && layer.stateful);
@@ -37,7 +38,7 @@ export function checkLosses({ model, mode, losses = [], lossWeights }: CompileRe
 const SAMPLE_ROWS = 3;
 const sample = ({ shape }: TensorSlot): tf.Tensor => tf.fill([SAMPLE_ROWS, ...shape], 0.5);
 
-export function checkLossesPerRow(request: CompileRequest, { outputs, labels }: Omit<Signature, 'weights'>): void {
+export function checkLossesPerRow(request: CompileRequest, { outputs, labels }: TensorSlots): void {
   for (const [i, loss] of (request.losses ?? []).entries()) {
     if (typeof loss === 'string' || tf.tidy(() => loss(sample(labels[i]), sample(outputs[i])).shape[0]) === SAMPLE_ROWS)
       continue;
@@ -51,7 +52,7 @@ export function checkLossesPerRow(request: CompileRequest, { outputs, labels }: 
 /** Warns of losses that reduce over the steps themselves. They are allowed, since they may do their own masking. */
 export function lossesWithoutSteps(
   { losses = [] }: CompileRequest,
-  { outputs, labels, masks = [] }: Omit<Signature, 'weights'>,
+  { outputs, labels, masks = [] }: TensorSlots,
 ): string[] {
   return masks.flatMap(({ output, label }) => {
     const loss = losses[output];
@@ -59,7 +60,7 @@ export function lossesWithoutSteps(
     const steps = [SAMPLE_ROWS, ...labels[label].shape];
     if (tf.tidy(() => hasEachStep(loss(sample(labels[output]), sample(outputs[output])), steps))) return [];
     return (
-      `The loss of output "${outputs[output].name}" adds up the steps itself, so padding cannot be left out of it. ` +
+      `The loss of output "${outputs[output].name}" reduces over the steps itself, so padding cannot be left out of it. ` +
       'Return one value for each step: reduce with mean(-1), or pass tf.Reduction.NONE.'
     );
   });

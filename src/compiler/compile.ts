@@ -3,13 +3,15 @@
  * operators, and optimises the plan. A model that cannot be traced falls back to the tfjs engine, with the reason.
  */
 
+import type { Work } from '../backends/contract.ts';
 import type { CompiledProgram } from '../backends/programs.ts';
 import { frozenNormalisations, statisticsOf } from '../model/frozen-normalisation.ts';
 import { ensureBuilt, layersOf, weightsOf } from '../model/layers.ts';
 import { lossFunctionOf } from '../model/losses.ts';
 import { describePlan } from '../plan/describe.ts';
-import type { Plan, ResultKind } from '../plan/plan.ts';
-import type { Signature, WeightRole } from '../plan/signature.ts';
+import { stepsOf } from '../plan/loops.ts';
+import { type Node, type Plan, type ResultKind, sizeOf, type Value } from '../plan/plan.ts';
+import type { WeightRole } from '../plan/signature.ts';
 import { checkLosses, checkLossesPerRow, checkStateless, lossesWithoutSteps } from './checks.ts';
 import { eagerProgram } from './eager.ts';
 import { NotCompilable } from './lowerings/lowering.ts';
@@ -17,15 +19,11 @@ import { maskingOf } from './masks.ts';
 import { optimise } from './passes/index.ts';
 import type { Compiled, CompileRequest } from './request.ts';
 import { recall, remember } from './reuse.ts';
-import { inputIdsOf, roundedIdsOf, tensorSlots, weightSlots } from './signature.ts';
+import { inputIdsOf, roundedIdsOf, type TensorSlots, tensorSlots, weightSlots } from './signature.ts';
 import { withSparseGradients } from './sparse.ts';
 import { type Traced, traceConstraints, traceForward, traceTraining } from './trace/trace.ts';
-import { workOf } from './work.ts';
 
-export type { LossSpec } from '../model/losses.ts';
 export type { Compiled, CompileRequest } from './request.ts';
-
-type Slots = Omit<Signature, 'weights'>;
 
 const ROLE_OF_RESULT: Partial<Record<ResultKind, WeightRole>> = {
   gradient: 'dense',
@@ -47,7 +45,7 @@ function changeableWeights({ model, mode, frozen }: CompileRequest): { trained: 
   return { trained, assignable: free.filter((index) => !trained.includes(index)) };
 }
 
-function traceRequest(request: CompileRequest, slots: Slots): Traced & { constraints?: Plan } {
+function traceRequest(request: CompileRequest, slots: TensorSlots): Traced & { constraints?: Plan } {
   const { model, lossWeights, fromLogits = false } = request;
   const losses = (request.losses ?? []).map((loss) => lossFunctionOf(loss, fromLogits));
   const objective = { model, losses, lossWeights, masks: slots.masks, folds: slots.folds };
@@ -61,7 +59,7 @@ function traceRequest(request: CompileRequest, slots: Slots): Traced & { constra
 }
 
 /** Tracing is worth trying for either engine: it finds missing gradients, and which weights a step changes. */
-function tryTracing(request: CompileRequest, slots: Slots): ReturnType<typeof traceRequest> | NotCompilable {
+function tryTracing(request: CompileRequest, slots: TensorSlots): ReturnType<typeof traceRequest> | NotCompilable {
   try {
     return traceRequest(request, slots);
   } catch (error) {
@@ -88,7 +86,25 @@ function rolesWithoutTrace(request: CompileRequest): (index: number) => WeightRo
   };
 }
 
-function withMasks(request: CompileRequest, plain: Slots): { slots: Slots; paddingWarnings: string[] } {
+/** The elements per row. Zero for a value that does not grow with the rows. */
+const perRow = ({ shape }: Value): number => Math.max(0, -sizeOf(shape) || 0);
+
+const sum = (counts: number[]): number => counts.reduce((total, count) => total + count, 0);
+
+function floatsOf(node: Node): number {
+  // A loop's outputs are already counted as values of its body.
+  if (node.op === 'Scan') return stepsOf(node) * sum(node.attributes.body.nodes.map(floatsOf));
+  return node.op === 'Reshape' ? 0 : sum(node.outputs.map(perRow));
+}
+
+function workOf({ nodes, results }: Plan): Work {
+  return {
+    floats: sum(nodes.map(floatsOf)),
+    sparseFloats: sum(results.flatMap(({ kind, value }) => (kind === 'sparseRows' ? perRow(value) : []))),
+  };
+}
+
+function withMasks(request: CompileRequest, plain: TensorSlots): { slots: TensorSlots; paddingWarnings: string[] } {
   if (!request.masksPadding || plain.labels.length === 0) return { slots: plain, paddingWarnings: [] };
   const { masks, slots: added, warnings } = maskingOf(request.model, plain.outputs);
   const slots = { ...plain, labels: [...plain.labels, ...added], masks };
@@ -111,7 +127,7 @@ export async function compile(request: CompileRequest): Promise<Compiled> {
     const cause = traced instanceof NotCompilable && engine !== 'tfjs' ? traced.message : undefined;
     if (engine === 'compiled') {
       throw new TypeError(
-        `The model cannot be compiled: ${cause}. Use engine: 'auto' or 'tfjs' to run it on eager tfjs.`,
+        `The model cannot be compiled: ${cause}. Use \`engine: 'auto'\` or \`engine: 'tfjs'\` to run it on eager tfjs.`,
       );
     }
     const roleOf = traced instanceof NotCompilable ? rolesWithoutTrace(request) : rolesIn(traced.plan);
@@ -131,13 +147,6 @@ export async function compile(request: CompileRequest): Promise<Compiled> {
     draws: traced.draws,
     constraints: traced.constraints,
   };
-  return remember(request, {
-    program,
-    describe: () =>
-      describePlan(
-        plan,
-        weights.map(({ name }) => name),
-      ),
-    ...found,
-  });
+  const names = weights.map(({ name }) => name);
+  return remember(request, { program, describe: () => describePlan(plan, names), ...found });
 }

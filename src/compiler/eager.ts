@@ -64,7 +64,7 @@ export async function eagerProgram(
     const lead = cause
       ? `The model cannot be compiled: ${cause}. It needs the tfjs engine, where`
       : 'On the tfjs engine';
-    const fix = module === undefined ? 'a module, and pass its path as the "module" option' : module;
+    const fix = module === undefined ? 'a module, and pass its path as the `module` option' : module;
     throw new TypeError(
       `${lead} executors import custom code, and they cannot find ${missing.join(', ')}. Export each from ${fix}.`,
     );

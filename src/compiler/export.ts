@@ -17,10 +17,10 @@ import { checkStateless } from './checks.ts';
 import { NotCompilable } from './lowerings/lowering.ts';
 import { optimise } from './passes/index.ts';
 import type { CompileRequest } from './request.ts';
-import { tensorSlots } from './signature.ts';
-import { type BatchSlots, traceForward } from './trace/trace.ts';
+import { type TensorSlots, tensorSlots } from './signature.ts';
+import { traceForward } from './trace/trace.ts';
 
-function inferencePlan(model: tf.LayersModel, slots: BatchSlots): MixedPlan {
+function inferencePlan(model: tf.LayersModel, slots: TensorSlots): MixedPlan {
   try {
     const { plan, draws } = traceForward({ model, losses: [] }, slots);
     if (draws.length > 0) throw new NotCompilable('it draws random numbers outside training');

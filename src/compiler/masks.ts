@@ -5,6 +5,7 @@
  */
 
 import * as tf from '@tensorflow/tfjs';
+import { zerosFor } from '../model/layers.ts';
 import type { MaskSource, StepMask, TensorSlot } from '../plan/signature.ts';
 
 type Layer = tf.layers.Layer;
@@ -44,12 +45,7 @@ function probeMask(
 ): 'kept' | 'none' | 'own' {
   let outcome: 'kept' | 'none' | 'own' = 'own';
   tf.tidy(() => {
-    const values = inputs.map(({ shape, dtype }) =>
-      tf.zeros(
-        shape.map((length) => length ?? 1),
-        dtype,
-      ),
-    );
+    const values = inputs.map(zerosFor);
     const mask = given && tf.ones(values[0].shape.slice(0, given.rank + 1), 'bool');
     const [made] = [layer.computeMask(values, inputs.map(() => mask) as tf.Tensor[])].flat();
     outcome = made ? (made === mask ? 'kept' : 'own') : 'none';

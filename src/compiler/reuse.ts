@@ -1,7 +1,7 @@
 /** Caches a model's compiled programs for as long as tracing it again is certain to give the same result. */
 import * as tf from '@tensorflow/tfjs';
+import { hasBuiltInClass } from '../model/built-in-classes.ts';
 import { layersOf, weightsOf } from '../model/layers.ts';
-import { isBuiltIn, partsOfLayer } from './built-in.ts';
 import type { Compiled, CompileRequest } from './request.ts';
 
 /** Enough for fitting, evaluating and predicting, each at a few lengths of a variable-length input. */
@@ -13,6 +13,51 @@ interface Kept {
 }
 
 const kept = new WeakMap<tf.LayersModel, Kept>();
+
+type Layer = tf.layers.Layer;
+
+/** `part` is an activation, a regulariser or a constraint. */
+function isBuiltInPart(part: object): boolean {
+  const { activation } = tf.layers.activation({ name: 'probe', activation: 'linear' }) as Layer & {
+    activation: object;
+  };
+  const { constraints, regularizers } = tf;
+  const others = [constraints.maxNorm({}), constraints.minMaxNorm({}), constraints.nonNeg(), constraints.unitNorm({})];
+  return (
+    // The base class of activations is not exported, so only tfjs's own extend it.
+    Object.getPrototypeOf(part.constructor) === Object.getPrototypeOf(activation.constructor) ||
+    [...others, regularizers.l2()].some((known) => known.constructor === part.constructor)
+  );
+}
+
+const hasOwnCode = (owner: object): boolean => Object.values(owner).some((field) => typeof field === 'function');
+
+/** The activations, regularisers and constraints of a layer. */
+function partsOfLayer(layer: Layer): object[] {
+  if (layer instanceof tf.LayersModel) return [];
+  return Object.entries(layer).flatMap(([key, field]) => {
+    const isPart = field instanceof tf.serialization.Serializable && !(field instanceof tf.layers.Layer);
+    return isPart && !/initializer$/i.test(key) ? [field] : [];
+  });
+}
+
+/** tfjs adds one loss for each regularised weight. Any further one came from `addLoss`. */
+function hasAddedLoss(layer: Layer): boolean {
+  const regularised = Object.entries(layer).filter(
+    ([key, field]) => field && key.endsWith('Regularizer') && Reflect.get(layer, key.replace('Regularizer', '')),
+  );
+  return Reflect.get(layer, '_losses').length > regularised.length;
+}
+
+/** Whether a layer, not counting its sublayers, runs only tfjs's code. False when in doubt. */
+function isBuiltIn(layer: Layer): boolean {
+  return (
+    hasBuiltInClass(layer) &&
+    !hasOwnCode(layer) &&
+    !hasAddedLoss(layer) &&
+    partsOfLayer(layer).every((part) => isBuiltInPart(part) && !hasOwnCode(part))
+  );
+}
 
 /** Everything that built-in layers read while they are traced. `getConfig` omits some of it. */
 function settingsOf(model: tf.LayersModel): unknown[] {
@@ -34,12 +79,9 @@ function keyOf({ model, frozen, ...options }: CompileRequest): string | undefine
 function keptFor(model: tf.LayersModel): Map<string, Compiled> {
   const settings = settingsOf(model);
   const earlier = kept.get(model);
-  if (
-    earlier?.settings.length === settings.length &&
-    settings.every((item, i) => Object.is(item, earlier.settings[i]))
-  ) {
-    return earlier.byRequest;
-  }
+  const isCurrent = (cached: readonly unknown[]): boolean =>
+    cached.length === settings.length && settings.every((item, i) => Object.is(item, cached[i]));
+  if (earlier && isCurrent(earlier.settings)) return earlier.byRequest;
   const byRequest = new Map<string, Compiled>();
   kept.set(model, { settings, byRequest });
   return byRequest;

@@ -7,7 +7,7 @@ import { elementCount } from '../plan/shapes.ts';
 import type { Signature, TensorSlot, WeightRole, WeightSlot } from '../plan/signature.ts';
 import type { CompileRequest, InputIds, RoundedIds } from './request.ts';
 
-type Slots = Omit<Signature, 'weights'>;
+export type TensorSlots = Omit<Signature, 'weights'>;
 type SlotRequest = Pick<CompileRequest, 'model' | 'losses' | 'inputShapes' | 'labelShapes' | 'folds'>;
 
 const FOLD: TensorSlot = { name: 'fold', dtype: 'int32', shape: [1] };
@@ -22,7 +22,7 @@ function inputSlots({ model, inputShapes }: SlotRequest): TensorSlot[] {
     if (!shape) {
       throw new TypeError(
         `Input "${name}" has shape ${JSON.stringify(declared)}, which leaves a length open. ` +
-          'Give the model a full input shape, and pad or cut the rows to it.',
+          'Give the model a fixed input shape, and pad or truncate the rows to it.',
       );
     }
     return { name, dtype: input.dtype === 'float32' ? 'float32' : 'int32', shape };
@@ -39,7 +39,7 @@ function outputShapes(model: tf.LayersModel, inputs: readonly TensorSlot[]): num
   });
 }
 
-export function tensorSlots(request: SlotRequest): Slots {
+export function tensorSlots(request: SlotRequest): TensorSlots {
   const { model, losses = [], labelShapes, folds } = request;
   const inputs = inputSlots(request);
   const outputs = outputShapes(model, inputs).map(

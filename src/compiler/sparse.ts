@@ -37,19 +37,12 @@ export function withSparseGradients(plan: Plan): Plan {
     const lookups = port.kind === 'gradient' ? lookupsBehind(port.value, producers) : undefined;
     if (!lookups) return [port];
     builder.origin = producers.get(port.value)?.origin;
-    const joined = (part: keyof Lookup): Value =>
-      builder.concat(
-        lookups.map((lookup) => lookup[part]),
-        0,
-      );
+    const [ids, rows] = [lookups.map((lookup) => lookup.ids), lookups.map((lookup) => lookup.rows)];
     return [
-      { kind: 'sparseIds', index: port.index, value: joined('ids') },
-      { kind: 'sparseRows', index: port.index, value: joined('rows') },
+      { kind: 'sparseIds', index: port.index, value: builder.concat(ids, 0) },
+      { kind: 'sparseRows', index: port.index, value: builder.concat(rows, 0) },
     ];
   });
-  const nodes = nodesFor(
-    [...plan.nodes, ...builder.nodes],
-    results.map(({ value }) => value),
-  );
-  return { inputs: plan.inputs, nodes, results };
+  const wanted = results.map(({ value }) => value);
+  return { inputs: plan.inputs, nodes: nodesFor([...plan.nodes, ...builder.nodes], wanted), results };
 }

@@ -1,4 +1,3 @@
-
 type Folds = Map<string, { readonly count: number; readonly state: unknown }>;
 
 /** A key may include a changing value, such as a margin, so the least recently used entries are evicted. */

@@ -151,7 +151,7 @@ export function refuseClass(layer: Layer): never {
   const className = layer.constructor.name;
   throw new Unsupported(
     layer.name,
-    `is of the class ${className}, which has no equal in Keras. Export to ONNX instead.`,
+    `is of the class ${className}, which has no equivalent in Keras. Export to ONNX instead.`,
   );
 }
 
@@ -167,7 +167,7 @@ const RULES: ReadonlyMap<string, Rule> = new Map(
     CenterCrop: (layer) => {
       throw new Unsupported(
         layer.name,
-        'is a centerCrop, which in tfjs takes other pixels than in Keras. Use cropping2D.',
+        'is a centerCrop, which selects different pixels in tfjs and Keras. Use cropping2D.',
       );
     },
     MaskedAveragePooling: (layer) => plain(layer, 'GlobalAveragePooling1D'),

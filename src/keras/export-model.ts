@@ -2,7 +2,6 @@
 import * as tf from '@tensorflow/tfjs';
 import { type ExportedLayer, exportLayer, inGroup, kerasLayer } from './export-layer.ts';
 import { type Config, storeNames, UniqueNames, Unsupported } from './format.ts';
-import { inKerasOrder } from './layer-order.ts';
 import { kerasClassOf } from './weight-places.ts';
 
 type Layer = tf.layers.Layer;
@@ -87,10 +86,8 @@ class Graph {
       throw new Unsupported(source.name, 'comes after a layer with weights. Put it directly on the input.');
     }
     if (!this.#layers.has(source)) {
-      this.#layers.set(
-        source,
-        this.#describe(source, given[0].shape).map((layer) => this.#named(layer)),
-      );
+      const layers = this.#describe(source, given[0].shape).map((layer) => this.#named(layer));
+      this.#layers.set(source, layers);
     }
     return (this.#layers.get(source) as KerasLayer[]).reduce((inputs, layer): Value[] => {
       if (isFrozen) layer.entry.config.trainable &&= false;
@@ -122,6 +119,32 @@ class Graph {
     config.name = this.#names.take(config.name.replaceAll('/', '_'));
     return { ...layer, nodes: [] };
   }
+}
+
+/**
+ * Keras finds a layer's weights by the layer's index in the model, and recomputes that order from the graph on loading:
+ * layers farthest from the outputs come first, with ties in depth-first order from the outputs.
+ */
+function inKerasOrder(outputs: readonly Call[]): KerasLayer[] {
+  const met = new Set<KerasLayer>();
+  const finished = new Set<Call>();
+  const visit = (call: Call): void => {
+    if (finished.has(call)) return;
+    met.add(call.layer);
+    for (const input of call.inputs) visit(input.call);
+    finished.add(call);
+  };
+  outputs.forEach(visit);
+
+  const callDepths = new Map<Call, number>();
+  const layerDepths = new Map<KerasLayer, number>();
+  for (const call of [...finished].reverse()) {
+    // A shared layer's call is at least as deep as its calls that this loop has already visited.
+    const depth = Math.max(callDepths.get(call) ?? 0, layerDepths.get(call.layer) ?? 0);
+    layerDepths.set(call.layer, depth);
+    for (const input of call.inputs) callDepths.set(input.call, Math.max(depth + 1, callDepths.get(input.call) ?? 0));
+  }
+  return [...met].sort((a, b) => (layerDepths.get(b) as number) - (layerDepths.get(a) as number));
 }
 
 export interface ExportedModel extends ExportedLayer {

@@ -49,7 +49,7 @@ export function readHdf5Weights(bytes: Uint8Array): Promise<KerasWeights> {
         visit(item, `${path}/`, depth + 1);
         continue;
       }
-      if (!(item instanceof h5wasm.Dataset)) throw new Error(`its weight "${path}" is a link to elsewhere.`);
+      if (!(item instanceof h5wasm.Dataset)) throw new Error(`its weight "${path}" is a link, not an array.`);
       const { dtype, metadata } = item;
       if (typeof dtype !== 'string' || !/^[<>][bhiqefd]$/i.test(dtype)) {
         throw new Error(`its weight "${path}" does not hold plain numbers.`);
@@ -67,7 +67,7 @@ export function readHdf5Weights(bytes: Uint8Array): Promise<KerasWeights> {
   }).catch((cause) => {
     // HDF5's own message is only a trace of its internal calls.
     if (!String(cause.message).includes('HDF5-DIAG')) throw cause;
-    throw new Error('its weights are no valid HDF5. Save or copy the model again.', { cause });
+    throw new Error('its weights are not valid HDF5. Save or copy the model again.', { cause });
   });
 }
 

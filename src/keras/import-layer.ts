@@ -6,9 +6,10 @@ import { MaskedAveragePooling } from '../model/added/masked-pooling.ts';
 import { Normalization } from '../model/added/normalization.ts';
 import { PositionEmbedding } from '../model/added/position-embedding.ts';
 import { ResetAfterGru, ResetAfterGruCell } from '../model/added/reset-after-gru.ts';
+import { LAYER_FACTORIES } from '../model/built-in-classes.ts';
 import { type Config, type KerasObject, Unsupported } from './format.ts';
 import { isFromKeras, optionsFrom, refuseOption } from './import-options.ts';
-import { SHARED_LAYERS, type SharedLayer } from './shared-layers.ts';
+import { SHARED_LAYERS } from './shared-layers.ts';
 
 type Layer = tf.layers.Layer;
 
@@ -26,14 +27,12 @@ export interface LayerSite {
 type Rule = (config: Config, site: LayerSite, className: string) => Layer;
 
 function optionsOf(className: string, config: Config, { name, kerasMajor }: LayerSite): Config {
-  const shared = SHARED_LAYERS.get(className) ?? ({ options: [] } satisfies SharedLayer);
+  const shared = SHARED_LAYERS.get(className) ?? { options: [] };
   return { ...optionsFrom(config, shared, kerasMajor), name };
 }
 
-const FACTORIES = new Map(Object.entries(tf.layers).map(([name, make]) => [name.toLowerCase(), make]));
-
 function build(className: string, config: Config, site: LayerSite, more: Config = {}): Layer {
-  const make = className === 'RNN' ? tf.layers.rnn : FACTORIES.get(className.toLowerCase());
+  const make = className === 'RNN' ? tf.layers.rnn : LAYER_FACTORIES.get(className.toLowerCase());
   return (make as (options: Config) => Layer)({ ...optionsOf(className, config, site), ...more });
 }
 
@@ -60,7 +59,10 @@ const bidirectional: Rule = ({ layer, backward_layer, ...config }, site) => {
     return JSON.stringify([class_name, telling], (key, value) => (key === 'shared_object_id' ? undefined : value));
   };
   if (backward_layer && settingsOf(backward_layer, true) !== settingsOf(layer, false)) {
-    throw new Unsupported(config.name, 'has a backward_layer unlike its forward one, and tfjs mirrors one layer.');
+    throw new Unsupported(
+      config.name,
+      'has a backward_layer that differs from its forward layer, which tfjs cannot do.',
+    );
   }
   if (layer.class_name === 'RNN') refuseOption(config.name, 'layer', layer);
   // tfjs adds the prefix again, and `compareMasks` accounts for the zero outputs at padded steps.

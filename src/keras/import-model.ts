@@ -272,9 +272,5 @@ export function importModel(
   const importer = new Importer(kerasMajor);
   const { layers, weights } = importer.model(entry);
   const model = layers[0] as tf.LayersModel;
-  return {
-    model,
-    wanted: weights(),
-    warnings: [...importer.warnings, ...compareMasks(model, importer)],
-  };
+  return { model, wanted: weights(), warnings: [...importer.warnings, ...compareMasks(model, importer)] };
 }

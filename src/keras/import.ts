@@ -1,9 +1,9 @@
 /** Builds a tfjs model from a Keras description and its weights. */
 import * as tf from '@tensorflow/tfjs';
+import { variableOf } from '../model/layers.ts';
 import { withOverrides } from '../model/override.ts';
 import type { Config, KerasObject, KerasWeights } from './format.ts';
-import { importModel } from './import-model.ts';
-import { assignStored } from './import-weights.ts';
+import { importModel, type WantedWeight } from './import-model.ts';
 import { unwrapped } from './json.ts';
 
 export interface KerasModel {
@@ -28,10 +28,82 @@ function withinStoredSize<Result>(weights: KerasWeights, build: () => Result): R
   return withOverrides(prototype, { addWeight }, build);
 }
 
+/** Normalises a path. Early Keras releases named the same groups differently, and used backslashes on Windows. */
+const plainPath = (path: string): string =>
+  path
+    .split(/[/\\]/)
+    .map((group) => group.replace(/^_(layer_checkpoint_dependencies$)?/, ''))
+    .filter((group) => !['', 'layers', 'vars'].includes(group))
+    .join('/');
+
+/** Training state, which predictions do not need. */
+const IS_STATE =
+  /^(_?(optimizer|metrics|compile_metrics)\/)|(^|\/)(count|seed_generator_state)$|(^|\/)normalization(_\d+)?\/2$/;
+
+type Finder = (wanted: WantedWeight) => string[];
+
+/** A `.keras` file identifies weights by position. */
+function byPath(names: readonly string[]): Finder {
+  const stored = new Map(names.map((name) => [plainPath(name), name]));
+  return ({ path }) => [stored.get(plainPath(path)) ?? []].flat();
+}
+
+/** A file converted from `.h5` identifies weights by name, with scopes that vary between Keras releases. */
+function byName(names: readonly string[]): Finder {
+  const byScope = new Map<string, string[]>();
+  for (const name of names) {
+    for (const scope of new Set(name.split('/'))) byScope.get(scope)?.push(name) ?? byScope.set(scope, [name]);
+  }
+  return ({ weight, owners, scopes }) => {
+    const kind = weight.originalName.split('/').at(-1) as string;
+    const kinds = kind === 'depthwise_kernel' ? [kind, 'kernel'] : [kind];
+    const owner = owners.at(-1) as string;
+    const within = (name: string): string[] => `/${name}`.split(`/${owner}/`).slice(1).join('/').split('/');
+    const hasScope = (name: string, scope: string): boolean =>
+      within(name).some((each) => (scope.endsWith('*') ? each.startsWith(scope.slice(0, -1)) : each === scope));
+    let found = (byScope.get(owner.split('/')[0]) ?? []).filter(
+      (name) => kinds.includes(within(name).at(-1) as string) && scopes.every((scope) => hasScope(name, scope)),
+    );
+    for (const model of owners.slice(0, -1).reverse()) {
+      const narrowed = found.filter((name) => name.split('/').includes(model));
+      if (found.length > 1 && narrowed.length > 0) found = narrowed;
+    }
+    // Keras 2 gives the statistics of a Normalization no scope.
+    return found.length === 0 && /^(mean|variance)$/.test(kind) ? names.filter((name) => name === kind) : found;
+  };
+}
+
+/** Assigns each weight of an imported model its stored values. None may be missing, ambiguous or left over. */
+function assignStored(wanted: readonly WantedWeight[], stored: KerasWeights): void {
+  const names = [...stored.keys()].filter((name) => !IS_STATE.test(plainPath(name)));
+  const find = names.every((name) => /[/\\]\d+$/.test(name)) ? byPath(names) : byName(names);
+  const unused = new Set(names);
+  for (const each of wanted) {
+    const { weight, owners, isOptional } = each;
+    if (isOptional) continue;
+    const subject = `the ${weight.originalName.split('/').at(-1)} of layer "${owners.at(-1)}"`;
+    const found = find(each);
+    if (found.length > 1)
+      throw new Error(`${subject} could be any of ${found.join(', ')}. Give the layers distinct names.`);
+    const source = unused.delete(found[0]) ? stored.get(found[0]) : undefined;
+    if (!source) throw new Error(`${subject} is not among its weights.`);
+    if (String(source.shape) !== String(weight.shape)) {
+      throw new Error(`${subject} has the shape [${source.shape}], where the layer needs [${weight.shape}].`);
+    }
+    if (source.values.includes(Number.NaN)) {
+      throw new Error(`${subject} holds NaN, because training diverged or the file is damaged.`);
+    }
+    // The layer's own `setWeights` would apply its constraint.
+    tf.tidy(() => variableOf(weight).assign(tf.tensor(source.values, [...source.shape])));
+  }
+  const [left] = unused;
+  if (left) throw new Error(`its weight "${left}" belongs to no layer, so the model would compute something else.`);
+}
+
 export function modelFromKeras({ description, version, weights }: KerasModel): tf.LayersModel {
   const major = Number.parseInt(version, 10);
   if (major !== 2 && major !== 3)
-    throw new Error(`it is from Keras ${version}, and shardfit reads those of Keras 2 and 3.`);
+    throw new Error(`it is from Keras ${version}, and shardfit reads only Keras 2 and 3 files.`);
   const { model, wanted, warnings } = withinStoredSize(weights, () =>
     importModel(unwrapped(description) as KerasObject, major),
   );

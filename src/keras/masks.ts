@@ -58,12 +58,8 @@ function inExecutionOrder(outputs: readonly tf.SymbolicTensor[]): tf.SymbolicTen
   return [...order];
 }
 
-function merged(
-  layer: Layer,
-  rank: number,
-  masks: readonly (Mask | undefined)[],
-  side: 'keras' | 'tfjs',
-): Mask | undefined {
+function merged(layer: Layer, rank: number, given: readonly Flow[], side: 'keras' | 'tfjs'): Mask | undefined {
+  const masks = given.map((flow) => flow[side]);
   if (!masks.some(Boolean)) return undefined;
   const [first] = masks;
   // With two inputs, tfjs ignores the mask of the second.
@@ -135,14 +131,7 @@ class Comparison {
       const source = (): Mask => (rank === 3 ? { source: `${id} ${Reflect.get(layer, 'maskValue')}` } : unknownMask());
       masks = { keras: source(), tfjs: source() };
     } else if (MERGING.test(kind)) {
-      const on = (side: 'keras' | 'tfjs'): Mask | undefined =>
-        merged(
-          layer,
-          rank,
-          given.map((flow) => flow[side]),
-          side,
-        );
-      masks = { keras: on('keras'), tfjs: on('tfjs') };
+      masks = { keras: merged(layer, rank, given, 'keras'), tfjs: merged(layer, rank, given, 'tfjs') };
     } else if (keepsSteps) {
       masks = { keras, tfjs: layer.supportsMasking ? tfjs : undefined };
     }

@@ -20,6 +20,7 @@ const POOLING = ['pool_size', 'strides', 'padding'];
 const CELL = ['activation', 'use_bias', 'dropout', 'recurrent_dropout', ...weights('kernel', 'recurrent', 'bias')];
 const GATED_CELL = [...CELL, 'recurrent_activation'];
 const SEQUENCE = ['return_sequences', 'return_state', 'go_backwards'];
+const HEADS = ['num_heads', 'key_dim', 'value_dim'];
 const SCALED = ['axis', 'epsilon', 'center', 'scale'];
 
 export const SHARED_LAYERS: ReadonlyMap<string, SharedLayer> = new Map(
@@ -57,14 +58,7 @@ export const SHARED_LAYERS: ReadonlyMap<string, SharedLayer> = new Map(
     BatchNormalization: layer([...SCALED, 'momentum', ...weights('beta', 'gamma')]),
     LayerNormalization: layer([...SCALED, 'beta_regularizer', 'gamma_regularizer']),
     Normalization: layer(['axis', 'invert']),
-    MultiHeadAttention: layer([
-      'num_heads',
-      'key_dim',
-      'value_dim',
-      'dropout',
-      'use_bias',
-      ...weights('kernel', 'bias'),
-    ]),
+    MultiHeadAttention: layer([...HEADS, 'dropout', 'use_bias', ...weights('kernel', 'bias')]),
 
     SimpleRNNCell: layer([...CELL, 'units']),
     ...each('GRUCell LSTMCell', layer([...GATED_CELL, 'units'])),

@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { BuiltInMetric, CLASSIFIER, defineMetric } from './built-in.ts';
+import { type Behaviour, BuiltInMetric, CLASSIFIER, defineMetric } from './built-in.ts';
 import { addTo, type ExactSum } from './exact-sum.ts';
 import { actualClass, asIndependentOutputs, caseCount, classPredictor } from './labels.ts';
-import { meanScoring } from './mean.ts';
+import { type AddTerms, meanScoring } from './mean.ts';
 import type { ClassifierOptions, MetricBatch, MetricOptions } from './metric.ts';
 
 export interface ThresholdOptions extends ClassifierOptions {
@@ -47,14 +47,14 @@ function addTopHits(sum: ExactSum, batch: MetricBatch, k: number): number {
   return cases;
 }
 
+const hitRate = (key: string, add: AddTerms): Behaviour => ({ key, higherIsBetter: true, scoring: meanScoring(add) });
+
 /** The share of rows whose class is right: for one sigmoid output, class indices or one-hot labels. */
 export class Accuracy extends BuiltInMetric {
   /** @internal */
-  static readonly definition = defineMetric('Accuracy', THRESHOLD, (options) => ({
-    key: 'accuracy',
-    higherIsBetter: true,
-    scoring: meanScoring((sum, batch) => addHits(sum, batch, options.threshold)),
-  }));
+  static readonly definition = defineMetric('Accuracy', THRESHOLD, (options) =>
+    hitRate('accuracy', (sum, batch) => addHits(sum, batch, options.threshold)),
+  );
 
   constructor(given: ThresholdOptions = {}) {
     super(Accuracy.definition, given);
@@ -64,11 +64,9 @@ export class Accuracy extends BuiltInMetric {
 /** The share of outputs that are right, when each output is an independent binary label. */
 export class BinaryAccuracy extends BuiltInMetric {
   /** @internal */
-  static readonly definition = defineMetric('BinaryAccuracy', THRESHOLD, (options) => ({
-    key: 'binaryAccuracy',
-    higherIsBetter: true,
-    scoring: meanScoring((sum, batch) => addHits(sum, asIndependentOutputs(batch), options.threshold)),
-  }));
+  static readonly definition = defineMetric('BinaryAccuracy', THRESHOLD, (options) =>
+    hitRate('binaryAccuracy', (sum, batch) => addHits(sum, asIndependentOutputs(batch), options.threshold)),
+  );
 
   constructor(given: ThresholdOptions = {}) {
     super(BinaryAccuracy.definition, given);
@@ -78,11 +76,9 @@ export class BinaryAccuracy extends BuiltInMetric {
 /** The share of rows whose largest output is the labelled class, given as an index or one-hot. */
 export class CategoricalAccuracy extends BuiltInMetric {
   /** @internal */
-  static readonly definition = defineMetric('CategoricalAccuracy', {}, () => ({
-    key: 'categoricalAccuracy',
-    higherIsBetter: true,
-    scoring: meanScoring((sum, batch) => addHits(sum, requireClasses(batch))),
-  }));
+  static readonly definition = defineMetric('CategoricalAccuracy', {}, () =>
+    hitRate('categoricalAccuracy', (sum, batch) => addHits(sum, requireClasses(batch))),
+  );
 
   constructor(given: MetricOptions = {}) {
     super(CategoricalAccuracy.definition, given);
@@ -92,11 +88,9 @@ export class CategoricalAccuracy extends BuiltInMetric {
 /** The share of rows whose class is among the `k` largest outputs. Its key is `top3Accuracy` for a `k` of 3. */
 export class TopKAccuracy extends BuiltInMetric {
   /** @internal */
-  static readonly definition = defineMetric('TopKAccuracy', { k: z.number().int().min(1) }, (options) => ({
-    key: `top${options.k}Accuracy`,
-    higherIsBetter: true,
-    scoring: meanScoring((sum, batch) => addTopHits(sum, batch, options.k)),
-  }));
+  static readonly definition = defineMetric('TopKAccuracy', { k: z.number().int().min(1) }, (options) =>
+    hitRate(`top${options.k}Accuracy`, (sum, batch) => addTopHits(sum, batch, options.k)),
+  );
 
   constructor(given: MetricOptions & { k: number }) {
     super(TopKAccuracy.definition, given);
@@ -106,11 +100,9 @@ export class TopKAccuracy extends BuiltInMetric {
 /** The share of rows whose class is among the five largest outputs. */
 export class Top5Accuracy extends BuiltInMetric {
   /** @internal */
-  static readonly definition = defineMetric('Top5Accuracy', {}, () => ({
-    key: 'top5Accuracy',
-    higherIsBetter: true,
-    scoring: meanScoring((sum, batch) => addTopHits(sum, batch, 5)),
-  }));
+  static readonly definition = defineMetric('Top5Accuracy', {}, () =>
+    hitRate('top5Accuracy', (sum, batch) => addTopHits(sum, batch, 5)),
+  );
 
   constructor(given: MetricOptions = {}) {
     super(Top5Accuracy.definition, given);

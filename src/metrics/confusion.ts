@@ -115,7 +115,9 @@ const CLASS_SCORE = {
 function defineClassScore(name: string, score: (counts: Counts) => number): MetricDefinition {
   return defineMetric(name, CLASS_SCORE, (options) => {
     if (options.average && options.positiveClass !== undefined) {
-      throw new TypeError(`${name} scores one class or averages over all. Give positiveClass or average, not both.`);
+      throw new TypeError(
+        `${name} scores one class or averages over all. Give \`positiveClass\` or \`average\`, not both.`,
+      );
     }
     const scoring = countScoring(options, (classes) => combined(classes, options, score));
     return { key: name.toLowerCase(), higherIsBetter: true, scoring };
@@ -191,7 +193,7 @@ function matrixScoring(threshold?: number): Scoring<number[][]> {
       for (let index = 0, cases = caseCount(batch); index < cases; index++) {
         const predicted = predictor(index);
         if (predicted < 0)
-          throw new RangeError('a prediction is NaN, which is no class. Check the weights and inputs.');
+          throw new RangeError('a prediction is NaN, so it has no class. Check the weights and inputs.');
         matrix[actualClass(batch, index)][predicted]++;
       }
     },

@@ -39,8 +39,8 @@ const MAX_KEPT = 50_000_000;
 function withinLimit(kept: number): number {
   if (kept <= MAX_KEPT) return kept;
   throw new RangeError(
-    `an exact area keeps a score for each row and class, and at most ${withCommas(MAX_KEPT)} of them. ` +
-      'To count them in constant memory, give it an option such as thresholds: 1000.',
+    `the exact area stores a score for each row and class, and can store at most ${withCommas(MAX_KEPT)}. ` +
+      'To bin the scores in constant memory, give the metric an option such as `thresholds: 1000`.',
   );
 }
 
@@ -98,7 +98,7 @@ function* pointsOfBins([negatives, positives]: Sides): Generator<Point> {
 
 function binOf(probability: number, thresholds: number): number {
   if (probability >= 0 && probability <= 1) return Math.floor(probability * (thresholds - 1));
-  throw new RangeError(`a score is ${probability}, but thresholds need 0 to 1. For logits, set fromLogits: true.`);
+  throw new RangeError(`a score is ${probability}, but thresholds need 0 to 1. For logits, set \`fromLogits: true\`.`);
 }
 
 function curveScoring({ thresholds, multiLabel }: CurveOptions, strip: Strip): Scoring<Tally> {

@@ -1,15 +1,15 @@
 /** Metrics that are the mean of an error. */
 import { z } from 'zod';
-import { BuiltInMetric, CLASSIFIER, defineMetric } from './built-in.ts';
+import { BuiltInMetric, CLASSIFIER, defineMetric, type MetricDefinition } from './built-in.ts';
 import { addTo, type ExactSum } from './exact-sum.ts';
 import { actualClass, asIndependentOutputs, caseCount, hasLabelEach, logSumExp, requireLabelEach } from './labels.ts';
-import { meanScoring } from './mean.ts';
+import { type AddTerms, meanScoring } from './mean.ts';
 import type { ClassifierOptions, MetricBatch, MetricOptions } from './metric.ts';
 
 // The epsilon with which tfjs keeps probabilities and divisors away from zero.
 const EPSILON = 1e-7;
 
-function eachValue(error: (predicted: number, label: number) => number): (sum: ExactSum, batch: MetricBatch) => number {
+function eachValue(error: (predicted: number, label: number) => number): AddTerms {
   return (sum, batch) => {
     requireLabelEach(batch);
     const { predictions, labels } = batch;
@@ -18,20 +18,29 @@ function eachValue(error: (predicted: number, label: number) => number): (sum: E
   };
 }
 
+function defineError(
+  name: string,
+  key: string,
+  addTerms: AddTerms,
+  finish?: (mean: number) => number,
+): MetricDefinition {
+  return defineMetric(name, {}, () => ({ key, higherIsBetter: false, scoring: meanScoring(addTerms, finish) }));
+}
+
 const addSquaredErrors = eachValue((predicted, label) => (predicted - label) * (predicted - label));
+const addAbsoluteErrors = eachValue((predicted, label) => Math.abs(predicted - label));
+const addPercentageErrors = eachValue(
+  (predicted, label) => (100 * Math.abs(predicted - label)) / Math.max(Math.abs(label), EPSILON),
+);
 
 /** The mean loss of a row. */
 export class Loss extends BuiltInMetric {
   /** @internal */
-  static readonly definition = defineMetric('Loss', {}, () => ({
-    key: 'loss',
-    higherIsBetter: false,
-    scoring: meanScoring((sum, { losses }) => {
-      if (!losses) throw new RangeError('the batch has no losses.');
-      for (let row = 0; row < losses.length; row++) addTo(sum, losses[row]);
-      return losses.length;
-    }),
-  }));
+  static readonly definition = defineError('Loss', 'loss', (sum, { losses }) => {
+    if (!losses) throw new RangeError('the batch has no losses.');
+    for (let row = 0; row < losses.length; row++) addTo(sum, losses[row]);
+    return losses.length;
+  });
 
   constructor(given: MetricOptions = {}) {
     super(Loss.definition, given);
@@ -41,11 +50,7 @@ export class Loss extends BuiltInMetric {
 /** Mean absolute error. */
 export class MAE extends BuiltInMetric {
   /** @internal */
-  static readonly definition = defineMetric('MAE', {}, () => ({
-    key: 'mae',
-    higherIsBetter: false,
-    scoring: meanScoring(eachValue((predicted, label) => Math.abs(predicted - label))),
-  }));
+  static readonly definition = defineError('MAE', 'mae', addAbsoluteErrors);
 
   constructor(given: MetricOptions = {}) {
     super(MAE.definition, given);
@@ -55,11 +60,7 @@ export class MAE extends BuiltInMetric {
 /** Mean squared error. */
 export class MSE extends BuiltInMetric {
   /** @internal */
-  static readonly definition = defineMetric('MSE', {}, () => ({
-    key: 'mse',
-    higherIsBetter: false,
-    scoring: meanScoring(addSquaredErrors),
-  }));
+  static readonly definition = defineError('MSE', 'mse', addSquaredErrors);
 
   constructor(given: MetricOptions = {}) {
     super(MSE.definition, given);
@@ -69,11 +70,7 @@ export class MSE extends BuiltInMetric {
 /** The root of the mean squared error. */
 export class RMSE extends BuiltInMetric {
   /** @internal */
-  static readonly definition = defineMetric('RMSE', {}, () => ({
-    key: 'rmse',
-    higherIsBetter: false,
-    scoring: meanScoring(addSquaredErrors, Math.sqrt),
-  }));
+  static readonly definition = defineError('RMSE', 'rmse', addSquaredErrors, Math.sqrt);
 
   constructor(given: MetricOptions = {}) {
     super(RMSE.definition, given);
@@ -83,13 +80,7 @@ export class RMSE extends BuiltInMetric {
 /** Mean absolute error as a percentage of the label. */
 export class MAPE extends BuiltInMetric {
   /** @internal */
-  static readonly definition = defineMetric('MAPE', {}, () => ({
-    key: 'mape',
-    higherIsBetter: false,
-    scoring: meanScoring(
-      eachValue((value, label) => (100 * Math.abs(value - label)) / Math.max(Math.abs(label), EPSILON)),
-    ),
-  }));
+  static readonly definition = defineError('MAPE', 'mape', addPercentageErrors);
 
   constructor(given: MetricOptions = {}) {
     super(MAPE.definition, given);
@@ -114,11 +105,7 @@ function addNegatedCosines(sum: ExactSum, batch: MetricBatch): number {
 /** tfjs's `cosine`: minus the cosine of the angle between prediction and label. */
 export class CosineProximity extends BuiltInMetric {
   /** @internal */
-  static readonly definition = defineMetric('CosineProximity', {}, () => ({
-    key: 'cosine',
-    higherIsBetter: false,
-    scoring: meanScoring(addNegatedCosines),
-  }));
+  static readonly definition = defineError('CosineProximity', 'cosine', addNegatedCosines);
 
   constructor(given: MetricOptions = {}) {
     super(CosineProximity.definition, given);

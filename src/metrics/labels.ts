@@ -26,7 +26,7 @@ export function requireLabelEach(batch: MetricBatch): void {
 }
 
 /** 0 or 1. A smoothed label counts as the nearer one. */
-export function binaryLabel(label: number): number {
+function binaryLabel(label: number): number {
   if (label >= 0 && label <= 1) return label >= 0.5 ? 1 : 0;
   throw new RangeError(`a label is ${label}, but it must be 0 or 1. For a numeric target use a metric such as MAE.`);
 }
@@ -63,7 +63,7 @@ export function requireOneClassEach(batch: MetricBatch): void {
     if (Math.abs(total - 1) > 0.01) {
       throw new RangeError(
         `a row's labels add up to ${total}, so they do not mark one class. ` +
-          'If each output is a yes or no of its own, use a metric with multiLabel: true, or BinaryAccuracy.',
+          'If the outputs are independent binary labels, use a metric with `multiLabel: true`, or BinaryAccuracy.',
       );
     }
   }

@@ -2,10 +2,12 @@ import type { Scoring } from './built-in.ts';
 import { type ExactSum, emptySum, meanOfSum, mergeSums } from './exact-sum.ts';
 import type { MetricBatch } from './metric.ts';
 
-/** The mean of a sum of terms. `addTerms` adds one batch's terms to the sum, and returns how many it added. */
+/** Adds one batch's terms to the sum, and returns how many terms there were. */
+export type AddTerms = (sum: ExactSum, batch: MetricBatch) => number;
+
 export function meanScoring(
-  addTerms: (sum: ExactSum, batch: MetricBatch) => number,
-  finish: (mean: number) => number = (mean) => mean,
+  addTerms: AddTerms,
+  finish = (mean: number): number => mean,
 ): Scoring<{ sum: ExactSum; count: number }> {
   return {
     empty: () => ({ sum: emptySum(), count: 0 }),

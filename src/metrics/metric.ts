@@ -1,4 +1,3 @@
-
 /** One batch of one model output. The arrays are reused for the next batch: copy what you keep. */
 export interface MetricBatch {
   readonly rows: number;

@@ -6,7 +6,7 @@
  */
 
 import * as tf from '@tensorflow/tfjs';
-import { type ConvolutionLayer, prototypeOfLayer } from './built-in-layers.ts';
+import { type ConvolutionLayer, prototypeOfLayer } from './built-in-classes.ts';
 import { withOverrides } from './override.ts';
 
 const conv1d = prototypeOfLayer<ConvolutionLayer>('Conv1D');
@@ -34,7 +34,7 @@ export function checkCausalLength(layer: tf.layers.Layer): void {
   for (const { inputTensors, outputTensors } of layer.inboundNodes) {
     if (String(layer.computeOutputShape(inputTensors[0].shape)) === String(outputTensors[0].shape)) continue;
     throw new TypeError(
-      `Layer "${layer.name}" has causal padding, for which TensorFlow.js alone works out the wrong output length. ` +
+      `Layer "${layer.name}" has causal padding, for which TensorFlow.js by itself computes the wrong output length. ` +
         "Add import 'shardfit/causal-padding' before you build or load the model.",
     );
   }

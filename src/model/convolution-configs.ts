@@ -3,7 +3,7 @@
  * its constraint, so neither can be loaded again. This patch is installed permanently, on import.
  */
 import type * as tf from '@tensorflow/tfjs';
-import { prototypeOfLayer } from './built-in-layers.ts';
+import { prototypeOfLayer } from './built-in-classes.ts';
 
 type Config = tf.serialization.ConfigDict;
 

@@ -4,7 +4,7 @@
  */
 
 import * as tf from '@tensorflow/tfjs';
-import { type ConvolutionLayer, prototypeOfLayer } from './built-in-layers.ts';
+import { type ConvolutionLayer, prototypeOfLayer } from './built-in-classes.ts';
 import { withOverrides } from './override.ts';
 
 /** For each kind of convolution, the kernels of the gradients of its input and of its filter. */

@@ -4,7 +4,7 @@
  */
 
 import * as tf from '@tensorflow/tfjs';
-import { type BatchNormalizationLayer, prototypeOfLayer } from './built-in-layers.ts';
+import { type BatchNormalizationLayer, prototypeOfLayer } from './built-in-classes.ts';
 import { layersOf } from './layers.ts';
 import { withOverrides } from './override.ts';
 

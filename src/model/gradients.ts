@@ -17,16 +17,8 @@ const tile: Gradient = (dy, [x], { reps }: tf.TileAttrs) => ({
     const kept = axes.filter(({ length }) => length !== 1);
     const repeated = [...kept.keys()].filter((axis) => kept[axis].isRepetition);
     if (repeated.length === 0) return tf.clone(dy);
-    return tf.reshape(
-      tf.sum(
-        tf.reshape(
-          dy,
-          kept.map(({ length }) => length),
-        ),
-        repeated,
-      ),
-      x.shape,
-    );
+    const lengths = kept.map(({ length }) => length);
+    return tf.reshape(tf.sum(tf.reshape(dy, lengths), repeated), x.shape);
   },
 });
 

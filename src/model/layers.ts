@@ -48,20 +48,20 @@ function hasBuiltChildren(layer: Layer): boolean {
   return (copy ? layersOf(copy).slice(1) : childrenOf(layer)).every((child) => child.built);
 }
 
+/** Zeros in the shape of a symbolic tensor, with 1 for each unknown length. */
+export function zerosFor({ shape, dtype }: tf.SymbolicTensor): tf.Tensor {
+  const lengths = shape.map((length) => length ?? 1);
+  return tf.zeros(lengths, dtype);
+}
+
 /** Creates all weights, including those of sublayers that a custom layer builds only when it is called. */
 export function ensureBuilt(model: tf.LayersModel): void {
   if (!model.built) buildSequential(model);
   for (const layer of layersOf(model)) {
     checkCausalLength(layer);
     const [use] = layer.inboundNodes;
-
     if (!use || layer instanceof tf.LayersModel || hasBuiltChildren(layer)) continue;
-    const zeros = ({ shape, dtype }: tf.SymbolicTensor): tf.Tensor =>
-      tf.zeros(
-        shape.map((length) => length ?? 1),
-        dtype,
-      );
-    tf.tidy(() => void layer.apply(use.inputTensors.map(zeros)));
+    tf.tidy(() => void layer.apply(use.inputTensors.map(zerosFor)));
   }
 }
 

@@ -30,7 +30,7 @@ export interface TrainingBatch extends TensorBatch {
   readonly penaltyScale: tf.Tensor;
 }
 
-export function runModel(model: tf.LayersModel, inputs: readonly tf.Tensor[], training: boolean): tf.Tensor[] {
+function runModel(model: tf.LayersModel, inputs: readonly tf.Tensor[], training: boolean): tf.Tensor[] {
   forgetDropoutMasks(model);
   try {
     // Layers mutate the kwargs object that they share, so pass exactly what tfjs's fit and predict do.
@@ -49,9 +49,7 @@ export function runForward(
 ): { outputs: tf.Tensor[]; losses?: tf.Tensor } {
   const { model, losses, lossWeights, folds, frozenNormalisations = [] } = objective;
   const run = (inputs: readonly tf.Tensor[]): tf.Tensor[] =>
-    training
-      ? withFrozenNormalisations(frozenNormalisations, () => runModel(model, inputs, true))
-      : runModel(model, inputs, false);
+    withFrozenNormalisations(training ? frozenNormalisations : [], () => runModel(model, inputs, training));
   const members = folds === undefined ? undefined : runMembers(model, folds, batch.inputs, run);
   const outputs = members ? [meanAnswer(members)] : run(batch.inputs);
   if (losses.length === 0) return { outputs };

@@ -101,7 +101,7 @@ export abstract class Optimizer {
     if (spec.learningRate === 0 && spec.groups?.some((group) => group.learningRate)) {
       throw new RangeError(
         "A group's rate is kept in proportion to the optimizer's, so learningRate cannot be 0. " +
-          'To hold the other weights still, put them in a group with frozen: true.',
+          'To keep the other weights unchanged, put them in a group with `frozen: true`.',
       );
     }
     this.#spec = spec;

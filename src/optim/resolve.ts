@@ -15,7 +15,7 @@ const BY_SAVED_NAME = new Map([...OPTIMIZERS].map(([name, Class]) => [name.toLow
 const NAMES = [...BY_SAVED_NAME.keys()];
 
 /** What is used of a `tf.Optimizer`. */
-export interface TfjsOptimizer {
+interface TfjsOptimizer {
   getClassName(): string;
   getConfig(): object;
 }
@@ -74,7 +74,7 @@ function fromTfjs(optimizer: TfjsOptimizer): Optimizer {
 }
 
 /** Validates the spec as the schedule's constructor does. */
-export function scheduleFromSpec({ name, ...options }: ScheduleSpec): Schedule {
+function scheduleFromSpec({ name, ...options }: ScheduleSpec): Schedule {
   if ('phases' in options) {
     const phases = options.phases as { schedule: ScheduleSpec }[];
     return new schedules.SequentialSchedule(

@@ -3,7 +3,7 @@ import type { Arena, RowSums, RowsToAdd } from './arena.ts';
 /** The WebAssembly arena copies outside rows in chunks of this size, which fit in the L1 cache. */
 export const STAGED_FLOATS = 4096;
 
-export const rowWidth = (shape: readonly number[]): number => shape.slice(1).reduce((a, b) => a * b, 1);
+const rowWidth = (shape: readonly number[]): number => shape.slice(1).reduce((a, b) => a * b, 1);
 
 /** The gradient of an embedding table in one step: a sum for each row that the batch used. */
 export class RowGradient implements RowSums {

@@ -43,25 +43,17 @@ export type RateRule = (base: number, context: RateContext, span?: Interval) => 
 
 /** How the learning rate changes during training. Give one as the `schedule` option of any optimizer. */
 export abstract class Schedule {
-  readonly #spec: ScheduleSpec;
+  /** @internal */
+  readonly spec: ScheduleSpec;
+  /** The names of the validation scores that the schedule reads. @internal */
+  readonly scores: readonly string[];
   readonly #rule: RateRule;
-  readonly #scores: readonly string[];
 
-  /** `scores` names the validation scores that the schedule reads. @internal */
+  /** @internal */
   constructor(spec: ScheduleSpec, rule: RateRule, scores: readonly string[] = []) {
-    this.#spec = spec;
+    this.spec = spec;
+    this.scores = scores;
     this.#rule = rule;
-    this.#scores = scores;
-  }
-
-  /** @internal */
-  get spec(): ScheduleSpec {
-    return this.#spec;
-  }
-
-  /** @internal */
-  get scores(): readonly string[] {
-    return this.#scores;
   }
 
   /** @internal */

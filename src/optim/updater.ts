@@ -19,7 +19,7 @@ export interface Segment {
   readonly shape: readonly number[];
   readonly values: Float32Array;
   /** One array for each of the optimizer's `stateSlots`, laid out like `values`. Zero before the first step. */
-  readonly state?: readonly Float32Array[];
+  readonly state: readonly Float32Array[];
   /** Summed in this order, and left unchanged. A table has none. */
   readonly gradients?: readonly Float32Array[];
   /** Whether other executors hold the rest of this weight. Otherwise each has all of it. */
@@ -47,7 +47,6 @@ export interface ApplyOptions {
 
 interface Part {
   readonly segment: Segment;
-  readonly state: readonly Float32Array[];
   readonly rows?: RowGradient;
   readonly frozen: boolean;
   /** The weight's position among the distinct weights. */
@@ -69,18 +68,12 @@ export class Updater {
   readonly #normsEach: number;
 
   constructor(options: UpdaterOptions) {
-    const { slots, norms } = needsOf(options.spec);
     const weights = [...new Set(options.segments.map(({ weight }) => weight))];
     this.#options = options;
     this.#weightCount = weights.length;
-    this.#normsEach = norms;
-    this.#parts = options.segments.map((segment) => this.#partOf(segment, slots, weights.indexOf(segment.weight)));
+    this.#normsEach = needsOf(options.spec).norms;
+    this.#parts = options.segments.map((segment) => this.#partOf(segment, weights.indexOf(segment.weight)));
     this.#trained = this.#parts.filter(({ frozen }) => !frozen);
-  }
-
-  /** The live state arrays of a segment, laid out like its values. */
-  state(segmentIndex: number): readonly Float32Array[] {
-    return this.#parts[segmentIndex].state;
   }
 
   /** Adds to the gradient that a table has in the next `apply`. Ids may repeat, and rows may lie anywhere. */
@@ -113,10 +106,10 @@ export class Updater {
       const flushes = !this.#options.arena.flushesSubnormals && step.t % FLUSH_EVERY === 0;
       const each = this.#normsEach;
       const squares = each > 0 ? await this.#sumSquares('ruleNorms', each, step, sumAcross) : undefined;
-      for (const { run, place, state } of this.#trained) {
+      for (const { run, place, segment } of this.#trained) {
         const own = squares?.subarray(place * each, (place + 1) * each);
         run('update', own ? { ...step, norms: Array.from(own, Math.sqrt) } : step);
-        if (flushes && state.length > 0) run('flush', step);
+        if (flushes && segment.state.length > 0) run('flush', step);
       }
       return norm;
     } finally {
@@ -145,16 +138,15 @@ export class Updater {
     return whole.map((value, index) => value + summed[index]);
   }
 
-  #partOf(segment: Segment, slots: number, place: number): Part {
+  #partOf(segment: Segment, place: number): Part {
     const { arena, spec } = this.#options;
-    const { name, values, shape, table } = segment;
+    const { name, values, state, shape, table } = segment;
     const gradients = table ? [] : (segment.gradients ?? []);
     if (gradients.some(({ length }) => length !== values.length)) {
       throw new RangeError(`A gradient of "${name}" does not have the ${values.length} values of its segment.`);
     }
     const { learningRate, weightDecay, frozen } = settingsOf(spec, name);
     const rateFactor = learningRate === spec.learningRate ? 1 : learningRate / spec.learningRate;
-    const state = segment.state ?? Array.from({ length: slots }, () => arena.floats(values.length));
     const rows = table ? new RowGradient(arena, values.length, shape) : undefined;
     const addresses = [values, ...state, ...gradients].map((view) => arena.addressOf(view));
     const passes: Partial<Record<PassName, UpdatePass>> = {};
@@ -163,7 +155,7 @@ export class Updater {
       passes[pass] ??= this.#passFor(pass, weightDecay, table ? 'table' : gradients.length);
       passes[pass](rateFactor === 1 ? step : { ...step, rate: step.rate * rateFactor }, values.length, addresses, rows);
     };
-    return { segment, state, rows, frozen, place, run };
+    return { segment, rows, frozen, place, run };
   }
 
   #passFor(name: PassName, weightDecay: number, sources: number | 'table'): UpdatePass {

@@ -101,7 +101,7 @@ test('a model that cannot be compiled falls back, with the reason, and trains fr
 test('without a module, the tfjs engine names the custom code that executors would lack', async () => {
   const model = behindDense([3], new Limiter({}));
   await expect(compiling({ model, engine: 'auto', losses: [quarticLoss] })).rejects.toThrow(
-    /cannot be compiled: .* cannot find the class Limiter, the loss function quarticLoss\. .* "module" option/,
+    /cannot be compiled: .* cannot find the class Limiter, the loss function quarticLoss\. .* `module` option/,
   );
   const notExported = behindDense(
     [3],

@@ -100,7 +100,7 @@ test('a damaged zip is refused', async () => {
   await expect(loadModel(written(bytes))).rejects.toThrow('its model.weights.h5 is damaged');
   await expect(loadModel(written(await zipped({ 'inner.keras': bytes })))).rejects.toThrow('it has no config.json');
   const notHdf5 = await zipped({ 'config.json': '{}', 'metadata.json': '{}', 'model.weights.h5': 'text' });
-  await expect(loadModel(written(notHdf5))).rejects.toThrow('its weights are no valid HDF5');
+  await expect(loadModel(written(notHdf5))).rejects.toThrow('its weights are not valid HDF5');
 });
 
 test('an entry is unpacked neither past the limit nor past the size that it claims', async () => {
@@ -116,7 +116,7 @@ test('an entry is unpacked neither past the limit nor past the size that it clai
 test('deep JSON, and weights that link elsewhere or to themselves, are refused', async () => {
   await expect(loadModel(written('['.repeat(200) + ']'.repeat(200)))).rejects.toThrow('nested more than 100 deep');
   const linked = await withWeights((file) => file.create_external_link(join(scratch, 'other.h5'), '/a', 'far'));
-  await expect(loadModel(linked)).rejects.toThrow('its weight "far" is a link to elsewhere');
+  await expect(loadModel(linked)).rejects.toThrow('its weight "far" is a link, not an array');
   const circular = await withWeights((file) => file.create_group('a').create_hard_link('/a', 'again'));
   await expect(loadModel(circular)).rejects.toThrow(/nested more than 64 deep|claim more bytes/);
 });

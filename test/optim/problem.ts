@@ -1,5 +1,5 @@
 import { WasmArena } from '../../src/optim/simd/arena.ts';
-import { Updater } from '../../src/optim/updater.ts';
+import { stateSlots, Updater } from '../../src/optim/updater.ts';
 
 /** Two weights, chasing a moving target. test/fixtures/optim/pytorch.py poses the same problem. */
 export const WEIGHTS = [
@@ -17,6 +17,9 @@ export const rateContext = {
   higherIsBetter: {},
   epochLosses: [],
 };
+
+export const newState = (arena, optimizer, length) =>
+  Array.from({ length: stateSlots(optimizer.spec) }, () => arena.floats(length));
 
 /** A `sumAcross` that answers once all the executors have called it. */
 export function rendezvous(executors) {
@@ -40,9 +43,11 @@ export async function train(optimizer, { cuts = [] as number[], steps = 100, mea
     const arena = new WasmArena(1024);
     const [values, ...gradients] = [0, 1, 2].map(() => arena.floats(47));
     values.set(initialWeights());
+    const state = newState(arena, optimizer, 47);
     const segments = WEIGHTS.map(({ name, shape, start, end }, weight) => {
       const own = (array) => array.subarray(Math.max(start, from), Math.min(end, to));
-      return { name, shape, weight, values: own(values), gradients: gradients.map(own), sliced: cuts.length > 0 };
+      const arrays = { values: own(values), state: state.map(own), gradients: gradients.map(own) };
+      return { name, shape, weight, ...arrays, sliced: cuts.length > 0 };
     });
     const updater = new Updater({ spec: structuredClone(optimizer.spec), arena, segments, ...clipping });
     for (let iteration = 0; iteration < steps; iteration++) {

@@ -14,7 +14,7 @@ import {
 import { RowGradient } from '../../src/optim/row-gradient.ts';
 import { stateSlots, Updater } from '../../src/optim/updater.ts';
 import { arenas } from './arenas.ts';
-import { largestGap, rendezvous } from './problem.ts';
+import { largestGap, newState, rendezvous } from './problem.ts';
 
 describe.each(arenas)('on %s', (_, newArena) => {
   /** An updater of one weight. */
@@ -27,11 +27,14 @@ describe.each(arenas)('on %s', (_, newArena) => {
     const values = arena.floats(length);
     const gradient = arena.floats(length);
     values.set(values.map((_, index) => Math.cos(start + index)));
-    const segments = [{ name: 'items', weight: 0, shape, values, gradients: [gradient], sliced: false, ...segment }];
+    const state = newState(arena, optimizer, length);
+    const segments = [
+      { name: 'items', weight: 0, shape, values, state, gradients: [gradient], sliced: false, ...segment },
+    ];
     const updater = new Updater({ spec: optimizer.spec, arena, segments, ...clipping });
     const apply = (iteration, options = {}) =>
       updater.apply({ iteration, rate: 0.01, measureNorm: false, sumAcross: rendezvous(1), ...options });
-    return { updater, values, gradient, apply };
+    return { updater, values, state, gradient, apply };
   }
 
   const TABLE = { segment: { table: true } };
@@ -78,8 +81,8 @@ describe.each(arenas)('on %s', (_, newArena) => {
         }
         expect(dense.values.every(Number.isFinite)).toBe(true);
         expect(largestGap(table.values, dense.values)).toBe(0);
-        for (const [slot, state] of dense.updater.state(0).entries()) {
-          expect(largestGap(table.updater.state(0)[slot], state)).toBe(0);
+        for (const [slot, state] of dense.state.entries()) {
+          expect(largestGap(table.state[slot], state)).toBe(0);
         }
       }
     });
@@ -131,7 +134,7 @@ describe.each(arenas)('on %s', (_, newArena) => {
           await apply(iteration);
         }
       };
-      const firstRow = ({ values, updater }) => [values, ...updater.state(0)].map((array) => array.slice(0, 2));
+      const firstRow = ({ values, state }) => [values, ...state].map((array) => array.slice(0, 2));
       await step(0, [0, 1]);
       const before = firstRow(lazy);
       await step(1, [1, 2]);
@@ -155,6 +158,7 @@ describe.each(arenas)('on %s', (_, newArena) => {
         weight,
         shape: [2 - weight],
         values: arena.floats(1),
+        state: [],
         gradients: [arena.floats(1).fill(value)],
         sliced: weight === 0,
       }));
@@ -190,7 +194,7 @@ describe.each(arenas)('on %s', (_, newArena) => {
     for (let step = 0; step < 20; step++) {
       if (step === 10) {
         second.values.set(first.values);
-        for (const [slot, state] of first.updater.state(0).entries()) second.updater.state(0)[slot].set(state);
+        for (const [slot, state] of first.state.entries()) second.state[slot].set(state);
       }
       for (const { updater, apply } of step < 10 ? [first] : [first, second]) {
         const { ids, rows } = batchOf(step, 0, 21);
@@ -206,14 +210,14 @@ describe.each(arenas)('on %s', (_, newArena) => {
     ['a table', new SGD({ momentum: 0.9 }), TABLE],
     ['a lazy table', new Adam({ beta2: 0.8, lazy: true }), TABLE],
   ])('the decaying state of %s reaches zero without being subnormal', async (_, optimizer, options) => {
-    const { updater, apply } = holding(optimizer, [2, 1], options);
-    for (const state of updater.state(0)) state[0] = 1e-20;
+    const { updater, state, apply } = holding(optimizer, [2, 1], options);
+    for (const slot of state) slot[0] = 1e-20;
     for (let step = 0; step < 500; step++) {
       if (optimizer.spec.lazy) updater.addRows(0, Int32Array.of(0), Float32Array.of(0));
       await apply(step);
-      expect(updater.state(0).filter(([value]) => value !== 0 && value < 2 ** -126)).toEqual([]);
+      expect(state.filter(([value]) => value !== 0 && value < 2 ** -126)).toEqual([]);
     }
-    expect(updater.state(0).map(([value]) => value)).toEqual(Array(stateSlots(optimizer.spec)).fill(0));
+    expect(state.map(([value]) => value)).toEqual(Array(stateSlots(optimizer.spec)).fill(0));
   });
 
   test.each([Adadelta, Adagrad, Adam, Adamax, AdamW, Ftrl, LAMB, LARS, RMSprop, SGD])(

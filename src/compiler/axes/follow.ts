@@ -121,10 +121,8 @@ export function followAxes(
   }
   for (const [node, own] of linksByNode) {
     const picked = idUses.flatMap((use) => (use.node === node && use.axis ? [use.axis] : []));
-    lose(
-      brokenAxes(node, own, picked, layouts).flatMap((axis) => layouts.domainsOf(axis)),
-      describeOrigin(node.origin),
-    );
+    const broken = brokenAxes(node, own, picked, layouts).flatMap((axis) => layouts.domainsOf(axis));
+    lose(broken, describeOrigin(node.origin));
   }
 
   const tableRows = idUses.flatMap(({ axis }) => (axis ? [axis] : []));

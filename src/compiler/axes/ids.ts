@@ -120,10 +120,8 @@ export function findIdUses(nodes: readonly Node[], inputs: ReadonlyMap<Value, Do
   const holds = new Map<Value, readonly Held[]>();
   for (const [value, input] of inputs) {
     const slots = [...Array(input.size).keys()].filter((slot) => input.idsAt?.(slot));
-    holds.set(
-      value,
-      slots.map((slot) => ({ input, slot, offset: 0 })),
-    );
+    const held = slots.map((slot) => ({ input, slot, offset: 0 }));
+    holds.set(value, held);
   }
   const originalOf = originalsIn(nodes);
   const uses: IdUse[] = [];

@@ -1,61 +1,58 @@
-import {
-  backend_util,
-  type Conv2DAttrs,
-  type Conv2DBackpropFilterAttrs,
-  type Conv2DBackpropInputAttrs,
-  type Conv3DAttrs,
-  type Conv3DBackpropFilterV2Attrs,
-  type Conv3DBackpropInputV2Attrs,
-  type DepthwiseConv2dNativeAttrs,
-  type DepthwiseConv2dNativeBackpropFilterAttrs,
-  type DepthwiseConv2dNativeBackpropInputAttrs,
-  type FusedConv2DAttrs,
-} from '@tensorflow/tfjs';
-import type { Builder } from '../../plan/builder.ts';
+/** Convolutions and pooling: the kernels that slide a window over an image. */
+import * as tf from '@tensorflow/tfjs';
+import { type Builder, constant } from '../../plan/builder.ts';
 import { channelsFirst, channelsLast, channelsOf } from '../../plan/images.ts';
 import type { Window } from '../../plan/operators.ts';
-import type { Shape, Value } from '../../plan/plan.ts';
-import { activate } from './elementwise.ts';
+import { type Shape, sizeOf, type Value } from '../../plan/plan.ts';
+import { activate, type FusedAttrs } from './elementwise.ts';
 import type { Lowering, Lowerings } from './lowering.ts';
-import { windowFrom } from './window.ts';
 
 type Rank4 = [number, number, number, number];
 type Rank5 = [number, number, number, number, number];
 
+/** The attributes that all of tfjs's convolution kernels share. */
 interface Settings {
   readonly strides: number | number[];
-  readonly pad: Conv2DAttrs['pad'];
+  readonly pad: tf.Conv2DAttrs['pad'];
   readonly dilations?: number | number[];
-  readonly dimRoundingMode?: Conv2DAttrs['dimRoundingMode'];
+  readonly dimRoundingMode?: tf.Conv2DAttrs['dimRoundingMode'];
   readonly dataFormat?: string;
 }
 
+/** The result of tfjs's `computeConv2DInfo` and similar functions. Depths are present only for three spatial axes. */
+type Geometry = Partial<
+  Record<`${'in' | 'out' | 'filter' | 'stride' | 'dilation'}${'Depth' | 'Height' | 'Width'}`, number>
+> & {
+  readonly padInfo: { readonly top: number; readonly left: number; readonly front?: number };
+};
+
+function windowFrom(geometry: Geometry, groups = 1): Window {
+  const { front, top, left } = geometry.padInfo;
+  const axes = (['Depth', 'Height', 'Width'] as const).slice(geometry.inDepth === undefined ? 1 : 0);
+  const [input, output, size, strides, dilations] = (['in', 'out', 'filter', 'stride', 'dilation'] as const).map(
+    (field) => axes.map((axis) => geometry[`${field}${axis}`] as number),
+  );
+  const before = [front ?? 0, top, left].slice(-axes.length);
+  const after = before.map(
+    (pad, i) => (output[i] - 1) * strides[i] + (size[i] - 1) * dilations[i] + 1 - input[i] - pad,
+  );
+  return { size, strides, dilations, before, after, groups };
+}
+
 /** `image` has channels last. A depthwise filter's shape ends in [channels, multiplier]: one group per channel. */
-function measure(
+function convolutionWindow(
   image: Shape,
   filter: Shape,
   settings: Settings,
   depthwise: boolean,
 ): { window: Window; output: Shape } {
-  const { strides, dilations = 1, pad, dimRoundingMode } = settings as Conv2DAttrs;
+  const { strides, dilations = 1, dimRoundingMode } = settings as tf.Conv2DAttrs;
+  const { computeConv2DInfo, computeConv3DInfo } = tf.backend_util;
+  const pad = channelsLastPad(settings);
   const geometry =
     image.length === 5
-      ? backend_util.computeConv3DInfo(
-          image as Rank5,
-          filter as Rank5,
-          strides as number,
-          dilations as number,
-          pad as 'same',
-        )
-      : backend_util.computeConv2DInfo(
-          image as Rank4,
-          filter as Rank4,
-          strides,
-          dilations ?? 1,
-          channelsLastPad(settings),
-          dimRoundingMode,
-          depthwise,
-        );
+      ? computeConv3DInfo(image as Rank5, filter as Rank5, strides as number, dilations as number, pad as 'same')
+      : computeConv2DInfo(image as Rank4, filter as Rank4, strides, dilations ?? 1, pad, dimRoundingMode, depthwise);
   return { window: windowFrom(geometry, depthwise ? image[3] : 1), output: geometry.outShape };
 }
 
@@ -78,13 +75,9 @@ function grouped(filter: Shape, { groups }: Window): Shape {
 }
 
 function forward(depthwise: boolean): Lowering {
-  return (
-    builder,
-    { x, filter, bias, preluActivationWeights },
-    attrs: Conv2DAttrs | Conv3DAttrs | DepthwiseConv2dNativeAttrs | FusedConv2DAttrs,
-  ) => {
+  return (builder, { x, filter, bias, preluActivationWeights }, attrs: Settings & FusedAttrs) => {
     const image = imageIn(builder, x, attrs);
-    const { window, output } = measure(image.shape, filter.shape, attrs, depthwise);
+    const { window, output } = convolutionWindow(image.shape, filter.shape, attrs, depthwise);
     const weights = builder.reshape(filter, grouped(filter.shape, window));
     let y = imageOut(builder, builder.emit('Convolve', [image, weights], output, window), attrs);
     const perChannel = (value: Value): Value =>
@@ -92,38 +85,59 @@ function forward(depthwise: boolean): Lowering {
         ? builder.reshape(value, [channelsOf(value), 1, 1])
         : value;
     if (bias) y = builder.map('Add', y, perChannel(bias));
-    return 'activation' in attrs ? activate(builder, y, attrs, perChannel(preluActivationWeights)) : y;
+    return activate(builder, y, attrs, perChannel(preluActivationWeights));
   };
 }
 
 function inputGradient(depthwise: boolean): Lowering {
-  return (
-    builder,
-    { dy, filter },
-    attrs: Conv2DBackpropInputAttrs | Conv3DBackpropInputV2Attrs | DepthwiseConv2dNativeBackpropInputAttrs,
-  ) => {
+  return (builder, { dy, filter }, attrs: Settings & { inputShape: Shape }) => {
     const [rows, channels, ...area] = attrs.inputShape;
-    const shape = (attrs as Settings).dataFormat === 'NCHW' ? [rows, ...area, channels] : attrs.inputShape;
-    const { window } = measure(shape, filter.shape, attrs, depthwise);
+    const shape = attrs.dataFormat === 'NCHW' ? [rows, ...area, channels] : attrs.inputShape;
+    const { window } = convolutionWindow(shape, filter.shape, attrs, depthwise);
     const inputs = [imageIn(builder, dy, attrs), builder.reshape(filter, grouped(filter.shape, window))];
     return imageOut(builder, builder.emit('ConvolveInputGradient', inputs, shape, window), attrs);
   };
 }
 
 function filterGradient(depthwise: boolean): Lowering {
-  return (
-    builder,
-    { x, dy },
-    attrs: Conv2DBackpropFilterAttrs | Conv3DBackpropFilterV2Attrs | DepthwiseConv2dNativeBackpropFilterAttrs,
-  ) => {
+  return (builder, { x, dy }, attrs: Settings & { filterShape: Shape }) => {
     const inputs = [x, dy].map((image) => imageIn(builder, image, attrs));
-    const { window } = measure(inputs[0].shape, attrs.filterShape, attrs, depthwise);
+    const { window } = convolutionWindow(inputs[0].shape, attrs.filterShape, attrs, depthwise);
     const gradient = builder.emit('ConvolveFilterGradient', inputs, grouped(attrs.filterShape, window), window);
     return builder.reshape(gradient, attrs.filterShape);
   };
 }
 
-export const convolution: Lowerings = {
+function poolingWindow({ shape }: Value, attrs: tf.AvgPoolAttrs): { window: Window; output: Shape } {
+  const { filterSize, strides, pad, dimRoundingMode: rounding } = attrs;
+  const { computePool2DInfo, computePool3DInfo } = tf.backend_util;
+  const geometry =
+    shape.length === 5
+      ? computePool3DInfo(shape as Rank5, filterSize as number, strides as number, 1, pad as 'same', rounding)
+      : computePool2DInfo(shape as Rank4, filterSize, strides, 1, pad, rounding);
+  return { window: windowFrom(geometry), output: geometry.outShape };
+}
+
+function pool(op: 'MaxPool' | 'AveragePool'): Lowering {
+  return (builder, { x }, attrs: tf.AvgPoolAttrs) => {
+    const { window, output } = poolingWindow(x, attrs);
+    return builder.emit(op, [x], output, window);
+  };
+}
+
+const maxPoolGradient: Lowering = (builder, { dy, input, output }, attrs: tf.AvgPoolAttrs) =>
+  builder.emit('MaxPoolGradient', [dy, input, output], input.shape, poolingWindow(input, attrs).window);
+
+/** As in tfjs, the gradient is divided over the whole window, although the forward average excludes padding. */
+const averagePoolGradient: Lowering = (builder, { dy, input }, attrs: tf.AvgPoolAttrs) => {
+  const { window } = poolingWindow(input, attrs);
+  const groups = channelsOf(input);
+  const area = sizeOf(window.size);
+  const shares = constant(new Float32Array(area * groups).fill(1 / area), [...window.size, 1, groups]);
+  return builder.emit('ConvolveInputGradient', [dy, shares], input.shape, { ...window, groups });
+};
+
+export const windowed: Lowerings = {
   Conv2D: forward(false),
   FusedConv2D: forward(false),
   Conv3D: forward(false),
@@ -135,4 +149,12 @@ export const convolution: Lowerings = {
   Conv2DBackpropFilter: filterGradient(false),
   Conv3DBackpropFilterV2: filterGradient(false),
   DepthwiseConv2dNativeBackpropFilter: filterGradient(true),
+  MaxPool: pool('MaxPool'),
+  MaxPool3D: pool('MaxPool'),
+  AvgPool: pool('AveragePool'),
+  AvgPool3D: pool('AveragePool'),
+  MaxPoolGrad: maxPoolGradient,
+  MaxPool3DGrad: maxPoolGradient,
+  AvgPoolGrad: averagePoolGradient,
+  AvgPool3DGrad: averagePoolGradient,
 };

@@ -1,36 +1,40 @@
-/** Kernels that rearrange elements without computing on them. */
+/** Kernels that rearrange, gather or scatter elements. */
 
 import * as tf from '@tensorflow/tfjs';
 import { type Builder, constant } from '../../plan/builder.ts';
-import { type Shape, sizeOf, type Value } from '../../plan/plan.ts';
-import type { Lowerings } from './lowering.ts';
+import { sizeOf, type Value } from '../../plan/plan.ts';
+import { supportedType } from './elementwise.ts';
+import { type Lowerings, NotCompilable } from './lowering.ts';
 import { parseAxes } from './reductions.ts';
-
-function reshape(b: Builder, x: Value, shape: Shape): Value {
-  return b.reshape(x, tf.util.inferFromImplicitShape([...shape], sizeOf(x.shape)));
-}
 
 function withNewAxis(b: Builder, x: Value, axis: number): Value {
   return b.reshape(x, x.shape.toSpliced(axis < 0 ? axis + x.shape.length + 1 : axis, 0, 1));
 }
 
 function concat(b: Builder, parts: Value[], axis: number): Value {
-  tf.backend_util.assertParamsConsistent(
-    parts.map((part) => [...part.shape]),
-    axis,
-  );
+  const shapes = parts.map((part) => [...part.shape]);
+  tf.backend_util.assertParamsConsistent(shapes, axis);
   const dtype = parts.some((part) => part.dtype === 'float32') ? 'float32' : parts[0].dtype;
-  return b.concat(
-    parts.map((part) => b.cast(part, dtype)),
-    axis,
-  );
+  const promoted = parts.map((part) => b.cast(part, dtype));
+  return b.concat(promoted, axis);
 }
 
 /** A fake tensor for those tfjs helpers that read only a tensor's shape. */
 const shapeHolder = (x: Value): tf.Tensor => ({ shape: [...x.shape] }) as tf.Tensor;
 
+const range = (count: number): Value => constant([...Array(count).keys()], [count], 'int32');
+
+/** `sparse.ts` recognises these nodes, and takes an embedding's ids and rows from them. */
+function segmentSum(b: Builder, x: Value, segmentIds: Value, count: number): Value {
+  const width = sizeOf(x.shape.slice(1));
+  const rows = b.reshape(x, [x.shape[0], width]);
+  const sums = b.emit('SegmentSum', [rows, b.reshape(segmentIds, [x.shape[0]])], [count, width], {});
+  return b.reshape(sums, x.shape.with(0, count));
+}
+
 export const movement: Lowerings = {
-  Reshape: (b, { x }, { shape }: tf.ReshapeAttrs) => reshape(b, x, shape),
+  Reshape: (b, { x }, { shape }: tf.ReshapeAttrs) =>
+    b.reshape(x, tf.util.inferFromImplicitShape([...shape], sizeOf(x.shape))),
   ExpandDims: (b, { input }, { dim }: tf.ExpandDimsAttrs) => withNewAxis(b, input, dim),
   Transpose: (b, { x }, { perm }: tf.TransposeAttrs) => b.transpose(x, perm),
   Concat: (b, parts, { axis }: tf.ConcatAttrs) => concat(b, Object.values(parts), parseAxes(parts[0], axis)[0]),
@@ -94,11 +98,21 @@ export const movement: Lowerings = {
       });
       return b.gather(padded, constant(sources, [sources.length], 'int32'), axis);
     }, x),
-  PadV2: (b, { x }, { paddings, constantValue }: tf.PadV2Attrs) =>
-    b.pad(
-      x,
-      paddings.map(([before]) => before),
-      paddings.map(([, after]) => after),
-      constantValue,
-    ),
+  PadV2: (b, { x }, { paddings, constantValue }: tf.PadV2Attrs) => {
+    const [before, after] = [0, 1].map((side) => paddings.map((margins) => margins[side]));
+    return b.pad(x, before, after, constantValue);
+  },
+  GatherV2: (b, { x, indices }, attrs: tf.GatherV2Attrs) => {
+    const [axis] = parseAxes(x, attrs.axis);
+    if (!attrs.batchDims) return b.gather(x, indices, axis);
+    if (attrs.batchDims !== axis) throw new NotCompilable('gathers with batchDims that differ from the axis');
+    const shape = [...indices.shape, ...x.shape.slice(axis + 1)];
+    return b.emit('Gather', [x, indices], shape, { axis, batchDims: axis });
+  },
+  UnsortedSegmentSum: (b, { x, segmentIds }, { numSegments }: tf.UnsortedSegmentSumAttrs) =>
+    segmentSum(b, x, segmentIds, numSegments),
+  OneHot: (b, { indices }, { depth, onValue, offValue, dtype }: tf.OneHotAttrs) => {
+    const hot = b.map('Equal', b.reshape(indices, [...indices.shape, 1]), range(depth));
+    return b.cast(onValue === 1 && offValue === 0 ? hot : b.map('Where', hot, onValue, offValue), supportedType(dtype));
+  },
 };

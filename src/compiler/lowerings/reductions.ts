@@ -41,6 +41,9 @@ const runningProduct: Lowering = (b, { x }, { exclusive, reverse, ...attrs }: tf
   return product;
 };
 
+/** Sums its inputs over all executors. tfjs has no such kernel, so it can only be traced. */
+export const SUM_ACROSS = 'SumAcross';
+
 export const reductions: Lowerings = {
   Cumprod: runningProduct,
   Sum: reduction('ReduceSum'),
@@ -61,4 +64,9 @@ export const reductions: Lowerings = {
       exclusive: Boolean(exclusive),
       reverse: Boolean(reverse),
     }),
+  [SUM_ACROSS]: (b, inputs) => {
+    const terms = Object.values(inputs);
+    const sums = terms.map(({ dtype, shape }) => ({ dtype, shape }));
+    return b.emitMany('SumAcross', terms, sums, {});
+  },
 };

@@ -19,11 +19,8 @@ function interpolate(b: Builder, x: Value, axis: number, length: number, attrs: 
 export const resizing: Lowerings = {
   ResizeNearestNeighbor: (b, { images }, attrs: tf.ResizeNearestNeighborAttrs) => {
     const taps = attrs.size.map((length, i) => nearest(images.shape[i + 1], length, attrs));
-    return pickPixels(
-      b,
-      images,
-      taps.map((axis) => axis.map(([[source]]) => source)),
-    );
+    const sources = taps.map((axis) => axis.map(([[source]]) => source));
+    return pickPixels(b, images, sources);
   },
   ResizeBilinear: (b, { images }, attrs: tf.ResizeBilinearAttrs) =>
     attrs.size.reduce((x, length, i) => interpolate(b, x, i + 1, length, attrs), b.cast(images, 'float32')),
@@ -41,10 +38,7 @@ export const resizing: Lowerings = {
     if (method !== 'nearest' || !isOneBox || !isEachImage) {
       throw new NotCompilable('uses cropAndResize other than for the nearest pixels of one fixed box');
     }
-    return pickPixels(
-      b,
-      b.cast(image, 'float32'),
-      sources.map((places) => places.map(Math.round)),
-    );
+    const pixels = sources.map((coordinates) => coordinates.map(Math.round));
+    return pickPixels(b, b.cast(image, 'float32'), pixels);
   },
 };

@@ -8,8 +8,7 @@ import { simplifications, simplify } from '../../plan/simplify/index.ts';
 import { rollLoops } from '../loops/roll.ts';
 import { fuseSoftmaxCrossEntropy } from './cross-entropy.ts';
 import { recomputeDeviations } from './deviations.ts';
-import { fuseBias } from './products.ts';
-import { joinGradientSums, joinSharedProducts } from './recurrence.ts';
+import { fuseBias, joinGradientSums, joinSharedProducts } from './products.ts';
 import { maskFromOutputs, workBeforeUnpooling } from './relu.ts';
 
 export const passes = {

@@ -22,11 +22,8 @@ const maskPooled: Rule = (node, graph) => {
     const [unpool, masking] = [graph.soleProducer(gradient, 'MaxPoolGradient'), graph.producer(mask, 'Step')];
     if (!unpool || !masking || masking.inputs[0] !== unpool.inputs[1]) continue;
     const [pooledGradient, image, maxima] = unpool.inputs;
-    return graph.repeat(unpool, [
-      graph.map('Mul', pooledGradient, graph.repeat(masking, [maxima], maxima.shape)),
-      image,
-      maxima,
-    ]);
+    const masked = graph.map('Mul', pooledGradient, graph.repeat(masking, [maxima], maxima.shape));
+    return graph.repeat(unpool, [masked, image, maxima]);
   }
   return undefined;
 };

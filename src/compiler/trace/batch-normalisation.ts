@@ -4,9 +4,9 @@
  */
 
 import * as tf from '@tensorflow/tfjs';
-import { type BatchNormalizationLayer, prototypeOfLayer } from '../../model/built-in-layers.ts';
+import { type BatchNormalizationLayer, prototypeOfLayer } from '../../model/built-in-classes.ts';
 import { withOverrides } from '../../model/override.ts';
-import { SUM_ACROSS } from '../lowerings/sum-across.ts';
+import { SUM_ACROSS } from '../lowerings/reductions.ts';
 
 const HIGHEST_RANK_IN_TFJS = 4;
 

@@ -90,11 +90,8 @@ export class Recorder {
       throw new NotCompilable('keeps a tensor from one call for the next, other than in a weight');
     }
     this.realElements += tensor.size;
-    const value = {
-      dtype: supportedType(tensor.dtype),
-      shape: tensor.shape,
-      data: tensorValues(tensor, supportedType(tensor.dtype)),
-    };
+    const dtype = supportedType(tensor.dtype);
+    const value = { dtype, shape: tensor.shape, data: tensorValues(tensor, dtype) };
     this.#valuesByTensorId.set(tensor.id, value);
     return value;
   }

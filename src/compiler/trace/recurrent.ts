@@ -1,12 +1,13 @@
 /** Overrides `call` in tfjs's recurrent layers, to record a loop where tfjs would run every step. */
+
+import { isDeepStrictEqual } from 'node:util';
 import * as tf from '@tensorflow/tfjs';
 import { layersOf, variableOf, weightsOf } from '../../model/layers.ts';
 import { withOverrides } from '../../model/override.ts';
-import { sameShape, type Value } from '../../plan/plan.ts';
+import { type Node, producersOf, sameShape, type Value } from '../../plan/plan.ts';
 import { alike, sliceOf } from '../loops/markers.ts';
 import { recordLoop, type StepResults } from './loop.ts';
 import type { Recorder } from './recorder.ts';
-import { isSameStep, type StepCall } from './same-step.ts';
 
 type Recurrent = InstanceType<typeof tf.layers.RNN>;
 
@@ -52,6 +53,32 @@ function runCell(
   const masked = (fresh: tf.Tensor, old: tf.Tensor): tf.Tensor => tf.add(tf.mul(fresh, mask), tf.mul(old, skipped));
   const kept = states.map((state, i) => masked(next[i], state));
   return [output === next[0] ? kept[0] : masked(output, states[0]), ...kept];
+}
+
+interface StepCall {
+  readonly operands: readonly Value[];
+  readonly results: readonly Value[];
+}
+
+/** Whether two calls of a cell, which together recorded `nodes`, compute the same function of their operands. */
+function isSameStep(nodes: readonly Node[], first: StepCall, second: StepCall): boolean {
+  const producers = producersOf(nodes);
+  const twins = new Map(first.operands.map((operand, i) => [operand, second.operands[i]]));
+  const allSame = (a: readonly Value[], b: readonly Value[]): boolean =>
+    a.length === b.length && a.every((value, i) => same(value, b[i]));
+  const same = (a: Value, b: Value): boolean => {
+    if (twins.has(a)) return twins.get(a) === b;
+    const [node, twin] = [producers.get(a), producers.get(b)];
+    if (!node || !twin) return a === b || (a.data !== undefined && isDeepStrictEqual(a, b));
+    twins.set(a, b);
+    return (
+      node.op === twin.op &&
+      node.outputs.indexOf(a) === twin.outputs.indexOf(b) &&
+      isDeepStrictEqual([node.attributes, node.outputs], [twin.attributes, twin.outputs]) &&
+      allSame(node.inputs, twin.inputs)
+    );
+  };
+  return allSame(first.results, second.results);
 }
 
 const sameItems = (a: readonly unknown[], b: readonly unknown[]): boolean =>

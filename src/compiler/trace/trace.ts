@@ -8,15 +8,11 @@ import type { Plan, Port, ResultKind } from '../../plan/plan.ts';
 import type { Draw } from '../../plan/random.ts';
 import type { TensorSlot } from '../../plan/signature.ts';
 import { NotCompilable } from '../lowerings/lowering.ts';
+import type { TensorSlots } from '../signature.ts';
 import { withGlobalBatchNormalisation } from './batch-normalisation.ts';
 import { Recorder } from './recorder.ts';
 import { NotALoop, withLoops } from './recurrent.ts';
 import { type Trace, unify } from './unify.ts';
-
-export interface BatchSlots {
-  readonly inputs: readonly TensorSlot[];
-  readonly labels: readonly TensorSlot[];
-}
 
 export interface Traced {
   /** May contain loop markers, which `optimise` replaces. */
@@ -96,7 +92,7 @@ function trace(model: tf.LayersModel, body: Body, unrolled = new Set<tf.layers.L
   }
 }
 
-function batchOf(recorder: Recorder, slots: BatchSlots, rows: number): TensorBatch {
+function batchOf(recorder: Recorder, slots: TensorSlots, rows: number): TensorBatch {
   const tensorsOf = (kind: 'input' | 'label', list: readonly TensorSlot[]): tf.Tensor[] =>
     list.map(({ dtype, shape }, index) => recorder.input(kind, index, dtype, [rows, ...shape]));
   return { inputs: tensorsOf('input', slots.inputs), labels: tensorsOf('label', slots.labels) };
@@ -106,7 +102,7 @@ function ports(recorder: Recorder, kind: ResultKind, tensors: readonly tf.Tensor
   return tensors.map((tensor, index) => ({ kind, index, value: recorder.valueOf(tensor) }));
 }
 
-export function traceForward(objective: Objective, slots: BatchSlots): Traced {
+export function traceForward(objective: Objective, slots: TensorSlots): Traced {
   return trace(objective.model, (recorder, rows) => {
     const batch = batchOf(recorder, slots, rows);
     const { outputs, losses } = runForward(objective, batch, false);
@@ -117,7 +113,7 @@ export function traceForward(objective: Objective, slots: BatchSlots): Traced {
 /** `trained` and `assignable` are indices into `weightsOf`. Assignments to any other weight are dropped. */
 export function traceTraining(
   objective: Objective,
-  slots: BatchSlots,
+  slots: TensorSlots,
   trained: number[],
   assignable: number[],
 ): Traced {

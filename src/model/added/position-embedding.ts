@@ -41,7 +41,7 @@ export class PositionEmbedding extends tf.layers.Layer {
     if (steps <= this.sequenceLength) return;
     throw new RangeError(
       `Layer "${this.name}" got ${steps} steps, but its sequenceLength is ${this.sequenceLength}. ` +
-        'Raise that, or shorten the sequences.',
+        'Raise sequenceLength, or shorten the sequences.',
     );
   }
 }

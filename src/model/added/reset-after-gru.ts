@@ -3,7 +3,7 @@
  * there is a second bias, and the weights cannot be converted to those of tfjs's GRU.
  */
 import * as tf from '@tensorflow/tfjs';
-import { prototypeOfLayer } from '../built-in-layers.ts';
+import { prototypeOfLayer } from '../built-in-classes.ts';
 import { shapesIn } from './layer-options.ts';
 
 type GruOptions = Parameters<typeof tf.layers.gru>[0];

@@ -4,8 +4,9 @@ export {
   type AdadeltaOptions,
   Adagrad,
   type AdagradOptions,
+  Ftrl,
+  type FtrlOptions,
   RMSprop,
   type RMSpropOptions,
 } from './adaptive.ts';
-export { Ftrl, type FtrlOptions } from './ftrl.ts';
 export { LARS, type LARSOptions, SGD, type SGDOptions } from './sgd.ts';

@@ -4,9 +4,7 @@ import type { Arena, LoopBody, RowSums, RowsToAdd, UpdateKernel } from '../arena
 import { add, array } from '../expression.ts';
 import { STAGED_FLOATS } from '../row-gradient.ts';
 import { narrowingRoutine, wideningRoutine } from './bfloat16.ts';
-import { denseKernel } from './loops.ts';
-import type { WasmMemory } from './module.ts';
-import { everyRowKernel, listedRowsKernel } from './rows.ts';
+import { everyRowKernel, LoopWriter, listedRowsKernel, type WasmMemory } from './loops.ts';
 
 // One page short of 4 GiB, so that the address just past any array still fits in 32 bits.
 const MAX_PAGES = 65_535;
@@ -33,7 +31,7 @@ export class WasmArena implements Arena, WasmMemory {
   #narrow: WasmFunction | undefined;
   #widen: WasmFunction | undefined;
 
-  constructor(capacityInFloats: number = 2 ** 24) {
+  constructor(capacityInFloats: number) {
     if (!(capacityInFloats >= 0)) throw new RangeError(`An arena's capacity cannot be ${capacityInFloats}.`);
     if (capacityInFloats > MAX_ARENA_FLOATS) {
       throw new RangeError(
@@ -71,7 +69,8 @@ export class WasmArena implements Arena, WasmMemory {
   }
 
   denseKernel<Context>(arrays: number, body: LoopBody<Context>): UpdateKernel<Context> {
-    return denseKernel(this, arrays, body);
+    const writer = new LoopWriter<Context>(this);
+    return writer.link(writer.loop('$run', arrays, body));
   }
 
   listedRowsKernel<Context>(tables: number, body: LoopBody<Context>): UpdateKernel<Context> {

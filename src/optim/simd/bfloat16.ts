@@ -1,5 +1,5 @@
 import { instantiate, type WasmFunction } from '../../platform/wasm.ts';
-import { type WasmMemory, whileRemaining } from './module.ts';
+import { type WasmMemory, whileRemaining } from './loops.ts';
 
 const HALVES = '(i32.add (local.get $halves) (i32.shl (local.get $done) (i32.const 1)))';
 const FLOATS = '(i32.add (local.get $floats) (i32.shl (local.get $done) (i32.const 2)))';

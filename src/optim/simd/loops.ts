@@ -6,7 +6,26 @@
 import { instantiate } from '../../platform/wasm.ts';
 import type { LoopBody, UpdateKernel } from '../arena.ts';
 import type { Formula, Operator } from '../expression.ts';
-import { repeat, type WasmMemory, whileRemaining } from './module.ts';
+
+export interface WasmMemory {
+  readonly memory: WebAssembly.Memory;
+  /** Where a kernel finds the scalars of the call in progress. */
+  readonly scalars: Float32Array;
+  readonly totals: Float64Array;
+}
+
+function repeat(count: number, text: (index: number) => string): string {
+  return Array.from({ length: count }, (_, index) => text(index)).join('\n');
+}
+
+/** WebAssembly text that runs `body` while `$count - $done` is at least `stride`. */
+export function whileRemaining(stride: number, body: string): string {
+  const enough = `(i32.ge_u (i32.sub (local.get $count) (local.get $done)) (i32.const ${stride}))`;
+  return `(if ${enough} (then (loop $next
+    ${body}
+    (local.set $done (i32.add (local.get $done) (i32.const ${stride})))
+    (br_if $next ${enough}))))`;
+}
 
 const VECTORS_A_TURN = 4;
 const UPPER_PAIR = 'i8x16.shuffle 8 9 10 11 12 13 14 15 8 9 10 11 12 13 14 15';
@@ -149,12 +168,50 @@ export class LoopWriter<Context> {
   }
 }
 
-/** A kernel `(count, ...addresses)` that runs `body` along whole arrays. */
-export function denseKernel<Context>(
+const ENTRY = '(i32.load (i32.add (local.get $index) (i32.shl (local.get $done) (i32.const 2))))';
+
+const rowOf = (table: string, row: string): string =>
+  `(i32.add (local.get ${table}) (i32.mul ${row} (i32.shl (local.get $width) (i32.const 2))))`;
+
+const rowOfEach = (tables: number, row: string): string => repeat(tables, (table) => rowOf(`$table${table}`, row));
+
+function driver(tables: number, statements: string): string {
+  return `(func $run (param $count i32) (param $index i32) (param $width i32)
+    ${repeat(tables, (table) => `(param $table${table} i32)`)} (param $packed i32)
+    (local $done i32) (local $entry i32) (local $idleFrom i32)
+    ${statements})`;
+}
+
+/** See `Arena.listedRowsKernel`. Here an entry of `index` may also be -1, which skips its row. */
+export function listedRowsKernel<Context>(
   arena: WasmMemory,
-  arrays: number,
+  tables: number,
   body: LoopBody<Context>,
 ): UpdateKernel<Context> {
   const writer = new LoopWriter<Context>(arena);
-  return writer.link(writer.loop('$run', arrays, body));
+  const visit = `(if (i32.ge_s (local.tee $entry ${ENTRY}) (i32.const 0)) (then
+    (call $row (local.get $width) ${rowOfEach(tables, '(local.get $entry)')} ${rowOf('$packed', '(local.get $done)')})))`;
+  return writer.link(writer.loop('$row', tables + 1, body) + driver(tables, whileRemaining(1, visit)));
+}
+
+/** See `Arena.everyRowKernel`. Consecutive idle rows are processed in one call. */
+export function everyRowKernel<Context>(
+  arena: WasmMemory,
+  tables: number,
+  body: LoopBody<Context>,
+  idle: LoopBody<Context>,
+): UpdateKernel<Context> {
+  const writer = new LoopWriter<Context>(arena);
+  const finishIdleRun = `(if (i32.ne (local.get $done) (local.get $idleFrom)) (then
+    (call $idle (i32.mul (i32.sub (local.get $done) (local.get $idleFrom)) (local.get $width))
+      ${rowOfEach(tables, '(local.get $idleFrom)')})))`;
+  const visit = `(if (i32.ge_s (local.tee $entry ${ENTRY}) (i32.const 0)) (then
+    ${finishIdleRun}
+    (call $row (local.get $width) ${rowOfEach(tables, '(local.get $done)')} ${rowOf('$packed', '(local.get $entry)')})
+    (local.set $idleFrom (i32.add (local.get $done) (i32.const 1)))))`;
+  return writer.link(
+    writer.loop('$row', tables + 1, body) +
+      writer.loop('$idle', tables, idle) +
+      driver(tables, whileRemaining(1, visit) + finishIdleRun),
+  );
 }
