@@ -20,9 +20,9 @@ export function explainFired(triggers: readonly Trigger[], progress: Progress): 
 }
 
 function checkTriggers(subject: string, triggers: readonly Trigger[]): readonly Trigger[] {
-  const stranger = triggers.findIndex((trigger) => !isTrigger(trigger));
-  if (triggers.length > 0 && stranger < 0) return triggers;
-  const given = stranger < 0 ? 'none' : inspect(triggers[stranger], { depth: 0 });
+  const invalid = triggers.findIndex((trigger) => !isTrigger(trigger));
+  if (triggers.length > 0 && invalid < 0) return triggers;
+  const given = invalid < 0 ? 'none' : inspect(triggers[invalid], { depth: 0 });
   throw new TypeError(
     `${subject} takes one or more triggers, as in new ${subject}(new MaxEpoch(5), new MinLoss(0.1)), but got ${given}. ` +
       'To use a function, wrap it: new When(predicate).',

@@ -3,7 +3,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { layersOf } from '../model/layers.ts';
 import { LOSS_NAMES } from '../model/losses.ts';
-import { hasEachStep } from '../model/objective.ts';
+import { hasStepAxes } from '../model/objective.ts';
 import { closestName } from '../options/closest-name.ts';
 import type { TensorSlot } from '../plan/signature.ts';
 import type { CompileRequest } from './request.ts';
@@ -50,7 +50,7 @@ export function checkLossesPerRow(request: CompileRequest, { outputs, labels }: 
 }
 
 /** Warns of losses that reduce over the steps themselves. They are allowed, since they may do their own masking. */
-export function lossesWithoutSteps(
+export function unmaskableLossWarnings(
   { losses = [] }: CompileRequest,
   { outputs, labels, masks = [] }: TensorSlots,
 ): string[] {
@@ -58,10 +58,10 @@ export function lossesWithoutSteps(
     const loss = losses[output];
     if (typeof loss === 'string') return [];
     const steps = [SAMPLE_ROWS, ...labels[label].shape];
-    if (tf.tidy(() => hasEachStep(loss(sample(labels[output]), sample(outputs[output])), steps))) return [];
+    if (tf.tidy(() => hasStepAxes(loss(sample(labels[output]), sample(outputs[output])), steps))) return [];
     return (
-      `The loss of output "${outputs[output].name}" reduces over the steps itself, so padding cannot be left out of it. ` +
-      'Return one value for each step: reduce with mean(-1), or pass tf.Reduction.NONE.'
+      `The loss of output "${outputs[output].name}" reduces over the steps itself, so padding cannot be left out ` +
+      'of it. Return one value for each step: reduce with mean(-1), or pass tf.Reduction.NONE.'
     );
   });
 }

@@ -12,13 +12,13 @@ import { describePlan } from '../plan/describe.ts';
 import { stepsOf } from '../plan/loops.ts';
 import { type Node, type Plan, type ResultKind, sizeOf, type Value } from '../plan/plan.ts';
 import type { WeightRole } from '../plan/signature.ts';
-import { checkLosses, checkLossesPerRow, checkStateless, lossesWithoutSteps } from './checks.ts';
+import { cachedProgram, cacheProgram } from './cache.ts';
+import { checkLosses, checkLossesPerRow, checkStateless, unmaskableLossWarnings } from './checks.ts';
 import { eagerProgram } from './eager.ts';
 import { NotCompilable } from './lowerings/lowering.ts';
 import { maskingOf } from './masks.ts';
 import { optimise } from './passes/index.ts';
 import type { Compiled, CompileRequest } from './request.ts';
-import { recall, remember } from './reuse.ts';
 import { inputIdsOf, roundedIdsOf, type TensorSlots, tensorSlots, weightSlots } from './signature.ts';
 import { withSparseGradients } from './sparse.ts';
 import { type Traced, traceConstraints, traceForward, traceTraining } from './trace/trace.ts';
@@ -108,7 +108,7 @@ function withMasks(request: CompileRequest, plain: TensorSlots): { slots: Tensor
   if (!request.masksPadding || plain.labels.length === 0) return { slots: plain, paddingWarnings: [] };
   const { masks, slots: added, warnings } = maskingOf(request.model, plain.outputs);
   const slots = { ...plain, labels: [...plain.labels, ...added], masks };
-  return { slots, paddingWarnings: [...warnings, ...lossesWithoutSteps(request, slots)] };
+  return { slots, paddingWarnings: [...warnings, ...unmaskableLossWarnings(request, slots)] };
 }
 
 export async function compile(request: CompileRequest): Promise<Compiled> {
@@ -116,7 +116,7 @@ export async function compile(request: CompileRequest): Promise<Compiled> {
   ensureBuilt(model);
   checkStateless(model);
   checkLosses(request);
-  const earlier = recall(request);
+  const earlier = cachedProgram(request);
   if (earlier) return earlier;
   const { slots, paddingWarnings } = withMasks(request, tensorSlots(request));
   if (request.weightedRows) checkLossesPerRow(request, slots);
@@ -148,5 +148,5 @@ export async function compile(request: CompileRequest): Promise<Compiled> {
     constraints: traced.constraints,
   };
   const names = weights.map(({ name }) => name);
-  return remember(request, { program, describe: () => describePlan(plan, names), ...found });
+  return cacheProgram(request, { program, describe: () => describePlan(plan, names), ...found });
 }

@@ -47,13 +47,13 @@ function probeMask(
   tf.tidy(() => {
     const values = inputs.map(zerosFor);
     const mask = given && tf.ones(values[0].shape.slice(0, given.rank + 1), 'bool');
-    const [made] = [layer.computeMask(values, inputs.map(() => mask) as tf.Tensor[])].flat();
-    outcome = made ? (made === mask ? 'kept' : 'own') : 'none';
+    const [computed] = [layer.computeMask(values, inputs.map(() => mask) as tf.Tensor[])].flat();
+    outcome = computed ? (computed === mask ? 'kept' : 'own') : 'none';
   });
   return outcome;
 }
 
-function through(layer: Layer, inputs: readonly tf.SymbolicTensor[], flows: readonly Flow[], rank: number): Flow {
+function flowThrough(layer: Layer, inputs: readonly tf.SymbolicTensor[], flows: readonly Flow[], rank: number): Flow {
   const inner = layer.getClassName() === 'TimeDistributed' ? (Reflect.get(layer, 'layer') as Layer) : layer;
   const kind = layer.getClassName();
   const [{ input, mask }] = flows;
@@ -88,7 +88,7 @@ function flowsOut(model: tf.LayersModel, given: readonly Flow[]): Flow[] {
     flow =
       layer instanceof tf.LayersModel
         ? flowsOut(layer, flows)[outputTensorIndex]
-        : through(layer, inputs, flows, shape.length - 1);
+        : flowThrough(layer, inputs, flows, shape.length - 1);
     // After concatenation or pooling along time, the steps no longer match the mask.
     const masked = inputs.find((_, index) => flows[index].mask);
     if (masked && flow.mask && masked.shape[1] !== shape[1]) flow = {};

@@ -74,9 +74,9 @@ const REARRANGING_LAYERS = new Set(['Concatenate', 'Flatten', 'Permute', 'Repeat
 function embeddingsReached(model: tf.LayersModel, tensor: tf.SymbolicTensor): InputIds[] {
   return model.layers.flatMap((layer) =>
     layer.inboundNodes.flatMap(({ inputTensors, outputTensors }) => {
-      const place = inputTensors.indexOf(tensor);
-      if (place < 0) return [];
-      if (layer instanceof tf.LayersModel) return embeddingsReached(layer, layer.inputs[place]);
+      const position = inputTensors.indexOf(tensor);
+      if (position < 0) return [];
+      if (layer instanceof tf.LayersModel) return embeddingsReached(layer, layer.inputs[position]);
       const inner = layer.getClassName() === 'TimeDistributed' ? (Reflect.get(layer, 'layer') as typeof layer) : layer;
       if (inner.getClassName() === 'Embedding') return [{ count: inner.weights[0].read().shape[0], owner: layer.name }];
       return REARRANGING_LAYERS.has(layer.getClassName()) ? embeddingsReached(model, outputTensors[0]) : [];
@@ -89,7 +89,7 @@ export function inputIdsOf(model: tf.LayersModel): (InputIds | undefined)[] {
   return model.inputs.map((input) => embeddingsReached(model, input).sort((a, b) => a.count - b.count)[0]);
 }
 
-const FLOAT32_WHOLE = 2 ** 24;
+const FLOAT32_MAX_EXACT_INTEGER = 2 ** 24;
 
 /** tfjs casts each tensor between two layers to its declared type, and declares every layer's output float32. */
 function roundedIdsReached(model: tf.LayersModel, start: tf.SymbolicTensor, before?: string): RoundedIds[] {
@@ -98,11 +98,11 @@ function roundedIdsReached(model: tf.LayersModel, start: tf.SymbolicTensor, befo
   const nodes = model.layers.flatMap(({ inboundNodes }) => inboundNodes);
   for (const [tensor, through] of reached) {
     for (const { outboundLayer: layer, inputTensors, outputTensors } of nodes) {
-      const place = inputTensors.indexOf(tensor);
-      if (place < 0 || outputTensors.includes(tensor)) continue;
+      const position = inputTensors.indexOf(tensor);
+      if (position < 0 || outputTensors.includes(tensor)) continue;
       const count = Math.max(0, ...layer.weights.map((weight) => weight.read().shape[0] ?? 0));
-      if (layer instanceof tf.LayersModel) found.push(...roundedIdsReached(layer, layer.inputs[place], through));
-      else if (through && count > FLOAT32_WHOLE + 1) found.push({ count, owner: layer.name, through });
+      if (layer instanceof tf.LayersModel) found.push(...roundedIdsReached(layer, layer.inputs[position], through));
+      else if (through && count > FLOAT32_MAX_EXACT_INTEGER + 1) found.push({ count, owner: layer.name, through });
       // The output of a layer with weights no longer holds ids.
       if (layer.weights.length === 0) for (const output of outputTensors) reached.set(output, through ?? layer.name);
     }
@@ -111,6 +111,6 @@ function roundedIdsReached(model: tf.LayersModel, start: tf.SymbolicTensor, befo
 }
 
 export function roundedIdsOf(model: tf.LayersModel): (RoundedIds | undefined)[] {
-  const hasLargeTable = weightsOf(model).some((weight) => weight.read().shape[0] > FLOAT32_WHOLE + 1);
+  const hasLargeTable = weightsOf(model).some((weight) => weight.read().shape[0] > FLOAT32_MAX_EXACT_INTEGER + 1);
   return model.inputs.map((input) => (hasLargeTable ? roundedIdsReached(model, input)[0] : undefined));
 }

@@ -7,20 +7,20 @@ interface Lookup {
 }
 
 /** The lookups whose scatter-adds make up `gradient`, or undefined if anything else contributes to it. */
-function lookupsBehind(gradient: Value, producers: ReadonlyMap<Value, Node>): Lookup[] | undefined {
-  const behind = (value: Value, op: Node['op']): readonly Value[] | undefined => {
+function lookupsOf(gradient: Value, producers: ReadonlyMap<Value, Node>): Lookup[] | undefined {
+  const inputsIfOp = (value: Value, op: Node['op']): readonly Value[] | undefined => {
     const node = producers.get(value);
     return node?.op === op ? node.inputs : undefined;
   };
   const lookups: Lookup[] = [];
   const pending = [gradient];
   for (const term of pending) {
-    const terms = behind(term, 'Add');
+    const terms = inputsIfOp(term, 'Add');
     if (terms) {
       pending.push(...terms);
       continue;
     }
-    const [rows, ids] = behind(behind(term, 'Reshape')?.[0] ?? term, 'SegmentSum') ?? [];
+    const [rows, ids] = inputsIfOp(inputsIfOp(term, 'Reshape')?.[0] ?? term, 'SegmentSum') ?? [];
     if (!ids || !rows) return undefined;
     lookups.push({ ids, rows });
   }
@@ -34,7 +34,7 @@ export function withSparseGradients(plan: Plan): Plan {
   const producers = producersOf(plan.nodes);
   const builder = new Builder();
   const results = plan.results.flatMap((port): Port<ResultKind>[] => {
-    const lookups = port.kind === 'gradient' ? lookupsBehind(port.value, producers) : undefined;
+    const lookups = port.kind === 'gradient' ? lookupsOf(port.value, producers) : undefined;
     if (!lookups) return [port];
     builder.origin = producers.get(port.value)?.origin;
     const [ids, rows] = [lookups.map((lookup) => lookup.ids), lookups.map((lookup) => lookup.rows)];

@@ -1,7 +1,7 @@
 type Folds = Map<string, { readonly count: number; readonly state: unknown }>;
 
 /** A key may include a changing value, such as a margin, so the least recently used entries are evicted. */
-const MOST_FOLDS = 64;
+const MAX_FOLDS = 64;
 
 const foldsOf = new WeakMap<readonly unknown[], Folds>();
 
@@ -31,7 +31,7 @@ export function fold<Entry, State>(
   if (folds) {
     folds.delete(key);
     folds.set(key, { count: list.length, state });
-    if (folds.size > MOST_FOLDS) folds.delete(folds.keys().next().value as string);
+    if (folds.size > MAX_FOLDS) folds.delete(folds.keys().next().value as string);
   }
   return state;
 }

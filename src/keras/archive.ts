@@ -2,10 +2,10 @@
 import { type FileEntry, Uint8ArrayReader, Uint8ArrayWriter, ZipReader, ZipWriter } from '@zip.js/zip.js';
 import { readHdf5Weights, writeWeights } from './hdf5.ts';
 import type { KerasModel } from './import.ts';
-import { MOST_JSON_BYTES, parseDescription } from './json.ts';
+import { MAX_JSON_BYTES, parseDescription } from './json.ts';
 
-const MOST_WEIGHT_BYTES = 2 ** 31 - 1;
-const MOST_ENTRIES = 1000;
+const MAX_WEIGHT_BYTES = 2 ** 31 - 1;
+const MAX_ENTRIES = 1000;
 const [CONFIG, METADATA, WEIGHTS] = ['config.json', 'metadata.json', 'model.weights.h5'];
 
 /** Unpacks three known entries into memory, so malicious paths and nested archives have no effect. */
@@ -14,7 +14,7 @@ export async function readArchive(bytes: Uint8Array): Promise<KerasModel> {
   const entries = new Map<string, FileEntry>();
   let count = 0;
   for await (const entry of zip.getEntriesGenerator()) {
-    if (++count > MOST_ENTRIES) throw new RangeError(`it has more than ${MOST_ENTRIES} entries.`);
+    if (++count > MAX_ENTRIES) throw new RangeError(`it has more than ${MAX_ENTRIES} entries.`);
     if (!entry.directory) entries.set(entry.filename, entry);
   }
   const unpack = async (name: string, limit: number): Promise<Uint8Array> => {
@@ -27,9 +27,9 @@ export async function readArchive(bytes: Uint8Array): Promise<KerasModel> {
     });
   };
   return {
-    description: parseDescription(await unpack(CONFIG, MOST_JSON_BYTES)),
-    version: String(parseDescription(await unpack(METADATA, MOST_JSON_BYTES)).keras_version),
-    weights: await readHdf5Weights(await unpack(WEIGHTS, MOST_WEIGHT_BYTES)),
+    description: parseDescription(await unpack(CONFIG, MAX_JSON_BYTES)),
+    version: String(parseDescription(await unpack(METADATA, MAX_JSON_BYTES)).keras_version),
+    weights: await readHdf5Weights(await unpack(WEIGHTS, MAX_WEIGHT_BYTES)),
   };
 }
 

@@ -1,16 +1,8 @@
 /** Translates one tfjs layer into equivalent Keras 3 layers. */
 import * as tf from '@tensorflow/tfjs';
-import {
-  type Config,
-  camelCase,
-  type KerasObject,
-  type KerasWeight,
-  type KerasWeights,
-  snakeCase,
-  Unsupported,
-} from './format.ts';
-import { ACTIVATIONS, CONSTRAINTS, isOnly, SHARED_LAYERS } from './shared-layers.ts';
-import { kerasClassOf, weightPlaces } from './weight-places.ts';
+import { type Config, camelCase, type KerasObject, type KerasWeights, snakeCase, Unsupported } from './format.ts';
+import { ACTIVATIONS, CONSTRAINTS, isUnsetOr, SHARED_LAYERS } from './shared-layers.ts';
+import { kerasClassOf, weightLocations } from './weight-locations.ts';
 
 type Layer = tf.layers.Layer;
 
@@ -59,10 +51,10 @@ function valueFor(option: string, value: unknown): unknown {
 }
 
 function configOf(layer: Layer, className: string): Config {
-  const { options = [], only = {} } = SHARED_LAYERS.get(className) ?? {};
-  for (const [option, value] of Object.entries(only)) {
+  const { options = [], fixed = {} } = SHARED_LAYERS.get(className) ?? {};
+  for (const [option, value] of Object.entries(fixed)) {
     const field = fieldOf(layer, option);
-    if (!isOnly(valueFor(option, field), value)) refuse(layer, option, field);
+    if (!isUnsetOr(valueFor(option, field), value)) refuse(layer, option, field);
   }
   const config: Config = { name: layer.name, trainable: layer.trainable };
   for (const option of options) {
@@ -72,9 +64,9 @@ function configOf(layer: Layer, className: string): Config {
   return config;
 }
 
-function weightsOf(layer: Layer): KerasWeights {
+function kerasWeightsOf(layer: Layer): KerasWeights {
   return new Map(
-    weightPlaces(layer).map(({ weight, path }) => {
+    weightLocations(layer).map(({ weight, path }) => {
       const values = Float32Array.from(weight.read().dataSync());
       if (values.includes(Number.NaN)) throw new Unsupported(layer.name, 'holds NaN, because training diverged.');
       return [path, { shape: weight.shape as number[], values }];
@@ -88,13 +80,13 @@ const isHardSigmoid = (layer: Layer, option: string): boolean =>
 /** The gates of tfjs's LSTM and GRU are hard sigmoids by default, so the gain is folded into their weights. */
 function recurrentWeights(layer: Layer): KerasWeights {
   if (isHardSigmoid(layer, 'activation')) refuse(layer, 'activation', 'hardSigmoid');
-  const weights = weightsOf(layer);
+  const weights = kerasWeightsOf(layer);
   if (!isHardSigmoid(layer, 'recurrent_activation')) return weights;
   // The third group of columns computes the candidate state, and the others are gates.
-  const blocks = kerasClassOf(layer).includes('GRU') ? 3 : 4;
+  const groups = kerasClassOf(layer).includes('GRU') ? 3 : 4;
   for (const { shape, values } of weights.values()) {
-    const units = (shape.at(-1) as number) / blocks;
-    for (const i of values.keys()) if (Math.floor(i / units) % blocks !== 2) values[i] *= HARD_SIGMOID_GAIN;
+    const units = (shape.at(-1) as number) / groups;
+    for (const i of values.keys()) if (Math.floor(i / units) % groups !== 2) values[i] *= HARD_SIGMOID_GAIN;
   }
   return weights;
 }
@@ -114,7 +106,7 @@ function recurrent(layer: Layer): ExportedLayer {
   if (className !== 'StackedRNNCells') return kerasLayer(className, config, recurrentWeights(layer));
   const cells = (Reflect.get(layer, 'cells') as Layer[]).map(recurrent);
   const values = cells.flatMap(({ weights }) => [...weights.values()]);
-  const weights = new Map(weightPlaces(layer).map(({ path }, i) => [path, values[i]]));
+  const weights = new Map(weightLocations(layer).map(({ path }, i) => [path, values[i]]));
   return kerasLayer(className, { ...config, cells: cells.map(({ entry }) => entry) }, weights);
 }
 
@@ -139,7 +131,7 @@ function positionEmbedding(layer: Layer, shape: tf.Shape): ExportedLayer[] {
   if (shape.length !== 3 || !steps || !width) {
     throw new Unsupported(layer.name, 'needs sequences of a fixed length in Keras. Give the input that length.');
   }
-  const table = weightsOf(layer).get('vars/0') as KerasWeight;
+  const [table] = kerasWeightsOf(layer).values();
   const alpha = { shape: [steps, width], values: table.values.slice(0, steps * width).map((value) => -value) };
   return [
     kerasLayer('Rescaling', { name: `${layer.name}_constant`, scale: 0, offset: -1 }),
@@ -158,7 +150,7 @@ export function refuseClass(layer: Layer): never {
 type Rule = (layer: Layer, shape: tf.Shape) => ExportedLayer | ExportedLayer[];
 
 const plain = (layer: Layer, className: string, more: Config = {}): ExportedLayer =>
-  kerasLayer(className, { ...configOf(layer, className), ...more }, weightsOf(layer));
+  kerasLayer(className, { ...configOf(layer, className), ...more }, kerasWeightsOf(layer));
 
 const RULES: ReadonlyMap<string, Rule> = new Map(
   Object.entries<Rule>({
@@ -192,7 +184,7 @@ const RULES: ReadonlyMap<string, Rule> = new Map(
     ThresholdedReLU: (layer) => plain(layer, 'ReLU', { threshold: fieldOf(layer, 'theta') }),
     Softmax: (layer, shape) => {
       const axis = fieldOf(layer, 'axis');
-      if (!isOnly(axis, -1) && !isOnly(axis, shape.length - 1)) refuse(layer, 'axis', axis);
+      if (!isUnsetOr(axis, -1) && !isUnsetOr(axis, shape.length - 1)) refuse(layer, 'axis', axis);
       return plain(layer, 'Activation', { activation: 'softmax' });
     },
   }),

@@ -36,7 +36,7 @@ export const snakeCase = (name: string): string =>
 export const camelCase = (name: string): string => name.replace(/_(\w)/g, (_, letter) => letter.toUpperCase());
 
 /** Keras stores a list of layers by class and count, not by their names: dense, dense_1, conv2d. */
-export function storeNames(classNames: readonly string[]): string[] {
+export function groupNames(classNames: readonly string[]): string[] {
   const counts = new Map<string, number>();
   return classNames.map(snakeCase).map((name) => {
     const count = counts.get(name) ?? 0;

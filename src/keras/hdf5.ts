@@ -4,9 +4,9 @@ import { randomUUID } from 'node:crypto';
 import h5wasm, { type Group } from 'h5wasm';
 import type { KerasWeights } from './format.ts';
 
-const MOST_NESTING = 64;
+const MAX_NESTING = 64;
 /** No group or dataset is smaller, so a file that seems to hold more objects has repeated or circular links. */
-const LEAST_OBJECT_BYTES = 32;
+const MIN_OBJECT_BYTES = 32;
 
 async function withFile<Result>(
   bytes: Uint8Array | undefined,
@@ -33,17 +33,17 @@ async function withFile<Result>(
 
 export function readHdf5Weights(bytes: Uint8Array): Promise<KerasWeights> {
   const weights: KerasWeights = new Map();
-  let room = bytes.length;
+  let remaining = bytes.length;
   const take = (size: number, path: string): void => {
-    room -= size;
-    if (room < 0) throw new RangeError(`its weights claim more bytes than they have, at "${path}".`);
+    remaining -= size;
+    if (remaining < 0) throw new RangeError(`its weights claim more bytes than they have, at "${path}".`);
   };
   const visit = (group: Group, prefix: string, depth: number): void => {
-    if (depth > MOST_NESTING) throw new RangeError(`its weights are nested more than ${MOST_NESTING} deep.`);
+    if (depth > MAX_NESTING) throw new RangeError(`its weights are nested more than ${MAX_NESTING} deep.`);
     for (const key of group.keys()) {
       const path = prefix + key;
       if (path === 'optimizer') continue;
-      take(LEAST_OBJECT_BYTES, path);
+      take(MIN_OBJECT_BYTES, path);
       const item = group.get(key);
       if (item instanceof h5wasm.Group) {
         visit(item, `${path}/`, depth + 1);

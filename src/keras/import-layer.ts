@@ -55,8 +55,8 @@ const gru: Rule = ({ reset_after, ...config }, site, className) => {
 const bidirectional: Rule = ({ layer, backward_layer, ...config }, site) => {
   const settingsOf = ({ class_name, config: inner }: KerasObject, isReversed: boolean): string => {
     const options = Object.entries({ ...inner, go_backwards: Boolean(inner.go_backwards) !== isReversed });
-    const telling = options.filter(([key]) => !/^(name|dtype|seed|zero_output_for_mask)$|initializer$/.test(key));
-    return JSON.stringify([class_name, telling], (key, value) => (key === 'shared_object_id' ? undefined : value));
+    const relevant = options.filter(([key]) => !/^(name|dtype|seed|zero_output_for_mask)$|initializer$/.test(key));
+    return JSON.stringify([class_name, relevant], (key, value) => (key === 'shared_object_id' ? undefined : value));
   };
   if (backward_layer && settingsOf(backward_layer, true) !== settingsOf(layer, false)) {
     throw new Unsupported(

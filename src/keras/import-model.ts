@@ -2,15 +2,15 @@
 import * as tf from '@tensorflow/tfjs';
 import { layersOf } from '../model/layers.ts';
 import { type CallOutput, callOf, isOperation, type LayerCall, sourcesIn } from './calls.ts';
-import { type KerasObject, storeNames, UniqueNames, Unsupported } from './format.ts';
+import { groupNames, type KerasObject, UniqueNames, Unsupported } from './format.ts';
 import { importLayer, isHubPositionEmbedding, type LayerSite } from './import-layer.ts';
 import { optionsFrom, refuseOption } from './import-options.ts';
 import { compareMasks, hasKerasMask, type MaskRules } from './masks.ts';
-import { inside, type WeightPlace, weightPlaces } from './weight-places.ts';
+import { nestedIn, type WeightLocation, weightLocations } from './weight-locations.ts';
 
 type Layer = tf.layers.Layer;
 
-export interface WantedWeight extends WeightPlace {
+export interface ExpectedWeight extends WeightLocation {
   /** The Keras names of the enclosing models, outermost first, and then of the layer. */
   readonly owners: readonly string[];
   /** Whether the description itself holds the values. */
@@ -21,7 +21,7 @@ interface Imported {
   /** Applied in sequence. */
   readonly layers: readonly Layer[];
   /** Known once the layers have been applied. */
-  weights(): WantedWeight[];
+  weights(): ExpectedWeight[];
 }
 
 type Use = Omit<LayerSite, 'name' | 'kerasMajor'>;
@@ -55,16 +55,16 @@ class Importer implements MaskRules {
         ? this.#sequential(entry, name, imported, shape)
         : this.#graph(entry, name, imported);
     const stored = layersIn(entry).filter((each) => !isOperation(each, this.kerasMajor));
-    const groups = storeNames(stored.map(({ class_name }) => class_name.replace(/.*>/, '')));
-    const weights = (): WantedWeight[] =>
+    const groups = groupNames(stored.map(({ class_name }) => class_name.replace(/.*>/, '')));
+    const weights = (): ExpectedWeight[] =>
       stored
-        .flatMap((each, i) => inside(`layers/${groups[i]}`, imported.get(each)?.weights() ?? []))
-        .map((wanted) => ({ ...wanted, owners: [entry.config.name, ...wanted.owners] }));
+        .flatMap((each, i) => nestedIn(`layers/${groups[i]}`, imported.get(each)?.weights() ?? []))
+        .map((expected) => ({ ...expected, owners: [entry.config.name, ...expected.owners] }));
     return { layers: [model], weights };
   }
 
-  #name(wanted: string): string {
-    return this.#names.take(wanted.replace(/[^\w./-]/g, '_').replace(/^(?![A-Za-z0-9])/, 'layer'));
+  #name(preferred: string): string {
+    return this.#names.take(preferred.replace(/[^\w./-]/g, '_').replace(/^(?![A-Za-z0-9])/, 'layer'));
   }
 
   #input({ config }: KerasObject, name: string, shape: tf.Shape | undefined): Layer {
@@ -215,8 +215,8 @@ class Importer implements MaskRules {
     const layer = importLayer(isGlobalPooling ? { ...entry, config: others } : entry, site);
     if (isHubPositionEmbedding(entry)) this.notFollowed.add(layer);
     const isOptional = entry.config.mean != null;
-    const weights = (): WantedWeight[] =>
-      weightPlaces(layer).map((place) => ({ ...place, owners: [others.name], isOptional }));
+    const weights = (): ExpectedWeight[] =>
+      weightLocations(layer).map((location) => ({ ...location, owners: [others.name], isOptional }));
     if (entry.class_name === 'CategoryEncoding') {
       // tfjs overwrites the shape of that layer's input with the shape of its output.
       const targetShape = use.shape.slice(1);
@@ -235,9 +235,9 @@ class Importer implements MaskRules {
       layers: inner.layers.map((each) => tf.layers.timeDistributed({ name: this.#name(config.name), layer: each })),
       // Keras 2 names the weights of a single layer after its wrapper.
       weights: () =>
-        inside('layer', inner.weights()).map((wanted) => ({
-          ...wanted,
-          owners: isModel(layer) ? [config.name, ...wanted.owners] : [config.name],
+        nestedIn('layer', inner.weights()).map((expected) => ({
+          ...expected,
+          owners: isModel(layer) ? [config.name, ...expected.owners] : [config.name],
         })),
     };
   }
@@ -262,7 +262,7 @@ function firstShapeIn(entry: KerasObject): tf.Shape | undefined {
 export function importModel(
   entry: KerasObject,
   kerasMajor: number,
-): { model: tf.LayersModel; wanted: WantedWeight[]; warnings: string[] } {
+): { model: tf.LayersModel; expected: ExpectedWeight[]; warnings: string[] } {
   if (!entry?.config || !entry.class_name) throw new Error('it describes no model.');
   if (!isModel(entry)) {
     throw new Error(
@@ -272,5 +272,5 @@ export function importModel(
   const importer = new Importer(kerasMajor);
   const { layers, weights } = importer.model(entry);
   const model = layers[0] as tf.LayersModel;
-  return { model, wanted: weights(), warnings: [...importer.warnings, ...compareMasks(model, importer)] };
+  return { model, expected: weights(), warnings: [...importer.warnings, ...compareMasks(model, importer)] };
 }

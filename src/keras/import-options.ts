@@ -1,6 +1,6 @@
 /** Turns a Keras layer's options into those of tfjs, and refuses any that would be lost. */
 import { type Config, camelCase, type KerasObject, Unsupported } from './format.ts';
-import { ACTIVATIONS, CONSTRAINTS, isOnly, type SharedLayer } from './shared-layers.ts';
+import { ACTIVATIONS, CONSTRAINTS, isUnsetOr, type SharedLayer } from './shared-layers.ts';
 
 /** Options that affect only initialisation or speed, or that the caller handles. None changes a prediction. */
 const WITHOUT_EFFECT = new Set([
@@ -46,15 +46,15 @@ function valueFrom(option: string, value: unknown, kerasMajor: number): unknown 
 }
 
 /** An unknown option is accepted only if it is null or false, which is how Keras introduces new options. */
-export function optionsFrom(config: Config, { options, only = {} }: SharedLayer, kerasMajor: number): Config {
+export function optionsFrom(config: Config, { options, fixed = {} }: SharedLayer, kerasMajor: number): Config {
   const converted: Config = {};
   for (const [option, value] of Object.entries(config)) {
     const refuse = (): never => refuseOption(config.name, option, value);
     if (options.includes(option)) {
       const inTfjs = valueFrom(option, value, kerasMajor);
       converted[camelCase(option)] = inTfjs === undefined ? refuse() : inTfjs;
-    } else if (Object.hasOwn(only, option)) {
-      if (!isOnly(value, only[option])) refuse();
+    } else if (Object.hasOwn(fixed, option)) {
+      if (!isUnsetOr(value, fixed[option])) refuse();
     } else if (value !== null && value !== false && !WITHOUT_EFFECT.has(option) && !option.endsWith('initializer')) {
       refuse();
     }

@@ -3,7 +3,7 @@ import * as tf from '@tensorflow/tfjs';
 import { variableOf } from '../model/layers.ts';
 import { withOverrides } from '../model/override.ts';
 import type { Config, KerasObject, KerasWeights } from './format.ts';
-import { importModel, type WantedWeight } from './import-model.ts';
+import { type ExpectedWeight, importModel } from './import-model.ts';
 import { unwrapped } from './json.ts';
 
 export interface KerasModel {
@@ -17,19 +17,19 @@ const SPARE_VALUES = 2 ** 22;
 
 /** Stops a small file that declares huge layers from exhausting memory. */
 function withinStoredSize<Result>(weights: KerasWeights, build: () => Result): Result {
-  let room = [...weights.values()].reduce((total, { values }) => total + values.length, SPARE_VALUES);
+  let remaining = [...weights.values()].reduce((total, { values }) => total + values.length, SPARE_VALUES);
   const prototype = tf.layers.Layer.prototype as unknown as { addWeight(...args: unknown[]): unknown };
   const add = prototype.addWeight;
   function addWeight(this: tf.layers.Layer, ...args: unknown[]): unknown {
-    room -= tf.util.sizeFromShape(args[1] as number[]);
-    if (!(room >= 0)) throw new RangeError(`layer "${this.name}" needs more weights than the file holds.`);
+    remaining -= tf.util.sizeFromShape(args[1] as number[]);
+    if (!(remaining >= 0)) throw new RangeError(`layer "${this.name}" needs more weights than the file holds.`);
     return add.apply(this, args);
   }
   return withOverrides(prototype, { addWeight }, build);
 }
 
 /** Normalises a path. Early Keras releases named the same groups differently, and used backslashes on Windows. */
-const plainPath = (path: string): string =>
+const normalisedPath = (path: string): string =>
   path
     .split(/[/\\]/)
     .map((group) => group.replace(/^_(layer_checkpoint_dependencies$)?/, ''))
@@ -40,12 +40,12 @@ const plainPath = (path: string): string =>
 const IS_STATE =
   /^(_?(optimizer|metrics|compile_metrics)\/)|(^|\/)(count|seed_generator_state)$|(^|\/)normalization(_\d+)?\/2$/;
 
-type Finder = (wanted: WantedWeight) => string[];
+type Finder = (expected: ExpectedWeight) => string[];
 
 /** A `.keras` file identifies weights by position. */
 function byPath(names: readonly string[]): Finder {
-  const stored = new Map(names.map((name) => [plainPath(name), name]));
-  return ({ path }) => [stored.get(plainPath(path)) ?? []].flat();
+  const stored = new Map(names.map((name) => [normalisedPath(name), name]));
+  return ({ path }) => [stored.get(normalisedPath(path)) ?? []].flat();
 }
 
 /** A file converted from `.h5` identifies weights by name, with scopes that vary between Keras releases. */
@@ -74,11 +74,11 @@ function byName(names: readonly string[]): Finder {
 }
 
 /** Assigns each weight of an imported model its stored values. None may be missing, ambiguous or left over. */
-function assignStored(wanted: readonly WantedWeight[], stored: KerasWeights): void {
-  const names = [...stored.keys()].filter((name) => !IS_STATE.test(plainPath(name)));
+function assignStored(expected: readonly ExpectedWeight[], stored: KerasWeights): void {
+  const names = [...stored.keys()].filter((name) => !IS_STATE.test(normalisedPath(name)));
   const find = names.every((name) => /[/\\]\d+$/.test(name)) ? byPath(names) : byName(names);
   const unused = new Set(names);
-  for (const each of wanted) {
+  for (const each of expected) {
     const { weight, owners, isOptional } = each;
     if (isOptional) continue;
     const subject = `the ${weight.originalName.split('/').at(-1)} of layer "${owners.at(-1)}"`;
@@ -104,10 +104,10 @@ export function modelFromKeras({ description, version, weights }: KerasModel): t
   const major = Number.parseInt(version, 10);
   if (major !== 2 && major !== 3)
     throw new Error(`it is from Keras ${version}, and shardfit reads only Keras 2 and 3 files.`);
-  const { model, wanted, warnings } = withinStoredSize(weights, () =>
+  const { model, expected, warnings } = withinStoredSize(weights, () =>
     importModel(unwrapped(description) as KerasObject, major),
   );
-  assignStored(wanted, weights);
+  assignStored(expected, weights);
   for (const warning of warnings) process.emitWarning(warning);
   return model;
 }

@@ -1,16 +1,16 @@
 import type { Config } from './format.ts';
 
-export const MOST_JSON_BYTES = 64 * 2 ** 20;
-const MOST_NESTING = 100;
+export const MAX_JSON_BYTES = 64 * 2 ** 20;
+const MAX_NESTING = 100;
 
 export function parseDescription(bytes: Uint8Array): Config {
-  if (bytes.length > MOST_JSON_BYTES) {
-    throw new RangeError(`its JSON has ${bytes.length} bytes, and the limit is ${MOST_JSON_BYTES}.`);
+  if (bytes.length > MAX_JSON_BYTES) {
+    throw new RangeError(`its JSON has ${bytes.length} bytes, and the limit is ${MAX_JSON_BYTES}.`);
   }
   const parsed = JSON.parse(new TextDecoder().decode(bytes));
   let level: unknown[] = [parsed];
   for (let depth = 0; level.length > 0; depth++) {
-    if (depth > MOST_NESTING) throw new RangeError(`its JSON is nested more than ${MOST_NESTING} deep.`);
+    if (depth > MAX_NESTING) throw new RangeError(`its JSON is nested more than ${MAX_NESTING} deep.`);
     level = level.flatMap((value) => (value && typeof value === 'object' ? Object.values(value) : []));
   }
   return parsed ?? {};

@@ -6,7 +6,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { layersOf } from '../model/layers.ts';
 import { Unsupported } from './format.ts';
-import { kerasClassOf } from './weight-places.ts';
+import { kerasClassOf } from './weight-locations.ts';
 
 type Layer = tf.layers.Layer;
 
@@ -14,7 +14,7 @@ interface Mask {
   /** Equal only for masks that are certain to be equal. A symbol marks a mask of unknown content. */
   readonly source: string | symbol;
   /** Whether a tfjs merge has added axes to the mask, which a recurrent layer misreads. */
-  readonly isBent?: boolean;
+  readonly hasExtraAxes?: boolean;
   /** Whether the mask came through an attention layer's input, from which Keras 3 deletes it when that layer runs. */
   readonly isDeleted?: boolean;
 }
@@ -30,7 +30,7 @@ interface Flow {
   readonly keras?: Mask;
   readonly tfjs?: Mask;
   /** The layer after which Keras and tfjs hold different values at padded steps. */
-  readonly partedAt?: string;
+  readonly divergedAt?: string;
 }
 
 const RECURRENT = /^(Bidirectional|RNN|SimpleRNN|GRU|LSTM|ConvLSTM2D)$/;
@@ -64,12 +64,12 @@ function merged(layer: Layer, rank: number, given: readonly Flow[], side: 'keras
   const [first] = masks;
   // With two inputs, tfjs ignores the mask of the second.
   if (side === 'tfjs' && masks.length === 2 && kerasClassOf(layer) !== 'Concatenate')
-    return first && { ...first, isBent: true };
+    return first && { ...first, hasExtraAxes: true };
   if (!first || masks.some((mask) => mask?.source !== first.source)) return unknownMask();
   const joined = { ...first, isDeleted: masks.some((mask) => mask?.isDeleted) };
-  if (kerasClassOf(layer) !== 'Concatenate') return { ...joined, isBent: side === 'tfjs' };
+  if (kerasClassOf(layer) !== 'Concatenate') return { ...joined, hasExtraAxes: side === 'tfjs' };
   const joinsFeatures = [-1, rank - 1].includes(Reflect.get(layer, 'axis'));
-  return joinsFeatures && !masks.some((mask) => mask?.isBent) ? joined : unknownMask();
+  return joinsFeatures && !masks.some((mask) => mask?.hasExtraAxes) ? joined : unknownMask();
 }
 
 class Comparison {
@@ -118,13 +118,13 @@ class Comparison {
     const keepsSteps =
       MERGING.test(kind) || STEPWISE.test(kind) || kind === 'TimeDistributed' || (readsMask(layer) && rank > 2);
 
-    const parted = given.find((flow) => flow.partedAt)?.partedAt;
+    const diverged = given.find((flow) => flow.divergedAt)?.divergedAt;
     const skipsPadding = readsMask(layer) && keras && (isRecurrent || given.length === 1);
-    if (parted && !keepsSteps && !skipsPadding) {
-      this.#differ(layer, `reads padded steps, which Keras and tfjs fill differently in layer "${parted}"`);
+    if (diverged && !keepsSteps && !skipsPadding) {
+      this.#differ(layer, `reads padded steps, which Keras and tfjs fill differently in layer "${diverged}"`);
     }
     const fillsPadding = isMasked && (FILLS_PADDING.test(kind) || (isRecurrent && given.length > 1));
-    const partedAt = keepsSteps ? (fillsPadding ? layer.name : skipsPadding ? undefined : parted) : undefined;
+    const divergedAt = keepsSteps ? (fillsPadding ? layer.name : skipsPadding ? undefined : diverged) : undefined;
 
     let masks: Pick<Flow, 'keras' | 'tfjs'> = {};
     if (startsMask(layer)) {
@@ -138,7 +138,7 @@ class Comparison {
     if (isMasked && this.#rules.notFollowed.has(layer)) masks = { ...masks, keras: unknownMask() };
     // A recurrent layer's states have no steps, though tfjs gives them the mask as well.
     return outputs.map((output) =>
-      output.rank === rank ? { id: this.#flows++, ...masks, partedAt } : { id: this.#flows++, tfjs: masks.tfjs },
+      output.rank === rank ? { id: this.#flows++, ...masks, divergedAt } : { id: this.#flows++, tfjs: masks.tfjs },
     );
   }
 
@@ -165,7 +165,7 @@ class Comparison {
     } else if (kind === 'GlobalAveragePooling1D' && keras) {
       this.#differ(layer, 'leaves padding out in Keras, but counts it in tfjs');
     } else if (kind === 'MultiHeadAttention' && given.length > 1) {
-      if (given.slice(1).some((flow) => flow.keras || flow.partedAt)) {
+      if (given.slice(1).some((flow) => flow.keras || flow.divergedAt)) {
         this.#differ(layer, 'attends to another sequence, whose mask Keras applies and tfjs does not pass on');
       }
     } else if (kind === 'MultiHeadAttention' && keras?.isDeleted) {
@@ -175,7 +175,7 @@ class Comparison {
       );
     } else if (kind === 'Softmax') {
       if (tfjs) this.#differ(layer, "adds the mask to its input in tfjs, unlike activation: 'softmax'");
-    } else if (readsMask(layer) && (keras?.source !== tfjs?.source || (tfjs?.isBent && RECURRENT.test(kind)))) {
+    } else if (readsMask(layer) && (keras?.source !== tfjs?.source || (tfjs?.hasExtraAxes && RECURRENT.test(kind)))) {
       this.#differ(layer, keras ? 'gets another mask in tfjs than in Keras' : 'gets a mask in tfjs, but none in Keras');
     }
     if (!RECURRENT.test(kind)) return;
@@ -208,10 +208,10 @@ export function compareMasks(model: tf.LayersModel, rules: MaskRules): string[] 
   const comparison = new Comparison(rules);
   const flows = comparison.flowsAt(model.outputs);
   if (comparison.differences.length > 0) throw comparison.differences[0];
-  return flows.flatMap(({ partedAt }, i) =>
-    partedAt
+  return flows.flatMap(({ divergedAt }, i) =>
+    divergedAt
       ? `Output "${model.outputs[i].sourceLayer.name}" agrees with Keras at real steps only, ` +
-        `because layer "${partedAt}" fills padded ones differently.`
+        `because layer "${divergedAt}" fills padded ones differently.`
       : [],
   );
 }

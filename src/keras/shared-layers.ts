@@ -1,15 +1,15 @@
-/** The layers that both tfjs and Keras have, and those of their options that mean the same in both. */
+/** The layers that both tfjs and Keras have, with the options that mean the same in both. */
 
 export interface SharedLayer {
   /** By their names in Keras. */
   readonly options: readonly string[];
   /** Options that tfjs lacks or gets wrong, each with the only value at which tfjs and Keras agree. */
-  readonly only?: Readonly<Record<string, string | number>>;
+  readonly fixed?: Readonly<Record<string, string | number>>;
 }
 
 const weights = (...kinds: string[]): string[] =>
   kinds.flatMap((kind) => [`${kind}_regularizer`, `${kind}_constraint`]);
-const layer = (options: readonly string[] = [], only?: SharedLayer['only']): SharedLayer => ({ options, only });
+const layer = (options: readonly string[] = [], fixed?: SharedLayer['fixed']): SharedLayer => ({ options, fixed });
 const each = (classNames: string, shared: SharedLayer): Record<string, SharedLayer> =>
   Object.fromEntries(classNames.split(' ').map((className) => [className, shared]));
 
@@ -93,7 +93,8 @@ export const SHARED_LAYERS: ReadonlyMap<string, SharedLayer> = new Map(
 );
 
 /** Whether an option is unset, or equals `expected` along every axis. */
-export const isOnly = (value: unknown, only: unknown): boolean => [value ?? only].flat().every((item) => item === only);
+export const isUnsetOr = (value: unknown, expected: unknown): boolean =>
+  [value ?? expected].flat().every((item) => item === expected);
 
 const SAME_ACTIVATIONS = 'linear relu relu6 elu selu gelu mish sigmoid softmax softplus softsign tanh'.split(' ');
 

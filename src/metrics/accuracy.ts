@@ -56,8 +56,8 @@ export class Accuracy extends BuiltInMetric {
     hitRate('accuracy', (sum, batch) => addHits(sum, batch, options.threshold)),
   );
 
-  constructor(given: ThresholdOptions = {}) {
-    super(Accuracy.definition, given);
+  constructor(options: ThresholdOptions = {}) {
+    super(Accuracy.definition, options);
   }
 }
 
@@ -68,8 +68,8 @@ export class BinaryAccuracy extends BuiltInMetric {
     hitRate('binaryAccuracy', (sum, batch) => addHits(sum, asIndependentOutputs(batch), options.threshold)),
   );
 
-  constructor(given: ThresholdOptions = {}) {
-    super(BinaryAccuracy.definition, given);
+  constructor(options: ThresholdOptions = {}) {
+    super(BinaryAccuracy.definition, options);
   }
 }
 
@@ -80,8 +80,8 @@ export class CategoricalAccuracy extends BuiltInMetric {
     hitRate('categoricalAccuracy', (sum, batch) => addHits(sum, requireClasses(batch))),
   );
 
-  constructor(given: MetricOptions = {}) {
-    super(CategoricalAccuracy.definition, given);
+  constructor(options: MetricOptions = {}) {
+    super(CategoricalAccuracy.definition, options);
   }
 }
 
@@ -92,8 +92,8 @@ export class TopKAccuracy extends BuiltInMetric {
     hitRate(`top${options.k}Accuracy`, (sum, batch) => addTopHits(sum, batch, options.k)),
   );
 
-  constructor(given: MetricOptions & { k: number }) {
-    super(TopKAccuracy.definition, given);
+  constructor(options: MetricOptions & { k: number }) {
+    super(TopKAccuracy.definition, options);
   }
 }
 
@@ -104,7 +104,7 @@ export class Top5Accuracy extends BuiltInMetric {
     hitRate('top5Accuracy', (sum, batch) => addTopHits(sum, batch, 5)),
   );
 
-  constructor(given: MetricOptions = {}) {
-    super(Top5Accuracy.definition, given);
+  constructor(options: MetricOptions = {}) {
+    super(Top5Accuracy.definition, options);
   }
 }

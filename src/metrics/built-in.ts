@@ -85,12 +85,12 @@ export abstract class BuiltInMetric implements Metric {
   add(tally: unknown, batch: MetricBatch): unknown {
     if (batch.rows === 0) return tally;
     const read = this.#fromLogits === undefined ? batch : { ...batch, fromLogits: this.#fromLogits };
-    this.#naming(() => this.#scoring.add(tally, this.groupCol === undefined ? withoutPadding(read) : read));
+    this.#withMetricName(() => this.#scoring.add(tally, this.groupCol === undefined ? withoutPadding(read) : read));
     return tally;
   }
 
   merge(a: unknown, b: unknown): unknown {
-    return this.#naming(() => this.#scoring.merge(a, b));
+    return this.#withMetricName(() => this.#scoring.merge(a, b));
   }
 
   result(tally: unknown): number | number[][] {
@@ -98,7 +98,7 @@ export abstract class BuiltInMetric implements Metric {
   }
 
   /** Adds the metric's name to the RangeErrors with which a `Scoring` rejects bad input. */
-  #naming<Result>(work: () => Result): Result {
+  #withMetricName<Result>(work: () => Result): Result {
     try {
       return work();
     } catch (cause) {

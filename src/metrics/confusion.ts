@@ -45,7 +45,7 @@ const addCounts = (a: Counts, b: Counts): Counts => ({
   actual: a.actual + b.actual,
 });
 const noCounts = (): Counts => ({ correct: 0, predicted: 0, actual: 0 });
-const share = (part: number, whole: number): number => (whole === 0 ? 0 : part / whole);
+const ratio = (part: number, whole: number): number => (whole === 0 ? 0 : part / whole);
 
 function countClasses(tally: Counts[], batch: MetricBatch, threshold?: number): void {
   requireOneClassEach(batch);
@@ -102,7 +102,7 @@ function combined(classes: Counts[], options: ClassScoreOptions, score: (counts:
     total += weight * score(counts);
     weights += weight;
   }
-  return share(total, weights);
+  return ratio(total, weights);
 }
 
 const CLASS_SCORE = {
@@ -127,7 +127,7 @@ function defineClassScore(name: string, score: (counts: Counts) => number): Metr
 /** Of the rows predicted to be in a class, the share that are; 0 if there are none. */
 export class Precision extends BuiltInMetric {
   /** @internal */
-  static readonly definition = defineClassScore('Precision', ({ correct, predicted }) => share(correct, predicted));
+  static readonly definition = defineClassScore('Precision', ({ correct, predicted }) => ratio(correct, predicted));
 
   constructor(options: ClassScoreOptions = {}) {
     super(Precision.definition, options);
@@ -137,7 +137,7 @@ export class Precision extends BuiltInMetric {
 /** Of the rows in a class, the share predicted to be; 0 if there are none. */
 export class Recall extends BuiltInMetric {
   /** @internal */
-  static readonly definition = defineClassScore('Recall', ({ correct, actual }) => share(correct, actual));
+  static readonly definition = defineClassScore('Recall', ({ correct, actual }) => ratio(correct, actual));
 
   constructor(options: ClassScoreOptions = {}) {
     super(Recall.definition, options);
@@ -148,7 +148,7 @@ export class Recall extends BuiltInMetric {
 export class F1 extends BuiltInMetric {
   /** @internal */
   static readonly definition = defineClassScore('F1', ({ correct, predicted, actual }) =>
-    share(2 * correct, predicted + actual),
+    ratio(2 * correct, predicted + actual),
   );
 
   constructor(options: ClassScoreOptions = {}) {
@@ -162,7 +162,7 @@ function matthews(classes: Counts[]): number {
   const shared = correct * cases - sumOf(({ predicted, actual }) => predicted * actual);
   const predictedSpread = cases ** 2 - sumOf(({ predicted }) => predicted ** 2);
   const actualSpread = cases ** 2 - sumOf(({ actual }) => actual ** 2);
-  return share(shared, Math.sqrt(predictedSpread * actualSpread));
+  return ratio(shared, Math.sqrt(predictedSpread * actualSpread));
 }
 
 /** The correlation of predicted and labelled classes, from -1 to 1, for any number of classes. */
@@ -174,8 +174,8 @@ export class MatthewsCorrelation extends BuiltInMetric {
     scoring: countScoring(options, matthews),
   }));
 
-  constructor(given: ThresholdOptions = {}) {
-    super(MatthewsCorrelation.definition, given);
+  constructor(options: ThresholdOptions = {}) {
+    super(MatthewsCorrelation.definition, options);
   }
 }
 
@@ -212,7 +212,7 @@ export class ConfusionMatrix extends BuiltInMetric {
     scoring: matrixScoring(options.threshold),
   }));
 
-  constructor(given: ThresholdOptions = {}) {
-    super(ConfusionMatrix.definition, given);
+  constructor(options: ThresholdOptions = {}) {
+    super(ConfusionMatrix.definition, options);
   }
 }

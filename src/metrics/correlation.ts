@@ -22,14 +22,14 @@ interface Moments {
 }
 
 /** Centred sums of squares and products, and the residual sum of squares, all times the same factor. */
-interface Spreads {
+interface Covariances {
   readonly predicted: bigint;
   readonly actual: bigint;
   readonly shared: bigint;
   readonly residual: bigint;
 }
 
-function spreadsOf(sums: ExactSum[], count: number): Spreads {
+function covariancesOf(sums: ExactSum[], count: number): Covariances {
   const [p, y, pp, yy, py] = sums.map(asBigInt);
   const n = BigInt(count) << SCALE_BITS;
   return {
@@ -40,7 +40,7 @@ function spreadsOf(sums: ExactSum[], count: number): Spreads {
   };
 }
 
-function momentScoring(score: (spreads: Spreads) => number): Scoring<Moments> {
+function momentScoring(score: (covariances: Covariances) => number): Scoring<Moments> {
   return {
     empty: () => ({ count: 0, outputs: [] }),
     add(tally, batch) {
@@ -65,7 +65,7 @@ function momentScoring(score: (spreads: Spreads) => number): Scoring<Moments> {
       outputs: mergeLists(a.outputs, b.outputs, (left, right) => mergeLists(left, right, mergeSums)),
     }),
     result: ({ count, outputs }) =>
-      exactMean(outputs.map((sums) => (sums.every(isFiniteSum) ? score(spreadsOf(sums, count)) : NaN))),
+      exactMean(outputs.map((sums) => (sums.every(isFiniteSum) ? score(covariancesOf(sums, count)) : NaN))),
   };
 }
 
@@ -80,8 +80,8 @@ export class R2 extends BuiltInMetric {
     ),
   }));
 
-  constructor(given: MetricOptions = {}) {
-    super(R2.definition, given);
+  constructor(options: MetricOptions = {}) {
+    super(R2.definition, options);
   }
 }
 
@@ -97,7 +97,7 @@ export class PearsonCorrelation extends BuiltInMetric {
     ),
   }));
 
-  constructor(given: MetricOptions = {}) {
-    super(PearsonCorrelation.definition, given);
+  constructor(options: MetricOptions = {}) {
+    super(PearsonCorrelation.definition, options);
   }
 }

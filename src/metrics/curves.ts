@@ -24,10 +24,10 @@ export interface CurveOptions extends ClassifierOptions {
 }
 
 /** For one class, the negatives and then the positives: their scores, or with `thresholds` their counts in each bin. */
-type Sides = [number[], number[]];
+type ByLabel = [number[], number[]];
 
 interface Tally {
-  curves: Sides[];
+  curves: ByLabel[];
   /** How many scores the curves keep. */
   kept: number;
   sawNaN: boolean;
@@ -51,7 +51,7 @@ interface Point {
 }
 
 /** The area between two neighbouring points, on a curve that ends at `all`. */
-type Strip = (from: Point, to: Point, all: Point) => number;
+type SegmentArea = (from: Point, to: Point, all: Point) => number;
 
 /** Calls `record` with each score: a probability, or log-odds if the model outputs logits. */
 function forEachScore(
@@ -76,8 +76,8 @@ function forEachScore(
   }
 }
 
-function* pointsOfScores(sides: Sides): Generator<Point> {
-  const [negatives, positives] = sides.map((scores) => Float64Array.from(scores).sort().reverse());
+function* pointsOfScores(byLabel: ByLabel): Generator<Point> {
+  const [negatives, positives] = byLabel.map((scores) => Float64Array.from(scores).sort().reverse());
   let [n, p] = [0, 0];
   while (n < negatives.length || p < positives.length) {
     const threshold = Math.max(negatives[n] ?? -Infinity, positives[p] ?? -Infinity);
@@ -87,7 +87,7 @@ function* pointsOfScores(sides: Sides): Generator<Point> {
   }
 }
 
-function* pointsOfBins([negatives, positives]: Sides): Generator<Point> {
+function* pointsOfBins([negatives, positives]: ByLabel): Generator<Point> {
   let [n, p] = [0, 0];
   for (let bin = negatives.length - 1; bin >= 0; bin--) {
     n += negatives[bin];
@@ -101,17 +101,17 @@ function binOf(probability: number, thresholds: number): number {
   throw new RangeError(`a score is ${probability}, but thresholds need 0 to 1. For logits, set \`fromLogits: true\`.`);
 }
 
-function curveScoring({ thresholds, multiLabel }: CurveOptions, strip: Strip): Scoring<Tally> {
+function curveScoring({ thresholds, multiLabel }: CurveOptions, segmentArea: SegmentArea): Scoring<Tally> {
   const emptySide = (): number[] => new Array(thresholds ?? 0).fill(0);
   const mergeSide = (a: number[], b: number[]): number[] =>
     thresholds ? a.map((count, bin) => count + b[bin]) : a.concat(b);
 
-  function area(sides: Sides): number {
-    const [negatives, positives] = sides.map((side) => (thresholds ? side.reduce((a, b) => a + b) : side.length));
+  function area(byLabel: ByLabel): number {
+    const [negatives, positives] = byLabel.map((side) => (thresholds ? side.reduce((a, b) => a + b) : side.length));
     let from: Point = { negatives: 0, positives: 0 };
     let total = 0;
-    for (const to of thresholds ? pointsOfBins(sides) : pointsOfScores(sides)) {
-      total += strip(from, to, { negatives, positives });
+    for (const to of thresholds ? pointsOfBins(byLabel) : pointsOfScores(byLabel)) {
+      total += segmentArea(from, to, { negatives, positives });
       from = to;
     }
     return Math.min(total, 1);
@@ -132,7 +132,7 @@ function curveScoring({ thresholds, multiLabel }: CurveOptions, strip: Strip): S
     },
     merge: (a, b) => ({
       kept: withinLimit(a.kept + b.kept),
-      curves: mergeLists(a.curves, b.curves, (x, y): Sides => [mergeSide(x[0], y[0]), mergeSide(x[1], y[1])]),
+      curves: mergeLists(a.curves, b.curves, (x, y): ByLabel => [mergeSide(x[0], y[0]), mergeSide(x[1], y[1])]),
       sawNaN: a.sawNaN || b.sawNaN,
     }),
     // A class that the rows lack has no curve, and is left out of the mean.
@@ -141,7 +141,7 @@ function curveScoring({ thresholds, multiLabel }: CurveOptions, strip: Strip): S
 }
 
 /** The scores in the tally of an exact binary AUC, or undefined if any was NaN. @internal */
-export function scoresIn(tally: unknown): Sides | undefined {
+export function scoresIn(tally: unknown): ByLabel | undefined {
   const { curves, sawNaN } = tally as Tally;
   return sawNaN ? undefined : curves[0];
 }
@@ -152,10 +152,10 @@ const CURVE = {
   multiLabel: z.boolean().optional(),
 };
 
-function defineArea(name: string, key: string, strip: Strip): MetricDefinition {
+function defineArea(name: string, key: string, segmentArea: SegmentArea): MetricDefinition {
   return defineMetric(name, CURVE, (options) => {
     const cheap = options.thresholds !== undefined && options.thresholds <= 1000;
-    return { key, higherIsBetter: true, cheap, scoring: curveScoring(options, strip) };
+    return { key, higherIsBetter: true, cheap, scoring: curveScoring(options, segmentArea) };
   });
 }
 

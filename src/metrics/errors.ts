@@ -18,13 +18,8 @@ function eachValue(error: (predicted: number, label: number) => number): AddTerm
   };
 }
 
-function defineError(
-  name: string,
-  key: string,
-  addTerms: AddTerms,
-  finish?: (mean: number) => number,
-): MetricDefinition {
-  return defineMetric(name, {}, () => ({ key, higherIsBetter: false, scoring: meanScoring(addTerms, finish) }));
+function defineError(name: string, key: string, add: AddTerms, finish?: (mean: number) => number): MetricDefinition {
+  return defineMetric(name, {}, () => ({ key, higherIsBetter: false, scoring: meanScoring(add, finish) }));
 }
 
 const addSquaredErrors = eachValue((predicted, label) => (predicted - label) * (predicted - label));
@@ -42,8 +37,8 @@ export class Loss extends BuiltInMetric {
     return losses.length;
   });
 
-  constructor(given: MetricOptions = {}) {
-    super(Loss.definition, given);
+  constructor(options: MetricOptions = {}) {
+    super(Loss.definition, options);
   }
 }
 
@@ -52,8 +47,8 @@ export class MAE extends BuiltInMetric {
   /** @internal */
   static readonly definition = defineError('MAE', 'mae', addAbsoluteErrors);
 
-  constructor(given: MetricOptions = {}) {
-    super(MAE.definition, given);
+  constructor(options: MetricOptions = {}) {
+    super(MAE.definition, options);
   }
 }
 
@@ -62,8 +57,8 @@ export class MSE extends BuiltInMetric {
   /** @internal */
   static readonly definition = defineError('MSE', 'mse', addSquaredErrors);
 
-  constructor(given: MetricOptions = {}) {
-    super(MSE.definition, given);
+  constructor(options: MetricOptions = {}) {
+    super(MSE.definition, options);
   }
 }
 
@@ -72,8 +67,8 @@ export class RMSE extends BuiltInMetric {
   /** @internal */
   static readonly definition = defineError('RMSE', 'rmse', addSquaredErrors, Math.sqrt);
 
-  constructor(given: MetricOptions = {}) {
-    super(RMSE.definition, given);
+  constructor(options: MetricOptions = {}) {
+    super(RMSE.definition, options);
   }
 }
 
@@ -82,8 +77,8 @@ export class MAPE extends BuiltInMetric {
   /** @internal */
   static readonly definition = defineError('MAPE', 'mape', addPercentageErrors);
 
-  constructor(given: MetricOptions = {}) {
-    super(MAPE.definition, given);
+  constructor(options: MetricOptions = {}) {
+    super(MAPE.definition, options);
   }
 }
 
@@ -107,8 +102,8 @@ export class CosineProximity extends BuiltInMetric {
   /** @internal */
   static readonly definition = defineError('CosineProximity', 'cosine', addNegatedCosines);
 
-  constructor(given: MetricOptions = {}) {
-    super(CosineProximity.definition, given);
+  constructor(options: MetricOptions = {}) {
+    super(CosineProximity.definition, options);
   }
 }
 
@@ -125,12 +120,12 @@ function addEntropies(sum: ExactSum, batch: MetricBatch): number {
   for (let index = 0; index < cases; index++) {
     const start = index * classes;
     let total = fromLogits ? logSumExp(batch, index) : 0;
-    if (!fromLogits) for (let place = start; place < start + classes; place++) total += predictions[place];
-    const surprise = (place: number): number =>
-      fromLogits ? total - predictions[place] : -clippedLog(predictions[place] / total);
-    if (!labelEach) addTo(sum, surprise(start + actualClass(batch, index)));
-    for (let place = start; labelEach && place < start + classes; place++) {
-      if (labels[place] !== 0) addTo(sum, labels[place] * surprise(place));
+    if (!fromLogits) for (let position = start; position < start + classes; position++) total += predictions[position];
+    const logLoss = (position: number): number =>
+      fromLogits ? total - predictions[position] : -clippedLog(predictions[position] / total);
+    if (!labelEach) addTo(sum, logLoss(start + actualClass(batch, index)));
+    for (let position = start; labelEach && position < start + classes; position++) {
+      if (labels[position] !== 0) addTo(sum, labels[position] * logLoss(position));
     }
   }
   return cases;
@@ -149,7 +144,7 @@ export class CrossEntropy extends BuiltInMetric {
     }),
   );
 
-  constructor(given: ClassifierOptions & { multiLabel?: boolean } = {}) {
-    super(CrossEntropy.definition, given);
+  constructor(options: ClassifierOptions & { multiLabel?: boolean } = {}) {
+    super(CrossEntropy.definition, options);
   }
 }

@@ -126,6 +126,6 @@ export function logSumExp({ predictions, classes }: MetricBatch, index: number):
   const start = index * classes;
   const largest = predictions[start + Math.max(0, argMax(predictions, start, classes))];
   let total = 0;
-  for (let place = start; place < start + classes; place++) total += Math.exp(predictions[place] - largest);
+  for (let position = start; position < start + classes; position++) total += Math.exp(predictions[position] - largest);
   return largest + Math.log(total);
 }

@@ -35,10 +35,10 @@ const outranks = (a: Candidate, b: Candidate): boolean =>
 const exceeds = (a: number, b: number): boolean => a > b;
 
 function keepBest<Item>(list: Item[], item: Item, k: number, precedes: (a: Item, b: Item) => boolean): void {
-  let place = list.length;
-  while (place > 0 && precedes(item, list[place - 1])) place--;
-  if (place >= k) return;
-  list.splice(place, 0, item);
+  let position = list.length;
+  while (position > 0 && precedes(item, list[position - 1])) position--;
+  if (position >= k) return;
+  list.splice(position, 0, item);
   if (list.length > k) list.pop();
 }
 
@@ -108,7 +108,7 @@ export class HitRatio extends BuiltInMetric {
 }
 
 const discountedGain = (relevances: number[]): number =>
-  relevances.reduce((gain, relevance, place) => gain + relevance / Math.log2(place + 2), 0);
+  relevances.reduce((gain, relevance, position) => gain + relevance / Math.log2(position + 2), 0);
 
 /** The discounted gain of a group's first `k` rows over the best possible, averaged over groups with a label above 0. */
 export class NDCG extends BuiltInMetric {

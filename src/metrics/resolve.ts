@@ -52,15 +52,15 @@ function checkOwnMetric(value: unknown): Metric {
     );
   }
   const metric = value as Metric;
-  const lacking = [
+  const missing = [
     ...(typeof metric.name === 'string' && metric.name ? [] : ['a name']),
     ...(typeof metric.higherIsBetter === 'boolean' ? [] : ['higherIsBetter (true or false)']),
     ...(['empty', 'add', 'merge', 'result'] as const)
       .filter((method) => typeof metric[method] !== 'function')
       .map((method) => `${method}()`),
   ];
-  if (lacking.length === 0) return metric;
-  throw new TypeError(`The metric ${metric.name ? `"${metric.name}" ` : ''}needs ${lacking.join(', ')}.`);
+  if (missing.length === 0) return metric;
+  throw new TypeError(`The metric ${metric.name ? `"${metric.name}" ` : ''}needs ${missing.join(', ')}.`);
 }
 
 /** Takes a metric or a name. `loss` is the name of the output's loss, if it has one. */

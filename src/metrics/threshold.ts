@@ -4,9 +4,9 @@ import { cutOff, logistic } from './labels.ts';
 import type { Metric } from './metric.ts';
 import { describeMetric, metricFromSpec } from './resolve.ts';
 
-const SHARES_RIGHT = ['Accuracy', 'BinaryAccuracy'];
-const OF_COUNTS = ['F1', 'Precision', 'Recall', 'MatthewsCorrelation'];
-const THRESHOLDED = [...SHARES_RIGHT, ...OF_COUNTS, 'ConfusionMatrix'];
+const ACCURACY_KINDS = ['Accuracy', 'BinaryAccuracy'];
+const COUNT_KINDS = ['F1', 'Precision', 'Recall', 'MatthewsCorrelation'];
+const THRESHOLDED = [...ACCURACY_KINDS, ...COUNT_KINDS, 'ConfusionMatrix'];
 
 /** A threshold is this far below the lowest positive score, so that rounding on another back end cannot flip it. */
 const MARGIN = 2 ** -20;
@@ -23,8 +23,8 @@ export function decidingBy(metric: Metric, threshold: number | undefined): Metri
 export function scoreOfOutcomes(metric: Metric): ((outcomes: Outcomes) => number) | undefined {
   const spec = describeMetric(metric);
   if (!spec || Reflect.get(spec.options, 'multiLabel')) return undefined;
-  if (OF_COUNTS.includes(spec.kind)) return (outcomes) => metric.result(countsOfOutcomes(outcomes)) as number;
-  if (!SHARES_RIGHT.includes(spec.kind)) return undefined;
+  if (COUNT_KINDS.includes(spec.kind)) return (outcomes) => metric.result(countsOfOutcomes(outcomes)) as number;
+  if (!ACCURACY_KINDS.includes(spec.kind)) return undefined;
   return ({ truePositives, trueNegatives, falsePositives, falseNegatives }) =>
     (truePositives + trueNegatives) / (truePositives + trueNegatives + falsePositives + falseNegatives);
 }
@@ -34,11 +34,11 @@ export function scoreOfOutcomes(metric: Metric): ((outcomes: Outcomes) => number
  * if `scoreOf` is always NaN. The scores are probabilities, or log-odds with `fromLogits`.
  */
 export function bestThresholdOf(
-  sides: readonly [negatives: readonly number[], positives: readonly number[]],
+  byLabel: readonly [negatives: readonly number[], positives: readonly number[]],
   fromLogits: boolean,
   scoreOf: (outcomes: Outcomes) => number,
 ): number {
-  const [negatives, positives] = sides.map((scores) => Float64Array.from(scores).sort());
+  const [negatives, positives] = byLabel.map((scores) => Float64Array.from(scores).sort());
   const probabilityOf = (score: number): number => (fromLogits ? logistic(score) : Math.min(1, Math.max(0, score)));
   const marginAt = (score: number): number => MARGIN * Math.max(1, Math.abs(score));
   let best = { threshold: Number.NaN, score: -Infinity };
@@ -55,7 +55,7 @@ export function bestThresholdOf(
   };
 
   let below = -Infinity;
-  for (const score of Float64Array.from(sides.flat()).sort()) {
+  for (const score of Float64Array.from(byLabel.flat()).sort()) {
     if (score === below) continue;
     const lowered = score - Math.min(marginAt(score), (score - below) / 2);
     consider(Math.fround(lowered) > below ? lowered : score);

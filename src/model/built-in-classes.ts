@@ -1,7 +1,4 @@
-/**
- * Access to tfjs's own layer classes. tfjs exports a factory for each layer, but few of the classes and none of their
- * fields.
- */
+/** Access to tfjs's layer classes. tfjs exports a factory for each, but few of the classes and none of their fields. */
 import * as tf from '@tensorflow/tfjs';
 
 type Layer = tf.layers.Layer;
@@ -37,7 +34,7 @@ export function prototypeOfLayer<Members>(className: string): Members {
 
 /** Keyed by class name in lower case. Unlike tfjs's registry, this never holds a user's class of the same name. */
 export const LAYER_FACTORIES = new Map(Object.entries(tf.layers).map(([name, make]) => [name.toLowerCase(), make]));
-const verdicts = new WeakMap<object, boolean>([
+const isBuiltInByClass = new WeakMap<object, boolean>([
   [tf.LayersModel, true],
   [tf.Sequential, true],
 ]);
@@ -56,6 +53,6 @@ function isMadeByFactory(layer: Layer): boolean {
 }
 
 export function hasBuiltInClass(layer: Layer): boolean {
-  if (!verdicts.has(layer.constructor)) verdicts.set(layer.constructor, isMadeByFactory(layer));
-  return verdicts.get(layer.constructor) === true;
+  if (!isBuiltInByClass.has(layer.constructor)) isBuiltInByClass.set(layer.constructor, isMadeByFactory(layer));
+  return isBuiltInByClass.get(layer.constructor) === true;
 }

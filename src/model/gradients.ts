@@ -60,7 +60,7 @@ const batchNorm: Gradient = (dy, [x, mean, variance, scale], { varianceEpsilon }
   };
 };
 
-const STAND_INS: Readonly<Record<string, Gradient>> = {
+const GRADIENT_OVERRIDES: Readonly<Record<string, Gradient>> = {
   ...(convolutionGradients as Record<string, Gradient>),
   [tf.Tile]: tile,
   [tf.ResizeNearestNeighbor]: resize(nearest),
@@ -68,8 +68,8 @@ const STAND_INS: Readonly<Record<string, Gradient>> = {
   [tf.FusedBatchNorm]: batchNorm,
 };
 
-export function withSoundGradients<R>(body: () => R): R {
-  const run = Object.entries(STAND_INS).reduce(
+export function withGradientOverrides<R>(body: () => R): R {
+  const run = Object.entries(GRADIENT_OVERRIDES).reduce(
     (inner, [kernel, gradient]) =>
       () =>
         withOverrides(tf.getGradient(kernel), { gradFunc: gradient as tf.GradFunc }, inner),

@@ -6,7 +6,7 @@ export interface Alignment {
 }
 
 /** For each output pixel along an axis, the input pixels that it mixes and their weights. */
-export type Taps = (from: number, to: number, alignment: Alignment) => [source: number, share: number][][];
+export type Taps = (from: number, to: number, alignment: Alignment) => [source: number, weight: number][][];
 
 function stepOf(from: number, to: number, { alignCorners }: Alignment): number {
   return alignCorners && to > 1 ? (from - 1) / (to - 1) : from / to;
@@ -14,18 +14,18 @@ function stepOf(from: number, to: number, { alignCorners }: Alignment): number {
 
 export const nearest: Taps = (from, to, alignment) =>
   Array.from({ length: to }, (_, pixel) => {
-    const place = stepOf(from, to, alignment) * (alignment.halfPixelCenters ? pixel + 0.5 : pixel);
-    return [[Math.min(from - 1, alignment.alignCorners ? Math.round(place) : Math.floor(place)), 1]];
+    const position = stepOf(from, to, alignment) * (alignment.halfPixelCenters ? pixel + 0.5 : pixel);
+    return [[Math.min(from - 1, alignment.alignCorners ? Math.round(position) : Math.floor(position)), 1]];
   });
 
 export const bilinear: Taps = (from, to, alignment) =>
   Array.from({ length: to }, (_, pixel) => {
     const shift = alignment.halfPixelCenters ? 0.5 : 0;
-    const place = Math.max(0, stepOf(from, to, alignment) * (pixel + shift) - shift);
-    const low = Math.floor(place);
+    const position = Math.max(0, stepOf(from, to, alignment) * (pixel + shift) - shift);
+    const low = Math.floor(position);
     return [
-      [low, 1 - (place - low)],
-      [Math.min(from - 1, low + 1), place - low],
+      [low, 1 - (position - low)],
+      [Math.min(from - 1, low + 1), position - low],
     ];
   });
 
@@ -33,7 +33,7 @@ export const bilinear: Taps = (from, to, alignment) =>
 export function resizingMatrix(taps: Taps, from: number, to: number, alignment: Alignment): Float32Array {
   const entries = new Float32Array(to * from);
   for (const [pixel, sources] of taps(from, to, alignment).entries()) {
-    for (const [source, share] of sources) entries[pixel * from + source] += share;
+    for (const [source, weight] of sources) entries[pixel * from + source] += weight;
   }
   return entries;
 }

@@ -66,7 +66,7 @@ export function ensureBuilt(model: tf.LayersModel): void {
 }
 
 /** Recurrent cells cache their dropout masks, and `tf.layers.rnn` never resets them. */
-export function forgetDropoutMasks(model: tf.LayersModel): void {
+export function resetDropoutMasks(model: tf.LayersModel): void {
   for (const layer of layersOf(model)) {
     if (!(layer instanceof tf.layers.RNNCell)) continue;
     tf.dispose([layer.dropoutMask, layer.recurrentDropoutMask]);

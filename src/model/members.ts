@@ -7,9 +7,9 @@ import * as tf from '@tensorflow/tfjs';
 import type { LossFunction } from './losses.ts';
 import { withOverrides } from './override.ts';
 
-export interface MemberAnswers {
+export interface MemberOutputs {
   /** [rows, members, outputs] */
-  readonly answers: tf.Tensor;
+  readonly predictions: tf.Tensor;
   /** [rows, members], with 1 for the members that hold the row out. Absent without folds. */
   readonly heldOut?: tf.Tensor;
   readonly folds: number;
@@ -20,33 +20,33 @@ export function runMembers(
   folds: number,
   inputs: readonly tf.Tensor[],
   run: (inputs: readonly tf.Tensor[]) => tf.Tensor[],
-): MemberAnswers {
-  const passOn = (given: tf.Tensor | tf.Tensor[]): tf.Tensor => [given].flat()[0];
-  const [answers] = withOverrides(model.outputs[0].sourceLayer, { call: passOn }, () =>
+): MemberOutputs {
+  const identity = (given: tf.Tensor | tf.Tensor[]): tf.Tensor => [given].flat()[0];
+  const [predictions] = withOverrides(model.outputs[0].sourceLayer, { call: identity }, () =>
     run(inputs.slice(0, model.inputs.length)),
   );
-  if (folds === 1) return { answers, folds };
-  const members = answers.shape[1] as number;
+  if (folds === 1) return { predictions, folds };
+  const members = predictions.shape[1] as number;
   const groups = Array.from({ length: members }, (_, member) => Math.floor((member * folds) / members));
   const fold = inputs[model.inputs.length];
-  return { answers, folds, heldOut: tf.cast(tf.equal(fold, tf.tensor1d(groups, 'int32')), 'float32') };
+  return { predictions, folds, heldOut: tf.cast(tf.equal(fold, tf.tensor1d(groups, 'int32')), 'float32') };
 }
 
 /** For each row, the mean prediction of the members that hold it out, or of all members without folds. */
-export function meanAnswer({ answers, heldOut, folds }: MemberAnswers): tf.Tensor {
-  if (!heldOut) return tf.mean(answers, 1);
-  return tf.div(tf.sum(tf.mul(answers, tf.expandDims(heldOut, 2)), 1), (answers.shape[1] as number) / folds);
+export function meanPrediction({ predictions, heldOut, folds }: MemberOutputs): tf.Tensor {
+  if (!heldOut) return tf.mean(predictions, 1);
+  return tf.div(tf.sum(tf.mul(predictions, tf.expandDims(heldOut, 2)), 1), (predictions.shape[1] as number) / folds);
 }
 
 /** For each row, the mean loss of the members that learn from it. */
 export function memberLosses(
-  { answers, heldOut, folds }: MemberAnswers,
+  { predictions, heldOut, folds }: MemberOutputs,
   label: tf.Tensor,
   lossOf: LossFunction,
 ): tf.Tensor {
-  const [rows, members, outputs] = answers.shape;
+  const [rows, members, outputs] = predictions.shape;
   const labels = tf.reshape(tf.tile(tf.expandDims(label, 1), [1, members, 1]), [rows * members, -1]);
-  const losses = tf.reshape(lossOf(labels, tf.reshape(answers, [-1, outputs])), [rows, members]);
+  const losses = tf.reshape(lossOf(labels, tf.reshape(predictions, [-1, outputs])), [rows, members]);
   if (!heldOut) return tf.mean(losses, 1);
   return tf.div(tf.sum(tf.mul(losses, tf.sub(1, heldOut)), 1), members - members / folds);
 }

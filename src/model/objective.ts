@@ -3,10 +3,10 @@
 import * as tf from '@tensorflow/tfjs';
 import type { StepMask } from '../plan/signature.ts';
 import { withFrozenNormalisations } from './frozen-normalisation.ts';
-import { withSoundGradients } from './gradients.ts';
-import { forgetDropoutMasks } from './layers.ts';
+import { withGradientOverrides } from './gradients.ts';
+import { resetDropoutMasks } from './layers.ts';
 import type { LossFunction } from './losses.ts';
-import { meanAnswer, memberLosses, runMembers } from './members.ts';
+import { meanPrediction, memberLosses, runMembers } from './members.ts';
 
 export interface Objective {
   readonly model: tf.LayersModel;
@@ -31,13 +31,13 @@ export interface TrainingBatch extends TensorBatch {
 }
 
 function runModel(model: tf.LayersModel, inputs: readonly tf.Tensor[], training: boolean): tf.Tensor[] {
-  forgetDropoutMasks(model);
+  resetDropoutMasks(model);
   try {
     // Layers mutate the kwargs object that they share, so pass exactly what tfjs's fit and predict do.
     const shared = training ? { training } : undefined;
     return [model.call([...inputs], shared as never)].flat().map((output) => asFloat(output));
   } finally {
-    forgetDropoutMasks(model);
+    resetDropoutMasks(model);
   }
 }
 
@@ -51,7 +51,7 @@ export function runForward(
   const run = (inputs: readonly tf.Tensor[]): tf.Tensor[] =>
     withFrozenNormalisations(training ? frozenNormalisations : [], () => runModel(model, inputs, training));
   const members = folds === undefined ? undefined : runMembers(model, folds, batch.inputs, run);
-  const outputs = members ? [meanAnswer(members)] : run(batch.inputs);
+  const outputs = members ? [meanPrediction(members)] : run(batch.inputs);
   if (losses.length === 0) return { outputs };
   if (!members || !training) return { outputs, losses: rowLosses(objective, batch, outputs) };
   return { outputs, losses: tf.mul(memberLosses(members, asFloat(batch.labels[0]), losses[0]), lossWeights?.[0] ?? 1) };
@@ -67,7 +67,7 @@ function perRow(loss: tf.Tensor, rows: number): tf.Tensor {
   return loss.rank === 1 ? loss : tf.mean(tf.reshape(loss, [rows, -1]), 1);
 }
 
-export function hasEachStep(loss: tf.Tensor, steps: readonly number[]): boolean {
+export function hasStepAxes(loss: tf.Tensor, steps: readonly number[]): boolean {
   return steps.every((length, axis) => loss.shape[axis] === length);
 }
 
@@ -91,26 +91,23 @@ function rowLosses(
     const mask = masks?.find(({ output }) => output === i);
     const weights = mask && labels[mask.label];
     const term =
-      weights && hasEachStep(loss, weights.shape) ? overSteps(loss, weights) : perRow(loss, labels[i].shape[0]);
+      weights && hasStepAxes(loss, weights.shape) ? overSteps(loss, weights) : perRow(loss, labels[i].shape[0]);
     return (lossWeights?.[i] ?? 1) === 1 ? term : tf.mul(term, lossWeights?.[i] ?? 1);
   });
   return terms.reduce((total, term) => tf.add(total, term));
 }
 
-/**
- * A gradient is undefined if the objective does not depend on the variable. The model's outputs are disposed after
- * `onOutputs` returns.
- */
+/** Variables that the objective ignores get no gradient. The outputs are valid only during `onOutputs`. */
 export function differentiate(
   objective: Objective,
   batch: TrainingBatch,
   variables: tf.Variable[],
-  see: (outputs: tf.Tensor[]) => void,
+  onOutputs: (outputs: tf.Tensor[]) => void,
 ): { value: tf.Tensor; grads: (tf.Tensor | undefined)[] } {
   const engine = tf.engine();
   const total = (): tf.Tensor => {
     const { outputs, losses } = runForward(objective, batch, true);
-    see(outputs);
+    onOutputs(outputs);
     const loss = tf.sum(tf.mul(losses as tf.Tensor, batch.rowWeights));
     const penalties = objective.model.calculateLosses();
     if (penalties.length === 0) return loss;
@@ -118,7 +115,7 @@ export function differentiate(
     return tf.add(loss, tf.mul(tf.reshape(penalty, []), batch.penaltyScale));
   };
   try {
-    return withSoundGradients(() => engine.gradients(total, variables, undefined, true));
+    return withGradientOverrides(() => engine.gradients(total, variables, undefined, true));
   } catch (error) {
     // tfjs frees what it saved for the backward pass only when that pass succeeds.
     for (const node of engine.state.activeTape ?? []) tf.dispose(node.saved);

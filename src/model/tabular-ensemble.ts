@@ -30,7 +30,8 @@ export interface TableInput {
   readonly binCount?: number;
 }
 
-export interface EnsembleEnds {
+/** What the table determines about the network: its inputs and its output. */
+export interface EnsembleData {
   readonly inputs: readonly TableInput[];
   /** 0 for regression, in which case `target` gives the label's mean and standard deviation. */
   readonly classes: number;
@@ -38,22 +39,23 @@ export interface EnsembleEnds {
 }
 
 /** The target for the total width of the numeric columns' embeddings, and the bounds on each column's width. */
-const BIN_EMBEDDING = { total: 128, least: 2, most: 8 };
-const WIDEST_EMBEDDING = 32;
+const BIN_EMBEDDING = { total: 128, min: 2, max: 8 };
+const MAX_EMBEDDING = 32;
 const TEXT_EMBEDDING = 8;
 
 const { layers } = tf;
 const widthOf = ({ shape }: Symbolic): number => shape[shape.length - 1] as number;
 const reshape = (...targetShape: number[]): tf.layers.Layer => layers.reshape({ targetShape });
-const dropping = (rate: number, name: string): tf.layers.Layer[] => (rate > 0 ? [layers.dropout({ rate, name })] : []);
+const dropoutLayers = (rate: number, name: string): tf.layers.Layer[] =>
+  rate > 0 ? [layers.dropout({ rate, name })] : [];
 const transpose = (): tf.layers.Layer => layers.permute({ dims: [2, 1] });
 
-function through(input: Symbolic | Symbolic[], ...chain: tf.layers.Layer[]): Symbolic {
+function applyLayers(input: Symbolic | Symbolic[], ...chain: tf.layers.Layer[]): Symbolic {
   return chain.reduce((tensor, layer) => layer.apply(tensor) as Symbolic, input) as Symbolic;
 }
 
 function joined(parts: Symbolic[], axis: number): Symbolic {
-  return parts.length === 1 ? parts[0] : through(parts, layers.concatenate({ axis }));
+  return parts.length === 1 ? parts[0] : applyLayers(parts, layers.concatenate({ axis }));
 }
 
 /** Applies a separate dense layer to each group, mapping [inputs, groups] to [groups × outputs]. */
@@ -61,13 +63,14 @@ function perGroup(x: Symbolic, outputs: number, name: string, useBias: boolean):
   const [inputs, groups] = x.shape.slice(1) as number[];
   const options = { name, kernelSize: [1, inputs] as [number, number], depthMultiplier: outputs, useBias };
   const layer = layers.depthwiseConv2d({ ...options, depthwiseInitializer: 'zeros' });
-  return through(x, reshape(1, inputs, groups), layer, reshape(groups * outputs));
+  return applyLayers(x, reshape(1, inputs, groups), layer, reshape(groups * outputs));
 }
 
 /** Maps each column's fractional bin index to [bins, columns]: the fraction of each bin that is below the value. */
 function binsFilled(positions: Symbolic, bins: number): Symbolic {
   const offsets = layers.dense({ name: 'bin_offsets', units: bins, kernelInitializer: 'ones', trainable: false });
-  const filled = through(positions, reshape(widthOf(positions), 1), offsets, layers.reLU({ maxValue: 1 }), transpose());
+  const clamp = layers.reLU({ maxValue: 1 });
+  const filled = applyLayers(positions, reshape(widthOf(positions), 1), offsets, clamp, transpose());
   tf.tidy(() => offsets.setWeights([tf.ones([1, bins]), tf.neg(tf.range(0, bins))]));
   return filled;
 }
@@ -79,33 +82,33 @@ function vectorOf(
   { tableWidths }: EnsembleShape,
 ): Symbolic {
   if (binCount) {
-    const { total, least, most } = BIN_EMBEDDING;
-    return perGroup(input, Math.max(least, Math.min(most, Math.floor(total / shape[0]))), `${name}_bins`, false);
+    const { total, min, max } = BIN_EMBEDDING;
+    return perGroup(input, Math.max(min, Math.min(max, Math.floor(total / shape[0]))), `${name}_bins`, false);
   }
   if (inputDim === undefined) return input;
   const [length] = shape;
   const outputDim =
     tableWidths?.[`${name}_table`] ??
-    (length > 1 ? TEXT_EMBEDDING : Math.min(WIDEST_EMBEDDING, Math.ceil(Math.sqrt(inputDim))));
+    (length > 1 ? TEXT_EMBEDDING : Math.min(MAX_EMBEDDING, Math.ceil(Math.sqrt(inputDim))));
   const table = layers.embedding({ name: `${name}_table`, inputDim, outputDim, embeddingsInitializer: 'zeros' });
-  if (length === 1) return through(input, table, layers.flatten());
+  if (length === 1) return applyLayers(input, table, layers.flatten());
   // The mean of many words' embeddings would be small compared with the other inputs, so scale it up.
-  return through(input, table, layers.globalAveragePooling1d({}), layers.rescaling({ scale: Math.sqrt(length) }));
+  return applyLayers(input, table, layers.globalAveragePooling1d({}), layers.rescaling({ scale: Math.sqrt(length) }));
 }
 
 /** Gives [members, outputs]. */
 function membersOn(x: Symbolic, shape: EnsembleShape, outputs: number, name: string): Symbolic {
   const { members, units, dropout, inputDropout } = shape;
   const width = widthOf(x);
-  const copies = through(x, layers.repeatVector({ n: members }), reshape(1, members * width));
-  const scaled = through(perGroup(copies, 1, `${name}_scales`, false), reshape(members, width));
+  const copies = applyLayers(x, layers.repeatVector({ n: members }), reshape(1, members * width));
+  const scaled = applyLayers(perGroup(copies, 1, `${name}_scales`, false), reshape(members, width));
   const hidden = units.flatMap((count, index) => [
     layers.dense({ name: `${name}_hidden${index + 1}`, units: count, activation: 'relu', kernelInitializer: 'zeros' }),
-    ...dropping(dropout, `${name}_dropout${index + 1}`),
+    ...dropoutLayers(dropout, `${name}_dropout${index + 1}`),
   ]);
-  const chain = [...dropping(inputDropout, `${name}_input_dropout`), ...hidden, transpose()];
-  const heads = perGroup(through(scaled, ...chain), outputs, `${name}_heads`, true);
-  return through(heads, reshape(members, outputs));
+  const chain = [...dropoutLayers(inputDropout, `${name}_input_dropout`), ...hidden, transpose()];
+  const heads = perGroup(applyLayers(scaled, ...chain), outputs, `${name}_heads`, true);
+  return applyLayers(heads, reshape(members, outputs));
 }
 
 /** Embeddings start at zero, so that a value which training never saw adds nothing. */
@@ -124,26 +127,26 @@ function initialise(model: tf.LayersModel, uniform: () => number): void {
 }
 
 /** `uniform` returns the random numbers in [0, 1) for the initial weights. */
-export function buildEnsemble(ends: EnsembleEnds, shape: EnsembleShape, uniform: () => number): tf.LayersModel {
-  const { classes, target } = ends;
+export function buildEnsemble(data: EnsembleData, shape: EnsembleShape, uniform: () => number): tf.LayersModel {
+  const { classes, target } = data;
   // A column's own name may hold characters that tfjs refuses.
-  const inputs = ends.inputs.map(({ name, shape, dtype, vocabularySize }, index) =>
+  const inputs = data.inputs.map(({ name, shape, dtype, vocabularySize }, index) =>
     tf.input({ name: vocabularySize ? `ids_${index}` : name, shape: [...shape], dtype }),
   );
-  const shared = ends.inputs.map(({ binCount }, index) =>
+  const shared = data.inputs.map(({ binCount }, index) =>
     binCount ? binsFilled(inputs[index], binCount) : inputs[index],
   );
   const folds = Array.from({ length: shape.folds }, (_, fold) => {
     const name = `fold${fold + 1}`;
-    const vectors = ends.inputs.map((input, index) =>
+    const vectors = data.inputs.map((input, index) =>
       vectorOf(input, shared[index], `${name}_input${index + 1}`, shape),
     );
     return membersOn(joined(vectors, -1), shape, classes > 2 ? classes : 1, name);
   });
-  const answer = target
+  const finalLayer = target
     ? layers.rescaling({ scale: target.deviation || 1, offset: target.mean })
     : layers.activation({ activation: classes > 2 ? 'softmax' : 'sigmoid' });
-  const outputs = through(joined(folds, 1), answer, layers.globalAveragePooling1d({ name: 'mean_of_members' }));
+  const outputs = applyLayers(joined(folds, 1), finalLayer, layers.globalAveragePooling1d({ name: 'mean_of_members' }));
   const model = tf.model({ inputs, outputs });
   initialise(model, uniform);
   return model;

@@ -10,7 +10,7 @@ export function pairWeights(model: tf.LayersModel, signature: Signature): [tf.Va
   if (describe(variables) !== describe(signature.weights)) {
     throw new Error(
       `The model has weights of shapes ${describe(variables)}, but the program was compiled for ` +
-        `${describe(signature.weights)}. A custom layer's getConfig() must return every option that its constructor needs.`,
+        `${describe(signature.weights)}. A custom layer's getConfig() must return all its constructor options.`,
     );
   }
   return variables.map((variable, i) => [variable, signature.weights[i]]);

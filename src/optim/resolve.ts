@@ -27,7 +27,7 @@ type TfjsConfig = Record<
   number | undefined
 > & { useNesterov?: boolean; centered?: boolean };
 
-/** By tfjs class name. The defaults are those of the same name in `model.compile`. */
+/** Keyed by tfjs class name. The defaults match what `model.compile` uses for an optimizer of that name. */
 const FROM_TFJS: Record<string, (config: Partial<TfjsConfig>) => Optimizer> = {
   sgd: ({ learningRate = 0.01 }) => new SGD({ learningRate }),
   momentum: ({ learningRate, momentum, useNesterov }) =>

@@ -24,10 +24,10 @@ export const MAX_SLOTS = 4;
 
 export const rate = perStep((step) => step.rate);
 export const descend = (w: Formula, direction: Formula, by: Formula = rate): Formula => sub(w, mul(direction, by));
-export const penalised = ({ g, w }: RuleInputs, weightDecay: number): Formula => add(g, mul(w, weightDecay));
+export const withWeightDecay = ({ g, w }: RuleInputs, weightDecay: number): Formula => add(g, mul(w, weightDecay));
 
 export const nonNegative = z.number().min(0);
 export const decayRate = z.number().min(0).lt(1);
 // Anything smaller can round to zero in float32, and a weight without a gradient would become 0 / 0.
 export const epsilon = z.number().min(1e-30);
-export const off = z.boolean().default(false);
+export const defaultFalse = z.boolean().default(false);

@@ -39,7 +39,7 @@ export interface ScheduleDefinition extends Definition {
 }
 
 /** @internal */
-export type RateRule = (base: number, context: RateContext, span?: Interval) => number;
+export type RateRule = (base: number, context: RateContext, interval?: Interval) => number;
 
 /** How the learning rate changes during training. Give one as the `schedule` option of any optimizer. */
 export abstract class Schedule {
@@ -57,8 +57,8 @@ export abstract class Schedule {
   }
 
   /** @internal */
-  rateAt(base: number, context: RateContext, span?: Interval): number {
-    return this.#rule(base, context, span);
+  rateAt(base: number, context: RateContext, interval?: Interval): number {
+    return this.#rule(base, context, interval);
   }
 }
 

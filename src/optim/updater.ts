@@ -50,7 +50,7 @@ interface Part {
   readonly rows?: RowGradient;
   readonly frozen: boolean;
   /** The weight's position among the distinct weights. */
-  readonly place: number;
+  readonly position: number;
   run(pass: PassName, step: StepContext): void;
 }
 
@@ -106,8 +106,8 @@ export class Updater {
       const flushes = !this.#options.arena.flushesSubnormals && step.t % FLUSH_EVERY === 0;
       const each = this.#normsEach;
       const squares = each > 0 ? await this.#sumSquares('ruleNorms', each, step, sumAcross) : undefined;
-      for (const { run, place, segment } of this.#trained) {
-        const own = squares?.subarray(place * each, (place + 1) * each);
+      for (const { run, position, segment } of this.#trained) {
+        const own = squares?.subarray(position * each, (position + 1) * each);
         run('update', own ? { ...step, norms: Array.from(own, Math.sqrt) } : step);
         if (flushes && segment.state.length > 0) run('flush', step);
       }
@@ -127,18 +127,18 @@ export class Updater {
     const { totals } = this.#options.arena;
     const whole = new Float64Array(this.#weightCount * each);
     const sliced = new Float64Array(whole.length);
-    for (const { run, place, segment } of this.#trained) {
+    for (const { run, position, segment } of this.#trained) {
       totals.fill(0);
       run(pass, step);
       const sums = segment.sliced ? sliced : whole;
-      for (let index = 0; index < each; index++) sums[place * each + index] += totals[index];
+      for (let index = 0; index < each; index++) sums[position * each + index] += totals[index];
     }
     if (!this.#trained.some(({ segment }) => segment.sliced)) return whole;
     const summed = await sumAcross(sliced);
     return whole.map((value, index) => value + summed[index]);
   }
 
-  #partOf(segment: Segment, place: number): Part {
+  #partOf(segment: Segment, position: number): Part {
     const { arena, spec } = this.#options;
     const { name, values, state, shape, table } = segment;
     const gradients = table ? [] : (segment.gradients ?? []);
@@ -155,7 +155,7 @@ export class Updater {
       passes[pass] ??= this.#passFor(pass, weightDecay, table ? 'table' : gradients.length);
       passes[pass](rateFactor === 1 ? step : { ...step, rate: step.rate * rateFactor }, values.length, addresses, rows);
     };
-    return { segment, rows, frozen, place, run };
+    return { segment, rows, frozen, position, run };
   }
 
   #passFor(name: PassName, weightDecay: number, sources: number | 'table'): UpdatePass {

@@ -11,8 +11,8 @@ export function checkOptions<Options>(subject: string, schema: z.ZodType<Options
   if (parsed.success) return parsed.data;
   // A mistyped name also makes the real option look missing, so report the typo first.
   const issue = parsed.error.issues.find(({ code }) => code === 'unrecognized_keys') ?? parsed.error.issues[0];
-  const Fault = issue.code === 'too_small' || issue.code === 'too_big' ? RangeError : TypeError;
-  const error = new Fault(`${subject}: ${explainIssue(issue, schema)}`);
+  const ErrorClass = issue.code === 'too_small' || issue.code === 'too_big' ? RangeError : TypeError;
+  const error = new ErrorClass(`${subject}: ${explainIssue(issue, schema)}`);
   optionPaths.set(error, pathOfIssue(issue));
   throw error;
 }

@@ -6,7 +6,7 @@ import { expect } from 'vitest';
 import { type CompileRequest, compile } from '../../src/compiler/compile.ts';
 import { exportOnnx } from '../../src/compiler/export.ts';
 import { withDraws } from '../../src/model/draws.ts';
-import { forgetDropoutMasks, weightsOf } from '../../src/model/layers.ts';
+import { resetDropoutMasks, weightsOf } from '../../src/model/layers.ts';
 import { fillDraw } from '../../src/plan/random.ts';
 import { guardedArray } from '../backends/native/guards.ts';
 import { openOn, targets } from './targets.ts';
@@ -180,7 +180,7 @@ export async function expectSameAsTfjs(partial: Request, options: Comparison = {
     tf.tidy(() => {
       const inputs = tensorsOf(signature.inputs, runner.inputs, rows);
       const labels = tensorsOf(signature.labels, runner.labels, rows);
-      forgetDropoutMasks(model);
+      resetDropoutMasks(model);
       const predictions = [model.predictOnBatch(inputs)].flat();
       const losses = referenceLosses(model, request, labels, predictions, rows).dataSync();
       for (const { inference, where } of outcomes) {
@@ -190,7 +190,7 @@ export async function expectSameAsTfjs(partial: Request, options: Comparison = {
         expectClose(inference.losses, losses, `losses of ${where}`);
       }
 
-      forgetDropoutMasks(model);
+      resetDropoutMasks(model);
       const objective = () => {
         const outputs = trainAsKeras(model, inputs, request.frozen);
         for (const { result, where } of outcomes) {

@@ -12,10 +12,10 @@ import { optimise } from '../passes/index.ts';
 import type { CompileRequest } from '../request.ts';
 import { tensorSlots } from '../signature.ts';
 import { traceForward } from '../trace/trace.ts';
-import { findIdUses, MOVES, originalsIn } from './ids.ts';
+import { DATA_MOVEMENT, findIdUses, originalsIn } from './ids.ts';
 import { type AxisLayout, type Domain, sameLayout, wholeRun } from './layout.ts';
 import { type AxisLink, axesOf, axisLength, linksOf, type ValueAxis } from './links.ts';
-import { brokenAxes, hasDomain, Layouts, spread } from './spread.ts';
+import { brokenAxes, hasDomain, Layouts, propagateLayouts } from './propagate.ts';
 
 export interface WeightAxis {
   readonly layout: AxisLayout;
@@ -44,7 +44,7 @@ function summedWithOffsets(
   const keepingZeros = new Set(sources.keys());
   for (const { op, inputs, outputs } of nodes) {
     const kept = inputs.filter((value) => axesOf(value).some(holdsSlots)).map((value) => keepingZeros.has(value));
-    const keeps = kept.includes(true) && (op === 'Mul' || (MOVES.has(op) && !kept.includes(false)));
+    const keeps = kept.includes(true) && (op === 'Mul' || (DATA_MOVEMENT.has(op) && !kept.includes(false)));
     if (keeps) for (const output of outputs) keepingZeros.add(output);
   }
   return links
@@ -104,7 +104,7 @@ export function followAxes(
     if (axis) layouts.offer(axis, [wholeRun(domain)]);
     else lose([domain], `input "${model.inputNames[index]}"`);
   }
-  spread(links, layouts);
+  propagateLayouts(links, layouts);
   const idUses = findIdUses(nodes, sources, (axis) => layouts.get(axis));
   for (const { axis, layout } of idUses) if (axis) layouts.offer(axis, layout);
   for (const { index, value } of plan.results) {
@@ -113,7 +113,7 @@ export function followAxes(
       layouts.offer(scores, [wholeRun(classes)]);
     else lose([classes], `output "${model.outputNames[index]}"`);
   }
-  spread(links, layouts);
+  propagateLayouts(links, layouts);
 
   for (const { axis, layout, domains, node } of idUses) {
     if (axis && layout && sameLayout(layout, layouts.get(axis) ?? [])) continue;

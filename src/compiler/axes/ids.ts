@@ -2,17 +2,17 @@
 
 import { PREDICATES } from '../../plan/operators.ts';
 import { isOneOf, type Node, producersOf, type Value } from '../../plan/plan.ts';
-import { type AxisLayout, type Domain, mergedRuns, plain, wholeRun } from './layout.ts';
+import { type AxisLayout, type Domain, fillerRun, mergedRuns, wholeRun } from './layout.ts';
 import { axesOf, axisLength, type ValueAxis } from './links.ts';
 
 /** The input slot that a value's ids come from, and the constant that has been added to them. */
-interface Held {
+interface IdSource {
   readonly input: Domain;
   readonly slot: number;
   readonly offset: number;
 }
 
-export const MOVES: ReadonlySet<string> = new Set([
+export const DATA_MOVEMENT: ReadonlySet<string> = new Set([
   'Cast',
   'Reshape',
   'Transpose',
@@ -28,7 +28,7 @@ export function originalsIn(nodes: readonly Node[]): (value: Value) => Value {
   const producers = producersOf(nodes);
   const originalOf = (value: Value): Value => {
     const node = producers.get(value);
-    return node?.inputs.length === 1 && MOVES.has(node.op) ? originalOf(node.inputs[0]) : value;
+    return node?.inputs.length === 1 && DATA_MOVEMENT.has(node.op) ? originalOf(node.inputs[0]) : value;
   };
   return originalOf;
 }
@@ -44,10 +44,10 @@ export interface IdUse {
 
 type LayoutOf = (axis: ValueAxis) => AxisLayout | undefined;
 
-const domainOf = ({ input, slot }: Held): Domain => input.idsAt?.(slot) as Domain;
+const domainOf = ({ input, slot }: IdSource): Domain => input.idsAt?.(slot) as Domain;
 
 /** The slot's position along an axis with this layout, if the axis contains the slot. */
-function placeOf({ input, slot }: Held, layout: AxisLayout): number | undefined {
+function positionOf({ input, slot }: IdSource, layout: AxisLayout): number | undefined {
   let start = 0;
   for (const { domain, from, count, repeat } of layout) {
     if (domain === input && slot >= from && slot < from + count) return start + (slot - from) * repeat;
@@ -56,20 +56,20 @@ function placeOf({ input, slot }: Held, layout: AxisLayout): number | undefined 
   return undefined;
 }
 
-function lookupIn(axis: ValueAxis, held: readonly Held[], node: Node): IdUse {
-  const stretches = held
+function lookupIn(axis: ValueAxis, ids: readonly IdSource[], node: Node): IdUse {
+  const ranges = ids
     .map((each) => ({ domain: domainOf(each), offset: each.offset }))
     .sort((a, b) => a.offset - b.offset)
     .filter(({ domain, offset }, i, all) => domain !== all[i - 1]?.domain || offset !== all[i - 1].offset);
   let end = 0;
-  const runs = stretches.flatMap(({ domain, offset }) => {
+  const runs = ranges.flatMap(({ domain, offset }) => {
     const gap = offset - end;
     end = offset + domain.size;
-    return [plain(gap), wholeRun(domain)];
+    return [fillerRun(gap), wholeRun(domain)];
   });
-  runs.push(plain(axisLength(axis) - end));
+  runs.push(fillerRun(axisLength(axis) - end));
   const layout = runs.every(({ count }) => count >= 0) ? mergedRuns(runs) : undefined;
-  return { axis, layout, domains: stretches.map(({ domain }) => domain), node };
+  return { axis, layout, domains: ranges.map(({ domain }) => domain), node };
 }
 
 /** Whether the node only tests ids against 0. That is safe, because id 0 never changes its meaning. */
@@ -85,58 +85,63 @@ function isMask(node: Node, originalOf: (value: Value) => Value): boolean {
 function rowsPickedBy(node: Node, holdsIds: (value: Value) => boolean): ValueAxis | undefined {
   if (node.op === 'Gather' && holdsIds(node.inputs[1])) return [node.inputs[0], node.attributes.axis];
   const isCount = ({ data, shape }: Value): boolean =>
-    shape.length === 1 && shape[0] > 1 && data?.every((id: number, place: number) => id === place) === true;
+    shape.length === 1 && shape[0] > 1 && data?.every((id: number, position: number) => id === position) === true;
   return node.op === 'Equal' && node.inputs.some(isCount) ? axesOf(node.outputs[0]).at(-1) : undefined;
 }
 
 /** The sources of the ids in `output`, or undefined if the node turns ids into something else. */
-function passedTo(output: Value, node: Node, held: readonly Held[], layoutOf: LayoutOf): readonly Held[] | undefined {
+function passedTo(
+  output: Value,
+  node: Node,
+  ids: readonly IdSource[],
+  layoutOf: LayoutOf,
+): readonly IdSource[] | undefined {
   const [x] = node.inputs;
   const constant = node.inputs.find(({ data }) => data)?.data;
   if (node.op === 'Add' && constant) {
     // Several columns may share one table, each starting at its own offset.
     const layout = layoutOf([output, output.shape.length - 1]) ?? [];
-    const raised = held.map((each) => ({
+    const shifted = ids.map((each) => ({
       ...each,
-      offset: each.offset + constant[constant.length === 1 ? 0 : (placeOf(each, layout) ?? -1)],
+      offset: each.offset + constant[constant.length === 1 ? 0 : (positionOf(each, layout) ?? -1)],
     }));
-    return raised.every(({ offset }) => Number.isInteger(offset)) ? raised : undefined;
+    return shifted.every(({ offset }) => Number.isInteger(offset)) ? shifted : undefined;
   }
   if (node.op === 'Gather' && constant) {
     const layout = layoutOf([x, node.attributes.axis]);
-    return layout ? held.filter((each) => constant.includes(placeOf(each, layout) ?? -1)) : held;
+    return layout ? ids.filter((each) => constant.includes(positionOf(each, layout) ?? -1)) : ids;
   }
   if (node.op === 'Slice' || node.op === 'Split') {
     const layouts = axesOf(output)
       .filter((axis) => axisLength(axis) !== x.shape[axis[1]])
       .map(layoutOf);
-    return held.filter((each) => layouts.every((layout) => !layout || placeOf(each, layout) !== undefined));
+    return ids.filter((each) => layouts.every((layout) => !layout || positionOf(each, layout) !== undefined));
   }
-  return MOVES.has(node.op) ? held : undefined;
+  return DATA_MOVEMENT.has(node.op) ? ids : undefined;
 }
 
 /** `layoutOf` must already include the layouts that follow from the inputs' slots. */
 export function findIdUses(nodes: readonly Node[], inputs: ReadonlyMap<Value, Domain>, layoutOf: LayoutOf): IdUse[] {
-  const holds = new Map<Value, readonly Held[]>();
+  const holds = new Map<Value, readonly IdSource[]>();
   for (const [value, input] of inputs) {
     const slots = [...Array(input.size).keys()].filter((slot) => input.idsAt?.(slot));
-    const held = slots.map((slot) => ({ input, slot, offset: 0 }));
-    holds.set(value, held);
+    const ids = slots.map((slot) => ({ input, slot, offset: 0 }));
+    holds.set(value, ids);
   }
   const originalOf = originalsIn(nodes);
   const uses: IdUse[] = [];
   for (const node of nodes) {
-    const held = node.inputs.flatMap((value) => holds.get(value) ?? []);
-    if (held.length === 0 || isMask(node, originalOf)) continue;
+    const ids = node.inputs.flatMap((value) => holds.get(value) ?? []);
+    if (ids.length === 0 || isMask(node, originalOf)) continue;
     const rows = rowsPickedBy(node, (value) => Boolean(holds.get(value)?.length));
     if (rows) {
-      uses.push(lookupIn(rows, held, node));
+      uses.push(lookupIn(rows, ids, node));
       continue;
     }
     for (const output of node.outputs) {
-      const passed = passedTo(output, node, held, layoutOf);
+      const passed = passedTo(output, node, ids, layoutOf);
       if (passed) holds.set(output, passed);
-      else uses.push({ node, domains: held.map(domainOf) });
+      else uses.push({ node, domains: ids.map(domainOf) });
     }
   }
   return uses;

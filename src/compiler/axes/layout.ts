@@ -18,14 +18,14 @@ export interface Run {
 export type AxisLayout = readonly Run[];
 
 export const lengthOfRun = ({ count, repeat }: Run): number => count * repeat;
-export const plain = (count: number): Run => ({ from: 0, count, repeat: 1 });
+export const fillerRun = (count: number): Run => ({ from: 0, count, repeat: 1 });
 export const wholeRun = (domain: Domain): Run => ({ domain, from: 0, count: domain.size, repeat: 1 });
 
 /** Merges consecutive runs where possible, so that equal layouts have equal runs. */
 export function mergedRuns(runs: AxisLayout): AxisLayout {
   const result: Run[] = [];
   for (const each of runs.filter(({ count }) => count > 0)) {
-    const run = each.domain ? each : plain(lengthOfRun(each));
+    const run = each.domain ? each : fillerRun(lengthOfRun(each));
     const last = result.at(-1);
     const continues =
       last &&
@@ -41,34 +41,4 @@ export function mergedRuns(runs: AxisLayout): AxisLayout {
 export function sameLayout(a: AxisLayout, b: AxisLayout): boolean {
   const keys = ['domain', 'from', 'count', 'repeat'] as const;
   return a.length === b.length && a.every((run, index) => keys.every((key) => run[key] === b[index][key]));
-}
-
-/** Undefined if the slice would split the positions of one member. */
-export function cut(layout: AxisLayout, start: number, length: number): AxisLayout | undefined {
-  let end = 0;
-  const runs = layout.map((run) => {
-    const begin = end;
-    end += lengthOfRun(run);
-    const [first, last] = [Math.max(start, begin), Math.min(start + length, end)];
-    return { ...run, from: run.from + (first - begin) / run.repeat, count: Math.max(0, last - first) / run.repeat };
-  });
-  const kept = runs.filter(({ count }) => count > 0);
-  return kept.every(({ from, count }) => Number.isInteger(from) && Number.isInteger(count))
-    ? mergedRuns(kept)
-    : undefined;
-}
-
-/** The layout after a reshape has flattened the axis with outer axes of size `outer` and inner ones of `inner`. */
-export function merged(layout: AxisLayout, outer: number, inner: number): AxisLayout {
-  const once = layout.map((run) => ({ ...run, repeat: run.repeat * inner }));
-  return mergedRuns(Array<AxisLayout>(outer).fill(once).flat());
-}
-
-/** The inverse of `flattenedLayout`, for an axis of `length` positions. Undefined if there is none. */
-export function unmerged(layout: AxisLayout, outer: number, length: number, inner: number): AxisLayout | undefined {
-  const runs = cut(layout, 0, length * inner)?.map((run) =>
-    run.domain ? { ...run, repeat: run.repeat / inner } : plain(run.count / inner),
-  );
-  const isWhole = runs?.every(({ count, repeat }) => Number.isInteger(count) && Number.isInteger(repeat));
-  return runs && isWhole && sameLayout(merged(runs, outer, inner), layout) ? runs : undefined;
 }

@@ -41,7 +41,7 @@ function otherAxes(values: readonly Value[], except: number): AxisLink[] {
     .map((axis) => same(...values.map((value): ValueAxis => [value, axis])));
 }
 
-function endToEnd(whole: Value, values: readonly Value[], axis: number): AxisLink[] {
+function concatenation(whole: Value, values: readonly Value[], axis: number): AxisLink[] {
   let end = 0;
   const starts = values.map(({ shape }) => {
     end += shape[axis];
@@ -134,9 +134,9 @@ export function linksOf(node: Node): AxisLink[] {
     case 'Transpose':
       return node.attributes.perm.map((from, to) => same([x, from], [output, to]));
     case 'Concat':
-      return endToEnd(output, inputs, node.attributes.axis);
+      return concatenation(output, inputs, node.attributes.axis);
     case 'Split':
-      return endToEnd(x, outputs, node.attributes.axis);
+      return concatenation(x, outputs, node.attributes.axis);
     case 'Slice':
       return slice(node);
     case 'Tile':

@@ -27,7 +27,7 @@ export function canBatch(node: AnyNode, varies: Stacks['varies']): boolean {
 const lengthened = (shape: Shape, steps: number): Shape => shape.with(0, steps * shape[0]);
 
 /** The values of all steps, concatenated along their first axis. */
-function endToEnd(stacks: Stacks, value: Value): Value {
+function concatenateSteps(stacks: Stacks, value: Value): Value {
   return stacks.builder.reshape(stacks.stackOf(value), lengthened(value.shape, stacks.steps));
 }
 
@@ -44,7 +44,7 @@ export function batchNode(stacks: Stacks, node: AnyNode): Value {
     node.inputs.map((input) => (stacks.varies(input) ? stacked(input) : input));
   if (node.op === 'Reshape') return builder.reshape(stacks.stackOf(node.inputs[0]), [steps, ...shape]);
   if (isProduct(node)) {
-    const joined = operands((operand) => endToEnd(stacks, operand));
+    const joined = operands((operand) => concatenateSteps(stacks, operand));
     return builder.reshape(repeat(builder, node, joined, lengthened(shape, steps)), [steps, ...shape]);
   }
   const aligned = operands((operand) => {
@@ -60,7 +60,7 @@ export function sumOverSteps(stacks: Stacks, value: Value): Value {
   if (!stacks.varies(value)) return builder.map('Mul', value, steps);
   const node = stacks.producer(value);
   const sum = (term: Value): Value => sumOverSteps(stacks, term);
-  const joined = (operand: Value): Value => endToEnd(stacks, operand);
+  const joined = (operand: Value): Value => concatenateSteps(stacks, operand);
   if (node && isOneOf(node, ['Add', 'Sub', 'Neg', 'Reshape', 'Transpose', 'Concat'])) {
     return repeat(builder, node, node.inputs.map(sum), value.shape);
   }

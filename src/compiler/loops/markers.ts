@@ -24,7 +24,7 @@ export interface LoopEntry {
   readonly slices: readonly Value[];
 }
 
-export interface Yield {
+export interface StepOutputs {
   readonly nextStates: readonly Value[];
   readonly stacked: readonly Value[];
   readonly summed: readonly Value[];
@@ -37,12 +37,12 @@ export interface Totals {
   readonly sums: readonly Value[];
 }
 
-export interface MarkedSweep extends Sweep, LoopEntry, Yield, Totals {
+export interface MarkedSweep extends Sweep, LoopEntry, StepOutputs, Totals {
   readonly enter: AnyNode;
   readonly exit: AnyNode;
 }
 
-export const alike = ({ dtype, shape }: Value): Value => ({ dtype, shape });
+export const valueLike = ({ dtype, shape }: Value): Value => ({ dtype, shape });
 export const sliceOf = ({ dtype, shape }: Value): Value => ({ dtype, shape: shape.slice(1) });
 export const stackLike = ({ dtype, shape }: Value, steps: number): Value => ({ dtype, shape: [steps, ...shape] });
 
@@ -52,7 +52,7 @@ export function markEntry(
   initial: readonly Value[],
   sequences: readonly Value[],
 ): LoopEntry {
-  const [states, slices] = [initial.map(alike), sequences.map(sliceOf)];
+  const [states, slices] = [initial.map(valueLike), sequences.map(sliceOf)];
   builder.emitMany(ENTER, [...initial, ...sequences], [...states, ...slices], {
     loop: sweep.loop,
     isGradient: Number(sweep.isGradient),
@@ -66,12 +66,12 @@ export function markEntry(
 export function markExit(
   builder: Builder<BackendNode>,
   sweep: Sweep,
-  { nextStates, stacked, summed }: Yield,
+  { nextStates, stacked, summed }: StepOutputs,
   anchors: readonly Value[],
 ): Totals {
-  const finalStates = nextStates.map(alike);
+  const finalStates = nextStates.map(valueLike);
   const stacks = stacked.map((value) => stackLike(value, sweep.steps));
-  const sums = summed.map(alike);
+  const sums = summed.map(valueLike);
   builder.emitMany(EXIT, [...nextStates, ...stacked, ...summed, ...anchors], [...finalStates, ...stacks, ...sums], {
     loop: sweep.loop,
     isGradient: Number(sweep.isGradient),

@@ -8,7 +8,7 @@ import { describeOrigin } from '../../plan/describe.ts';
 import { type AnyNode, type Node, type NodeOf, nodesFor, type Plan, producersOf, type Value } from '../../plan/plan.ts';
 import { readerCounts } from '../../plan/rewrite.ts';
 import { batchNode, isProduct, type Stacks, sumOverSteps } from './batching.ts';
-import { alike, type MarkedSweep, markedSweeps, stackLike } from './markers.ts';
+import { type MarkedSweep, markedSweeps, stackLike, valueLike } from './markers.ts';
 import { LoopStep } from './step.ts';
 
 /** The outputs that a loop must produce, keyed by the value of the traced step that each comes from. */
@@ -27,7 +27,7 @@ function stacksFor(step: LoopStep, sweeps: readonly MarkedSweep[], demands: read
     const stack = stackLike(value, steps);
     if (!step.varies(value)) return builder.expand(value, stack.shape);
     const node = step.producer(value);
-    if (node && (node.op === 'Reshape' || step.isKnownAhead(value) || step.followsProduct(value))) {
+    if (node && (node.op === 'Reshape' || step.isPrecomputable(value) || step.isDeferrable(value))) {
       return batchNode(stacks, node);
     }
     demands[step.isForward(value) ? 0 : 1].stacks.set(value, stack);
@@ -58,23 +58,23 @@ function scanFor(
   const [states, slices, captured, computed] = Array.from({ length: 4 }, () => new Map<Value, Value>());
   const nodes: Node[] = [];
 
-  const placeOf = (value: Value, node: AnyNode | undefined): Map<Value, Value> => {
+  const targetOf = (value: Value, node: AnyNode | undefined): Map<Value, Value> => {
     if (!step.varies(value)) return captured;
     if (sweep.states.includes(value)) return states;
-    if (!node || (isProduct(node) && step.isKnownAhead(value))) return slices;
+    if (!node || (isProduct(node) && step.isPrecomputable(value))) return slices;
     return sweep.isGradient && step.isForward(value) && !step.isRecomputable(value) ? slices : computed;
   };
   const inside = (value: Value): Value => {
     if (value.data) return value;
     const node = step.producer(value);
-    const place = placeOf(value, node);
-    if (place === computed && node && !computed.has(value)) {
-      const copy = { ...node, inputs: node.inputs.map(inside), outputs: node.outputs.map(alike) } as Node;
+    const target = targetOf(value, node);
+    if (target === computed && node && !computed.has(value)) {
+      const copy = { ...node, inputs: node.inputs.map(inside), outputs: node.outputs.map(valueLike) } as Node;
       for (const [i, output] of node.outputs.entries()) computed.set(output, copy.outputs[i]);
       nodes.push(copy);
     }
-    if (!place.has(value)) place.set(value, alike(value));
-    return place.get(value) as Value;
+    if (!target.has(value)) target.set(value, valueLike(value));
+    return target.get(value) as Value;
   };
 
   for (const state of demand.finalStates.keys()) inside(state);
@@ -93,7 +93,7 @@ function scanFor(
       ...captured.keys(),
     ],
     outputs: [
-      ...[...states.keys()].map((state) => demand.finalStates.get(state) ?? alike(state)),
+      ...[...states.keys()].map((state) => demand.finalStates.get(state) ?? valueLike(state)),
       ...demand.stacks.values(),
     ],
     attributes: {
@@ -115,12 +115,12 @@ function scanFor(
 function withAdditions(nodes: readonly AnyNode[], additions: readonly AnyNode[]): AnyNode[] {
   const producers = producersOf([...nodes, ...additions]);
   const ordered = new Set<AnyNode>();
-  const place = (node: AnyNode | undefined): void => {
+  const visit = (node: AnyNode | undefined): void => {
     if (!node || ordered.has(node)) return;
-    for (const input of node.inputs) place(producers.get(input));
+    for (const input of node.inputs) visit(producers.get(input));
     ordered.add(node);
   };
-  nodes.forEach(place);
+  nodes.forEach(visit);
   return [...ordered];
 }
 
@@ -131,8 +131,8 @@ function rollLoop(plan: Plan, loop: number): Plan {
   const results = plan.results.map(({ value }) => value);
   if (results.some(step.varies)) {
     throw new TypeError(
-      `The cell of ${describeOrigin(sweeps[0].exit.origin)} passes a tensor from a single step to code outside the layer. ` +
-        'Return it as a state of the cell instead.',
+      `The cell of ${describeOrigin(sweeps[0].exit.origin)} passes a tensor from a single step to code outside ` +
+        'the layer. Return it as a state of the cell instead.',
     );
   }
   const readers = readerCounts(plan);
@@ -142,20 +142,20 @@ function rollLoop(plan: Plan, loop: number): Plan {
   // The nodes that replace each marker and each node of the step.
   const replacements = new Map<AnyNode, Node[]>(step.nodes.map((node) => [node, []]));
   for (const [index, sweep] of sweeps.entries()) {
-    const links = (outputs: readonly Value[], sourceAt: (place: number) => Value): Node[] =>
-      outputs.flatMap((output, place): Node[] => {
+    const links = (outputs: readonly Value[], sourceAt: (position: number) => Value): Node[] =>
+      outputs.flatMap((output, position): Node[] => {
         if (!readers.has(output)) return [];
         return [
-          { op: 'Reshape', inputs: [sourceAt(place)], outputs: [output], attributes: {}, origin: sweep.exit.origin },
+          { op: 'Reshape', inputs: [sourceAt(position)], outputs: [output], attributes: {}, origin: sweep.exit.origin },
         ];
       });
-    for (const [place, output] of sweep.finalStates.entries()) {
-      if (readers.has(output)) demands[index].finalStates.set(sweep.states[place], output);
+    for (const [position, output] of sweep.finalStates.entries()) {
+      if (readers.has(output)) demands[index].finalStates.set(sweep.states[position], output);
     }
     replacements.set(sweep.enter, []);
     replacements.set(sweep.exit, [
-      ...links(sweep.stacks, (place) => stacks.stackOf(sweep.stacked[place])),
-      ...links(sweep.sums, (place) => sumOverSteps(stacks, sweep.summed[place])),
+      ...links(sweep.stacks, (position) => stacks.stackOf(sweep.stacked[position])),
+      ...links(sweep.sums, (position) => sumOverSteps(stacks, sweep.summed[position])),
     ]);
   }
   // Build the backward loop first, since it adds to the outputs that the forward loop must produce.

@@ -12,8 +12,8 @@ export class LoopStep {
   readonly #producers = new Map<Value, AnyNode>();
   readonly #varying = new Set<Value>();
   readonly #forward: ReadonlySet<Value>;
-  readonly #knownAhead = new Set<Value>();
-  readonly #followsProduct = new Set<Value>();
+  readonly #precomputable = new Set<Value>();
+  readonly #deferrable = new Set<Value>();
   readonly #recomputable = new Set<Value>();
 
   /** `sweeps` are the forward one and, in training, its gradient. */
@@ -27,23 +27,24 @@ export class LoopStep {
         this.#producers.set(output, node);
       }
     }
-    const behind = (values: readonly Value[]): Value[] => nodesFor(this.nodes, values).flatMap((node) => node.outputs);
+    const ancestorsOf = (values: readonly Value[]): Value[] =>
+      nodesFor(this.nodes, values).flatMap((node) => node.outputs);
     const [forward] = sweeps;
-    this.#forward = new Set([...forward.enter.outputs, ...behind(forward.exit.inputs)]);
-    const recurrent = new Set(behind(sweeps.flatMap(({ nextStates }) => nextStates)));
+    this.#forward = new Set([...forward.enter.outputs, ...ancestorsOf(forward.exit.inputs)]);
+    const recurrent = new Set(ancestorsOf(sweeps.flatMap(({ nextStates }) => nextStates)));
     const saved = new Set(this.nodes.flatMap(({ inputs, outputs }) => (this.isForward(outputs[0]) ? [] : inputs)));
 
-    for (const slice of sweeps.flatMap(({ slices }) => slices)) this.#knownAhead.add(slice);
-    const isAtHand = (value: Value): boolean =>
+    for (const slice of sweeps.flatMap(({ slices }) => slices)) this.#precomputable.add(slice);
+    const isAvailable = (value: Value): boolean =>
       saved.has(value) || forward.slices.includes(value) || this.isRecomputable(value);
     for (const node of this.nodes) {
       const operands = node.inputs.filter(this.varies);
       const [output] = node.outputs;
-      if (CHEAP.has(node.op) && operands.every(isAtHand)) this.#recomputable.add(output);
+      if (CHEAP.has(node.op) && operands.every(isAvailable)) this.#recomputable.add(output);
       if (!canBatch(node, this.varies)) continue;
-      if (operands.every(this.isKnownAhead)) this.#knownAhead.add(output);
-      if (!recurrent.has(output) && (isProduct(node) || operands.some(this.followsProduct))) {
-        this.#followsProduct.add(output);
+      if (operands.every(this.isPrecomputable)) this.#precomputable.add(output);
+      if (!recurrent.has(output) && (isProduct(node) || operands.some(this.isDeferrable))) {
+        this.#deferrable.add(output);
       }
     }
   }
@@ -58,10 +59,10 @@ export class LoopStep {
   readonly isForward = (value: Value): boolean => this.#forward.has(value);
 
   /** The value depends on no state, so it can be computed for all steps before the loop. */
-  readonly isKnownAhead = (value: Value): boolean => this.#knownAhead.has(value);
+  readonly isPrecomputable = (value: Value): boolean => this.#precomputable.has(value);
 
   /** The value is or derives from a product that feeds no state, so it can be computed after the loop. */
-  readonly followsProduct = (value: Value): boolean => this.#followsProduct.has(value);
+  readonly isDeferrable = (value: Value): boolean => this.#deferrable.has(value);
 
   /** The backward step can cheaply recompute the value from others that it reads anyway. */
   readonly isRecomputable = (value: Value): boolean => this.#recomputable.has(value);

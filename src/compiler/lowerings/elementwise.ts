@@ -88,13 +88,13 @@ export function supportedType(dtype: tf.DataType): DType {
   return dtype;
 }
 
-const NAMED_ALIKE = [
+const SAME_NAMES = [
   ...(['Elu', 'Erf', 'Exp', 'Log', 'Reciprocal', 'Selu', 'Sigmoid', 'Softplus', 'Sqrt'] as const),
   ...(['Acos', 'Acosh', 'Asin', 'Asinh', 'Atan', 'Atanh', 'Cos', 'Cosh', 'Sin', 'Sinh', 'Tan', 'Tanh'] as const),
 ];
 
 export const elementwise: Lowerings = {
-  ...Object.fromEntries(NAMED_ALIKE.map((name) => [name, unary(name)])),
+  ...Object.fromEntries(SAME_NAMES.map((name) => [name, unary(name)])),
   ...Object.fromEntries((['Ceil', 'Floor', 'Relu', 'Round', 'Sign'] as const).map((name) => [name, unary(name, true)])),
   Abs: (b, { x }) => b.map('Abs', x),
   Neg: (b, { x }) => b.map('Neg', x),

@@ -92,9 +92,9 @@ export const movement: Lowerings = {
       const length = x.shape[axis];
       const repeated = Number(mode === 'symmetric');
       const sources = Array.from({ length: before + length + after }, (_, i) => {
-        const place = i - before;
-        if (place < 0) return -place - repeated;
-        return place < length ? place : 2 * (length - 1) - place + repeated;
+        const position = i - before;
+        if (position < 0) return -position - repeated;
+        return position < length ? position : 2 * (length - 1) - position + repeated;
       });
       return b.gather(padded, constant(sources, [sources.length], 'int32'), axis);
     }, x),

@@ -3,7 +3,7 @@ import type { Value } from '../../plan/plan.ts';
 import { passOf, type Rewriter } from '../../plan/rewrite.ts';
 
 /** Up to this lower bound, clipping changes the gradient only by rounding error, except where it zeroes it. */
-const HIGHEST_FLOOR = 1e-6;
+const MAX_CLIP_FLOOR = 1e-6;
 
 function clipGradient(input: Pattern, gradient: Pattern): Pattern {
   return ['Where', ['And', ['GreaterOrEqual', input, 'floor'], ['LessOrEqual', input, 'ceiling']], gradient, 0];
@@ -28,16 +28,16 @@ function summedAxis(graph: Rewriter, sum: Value): number | undefined {
 }
 
 /** The gradient of the loss with respect to log p, if `gradient` is that of a cross-entropy with respect to p. */
-function logGradientBehind(graph: Rewriter, gradient: Value, p: Value, axis: number): Value | undefined {
+function logProbabilityGradient(graph: Rewriter, gradient: Value, p: Value, axis: number): Value | undefined {
   // The sparse cross-entropy starts with an additional clip.
   const outer = match(graph, gradient, clipGradient('p', 'inner'), { p });
   const normalisation = match(graph, outer?.inner ?? gradient, NORMALISATION_GRADIENT);
   if (!normalisation || summedAxis(graph, normalisation.total) !== axis) return undefined;
   const found = match(graph, normalisation.logGradient, LOG_GRADIENT, normalisation);
   if (!found || !match(graph, found.clipped, outer ? ['Clip', 'p'] : 'p', { p })) return undefined;
-  const isFaint = ({ floor, ceiling }: Record<string, Value>): boolean =>
-    (numberIn(floor) ?? 1) <= HIGHEST_FLOOR && (numberIn(ceiling) ?? 0) >= 1 - HIGHEST_FLOOR;
-  if (!isFaint(found) || (outer && !isFaint(outer))) return undefined;
+  const isNegligible = ({ floor, ceiling }: Record<string, Value>): boolean =>
+    (numberIn(floor) ?? 1) <= MAX_CLIP_FLOOR && (numberIn(ceiling) ?? 0) >= 1 - MAX_CLIP_FLOOR;
+  if (!isNegligible(found) || (outer && !isNegligible(outer))) return undefined;
   return graph.map('Mul', found.upstream, graph.cast(graph.map('GreaterOrEqual', p, found.floor), 'float32'));
 }
 
@@ -50,6 +50,6 @@ export const fuseSoftmaxCrossEntropy = passOf((node, graph) => {
   if (!found) return undefined;
   const axis = summedAxis(graph, found.sum);
   if (axis === undefined || graph.producer(found.p, 'Softmax')?.attributes.axis !== axis) return undefined;
-  const direct = logGradientBehind(graph, found.gradient, found.p, axis);
+  const direct = logProbabilityGradient(graph, found.gradient, found.p, axis);
   return direct && graph.map('Sub', direct, graph.map('Mul', found.p, graph.reduce('ReduceSum', direct, [axis], true)));
 });

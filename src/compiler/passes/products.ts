@@ -16,11 +16,11 @@ import {
 import { passOf, type Rewriter, type Rule, readerCounts } from '../../plan/rewrite.ts';
 
 /** Folds `addend` into a `Gemm`. If the `Gemm` already adds another product, folds it into that one instead. */
-function absorbing(graph: Rewriter, product: Value, addend: Value): Value | undefined {
+function withAddend(graph: Rewriter, product: Value, addend: Value): Value | undefined {
   const node = graph.soleProducer(product, 'Gemm');
   if (!node) return undefined;
   const [a, b, earlier] = node.inputs;
-  const sum = earlier ? addend.shape.length < 2 && absorbing(graph, earlier, addend) : addend;
+  const sum = earlier ? addend.shape.length < 2 && withAddend(graph, earlier, addend) : addend;
   return sum ? graph.repeat(node, [a, b, sum]) : undefined;
 }
 
@@ -30,13 +30,13 @@ export const fuseBias = passOf((node, graph) => {
   const [left, right] = node.inputs;
   const fits = (product: Value): boolean => sameShape(product.shape, node.outputs[0].shape);
   return (
-    (fits(right) ? absorbing(graph, right, left) : undefined) ??
-    (fits(left) ? absorbing(graph, left, right) : undefined)
+    (fits(right) ? withAddend(graph, right, left) : undefined) ??
+    (fits(left) ? withAddend(graph, left, right) : undefined)
   );
 });
 
 /** Joining only two products saves no more than the extra copying costs. */
-const FEWEST_WORTH_JOINING = 3;
+const MIN_PRODUCTS_TO_JOIN = 3;
 
 /** The terms of a sum in the order of the layer's steps, which the backward pass reverses. */
 function termsOf(graph: Rewriter, sum: AnyNode): Value[] {
@@ -71,13 +71,13 @@ export function joinGradientSums(plan: MixedPlan): Rule {
     const [output] = node.outputs;
     if (node.op !== 'Add' || partial.has(output)) return undefined;
     const terms = termsOf(graph, node).map((value) => ({ value, matrices: summedMatrices(graph.soleProducer(value)) }));
-    const model = terms.find(({ matrices }) => matrices.length > 0);
+    const first = terms.find(({ matrices }) => matrices.length > 0);
     const alike = terms.filter(
       ({ value, matrices }) =>
-        matrices.length === model?.matrices.length && `${value.shape}` === `${model.value.shape}`,
+        matrices.length === first?.matrices.length && `${value.shape}` === `${first.value.shape}`,
     );
-    if (!model || alike.length < FEWEST_WORTH_JOINING) return undefined;
-    const [left, right] = model.matrices.map((_, side) => {
+    if (!first || alike.length < MIN_PRODUCTS_TO_JOIN) return undefined;
+    const [left, right] = first.matrices.map((_, side) => {
       const parts = alike.map(({ matrices }) => matrices[side]);
       return graph.concat(parts, 0);
     });
@@ -100,7 +100,7 @@ function productsByWeight(nodes: readonly Node[]): NodeOf<'Gemm'>[][] {
     const key = `${numberOf(weight)} ${numberOf(bias)} ${node.attributes.transposeB}`;
     groups.get(key)?.push(node) ?? groups.set(key, [node]);
   }
-  return [...groups.values()].filter((group) => group.length >= FEWEST_WORTH_JOINING);
+  return [...groups.values()].filter((group) => group.length >= MIN_PRODUCTS_TO_JOIN);
 }
 
 /** Replaces the group by one product and moves its dependents after it. Undefined if one member needs another. */

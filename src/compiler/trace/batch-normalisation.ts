@@ -8,7 +8,7 @@ import { type BatchNormalizationLayer, prototypeOfLayer } from '../../model/buil
 import { withOverrides } from '../../model/override.ts';
 import { SUM_ACROSS } from '../lowerings/reductions.ts';
 
-const HIGHEST_RANK_IN_TFJS = 4;
+const MAX_TFJS_RANK = 4;
 
 function sumAcross(...terms: tf.Tensor[]): tf.Tensor[] {
   return tf.engine().runKernel<tf.Tensor[]>(SUM_ACROSS, Object.fromEntries(terms.entries()));
@@ -63,7 +63,7 @@ export function withGlobalBatchNormalisation<R>(body: () => R): R {
     const { gamma, beta } = this;
     const [x, ...others] = [inputs].flat();
     // Inputs that tfjs rejects still raise tfjs's error, so that all engines accept the same models.
-    const runsInTfjs = gamma && beta && others.length === 0 && x.rank <= HIGHEST_RANK_IN_TFJS;
+    const runsInTfjs = gamma && beta && others.length === 0 && x.rank <= MAX_TFJS_RANK;
     if (!kwargs.training || !runsInTfjs) return original.call(this, inputs, kwargs);
     return tf.tidy(() => normalise(this, tf.cast(x, 'float32'), gamma.read(), beta.read()));
   };

@@ -111,8 +111,8 @@ function recordGradient(
     reached.map(({ sequence }) => sequence),
   );
   const seeds = [
-    ...nextStates.map((result, i) => [result, recorder.hollow(entry.states[i])] as const),
-    ...reached.map(({ result }, i) => [result, recorder.hollow(entry.slices[i])] as const),
+    ...nextStates.map((result, i) => [result, recorder.placeholder(entry.states[i])] as const),
+    ...reached.map(({ result }, i) => [result, recorder.placeholder(entry.slices[i])] as const),
   ];
   const operands = [...states, ...slices, ...captured];
   const isWanted = (operand: tf.Tensor): boolean => wanted.includes(operands.indexOf(operand));
@@ -136,7 +136,7 @@ export function recordLoop(recorder: Recorder, loop: TracedLoop): { finalStates:
   const builder = markerBuilder(recorder);
   const { origin } = builder;
   const values = (tensors: readonly tf.Tensor[]): Value[] => tensors.map((tensor) => recorder.valueOf(tensor));
-  const tensors = (list: readonly Value[]): tf.Tensor[] => list.map((value) => recorder.hollow(value));
+  const tensors = (list: readonly Value[]): tf.Tensor[] => list.map((value) => recorder.placeholder(value));
   const sweep: Sweep = { loop: loop.loop, steps: loop.steps, reverse: loop.reverse, isGradient: false };
 
   const entry = markEntry(builder, sweep, values(loop.initial), values(loop.sequences));
@@ -154,7 +154,7 @@ export function recordLoop(recorder: Recorder, loop: TracedLoop): { finalStates:
   const captured = sources.filter((source) => !states.includes(source) && !slices.includes(source));
   // An operand that the step ignores must get no gradient, not zeros, or its weights would count as trained.
   const isRead = [...states, ...slices, ...captured].map((operand) => sources.includes(operand));
-  const operands = [...[...loop.initial, ...loop.sequences, ...captured].entries()].filter(([place]) => isRead[place]);
+  const operands = [...[...loop.initial, ...loop.sequences, ...captured].entries()].filter(([i]) => isRead[i]);
   const recorded = { states, slices, captured, nextStates, stacked, tape, anchor: totals.finalStates[0] };
   outerTape.push({
     id: tf.engine().state.nextTapeNodeId++,
@@ -168,7 +168,7 @@ export function recordLoop(recorder: Recorder, loop: TracedLoop): { finalStates:
         builder.origin = origin;
         const backward = { ...sweep, reverse: !sweep.reverse, isGradient: true };
         const gradients = recordGradient(recorder, backward, recorded, dys, Object.keys(this.inputs).map(Number));
-        return Object.fromEntries([...gradients].map(([place, value]) => [place, () => recorder.hollow(value)]));
+        return Object.fromEntries([...gradients].map(([i, value]) => [i, () => recorder.placeholder(value)]));
       } catch (error) {
         return loop.giveUp(error);
       }

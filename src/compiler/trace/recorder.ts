@@ -40,7 +40,7 @@ function refuseRead(): never {
 }
 
 /** The tfjs backend of placeholders: tensors that have a shape but no values. */
-const HOLLOW_BACKEND = {
+const PLACEHOLDER_BACKEND = {
   disposeData: () => true,
   readSync: refuseRead,
   read: refuseRead,
@@ -59,20 +59,20 @@ export class Recorder {
   /** Set once the backward pass has begun. */
   differentiating = false;
   /** How many tensor elements tfjs had to evaluate, as a measure of the trace's cost. */
-  realElements = 0;
+  evaluatedElements = 0;
 
   readonly #engine = tf.engine() as Engine;
   readonly #tape = tf.engine() as unknown as TapeAccess;
   readonly #runKernel = tf.engine().runKernel;
   readonly #valuesByTensorId = new Map<number, Value>();
   readonly #weights = new Set<tf.Tensor>();
-  readonly #hollows: tf.Tensor[] = [];
+  readonly #placeholders: tf.Tensor[] = [];
   #paused = false;
 
   input(kind: InputKind, index: number, dtype: DType, shape: Shape): tf.Tensor {
     const value = { dtype, shape };
     this.inputs.push({ kind, index, value });
-    return this.hollow(value);
+    return this.placeholder(value);
   }
 
   weight(index: number, variable: tf.Variable): void {
@@ -86,10 +86,10 @@ export class Recorder {
   valueOf(tensor: tf.Tensor): Value {
     const known = this.#valuesByTensorId.get(tensor.id);
     if (known) return known;
-    if (this.#engine.state.tensorInfo.get(tensor.dataId)?.backend === HOLLOW_BACKEND) {
+    if (this.#engine.state.tensorInfo.get(tensor.dataId)?.backend === PLACEHOLDER_BACKEND) {
       throw new NotCompilable('keeps a tensor from one call for the next, other than in a weight');
     }
-    this.realElements += tensor.size;
+    this.evaluatedElements += tensor.size;
     const dtype = supportedType(tensor.dtype);
     const value = { dtype, shape: tensor.shape, data: tensorValues(tensor, dtype) };
     this.#valuesByTensorId.set(tensor.id, value);
@@ -99,7 +99,7 @@ export class Recorder {
   /** Runs `body` and records its tfjs calls. If it throws, `builder.origin` names the layer that failed. */
   record<R>(body: () => R): R {
     const draw = (spec: Draw): tf.Tensor => {
-      this.realElements += sizeOf(spec.shape);
+      this.evaluatedElements += sizeOf(spec.shape);
       return this.input('random', this.draws.push(spec) - 1, spec.dtype, spec.shape);
     };
     const observers = [
@@ -119,19 +119,19 @@ export class Recorder {
 
   /** Frees the placeholders, including those that the traced code passed to `tf.keep`. */
   dispose(): void {
-    for (const tensor of this.#hollows) tensor.dispose();
+    for (const tensor of this.#placeholders) tensor.dispose();
   }
 
-  hollow(value: Value): tf.Tensor {
+  placeholder(value: Value): tf.Tensor {
     const info = { dataId: {}, shape: value.shape as number[], dtype: value.dtype as tf.DataType };
-    const tensor = this.#engine.makeTensorFromTensorInfo(info, HOLLOW_BACKEND);
+    const tensor = this.#engine.makeTensorFromTensorInfo(info, PLACEHOLDER_BACKEND);
     this.#valuesByTensorId.set(tensor.id, value);
-    this.#hollows.push(tensor);
+    this.#placeholders.push(tensor);
     return tensor;
   }
 
   /** Runs tfjs code normally, without recording it or putting it on the gradient tape. */
-  #really<R>(body: () => R): R {
+  #unrecorded<R>(body: () => R): R {
     const wasPaused = this.#paused;
     this.#paused = true;
     this.#engine.state.kernelDepth++;
@@ -169,17 +169,17 @@ export class Recorder {
     }
     const lowered = lowerings[kernel]?.(this.builder, operands, attrs as never);
     if (isConstant && tf.getKernel(kernel, tf.getBackend())) {
-      const result = this.#really(() => this.#runKernel.call(this.#engine, kernel, inputs, attrs));
+      const result = this.#unrecorded(() => this.#runKernel.call(this.#engine, kernel, inputs, attrs));
       for (const [i, value] of [lowered ?? []].flat().entries()) {
         const tensor = Array.isArray(result) ? result[i] : result;
-        this.realElements += tensor.size;
+        this.evaluatedElements += tensor.size;
         this.#valuesByTensorId.set(tensor.id, value);
         if (!value.data) this.computed.set(value, tensorValues(tensor, supportedType(tensor.dtype)));
       }
       return result;
     }
     if (!lowered) throw new NotCompilable(`uses the tfjs kernel ${kernel}, which has no lowering`);
-    return Array.isArray(lowered) ? lowered.map((value) => this.hollow(value)) : this.hollow(lowered);
+    return Array.isArray(lowered) ? lowered.map((value) => this.placeholder(value)) : this.placeholder(lowered);
   }
 
   /** Attributes the nodes of each gradient to the layer whose forward pass they differentiate. */
@@ -235,7 +235,7 @@ export class Recorder {
       },
       // A layer that is built by its first call needs real initial weights.
       addWeight(this: tf.layers.Layer, ...args: unknown[]) {
-        return recorder.#really(() => addWeight.apply(this, args));
+        return recorder.#unrecorded(() => addWeight.apply(this, args));
       },
     } as Partial<tf.layers.Layer>;
   }

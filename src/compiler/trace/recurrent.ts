@@ -5,7 +5,7 @@ import * as tf from '@tensorflow/tfjs';
 import { layersOf, variableOf, weightsOf } from '../../model/layers.ts';
 import { withOverrides } from '../../model/override.ts';
 import { type Node, producersOf, sameShape, type Value } from '../../plan/plan.ts';
-import { alike, sliceOf } from '../loops/markers.ts';
+import { sliceOf, valueLike } from '../loops/markers.ts';
 import { recordLoop, type StepResults } from './loop.ts';
 import type { Recorder } from './recorder.ts';
 
@@ -111,8 +111,8 @@ function callAsLoop(
   // check that both calls compute the same.
   const [firstNode, weightsBefore] = [recorder.builder.nodes.length, weights()];
   const first = call(
-    values(initial).map((state) => recorder.hollow(alike(state))),
-    values(sequences).map((sequence) => recorder.hollow(sliceOf(sequence))),
+    values(initial).map((state) => recorder.placeholder(valueLike(state))),
+    values(sequences).map((sequence) => recorder.placeholder(sliceOf(sequence))),
   );
   const [fieldsBefore, drawsBefore] = [fields(), recorder.draws.length];
   let outputState = -1;

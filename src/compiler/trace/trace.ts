@@ -26,8 +26,8 @@ export interface Traced {
  */
 const FIRST_ROWS = 5;
 const SECOND_ROWS = [1032, 132, 18];
-const LEAST_SECOND_ROWS = 8;
-const MOST_REAL_ELEMENTS = 2 ** 21;
+const MIN_SECOND_ROWS = 8;
+const MAX_EVALUATED_ELEMENTS = 2 ** 21;
 
 type Body = (recorder: Recorder, rows: number) => Port<ResultKind>[];
 
@@ -44,13 +44,13 @@ function explain(error: unknown, recorder: Recorder): Error {
 }
 
 /** A layer that caches a tensor would be left holding a placeholder. Returns a function that restores such fields. */
-function guardFields(model: tf.LayersModel): () => void {
+function snapshotFields(model: tf.LayersModel): () => void {
   const snapshots = layersOf(model).map((layer) => [layer, { ...layer }] as [object, Record<string, unknown>]);
   return () => {
     for (const [layer, before] of snapshots) {
       for (const [key, field] of Object.entries(layer)) {
-        const isHollow = (item: tf.Tensor | undefined): boolean => item?.isDisposed === true;
-        if (field !== before[key] && [field].flat().some(isHollow)) Object.assign(layer, { [key]: before[key] });
+        const isPlaceholder = (item: tf.Tensor | undefined): boolean => item?.isDisposed === true;
+        if (field !== before[key] && [field].flat().some(isPlaceholder)) Object.assign(layer, { [key]: before[key] });
       }
     }
   };
@@ -70,16 +70,16 @@ function traceAt(model: tf.LayersModel, recorder: Recorder, rows: number, body: 
 
 function traceTwice(model: tf.LayersModel, body: Body): Traced {
   const [first, second] = [new Recorder(), new Recorder()];
-  const repairFields = guardFields(model);
+  const restoreFields = snapshotFields(model);
   try {
     const few = traceAt(model, first, FIRST_ROWS, body);
-    const affordable = (MOST_REAL_ELEMENTS * FIRST_ROWS) / first.realElements;
-    const rows = SECOND_ROWS.find((count) => count <= affordable) ?? LEAST_SECOND_ROWS;
+    const affordable = (MAX_EVALUATED_ELEMENTS * FIRST_ROWS) / first.evaluatedElements;
+    const rows = SECOND_ROWS.find((count) => count <= affordable) ?? MIN_SECOND_ROWS;
     return unify(few, traceAt(model, second, rows, body));
   } finally {
     first.dispose();
     second.dispose();
-    repairFields();
+    restoreFields();
   }
 }
 

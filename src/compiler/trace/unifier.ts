@@ -17,7 +17,7 @@ export const CHANGING_NUMBERS =
   'computes numbers in JavaScript whose values change from call to call, or with the number of rows';
 
 /** A larger constant of one repeated number is expanded at run time instead of being stored in the plan. */
-const LARGEST_FILLED_LITERAL = 4096;
+const MAX_FILLED_LITERAL = 4096;
 
 const bytesOf = (data: ConstantData): Buffer => Buffer.from(data.buffer, data.byteOffset, data.byteLength);
 const sameElements = (a: ConstantData, b: ConstantData): boolean => bytesOf(a).equals(bytesOf(b));
@@ -46,7 +46,7 @@ export class Unifier {
     );
   }
 
-  place(x: number, y: number): AxisOffset {
+  axisOffset(x: number, y: number): AxisOffset {
     const [few, more] = this.#rows;
     const perRow = (y - x) / (more - few);
     return Number.isInteger(perRow) ? { fixed: x - few * perRow, perRow } : this.refuse(CHANGING_NUMBERS);
@@ -63,28 +63,28 @@ export class Unifier {
     const { dtype } = a;
     const isSame = sameShape(a.shape, b.shape) && sameElements(x, y);
     const isFill = x.length > 0 && isUniform(x) && isUniform(y);
-    if (isSame && !(isFill && x.length > LARGEST_FILLED_LITERAL)) {
+    if (isSame && !(isFill && x.length > MAX_FILLED_LITERAL)) {
       return () => ({ dtype, shape: a.shape, data: x });
     }
-    const counted = this.#counted(a, x, b, y);
-    if (counted) return counted;
+    const sequence = this.#rangeOrIdentity(a, x, b, y);
+    if (sequence) return sequence;
     const element = isFill ? this.#number(x[0], y[0], dtype) : undefined;
     if (!element) return undefined;
     return () => (a.shape.length === 0 ? element() : this.builder.expand(element(), this.shape(a.shape, b.shape)));
   }
 
   /** Recognises `tf.range(0, rows)` and `tf.eye(rows)`, which some losses use to pair each row with itself. */
-  #counted(a: Value, x: ConstantData, other: Value, y: ConstantData): (() => Value) | undefined {
+  #rangeOrIdentity(a: Value, x: ConstantData, other: Value, y: ConstantData): (() => Value) | undefined {
     const b = this.builder;
     const shape = shapeAcross([a.shape, other.shape], this.#rows);
     if (!shape || shape[0] >= 0 || shape.some((length) => length !== shape[0])) return undefined;
-    const holds = (expected: (i: number, side: number) => number): boolean =>
+    const matches = (expected: (i: number, side: number) => number): boolean =>
       [x, y].every((data, trace) =>
         [...data].every((element, i) => element === expected(i, [a, other][trace].shape[0])),
       );
     const range = (): Value => b.range(shape[0]);
-    if (shape.length === 1 && holds((i) => i)) return () => b.cast(range(), a.dtype);
-    if (shape.length !== 2 || !holds((i, side) => Number(i % (side + 1) === 0))) return undefined;
+    if (shape.length === 1 && matches((i) => i)) return () => b.cast(range(), a.dtype);
+    if (shape.length !== 2 || !matches((i, side) => Number(i % (side + 1) === 0))) return undefined;
     return () => b.cast(b.map('Equal', b.reshape(range(), [shape[0], 1]), range()), a.dtype);
   }
 

@@ -33,7 +33,7 @@ function padAlong(b: Builder, x: Value, axis: number, start: AxisOffset, length:
 }
 
 /** Merges twin nodes whose attributes depend on the row count. `x` and `shape` are their merged input and shape. */
-function emitAcross(
+function emitRowDependent(
   unifier: Unifier,
   node: NodeOf<(typeof VARY_WITH_ROWS)[number]>,
   twin: Node,
@@ -45,14 +45,14 @@ function emitAcross(
     case 'Slice': {
       const [first, second] = [node.attributes, (twin as typeof node).attributes];
       if (!sameShape(first.steps, second.steps)) unifier.refuse(CHANGING_NUMBERS);
-      const starts = first.starts.map(({ fixed }, axis) => unifier.place(fixed, second.starts[axis].fixed));
+      const starts = first.starts.map(({ fixed }, axis) => unifier.axisOffset(fixed, second.starts[axis].fixed));
       return b.emit('Slice', [x], shape, { starts, steps: first.steps });
     }
     case 'Pad': {
       const [first, second] = [node.attributes, (twin as typeof node).attributes];
       const fill = unifier.scalar(first.fill, second.fill, x.dtype);
       return shape.reduce((padded, length, axis) => {
-        const start = unifier.place(first.before[axis], second.before[axis]);
+        const start = unifier.axisOffset(first.before[axis], second.before[axis]);
         return length === x.shape[axis] ? padded : padAlong(b, padded, axis, start, length, fill);
       }, x);
     }
@@ -133,7 +133,7 @@ export function unify(first: Trace, second: Trace): { plan: Plan; draws: Draw[] 
       unifier.refuse('convolves or pools an image whose size depends on the number of rows');
     }
     if (isOneOf(node, VARY_WITH_ROWS) && !isDeepStrictEqual(node.attributes, twin.attributes)) {
-      merged.set(node.outputs[0], emitAcross(unifier, node, twin, operands[0], outputs[0].shape));
+      merged.set(node.outputs[0], emitRowDependent(unifier, node, twin, operands[0], outputs[0].shape));
     } else {
       builder.emitMany<Op>(node.op, operands, outputs, node.attributes);
     }

@@ -1,5 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
-import { checkCount, type LayerOptions, lastAxisLength, realSteps, shapesIn } from './layer-options.ts';
+import { checkCount, type LayerOptions, lastAxisLength, shapesIn, stepMask } from './layer-options.ts';
 
 type DenseOptions = Parameters<typeof tf.layers.dense>[0];
 
@@ -34,7 +34,7 @@ interface Projection {
 }
 
 /** Added to a score to zero its attention weight. -Infinity would give NaN in a row that is all padding. */
-const HIDDEN = -1e9;
+const MASKED_SCORE = -1e9;
 
 /**
  * Attention as in Keras, with the same weights. Apply it to one sequence for self-attention, which leaves out padded
@@ -111,9 +111,9 @@ export class MultiHeadAttention extends tf.layers.Layer {
       const queries = tf.mul(heads(query, toQueries), this.keyDim ** -0.5);
       let scores = tf.matMul(queries, heads(key, toKeys), false, true);
       // tfjs passes on only the first input's mask, which says nothing about another sequence of keys.
-      const real = given.length === 1 ? realSteps(query, mask) : undefined;
-      if (real) scores = tf.add(scores, tf.reshape(tf.mul(tf.sub(1, real), HIDDEN), [rows, 1, 1, -1]));
-      if (this.useCausalMask) scores = tf.add(scores, laterStepsHidden(scores.shape.slice(2)));
+      const real = given.length === 1 ? stepMask(query, mask) : undefined;
+      if (real) scores = tf.add(scores, tf.reshape(tf.mul(tf.sub(1, real), MASKED_SCORE), [rows, 1, 1, -1]));
+      if (this.useCausalMask) scores = tf.add(scores, causalMask(scores.shape.slice(2)));
       const weights = training && this.dropout > 0 ? tf.dropout(tf.softmax(scores), this.dropout) : tf.softmax(scores);
 
       const mixed = tf.transpose(tf.matMul(weights, heads(value, toValues)), [0, 2, 1, 3]);
@@ -154,8 +154,8 @@ function project(x: tf.Tensor, width: number, { kernel, bias }: Projection): tf.
   return bias ? tf.add(product, tf.reshape(bias.read(), [-1])) : product;
 }
 
-function laterStepsHidden([queries, keys]: number[]): tf.Tensor {
+function causalMask([queries, keys]: number[]): tf.Tensor {
   const scores = new Float32Array(queries * keys);
-  for (let step = 0; step < queries; step++) scores.fill(HIDDEN, step * keys + step + 1, (step + 1) * keys);
+  for (let step = 0; step < queries; step++) scores.fill(MASKED_SCORE, step * keys + step + 1, (step + 1) * keys);
   return tf.tensor2d(scores, [queries, keys]);
 }

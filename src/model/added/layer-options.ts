@@ -22,7 +22,7 @@ export function lastAxisLength(layer: tf.layers.Layer, shape: tf.Shape): number 
 }
 
 /** A [rows, steps] tensor: 0 for padding, otherwise 1. After a merge, tfjs's mask has extra axes of length 1. */
-export function realSteps(x: tf.Tensor, mask: tf.Tensor | null | undefined): tf.Tensor | undefined {
+export function stepMask(x: tf.Tensor, mask: tf.Tensor | null | undefined): tf.Tensor | undefined {
   const [rows, steps] = x.shape;
   if (!mask || x.rank !== 3 || mask.size !== rows * steps) return undefined;
   return tf.reshape(tf.cast(mask, 'float32'), [rows, steps]);

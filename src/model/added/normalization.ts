@@ -13,7 +13,7 @@ export interface NormalizationOptions extends LayerOptions {
 }
 
 /** Keras's floor for the deviation of a constant feature. */
-const LEAST_DEVIATION = 1e-7;
+const MIN_DEVIATION = 1e-7;
 
 /** Subtracts a fixed mean and divides by a fixed standard deviation, as in Keras. Neither is trained. */
 export class Normalization extends tf.layers.Layer {
@@ -64,7 +64,7 @@ export class Normalization extends tf.layers.Layer {
     return tf.tidy(() => {
       const x = tf.cast([inputs].flat()[0], 'float32');
       const [mean, variance] = this.#statistics.map((weight) => tf.reshape(weight.read(), this.#broadcastShape));
-      const deviation = tf.maximum(tf.sqrt(variance), LEAST_DEVIATION);
+      const deviation = tf.maximum(tf.sqrt(variance), MIN_DEVIATION);
       return this.invert ? tf.add(tf.mul(x, deviation), mean) : tf.div(tf.sub(x, mean), deviation);
     });
   }

@@ -57,10 +57,12 @@ export class ResetAfterGruCell extends GruCell {
         const product = tf.matMul(x, kernel.read());
         return tf.split(bias ? tf.add(product, bias) : product, 3, 1);
       };
-      const fresh = gates(dropped(input, this.dropout, 'dropoutMask'), this.kernel, biases[0]);
-      const old = gates(dropped(state, this.recurrentDropout, 'recurrentDropoutMask'), this.recurrentKernel, biases[1]);
-      const [update, reset] = [0, 1].map((gate) => this.recurrentActivation.apply(tf.add(fresh[gate], old[gate])));
-      const candidate = this.activation.apply(tf.add(fresh[2], tf.mul(reset, old[2])));
+      const droppedInput = dropped(input, this.dropout, 'dropoutMask');
+      const droppedState = dropped(state, this.recurrentDropout, 'recurrentDropoutMask');
+      const fromInput = gates(droppedInput, this.kernel, biases[0]);
+      const fromState = gates(droppedState, this.recurrentKernel, biases[1]);
+      const [update, reset] = [0, 1].map((i) => this.recurrentActivation.apply(tf.add(fromInput[i], fromState[i])));
+      const candidate = this.activation.apply(tf.add(fromInput[2], tf.mul(reset, fromState[2])));
       const next = tf.add(tf.mul(update, state), tf.mul(tf.sub(1, update), candidate));
       return [next, next];
     });

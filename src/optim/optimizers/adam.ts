@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { absolute, add, average, div, type Formula, max, mul, perStep, sqrt, square, sub } from '../expression.ts';
 import { defineOptimizer, Optimizer, type OptimizerOptions } from '../optimizer.ts';
-import { decayRate, descend, epsilon, penalised } from '../rules.ts';
+import { decayRate, descend, epsilon, withWeightDecay } from '../rules.ts';
 
 const MOMENTS = { beta1: decayRate.default(0.9), beta2: decayRate.default(0.999), epsilon: epsilon.default(1e-8) };
 
@@ -12,13 +12,13 @@ function moments(
   [mean, meanSquare]: readonly Formula[],
   biasCorrection = true,
 ): { direction: Formula; correction: (t: number) => number; state: Formula[] } {
-  const seen = (beta: number, t: number): number => (biasCorrection ? 1 - beta ** t : 1);
+  const biasFactor = (beta: number, t: number): number => (biasCorrection ? 1 - beta ** t : 1);
   const m = average(mean, g, beta1);
   const v = average(meanSquare, square(g), beta2);
-  const floor = perStep(({ t }) => epsilon * Math.sqrt(seen(beta2, t)));
+  const floor = perStep(({ t }) => epsilon * Math.sqrt(biasFactor(beta2, t)));
   return {
     direction: div(m, add(sqrt(v), floor)),
-    correction: (t) => Math.sqrt(seen(beta2, t)) / seen(beta1, t),
+    correction: (t) => Math.sqrt(biasFactor(beta2, t)) / biasFactor(beta1, t),
     state: [m, v],
   };
 }
@@ -37,7 +37,8 @@ export class Adam extends Optimizer {
     defaults: { learningRate: 1e-3 },
     options: MOMENTS,
     update: (settings, values) => {
-      const { direction, correction, state } = moments(settings, penalised(values, settings.weightDecay), values.state);
+      const g = withWeightDecay(values, settings.weightDecay);
+      const { direction, correction, state } = moments(settings, g, values.state);
       const size = perStep((step) => step.rate * correction(step.t));
       return { w: descend(values.w, direction, size), state };
     },
@@ -81,7 +82,7 @@ export class Adamax extends Optimizer {
     defaults: { learningRate: 2e-3 },
     options: MOMENTS,
     update: ({ weightDecay, beta1, beta2, epsilon }, values) => {
-      const g = penalised(values, weightDecay);
+      const g = withWeightDecay(values, weightDecay);
       const m = average(values.state[0], g, beta1);
       const peak = max(add(absolute(g), epsilon), mul(values.state[1], beta2));
       const size = perStep((step) => step.rate / (1 - beta1 ** step.t));

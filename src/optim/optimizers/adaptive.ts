@@ -3,7 +3,7 @@
 import { z } from 'zod';
 import { add, average, clamped, div, less, max, mul, perStep, power, sqrt, square, sub, where } from '../expression.ts';
 import { defineOptimizer, Optimizer, type OptimizerOptions } from '../optimizer.ts';
-import { decayRate, descend, epsilon, nonNegative, off, penalised, rate } from '../rules.ts';
+import { decayRate, defaultFalse, descend, epsilon, nonNegative, rate, withWeightDecay } from '../rules.ts';
 
 export interface AdagradOptions extends OptimizerOptions {
   initialAccumulator?: number;
@@ -18,7 +18,7 @@ export class Adagrad extends Optimizer {
     defaults: { learningRate: 1e-3 },
     options: { initialAccumulator: nonNegative.default(0), epsilon: epsilon.default(1e-10) },
     update: ({ weightDecay, initialAccumulator, epsilon }, values) => {
-      const g = penalised(values, weightDecay);
+      const g = withWeightDecay(values, weightDecay);
       const squares = add(values.state[0], square(g));
       return { w: descend(values.w, div(g, add(sqrt(add(squares, initialAccumulator)), epsilon))), state: [squares] };
     },
@@ -42,7 +42,7 @@ export class Adadelta extends Optimizer {
     defaults: { learningRate: 1 },
     options: { rho: decayRate.default(0.9), epsilon: epsilon.default(1e-10) },
     update: ({ weightDecay, rho, epsilon }, values) => {
-      const g = penalised(values, weightDecay);
+      const g = withWeightDecay(values, weightDecay);
       const [gradients, deltas] = values.state;
       const meanSquare = average(gradients, square(g), rho);
       const delta = mul(g, sqrt(div(add(deltas, epsilon), add(meanSquare, epsilon))));
@@ -74,12 +74,12 @@ export class RMSprop extends Optimizer {
     options: {
       rho: decayRate.default(0.99),
       momentum: decayRate.default(0),
-      centered: off,
+      centered: defaultFalse,
       epsilon: epsilon.default(1e-8),
-      epsilonInRoot: off,
+      epsilonInRoot: defaultFalse,
     },
     update: ({ weightDecay, rho, momentum, centered, epsilon, epsilonInRoot }, values) => {
-      const g = penalised(values, weightDecay);
+      const g = withWeightDecay(values, weightDecay);
       const meanSquare = average(values.state[0], square(g), rho);
       const mean = centered ? average(values.state[1], g, rho) : 0;
       const state = centered ? [meanSquare, mean] : [meanSquare];
@@ -120,7 +120,7 @@ export class Ftrl extends Optimizer {
       l2Shrinkage: nonNegative.default(0),
     },
     update: ({ weightDecay, learningRatePower, initialAccumulator, l1, l2, l2Shrinkage }, values) => {
-      const g = penalised(values, weightDecay + 2 * l2Shrinkage);
+      const g = withWeightDecay(values, weightDecay + 2 * l2Shrinkage);
       const [oldSquares, oldLinear] = values.state;
       const squares = add(oldSquares, square(g));
       const [before, after] = [oldSquares, squares].map((sum) =>

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { add, mul, perStep, sub } from '../expression.ts';
 import { defineOptimizer, Optimizer, type OptimizerOptions } from '../optimizer.ts';
-import { decayRate, descend, nonNegative, off, penalised } from '../rules.ts';
+import { decayRate, defaultFalse, descend, nonNegative, withWeightDecay } from '../rules.ts';
 
 export interface SGDOptions extends OptimizerOptions {
   momentum?: number;
@@ -16,9 +16,9 @@ export class SGD extends Optimizer {
   static readonly definition = defineOptimizer({
     name: 'SGD',
     defaults: { learningRate: 1e-3 },
-    options: { momentum: decayRate.default(0), dampening: nonNegative.max(1).default(0), nesterov: off },
+    options: { momentum: decayRate.default(0), dampening: nonNegative.max(1).default(0), nesterov: defaultFalse },
     update: ({ weightDecay, momentum, dampening, nesterov }, values) => {
-      const g = penalised(values, weightDecay);
+      const g = withWeightDecay(values, weightDecay);
       if (momentum === 0) return { w: descend(values.w, g), state: [] };
       const share = dampening === 0 ? 1 : perStep(({ t }) => (t === 1 ? 1 : 1 - dampening));
       const velocity = add(mul(values.state[0], momentum), mul(g, share));
@@ -51,7 +51,7 @@ export class LARS extends Optimizer {
       const size = perStep(({ rate, norms: [weight, gradient] }) =>
         weight > 0 && gradient > 0 ? (rate * trust * weight) / (gradient + weightDecay * weight) : rate,
       );
-      const velocity = add(mul(values.state[0], momentum), mul(penalised(values, weightDecay), size));
+      const velocity = add(mul(values.state[0], momentum), mul(withWeightDecay(values, weightDecay), size));
       return { w: sub(values.w, velocity), state: [velocity], norms: [values.w, values.g] };
     },
   });

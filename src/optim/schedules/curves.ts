@@ -9,7 +9,7 @@ const count = z.number().int().min(1);
 const factor = z.number().gt(0).max(1);
 const minRate = z.number().min(0).default(0);
 
-const shareOf = (done: number, length: number): number => Math.min(1, done / length);
+const fractionDone = (done: number, length: number): number => Math.min(1, done / length);
 const downTo = (minRate: number, base: number, left: number): number =>
   base * left + Math.min(minRate, base) * (1 - left);
 
@@ -25,8 +25,8 @@ export function defineCurve<Shape extends z.ZodRawShape, Settings = z.output<z.Z
   const schema = z.strictObject({ unit, ...own.options });
   const parts = (options: unknown): [ScheduleSpec, RateRule] => {
     const settings = complete(checkOptions(name, schema, options) as never) as Settings & { unit: TimeUnit };
-    const rule: RateRule = (base, context, span) =>
-      rate(base, span ? span.end - span.start : context[settings.unit], settings);
+    const rule: RateRule = (base, context, interval) =>
+      rate(base, interval ? interval.end - interval.start : context[settings.unit], settings);
     return [{ name: savedAs, ...settings }, rule];
   };
   return { name, savedAs, schema, parts };
@@ -99,7 +99,7 @@ export class PolynomialDecay extends Schedule {
     name: 'PolynomialDecay',
     savedAs: 'polynomial',
     options: { length: count, power: z.number().gt(0).default(1), minRate },
-    rate: (base, done, { length, power, minRate }) => downTo(minRate, base, (1 - shareOf(done, length)) ** power),
+    rate: (base, done, { length, power, minRate }) => downTo(minRate, base, (1 - fractionDone(done, length)) ** power),
   });
 
   constructor(options: ScheduleOptions & { length: number; power?: number; minRate?: number }) {
@@ -115,7 +115,7 @@ export class CosineDecay extends Schedule {
     savedAs: 'cosine',
     options: { length: count, minRate },
     rate: (base, done, { length, minRate }) =>
-      downTo(minRate, base, (1 + Math.cos(Math.PI * shareOf(done, length))) / 2),
+      downTo(minRate, base, (1 + Math.cos(Math.PI * fractionDone(done, length))) / 2),
   });
 
   constructor(options: ScheduleOptions & { length: number; minRate?: number }) {
@@ -123,9 +123,7 @@ export class CosineDecay extends Schedule {
   }
 }
 
-/**
- * Raises the rate linearly over `length` steps, from `startFactor` (`1 / (length + 1)`) times the rate to all of it.
- */
+/** Raises the rate linearly over `length` steps, from `startFactor` (`1 / (length + 1)`) of it to all of it. */
 export class Warmup extends Schedule {
   /** @internal */
   static readonly definition = defineCurve({
@@ -133,7 +131,7 @@ export class Warmup extends Schedule {
     savedAs: 'warmup',
     options: { length: count, startFactor: z.number().min(0).max(1).optional() },
     complete: (checked) => ({ ...checked, startFactor: checked.startFactor ?? 1 / (checked.length + 1) }),
-    rate: (base, done, { length, startFactor }) => base * (1 - (1 - startFactor) * (1 - shareOf(done, length))),
+    rate: (base, done, { length, startFactor }) => base * (1 - (1 - startFactor) * (1 - fractionDone(done, length))),
   });
 
   constructor(options: ScheduleOptions & { length: number; startFactor?: number }) {

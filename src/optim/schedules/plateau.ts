@@ -55,33 +55,33 @@ interface PlateauState {
 }
 
 /** Lower scores are better. */
-function afterFigure(plateau: PlateauSpec, state: PlateauState, figure: number): PlateauState {
+function afterScore(plateau: PlateauSpec, state: PlateauState, score: number): PlateauState {
   const { rate } = state;
-  const improved = figure < state.best - plateau.minDelta;
-  const best = improved ? figure : state.best;
+  const improved = score < state.best - plateau.minDelta;
+  const best = improved ? score : state.best;
   const stalled = improved || state.cooling > 0 ? 0 : state.stalled + 1;
   if (stalled <= plateau.patience) return { rate, best, stalled, cooling: Math.max(0, state.cooling - 1) };
   const cut = Math.min(rate, Math.max(rate * plateau.factor, plateau.minRate));
   return { rate: cut, best, stalled: 0, cooling: plateau.cooldown };
 }
 
-function plateauRate(plateau: PlateauSpec, base: number, context: RateContext, span?: Interval): number {
+function plateauRate(plateau: PlateauSpec, base: number, context: RateContext, interval?: Interval): number {
   const { validations, higherIsBetter, epochLosses } = context;
   const name = plateau.metric ?? defaultMetricOf(context);
   const sign = higherIsBetter[name] ? -1 : 1;
-  const { unit, start, end } = span ?? { unit: 'epoch', start: -Infinity, end: Infinity };
+  const { unit, start, end } = interval ?? { unit: 'epoch', start: -Infinity, end: Infinity };
   // The current phase's `end` advances with every step. It joins the cache key only once it excludes entries, or every
   // step would refold the whole list.
   const keyUpTo = (latest = 0): string => JSON.stringify([plateau, name, sign, base, unit, start, end < latest && end]);
   const initial: PlateauState = { rate: base, best: Infinity, stalled: 0, cooling: 0 };
-  const isWithin = (place: number): boolean => place > start && place <= end;
+  const isWithin = (position: number): boolean => position > start && position <= end;
   if (name === TRAINING_LOSS) {
     const isByEpoch = unit === 'epoch';
     return fold(epochLosses, keyUpTo(isByEpoch ? epochLosses.length : 0), initial, (state, loss, index) =>
-      !isByEpoch || isWithin(index + 1) ? afterFigure(plateau, state, loss) : state,
+      !isByEpoch || isWithin(index + 1) ? afterScore(plateau, state, loss) : state,
     ).rate;
   }
-  return fold(validations, keyUpTo(validations.at(-1)?.[unit]), initial, (state, { scores, [unit]: place }) =>
-    name in scores && isWithin(place) ? afterFigure(plateau, state, sign * scores[name]) : state,
+  return fold(validations, keyUpTo(validations.at(-1)?.[unit]), initial, (state, { scores, [unit]: position }) =>
+    name in scores && isWithin(position) ? afterScore(plateau, state, sign * scores[name]) : state,
   ).rate;
 }

@@ -31,7 +31,8 @@ export class SequentialSchedule extends Schedule {
     const spec = { name: savedAs, unit, phases: timed.map((phase) => ({ ...phase, schedule: phase.schedule.spec })) };
     super(
       spec,
-      (base, context, span = { unit, start: 0, end: context[unit] }) => sequenceRate(timed, base, context, span),
+      (base, context, interval = { unit, start: 0, end: context[unit] }) =>
+        sequenceRate(timed, base, context, interval),
       timed.flatMap(({ schedule }) => schedule.scores),
     );
   }

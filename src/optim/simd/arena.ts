@@ -45,19 +45,19 @@ export class WasmArena implements Arena, WasmMemory {
     this.#buffer = this.memory.buffer;
     this.#capacity = capacityInFloats;
     this.scalars = this.floats(128);
-    this.totals = new Float64Array(this.#buffer, this.#claim(8, 8), 8);
+    this.totals = new Float64Array(this.#buffer, this.#allocate(8, 8), 8);
   }
 
   floats(count: number): Float32Array<ArrayBuffer> {
-    return new Float32Array(this.#buffer, this.#claim(count, 4), count);
+    return new Float32Array(this.#buffer, this.#allocate(count, 4), count);
   }
 
   int32s(count: number): Int32Array<ArrayBuffer> {
-    return new Int32Array(this.#buffer, this.#claim(count, 4), count);
+    return new Int32Array(this.#buffer, this.#allocate(count, 4), count);
   }
 
   uint16s(count: number): Uint16Array<ArrayBuffer> {
-    return new Uint16Array(this.#buffer, this.#claim(count, 2), count);
+    return new Uint16Array(this.#buffer, this.#allocate(count, 2), count);
   }
 
   /** A view of other memory is refused: its offset would point at unrelated values. */
@@ -83,16 +83,16 @@ export class WasmArena implements Arena, WasmMemory {
 
   rowAdder(target: RowSums): (rows: RowsToAdd) => void {
     const { width, sums, sumOfRow } = target;
-    const places = this.int32s(Math.max(1, Math.floor(STAGED_FLOATS / Math.max(1, width))));
-    const staged = this.floats(places.length * width);
+    const indices = this.int32s(Math.max(1, Math.floor(STAGED_FLOATS / Math.max(1, width))));
+    const staged = this.floats(indices.length * width);
     const kernel = listedRowsKernel<undefined>(this, 1, { stores: new Map([[0, add(array(0), array(1))]]) });
     return ({ ids, values, firstRow, firstNewSum }) => {
       sums.fill(0, firstNewSum * width, target.count * width);
-      for (let start = 0; start < ids.length; start += places.length) {
-        const count = Math.min(places.length, ids.length - start);
-        for (let index = 0; index < count; index++) places[index] = sumOfRow[ids[start + index] - firstRow] ?? -1;
+      for (let start = 0; start < ids.length; start += indices.length) {
+        const count = Math.min(indices.length, ids.length - start);
+        for (let index = 0; index < count; index++) indices[index] = sumOfRow[ids[start + index] - firstRow] ?? -1;
         staged.set(values.subarray(start * width, (start + count) * width));
-        kernel(undefined, [count, places.byteOffset, width, sums.byteOffset, staged.byteOffset]);
+        kernel(undefined, [count, indices.byteOffset, width, sums.byteOffset, staged.byteOffset]);
       }
     };
   }
@@ -107,7 +107,7 @@ export class WasmArena implements Arena, WasmMemory {
     this.#widen(source.length, this.addressOf(source), this.addressOf(target));
   }
 
-  #claim(count: number, bytesEach: number): number {
+  #allocate(count: number, bytesEach: number): number {
     if (!Number.isInteger(count) || count < 0) throw new RangeError(`An array cannot have ${count} values.`);
     const start = this.#usedBytes;
     const end = start + Math.ceil((count * bytesEach) / CACHE_LINE_BYTES) * CACHE_LINE_BYTES;

@@ -27,7 +27,7 @@ export function whileRemaining(stride: number, body: string): string {
     (br_if $next ${enough}))))`;
 }
 
-const VECTORS_A_TURN = 4;
+const UNROLL_FACTOR = 4;
 const UPPER_PAIR = 'i8x16.shuffle 8 9 10 11 12 13 14 15 8 9 10 11 12 13 14 15';
 
 const INSTRUCTIONS: Record<Exclude<Operator, 'pow'>, string> = {
@@ -71,7 +71,7 @@ export class LoopWriter<Context> {
     const advance = (floats: number): string =>
       repeat(arrays, (index) => `(local.set $a${index} (i32.add (local.get $a${index}) (i32.const ${floats * 4})))`);
     const loops = [
-      whileRemaining(VECTORS_A_TURN * 4, this.#turn(body) + advance(VECTORS_A_TURN * 4)),
+      whileRemaining(UNROLL_FACTOR * 4, this.#unrolledIteration(body) + advance(UNROLL_FACTOR * 4)),
       whileRemaining(4, this.#statements(body, 0, 4).join('\n') + advance(4)),
       whileRemaining(1, this.#statements(body, 0, 1).join('\n') + advance(1)),
     ];
@@ -102,18 +102,18 @@ export class LoopWriter<Context> {
     };
   }
 
-  #turn(body: LoopBody<Context>): string {
+  #unrolledIteration(body: LoopBody<Context>): string {
     // V8 computes a value just before its store. The last store needs the slow root and division, and grouping those at
     // the end of an iteration lets the processor overlap them with the next iteration.
     const unrolled = (chosen: LoopBody<Context>): string => {
-      const vectors = Array.from({ length: VECTORS_A_TURN }, (_, vector) => this.#statements(chosen, vector * 16, 4));
+      const vectors = Array.from({ length: UNROLL_FACTOR }, (_, vector) => this.#statements(chosen, vector * 16, 4));
       const lastOfEach = vectors.map((statements) => statements.pop());
       return [...vectors.flat(), ...lastOfEach].join('\n');
     };
     if (!body.shortcut) return unrolled(body);
     const { zeroArray } = body.shortcut;
     const bits = repeat(
-      VECTORS_A_TURN,
+      UNROLL_FACTOR,
       (vector) => `(v128.load offset=${vector * 16} (local.get $a${zeroArray})) ${vector > 0 ? '(v128.or)' : ''}`,
     );
     return `${bits} (v128.any_true) (if (then ${unrolled(body)}) (else ${unrolled(body.shortcut.body)}))`;
@@ -175,7 +175,7 @@ const rowOf = (table: string, row: string): string =>
 
 const rowOfEach = (tables: number, row: string): string => repeat(tables, (table) => rowOf(`$table${table}`, row));
 
-function driver(tables: number, statements: string): string {
+function entryPoint(tables: number, statements: string): string {
   return `(func $run (param $count i32) (param $index i32) (param $width i32)
     ${repeat(tables, (table) => `(param $table${table} i32)`)} (param $packed i32)
     (local $done i32) (local $entry i32) (local $idleFrom i32)
@@ -191,7 +191,7 @@ export function listedRowsKernel<Context>(
   const writer = new LoopWriter<Context>(arena);
   const visit = `(if (i32.ge_s (local.tee $entry ${ENTRY}) (i32.const 0)) (then
     (call $row (local.get $width) ${rowOfEach(tables, '(local.get $entry)')} ${rowOf('$packed', '(local.get $done)')})))`;
-  return writer.link(writer.loop('$row', tables + 1, body) + driver(tables, whileRemaining(1, visit)));
+  return writer.link(writer.loop('$row', tables + 1, body) + entryPoint(tables, whileRemaining(1, visit)));
 }
 
 /** See `Arena.everyRowKernel`. Consecutive idle rows are processed in one call. */
@@ -212,6 +212,6 @@ export function everyRowKernel<Context>(
   return writer.link(
     writer.loop('$row', tables + 1, body) +
       writer.loop('$idle', tables, idle) +
-      driver(tables, whileRemaining(1, visit) + finishIdleRun),
+      entryPoint(tables, whileRemaining(1, visit) + finishIdleRun),
   );
 }

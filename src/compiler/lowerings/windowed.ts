@@ -7,6 +7,7 @@ import { type Shape, sizeOf, type Value } from '../../plan/plan.ts';
 import { activate, type FusedAttrs } from './elementwise.ts';
 import type { Lowering, Lowerings } from './lowering.ts';
 
+type WindowAndShape = { window: Window; output: Shape };
 type Rank4 = [number, number, number, number];
 type Rank5 = [number, number, number, number, number];
 
@@ -40,12 +41,7 @@ function windowFrom(geometry: Geometry, groups = 1): Window {
 }
 
 /** `image` has channels last. A depthwise filter's shape ends in [channels, multiplier]: one group per channel. */
-function convolutionWindow(
-  image: Shape,
-  filter: Shape,
-  settings: Settings,
-  depthwise: boolean,
-): { window: Window; output: Shape } {
+function convolutionWindow(image: Shape, filter: Shape, settings: Settings, depthwise: boolean): WindowAndShape {
   const { strides, dilations = 1, dimRoundingMode } = settings as tf.Conv2DAttrs;
   const { computeConv2DInfo, computeConv3DInfo } = tf.backend_util;
   const pad = channelsLastPad(settings);
@@ -108,7 +104,7 @@ function filterGradient(depthwise: boolean): Lowering {
   };
 }
 
-function poolingWindow({ shape }: Value, attrs: tf.AvgPoolAttrs): { window: Window; output: Shape } {
+function poolingWindow({ shape }: Value, attrs: tf.AvgPoolAttrs): WindowAndShape {
   const { filterSize, strides, pad, dimRoundingMode: rounding } = attrs;
   const { computePool2DInfo, computePool3DInfo } = tf.backend_util;
   const geometry =

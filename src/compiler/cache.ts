@@ -4,17 +4,17 @@ import { hasBuiltInClass } from '../model/built-in-classes.ts';
 import { layersOf, weightsOf } from '../model/layers.ts';
 import type { Compiled, CompileRequest } from './request.ts';
 
-/** Enough for fitting, evaluating and predicting, each at a few lengths of a variable-length input. */
-const MOST_KEPT = 8;
+type Layer = tf.layers.Layer;
 
-interface Kept {
+/** Enough for fitting, evaluating and predicting, each at a few lengths of a variable-length input. */
+const MAX_CACHED = 8;
+
+interface ModelCache {
   readonly settings: readonly unknown[];
   readonly byRequest: Map<string, Compiled>;
 }
 
-const kept = new WeakMap<tf.LayersModel, Kept>();
-
-type Layer = tf.layers.Layer;
+const caches = new WeakMap<tf.LayersModel, ModelCache>();
 
 /** `part` is an activation, a regulariser or a constraint. */
 function isBuiltInPart(part: object): boolean {
@@ -76,28 +76,28 @@ function keyOf({ model, frozen, ...options }: CompileRequest): string | undefine
   return JSON.stringify([options, [...(frozen ?? [])]]);
 }
 
-function keptFor(model: tf.LayersModel): Map<string, Compiled> {
+function cacheFor(model: tf.LayersModel): Map<string, Compiled> {
   const settings = settingsOf(model);
-  const earlier = kept.get(model);
+  const earlier = caches.get(model);
   const isCurrent = (cached: readonly unknown[]): boolean =>
     cached.length === settings.length && settings.every((item, i) => Object.is(item, cached[i]));
   if (earlier && isCurrent(earlier.settings)) return earlier.byRequest;
   const byRequest = new Map<string, Compiled>();
-  kept.set(model, { settings, byRequest });
+  caches.set(model, { settings, byRequest });
   return byRequest;
 }
 
 /** The program that was compiled for an equal request, if the model has not changed since. */
-export function recall(request: CompileRequest): Compiled | undefined {
+export function cachedProgram(request: CompileRequest): Compiled | undefined {
   const key = keyOf(request);
-  return key === undefined ? undefined : keptFor(request.model).get(key);
+  return key === undefined ? undefined : cacheFor(request.model).get(key);
 }
 
-export function remember(request: CompileRequest, compiled: Compiled): Compiled {
+export function cacheProgram(request: CompileRequest, compiled: Compiled): Compiled {
   const key = keyOf(request);
   if (key === undefined) return compiled;
-  const byRequest = keptFor(request.model).set(key, compiled);
+  const byRequest = cacheFor(request.model).set(key, compiled);
   const [oldest] = byRequest.keys();
-  if (byRequest.size > MOST_KEPT) byRequest.delete(oldest);
+  if (byRequest.size > MAX_CACHED) byRequest.delete(oldest);
   return compiled;
 }

@@ -1,11 +1,11 @@
-/** Where Keras keeps each weight of a layer. */
+/** Where Keras stores each weight of a layer. */
 import * as tf from '@tensorflow/tfjs';
 import { MultiHeadAttention } from '../model/added/attention.ts';
-import { storeNames } from './format.ts';
+import { groupNames } from './format.ts';
 
 type Layer = tf.layers.Layer;
 
-export interface WeightPlace {
+export interface WeightLocation {
   readonly weight: tf.LayerVariable;
   /** Relative to the layer's group in a `.keras` file. */
   readonly path: string;
@@ -15,27 +15,27 @@ export interface WeightPlace {
 
 export const kerasClassOf = (layer: Layer): string => layer.getClassName().replace(/^Shardfit(ResetAfter)?/, '');
 
-export function inside<Place extends WeightPlace>(group: string, places: readonly Place[], scope?: string): Place[] {
-  return places.map((place) => ({
-    ...place,
-    path: `${group}/${place.path}`,
-    scopes: scope === undefined ? place.scopes : [scope, ...place.scopes],
+export function nestedIn<L extends WeightLocation>(group: string, locations: readonly L[], scope?: string): L[] {
+  return locations.map((location) => ({
+    ...location,
+    path: `${group}/${location.path}`,
+    scopes: scope === undefined ? location.scopes : [scope, ...location.scopes],
   }));
 }
 
 /** For any built layer but a model or a `timeDistributed`. */
-export function weightPlaces(layer: Layer): WeightPlace[] {
+export function weightLocations(layer: Layer): WeightLocation[] {
   const part = (field: string): Layer => Reflect.get(layer, field);
-  if (layer instanceof tf.layers.RNN) return inside('cell', weightPlaces(layer.cell));
+  if (layer instanceof tf.layers.RNN) return nestedIn('cell', weightLocations(layer.cell));
   if (layer.getClassName() === 'Bidirectional') {
     return ['forward', 'backward'].flatMap((way) =>
-      inside(`${way}_layer`, weightPlaces(part(`${way}Layer`)), `${way}_*`),
+      nestedIn(`${way}_layer`, weightLocations(part(`${way}Layer`)), `${way}_*`),
     );
   }
   if (layer.getClassName() === 'StackedRNNCells') {
     const cells: Layer[] = Reflect.get(layer, 'cells');
-    const names = storeNames(cells.map(kerasClassOf));
-    return cells.flatMap((cell, i) => inside(`cells/${names[i]}`, weightPlaces(cell), cell.name));
+    const names = groupNames(cells.map(kerasClassOf));
+    return cells.flatMap((cell, i) => nestedIn(`cells/${names[i]}`, weightLocations(cell), cell.name));
   }
   // tfjs and Keras create a layer's weights in the same order, but freezing some reorders `layer.weights`.
   const weights = layer.weights.toSorted((a, b) => a.id - b.id);
