@@ -2,15 +2,14 @@
 import { inspect } from 'node:util';
 import { z } from 'zod';
 import { checkOptions } from '../src/options/check.ts';
-import { earliest, nextMultiple } from './horizon.ts';
-import type { Horizon, Progress, Trigger } from './trigger.ts';
+import { earliest, type Horizon, nextMultiple, type Progress, type Trigger } from './trigger.ts';
 
 export function isTrigger(value: unknown): value is Trigger {
   const { fires, horizon } = (value ?? {}) as Partial<Trigger>;
   return typeof fires === 'function' && typeof horizon === 'function';
 }
 
-/** Why those of the triggers that fire do so, in words. A user's own trigger has only its `toString` to tell. */
+/** Describes why each firing trigger fires. A user's own trigger is described by its `toString`. */
 export function explainFired(triggers: readonly Trigger[], progress: Progress): string {
   const nameOf = (trigger: Trigger): string =>
     trigger.toString === Object.prototype.toString ? 'a custom trigger fired' : String(trigger);
@@ -21,9 +20,9 @@ export function explainFired(triggers: readonly Trigger[], progress: Progress): 
 }
 
 function checkTriggers(subject: string, triggers: readonly Trigger[]): readonly Trigger[] {
-  const stranger = triggers.findIndex((trigger) => !isTrigger(trigger));
-  if (triggers.length > 0 && stranger < 0) return triggers;
-  const given = stranger < 0 ? 'none' : inspect(triggers[stranger], { depth: 0 });
+  const invalid = triggers.findIndex((trigger) => !isTrigger(trigger));
+  if (triggers.length > 0 && invalid < 0) return triggers;
+  const given = invalid < 0 ? 'none' : inspect(triggers[invalid], { depth: 0 });
   throw new TypeError(
     `${subject} takes one or more triggers, as in new ${subject}(new MaxEpoch(5), new MinLoss(0.1)), but got ${given}. ` +
       'To use a function, wrap it: new When(predicate).',
@@ -44,13 +43,13 @@ export class And implements Trigger {
   }
 
   fires(progress: Progress): boolean {
-    // All are asked, so that one that is set up wrongly says so before the first step.
+    // Do not short-circuit, so that a misconfigured trigger throws before the first step.
     return this.#triggers.map((trigger) => trigger.fires(progress)).every(Boolean);
   }
 
-  /** Nothing fires before the horizon of any one of them, so this takes the one that looks furthest. */
+  /** All the triggers must fire, so the furthest of their horizons applies. */
   horizon(progress: Progress): Horizon {
-    // A bound on loss or time may be met at any step: it beats only the very next one.
+    // A bound on loss or time may be met at any step, so it ranks just beyond a horizon of the very next step.
     const reach = ({ iteration = Infinity, ...conditions }: Horizon): number =>
       Object.keys(conditions).length > 0 ? Math.min(iteration, progress.iteration + 1.5) : iteration;
     return this.#triggers.map((trigger) => trigger.horizon(progress)).reduce((a, b) => (reach(b) > reach(a) ? b : a));
@@ -98,7 +97,7 @@ export class Or implements Trigger {
 }
 
 export interface WhenOptions {
-  /** Ask after every so many steps (default 1), or after each epoch. Executors pause whenever it is asked. */
+  /** Evaluate every this many steps (default 1), or after each epoch. Executors pause for each evaluation. */
   every?: number | 'epoch';
 }
 
@@ -124,7 +123,7 @@ export class When implements Trigger {
     if (!isDue || progress.iteration === 0) return false;
     const answer: unknown = this.#predicate(progress);
     if (answer instanceof Promise) {
-      throw new TypeError('The predicate of When returned a promise. It must answer at once: remove "async".');
+      throw new TypeError('The predicate of When returned a promise. It must be synchronous: remove "async".');
     }
     return Boolean(answer);
   }

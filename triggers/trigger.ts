@@ -1,4 +1,4 @@
-/** The figures of one validation, by metric name, with `loss` among them. */
+/** The scores of one validation, by metric name, including `loss`. */
 export interface Validation {
   readonly iteration: number;
   readonly epoch: number;
@@ -46,9 +46,30 @@ export interface Trigger {
   horizon(progress: Progress): Horizon;
   /** The validation scores that it reads, so that a fit can refuse a missing one before the first step. */
   readonly scores?: readonly (string | undefined)[];
-  /** @internal Whether it reads only counts and the clock, so that it is known in advance when it fires. */
+  /** @internal Whether the trigger reads only counters and the clock, so that its firing can be predicted. */
   readonly isForeseeable?: boolean;
-  /** @internal Why it fires at this point, in words. */
+  /** @internal A phrase that says why the trigger fires at this point. */
   explainFiring?(progress: Progress): string;
   toString(): string;
 }
+
+/** The first point at which any of the horizons is reached. */
+export function earliest(horizons: readonly Horizon[]): Horizon {
+  const bound = (key: keyof Horizon, pick: (...values: number[]) => number): Horizon => {
+    const values = horizons.flatMap((horizon) => horizon[key] ?? []);
+    return values.length > 0 ? { [key]: pick(...values) } : {};
+  };
+  return {
+    ...bound('iteration', Math.min),
+    ...bound('lossBelow', Math.max),
+    ...bound('lossAbove', Math.min),
+    ...bound('elapsedSeconds', Math.min),
+  };
+}
+
+/** The horizon of a condition that is true now and stays true, so that it also fires on the next step. */
+export const nextStep = ({ iteration }: Progress): Horizon => ({ iteration: iteration + 1 });
+
+export const nextMultiple = (interval: number, { iteration }: Progress): Horizon => ({
+  iteration: (Math.floor(iteration / interval) + 1) * interval,
+});

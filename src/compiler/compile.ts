@@ -1,31 +1,29 @@
 /**
- * The compiler turns a tfjs model into a program. It traces tfjs's own forward and backward pass, lowers each kernel
- * to a plan's operators, and rewrites the plan. What it cannot trace goes to the tfjs engine, with the reason.
+ * Turns a tfjs model into a program: traces tfjs's own forward and backward pass, lowers each kernel to a plan's
+ * operators, and optimises the plan. A model that cannot be traced falls back to the tfjs engine, with the reason.
  */
 
+import type { Work } from '../backends/contract.ts';
 import type { CompiledProgram } from '../backends/programs.ts';
 import { frozenNormalisations, statisticsOf } from '../model/frozen-normalisation.ts';
 import { ensureBuilt, layersOf, weightsOf } from '../model/layers.ts';
 import { lossFunctionOf } from '../model/losses.ts';
 import { describePlan } from '../plan/describe.ts';
-import type { Plan, ResultKind } from '../plan/plan.ts';
-import type { Signature, WeightRole } from '../plan/signature.ts';
-import { checkLosses, checkLossesPerRow, checkStateless, lossesWithoutSteps } from './checks.ts';
+import { stepsOf } from '../plan/loops.ts';
+import { type Node, type Plan, type ResultKind, sizeOf, type Value } from '../plan/plan.ts';
+import type { WeightRole } from '../plan/signature.ts';
+import { cachedProgram, cacheProgram } from './cache.ts';
+import { checkLosses, checkLossesPerRow, checkStateless, unmaskableLossWarnings } from './checks.ts';
 import { eagerProgram } from './eager.ts';
 import { NotCompilable } from './lowerings/lowering.ts';
 import { maskingOf } from './masks.ts';
 import { optimise } from './passes/index.ts';
 import type { Compiled, CompileRequest } from './request.ts';
-import { recall, remember } from './reuse.ts';
-import { inputIdsOf, roundedIdsOf, tensorSlots, weightSlots } from './signature.ts';
+import { inputIdsOf, roundedIdsOf, type TensorSlots, tensorSlots, weightSlots } from './signature.ts';
 import { withSparseGradients } from './sparse.ts';
 import { type Traced, traceConstraints, traceForward, traceTraining } from './trace/trace.ts';
-import { workOf } from './work.ts';
 
-export type { LossSpec } from '../model/losses.ts';
 export type { Compiled, CompileRequest } from './request.ts';
-
-type Slots = Omit<Signature, 'weights'>;
 
 const ROLE_OF_RESULT: Partial<Record<ResultKind, WeightRole>> = {
   gradient: 'dense',
@@ -33,7 +31,7 @@ const ROLE_OF_RESULT: Partial<Record<ResultKind, WeightRole>> = {
   assigned: 'state',
 };
 
-/** The places of the weights that the optimizer may change, and of those that the step itself may. */
+/** The indices of the weights that the optimizer updates, and of those that the forward pass may assign. */
 function changeableWeights({ model, mode, frozen }: CompileRequest): { trained: number[]; assignable: number[] } {
   if (mode === 'forward') return { trained: [], assignable: [] };
   const weights = weightsOf(model);
@@ -47,7 +45,7 @@ function changeableWeights({ model, mode, frozen }: CompileRequest): { trained: 
   return { trained, assignable: free.filter((index) => !trained.includes(index)) };
 }
 
-function traceRequest(request: CompileRequest, slots: Slots): Traced & { constraints?: Plan } {
+function traceRequest(request: CompileRequest, slots: TensorSlots): Traced & { constraints?: Plan } {
   const { model, lossWeights, fromLogits = false } = request;
   const losses = (request.losses ?? []).map((loss) => lossFunctionOf(loss, fromLogits));
   const objective = { model, losses, lossWeights, masks: slots.masks, folds: slots.folds };
@@ -61,7 +59,7 @@ function traceRequest(request: CompileRequest, slots: Slots): Traced & { constra
 }
 
 /** Tracing is worth trying for either engine: it finds missing gradients, and which weights a step changes. */
-function tryTracing(request: CompileRequest, slots: Slots): ReturnType<typeof traceRequest> | NotCompilable {
+function tryTracing(request: CompileRequest, slots: TensorSlots): ReturnType<typeof traceRequest> | NotCompilable {
   try {
     return traceRequest(request, slots);
   } catch (error) {
@@ -77,7 +75,7 @@ function rolesIn({ results }: Plan): (index: number) => WeightRole {
   return (index) => roles.get(index) ?? 'frozen';
 }
 
-/** Without a trace, any weight that its layer never meant to be trained may be one that the step assigns. */
+/** Without a trace, assume that the forward pass may assign any weight that its layer declared non-trainable. */
 function rolesWithoutTrace(request: CompileRequest): (index: number) => WeightRole {
   const { trained, assignable } = changeableWeights(request);
   const layerState = new Set(layersOf(request.model).flatMap((layer) => Reflect.get(layer, '_nonTrainableWeights')));
@@ -88,11 +86,29 @@ function rolesWithoutTrace(request: CompileRequest): (index: number) => WeightRo
   };
 }
 
-function withMasks(request: CompileRequest, plain: Slots): { slots: Slots; paddingWarnings: string[] } {
+/** The elements per row. Zero for a value that does not grow with the rows. */
+const perRow = ({ shape }: Value): number => Math.max(0, -sizeOf(shape) || 0);
+
+const sum = (counts: number[]): number => counts.reduce((total, count) => total + count, 0);
+
+function floatsOf(node: Node): number {
+  // A loop's outputs are already counted as values of its body.
+  if (node.op === 'Scan') return stepsOf(node) * sum(node.attributes.body.nodes.map(floatsOf));
+  return node.op === 'Reshape' ? 0 : sum(node.outputs.map(perRow));
+}
+
+function workOf({ nodes, results }: Plan): Work {
+  return {
+    floats: sum(nodes.map(floatsOf)),
+    sparseFloats: sum(results.flatMap(({ kind, value }) => (kind === 'sparseRows' ? perRow(value) : []))),
+  };
+}
+
+function withMasks(request: CompileRequest, plain: TensorSlots): { slots: TensorSlots; paddingWarnings: string[] } {
   if (!request.masksPadding || plain.labels.length === 0) return { slots: plain, paddingWarnings: [] };
   const { masks, slots: added, warnings } = maskingOf(request.model, plain.outputs);
   const slots = { ...plain, labels: [...plain.labels, ...added], masks };
-  return { slots, paddingWarnings: [...warnings, ...lossesWithoutSteps(request, slots)] };
+  return { slots, paddingWarnings: [...warnings, ...unmaskableLossWarnings(request, slots)] };
 }
 
 export async function compile(request: CompileRequest): Promise<Compiled> {
@@ -100,7 +116,7 @@ export async function compile(request: CompileRequest): Promise<Compiled> {
   ensureBuilt(model);
   checkStateless(model);
   checkLosses(request);
-  const earlier = recall(request);
+  const earlier = cachedProgram(request);
   if (earlier) return earlier;
   const { slots, paddingWarnings } = withMasks(request, tensorSlots(request));
   if (request.weightedRows) checkLossesPerRow(request, slots);
@@ -111,7 +127,7 @@ export async function compile(request: CompileRequest): Promise<Compiled> {
     const cause = traced instanceof NotCompilable && engine !== 'tfjs' ? traced.message : undefined;
     if (engine === 'compiled') {
       throw new TypeError(
-        `The model cannot be compiled: ${cause}. Use engine: 'auto' or 'tfjs' to run it on eager tfjs.`,
+        `The model cannot be compiled: ${cause}. Use \`engine: 'auto'\` or \`engine: 'tfjs'\` to run it on eager tfjs.`,
       );
     }
     const roleOf = traced instanceof NotCompilable ? rolesWithoutTrace(request) : rolesIn(traced.plan);
@@ -131,13 +147,6 @@ export async function compile(request: CompileRequest): Promise<Compiled> {
     draws: traced.draws,
     constraints: traced.constraints,
   };
-  return remember(request, {
-    program,
-    describe: () =>
-      describePlan(
-        plan,
-        weights.map(({ name }) => name),
-      ),
-    ...found,
-  });
+  const names = weights.map(({ name }) => name);
+  return cacheProgram(request, { program, describe: () => describePlan(plan, names), ...found });
 }

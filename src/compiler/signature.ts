@@ -1,4 +1,4 @@
-/** What a model takes and gives, read from its layers. */
+/** Reads a model's signature from its layers: inputs, outputs, labels and weights. */
 
 import * as tf from '@tensorflow/tfjs';
 import { weightsOf } from '../model/layers.ts';
@@ -7,7 +7,7 @@ import { elementCount } from '../plan/shapes.ts';
 import type { Signature, TensorSlot, WeightRole, WeightSlot } from '../plan/signature.ts';
 import type { CompileRequest, InputIds, RoundedIds } from './request.ts';
 
-type Slots = Omit<Signature, 'weights'>;
+export type TensorSlots = Omit<Signature, 'weights'>;
 type SlotRequest = Pick<CompileRequest, 'model' | 'losses' | 'inputShapes' | 'labelShapes' | 'folds'>;
 
 const FOLD: TensorSlot = { name: 'fold', dtype: 'int32', shape: [1] };
@@ -22,14 +22,14 @@ function inputSlots({ model, inputShapes }: SlotRequest): TensorSlot[] {
     if (!shape) {
       throw new TypeError(
         `Input "${name}" has shape ${JSON.stringify(declared)}, which leaves a length open. ` +
-          'Give the model a full input shape, and pad or cut the rows to it.',
+          'Give the model a fixed input shape, and pad or truncate the rows to it.',
       );
     }
     return { name, dtype: input.dtype === 'float32' ? 'float32' : 'int32', shape };
   });
 }
 
-/** Where the layers leave a length open, only running the model tells it. */
+/** If an output shape has an unknown length, the only way to find it is to run the model. */
 function outputShapes(model: tf.LayersModel, inputs: readonly TensorSlot[]): number[][] {
   const declared = model.outputs.map((output) => output.shape.slice(1));
   if (declared.every(isFixed)) return declared;
@@ -39,7 +39,7 @@ function outputShapes(model: tf.LayersModel, inputs: readonly TensorSlot[]): num
   });
 }
 
-export function tensorSlots(request: SlotRequest): Slots {
+export function tensorSlots(request: SlotRequest): TensorSlots {
   const { model, losses = [], labelShapes, folds } = request;
   const inputs = inputSlots(request);
   const outputs = outputShapes(model, inputs).map(
@@ -74,9 +74,9 @@ const REARRANGING_LAYERS = new Set(['Concatenate', 'Flatten', 'Permute', 'Repeat
 function embeddingsReached(model: tf.LayersModel, tensor: tf.SymbolicTensor): InputIds[] {
   return model.layers.flatMap((layer) =>
     layer.inboundNodes.flatMap(({ inputTensors, outputTensors }) => {
-      const place = inputTensors.indexOf(tensor);
-      if (place < 0) return [];
-      if (layer instanceof tf.LayersModel) return embeddingsReached(layer, layer.inputs[place]);
+      const position = inputTensors.indexOf(tensor);
+      if (position < 0) return [];
+      if (layer instanceof tf.LayersModel) return embeddingsReached(layer, layer.inputs[position]);
       const inner = layer.getClassName() === 'TimeDistributed' ? (Reflect.get(layer, 'layer') as typeof layer) : layer;
       if (inner.getClassName() === 'Embedding') return [{ count: inner.weights[0].read().shape[0], owner: layer.name }];
       return REARRANGING_LAYERS.has(layer.getClassName()) ? embeddingsReached(model, outputTensors[0]) : [];
@@ -84,12 +84,12 @@ function embeddingsReached(model: tf.LayersModel, tensor: tf.SymbolicTensor): In
   );
 }
 
-/** For each input, the smallest embedding that all its values reach. */
+/** For each input, the smallest embedding table in which all its values are looked up. */
 export function inputIdsOf(model: tf.LayersModel): (InputIds | undefined)[] {
   return model.inputs.map((input) => embeddingsReached(model, input).sort((a, b) => a.count - b.count)[0]);
 }
 
-const FLOAT32_WHOLE = 2 ** 24;
+const FLOAT32_MAX_EXACT_INTEGER = 2 ** 24;
 
 /** tfjs casts each tensor between two layers to its declared type, and declares every layer's output float32. */
 function roundedIdsReached(model: tf.LayersModel, start: tf.SymbolicTensor, before?: string): RoundedIds[] {
@@ -98,12 +98,12 @@ function roundedIdsReached(model: tf.LayersModel, start: tf.SymbolicTensor, befo
   const nodes = model.layers.flatMap(({ inboundNodes }) => inboundNodes);
   for (const [tensor, through] of reached) {
     for (const { outboundLayer: layer, inputTensors, outputTensors } of nodes) {
-      const place = inputTensors.indexOf(tensor);
-      if (place < 0 || outputTensors.includes(tensor)) continue;
+      const position = inputTensors.indexOf(tensor);
+      if (position < 0 || outputTensors.includes(tensor)) continue;
       const count = Math.max(0, ...layer.weights.map((weight) => weight.read().shape[0] ?? 0));
-      if (layer instanceof tf.LayersModel) found.push(...roundedIdsReached(layer, layer.inputs[place], through));
-      else if (through && count > FLOAT32_WHOLE + 1) found.push({ count, owner: layer.name, through });
-      // What a layer with weights gives is no longer an id.
+      if (layer instanceof tf.LayersModel) found.push(...roundedIdsReached(layer, layer.inputs[position], through));
+      else if (through && count > FLOAT32_MAX_EXACT_INTEGER + 1) found.push({ count, owner: layer.name, through });
+      // The output of a layer with weights no longer holds ids.
       if (layer.weights.length === 0) for (const output of outputTensors) reached.set(output, through ?? layer.name);
     }
   }
@@ -111,6 +111,6 @@ function roundedIdsReached(model: tf.LayersModel, start: tf.SymbolicTensor, befo
 }
 
 export function roundedIdsOf(model: tf.LayersModel): (RoundedIds | undefined)[] {
-  const hasLargeTable = weightsOf(model).some((weight) => weight.read().shape[0] > FLOAT32_WHOLE + 1);
+  const hasLargeTable = weightsOf(model).some((weight) => weight.read().shape[0] > FLOAT32_MAX_EXACT_INTEGER + 1);
   return model.inputs.map((input) => (hasLargeTable ? roundedIdsReached(model, input)[0] : undefined));
 }

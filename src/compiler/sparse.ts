@@ -6,21 +6,21 @@ interface Lookup {
   readonly rows: Value;
 }
 
-/** The lookups whose scattered sum `gradient` is, or undefined when anything else adds to it. */
-function lookupsBehind(gradient: Value, producers: ReadonlyMap<Value, Node>): Lookup[] | undefined {
-  const behind = (value: Value, op: Node['op']): readonly Value[] | undefined => {
+/** The lookups whose scatter-adds make up `gradient`, or undefined if anything else contributes to it. */
+function lookupsOf(gradient: Value, producers: ReadonlyMap<Value, Node>): Lookup[] | undefined {
+  const inputsIfOp = (value: Value, op: Node['op']): readonly Value[] | undefined => {
     const node = producers.get(value);
     return node?.op === op ? node.inputs : undefined;
   };
   const lookups: Lookup[] = [];
   const pending = [gradient];
   for (const term of pending) {
-    const terms = behind(term, 'Add');
+    const terms = inputsIfOp(term, 'Add');
     if (terms) {
       pending.push(...terms);
       continue;
     }
-    const [rows, ids] = behind(behind(term, 'Reshape')?.[0] ?? term, 'SegmentSum') ?? [];
+    const [rows, ids] = inputsIfOp(inputsIfOp(term, 'Reshape')?.[0] ?? term, 'SegmentSum') ?? [];
     if (!ids || !rows) return undefined;
     lookups.push({ ids, rows });
   }
@@ -29,27 +29,20 @@ function lookupsBehind(gradient: Value, producers: ReadonlyMap<Value, Node>): Lo
   return lookups.every(grows) || !lookups.some(grows) ? lookups : undefined;
 }
 
-/** Where a weight is only ever looked up, its gradient leaves the plan as ids and rows, and is never made dense. */
+/** For a weight that is only used in lookups, returns the gradient as ids and rows and never makes it dense. */
 export function withSparseGradients(plan: Plan): Plan {
   const producers = producersOf(plan.nodes);
   const builder = new Builder();
   const results = plan.results.flatMap((port): Port<ResultKind>[] => {
-    const lookups = port.kind === 'gradient' ? lookupsBehind(port.value, producers) : undefined;
+    const lookups = port.kind === 'gradient' ? lookupsOf(port.value, producers) : undefined;
     if (!lookups) return [port];
     builder.origin = producers.get(port.value)?.origin;
-    const joined = (part: keyof Lookup): Value =>
-      builder.concat(
-        lookups.map((lookup) => lookup[part]),
-        0,
-      );
+    const [ids, rows] = [lookups.map((lookup) => lookup.ids), lookups.map((lookup) => lookup.rows)];
     return [
-      { kind: 'sparseIds', index: port.index, value: joined('ids') },
-      { kind: 'sparseRows', index: port.index, value: joined('rows') },
+      { kind: 'sparseIds', index: port.index, value: builder.concat(ids, 0) },
+      { kind: 'sparseRows', index: port.index, value: builder.concat(rows, 0) },
     ];
   });
-  const nodes = nodesFor(
-    [...plan.nodes, ...builder.nodes],
-    results.map(({ value }) => value),
-  );
-  return { inputs: plan.inputs, nodes, results };
+  const wanted = results.map(({ value }) => value);
+  return { inputs: plan.inputs, nodes: nodesFor([...plan.nodes, ...builder.nodes], wanted), results };
 }

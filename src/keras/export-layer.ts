@@ -1,26 +1,18 @@
-/** Describes the Keras 3 layers that compute what one tfjs layer does. */
+/** Translates one tfjs layer into equivalent Keras 3 layers. */
 import * as tf from '@tensorflow/tfjs';
-import {
-  type Config,
-  camelCase,
-  type KerasObject,
-  type KerasWeight,
-  type KerasWeights,
-  snakeCase,
-  Unsupported,
-} from './format.ts';
-import { ACTIVATIONS, CONSTRAINTS, isOnly, SHARED_LAYERS } from './shared-layers.ts';
-import { kerasClassOf, weightPlaces } from './weight-places.ts';
+import { type Config, camelCase, type KerasObject, type KerasWeights, snakeCase, Unsupported } from './format.ts';
+import { ACTIVATIONS, CONSTRAINTS, isUnsetOr, SHARED_LAYERS } from './shared-layers.ts';
+import { kerasClassOf, weightLocations } from './weight-locations.ts';
 
 type Layer = tf.layers.Layer;
 
 export interface ExportedLayer {
   readonly entry: KerasObject;
-  /** By path below the layer's group. */
+  /** Keyed by path, relative to the layer's HDF5 group. */
   readonly weights: KerasWeights;
 }
 
-/** Keras 3's hard sigmoid has the slope 1/6 and that of tfjs 1/5, so it needs an input this much larger. */
+/** Keras 3's hard sigmoid has slope 1/6 and tfjs's has 1/5, so the exported input is scaled by this factor. */
 const HARD_SIGMOID_GAIN = 6 / 5;
 
 export function kerasLayer(className: string, config: Config, weights: KerasWeights = new Map()): ExportedLayer {
@@ -31,7 +23,7 @@ export function inGroup(group: string, weights: KerasWeights): KerasWeights {
   return new Map([...weights].map(([path, weight]) => [`${group}/${path}`, weight]));
 }
 
-/** Fields are read, since `getConfig` leaves out some and mixes up others. A recurrent layer's are in its cell. */
+/** Reads a field, since `getConfig` omits some options and confuses others. An RNN's may be on its cell. */
 function fieldOf(layer: Layer, option: string): unknown {
   const field = camelCase(option);
   return Reflect.get(layer, field) ?? (layer instanceof tf.layers.RNN ? Reflect.get(layer.cell, field) : undefined);
@@ -59,10 +51,10 @@ function valueFor(option: string, value: unknown): unknown {
 }
 
 function configOf(layer: Layer, className: string): Config {
-  const { options = [], only = {} } = SHARED_LAYERS.get(className) ?? {};
-  for (const [option, value] of Object.entries(only)) {
+  const { options = [], fixed = {} } = SHARED_LAYERS.get(className) ?? {};
+  for (const [option, value] of Object.entries(fixed)) {
     const field = fieldOf(layer, option);
-    if (!isOnly(valueFor(option, field), value)) refuse(layer, option, field);
+    if (!isUnsetOr(valueFor(option, field), value)) refuse(layer, option, field);
   }
   const config: Config = { name: layer.name, trainable: layer.trainable };
   for (const option of options) {
@@ -72,9 +64,9 @@ function configOf(layer: Layer, className: string): Config {
   return config;
 }
 
-function weightsOf(layer: Layer): KerasWeights {
+function kerasWeightsOf(layer: Layer): KerasWeights {
   return new Map(
-    weightPlaces(layer).map(({ weight, path }) => {
+    weightLocations(layer).map(({ weight, path }) => {
       const values = Float32Array.from(weight.read().dataSync());
       if (values.includes(Number.NaN)) throw new Unsupported(layer.name, 'holds NaN, because training diverged.');
       return [path, { shape: weight.shape as number[], values }];
@@ -85,16 +77,16 @@ function weightsOf(layer: Layer): KerasWeights {
 const isHardSigmoid = (layer: Layer, option: string): boolean =>
   (fieldOf(layer, option) as tf.serialization.Serializable | undefined)?.getClassName() === 'hardSigmoid';
 
-/** The gates of tfjs's LSTM and GRU are hard sigmoids by default. Their weights take the gain. */
+/** The gates of tfjs's LSTM and GRU are hard sigmoids by default, so the gain is folded into their weights. */
 function recurrentWeights(layer: Layer): KerasWeights {
   if (isHardSigmoid(layer, 'activation')) refuse(layer, 'activation', 'hardSigmoid');
-  const weights = weightsOf(layer);
+  const weights = kerasWeightsOf(layer);
   if (!isHardSigmoid(layer, 'recurrent_activation')) return weights;
-  // The third block of columns is the candidate state, and the others are gates.
-  const blocks = kerasClassOf(layer).includes('GRU') ? 3 : 4;
+  // The third group of columns computes the candidate state, and the others are gates.
+  const groups = kerasClassOf(layer).includes('GRU') ? 3 : 4;
   for (const { shape, values } of weights.values()) {
-    const units = (shape.at(-1) as number) / blocks;
-    for (const i of values.keys()) if (Math.floor(i / units) % blocks !== 2) values[i] *= HARD_SIGMOID_GAIN;
+    const units = (shape.at(-1) as number) / groups;
+    for (const i of values.keys()) if (Math.floor(i / units) % groups !== 2) values[i] *= HARD_SIGMOID_GAIN;
   }
   return weights;
 }
@@ -114,7 +106,7 @@ function recurrent(layer: Layer): ExportedLayer {
   if (className !== 'StackedRNNCells') return kerasLayer(className, config, recurrentWeights(layer));
   const cells = (Reflect.get(layer, 'cells') as Layer[]).map(recurrent);
   const values = cells.flatMap(({ weights }) => [...weights.values()]);
-  const weights = new Map(weightPlaces(layer).map(({ path }, i) => [path, values[i]]));
+  const weights = new Map(weightLocations(layer).map(({ path }, i) => [path, values[i]]));
   return kerasLayer(className, { ...config, cells: cells.map(({ entry }) => entry) }, weights);
 }
 
@@ -133,13 +125,13 @@ function bidirectional(layer: Layer): ExportedLayer {
   return kerasLayer('Bidirectional', config, weights);
 }
 
-/** Keras itself has no such layer. A PReLU turns an input of -1 into minus its weights, which have the right shape. */
+/** Core Keras has no such layer. A PReLU emulates it: for a constant input of -1 it outputs its negated weights. */
 function positionEmbedding(layer: Layer, shape: tf.Shape): ExportedLayer[] {
   const [, steps, width] = shape;
   if (shape.length !== 3 || !steps || !width) {
     throw new Unsupported(layer.name, 'needs sequences of a fixed length in Keras. Give the input that length.');
   }
-  const table = weightsOf(layer).get('vars/0') as KerasWeight;
+  const [table] = kerasWeightsOf(layer).values();
   const alpha = { shape: [steps, width], values: table.values.slice(0, steps * width).map((value) => -value) };
   return [
     kerasLayer('Rescaling', { name: `${layer.name}_constant`, scale: 0, offset: -1 }),
@@ -151,14 +143,14 @@ export function refuseClass(layer: Layer): never {
   const className = layer.constructor.name;
   throw new Unsupported(
     layer.name,
-    `is of the class ${className}, which has no equal in Keras. Export to ONNX instead.`,
+    `is of the class ${className}, which has no equivalent in Keras. Export to ONNX instead.`,
   );
 }
 
 type Rule = (layer: Layer, shape: tf.Shape) => ExportedLayer | ExportedLayer[];
 
 const plain = (layer: Layer, className: string, more: Config = {}): ExportedLayer =>
-  kerasLayer(className, { ...configOf(layer, className), ...more }, weightsOf(layer));
+  kerasLayer(className, { ...configOf(layer, className), ...more }, kerasWeightsOf(layer));
 
 const RULES: ReadonlyMap<string, Rule> = new Map(
   Object.entries<Rule>({
@@ -167,7 +159,7 @@ const RULES: ReadonlyMap<string, Rule> = new Map(
     CenterCrop: (layer) => {
       throw new Unsupported(
         layer.name,
-        'is a centerCrop, which in tfjs takes other pixels than in Keras. Use cropping2D.',
+        'is a centerCrop, which selects different pixels in tfjs and Keras. Use cropping2D.',
       );
     },
     MaskedAveragePooling: (layer) => plain(layer, 'GlobalAveragePooling1D'),
@@ -192,13 +184,13 @@ const RULES: ReadonlyMap<string, Rule> = new Map(
     ThresholdedReLU: (layer) => plain(layer, 'ReLU', { threshold: fieldOf(layer, 'theta') }),
     Softmax: (layer, shape) => {
       const axis = fieldOf(layer, 'axis');
-      if (!isOnly(axis, -1) && !isOnly(axis, shape.length - 1)) refuse(layer, 'axis', axis);
+      if (!isUnsetOr(axis, -1) && !isUnsetOr(axis, shape.length - 1)) refuse(layer, 'axis', axis);
       return plain(layer, 'Activation', { activation: 'softmax' });
     },
   }),
 );
 
-/** For any layer but a model, an input or a `timeDistributed`. The results run one after the other. */
+/** For any layer but a model, an input or a `timeDistributed`. The returned layers are applied in sequence. */
 export function exportLayer(layer: Layer, shape: tf.Shape): ExportedLayer[] {
   const className = kerasClassOf(layer);
   const rule = RULES.get(className);

@@ -20,7 +20,7 @@ export interface KerasWeight {
 /** By path in the HDF5 file, or by name in a `model.json`. */
 export type KerasWeights = Map<string, KerasWeight>;
 
-/** A model that the other side would compute differently, or not at all. */
+/** Thrown for a layer that would compute differently, or not at all, after translation. */
 export class Unsupported extends Error {
   constructor(layer: string, cause: string) {
     super(`layer "${layer}" ${cause}`);
@@ -36,7 +36,7 @@ export const snakeCase = (name: string): string =>
 export const camelCase = (name: string): string => name.replace(/_(\w)/g, (_, letter) => letter.toUpperCase());
 
 /** Keras stores a list of layers by class and count, not by their names: dense, dense_1, conv2d. */
-export function storeNames(classNames: readonly string[]): string[] {
+export function groupNames(classNames: readonly string[]): string[] {
   const counts = new Map<string, number>();
   return classNames.map(snakeCase).map((name) => {
     const count = counts.get(name) ?? 0;
@@ -45,7 +45,7 @@ export function storeNames(classNames: readonly string[]): string[] {
   });
 }
 
-/** Hands out each name once. */
+/** Makes names unique by adding numeric suffixes. */
 export class UniqueNames {
   readonly #nextSuffix = new Map<string, number>();
 

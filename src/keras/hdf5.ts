@@ -4,16 +4,16 @@ import { randomUUID } from 'node:crypto';
 import h5wasm, { type Group } from 'h5wasm';
 import type { KerasWeights } from './format.ts';
 
-const MOST_NESTING = 64;
-/** No group or dataset is smaller, so more of them than that allows means links that repeat. */
-const LEAST_OBJECT_BYTES = 32;
+const MAX_NESTING = 64;
+/** No group or dataset is smaller, so a file that seems to hold more objects has repeated or circular links. */
+const MIN_OBJECT_BYTES = 32;
 
 async function withFile<Result>(
   bytes: Uint8Array | undefined,
   use: (file: InstanceType<typeof h5wasm.File>, bytesOf: () => Uint8Array) => Result,
 ): Promise<Result> {
   const library = await h5wasm.ready;
-  // By default it prints a failure and carries on.
+  // By default HDF5 prints errors and continues.
   library.activate_throwing_error_handler();
   const name = `${randomUUID()}.h5`;
   library.FS.writeFile(name, bytes ?? new Uint8Array(), { canOwn: true } as never);
@@ -33,23 +33,23 @@ async function withFile<Result>(
 
 export function readHdf5Weights(bytes: Uint8Array): Promise<KerasWeights> {
   const weights: KerasWeights = new Map();
-  let room = bytes.length;
+  let remaining = bytes.length;
   const take = (size: number, path: string): void => {
-    room -= size;
-    if (room < 0) throw new RangeError(`its weights claim more bytes than they have, at "${path}".`);
+    remaining -= size;
+    if (remaining < 0) throw new RangeError(`its weights claim more bytes than they have, at "${path}".`);
   };
   const visit = (group: Group, prefix: string, depth: number): void => {
-    if (depth > MOST_NESTING) throw new RangeError(`its weights are nested more than ${MOST_NESTING} deep.`);
+    if (depth > MAX_NESTING) throw new RangeError(`its weights are nested more than ${MAX_NESTING} deep.`);
     for (const key of group.keys()) {
       const path = prefix + key;
       if (path === 'optimizer') continue;
-      take(LEAST_OBJECT_BYTES, path);
+      take(MIN_OBJECT_BYTES, path);
       const item = group.get(key);
       if (item instanceof h5wasm.Group) {
         visit(item, `${path}/`, depth + 1);
         continue;
       }
-      if (!(item instanceof h5wasm.Dataset)) throw new Error(`its weight "${path}" is a link to elsewhere.`);
+      if (!(item instanceof h5wasm.Dataset)) throw new Error(`its weight "${path}" is a link, not an array.`);
       const { dtype, metadata } = item;
       if (typeof dtype !== 'string' || !/^[<>][bhiqefd]$/i.test(dtype)) {
         throw new Error(`its weight "${path}" does not hold plain numbers.`);
@@ -65,13 +65,13 @@ export function readHdf5Weights(bytes: Uint8Array): Promise<KerasWeights> {
     visit(file, '', 0);
     return weights;
   }).catch((cause) => {
-    // The library's own message is a stack of its internal calls.
+    // HDF5's own message is only a trace of its internal calls.
     if (!String(cause.message).includes('HDF5-DIAG')) throw cause;
-    throw new Error('its weights are no valid HDF5. Save or copy the model again.', { cause });
+    throw new Error('its weights are not valid HDF5. Save or copy the model again.', { cause });
   });
 }
 
-/** `groups` are made even where they stay empty, since older releases of Keras look for that of every layer. */
+/** Creates `groups` even if they are empty, since older releases of Keras expect a group for every layer. */
 export function writeWeights(weights: KerasWeights, groups: readonly string[]): Promise<Uint8Array> {
   return withFile(undefined, (file, bytesOf) => {
     const made = new Map<string, Group>([['', file]]);

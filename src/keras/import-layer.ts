@@ -1,4 +1,4 @@
-/** Makes the tfjs layer that computes what one Keras layer does. */
+/** Creates the tfjs equivalent of one Keras layer. */
 import * as tf from '@tensorflow/tfjs';
 import '../model/added/register.ts';
 import { MultiHeadAttention } from '../model/added/attention.ts';
@@ -6,9 +6,10 @@ import { MaskedAveragePooling } from '../model/added/masked-pooling.ts';
 import { Normalization } from '../model/added/normalization.ts';
 import { PositionEmbedding } from '../model/added/position-embedding.ts';
 import { ResetAfterGru, ResetAfterGruCell } from '../model/added/reset-after-gru.ts';
+import { LAYER_FACTORIES } from '../model/built-in-classes.ts';
 import { type Config, type KerasObject, Unsupported } from './format.ts';
 import { isFromKeras, optionsFrom, refuseOption } from './import-options.ts';
-import { SHARED_LAYERS, type SharedLayer } from './shared-layers.ts';
+import { SHARED_LAYERS } from './shared-layers.ts';
 
 type Layer = tf.layers.Layer;
 
@@ -16,25 +17,22 @@ type Layer = tf.layers.Layer;
 export interface LayerSite {
   readonly name: string;
   readonly kerasMajor: number;
-  /** That of the first input. */
+  /** The shape of the first input. */
   readonly shape: tf.Shape;
   readonly useCausalMask?: boolean;
   isMasked(): boolean;
 }
 
-/** A rule takes the options that it deals with out of `config`, and leaves the rest to `build`. */
+/** A rule removes the options that it handles from `config`, and leaves the rest to `build`. */
 type Rule = (config: Config, site: LayerSite, className: string) => Layer;
 
 function optionsOf(className: string, config: Config, { name, kerasMajor }: LayerSite): Config {
-  const shared = SHARED_LAYERS.get(className) ?? ({ options: [] } satisfies SharedLayer);
+  const shared = SHARED_LAYERS.get(className) ?? { options: [] };
   return { ...optionsFrom(config, shared, kerasMajor), name };
 }
 
-/** A user's class of the same name is never taken: the factories hold tfjs's own. */
-const FACTORIES = new Map(Object.entries(tf.layers).map(([name, make]) => [name.toLowerCase(), make]));
-
 function build(className: string, config: Config, site: LayerSite, more: Config = {}): Layer {
-  const make = className === 'RNN' ? tf.layers.rnn : FACTORIES.get(className.toLowerCase());
+  const make = className === 'RNN' ? tf.layers.rnn : LAYER_FACTORIES.get(className.toLowerCase());
   return (make as (options: Config) => Layer)({ ...optionsOf(className, config, site), ...more });
 }
 
@@ -57,14 +55,17 @@ const gru: Rule = ({ reset_after, ...config }, site, className) => {
 const bidirectional: Rule = ({ layer, backward_layer, ...config }, site) => {
   const settingsOf = ({ class_name, config: inner }: KerasObject, isReversed: boolean): string => {
     const options = Object.entries({ ...inner, go_backwards: Boolean(inner.go_backwards) !== isReversed });
-    const telling = options.filter(([key]) => !/^(name|dtype|seed|zero_output_for_mask)$|initializer$/.test(key));
-    return JSON.stringify([class_name, telling], (key, value) => (key === 'shared_object_id' ? undefined : value));
+    const relevant = options.filter(([key]) => !/^(name|dtype|seed|zero_output_for_mask)$|initializer$/.test(key));
+    return JSON.stringify([class_name, relevant], (key, value) => (key === 'shared_object_id' ? undefined : value));
   };
   if (backward_layer && settingsOf(backward_layer, true) !== settingsOf(layer, false)) {
-    throw new Unsupported(config.name, 'has a backward_layer unlike its forward one, and tfjs mirrors one layer.');
+    throw new Unsupported(
+      config.name,
+      'has a backward_layer that differs from its forward layer, which tfjs cannot do.',
+    );
   }
   if (layer.class_name === 'RNN') refuseOption(config.name, 'layer', layer);
-  // tfjs adds the prefix again, and the comparison of masks accounts for the zeros.
+  // tfjs adds the prefix again, and `compareMasks` accounts for the zero outputs at padded steps.
   const changes = { name: layer.config.name.replace(/^forward_/, ''), zero_output_for_mask: false };
   const inner = partOf({ ...layer, config: { ...layer.config, ...changes } }, site);
   // Only this flag survives when tfjs saves the model.
@@ -119,7 +120,7 @@ const RULES: ReadonlyMap<string, Rule> = new Map(
       site.shape.length > 2
         ? build('Flatten', { ...config, data_format: data_format ?? null }, site)
         : identity(config, site, ''),
-    // tfjs leaves a length of -1 open, and the next layer then cannot be built.
+    // tfjs does not infer a length of -1, and the next layer could then not be built.
     Reshape: (config, site) => {
       const [rest, target]: number[][] = [site.shape.slice(1), config.target_shape];
       if (rest.includes(null as never)) return build('Reshape', config, site);
@@ -174,7 +175,7 @@ const RULES: ReadonlyMap<string, Rule> = new Map(
   }),
 );
 
-/** A class of that name from anywhere else is someone's own code. */
+/** Checks the module too, since a class of this name from anywhere else is custom code. */
 export const isHubPositionEmbedding = ({ class_name, module }: KerasObject): boolean =>
   /^keras_(hub|nlp)(>|\..*>)PositionEmbedding$/.test(module ? `${module}>${class_name}` : class_name);
 

@@ -1,15 +1,15 @@
-/** The layers that both tfjs and Keras have, and those of their options that mean the same in both. */
+/** The layers that both tfjs and Keras have, with the options that mean the same in both. */
 
 export interface SharedLayer {
   /** By their names in Keras. */
   readonly options: readonly string[];
-  /** Options that tfjs lacks or gets wrong, with the one value at which both agree. */
-  readonly only?: Readonly<Record<string, string | number>>;
+  /** Options that tfjs lacks or gets wrong, each with the only value at which tfjs and Keras agree. */
+  readonly fixed?: Readonly<Record<string, string | number>>;
 }
 
 const weights = (...kinds: string[]): string[] =>
   kinds.flatMap((kind) => [`${kind}_regularizer`, `${kind}_constraint`]);
-const layer = (options: readonly string[] = [], only?: SharedLayer['only']): SharedLayer => ({ options, only });
+const layer = (options: readonly string[] = [], fixed?: SharedLayer['fixed']): SharedLayer => ({ options, fixed });
 const each = (classNames: string, shared: SharedLayer): Record<string, SharedLayer> =>
   Object.fromEntries(classNames.split(' ').map((className) => [className, shared]));
 
@@ -20,6 +20,7 @@ const POOLING = ['pool_size', 'strides', 'padding'];
 const CELL = ['activation', 'use_bias', 'dropout', 'recurrent_dropout', ...weights('kernel', 'recurrent', 'bias')];
 const GATED_CELL = [...CELL, 'recurrent_activation'];
 const SEQUENCE = ['return_sequences', 'return_state', 'go_backwards'];
+const HEADS = ['num_heads', 'key_dim', 'value_dim'];
 const SCALED = ['axis', 'epsilon', 'center', 'scale'];
 
 export const SHARED_LAYERS: ReadonlyMap<string, SharedLayer> = new Map(
@@ -57,14 +58,7 @@ export const SHARED_LAYERS: ReadonlyMap<string, SharedLayer> = new Map(
     BatchNormalization: layer([...SCALED, 'momentum', ...weights('beta', 'gamma')]),
     LayerNormalization: layer([...SCALED, 'beta_regularizer', 'gamma_regularizer']),
     Normalization: layer(['axis', 'invert']),
-    MultiHeadAttention: layer([
-      'num_heads',
-      'key_dim',
-      'value_dim',
-      'dropout',
-      'use_bias',
-      ...weights('kernel', 'bias'),
-    ]),
+    MultiHeadAttention: layer([...HEADS, 'dropout', 'use_bias', ...weights('kernel', 'bias')]),
 
     SimpleRNNCell: layer([...CELL, 'units']),
     ...each('GRUCell LSTMCell', layer([...GATED_CELL, 'units'])),
@@ -98,12 +92,13 @@ export const SHARED_LAYERS: ReadonlyMap<string, SharedLayer> = new Map(
   }),
 );
 
-/** Whether an option has the one value, along every axis. */
-export const isOnly = (value: unknown, only: unknown): boolean => [value ?? only].flat().every((item) => item === only);
+/** Whether an option is unset, or equals `expected` along every axis. */
+export const isUnsetOr = (value: unknown, expected: unknown): boolean =>
+  [value ?? expected].flat().every((item) => item === expected);
 
 const SAME_ACTIVATIONS = 'linear relu relu6 elu selu gelu mish sigmoid softmax softplus softsign tanh'.split(' ');
 
-/** The name in Keras 3, and that in tfjs. The first of two synonyms is the one to write. */
+/** Pairs of names in Keras 3 and tfjs. Where Keras has synonyms, export uses the first. */
 export const ACTIVATIONS: readonly (readonly [keras: string, tfjs: string])[] = [
   ...SAME_ACTIVATIONS.map((name) => [name, name] as const),
   ['log_softmax', 'logSoftmax'],

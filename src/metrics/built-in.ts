@@ -9,7 +9,7 @@ export interface MetricSpec {
   readonly options: MetricOptions;
 }
 
-/** What a metric is, given its options. @internal */
+/** The properties of a metric that follow from its options. @internal */
 export interface Behaviour {
   /** Its key among the scores, unless the options give another. */
   readonly key: string;
@@ -24,7 +24,7 @@ export interface MetricDefinition extends Definition {
   behaviour(options: MetricOptions): Behaviour;
 }
 
-/** `own` are its options beside those that every metric has. @internal */
+/** `own` is the schema of the options that are specific to this metric. @internal */
 export function defineMetric<Shape extends z.ZodRawShape>(
   name: string,
   own: Shape,
@@ -41,7 +41,7 @@ export function defineMetric<Shape extends z.ZodRawShape>(
 /** @internal */
 export const CLASSIFIER = { fromLogits: z.boolean().optional() };
 
-/** How a built-in metric keeps score. @internal */
+/** The accumulator behind a built-in metric. @internal */
 export interface Scoring<Tally> {
   empty(): Tally;
   add(tally: Tally, batch: MetricBatch): void;
@@ -85,20 +85,20 @@ export abstract class BuiltInMetric implements Metric {
   add(tally: unknown, batch: MetricBatch): unknown {
     if (batch.rows === 0) return tally;
     const read = this.#fromLogits === undefined ? batch : { ...batch, fromLogits: this.#fromLogits };
-    this.#naming(() => this.#scoring.add(tally, this.groupCol === undefined ? withoutPadding(read) : read));
+    this.#withMetricName(() => this.#scoring.add(tally, this.groupCol === undefined ? withoutPadding(read) : read));
     return tally;
   }
 
   merge(a: unknown, b: unknown): unknown {
-    return this.#naming(() => this.#scoring.merge(a, b));
+    return this.#withMetricName(() => this.#scoring.merge(a, b));
   }
 
   result(tally: unknown): number | number[][] {
     return this.#scoring.result(tally);
   }
 
-  /** A scoring refuses with a RangeError, and leaves it to this to say which metric did. */
-  #naming<Result>(work: () => Result): Result {
+  /** Adds the metric's name to the RangeErrors with which a `Scoring` rejects bad input. */
+  #withMetricName<Result>(work: () => Result): Result {
     try {
       return work();
     } catch (cause) {

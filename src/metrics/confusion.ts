@@ -1,4 +1,4 @@
-/** Metrics of how often each class is predicted, labelled, and both. */
+/** Metrics computed from the counts of predicted, actual and correct cases of each class. */
 import { z } from 'zod';
 import { THRESHOLD, type ThresholdOptions } from './accuracy.ts';
 import { BuiltInMetric, defineMetric, type MetricDefinition, type Scoring } from './built-in.ts';
@@ -11,7 +11,7 @@ export interface ClassScoreOptions extends ThresholdOptions {
   average?: 'macro' | 'micro' | 'weighted';
   /** Score this class alone. */
   positiveClass?: number;
-  /** Each output is a yes or no of its own. */
+  /** Treat each output as an independent binary label. */
   multiLabel?: boolean;
 }
 
@@ -21,7 +21,7 @@ interface Counts {
   actual: number;
 }
 
-/** How many rows of two classes were decided each way. The second class is the positive one. */
+/** The confusion counts of a binary classifier. The second class is the positive one. */
 export interface Outcomes {
   readonly truePositives: number;
   readonly falsePositives: number;
@@ -29,7 +29,7 @@ export interface Outcomes {
   readonly falseNegatives: number;
 }
 
-/** The tally that `F1` and its kin would have kept. @internal */
+/** Converts outcomes to the tally of `F1` and the other count-based metrics. @internal */
 export function countsOfOutcomes({ truePositives, falsePositives, trueNegatives, falseNegatives }: Outcomes): Counts[] {
   return [
     { correct: trueNegatives, predicted: trueNegatives + falseNegatives, actual: trueNegatives + falsePositives },
@@ -45,7 +45,7 @@ const addCounts = (a: Counts, b: Counts): Counts => ({
   actual: a.actual + b.actual,
 });
 const noCounts = (): Counts => ({ correct: 0, predicted: 0, actual: 0 });
-const share = (part: number, whole: number): number => (whole === 0 ? 0 : part / whole);
+const ratio = (part: number, whole: number): number => (whole === 0 ? 0 : part / whole);
 
 function countClasses(tally: Counts[], batch: MetricBatch, threshold?: number): void {
   requireOneClassEach(batch);
@@ -96,13 +96,13 @@ function combined(classes: Counts[], options: ClassScoreOptions, score: (counts:
   if (average === 'micro') return score(classes.reduce(addCounts));
   let [total, weights] = [0, 0];
   for (const counts of classes) {
-    // As in scikit-learn, a class that is neither labelled nor predicted has no say in the mean.
+    // As in scikit-learn, a class that is neither labelled nor predicted is left out of the mean.
     const occurs = multiLabel || counts.actual + counts.predicted > 0;
     const weight = average === 'weighted' ? counts.actual : Number(occurs);
     total += weight * score(counts);
     weights += weight;
   }
-  return share(total, weights);
+  return ratio(total, weights);
 }
 
 const CLASS_SCORE = {
@@ -115,7 +115,9 @@ const CLASS_SCORE = {
 function defineClassScore(name: string, score: (counts: Counts) => number): MetricDefinition {
   return defineMetric(name, CLASS_SCORE, (options) => {
     if (options.average && options.positiveClass !== undefined) {
-      throw new TypeError(`${name} scores one class or averages over all. Give positiveClass or average, not both.`);
+      throw new TypeError(
+        `${name} scores one class or averages over all. Give \`positiveClass\` or \`average\`, not both.`,
+      );
     }
     const scoring = countScoring(options, (classes) => combined(classes, options, score));
     return { key: name.toLowerCase(), higherIsBetter: true, scoring };
@@ -125,7 +127,7 @@ function defineClassScore(name: string, score: (counts: Counts) => number): Metr
 /** Of the rows predicted to be in a class, the share that are; 0 if there are none. */
 export class Precision extends BuiltInMetric {
   /** @internal */
-  static readonly definition = defineClassScore('Precision', ({ correct, predicted }) => share(correct, predicted));
+  static readonly definition = defineClassScore('Precision', ({ correct, predicted }) => ratio(correct, predicted));
 
   constructor(options: ClassScoreOptions = {}) {
     super(Precision.definition, options);
@@ -135,7 +137,7 @@ export class Precision extends BuiltInMetric {
 /** Of the rows in a class, the share predicted to be; 0 if there are none. */
 export class Recall extends BuiltInMetric {
   /** @internal */
-  static readonly definition = defineClassScore('Recall', ({ correct, actual }) => share(correct, actual));
+  static readonly definition = defineClassScore('Recall', ({ correct, actual }) => ratio(correct, actual));
 
   constructor(options: ClassScoreOptions = {}) {
     super(Recall.definition, options);
@@ -146,7 +148,7 @@ export class Recall extends BuiltInMetric {
 export class F1 extends BuiltInMetric {
   /** @internal */
   static readonly definition = defineClassScore('F1', ({ correct, predicted, actual }) =>
-    share(2 * correct, predicted + actual),
+    ratio(2 * correct, predicted + actual),
   );
 
   constructor(options: ClassScoreOptions = {}) {
@@ -160,7 +162,7 @@ function matthews(classes: Counts[]): number {
   const shared = correct * cases - sumOf(({ predicted, actual }) => predicted * actual);
   const predictedSpread = cases ** 2 - sumOf(({ predicted }) => predicted ** 2);
   const actualSpread = cases ** 2 - sumOf(({ actual }) => actual ** 2);
-  return share(shared, Math.sqrt(predictedSpread * actualSpread));
+  return ratio(shared, Math.sqrt(predictedSpread * actualSpread));
 }
 
 /** The correlation of predicted and labelled classes, from -1 to 1, for any number of classes. */
@@ -172,8 +174,8 @@ export class MatthewsCorrelation extends BuiltInMetric {
     scoring: countScoring(options, matthews),
   }));
 
-  constructor(given: ThresholdOptions = {}) {
-    super(MatthewsCorrelation.definition, given);
+  constructor(options: ThresholdOptions = {}) {
+    super(MatthewsCorrelation.definition, options);
   }
 }
 
@@ -191,7 +193,7 @@ function matrixScoring(threshold?: number): Scoring<number[][]> {
       for (let index = 0, cases = caseCount(batch); index < cases; index++) {
         const predicted = predictor(index);
         if (predicted < 0)
-          throw new RangeError('a prediction is NaN, which is no class. Check the weights and inputs.');
+          throw new RangeError('a prediction is NaN, so it has no class. Check the weights and inputs.');
         matrix[actualClass(batch, index)][predicted]++;
       }
     },
@@ -200,7 +202,7 @@ function matrixScoring(threshold?: number): Scoring<number[][]> {
   };
 }
 
-/** Counts of rows as `matrix[labelled][predicted]`. It is no single score, so triggers cannot watch it. */
+/** Counts of rows as `matrix[labelled][predicted]`. It is not a single number, so triggers cannot watch it. */
 export class ConfusionMatrix extends BuiltInMetric {
   /** @internal */
   static readonly definition = defineMetric('ConfusionMatrix', THRESHOLD, (options) => ({
@@ -210,7 +212,7 @@ export class ConfusionMatrix extends BuiltInMetric {
     scoring: matrixScoring(options.threshold),
   }));
 
-  constructor(given: ThresholdOptions = {}) {
-    super(ConfusionMatrix.definition, given);
+  constructor(options: ThresholdOptions = {}) {
+    super(ConfusionMatrix.definition, options);
   }
 }

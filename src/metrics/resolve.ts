@@ -8,7 +8,7 @@ import type { Metric } from './metric.ts';
 
 export type { MetricSpec } from './built-in.ts';
 
-// The package does not export CosineProximity, which has only its name.
+// CosineProximity is not exported from the package, and can only be requested by name.
 export const METRICS = registryOf<BuiltInMetric>({ ...all, CosineProximity });
 
 const keepingName = (kind: string, names: string[], options = {}): [string, MetricSpec][] =>
@@ -52,15 +52,15 @@ function checkOwnMetric(value: unknown): Metric {
     );
   }
   const metric = value as Metric;
-  const lacking = [
+  const missing = [
     ...(typeof metric.name === 'string' && metric.name ? [] : ['a name']),
     ...(typeof metric.higherIsBetter === 'boolean' ? [] : ['higherIsBetter (true or false)']),
     ...(['empty', 'add', 'merge', 'result'] as const)
       .filter((method) => typeof metric[method] !== 'function')
       .map((method) => `${method}()`),
   ];
-  if (lacking.length === 0) return metric;
-  throw new TypeError(`The metric ${metric.name ? `"${metric.name}" ` : ''}needs ${lacking.join(', ')}.`);
+  if (missing.length === 0) return metric;
+  throw new TypeError(`The metric ${metric.name ? `"${metric.name}" ` : ''}needs ${missing.join(', ')}.`);
 }
 
 /** Takes a metric or a name. `loss` is the name of the output's loss, if it has one. */

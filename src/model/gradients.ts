@@ -1,4 +1,4 @@
-/** Stand-ins for those gradients of tfjs 4.22 that are missing, wrong, or needlessly slow. Both engines use them. */
+/** Replacements for the gradients of tfjs 4.22 that are missing, wrong or slow. Both engines use them. */
 
 import * as tf from '@tensorflow/tfjs';
 import { convolutionGradients, withDilatedLayersUnfused } from './dilation.ts';
@@ -17,16 +17,8 @@ const tile: Gradient = (dy, [x], { reps }: tf.TileAttrs) => ({
     const kept = axes.filter(({ length }) => length !== 1);
     const repeated = [...kept.keys()].filter((axis) => kept[axis].isRepetition);
     if (repeated.length === 0) return tf.clone(dy);
-    return tf.reshape(
-      tf.sum(
-        tf.reshape(
-          dy,
-          kept.map(({ length }) => length),
-        ),
-        repeated,
-      ),
-      x.shape,
-    );
+    const lengths = kept.map(({ length }) => length);
+    return tf.reshape(tf.sum(tf.reshape(dy, lengths), repeated), x.shape);
   },
 });
 
@@ -68,7 +60,7 @@ const batchNorm: Gradient = (dy, [x, mean, variance, scale], { varianceEpsilon }
   };
 };
 
-const STAND_INS: Readonly<Record<string, Gradient>> = {
+const GRADIENT_OVERRIDES: Readonly<Record<string, Gradient>> = {
   ...(convolutionGradients as Record<string, Gradient>),
   [tf.Tile]: tile,
   [tf.ResizeNearestNeighbor]: resize(nearest),
@@ -76,8 +68,8 @@ const STAND_INS: Readonly<Record<string, Gradient>> = {
   [tf.FusedBatchNorm]: batchNorm,
 };
 
-export function withSoundGradients<R>(body: () => R): R {
-  const run = Object.entries(STAND_INS).reduce(
+export function withGradientOverrides<R>(body: () => R): R {
+  const run = Object.entries(GRADIENT_OVERRIDES).reduce(
     (inner, [kernel, gradient]) =>
       () =>
         withOverrides(tf.getGradient(kernel), { gradFunc: gradient as tf.GradFunc }, inner),

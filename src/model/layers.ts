@@ -23,7 +23,7 @@ export function layersOf(root: Layer): Layer[] {
   return [...found];
 }
 
-/** Each weight once. Unlike that of `model.weights`, the order does not change when layers are frozen. */
+/** Each weight once, in an order that, unlike `model.weights`, does not change when layers are frozen. */
 export function weightsOf(model: tf.LayersModel): tf.LayerVariable[] {
   const ordered = (layer: Layer): tf.LayerVariable[] =>
     layer instanceof tf.LayersModel ? layer.layers.flatMap(ordered) : layer.weights.toSorted((a, b) => a.id - b.id);
@@ -48,25 +48,25 @@ function hasBuiltChildren(layer: Layer): boolean {
   return (copy ? layersOf(copy).slice(1) : childrenOf(layer)).every((child) => child.built);
 }
 
-/** Makes sure that all weights exist, also those of layers that a custom layer builds only by calling them. */
+/** Zeros in the shape of a symbolic tensor, with 1 for each unknown length. */
+export function zerosFor({ shape, dtype }: tf.SymbolicTensor): tf.Tensor {
+  const lengths = shape.map((length) => length ?? 1);
+  return tf.zeros(lengths, dtype);
+}
+
+/** Creates all weights, including those of sublayers that a custom layer builds only when it is called. */
 export function ensureBuilt(model: tf.LayersModel): void {
   if (!model.built) buildSequential(model);
   for (const layer of layersOf(model)) {
     checkCausalLength(layer);
     const [use] = layer.inboundNodes;
-
     if (!use || layer instanceof tf.LayersModel || hasBuiltChildren(layer)) continue;
-    const zeros = ({ shape, dtype }: tf.SymbolicTensor): tf.Tensor =>
-      tf.zeros(
-        shape.map((length) => length ?? 1),
-        dtype,
-      );
-    tf.tidy(() => void layer.apply(use.inputTensors.map(zeros)));
+    tf.tidy(() => void layer.apply(use.inputTensors.map(zerosFor)));
   }
 }
 
-/** Recurrent cells keep their dropout masks between calls, and under `tf.layers.rnn` nothing would ever renew them. */
-export function forgetDropoutMasks(model: tf.LayersModel): void {
+/** Recurrent cells cache their dropout masks, and `tf.layers.rnn` never resets them. */
+export function resetDropoutMasks(model: tf.LayersModel): void {
   for (const layer of layersOf(model)) {
     if (!(layer instanceof tf.layers.RNNCell)) continue;
     tf.dispose([layer.dropoutMask, layer.recurrentDropoutMask]);

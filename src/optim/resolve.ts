@@ -15,7 +15,7 @@ const BY_SAVED_NAME = new Map([...OPTIMIZERS].map(([name, Class]) => [name.toLow
 const NAMES = [...BY_SAVED_NAME.keys()];
 
 /** What is used of a `tf.Optimizer`. */
-export interface TfjsOptimizer {
+interface TfjsOptimizer {
   getClassName(): string;
   getConfig(): object;
 }
@@ -27,7 +27,7 @@ type TfjsConfig = Record<
   number | undefined
 > & { useNesterov?: boolean; centered?: boolean };
 
-/** By tfjs class name. The defaults are those of the same name in `model.compile`. */
+/** Keyed by tfjs class name. The defaults match what `model.compile` uses for an optimizer of that name. */
 const FROM_TFJS: Record<string, (config: Partial<TfjsConfig>) => Optimizer> = {
   sgd: ({ learningRate = 0.01 }) => new SGD({ learningRate }),
   momentum: ({ learningRate, momentum, useNesterov }) =>
@@ -73,8 +73,8 @@ function fromTfjs(optimizer: TfjsOptimizer): Optimizer {
   );
 }
 
-/** With the same checks as a new one. */
-export function scheduleFromSpec({ name, ...options }: ScheduleSpec): Schedule {
+/** Validates the spec as the schedule's constructor does. */
+function scheduleFromSpec({ name, ...options }: ScheduleSpec): Schedule {
   if ('phases' in options) {
     const phases = options.phases as { schedule: ScheduleSpec }[];
     return new schedules.SequentialSchedule(
@@ -99,7 +99,7 @@ function fromSpec({ name, schedule, groups, ...options }: OptimizerSpec): Optimi
   } as never);
 }
 
-/** Takes an optimizer, a name, the settings of a tfjs optimizer, or what `toJSON` gave. */
+/** Accepts an optimizer, a name, a tfjs optimizer, or the result of `toJSON`. */
 export function resolveOptimizer(value: Optimizer | string | TfjsOptimizer | OptimizerSpec | object): Optimizer {
   if (value instanceof Optimizer) return value;
   if (typeof value === 'string') return fromName(value.toLowerCase());

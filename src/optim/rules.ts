@@ -1,6 +1,6 @@
 /**
- * What optimizers write their rules with. A rule is arithmetic on one weight, its gradient and its state. All state starts
- * at zero, so a saved state can be cut anywhere and a new weight needs no set-up. The updater sums, clips and slices.
+ * Helpers for update rules. A rule is arithmetic on one weight, its gradient and its state. All state starts at zero,
+ * so saved state can be sliced anywhere and a new weight needs no set-up. The updater sums, clips and slices.
  */
 import { z } from 'zod';
 import { add, type Formula, mul, perStep, sub } from './expression.ts';
@@ -15,7 +15,7 @@ export interface RuleInputs {
 export interface Update {
   readonly w: Formula;
   readonly state: readonly Formula[];
-  /** Measured over the whole weight before the update, and given to its scalars as `norms`. */
+  /** Expressions whose norms over the whole weight are computed before the update, and passed to its scalars. */
   readonly norms?: readonly Formula[];
 }
 
@@ -24,10 +24,10 @@ export const MAX_SLOTS = 4;
 
 export const rate = perStep((step) => step.rate);
 export const descend = (w: Formula, direction: Formula, by: Formula = rate): Formula => sub(w, mul(direction, by));
-export const penalised = ({ g, w }: RuleInputs, weightDecay: number): Formula => add(g, mul(w, weightDecay));
+export const withWeightDecay = ({ g, w }: RuleInputs, weightDecay: number): Formula => add(g, mul(w, weightDecay));
 
 export const nonNegative = z.number().min(0);
 export const decayRate = z.number().min(0).lt(1);
 // Anything smaller can round to zero in float32, and a weight without a gradient would become 0 / 0.
 export const epsilon = z.number().min(1e-30);
-export const off = z.boolean().default(false);
+export const defaultFalse = z.boolean().default(false);

@@ -20,7 +20,7 @@ export interface RateContext {
   readonly epochLosses: readonly number[];
 }
 
-/** The part of the run that a phase of a sequence sees: from after `start` up to `end`. */
+/** The part of the run that one phase of a `SequentialSchedule` covers: after `start`, up to and including `end`. */
 export interface Interval {
   readonly unit: TimeUnit;
   readonly start: number;
@@ -39,34 +39,26 @@ export interface ScheduleDefinition extends Definition {
 }
 
 /** @internal */
-export type RateRule = (base: number, context: RateContext, span?: Interval) => number;
+export type RateRule = (base: number, context: RateContext, interval?: Interval) => number;
 
 /** How the learning rate changes during training. Give one as the `schedule` option of any optimizer. */
 export abstract class Schedule {
-  readonly #spec: ScheduleSpec;
+  /** @internal */
+  readonly spec: ScheduleSpec;
+  /** The names of the validation scores that the schedule reads. @internal */
+  readonly scores: readonly string[];
   readonly #rule: RateRule;
-  readonly #scores: readonly string[];
 
-  /** `scores` are the validation scores that it reads by name. @internal */
+  /** @internal */
   constructor(spec: ScheduleSpec, rule: RateRule, scores: readonly string[] = []) {
-    this.#spec = spec;
+    this.spec = spec;
+    this.scores = scores;
     this.#rule = rule;
-    this.#scores = scores;
   }
 
   /** @internal */
-  get spec(): ScheduleSpec {
-    return this.#spec;
-  }
-
-  /** @internal */
-  get scores(): readonly string[] {
-    return this.#scores;
-  }
-
-  /** @internal */
-  rateAt(base: number, context: RateContext, span?: Interval): number {
-    return this.#rule(base, context, span);
+  rateAt(base: number, context: RateContext, interval?: Interval): number {
+    return this.#rule(base, context, interval);
   }
 }
 

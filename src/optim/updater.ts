@@ -18,8 +18,8 @@ export interface Segment {
   /** The shape of the whole weight. */
   readonly shape: readonly number[];
   readonly values: Float32Array;
-  /** One zeroed array for each of the optimizer's slots, laid out like `values`. Default: new ones from the arena. */
-  readonly state?: readonly Float32Array[];
+  /** One array for each of the optimizer's `stateSlots`, laid out like `values`. Zero before the first step. */
+  readonly state: readonly Float32Array[];
   /** Summed in this order, and left unchanged. A table has none. */
   readonly gradients?: readonly Float32Array[];
   /** Whether other executors hold the rest of this weight. Otherwise each has all of it. */
@@ -47,15 +47,14 @@ export interface ApplyOptions {
 
 interface Part {
   readonly segment: Segment;
-  readonly state: readonly Float32Array[];
   readonly rows?: RowGradient;
   readonly frozen: boolean;
-  /** The weight's place among the distinct weights. */
-  readonly place: number;
+  /** The weight's position among the distinct weights. */
+  readonly position: number;
   run(pass: PassName, step: StepContext): void;
 }
 
-/** The state arrays that the optimizer keeps for each weight. They start at zero. */
+/** How many state arrays the optimizer keeps for each weight. */
 export function stateSlots(spec: OptimizerSpec): number {
   return needsOf(spec).slots;
 }
@@ -69,18 +68,12 @@ export class Updater {
   readonly #normsEach: number;
 
   constructor(options: UpdaterOptions) {
-    const { slots, norms } = needsOf(options.spec);
     const weights = [...new Set(options.segments.map(({ weight }) => weight))];
     this.#options = options;
     this.#weightCount = weights.length;
-    this.#normsEach = norms;
-    this.#parts = options.segments.map((segment) => this.#partOf(segment, slots, weights.indexOf(segment.weight)));
+    this.#normsEach = needsOf(options.spec).norms;
+    this.#parts = options.segments.map((segment) => this.#partOf(segment, weights.indexOf(segment.weight)));
     this.#trained = this.#parts.filter(({ frozen }) => !frozen);
-  }
-
-  /** The live state arrays of a segment, laid out like its values. */
-  state(segmentIndex: number): readonly Float32Array[] {
-    return this.#parts[segmentIndex].state;
   }
 
   /** Adds to the gradient that a table has in the next `apply`. Ids may repeat, and rows may lie anywhere. */
@@ -99,7 +92,7 @@ export class Updater {
     gradient.add(ids, rows, segment.firstRow ?? 0);
   }
 
-  /** Makes one update. Gives the norm of the whole gradient, after the clamp, if `clipNorm` or `measureNorm` asks. */
+  /** Makes one update. With `clipNorm` or `measureNorm`, returns the whole gradient's norm after `clipValue`. */
   async apply({ iteration, rate, measureNorm, sumAcross }: ApplyOptions): Promise<number | undefined> {
     const { clipNorm } = this.#options;
     const step = { rate, t: iteration + 1, clipScale: 1, norms: [] };
@@ -113,10 +106,10 @@ export class Updater {
       const flushes = !this.#options.arena.flushesSubnormals && step.t % FLUSH_EVERY === 0;
       const each = this.#normsEach;
       const squares = each > 0 ? await this.#sumSquares('ruleNorms', each, step, sumAcross) : undefined;
-      for (const { run, place, state } of this.#trained) {
-        const own = squares?.subarray(place * each, (place + 1) * each);
+      for (const { run, position, segment } of this.#trained) {
+        const own = squares?.subarray(position * each, (position + 1) * each);
         run('update', own ? { ...step, norms: Array.from(own, Math.sqrt) } : step);
-        if (flushes && state.length > 0) run('flush', step);
+        if (flushes && segment.state.length > 0) run('flush', step);
       }
       return norm;
     } finally {
@@ -124,7 +117,7 @@ export class Updater {
     }
   }
 
-  /** `each` sums for every weight. One that all executors hold is added after the exchange, so that it counts once. */
+  /** Returns `each` sums per weight. Replicated weights are added after the exchange, so that they count once. */
   async #sumSquares(
     pass: PassName,
     each: number,
@@ -134,27 +127,26 @@ export class Updater {
     const { totals } = this.#options.arena;
     const whole = new Float64Array(this.#weightCount * each);
     const sliced = new Float64Array(whole.length);
-    for (const { run, place, segment } of this.#trained) {
+    for (const { run, position, segment } of this.#trained) {
       totals.fill(0);
       run(pass, step);
       const sums = segment.sliced ? sliced : whole;
-      for (let index = 0; index < each; index++) sums[place * each + index] += totals[index];
+      for (let index = 0; index < each; index++) sums[position * each + index] += totals[index];
     }
     if (!this.#trained.some(({ segment }) => segment.sliced)) return whole;
     const summed = await sumAcross(sliced);
     return whole.map((value, index) => value + summed[index]);
   }
 
-  #partOf(segment: Segment, slots: number, place: number): Part {
+  #partOf(segment: Segment, position: number): Part {
     const { arena, spec } = this.#options;
-    const { name, values, shape, table } = segment;
+    const { name, values, state, shape, table } = segment;
     const gradients = table ? [] : (segment.gradients ?? []);
     if (gradients.some(({ length }) => length !== values.length)) {
       throw new RangeError(`A gradient of "${name}" does not have the ${values.length} values of its segment.`);
     }
     const { learningRate, weightDecay, frozen } = settingsOf(spec, name);
     const rateFactor = learningRate === spec.learningRate ? 1 : learningRate / spec.learningRate;
-    const state = segment.state ?? Array.from({ length: slots }, () => arena.floats(values.length));
     const rows = table ? new RowGradient(arena, values.length, shape) : undefined;
     const addresses = [values, ...state, ...gradients].map((view) => arena.addressOf(view));
     const passes: Partial<Record<PassName, UpdatePass>> = {};
@@ -163,7 +155,7 @@ export class Updater {
       passes[pass] ??= this.#passFor(pass, weightDecay, table ? 'table' : gradients.length);
       passes[pass](rateFactor === 1 ? step : { ...step, rate: step.rate * rateFactor }, values.length, addresses, rows);
     };
-    return { segment, state, rows, frozen, place, run };
+    return { segment, rows, frozen, position, run };
   }
 
   #passFor(name: PassName, weightDecay: number, sources: number | 'table'): UpdatePass {

@@ -26,7 +26,7 @@ function position(op: 'ArgMax' | 'ArgMin'): Lowering {
   };
 }
 
-/** A plan has no running product. Multiplying by shifted copies, with the shift doubling, takes a logarithmic number of nodes. */
+/** A plan has no cumulative product, so multiply by shifted copies, doubling the shift: O(log n) nodes. */
 const runningProduct: Lowering = (b, { x }, { exclusive, reverse, ...attrs }: tf.CumprodAttrs) => {
   const [axis] = parseAxes(x, attrs.axis);
   const none = x.shape.map(() => 0);
@@ -40,6 +40,9 @@ const runningProduct: Lowering = (b, { x }, { exclusive, reverse, ...attrs }: tf
   for (let shift = 1; shift < x.shape[axis]; shift *= 2) product = b.map('Mul', product, shifted(product, shift));
   return product;
 };
+
+/** Sums its inputs over all executors. tfjs has no such kernel, so it can only be traced. */
+export const SUM_ACROSS = 'SumAcross';
 
 export const reductions: Lowerings = {
   Cumprod: runningProduct,
@@ -61,4 +64,9 @@ export const reductions: Lowerings = {
       exclusive: Boolean(exclusive),
       reverse: Boolean(reverse),
     }),
+  [SUM_ACROSS]: (b, inputs) => {
+    const terms = Object.values(inputs);
+    const sums = terms.map(({ dtype, shape }) => ({ dtype, shape }));
+    return b.emitMany('SumAcross', terms, sums, {});
+  },
 };

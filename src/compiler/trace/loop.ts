@@ -1,10 +1,64 @@
-/** Records a loop by one of its steps, and puts the whole of it on tfjs's tape as one operation. */
+/** Records a loop by tracing one step, and puts the whole loop on tfjs's gradient tape as a single operation. */
 import * as tf from '@tensorflow/tfjs';
 import { type Builder, scalar } from '../../plan/builder.ts';
 import type { BackendNode, Value } from '../../plan/plan.ts';
 import { markEntry, markExit, type Sweep } from '../loops/markers.ts';
 import type { Recorder } from './recorder.ts';
-import { activeTape, backpropagate, sourcesOf, type TapeNode } from './step-tape.ts';
+
+interface TapeNode {
+  readonly id: number;
+  readonly kernelName: string;
+  /** Before tfjs calls `gradient`, it prunes these to the inputs whose gradients it needs. */
+  readonly inputs: tf.NamedTensorMap;
+  readonly outputs: readonly tf.Tensor[];
+  readonly saved: readonly tf.Tensor[];
+  gradient(this: TapeNode, dys: readonly (tf.Tensor | null)[]): Record<string, () => tf.Tensor>;
+}
+
+/** Undefined while tfjs records nothing. */
+function activeTape(): TapeNode[] | undefined {
+  const { gradientDepth, kernelDepth, activeTape: tape } = tf.engine().state;
+  return gradientDepth > 0 && kernelDepth === 0 ? (tape as unknown as TapeNode[]) : undefined;
+}
+
+/** The tensors that `results` are computed from, and that no node of the tape made. */
+function sourcesOf(tape: readonly TapeNode[], results: readonly tf.Tensor[]): tf.Tensor[] {
+  const needed = new Set(results);
+  for (const { inputs, outputs } of tape.toReversed()) {
+    if (outputs.filter((output) => needed.delete(output)).length === 0) continue;
+    for (const input of Object.values(inputs)) needed.add(input);
+  }
+  return [...needed];
+}
+
+/** Backpropagates `seeds` through the tape to `sources`. A source that no result depends on gets no gradient. */
+function backpropagate(
+  tape: readonly TapeNode[],
+  seeds: readonly (readonly [result: tf.Tensor, gradient: tf.Tensor])[],
+  sources: readonly tf.Tensor[],
+): Map<tf.Tensor, tf.Tensor> {
+  const dependent = new Set(sources);
+  for (const { inputs, outputs } of tape) {
+    if (Object.values(inputs).some((input) => dependent.has(input)))
+      for (const output of outputs) dependent.add(output);
+  }
+  const gradients = new Map<tf.Tensor, tf.Tensor>();
+  const accumulate = (tensor: tf.Tensor, gradient: tf.Tensor): void => {
+    if (gradient.dtype !== 'float32' || !tf.util.arraysEqual(gradient.shape, tensor.shape)) {
+      throw new Error(`A tensor of shape [${tensor.shape}] got a gradient of ${gradient.dtype}[${gradient.shape}].`);
+    }
+    const earlier = gradients.get(tensor);
+    gradients.set(tensor, earlier ? tf.add(earlier, gradient) : gradient);
+  };
+  for (const [result, gradient] of seeds) accumulate(result, gradient);
+  for (const node of tape.toReversed()) {
+    if (!node.outputs.some((output) => dependent.has(output) && gradients.has(output))) continue;
+    const byInput = node.gradient(node.outputs.map((output) => gradients.get(output) ?? null));
+    for (const [name, input] of Object.entries(node.inputs))
+      if (dependent.has(input)) accumulate(input, byInput[name]());
+  }
+  return gradients;
+}
 
 export interface StepResults {
   readonly nextStates: readonly tf.Tensor[];
@@ -32,8 +86,8 @@ interface Recorded extends StepResults {
 const markerBuilder = (recorder: Recorder): Builder<BackendNode> => recorder.builder as Builder<BackendNode>;
 
 /**
- * `dys` belong to the final states and the stacks, and `wanted` are places among [...states, ...slices, ...captured].
- * Gives the gradients of the loop's operands, by those places.
+ * `dys` are the gradients of the final states and the stacks. `wanted` holds indices into [...states, ...slices,
+ * ...captured], and the result maps those indices to gradients.
  */
 function recordGradient(
   recorder: Recorder,
@@ -57,8 +111,8 @@ function recordGradient(
     reached.map(({ sequence }) => sequence),
   );
   const seeds = [
-    ...nextStates.map((result, i) => [result, recorder.hollow(entry.states[i])] as const),
-    ...reached.map(({ result }, i) => [result, recorder.hollow(entry.slices[i])] as const),
+    ...nextStates.map((result, i) => [result, recorder.placeholder(entry.states[i])] as const),
+    ...reached.map(({ result }, i) => [result, recorder.placeholder(entry.slices[i])] as const),
   ];
   const operands = [...states, ...slices, ...captured];
   const isWanted = (operand: tf.Tensor): boolean => wanted.includes(operands.indexOf(operand));
@@ -77,12 +131,12 @@ function recordGradient(
   return new Map(groups.flat().map((operand, i) => [operands.indexOf(operand), totals[i]]));
 }
 
-/** The loop has at least one state. Gives the final states and the stacks. */
+/** The loop must have at least one state. */
 export function recordLoop(recorder: Recorder, loop: TracedLoop): { finalStates: tf.Tensor[]; stacks: tf.Tensor[] } {
   const builder = markerBuilder(recorder);
   const { origin } = builder;
   const values = (tensors: readonly tf.Tensor[]): Value[] => tensors.map((tensor) => recorder.valueOf(tensor));
-  const tensors = (list: readonly Value[]): tf.Tensor[] => list.map((value) => recorder.hollow(value));
+  const tensors = (list: readonly Value[]): tf.Tensor[] => list.map((value) => recorder.placeholder(value));
   const sweep: Sweep = { loop: loop.loop, steps: loop.steps, reverse: loop.reverse, isGradient: false };
 
   const entry = markEntry(builder, sweep, values(loop.initial), values(loop.sequences));
@@ -98,9 +152,9 @@ export function recordLoop(recorder: Recorder, loop: TracedLoop): { finalStates:
   const tape = outerTape.splice(start);
   const sources = sourcesOf(tape, [...nextStates, ...stacked]);
   const captured = sources.filter((source) => !states.includes(source) && !slices.includes(source));
-  // What the step ignores must get no gradient, rather than one of zeros, or its weights would count as trained.
+  // An operand that the step ignores must get no gradient, not zeros, or its weights would count as trained.
   const isRead = [...states, ...slices, ...captured].map((operand) => sources.includes(operand));
-  const operands = [...[...loop.initial, ...loop.sequences, ...captured].entries()].filter(([place]) => isRead[place]);
+  const operands = [...[...loop.initial, ...loop.sequences, ...captured].entries()].filter(([i]) => isRead[i]);
   const recorded = { states, slices, captured, nextStates, stacked, tape, anchor: totals.finalStates[0] };
   outerTape.push({
     id: tf.engine().state.nextTapeNodeId++,
@@ -114,7 +168,7 @@ export function recordLoop(recorder: Recorder, loop: TracedLoop): { finalStates:
         builder.origin = origin;
         const backward = { ...sweep, reverse: !sweep.reverse, isGradient: true };
         const gradients = recordGradient(recorder, backward, recorded, dys, Object.keys(this.inputs).map(Number));
-        return Object.fromEntries([...gradients].map(([place, value]) => [place, () => recorder.hollow(value)]));
+        return Object.fromEntries([...gradients].map(([i, value]) => [i, () => recorder.placeholder(value)]));
       } catch (error) {
         return loop.giveUp(error);
       }

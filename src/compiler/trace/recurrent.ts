@@ -1,12 +1,13 @@
-/** Stands in for the `call` of tfjs's recurrent layers, to record a loop where tfjs would run every step. */
+/** Overrides `call` in tfjs's recurrent layers, to record a loop where tfjs would run every step. */
+
+import { isDeepStrictEqual } from 'node:util';
 import * as tf from '@tensorflow/tfjs';
 import { layersOf, variableOf, weightsOf } from '../../model/layers.ts';
 import { withOverrides } from '../../model/override.ts';
-import { sameShape, type Value } from '../../plan/plan.ts';
-import { alike, sliceOf } from '../loops/markers.ts';
+import { type Node, producersOf, sameShape, type Value } from '../../plan/plan.ts';
+import { sliceOf, valueLike } from '../loops/markers.ts';
 import { recordLoop, type StepResults } from './loop.ts';
 import type { Recorder } from './recorder.ts';
-import { isSameStep, type StepCall } from './same-step.ts';
 
 type Recurrent = InstanceType<typeof tf.layers.RNN>;
 
@@ -16,7 +17,7 @@ interface CallOptions {
   readonly initialState?: tf.Tensor[] | null;
 }
 
-/** One step does not stand for all of this layer's. The trace must begin again, with the layer unrolled. */
+/** Thrown if a layer's steps are not all the same. Tracing then restarts with that layer unrolled. */
 export class NotALoop extends Error {
   readonly layer: tf.layers.Layer;
 
@@ -29,7 +30,7 @@ export class NotALoop extends Error {
 const swapRowsAndSteps = (x: tf.Tensor): tf.Tensor => tf.transpose(x, [...x.shape.keys()].with(0, 1).with(1, 0));
 
 function initialStatesOf(layer: Recurrent, input: tf.Tensor): tf.Tensor[] {
-  // tfjs's own method really sums zeros of the input's shape, so it gets a single step.
+  // tfjs's method evaluates a sum over zeros of the input's shape, so pass a single step to keep that cheap.
   const isPlain = layer.getInitialState === tf.layers.RNN.prototype.getInitialState;
   return layer.getInitialState(isPlain ? tf.slice(input, [0, 0], [-1, 1]) : input);
 }
@@ -39,7 +40,7 @@ function maskSequence(mask: tf.Tensor, rank: number): tf.Tensor {
   return swapRowsAndSteps(numbers.rank === rank - 1 ? tf.expandDims(numbers, -1) : numbers);
 }
 
-/** The output and the next states. A masked row keeps its states, and repeats the first as its output. */
+/** Returns the output and the next states. A masked row keeps its states, and outputs its first state. */
 function runCell(
   layer: Recurrent,
   training: boolean | undefined,
@@ -52,6 +53,32 @@ function runCell(
   const masked = (fresh: tf.Tensor, old: tf.Tensor): tf.Tensor => tf.add(tf.mul(fresh, mask), tf.mul(old, skipped));
   const kept = states.map((state, i) => masked(next[i], state));
   return [output === next[0] ? kept[0] : masked(output, states[0]), ...kept];
+}
+
+interface StepCall {
+  readonly operands: readonly Value[];
+  readonly results: readonly Value[];
+}
+
+/** Whether two calls of a cell, which together recorded `nodes`, compute the same function of their operands. */
+function isSameStep(nodes: readonly Node[], first: StepCall, second: StepCall): boolean {
+  const producers = producersOf(nodes);
+  const twins = new Map(first.operands.map((operand, i) => [operand, second.operands[i]]));
+  const allSame = (a: readonly Value[], b: readonly Value[]): boolean =>
+    a.length === b.length && a.every((value, i) => same(value, b[i]));
+  const same = (a: Value, b: Value): boolean => {
+    if (twins.has(a)) return twins.get(a) === b;
+    const [node, twin] = [producers.get(a), producers.get(b)];
+    if (!node || !twin) return a === b || (a.data !== undefined && isDeepStrictEqual(a, b));
+    twins.set(a, b);
+    return (
+      node.op === twin.op &&
+      node.outputs.indexOf(a) === twin.outputs.indexOf(b) &&
+      isDeepStrictEqual([node.attributes, node.outputs], [twin.attributes, twin.outputs]) &&
+      allSame(node.inputs, twin.inputs)
+    );
+  };
+  return allSame(first.results, second.results);
 }
 
 const sameItems = (a: readonly unknown[], b: readonly unknown[]): boolean =>
@@ -80,11 +107,12 @@ function callAsLoop(
   const sequences = [swapRowsAndSteps(input), ...(mask ? [maskSequence(mask, input.rank)] : [])];
   const steps = input.shape[1] as number;
 
-  // A cell draws its dropout masks in its first call. That call's results are only compared with those of the second.
+  // A cell draws its dropout masks in its first call, so the second call becomes the step. The first is only used to
+  // check that both calls compute the same.
   const [firstNode, weightsBefore] = [recorder.builder.nodes.length, weights()];
   const first = call(
-    values(initial).map((state) => recorder.hollow(alike(state))),
-    values(sequences).map((sequence) => recorder.hollow(sliceOf(sequence))),
+    values(initial).map((state) => recorder.placeholder(valueLike(state))),
+    values(sequences).map((sequence) => recorder.placeholder(sliceOf(sequence))),
   );
   const [fieldsBefore, drawsBefore] = [fields(), recorder.draws.length];
   let outputState = -1;
@@ -132,7 +160,7 @@ export function withLoops<R>(
     try {
       return tf.tidy(() => callAsLoop(recorder, model, loops++, this, input, options ?? {}));
     } catch (error) {
-      // Unrolled, the layer either works or fails in tfjs's own words.
+      // Once unrolled, the layer either works or raises tfjs's own error.
       throw error instanceof NotALoop ? error : new NotALoop(this, error);
     } finally {
       isInLoop = false;

@@ -8,30 +8,26 @@ import type { Plan, Port, ResultKind } from '../../plan/plan.ts';
 import type { Draw } from '../../plan/random.ts';
 import type { TensorSlot } from '../../plan/signature.ts';
 import { NotCompilable } from '../lowerings/lowering.ts';
+import type { TensorSlots } from '../signature.ts';
 import { withGlobalBatchNormalisation } from './batch-normalisation.ts';
 import { Recorder } from './recorder.ts';
 import { NotALoop, withLoops } from './recurrent.ts';
 import { type Trace, unify } from './unify.ts';
 
-export interface BatchSlots {
-  readonly inputs: readonly TensorSlot[];
-  readonly labels: readonly TensorSlot[];
-}
-
 export interface Traced {
-  /** It may hold the markers of loops, which `optimise` replaces. */
+  /** May contain loop markers, which `optimise` replaces. */
   readonly plan: Plan;
   readonly draws: readonly Draw[];
 }
 
 /**
- * An odd count and an even one without a common factor, so that `rows / 2` or `rows % 2` passes for neither fixed nor
- * proportional. A large second count also exposes code that branches on the rows, so it is as large as is cheap.
+ * The two traces use coprime row counts, one odd and one even, so that `rows / 2` or `rows % 2` is not mistaken for a
+ * fixed or proportional length. The second is as large as is cheap, to expose code that branches on the row count.
  */
 const FIRST_ROWS = 5;
 const SECOND_ROWS = [1032, 132, 18];
-const LEAST_SECOND_ROWS = 8;
-const MOST_REAL_ELEMENTS = 2 ** 21;
+const MIN_SECOND_ROWS = 8;
+const MAX_EVALUATED_ELEMENTS = 2 ** 21;
 
 type Body = (recorder: Recorder, rows: number) => Port<ResultKind>[];
 
@@ -47,14 +43,14 @@ function explain(error: unknown, recorder: Recorder): Error {
   return new Error(message, { cause: error });
 }
 
-/** A layer that keeps a tensor from its last call would be left with a hollow one. Returns a function that repairs that. */
-function guardFields(model: tf.LayersModel): () => void {
+/** A layer that caches a tensor would be left holding a placeholder. Returns a function that restores such fields. */
+function snapshotFields(model: tf.LayersModel): () => void {
   const snapshots = layersOf(model).map((layer) => [layer, { ...layer }] as [object, Record<string, unknown>]);
   return () => {
     for (const [layer, before] of snapshots) {
       for (const [key, field] of Object.entries(layer)) {
-        const isHollow = (item: tf.Tensor | undefined): boolean => item?.isDisposed === true;
-        if (field !== before[key] && [field].flat().some(isHollow)) Object.assign(layer, { [key]: before[key] });
+        const isPlaceholder = (item: tf.Tensor | undefined): boolean => item?.isDisposed === true;
+        if (field !== before[key] && [field].flat().some(isPlaceholder)) Object.assign(layer, { [key]: before[key] });
       }
     }
   };
@@ -74,16 +70,16 @@ function traceAt(model: tf.LayersModel, recorder: Recorder, rows: number, body: 
 
 function traceTwice(model: tf.LayersModel, body: Body): Traced {
   const [first, second] = [new Recorder(), new Recorder()];
-  const repairFields = guardFields(model);
+  const restoreFields = snapshotFields(model);
   try {
     const few = traceAt(model, first, FIRST_ROWS, body);
-    const affordable = (MOST_REAL_ELEMENTS * FIRST_ROWS) / first.realElements;
-    const rows = SECOND_ROWS.find((count) => count <= affordable) ?? LEAST_SECOND_ROWS;
+    const affordable = (MAX_EVALUATED_ELEMENTS * FIRST_ROWS) / first.evaluatedElements;
+    const rows = SECOND_ROWS.find((count) => count <= affordable) ?? MIN_SECOND_ROWS;
     return unify(few, traceAt(model, second, rows, body));
   } finally {
     first.dispose();
     second.dispose();
-    repairFields();
+    restoreFields();
   }
 }
 
@@ -96,7 +92,7 @@ function trace(model: tf.LayersModel, body: Body, unrolled = new Set<tf.layers.L
   }
 }
 
-function batchOf(recorder: Recorder, slots: BatchSlots, rows: number): TensorBatch {
+function batchOf(recorder: Recorder, slots: TensorSlots, rows: number): TensorBatch {
   const tensorsOf = (kind: 'input' | 'label', list: readonly TensorSlot[]): tf.Tensor[] =>
     list.map(({ dtype, shape }, index) => recorder.input(kind, index, dtype, [rows, ...shape]));
   return { inputs: tensorsOf('input', slots.inputs), labels: tensorsOf('label', slots.labels) };
@@ -106,7 +102,7 @@ function ports(recorder: Recorder, kind: ResultKind, tensors: readonly tf.Tensor
   return tensors.map((tensor, index) => ({ kind, index, value: recorder.valueOf(tensor) }));
 }
 
-export function traceForward(objective: Objective, slots: BatchSlots): Traced {
+export function traceForward(objective: Objective, slots: TensorSlots): Traced {
   return trace(objective.model, (recorder, rows) => {
     const batch = batchOf(recorder, slots, rows);
     const { outputs, losses } = runForward(objective, batch, false);
@@ -114,10 +110,10 @@ export function traceForward(objective: Objective, slots: BatchSlots): Traced {
   });
 }
 
-/** `trained` and `assignable` are places in the list of weights. What the step assigns to any other weight is dropped. */
+/** `trained` and `assignable` are indices into `weightsOf`. Assignments to any other weight are dropped. */
 export function traceTraining(
   objective: Objective,
-  slots: BatchSlots,
+  slots: TensorSlots,
   trained: number[],
   assignable: number[],
 ): Traced {
@@ -149,7 +145,7 @@ export function traceTraining(
   });
 }
 
-/** Undefined when none of the weights at these places has a constraint. */
+/** Undefined if none of the `trained` weights has a constraint. */
 export function traceConstraints(model: tf.LayersModel, trained: readonly number[]): Plan | undefined {
   const weights = weightsOf(model);
   const constrained = trained.filter((index) => weights[index].constraint);

@@ -10,7 +10,7 @@ export interface SchedulePhase {
 
 const schema = z.array(z.strictObject({ schedule: scheduleOption, length: z.number().int().min(1).optional() })).min(1);
 
-/** Schedules in turn. Each counts from its own start, and begins at the rate that the one before it reached. */
+/** Runs schedules in turn. Each counts from its own start, and begins at the rate that the previous one reached. */
 export class SequentialSchedule extends Schedule {
   /** @internal */
   static readonly definition = { name: 'SequentialSchedule', savedAs: 'sequence', schema };
@@ -31,7 +31,8 @@ export class SequentialSchedule extends Schedule {
     const spec = { name: savedAs, unit, phases: timed.map((phase) => ({ ...phase, schedule: phase.schedule.spec })) };
     super(
       spec,
-      (base, context, span = { unit, start: 0, end: context[unit] }) => sequenceRate(timed, base, context, span),
+      (base, context, interval = { unit, start: 0, end: context[unit] }) =>
+        sequenceRate(timed, base, context, interval),
       timed.flatMap(({ schedule }) => schedule.scores),
     );
   }

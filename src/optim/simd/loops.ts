@@ -1,14 +1,33 @@
 /**
- * Turns expressions into one fused loop over arrays. The last few values run through the same vector instructions as
- * the rest, so a result never depends on an array's length, its alignment, or where a slice of it was cut.
+ * Compiles expressions into one fused WebAssembly loop over arrays. The tail uses the same vector instructions as the
+ * rest, so a result never depends on an array's length, its alignment, or where it was sliced.
  */
 
 import { instantiate } from '../../platform/wasm.ts';
 import type { LoopBody, UpdateKernel } from '../arena.ts';
 import type { Formula, Operator } from '../expression.ts';
-import { repeat, type WasmMemory, whileRemaining } from './module.ts';
 
-const VECTORS_A_TURN = 4;
+export interface WasmMemory {
+  readonly memory: WebAssembly.Memory;
+  /** Where a kernel finds the scalars of the call in progress. */
+  readonly scalars: Float32Array;
+  readonly totals: Float64Array;
+}
+
+function repeat(count: number, text: (index: number) => string): string {
+  return Array.from({ length: count }, (_, index) => text(index)).join('\n');
+}
+
+/** WebAssembly text that runs `body` while `$count - $done` is at least `stride`. */
+export function whileRemaining(stride: number, body: string): string {
+  const enough = `(i32.ge_u (i32.sub (local.get $count) (local.get $done)) (i32.const ${stride}))`;
+  return `(if ${enough} (then (loop $next
+    ${body}
+    (local.set $done (i32.add (local.get $done) (i32.const ${stride})))
+    (br_if $next ${enough}))))`;
+}
+
+const UNROLL_FACTOR = 4;
 const UPPER_PAIR = 'i8x16.shuffle 8 9 10 11 12 13 14 15 8 9 10 11 12 13 14 15';
 
 const INSTRUCTIONS: Record<Exclude<Operator, 'pow'>, string> = {
@@ -44,7 +63,7 @@ export class LoopWriter<Context> {
     this.#arena = arena;
   }
 
-  /** The text of a function `name(count, ...addresses)` over so many arrays. */
+  /** WebAssembly text for a function `name(count, ...addresses)` with `arrays` addresses. */
   loop(name: string, arrays: number, body: LoopBody<Context>): string {
     this.#scalarsInLoop = new Set();
     this.#temporaries = 0;
@@ -52,7 +71,7 @@ export class LoopWriter<Context> {
     const advance = (floats: number): string =>
       repeat(arrays, (index) => `(local.set $a${index} (i32.add (local.get $a${index}) (i32.const ${floats * 4})))`);
     const loops = [
-      whileRemaining(VECTORS_A_TURN * 4, this.#turn(body) + advance(VECTORS_A_TURN * 4)),
+      whileRemaining(UNROLL_FACTOR * 4, this.#unrolledIteration(body) + advance(UNROLL_FACTOR * 4)),
       whileRemaining(4, this.#statements(body, 0, 4).join('\n') + advance(4)),
       whileRemaining(1, this.#statements(body, 0, 1).join('\n') + advance(1)),
     ];
@@ -83,18 +102,18 @@ export class LoopWriter<Context> {
     };
   }
 
-  #turn(body: LoopBody<Context>): string {
-    // V8 computes a value just before its store. The last store has the slow root and division, and when those of a
-    // turn stand together the processor overlaps them with the next turn's work.
+  #unrolledIteration(body: LoopBody<Context>): string {
+    // V8 computes a value just before its store. The last store needs the slow root and division, and grouping those at
+    // the end of an iteration lets the processor overlap them with the next iteration.
     const unrolled = (chosen: LoopBody<Context>): string => {
-      const vectors = Array.from({ length: VECTORS_A_TURN }, (_, vector) => this.#statements(chosen, vector * 16, 4));
+      const vectors = Array.from({ length: UNROLL_FACTOR }, (_, vector) => this.#statements(chosen, vector * 16, 4));
       const lastOfEach = vectors.map((statements) => statements.pop());
       return [...vectors.flat(), ...lastOfEach].join('\n');
     };
     if (!body.shortcut) return unrolled(body);
     const { zeroArray } = body.shortcut;
     const bits = repeat(
-      VECTORS_A_TURN,
+      UNROLL_FACTOR,
       (vector) => `(v128.load offset=${vector * 16} (local.get $a${zeroArray})) ${vector > 0 ? '(v128.or)' : ''}`,
     );
     return `${bits} (v128.any_true) (if (then ${unrolled(body)}) (else ${unrolled(body.shortcut.body)}))`;
@@ -133,7 +152,7 @@ export class LoopWriter<Context> {
     return [...lines, ...writes];
   }
 
-  // Constants are read from the table too: V8 rebuilds a `v128.const` on every turn of a loop.
+  // Constants are read from the table too, because V8 rebuilds a `v128.const` in every iteration of a loop.
   #scalar(source: number | ((context: Context) => number)): string {
     if (!this.#scalars.includes(source)) this.#scalars.push(source);
     const index = this.#scalars.indexOf(source);
@@ -149,12 +168,50 @@ export class LoopWriter<Context> {
   }
 }
 
-/** A kernel `(count, ...addresses)` that runs `body` along whole arrays. */
-export function denseKernel<Context>(
+const ENTRY = '(i32.load (i32.add (local.get $index) (i32.shl (local.get $done) (i32.const 2))))';
+
+const rowOf = (table: string, row: string): string =>
+  `(i32.add (local.get ${table}) (i32.mul ${row} (i32.shl (local.get $width) (i32.const 2))))`;
+
+const rowOfEach = (tables: number, row: string): string => repeat(tables, (table) => rowOf(`$table${table}`, row));
+
+function entryPoint(tables: number, statements: string): string {
+  return `(func $run (param $count i32) (param $index i32) (param $width i32)
+    ${repeat(tables, (table) => `(param $table${table} i32)`)} (param $packed i32)
+    (local $done i32) (local $entry i32) (local $idleFrom i32)
+    ${statements})`;
+}
+
+/** See `Arena.listedRowsKernel`. Here an entry of `index` may also be -1, which skips its row. */
+export function listedRowsKernel<Context>(
   arena: WasmMemory,
-  arrays: number,
+  tables: number,
   body: LoopBody<Context>,
 ): UpdateKernel<Context> {
   const writer = new LoopWriter<Context>(arena);
-  return writer.link(writer.loop('$run', arrays, body));
+  const visit = `(if (i32.ge_s (local.tee $entry ${ENTRY}) (i32.const 0)) (then
+    (call $row (local.get $width) ${rowOfEach(tables, '(local.get $entry)')} ${rowOf('$packed', '(local.get $done)')})))`;
+  return writer.link(writer.loop('$row', tables + 1, body) + entryPoint(tables, whileRemaining(1, visit)));
+}
+
+/** See `Arena.everyRowKernel`. Consecutive idle rows are processed in one call. */
+export function everyRowKernel<Context>(
+  arena: WasmMemory,
+  tables: number,
+  body: LoopBody<Context>,
+  idle: LoopBody<Context>,
+): UpdateKernel<Context> {
+  const writer = new LoopWriter<Context>(arena);
+  const finishIdleRun = `(if (i32.ne (local.get $done) (local.get $idleFrom)) (then
+    (call $idle (i32.mul (i32.sub (local.get $done) (local.get $idleFrom)) (local.get $width))
+      ${rowOfEach(tables, '(local.get $idleFrom)')})))`;
+  const visit = `(if (i32.ge_s (local.tee $entry ${ENTRY}) (i32.const 0)) (then
+    ${finishIdleRun}
+    (call $row (local.get $width) ${rowOfEach(tables, '(local.get $done)')} ${rowOf('$packed', '(local.get $entry)')})
+    (local.set $idleFrom (i32.add (local.get $done) (i32.const 1)))))`;
+  return writer.link(
+    writer.loop('$row', tables + 1, body) +
+      writer.loop('$idle', tables, idle) +
+      entryPoint(tables, whileRemaining(1, visit) + finishIdleRun),
+  );
 }
