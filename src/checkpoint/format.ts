@@ -1,14 +1,14 @@
 /**
- * A checkpoint is one file. Every version starts with "shardfit" and its version, and ends with the SHA-256 of all
- * before it, so that damage can be told from a newer format. What lies between is the length of the
- * header, the header, and then the arrays of each weight in the header's order. Numbers are little-endian.
+ * A checkpoint is one file. Every version starts with "shardfit" and a version number, and ends with the SHA-256 of all
+ * preceding bytes, so that damage can be told from a newer format. In between are the header's length, the header, and
+ * each weight's arrays in the header's order. Numbers are little-endian.
  */
 import { createHash } from 'node:crypto';
 import { concurrently, type OpenFile, open } from '../storage/index.ts';
 import { type ReadableFloats, scratchAllocator, type WritableFloats } from '../storage/scratch.ts';
 import { decodeHeader, encodeHeader } from './header.ts';
 
-export interface CheckpointWeight {
+interface CheckpointWeight {
   readonly name: string;
   readonly shape: readonly number[];
   readonly values: Float32Array;
@@ -27,12 +27,12 @@ export interface Checkpoint<State = unknown> {
 export class DamagedCheckpointError extends Error {
   override readonly name = 'DamagedCheckpointError';
 
-  constructor(path: string, fault: string) {
-    super(`The checkpoint ${path} is damaged: ${fault}.`);
+  constructor(path: string, problem: string) {
+    super(`The checkpoint ${path} is damaged: ${problem}.`);
   }
 }
 
-/** Each array stands as its length. */
+/** Describes each array by its length. */
 interface Header {
   iteration: number;
   state: unknown;
@@ -49,16 +49,12 @@ const MAGIC = 'shardfit';
 const VERSION = 2;
 const PREFIX_BYTES = 16;
 const DIGEST_BYTES = 32;
-// Short enough that hashing a piece does not hold up the event loop.
-const PIECE_BYTES = 2 ** 22;
+// Small enough that hashing a chunk does not stall the event loop.
+const CHUNK_BYTES = 2 ** 22;
 
-/** The bounds of each piece of an array. */
-function piecesOf({ length }: ReadableFloats): [start: number, end: number][] {
-  const each = PIECE_BYTES / 4;
-  return Array.from({ length: Math.ceil(length / each) }, (_, piece) => [
-    piece * each,
-    Math.min(length, (piece + 1) * each),
-  ]);
+function chunksOf({ length }: ReadableFloats): [start: number, end: number][] {
+  const size = CHUNK_BYTES / 4;
+  return Array.from({ length: Math.ceil(length / size) }, (_, at) => [at * size, Math.min(length, (at + 1) * size)]);
 }
 
 const bytesOf = ({ buffer, byteOffset, byteLength }: Float32Array): Uint8Array =>
@@ -70,7 +66,7 @@ function arraysOf<Values, State>(
   return weights.flatMap(({ values, optimizerState, extras }) => [values, ...optimizerState, ...Object.values(extras)]);
 }
 
-/** The bytes of the file, a piece at a time, with no copy of what is in memory. */
+/** Yields the file in chunks, without copying the arrays that are in memory. */
 export function* encodeCheckpoint({ iteration, weights, state }: Checkpoint): Generator<Uint8Array> {
   const header: Header = {
     iteration,
@@ -93,16 +89,16 @@ export function* encodeCheckpoint({ iteration, weights, state }: Checkpoint): Ge
   const hash = createHash('sha256').update(head);
   yield head;
   for (const array of arraysOf(weights)) {
-    for (const bounds of piecesOf(array)) {
-      const piece = bytesOf(array.subarray(...bounds));
-      hash.update(piece);
-      yield piece;
+    for (const bounds of chunksOf(array)) {
+      const chunk = bytesOf(array.subarray(...bounds));
+      hash.update(chunk);
+      yield chunk;
     }
   }
   yield hash.digest();
 }
 
-/** Checks the whole file before anything in it is believed, and gives the length of its header. */
+/** Verifies the whole file before any of it is parsed, and returns the length of its header. */
 async function verify(file: OpenFile, path: string): Promise<number> {
   const { size } = file;
   if (size < PREFIX_BYTES + DIGEST_BYTES) throw new DamagedCheckpointError(path, `it has only ${size} bytes`);
@@ -112,11 +108,11 @@ async function verify(file: OpenFile, path: string): Promise<number> {
 
   const hash = createHash('sha256');
   const end = size - DIGEST_BYTES;
-  const scratch = Buffer.alloc(Math.min(end, PIECE_BYTES));
+  const scratch = Buffer.alloc(Math.min(end, CHUNK_BYTES));
   for (let start = 0; start < end; start += scratch.length) {
-    const piece = scratch.subarray(0, end - start);
-    await file.readInto(piece, start);
-    hash.update(piece);
+    const chunk = scratch.subarray(0, end - start);
+    await file.readInto(chunk, start);
+    hash.update(chunk);
   }
   const digest = Buffer.alloc(DIGEST_BYTES);
   await file.readInto(digest, end);
@@ -131,18 +127,18 @@ async function verify(file: OpenFile, path: string): Promise<number> {
   return prefix.readUInt32LE(12);
 }
 
-/** Fills arrays from the bytes that lie end to end from `position` on. */
+/** Fills `arrays` from consecutive bytes, starting at `position`. */
 async function readArrays(file: OpenFile, position: number, arrays: readonly WritableFloats[]): Promise<void> {
   let next = position;
-  const pieces = arrays.flatMap((array) => {
+  const chunks = arrays.flatMap((array) => {
     const first = next;
     next += 4 * array.length;
-    return piecesOf(array).map(([start, end]) => ({ array, start, end, at: first + 4 * start }));
+    return chunksOf(array).map(([start, end]) => ({ array, start, end, at: first + 4 * start }));
   });
-  await concurrently(pieces, async ({ array, start, end, at }) => {
-    const piece = new Float32Array(end - start);
-    await file.readInto(bytesOf(piece), at);
-    array.set(piece, start);
+  await concurrently(chunks, async ({ array, start, end, at }) => {
+    const chunk = new Float32Array(end - start);
+    await file.readInto(bytesOf(chunk), at);
+    array.set(chunk, start);
   });
 }
 

@@ -1,11 +1,11 @@
 /**
- * A checkpoint's header: one line of JSON, then the packed part of its long lists. Every checkpoint holds the whole
- * history, so that it can be copied alone. Packing lets a fit turn each entry into bytes once, not once a checkpoint.
+ * A checkpoint's header: one line of JSON, then the compressed part of its long lists. Every checkpoint holds the whole
+ * history, so that it is self-contained. Packing serialises each entry once in a fit, not once for each checkpoint.
  */
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { fold } from '../history/list.ts';
 
-const ENTRIES_IN_A_BLOCK = 16;
+const ENTRIES_PER_CHUNK = 16;
 const PACKED_RANGE = /^#(\d+)-(\d+)$/;
 
 /** The first entries of a list, as gzip members that each hold a line with a JSON array. */
@@ -22,7 +22,7 @@ class Packed {
   }
 }
 
-// JSON has no NaN or Infinity. They are written as "#NaN" and so on, and text that starts with # gets another.
+// JSON has no NaN or Infinity. They are written as "#NaN" and so on, and a string's leading # is doubled.
 function escapeValue(_key: string, value: unknown): unknown {
   const needsMark =
     typeof value === 'string' ? value.startsWith('#') : typeof value === 'number' && !Number.isFinite(value);
@@ -34,14 +34,14 @@ function unescapeValue(_key: string, value: unknown): unknown {
   return value.startsWith('##') ? value.slice(1) : Number(value.slice(1));
 }
 
-/** Stands for a list of src/history in a checkpoint's state. It is read back as that list. */
+/** Wraps a src/history list for `encodeHeader`. `decodeHeader` gives back the original list. */
 export function packed(list: readonly unknown[]): readonly unknown[] {
   const bytes = fold(list, 'packed', Buffer.alloc(0), (before, _, index) => {
-    if ((index + 1) % ENTRIES_IN_A_BLOCK !== 0) return before;
-    const block = list.slice(index + 1 - ENTRIES_IN_A_BLOCK, index + 1);
-    return Buffer.concat([before, gzipSync(`${JSON.stringify(block, escapeValue)}\n`)]);
+    if ((index + 1) % ENTRIES_PER_CHUNK !== 0) return before;
+    const chunk = list.slice(index + 1 - ENTRIES_PER_CHUNK, index + 1);
+    return Buffer.concat([before, gzipSync(`${JSON.stringify(chunk, escapeValue)}\n`)]);
   });
-  const rest = list.slice(list.length - (list.length % ENTRIES_IN_A_BLOCK));
+  const rest = list.slice(list.length - (list.length % ENTRIES_PER_CHUNK));
   return bytes.length > 0 ? [new Packed(bytes), ...rest] : rest;
 }
 

@@ -1,6 +1,6 @@
 /**
- * The checkpoints of one run. A file appears whole or not at all, and its name holds its step and whether it was the
- * best so far, so there is no index that could disagree with the files. Any process may read while one writes.
+ * The checkpoints of one run. Files are written atomically. A name holds the step and whether it was the best so far,
+ * so there is no index that could disagree with the files. Any process may read while one writes.
  */
 import {
   ChangedFileError,
@@ -16,11 +16,11 @@ import {
 import { type Checkpoint, DamagedCheckpointError, encodeCheckpoint, readCheckpointFile } from './format.ts';
 import { lockFolder } from './lock.ts';
 
-export { type Checkpoint, type CheckpointWeight, DamagedCheckpointError } from './format.ts';
+export type { Checkpoint } from './format.ts';
 
 const FILE_NAME = /^step-(\d+)(\.best)?\.ckpt$/;
 const LISTED_STEPS = 10;
-const RELISTINGS = 20;
+const MAX_LISTINGS = 20;
 
 interface Entry {
   readonly name: string;
@@ -36,7 +36,7 @@ export class CheckpointStore<State = unknown> {
     this.#folder = resolve(modelDir);
   }
 
-  /** Makes the folder and becomes its only writer, until the function that this gives is called. */
+  /** Creates the folder and locks it for writing. Returns a function that releases the lock. */
   async lock(): Promise<() => Promise<void>> {
     const lock = await lockFolder(this.#folder).catch((cause: NodeJS.ErrnoException) => {
       if (!cause.code) throw cause;
@@ -57,7 +57,7 @@ export class CheckpointStore<State = unknown> {
     await this.#lock?.confirm();
 
     const before = await this.#entries();
-    // Later steps belong to a course that was abandoned for an earlier checkpoint. Left here, they would be resumed.
+    // Later steps are from before a rollback to an earlier checkpoint. If left here, a resume would pick them.
     await this.#moveAside(before.filter(({ step }) => step > iteration));
     const isBest = best || before.some((entry) => entry.step === iteration && entry.best);
     const name = `step-${String(iteration).padStart(9, '0')}${isBest ? '.best' : ''}.ckpt`;
@@ -93,7 +93,7 @@ export class CheckpointStore<State = unknown> {
     });
   }
 
-  /** The newest sound checkpoint, or undefined if there are none at all. Refuses if every one is damaged. */
+  /** The newest undamaged checkpoint, or undefined if there are none. Throws if all are damaged. */
   newest(onDamaged: (message: string) => void): Promise<Checkpoint<State> | undefined> {
     return this.#withEntries(async (entries) => {
       for (const entry of entries.toReversed()) {
@@ -112,7 +112,7 @@ export class CheckpointStore<State = unknown> {
     });
   }
 
-  /** Moves all checkpoints to a new subfolder and gives its path, so that a fresh run neither mixes with nor ends them. */
+  /** Moves all checkpoints to a new subfolder, and returns its path. A new run then neither reads nor deletes them. */
   async setAside(): Promise<string | undefined> {
     return this.#moveAside(await this.#entries());
   }
@@ -125,13 +125,13 @@ export class CheckpointStore<State = unknown> {
     return aside;
   }
 
-  // The writer may remove a file between the listing and the reading; a new listing then has its successor.
+  // The writer may remove a file between the listing and the read, so retry with a new listing.
   async #withEntries<Result>(use: (entries: Entry[]) => Promise<Result>): Promise<Result> {
     for (let attempt = 1; ; attempt++) {
       try {
         return await use(await this.#entries());
       } catch (error) {
-        if (!(isMissing(error) || error instanceof ChangedFileError) || attempt === RELISTINGS) throw error;
+        if (!(isMissing(error) || error instanceof ChangedFileError) || attempt === MAX_LISTINGS) throw error;
       }
     }
   }

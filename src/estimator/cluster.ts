@@ -29,7 +29,7 @@ const runSchema = batchSchema.omit({ cluster: true }).extend({
 // `run` is added here because it knows shards and estimators, which the cluster layer does not.
 /** Executor processes that hold data and train. They end when the driver does, and an idle cluster lets it exit. */
 export class Cluster extends BaseCluster {
-  /** Runs `fn` on every executor and returns the results by rank. A rank that throws, returns early or is lost fails the call. */
+  /** Runs `fn` on every executor and returns the results by rank. Fails if a rank throws, returns early or is lost. */
   async run<Result, Args extends readonly unknown[] = []>(
     fn: (context: RunContext, ...args: Args) => Result,
     options: RunOptions<Args> = {},

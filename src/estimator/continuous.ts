@@ -6,12 +6,11 @@ import type { XShards } from '../../shards/xshards.ts';
 import type { Checkpoint, CheckpointStore } from '../checkpoint/store.ts';
 import { join, readIfPresent } from '../storage/index.ts';
 import type { Scores } from '../summary/events.ts';
-import { endsItsFit, storeFor, weightsFrom } from './checkpoints.ts';
-import { fittedColumns } from './columns.ts';
+import { adoptEncoder, storeFor, trainingStateOf, weightsFrom } from './checkpoints.ts';
+import { fittedColumns } from './encoding.ts';
 import { readModelFolder } from './model-folder.ts';
 import type { EvaluateOptions } from './options.ts';
 import { loadIntoModel } from './programs.ts';
-import { adoptEncoder } from './resumed-encoder.ts';
 import { saveEstimator } from './saved-model.ts';
 import { Scorer } from './scorer.ts';
 import type { EstimatorSettings } from './settings.ts';
@@ -22,7 +21,7 @@ export interface ContinuousOptions extends Omit<EvaluateOptions, 'checkpoint'> {
   readonly bestDir?: string;
   /** Default: the first metric, else `loss`. */
   readonly bestBy?: string;
-  /** Ends after so long without a new checkpoint. Default 3600. */
+  /** Ends the iteration after this long without a new checkpoint. Default 3600. */
   readonly timeoutSeconds?: number;
   /** Ends the iteration. */
   readonly signal?: AbortSignal;
@@ -31,11 +30,11 @@ export interface ContinuousOptions extends Omit<EvaluateOptions, 'checkpoint'> {
 export interface CheckpointScores {
   readonly iteration: number;
   readonly scores: Scores;
-  /** Whether it is now the model in `bestDir`. */
+  /** Whether this checkpoint is now the model in `bestDir`. */
   readonly best: boolean;
 }
 
-// Polling works on the network file systems where a trainer and an evaluator meet, and file events do not.
+// A fit and its evaluator often share a network file system, where file events do not work.
 const POLL_MS = 200;
 const RECORD_FILE = 'best.json';
 const RECORD_VERSION = 1;
@@ -83,7 +82,7 @@ export async function* evaluateContinuously(
   }
 }
 
-/** Oldest first, up to the one with which the fit ended. */
+/** Yields checkpoints as they appear, oldest first, up to the fit's final one. */
 async function* newCheckpoints(
   store: CheckpointStore,
   { timeoutSeconds = 3600, signal }: ContinuousOptions,
@@ -99,17 +98,17 @@ async function* newCheckpoints(
       continue;
     }
     seen.add(step);
-    // The trainer may have deleted it since it was listed.
+    // The fit may have deleted the checkpoint since it was listed.
     const checkpoint = await store
       .read(step)
       .catch((error: Error) => warn({ kind: 'checkpoint', message: `skipping step ${step}: ${error.message}` }));
     if (checkpoint) yield checkpoint;
-    if (checkpoint && endsItsFit(checkpoint) && following === undefined) return;
+    if (checkpoint && !trainingStateOf(checkpoint).unfinished && following === undefined) return;
     idleSince = performance.now();
   }
 }
 
-/** An evaluator that is started again must not replace the best model with a worse one. */
+/** The score of the model in `bestDir`, so that a restarted evaluator does not replace it with a worse one. */
 async function readRecord(bestDir: string, score: string): Promise<number | undefined> {
   const path = join(bestDir, RECORD_FILE);
   const verified = (await readModelFolder(bestDir))?.files;

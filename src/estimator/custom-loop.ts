@@ -8,14 +8,14 @@ import type { ShippedFunction } from '../cluster/functions/contract.ts';
 import type { LoopOutcome, LoopStart } from '../training/custom-loop.ts';
 import { RemoteReplicas } from '../training/remote-replicas.ts';
 import type * as trainingTasks from '../training/tasks.ts';
-import { fittedColumns } from './columns.ts';
+import { fittedColumns } from './encoding.ts';
 import { Cleanup } from './fit/cleanup.ts';
-import { keepingExtras, prepareTraining, refuseConflicts, startingWeights } from './fit/setup.ts';
+import { prepareTraining, refuseConflicts, startingWeights, withOnlyExtras } from './fit/setup.ts';
 import type { BatchOptions } from './options.ts';
-import { warnOfFloat32 } from './precision.ts';
 import { loadIntoModel } from './programs.ts';
 import type { EstimatorSettings } from './settings.ts';
-import { type EstimatorState, freshEpoch, rememberWeights, turnTo } from './state.ts';
+import { type EstimatorState, freshEpoch, rememberWeights, setPartitionSizes } from './state.ts';
+import { warnOfFloat32 } from './warnings.ts';
 
 export interface LoopCall {
   readonly driver: Driver;
@@ -23,13 +23,11 @@ export interface LoopCall {
   readonly data?: XShards;
 }
 
-interface Training {
-  /** Sets these executors up to train. */
-  prepare(executors: readonly Member[]): Promise<LoopStart['training']>;
-}
+/** Sets the executors up to train. */
+type Prepare = (executors: readonly Member[]) => Promise<LoopStart['training']>;
 
-/** Placing data may recover from a loss. The user's function has effects of its own, so it is never run twice. */
-export async function runOnAll({ driver, fn, data }: LoopCall, training?: Training): Promise<LoopOutcome[]> {
+/** Placing the data is retried if an executor is lost. The user's function has side effects, so it is never retried. */
+export async function runOnAll({ driver, fn, data }: LoopCall, prepare?: Prepare): Promise<LoopOutcome[]> {
   const release = data?.lineage.retain();
   try {
     if (data) await takeStock(driver);
@@ -37,7 +35,7 @@ export async function runOnAll({ driver, fn, data }: LoopCall, training?: Traini
       const members = [...driver.members];
       const executorIds = members.map(({ id }) => id);
       await data?.lineage.place(executorIds);
-      return { executorIds, start: await training?.prepare(members) };
+      return { executorIds, start: await prepare?.(members) };
     });
     const channel = randomUUID();
     const keys = data?.lineage.sizes.map((_, partition) => data.lineage.keyOf(partition));
@@ -50,10 +48,10 @@ export async function runOnAll({ driver, fn, data }: LoopCall, training?: Traini
   }
 }
 
-/** Lends the estimator's step to the function, and takes back the weights, the optimizer's state and the counts. */
+/** Gives the user's function a trainer, then copies the weights, optimizer state and counters back to the estimator. */
 export function trainInLoop(
   settings: EstimatorSettings,
-  memory: EstimatorState,
+  state: EstimatorState,
   call: LoopCall & { data: XShards },
   options: BatchOptions,
 ): Promise<LoopOutcome[]> {
@@ -61,14 +59,14 @@ export function trainInLoop(
   return Cleanup.after(async (cleanup) => {
     const { feed, setup } = await prepareTraining(settings, call.data, options, { isCustomLoop: true });
     cleanup.add(() => feed.release());
-    const weights = keepingExtras(await startingWeights(settings, memory, setup), []);
-    const { standing } = memory;
-    turnTo(standing, feed.sizes);
-    const position = { iteration: standing.iteration, epoch: standing.epoch, place: standing.soFar.rows };
+    const weights = withOnlyExtras(await startingWeights(settings, state, setup), []);
+    const { training } = state;
+    setPartitionSizes(training, feed.sizes);
+    const position = { iteration: training.iteration, epoch: training.epoch, place: training.soFar.rows };
     const history = {
-      validations: standing.validations,
+      validations: training.validations,
       higherIsBetter: {},
-      epochLosses: standing.epochs.map(({ loss }) => loss),
+      epochLosses: training.epochs.map(({ loss }) => loss),
     };
     if (settings.optimizer.scores.length > 0) {
       throw new Error(
@@ -81,22 +79,20 @@ export function trainInLoop(
     let replicas: RemoteReplicas | undefined;
     // The user's function may still hold views of the weights and gradients.
     cleanup.add(() => replicas?.close({ keepValues: true }));
-    const outcomes = await runOnAll(call, {
-      async prepare(executors) {
-        await replicas?.close();
-        replicas = new RemoteReplicas(call.driver, executors, setup);
-        await feed.place(replicas.ids);
-        await replicas.open(weights, { keepsWholeTables: true });
-        return { session: replicas.session, position, history };
-      },
+    const outcomes = await runOnAll(call, async (executors) => {
+      await replicas?.close();
+      replicas = new RemoteReplicas(call.driver, executors, setup);
+      await feed.place(replicas.ids);
+      await replicas.open(weights, { keepsWholeTables: true });
+      return { session: replicas.session, position, history };
     });
     const finished = replicas as RemoteReplicas;
     const trained = await finished.fetch(weights);
     const { iteration, epoch, place } = outcomes[0].position ?? position;
-    Object.assign(standing, { iteration, epoch, loss: undefined, soFar: { ...freshEpoch(), rows: place } });
-    memory.executors = finished.descriptions;
-    warnOfFloat32(settings, memory.executors);
-    rememberWeights(memory, trained);
+    Object.assign(training, { iteration, epoch, loss: undefined, soFar: { ...freshEpoch(), rows: place } });
+    state.executors = finished.descriptions;
+    warnOfFloat32(settings, state.executors, settings.onWarning);
+    rememberWeights(state, trained);
     await loadIntoModel(settings, setup.program.signature, trained);
     settings.columns = fittedColumns(settings, call.data, options);
     return outcomes;

@@ -1,6 +1,6 @@
 /**
- * Which encoder a checkpoint's weights were trained with. A program that resumes fits its encoder again, and a later
- * release may then decide otherwise. So a checkpoint holds its encoder, and that one goes on.
+ * Records which encoder a checkpoint's weights were trained with. A program that resumes fits its encoder again, and a
+ * later release may fit it differently. So the checkpoint stores its encoder, and the resumed run uses that one.
  */
 
 import { createHash } from 'node:crypto';
@@ -11,10 +11,10 @@ import { TabularEncoder } from '../../shards/features/tabular-encoder.ts';
 import { version1Of } from './first-release.ts';
 import type { EstimatorSettings } from './settings.ts';
 
-/** Raise this whenever the same data and options give another encoder than before. */
+/** Increment this whenever the same data and options give a different encoder than before. */
 const FITTING_RULES = 2;
 
-/** What version 1 of the encoder held, in its order. How files were spelled does not change what the weights mean. */
+/** The keys of a version 1 encoder, in order. Parsing formats are left out, since they do not affect the weights. */
 const DIGESTED_KEYS = [
   ...['format', 'version', 'features', 'label', 'ignored', 'kind', 'task', 'column', 'mean', 'deviation', 'indicator'],
   ...['cycles', 'width', 'vocabulary', 'type', 'classes', 'counts', 'reason'],
@@ -25,31 +25,31 @@ const DIGESTED_KEYS = [
 export interface EncoderRecord {
   /** The digest of the encoder that the program passed. */
   readonly encoder?: string;
-  /** The one in use, as JSON text, and the rules by which the program's was fitted. The first release kept neither. */
+  /** The encoder in use, as JSON, and the `FITTING_RULES` of the program's encoder. Release 0.1 stored neither. */
   readonly trainedEncoder?: { readonly json: string; readonly rules: number };
   /** A pipeline's steps before any `TabularEncoder`, as JSON text. */
   readonly steps?: string;
-  /** With `steps`: which of their columns the model took, for a warm start. */
+  /** Present with `steps`: the columns that the model read, for a warm start. */
   readonly columns?: Pick<EstimatorSettings['columns'], 'featureCols' | 'labelCols'>;
 }
 
-/** A vocabulary may be large, and checkpoints frequent. */
-function remembered<Encoder extends object = TabularEncoder>(make: (encoder: Encoder) => string): typeof make {
-  const made = new WeakMap<Encoder, string>();
-  return (encoder) => made.get(encoder) ?? (made.set(encoder, make(encoder)).get(encoder) as string);
+/** Caches a result for each encoder, because a vocabulary may be large and checkpoints frequent. */
+function memoised<Encoder extends object = TabularEncoder>(make: (encoder: Encoder) => string): typeof make {
+  const cache = new WeakMap<Encoder, string>();
+  return (encoder) => cache.get(encoder) ?? (cache.set(encoder, make(encoder)).get(encoder) as string);
 }
 
-const jsonOf = remembered((encoder) => JSON.stringify(encoder));
-const digestOf = remembered(({ state }) => digestOfState(state));
-/** Whether a column was excluded or left out by default makes no difference to a model. */
-const essenceOf = remembered(({ state }) => digestOfState({ ...state, ignored: [] }));
+const jsonOf = memoised((encoder) => JSON.stringify(encoder));
+const digestOf = memoised(({ state }) => digestOfState(state));
+/** Leaves out `ignored`: why a column was left out makes no difference to a model. */
+const modelDigestOf = memoised(({ state }) => digestOfState({ ...state, ignored: [] }));
 
 function digestOfState(state: TabularState): string {
   const json = JSON.stringify({ format: 'shardfit.TabularEncoder', version: 1, ...state }, DIGESTED_KEYS);
   return createHash('sha256').update(json).digest('hex');
 }
 
-const stepsJsonOf = remembered<Pipeline>(({ state }) => JSON.stringify(stepsOfEncoder(state).steps));
+const stepsJsonOf = memoised<Pipeline>(({ state }) => JSON.stringify(stepsOfEncoder(state).steps));
 
 export function stepsRecordOf({ pipeline }: EstimatorSettings): EncoderRecord['steps'] {
   return pipeline && stepsOfEncoder(pipeline.state).steps.length > 0 ? stepsJsonOf(pipeline) : undefined;
@@ -76,12 +76,14 @@ export function trainedEncoder(record: EncoderRecord, given: TabularEncoder): Ta
   const stored = TabularEncoder.fromJSON(JSON.parse(json));
   const fits =
     record.encoder === digestOf(given) ||
-    essenceOf(stored) === essenceOf(given) ||
+    modelDigestOf(stored) === modelDigestOf(given) ||
     (rules !== FITTING_RULES && stored.labelCol === given.labelCol);
   return fits ? stored : undefined;
 }
 
 /** Whether both give a model the same inputs and label. */
 export function encodeAlike(first: TabularEncoder, second: TabularEncoder): boolean {
-  return first === second || (first.featureCount === second.featureCount && essenceOf(first) === essenceOf(second));
+  return (
+    first === second || (first.featureCount === second.featureCount && modelDigestOf(first) === modelDigestOf(second))
+  );
 }

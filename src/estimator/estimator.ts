@@ -10,7 +10,7 @@ import type { SummaryPoint } from '../summary/series.ts';
 import type { LoopOutcome } from '../training/custom-loop.ts';
 import type { WeightState } from '../training/protocol.ts';
 import { type AutoOptions, fitAuto } from './auto/auto.ts';
-import { storeFor, weightsFrom } from './checkpoints.ts';
+import { settingsFor, storeFor, weightsFrom } from './checkpoints.ts';
 import {
   type ColumnImportance,
   type ImportanceOptions,
@@ -25,16 +25,15 @@ import {
   requireTwoClasses,
   thresholdSchema,
 } from './choosing/threshold.ts';
-import { expectationsFor } from './columns.ts';
 import { type CheckpointScores, type ContinuousOptions, evaluateContinuously } from './continuous.ts';
 import { type LoopCall, trainInLoop } from './custom-loop.ts';
-import { wholeEncoder } from './encoding.ts';
+import { expectationsFor, wholeEncoder } from './encoding.ts';
 import { explanation } from './explain.ts';
-import { findingsOn } from './findings.ts';
+import { findingsOn } from './findings/findings.ts';
 import { runFit } from './fit/fit.ts';
 import type { History } from './fit/loop.ts';
+import { openPage } from './fit/observers.ts';
 import type { ServedModel } from './model-format.ts';
-import { openPage } from './observers.ts';
 import type {
   BatchOptions,
   ClippingOptions,
@@ -47,8 +46,7 @@ import type {
   ReportOptions,
 } from './options.ts';
 import { compileFor, weightsOfModel } from './programs.ts';
-import { settingsFor } from './resumed-encoder.ts';
-import { loadEstimator, saveEstimator } from './saved-model.ts';
+import { loadEstimator, saveEstimator, servedModel } from './saved-model.ts';
 import {
   checkData,
   checkPath,
@@ -63,8 +61,7 @@ import {
   warmStartSchema,
 } from './schemas.ts';
 import { Scorer } from './scorer.ts';
-import { servedModel } from './served-model.ts';
-import { type EstimatorSettings, type Folds, settle } from './settings.ts';
+import { type EstimatorSettings, type Folds, resolveSettings } from './settings.ts';
 import { type EstimatorState, freshState } from './state.ts';
 import { type WarmStartOptions, type WarmStartReport, warmStart } from './warm-start/warm-start.ts';
 
@@ -74,7 +71,7 @@ export type Evaluation = { loss: number; rows: number; confusionMatrix?: number[
 /** Trains, evaluates and applies one tfjs model on partitioned data. */
 export class Estimator<Encoder extends TabularEncoder | Pipeline = TabularEncoder> {
   readonly #settings: EstimatorSettings;
-  readonly #memory: EstimatorState = freshState();
+  readonly #state: EstimatorState = freshState();
   #isTraining = false;
 
   private constructor(settings: EstimatorSettings) {
@@ -84,20 +81,20 @@ export class Estimator<Encoder extends TabularEncoder | Pipeline = TabularEncode
   static fromModel<Encoder extends TabularEncoder | Pipeline = TabularEncoder>(
     options: EstimatorOptions & { readonly encoder?: Encoder },
   ): Estimator<Encoder> {
-    return new Estimator(settle('Estimator.fromModel', options));
+    return new Estimator(resolveSettings('Estimator.fromModel', options));
   }
 
   /** Fits an encoder and the default model, an ensemble of small networks, to a table. */
   static async auto(data: XShards, options: AutoOptions): Promise<Estimator> {
     checkData('Estimator.auto', data);
     const estimator = await fitAuto(data, options, Estimator.fromModel<TabularEncoder>);
-    // The fit has seen only a part or a copy of these rows, so a report would not know them.
-    const { uses } = estimator.#memory.record;
+    // The fit saw only a subset or a copy of `data`, so a report would not recognise it as the training data.
+    const { uses } = estimator.#state.record;
     if (!uses.has(data)) uses.set(data, 'that include those the model trained on');
     return estimator;
   }
 
-  /** Opens what `save` wrote. `options` replace saved settings, and bring back a loss or metric that is a function. */
+  /** Opens what `save` wrote. `options` override saved settings, and supply any loss or metric that is a function. */
   static async load<Encoder extends TabularEncoder | Pipeline = TabularEncoder>(
     dir: string,
     options: Omit<EstimatorOptions, 'model'> = {},
@@ -106,15 +103,15 @@ export class Estimator<Encoder extends TabularEncoder | Pipeline = TabularEncode
     await import('../model/added/register.ts');
     const { options: saved, ...fitted } = await loadEstimator(dir);
     const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
-    return new Estimator({ ...settle('Estimator.load', { ...saved, ...given }), ...fitted });
+    return new Estimator({ ...resolveSettings('Estimator.load', { ...saved, ...given }), ...fitted });
   }
 
-  /** The one in use, which after a fit with a sample weight, or a resumed one, may not be the one that was passed. */
+  /** The encoder in use. After a resumed fit, or one with a sample weight, it may differ from the one passed in. */
   get encoder(): Encoder | undefined {
     return wholeEncoder(this.#settings) as Encoder | undefined;
   }
 
-  /** Of two classes, the least probability at which the second is predicted. New weights clear it. */
+  /** With two classes, the lowest probability at which the second is predicted. Changing the weights clears it. */
   get threshold(): number | undefined {
     return this.#settings.threshold;
   }
@@ -148,7 +145,7 @@ export class Estimator<Encoder extends TabularEncoder | Pipeline = TabularEncode
   async fit(data: XShards, options: FitOptions = {}): Promise<History> {
     checkData('fit', data);
     checkOptions('fit', fitSchema, options);
-    return this.#alone(() => runFit(this.#settings, this.#memory, data, options));
+    return this.#exclusively(() => runFit(this.#settings, this.#state, data, options));
   }
 
   async evaluate(data: XShards, options: EvaluateOptions = {}): Promise<Evaluation> {
@@ -158,7 +155,7 @@ export class Estimator<Encoder extends TabularEncoder | Pipeline = TabularEncode
     });
   }
 
-  /** The same rows in the same order, with a `prediction` column; with an encoded class label also `predictedLabel`. */
+  /** The same rows in the same order, with a `prediction` column, and `predictedLabel` for an encoded class label. */
   async predict(data: XShards, options: PredictOptions = {}): Promise<XShards> {
     checkOptions('predict', predictSchema, options);
     return this.#score('predict', data, options, (scorer, weights) => scorer.predictions(weights));
@@ -171,12 +168,12 @@ export class Estimator<Encoder extends TabularEncoder | Pipeline = TabularEncode
     return importanceOf(this.#settings, data, options);
   }
 
-  /** The metric that `importance` goes by. @internal */
+  /** The metric that `importance` uses. @internal */
   importanceMetric(name?: string): Metric {
     return singleScore(this.#settings, name);
   }
 
-  /** Finds the `threshold` with the best score on these rows, and sets it. Give rows that the model has not trained on. */
+  /** Finds and sets the `threshold` with the best score on `data`. Use rows that the model has not trained on. */
   async bestThreshold(data: XShards, options: BestThresholdOptions = {}): Promise<number> {
     checkData('bestThreshold', data);
     checkOptions('bestThreshold', bestThresholdSchema, options);
@@ -196,29 +193,29 @@ export class Estimator<Encoder extends TabularEncoder | Pipeline = TabularEncode
 
   /** A training curve, such as `'loss'`, `'learningRate'`, `'throughput'` or `'epoch/accuracy'`, over all fits so far. */
   getTrainSummary(tag: string): SummaryPoint[] {
-    return this.#memory.record.curves.read('train', tag);
+    return this.#state.record.curves.read('train', tag);
   }
 
   /** A validation score, named as in `evaluate`, at each validation so far. */
   getValidationSummary(tag: string): SummaryPoint[] {
-    return this.#memory.record.curves.read('validation', tag);
+    return this.#state.record.curves.read('validation', tag);
   }
 
   /** Writes the page of the latest fit as one HTML file. */
   async saveReport(path: string, options: ReportOptions = {}): Promise<void> {
     checkPath('saveReport', path);
     checkOptions('saveReport', reportSchema, options);
-    const { record } = this.#memory;
+    const { record } = this.#state;
     const { data, file, description = data && record.uses.get(data) } = options;
     await record.saveReport(path, data && { ...(await findingsOn(data, this, this.#settings)), description, file });
   }
 
-  /** Serves the live page beyond a fit's end, so that it can show the report. Returns what closes it. @internal */
+  /** Keeps the live page open after a fit, to show the report. Returns a function that closes it. @internal */
   openPage(ui: true | { readonly port?: number }): Promise<() => Promise<void>> {
-    return openPage(this.#memory.record, ui);
+    return openPage(this.#state.record, ui);
   }
 
-  /** Writes a standard tfjs `model.json` and weights, with the encoder, the settings and the compiled model beside them. */
+  /** Writes a standard tfjs `model.json` and weights, along with the encoder, the settings and the compiled model. */
   async save(dir: string): Promise<void> {
     checkPath('save', dir);
     await saveEstimator(this.#settings, dir);
@@ -237,7 +234,7 @@ export class Estimator<Encoder extends TabularEncoder | Pipeline = TabularEncode
     await replaceFile(path, await exportKeras(this.#settings.model));
   }
 
-  /** Also gives the names of the file's inputs and outputs. @internal */
+  /** Like `exportOnnx`, but returns the names of the file's inputs and outputs. @internal */
   async writeOnnx(path: string, options: ExportOnnxOptions): Promise<Record<'inputs' | 'outputs', readonly string[]>> {
     checkPath('exportOnnx', path);
     const { onnxFileOf } = await import('./onnx/export.ts');
@@ -247,31 +244,31 @@ export class Estimator<Encoder extends TabularEncoder | Pipeline = TabularEncode
   }
 
   /**
-   * Loads weights by name from a saved model or a `modelDir`. When both models have encoders, one-hot slots, embedding rows
-   * and classes are matched by their values. Counts and optimizer state stay as they are.
+   * Loads weights by name from a saved model or a `modelDir`. When both models have encoders, one-hot slots, embedding
+   * rows and classes are matched by value. Step counters and optimizer state are unchanged.
    */
   async warmStart(dir: string, options: WarmStartOptions = {}): Promise<WarmStartReport> {
     checkPath('warmStart', dir);
     return warmStart(this.#settings, dir, checkOptions('warmStart', warmStartSchema, options));
   }
 
-  /** Prints and returns the engine, the back end, the parameter count, the exchange, and a training step's plan and kernels. */
+  /** Prints and returns the engine, back end, parameter count, exchange, and a training step's plan and kernels. */
   async explain(options: ExplainOptions = {}): Promise<string> {
     const { print = true } = checkOptions('explain', explainSchema, options);
     const compiled = await compileFor(this.#settings, 'fit');
-    const text = await explanation(compiled, this.#settings, this.#memory.executors, options);
+    const text = await explanation(compiled, this.#settings, this.#state.executors, options);
     if (print) console.log(text);
     return text;
   }
 
-  /** For a predictor of a folder without the compiled model. @internal */
+  /** Compiles the model for a predictor, when the saved folder has no ONNX file. @internal */
   served(): Promise<ServedModel> {
     return servedModel(this.#settings);
   }
 
   /** @internal */
   trainInLoop(call: LoopCall & { data: XShards }, options: BatchOptions): Promise<LoopOutcome[]> {
-    return this.#alone(() => trainInLoop(this.#settings, this.#memory, call, options));
+    return this.#exclusively(() => trainInLoop(this.#settings, this.#state, call, options));
   }
 
   async #score<Result>(
@@ -296,7 +293,7 @@ export class Estimator<Encoder extends TabularEncoder | Pipeline = TabularEncode
     }
   }
 
-  async #alone<Result>(train: () => Promise<Result>): Promise<Result> {
+  async #exclusively<Result>(train: () => Promise<Result>): Promise<Result> {
     if (this.#isTraining)
       throw new Error('This estimator is already training. Await that call before you start another.');
     this.#isTraining = true;

@@ -16,7 +16,6 @@ import type { ReplicaDescription } from '../training/protocol.ts';
 import { withCommas } from '../wording/numbers.ts';
 import { DEFAULT_BATCH_SIZE } from './fit/setup.ts';
 import type { ExplainOptions } from './options.ts';
-import { precisionName } from './precision.ts';
 import type { EstimatorSettings } from './settings.ts';
 
 const FLOAT_BYTES = 4;
@@ -31,7 +30,7 @@ const LOCAL_CAUSES: Record<LocalCause, string> = {
   backend: 'not every executor runs the native back end',
 };
 
-/** `lastFit` is what the executors reported. Without it, this machine is described. */
+/** `lastFit` is what the executors of the last fit reported. Without it, the text describes this machine. */
 export async function explanation(
   compiled: Compiled,
   { backend: choice, precision }: Pick<EstimatorSettings, 'backend' | 'precision'>,
@@ -40,7 +39,7 @@ export async function explanation(
 ): Promise<string> {
   const { program, fallbackReason } = compiled;
   const { signature } = program;
-  // Executors elsewhere may have run what this machine cannot.
+  // Remote executors may have run native code that this machine cannot.
   const here = await chooseBackend(program, lastFit && choice === 'native' ? 'auto' : choice, precision);
   const used = lastFit?.map(({ backend }) => backend) ?? [here.description];
   const usedNames = [...new Set(used.map(backendName))];
@@ -67,6 +66,10 @@ export async function explanation(
     compiled.describe(),
     ...(kernels ? ['', isAsUsed ? 'Kernels:' : 'Kernels, as this machine would generate them:', kernels] : []),
   ].join('\n');
+}
+
+function precisionName({ precision = 'float32', float32Reason }: BackendDescription): string {
+  return float32Reason ? `${precision} (${float32Reason})` : precision;
 }
 
 function backendName({ name, instructionSet, reason }: BackendDescription): string {
@@ -100,7 +103,7 @@ function describeExchange(program: Program, neighbourhoods: Neighbourhoods): str
   const groups = neighbourhoods.map(({ length }) => length).join(' + ');
   return [
     `Executors: ${size}, with ${sliced ? 'two hops' : 'one hop'}; ${work}`,
-    `Shared memory: ${sharesMemory ? `within groups of ${groups} executors, with sockets between them` : 'no'}`,
+    `Shared state: ${sharesMemory ? `within groups of ${groups} executors, with sockets between them` : 'no'}`,
     bytes,
     ...tablesOf(program.signature).map(({ name, width, weight }) => {
       const isFetched = fetchable.some((table) => table.weight === weight);
@@ -110,12 +113,12 @@ function describeExchange(program: Program, neighbourhoods: Neighbourhoods): str
   ];
 }
 
-/** With gradients in float32. */
+/** Assumes that gradients are sent as float32. */
 function denseBytesPerStep(program: Program, { rank, size, sharesMemory, remote, proxies }: Team): number {
   const { signature } = program;
-  const plan = slicingFor({ program }, size, sharesMemory);
-  const updatedBy = (updater: number): number => totalLength(plan.pieces[updater]);
+  const slicing = slicingFor({ program }, size, sharesMemory);
+  const updatedBy = (updater: number): number => totalLength(slicing.pieces[updater]);
   const gradients = remote.reduce((total, peer) => total + updatedBy(peer) + sizeOfRole(signature, 'state'), 0);
-  const published = plan.sliced ? proxies.length * updatedBy(rank) : 0;
+  const published = slicing.sliced ? proxies.length * updatedBy(rank) : 0;
   return (gradients + published) * FLOAT_BYTES + remote.length * (1 + tablesOf(signature).length) * HEADER_FIELD_BYTES;
 }

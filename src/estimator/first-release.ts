@@ -1,13 +1,13 @@
-/** The encoders that release 0.1 may have fitted where this one fitted another, for the programs and runs made with it. */
+/** Reconstructs the encoder that release 0.1 would have fitted, for programs and checkpoints written with it. */
 import type { LayersModel } from '@tensorflow/tfjs';
 import { type FeatureDecision, sortDecisions } from '../../shards/features/tabular/fit-features.ts';
 import type { TabularState } from '../../shards/features/tabular/state.ts';
 import { TabularEncoder } from '../../shards/features/tabular-encoder.ts';
 
-/** Each list column doubles the encoders that version 1 may have made. */
-const MOST_GUESSES = 256;
+/** Each list column doubles the number of candidate encoders. */
+const MAX_GUESSES = 256;
 
-/** The one that passes the test. Only an encoder that was fitted in this process knows of any. */
+/** The version 1 encoder that satisfies `isSought`. Only an encoder fitted in this process has candidates. */
 export function version1Of(
   given: TabularEncoder,
   isSought: (state: TabularState) => boolean,
@@ -17,9 +17,9 @@ export function version1Of(
   for (const options of given.version1) {
     if (options.length === 1) for (const guess of guesses) guess.push(options[0]);
     else {
-      // The two ends stay: all lists taken, and none.
+      // Trim from the middle, to keep the two extremes: every list column used, and none.
       const all = guesses.flatMap((guess) => options.map((option) => [...guess, option]));
-      guesses = all.toSpliced(MOST_GUESSES / 2, all.length - MOST_GUESSES);
+      guesses = all.toSpliced(MAX_GUESSES / 2, all.length - MAX_GUESSES);
     }
   }
   const { features, label, reading, hasNamedFeatures } = given.state;
@@ -32,7 +32,7 @@ export function version1Of(
   return TabularEncoder.fromState({ ...found, hasNamedFeatures, reading: { ...reading, inputs } });
 }
 
-/** `given`, unless the model's inputs suit only what release 0.1 made of the same data. */
+/** Returns `given`, unless the model's inputs match only the encoder that release 0.1 would have fitted. */
 export function encoderFor(model: LayersModel, given: TabularEncoder): TabularEncoder {
   const suits = ({ inputs }: TabularEncoder): boolean =>
     inputs.length === model.inputs.length &&

@@ -1,15 +1,15 @@
 import type { LayersModel } from '@tensorflow/tfjs';
 import { isMissing, join, read, stat } from '../storage/index.ts';
 import { MODEL_FILE } from './model-format.ts';
-import { readLayersModel as loadTfjsModel, readArtifacts } from './saved-model.ts';
+import { readArtifacts, readLayersModel } from './saved-model.ts';
 import { checkPath } from './schemas.ts';
 
 /** The most that Node reads into one buffer. */
-const MOST_FILE_BYTES = 2 ** 31 - 1;
+const MAX_FILE_BYTES = 2 ** 31 - 1;
 
 /**
- * Opens a tfjs `model.json` or its folder, also one that was converted from Keras 2 or 3, or a `.keras` file. What would
- * not predict as the original does is refused by name. No file runs code.
+ * Opens a tfjs `model.json` or its folder, including one converted from Keras 2 or 3, or a `.keras` file. Anything that
+ * would predict differently from the original is rejected, with its name. Loading never runs code from a file.
  */
 export async function loadModel(path: string): Promise<LayersModel> {
   checkPath('loadModel', path);
@@ -27,7 +27,7 @@ export async function loadModel(path: string): Promise<LayersModel> {
 
 async function modelIn(file: string): Promise<LayersModel> {
   const size = (await stat(file))?.size ?? 0;
-  if (size > MOST_FILE_BYTES) throw new RangeError(`it has ${size} bytes, and the limit is ${MOST_FILE_BYTES}.`);
+  if (size > MAX_FILE_BYTES) throw new RangeError(`it has ${size} bytes, and the limit is ${MAX_FILE_BYTES}.`);
   const bytes = await read(file);
   const start = bytes.toString('latin1', 0, 4);
   if (start === '\x89HDF') {
@@ -43,7 +43,7 @@ async function modelIn(file: string): Promise<LayersModel> {
   const json = parseDescription(bytes);
   checkModelJson(json);
   const version = kerasVersionOf(json);
-  if (!version) return loadTfjsModel(file);
+  if (!version) return readLayersModel(file);
   return modelFromKeras({
     description: descriptionIn(json),
     version,

@@ -6,7 +6,7 @@ import { readFileSet, type StoredFileSet } from '../storage/read-file-set.ts';
 import { readIfPresent } from '../storage/stores.ts';
 import { FORMAT, refuseNewer, SETTINGS_FILE } from './model-format.ts';
 
-/** Undefined without a `shardfit.json`. Version 1 has no checksums, and so no `files`. */
+/** Returns undefined if there is no `shardfit.json`. Version 1 has no checksums, and so no `files`. */
 export async function readModelFolder(dir: string): Promise<StoredFileSet | undefined> {
   const path = join(dir, SETTINGS_FILE);
   const stored = await readFileSet(path, (header) => refuseNewer(path, header));
@@ -16,7 +16,7 @@ export async function readModelFolder(dir: string): Promise<StoredFileSet | unde
   return stored;
 }
 
-/** The same for a folder that must hold a saved estimator. */
+/** Like `readModelFolder`, but throws unless the folder holds a saved estimator. */
 export async function requireModelFolder(dir: string): Promise<StoredFileSet> {
   const path = join(dir, SETTINGS_FILE);
   const stored = await readModelFolder(dir);
@@ -25,7 +25,7 @@ export async function requireModelFolder(dir: string): Promise<StoredFileSet> {
   return stored;
 }
 
-/** A file that the model cannot do without. Where there are checksums, only one that they cover will do. */
+/** Reads a required file. If the folder has checksums, the file must be among those verified. */
 export async function fileIn(dir: string, name: string, verified: StoredFileSet['files']): Promise<Buffer> {
   const bytes = verified ? verified.get(name) : await readIfPresent(join(dir, name));
   if (bytes) return bytes;

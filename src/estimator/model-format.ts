@@ -6,7 +6,7 @@ import type { FittedColumns } from './settings.ts';
 export const FORMAT = 'shardfit-estimator';
 export const MODEL_VERSION = 2;
 export const [MODEL_FILE, WEIGHTS_FILE, SETTINGS_FILE] = ['model.json', 'weights.bin', 'shardfit.json'];
-/** Not `model.onnx`, which is what users call their own exports into the same folder. */
+/** Not `model.onnx`, which users choose for their own exports to the same folder. */
 export const FORWARD_FILE = 'shardfit.onnx';
 
 /** The inputs and outputs of the forward pass, in the order of its ONNX graph. */
@@ -21,7 +21,7 @@ export interface ServingHeader {
   readonly columns: FittedColumns;
   readonly fromLogits?: boolean;
   readonly threshold?: number;
-  /** A `refusal` is why the model has no forward pass. Absent in a model that release 0.1 saved. */
+  /** `refusal` says why the model could not be compiled. Absent in a model that release 0.1 saved. */
   readonly forward?: ForwardSignature | { readonly refusal: string };
 }
 

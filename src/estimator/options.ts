@@ -1,4 +1,4 @@
-/** What users may pass to an estimator. The schemas that check it are in `schemas.ts`. */
+/** The option types of an estimator. `schemas.ts` validates them. */
 
 import type { CustomCallbackArgs, LayersModel, Tensor, Optimizer as TfjsOptimizer } from '@tensorflow/tfjs';
 import type { Pipeline } from '../../shards/features/pipeline.ts';
@@ -26,7 +26,7 @@ export type MetricList = readonly (Metric | string)[];
 export interface EstimatorOptions extends WarningOptions {
   readonly model: LayersModel;
   readonly encoder?: TabularEncoder | Pipeline;
-  /** Default: the one that the model was compiled with. So too for `optimizer` (else Adam) and `metrics`. */
+  /** Default: the model's compiled loss. `optimizer` (else Adam) and `metrics` default in the same way. */
   readonly loss?: LossOption | ByOutput<LossOption>;
   readonly lossWeights?: ByOutput<number>;
   /** The model ends without a softmax or sigmoid; cross-entropies and metrics apply it. */
@@ -44,9 +44,9 @@ export interface EstimatorOptions extends WarningOptions {
   readonly seed?: number;
   /** `'auto'` falls back to eager tfjs, with a warning, for a model that `'compiled'` would refuse. */
   readonly engine?: 'auto' | 'compiled' | 'tfjs';
-  /** What runs a compiled model. `'auto'` is `'native'`, generated machine code, wherever that can run, else ONNX Runtime. */
+  /** What runs a compiled model. `'auto'` picks `'native'` (generated machine code) if it can, else ONNX Runtime. */
   readonly backend?: 'auto' | 'native' | 'onnx';
-  /** `'bfloat16'` rounds the operands of products and convolutions in training, where the processor has AVX-512 BF16. */
+  /** `'bfloat16'` rounds the operands of products and convolutions in training, on processors with AVX-512 BF16. */
   readonly precision?: 'float32' | 'bfloat16';
   /** For the `'tfjs'` engine: a module that executors import for custom layers and losses. */
   readonly module?: string | URL;
@@ -56,15 +56,15 @@ export interface EstimatorOptions extends WarningOptions {
 
 export type ClippingOptions = Pick<EstimatorOptions, 'clipNorm' | 'clipValue'>;
 
-/** `onWarning` replaces the estimator's for one call. */
+/** `onWarning` overrides the estimator's listener for one call. */
 export interface DataOptions extends WarningOptions {
-  /** Needed when there is no `TabularEncoder`. Default: those of the last fit, else the columns that a pipeline makes. */
+  /** Required without a `TabularEncoder`. Default: the last fit's columns, else those that a pipeline makes. */
   readonly featureCols?: Columns;
   readonly labelCols?: Columns;
   readonly cluster?: BaseCluster;
 }
 
-/** What decides the batches and their gradients. */
+/** The options that determine the batches and their gradients. */
 export interface BatchOptions extends DataOptions {
   /** Rows in one optimizer step, whatever the cluster's size. Default 32. */
   readonly batchSize?: number;
@@ -78,9 +78,9 @@ export interface BatchOptions extends DataOptions {
   /** Each executor runs its share of a batch in this many parts and adds up their gradients, to save memory. */
   readonly microBatches?: number;
   /**
-   * Whose rows batch normalisation takes its statistics from: all executors' (`'global'`, the default) or each one's own.
-   * They are local anyway with `microBatches`, `averageEvery`, `cluster.run`, and off the native back end. Without this
-   * option, a resumed fit keeps what its checkpoint had.
+   * Whether batch normalisation takes its statistics from the rows of all executors (`'global'`, the default) or from
+   * each executor's own. They are always local with `microBatches`, `averageEvery`, `cluster.run`, or a back end other
+   * than the native one. Without this option, a resumed fit keeps its checkpoint's setting.
    */
   readonly batchStatistics?: 'global' | 'local';
   /** How dense gradients cross the network. They are summed in float32 either way. */
@@ -91,9 +91,9 @@ export interface FitOptions extends BatchOptions {
   /** This many more epochs. Default 1, unless `endTrigger` or `maxSeconds` is given. */
   readonly epochs?: number;
   readonly endTrigger?: Trigger;
-  /** Ends the fit once this call has taken so long. */
+  /** Ends the fit once this call has run for this long. */
   readonly maxSeconds?: number;
-  /** Stops the fit, keeps what it has learnt, and rejects with the signal's reason. */
+  /** Stops the fit, keeps the weights trained so far, and rejects with the signal's reason. */
   readonly signal?: AbortSignal;
   /** Model averaging: executors take this many steps on their own, then average their weights. */
   readonly averageEvery?: number;
@@ -106,20 +106,20 @@ export interface FitOptions extends BatchOptions {
   readonly validationBatchSize?: number;
   /** Default: every epoch, when there is a `modelDir`. */
   readonly checkpointTrigger?: Trigger;
-  /** How many of the newest checkpoints stay, beside the best. Default 5. */
+  /** How many of the newest checkpoints are kept, in addition to the best. Default 5. */
   readonly keepCheckpoints?: number;
   /** The validation score that makes a checkpoint the best. Default: the first metric, else `loss`. */
   readonly bestBy?: string;
   /** Continues from the newest checkpoint in `modelDir`, if there is one. */
   readonly resume?: boolean;
   readonly actions?: readonly Action[];
-  /** In the shape that `model.fit` takes. */
+  /** Callbacks in the form that tfjs's `model.fit` takes. */
   readonly callbacks?: TfjsCallback | readonly TfjsCallback[];
   /** Default true: progress on stderr. */
   readonly verbose?: boolean;
   /** Serves a live page on loopback while the fit runs, and prints its address. */
   readonly ui?: boolean | { readonly port?: number };
-  /** The log and the page tell how long it took to reach this validation score. */
+  /** The log and the page show how long it took to reach this validation score. */
   readonly target?: Target;
   /** Steps, counted from 1, whose phases on each executor go into `trace.json` in `summaryDir`. */
   readonly traceSteps?: readonly number[];
@@ -128,11 +128,11 @@ export interface FitOptions extends BatchOptions {
 }
 
 export interface ReportOptions {
-  /** Rows to score, for the baseline, the columns' importance and the plots of where the model errs. */
+  /** Rows to score, for the baseline, the column importances and the error plots. */
   readonly data?: XShards;
-  /** @internal Which rows they are, in words that follow their count, such as "held out for validation". */
+  /** @internal A phrase that follows the row count, such as "held out for validation". */
   readonly description?: string;
-  /** @internal Where they were read from. */
+  /** @internal The file that the rows were read from. */
   readonly file?: string;
 }
 

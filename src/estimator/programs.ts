@@ -1,4 +1,4 @@
-/** Compiles an estimator's model for one purpose, and prepares data to fit the result. */
+/** Compiles an estimator's model for one purpose, and builds the feed that supplies its inputs. */
 import type { Warning } from '../../shards/features/warnings.ts';
 import type { Feed, TensorDemand } from '../../shards/feed/contract.ts';
 import { prepareFeed } from '../../shards/feed/prepare.ts';
@@ -8,9 +8,12 @@ import { driverOf } from '../cluster/base-cluster.ts';
 import type { Compiled } from '../compiler/compile.ts';
 import type { Signature } from '../plan/signature.ts';
 import type { WeightState } from '../training/protocol.ts';
+import { refuseOversizedModel } from '../training/room.ts';
 import type { Weights } from '../training/scoring.ts';
+import { encodingOf, modelColumns, withRawGroups } from './encoding.ts';
 import type { BatchOptions, DataOptions } from './options.ts';
 import type { EstimatorSettings } from './settings.ts';
+import { warnOfUnseen } from './warnings.ts';
 
 export type Purpose = 'fit' | 'evaluate' | 'predict';
 
@@ -20,12 +23,39 @@ export interface ProgramRequest extends Pick<BatchOptions, keyof DataOptions | '
 
 const warned = new WeakMap<EstimatorSettings, Set<string>>();
 
+/** Runs the pipeline, compiles the model, and lays the rows out for it. The caller releases the feed. */
+export async function prepare(
+  settings: EstimatorSettings,
+  purpose: Purpose,
+  raw: XShards,
+  request: ProgramRequest,
+): Promise<{ compiled: Compiled; feed: Feed }> {
+  const encoding = encodingOf(settings, request);
+  const { sampleWeightCol = [], groupCols: rawGroups = [], onWarning = settings.onWarning } = request;
+  const wanted = [modelColumns(encoding, purpose !== 'predict'), sampleWeightCol, rawGroups].flat();
+  const piped = (await settings.pipeline?.transformFor(raw, wanted)) ?? raw;
+  const { data, groupCols } = await withRawGroups(raw, piped, encoding, rawGroups);
+  try {
+    const resolved = { ...request, featureCols: encoding.featureCols, groupCols };
+    const compiled = await compileFor(settings, purpose, data, resolved);
+    refuseOversizedModel(compiled.program.signature, purpose === 'fit');
+    const feed = await feedFor(settings, compiled, data, resolved);
+    await warnOfUnseen(settings, data, feed, onWarning);
+    if (purpose === 'fit' || !settings.inputShapes) {
+      settings.inputShapes = compiled.program.signature.inputs.map(({ shape }) => [...shape]);
+    }
+    return { compiled, feed };
+  } finally {
+    for (const temporary of new Set([data, piped])) if (temporary !== raw) await temporary.uncache();
+  }
+}
+
 /** Trainability is read from the layers at each call. Without `data`, the model's inputs must have known shapes. */
 export async function compileFor(
   settings: EstimatorSettings,
   purpose: Purpose,
   data?: XShards,
-  demand: ProgramRequest = {},
+  request: ProgramRequest = {},
 ): Promise<Compiled> {
   const { model, losses, lossWeights, fromLogits, engine, backend, module, optimizer } = settings;
   if (purpose !== 'predict' && !losses) {
@@ -43,10 +73,10 @@ export async function compileFor(
     engine,
     module,
     frozen: isTraining ? optimizer.frozen(model.weights.map(({ originalName }) => originalName)) : undefined,
-    weightedRows: demand.sampleWeightCol !== undefined || demand.classWeight !== undefined,
+    weightedRows: request.sampleWeightCol !== undefined || request.classWeight !== undefined,
     masksPadding: true,
     folds: settings.members && (settings.members.folds?.count ?? 1),
-    inputShapes: data && settleShapes(settings, data, demand),
+    inputShapes: data && inferInputShapes(settings, data, request),
   });
   if (compiled.fallbackReason && backend !== 'auto') {
     throw new TypeError(
@@ -55,13 +85,16 @@ export async function compileFor(
     );
   }
   if (compiled.fallbackReason) {
-    warnOnce(settings, demand, { kind: 'engine', message: `using the slower tfjs engine: ${compiled.fallbackReason}` });
+    warnOnce(settings, request, {
+      kind: 'engine',
+      message: `using the slower tfjs engine: ${compiled.fallbackReason}`,
+    });
   }
-  for (const message of compiled.paddingWarnings) warnOnce(settings, demand, { kind: 'padding', message });
+  for (const message of compiled.paddingWarnings) warnOnce(settings, request, { kind: 'padding', message });
   return compiled;
 }
 
-/** What is wrong with the model is said once for an estimator. */
+/** Emits each distinct warning about the model once for each estimator. */
 export function warnOnce(
   settings: EstimatorSettings,
   { onWarning = settings.onWarning }: ProgramRequest,
@@ -72,15 +105,15 @@ export function warnOnce(
   warned.set(settings, seen.add(warning.message));
 }
 
-/** An input of free length, such as a sequence, takes the length that the data has. */
-function settleShapes(
+/** An input of unspecified length, such as a sequence, takes its length from the data. */
+function inferInputShapes(
   { model, encoder, columns }: EstimatorSettings,
   data: XShards,
-  demand: ProgramRequest,
+  request: ProgramRequest,
 ): (number[] | undefined)[] | undefined {
   const shapes = model.inputs.map(({ shape }) => shape.slice(1));
   if (shapes.every((shape) => !shape.includes(null))) return undefined;
-  const featureCols = demand.featureCols ?? columns.featureCols;
+  const featureCols = request.featureCols ?? columns.featureCols;
   const widths = inputWidths(data.lineage.schema, { inputs: model.inputs, encoder, featureCols });
   return shapes.map((shape, input) => {
     const free = widths[input] / shape.reduce<number>((product, length) => product * (length ?? 1), 1);
@@ -88,20 +121,20 @@ function settleShapes(
       return shape.map((length) => length ?? free);
     }
     throw new RangeError(
-      `Model input "${model.inputs[input].name}" has the shape ${JSON.stringify(shape)}, which ${widths[input]} values a row do not settle. ` +
+      `Model input "${model.inputs[input].name}" has the shape ${JSON.stringify(shape)}, which cannot be inferred from ${widths[input]} values a row. ` +
         'Give the input a shape without null.',
     );
   });
 }
 
-export async function feedFor(
+async function feedFor(
   settings: EstimatorSettings,
   compiled: Compiled,
   data: XShards,
-  demand: ProgramRequest,
+  request: ProgramRequest,
 ): Promise<Feed> {
   const { encoder, columns } = settings;
-  const { cluster = settings.cluster, sampleWeightCol, classWeight, groupCols } = demand;
+  const { cluster = settings.cluster, sampleWeightCol, classWeight, groupCols } = request;
   if (cluster && (await driverOf(cluster)) !== data.lineage.driver) {
     throw new Error('The data is on another cluster than the `cluster` option names. Read it with the same option.');
   }
@@ -115,8 +148,8 @@ export async function feedFor(
     labels: labelDemands(settings, signature),
     masks: signature.masks?.map(({ label, sources }) => ({ ...signature.labels[label], sources })),
     encoder,
-    featureCols: demand.featureCols ?? columns.featureCols,
-    labelCols: signature.labels.length > 0 ? (demand.labelCols ?? columns.labelCols) : undefined,
+    featureCols: request.featureCols ?? columns.featureCols,
+    labelCols: signature.labels.length > 0 ? (request.labelCols ?? columns.labelCols) : undefined,
     sampleWeightCol,
     classWeight,
     groupCols,
@@ -124,7 +157,7 @@ export async function feedFor(
   });
 }
 
-/** A label that a loss would silently misread is refused before the first step. */
+/** The constraints on each label, so that values which a loss would silently misread fail before the first step. */
 function labelDemands({ losses = [] }: EstimatorSettings, { labels, outputs }: Signature): TensorDemand[] {
   return labels.slice(0, outputs.length).map((slot, output) => {
     const classes = outputs[output].shape.at(-1) ?? 1;
@@ -141,7 +174,7 @@ function labelDemands({ losses = [] }: EstimatorSettings, { labels, outputs }: S
   });
 }
 
-/** A copy of the model's weights as they stand, in the signature's order and without optimizer state. */
+/** A copy of the model's current weights, in the signature's order and without optimizer state. */
 export async function weightsOfModel({ model }: EstimatorSettings, signature: Signature): Promise<WeightState[]> {
   const { copyValues } = await import('../model/weights.ts');
   return copyValues(model, signature).map((values, index) => {
@@ -150,16 +183,7 @@ export async function weightsOfModel({ model }: EstimatorSettings, signature: Si
   });
 }
 
-export async function modelHolds(
-  { model }: EstimatorSettings,
-  signature: Signature,
-  weights: Weights,
-): Promise<boolean> {
-  const { differingVariables } = await import('../model/weights.ts');
-  return differingVariables(model, signature, weights).length === 0;
-}
-
-/** A threshold goes with the weights that it was found for. */
+/** Also clears the threshold, which is only valid for the weights that it was found with. */
 export async function loadIntoModel(
   settings: Pick<EstimatorSettings, 'model' | 'threshold'>,
   signature: Signature,

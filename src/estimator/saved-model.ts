@@ -1,4 +1,4 @@
-/** A saved estimator: a standard tfjs `model.json` and `weights.bin`, with `shardfit.json` and the forward pass beside them. */
+/** A saved estimator: a standard tfjs `model.json` and `weights.bin`, plus `shardfit.json` and the ONNX file. */
 
 import { basename } from 'node:path';
 import type { io, LayersModel } from '@tensorflow/tfjs';
@@ -7,6 +7,7 @@ import { describeMetric, type MetricSpec, metricFromSpec } from '../metrics/reso
 import type { OptimizerSpec } from '../optim/optimizer.ts';
 import { resolveOptimizer } from '../optim/resolve.ts';
 import { dirname, join, type StoredFileSet, writeFileSet } from '../storage/index.ts';
+import { wholeEncoder } from './encoding.ts';
 import { fileIn, readModelFolder, requireModelFolder } from './model-folder.ts';
 import {
   FORMAT,
@@ -14,11 +15,11 @@ import {
   MODEL_FILE,
   MODEL_VERSION,
   SETTINGS_FILE,
+  type ServedModel,
   type ServingHeader,
   WEIGHTS_FILE,
 } from './model-format.ts';
 import type { EstimatorOptions } from './options.ts';
-import { servedModel } from './served-model.ts';
 import type { EstimatorSettings } from './settings.ts';
 
 interface SavedSettings
@@ -26,7 +27,7 @@ interface SavedSettings
     ServingHeader {
   readonly format: string;
   readonly version: number;
-  /** Absent when any of them is a function. */
+  /** Absent when any loss is a function. */
   readonly loss?: readonly string[];
   readonly optimizer: OptimizerSpec;
   readonly metrics: readonly MetricSpec[];
@@ -34,7 +35,7 @@ interface SavedSettings
   readonly trainsMembers?: true;
 }
 
-/** `extraFiles` change together with the model. */
+/** `extraFiles` are replaced atomically with the model. */
 export async function saveEstimator(
   settings: EstimatorSettings,
   dir: string,
@@ -64,7 +65,7 @@ export async function saveEstimator(
       if (diverged) {
         throw new Error(
           `The model was not saved to ${dir}: its weight "${diverged}" holds NaN. ` +
-            'Train it again with a lower learning rate or with clipNorm, or take the weights of an earlier checkpoint.',
+            'Train it again with a lower learning rate or with `clipNorm`, or take the weights of an earlier checkpoint.',
         );
       }
       const modelJson = (path: string): Buffer =>
@@ -88,15 +89,13 @@ export async function saveEstimator(
   );
 }
 
-export async function loadEstimator(
-  dir: string,
-): Promise<
-  { options: EstimatorOptions } & Pick<EstimatorSettings, 'columns' | 'inputShapes' | 'threshold' | 'members'>
-> {
+type FittedSettings = Pick<EstimatorSettings, 'columns' | 'inputShapes' | 'threshold' | 'members'>;
+
+export async function loadEstimator(dir: string): Promise<{ options: EstimatorOptions } & FittedSettings> {
   const stored = await requireModelFolder(dir);
   const saved = stored.header as unknown as SavedSettings;
   const { optimizer, metrics, encoder, columns, forward, threshold } = saved;
-  // Only these are taken: a folder from elsewhere must not name a module to run or a place to write to.
+  // An allow-list: an untrusted folder must not be able to name a module to run or a path to write to.
   const { loss, lossWeights, fromLogits, clipNorm, clipValue, seed, engine } = saved;
   const options: EstimatorOptions = {
     ...{ loss, lossWeights, fromLogits, clipNorm, clipValue, seed, engine },
@@ -123,7 +122,7 @@ export async function readArtifacts(path: string): Promise<io.ModelArtifacts> {
 
 async function modelFrom(artifacts: io.ModelArtifacts): Promise<LayersModel> {
   const tf = await import('@tensorflow/tfjs');
-  // Layers take their shapes as they are loaded, and tfjs alone gives a causal convolution the wrong length.
+  // Layers compute their shapes as they load, and unpatched tfjs gives a causal convolution the wrong length.
   await import('../model/causal-padding.ts');
   return tf.loadLayersModel(tf.io.fromMemory(artifacts));
 }
@@ -166,7 +165,7 @@ function bytesOf({ shape, quantization }: io.WeightsManifestEntry): number {
   return shape.reduce((size, length) => size * length, bytesEach);
 }
 
-/** Infinities pass, since a constant mask may hold them. */
+/** Infinities are allowed, since a constant mask may hold them. */
 function weightWithNaN(specs: readonly io.WeightsManifestEntry[], weights: ArrayBuffer): string | undefined {
   let end = 0;
   return specs.find((spec) => {
@@ -180,3 +179,21 @@ function weightWithNaN(specs: readonly io.WeightsManifestEntry[], weights: Array
 }
 
 const isHalfNaN = (bits: number): boolean => (bits & 0x7fff) > 0x7c00;
+
+/** Everything that a predictor needs. A compile error is stored in the header, since it must not fail a save. */
+export async function servedModel(settings: EstimatorSettings): Promise<ServedModel> {
+  const { model, inputShapes, columns, fromLogits, threshold } = settings;
+  const header = { fromLogits, threshold, columns, encoder: wholeEncoder(settings)?.toJSON() };
+  const { exportOnnx } = await import('../compiler/export.ts');
+  const { inputIdsOf, roundedIdsOf, tensorSlots } = await import('../compiler/signature.ts');
+  try {
+    const onnx = await exportOnnx(model, inputShapes);
+    const slots = tensorSlots({ model, inputShapes });
+    const [ids, roundedIds] = [inputIdsOf(model), roundedIdsOf(model)];
+    const inputs = slots.inputs.map((slot, input) => ({ ...slot, ids: ids[input], roundedIds: roundedIds[input] }));
+    const outputs = slots.outputs.map(({ name, shape }) => ({ name, shape }));
+    return { header: { ...header, forward: { inputs, outputs } }, onnx };
+  } catch (error) {
+    return { header: { ...header, forward: { refusal: error instanceof Error ? error.message : String(error) } } };
+  }
+}

@@ -14,7 +14,7 @@ function hasMethods(value: unknown, ...names: string[]): boolean {
   );
 }
 
-/** A promise in the place of its result is the commonest slip, and would otherwise get a baffling message. */
+/** A missing `await` is the commonest mistake, so a promise gets a message of its own. */
 export function instanceOf(accepts: (value: unknown) => boolean, wanted: string): z.ZodType {
   return z.custom(accepts, {
     error: ({ input }) => (input instanceof Promise ? 'it needs an `await`' : `it must be ${wanted}`),

@@ -14,24 +14,27 @@ import { meanSteps, runningTotals } from '../training/padding.ts';
 import { Interleaving } from '../training/schedule.ts';
 import { KeptModel, predictPartitions, type Weights } from '../training/scoring.ts';
 import { shipMetric } from '../training/shipped-metrics.ts';
-import type { BoundMetric } from '../training/tallies.ts';
-import { rowSize } from '../training/tallies.ts';
-import { warnOfMissingClasses } from './data-warnings.ts';
+import { type BoundMetric, rowSize } from '../training/tallies.ts';
 import { encodingOf } from './encoding.ts';
 import type { EvaluateOptions } from './options.ts';
-import { prepare } from './prepare.ts';
+import { prepare } from './programs.ts';
 import { type EstimatorSettings, metricsFor, outputNamesOf } from './settings.ts';
+import { warnOfMissingClasses } from './warnings.ts';
 
 const DEFAULT_BATCH_SIZE = 256;
 
-/** One set of data, checked and ready to be run forward with any weights of the estimator's model. */
+interface ScorerParts {
+  readonly data: XShards;
+  readonly feed: Feed;
+  readonly setup: ForwardSetup;
+  readonly metrics: readonly BoundMetric[];
+  readonly rows: number;
+  readonly explainNaN: () => void;
+}
+
+/** A validated data set, ready for forward passes with any weights of the estimator's model. */
 export class Scorer {
-  readonly #data: XShards;
-  readonly #feed: Feed;
-  readonly #setup: ForwardSetup;
-  readonly #metrics: readonly BoundMetric[];
-  readonly #rows: number;
-  readonly #explainNaN: () => void;
+  readonly #parts: ScorerParts;
   readonly #kept = new KeptModel();
 
   static async open(
@@ -62,73 +65,63 @@ export class Scorer {
       meanSteps: feed.census.realSteps.map((steps) => meanSteps(runningTotals(steps), from, to)),
       classes: purpose === 'predict' ? classesOf(encodingOf(settings), widths, threshold) : undefined,
     };
-    return new Scorer(data, feed, setup, metrics, rows, () =>
-      warnOfMissingClasses(settings, 'scored', feed.census, options.onWarning ?? settings.onWarning),
-    );
+    const { onWarning = settings.onWarning } = options;
+    const explainNaN = (): void => warnOfMissingClasses(settings, 'scored', feed.census, onWarning);
+    return new Scorer({ data, feed, setup, metrics, rows, explainNaN });
   }
 
-  private constructor(
-    data: XShards,
-    feed: Feed,
-    setup: ForwardSetup,
-    metrics: BoundMetric[],
-    rows: number,
-    explainNaN: () => void,
-  ) {
-    this.#data = data;
-    this.#feed = feed;
-    this.#setup = setup;
-    this.#metrics = metrics;
-    this.#rows = rows;
-    this.#explainNaN = explainNaN;
+  private constructor(parts: ScorerParts) {
+    this.#parts = parts;
   }
 
   get signature(): Signature {
-    return this.#setup.program.signature;
+    return this.#parts.setup.program.signature;
   }
 
   get rows(): number {
-    return this.#rows;
+    return this.#parts.rows;
   }
 
   get census(): Census {
-    return this.#feed.census;
+    return this.#parts.feed.census;
   }
 
-  /** For each score that is one number, whether more is better. */
+  /** For each scalar score, whether higher is better. */
   get higherIsBetter(): Record<string, boolean> {
-    const scalar = this.#metrics.filter(({ metric }) => !(metric instanceof ConfusionMatrix));
+    const scalar = this.#parts.metrics.filter(({ metric }) => !(metric instanceof ConfusionMatrix));
     return Object.fromEntries(scalar.map(({ metric }) => [metric.name, metric.higherIsBetter]));
   }
 
-  /** Each metric's tally over all the rows. `kept` is for a model that several scorers share. */
+  /** Each metric's tally over all the rows. Pass `kept` to share one loaded model among several scorers. */
   async totals(weights: Weights, kept?: KeptModel): Promise<unknown[]> {
-    const partitions = await (kept ?? this.#kept).tally(this.#feed, this.#setup, weights, this.#rows);
+    const { feed, setup, rows, metrics } = this.#parts;
+    const partitions = await (kept ?? this.#kept).tally(feed, setup, weights, rows);
     await this.#kept.unloadIfLarge();
-    return this.#metrics.map(({ metric }, index) =>
+    return metrics.map(({ metric }, index) =>
       partitions.map((tallies) => tallies[index]).reduce((left, right) => metric.merge(left, right)),
     );
   }
 
   async scores(weights: Weights, kept?: KeptModel): Promise<Scores> {
     const totals = await this.totals(weights, kept);
-    return Object.fromEntries(this.#metrics.map(({ metric }, index) => [metric.name, metric.result(totals[index])]));
+    return Object.fromEntries(this.#parts.metrics.map(({ metric }, at) => [metric.name, metric.result(totals[at])]));
   }
 
-  /** The same, with a warning when a class that the rows lack leaves a score undefined. */
+  /** Like `scores`, but warns when a score is NaN because the rows lack a class. */
   async explainedScores(weights: Weights, kept?: KeptModel): Promise<Scores> {
     const scores = await this.scores(weights, kept);
-    if (Object.values(scores).some(Number.isNaN) && !Number.isNaN(scores.loss)) this.#explainNaN();
+    if (Object.values(scores).some(Number.isNaN) && !Number.isNaN(scores.loss)) this.#parts.explainNaN();
     return scores;
   }
 
   async predictions(weights: Weights): Promise<XShards> {
-    return XShards.wrap(await predictPartitions(this.#data.lineage, this.#feed, this.#setup, weights));
+    const { data, feed, setup } = this.#parts;
+    return XShards.wrap(await predictPartitions(data.lineage, feed, setup, weights));
   }
 
   async close(): Promise<void> {
     await this.#kept.unload();
-    await this.#feed.release();
+    await this.#parts.feed.release();
   }
 }
 

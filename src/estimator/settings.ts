@@ -20,11 +20,11 @@ import { estimatorSchema } from './schemas.ts';
 export interface FittedColumns {
   readonly featureCols?: Columns;
   readonly labelCols?: Columns;
-  /** Absent in a model that was saved in version 1. */
+  /** Absent in a model that was saved in format version 1. */
   readonly reading?: DataReading;
 }
 
-/** The column that says which of so many folds a row is in. */
+/** The number of folds, and the column that holds each row's fold. */
 export interface Folds {
   readonly count: number;
   readonly column: string;
@@ -33,7 +33,7 @@ export interface Folds {
 /** An estimator's options, checked and with every default filled in. */
 export interface EstimatorSettings {
   readonly model: LayersModel;
-  /** Its steps run on all data first. A `TabularEncoder` at its end is `givenEncoder`, and runs as `encoder`. */
+  /** Its steps run first on all data. A final `TabularEncoder` is stored as `givenEncoder`, and runs as `encoder`. */
   readonly pipeline?: Pipeline;
   /** The encoder that the program passed. */
   readonly givenEncoder?: TabularEncoder;
@@ -52,39 +52,29 @@ export interface EstimatorSettings {
   readonly module?: string;
   readonly cluster?: BaseCluster;
   readonly onWarning: Warn;
-  /** The one in use: a fit may blank its sample weight, and a model of release 0.1 or a resumed run needs its own. */
+  /** The encoder in use. A fit may blank the sample weight, and a resumed run or a 0.1 model needs its original. */
   encoder?: TabularEncoder;
-  /** A resumed run brings its own, unless one was given. */
+  /** A resumed run takes its checkpoint's seed, unless one was given. */
   seed: number;
   clipping: ClippingOptions;
-  /** Set for an ensemble whose members each have a loss. With folds, a row is scored by those that held it out. */
+  /** Set for an ensemble whose members each have a loss. With folds, only members that held a row out score it. */
   members?: { readonly folds?: Folds };
-  /** Those of the last fit. */
+  /** The columns of the last fit. */
   columns: FittedColumns;
-  /** The shape of a row of each input in the last fit, which settles the lengths that the model leaves open. */
+  /** Each input's row shape in the last fit, which supplies the lengths that the model leaves unspecified. */
   inputShapes?: number[][];
-  /** Decides between two classes. It holds for the model's present weights only. */
+  /** The decision threshold between two classes. It is valid only for the model's current weights. */
   threshold?: number;
 }
 
-export function settle(subject: string, options: EstimatorOptions): EstimatorSettings {
+export function resolveSettings(subject: string, options: EstimatorOptions): EstimatorSettings {
   checkOptions(subject, estimatorSchema, options);
-  const {
-    model,
-    fromLogits = false,
-    engine = 'auto',
-    backend = 'auto',
-    precision = 'float32',
-    clipNorm,
-    clipValue,
-    modelDir,
-    module,
-    cluster,
-  } = options;
+  const { model, clipNorm, clipValue, modelDir, module, cluster } = options;
+  const { fromLogits = false, engine = 'auto', backend = 'auto', precision = 'float32' } = options;
   if (model.layers.length === 0) throw new Error(`${subject}: the model has no layers. Add them before you pass it.`);
   if (engine === 'tfjs' && backend !== 'auto') {
     throw new TypeError(
-      `${subject}: the backend '${backend}' runs compiled models, and the engine 'tfjs' compiles none. Leave out "backend", or choose another "engine".`,
+      `${subject}: the backend '${backend}' runs compiled models, and the engine 'tfjs' compiles none. Leave out \`backend\`, or choose another \`engine\`.`,
     );
   }
   const pipeline = options.encoder instanceof Pipeline ? options.encoder : undefined;
@@ -118,9 +108,14 @@ export function settle(subject: string, options: EstimatorOptions): EstimatorSet
   };
 }
 
-/** Those of one call, else the estimator's. */
+/** The metrics given to one call, else the estimator's. */
 export function metricsFor(settings: EstimatorSettings, given: MetricList | undefined): readonly Metric[] {
   return given ? resolveMetrics(given, settings.losses) : settings.metrics;
+}
+
+/** Looks a name up among the estimator's own metrics, which may have options, before the built-in ones. */
+export function namedMetric(settings: EstimatorSettings, metric: Metric | string): Metric {
+  return settings.metrics.find(({ name }) => name === metric) ?? metricsFor(settings, [metric])[0];
 }
 
 function resolveMetrics(metrics: MetricList, losses: EstimatorSettings['losses']): Metric[] {
@@ -171,7 +166,7 @@ function compiledMetrics(model: LayersModel, losses: EstimatorSettings['losses']
   });
 }
 
-/** The functions of `tf.metrics` are known by their names. Any other needs tensors, which executors do not have. */
+/** The functions of `tf.metrics` are recognised by name. Any other needs tensors, which executors do not have. */
 function compiledMetric(entry: string | { name: string }, loss: string | undefined): Metric {
   if (typeof entry === 'string') return resolveMetric(entry, loss);
   try {

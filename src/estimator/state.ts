@@ -3,14 +3,14 @@ import type { EpochRecord, Scores, StepTime } from '../summary/events.ts';
 import { RunRecord } from '../summary/run-record.ts';
 import type { ReplicaDescription, WeightState } from '../training/protocol.ts';
 
-/** What has been added up so far in the epoch under way. */
+/** The running totals of the current epoch. */
 export interface EpochSoFar {
-  /** Rows done, which is the place in the epoch's sequence. */
+  /** Rows done, which is also the offset into the epoch's order of rows. */
   rows: number;
   /** Over the steps whose loss was finite. */
   lossSum: number;
   lossRows: number;
-  /** By the metric's settings, as JSON. */
+  /** Keyed by the metric's settings, as JSON. */
   tallies: Record<string, unknown>;
   seconds: number;
   time: StepTime;
@@ -18,7 +18,7 @@ export interface EpochSoFar {
   validation?: Scores;
 }
 
-/** Where an estimator stands, apart from its weights. A checkpoint stores it as it is, so add fields only as optional. */
+/** An estimator's counters and history. A checkpoint stores this object as it is, so new fields must be optional. */
 export interface TrainingState {
   iteration: number;
   epoch: number;
@@ -28,39 +28,39 @@ export interface TrainingState {
   /** The partition sizes that `soFar.rows` refers to. */
   sizes: readonly number[];
   soFar: EpochSoFar;
-  /** These two grow through `appended`. */
+  /** `epochs` and `validations` grow through `appended`. */
   epochs: readonly EpochRecord[];
   validations: readonly Validation[];
   /** The best value so far of the score that picks the best checkpoint. */
   best?: { score: string; value: number };
   /** Set while a fit is under way, so that a resume finishes that call instead of adding its `epochs` again. */
   unfinished?: { epochs?: number; lastEpoch?: number };
-  /** Steps complete when the latest fit began that was not resumed. */
+  /** The step count at the start of the latest fit that was not a resume. */
   fitStart?: number;
-  /** What held for batch normalisation. Absent without it, and in checkpoints from when it was always local. */
+  /** Absent without batch normalisation, and in old checkpoints, whose statistics were always local. */
   batchStatistics?: 'global' | 'local';
-  /** Absent in checkpoints from when a frozen batch normalisation still took the statistics of each batch. */
+  /** Absent in old checkpoints, in which frozen batch normalisation still used each batch's statistics. */
   holdsFrozenStatistics?: true;
-  /** What ready-made actions remember. A value is replaced, never changed. */
+  /** The state of built-in actions. Values are replaced, never mutated. */
   actions: Record<string, unknown>;
 }
 
 /** What an estimator carries from one fit to the next. */
 export interface EstimatorState {
   readonly record: RunRecord;
-  standing: TrainingState;
+  training: TrainingState;
   /** Each weight's optimizer state and extras. Its values are read from the model again. */
   weights?: readonly Omit<WeightState, 'values'>[];
-  /** Other sets of values that actions keep, such as the best so far. They stay on the driver and go into checkpoints. */
+  /** Copies of the weights that actions keep, such as the best so far. They stay on the driver and are checkpointed. */
   copies: Record<string, readonly Float32Array[]>;
   /** Whether the checkpoints in `modelDir` are this estimator's own. */
   ownsModelDir: boolean;
-  /** What those of the last fit reported, in rank order. */
+  /** What the executors of the last fit reported, in rank order. */
   executors?: readonly ReplicaDescription[];
 }
 
-export function rememberWeights(memory: EstimatorState, weights: readonly WeightState[]): void {
-  memory.weights = weights.map(({ values: _, ...rest }) => rest);
+export function rememberWeights(state: EstimatorState, weights: readonly WeightState[]): void {
+  state.weights = weights.map(({ values: _, ...rest }) => rest);
 }
 
 export function freshEpoch(): EpochSoFar {
@@ -70,17 +70,17 @@ export function freshEpoch(): EpochSoFar {
 
 export function freshState(): EstimatorState {
   const counts = { iteration: 0, epoch: 0, epochEnded: false, elapsedSeconds: 0 };
-  const standing = { ...counts, sizes: [], soFar: freshEpoch(), epochs: [], validations: [], actions: {} };
-  return { record: new RunRecord(), standing, copies: {}, ownsModelDir: false };
+  const training = { ...counts, sizes: [], soFar: freshEpoch(), epochs: [], validations: [], actions: {} };
+  return { record: new RunRecord(), training, copies: {}, ownsModelDir: false };
 }
 
-/** A place within an epoch means nothing in other data, so with other partition sizes the epoch starts again. */
-export function turnTo(standing: TrainingState, sizes: readonly number[]): void {
-  if (String(standing.sizes) !== String(sizes)) standing.soFar = freshEpoch();
-  standing.sizes = sizes;
+/** An offset into an epoch is meaningless in other data, so new partition sizes restart the epoch. */
+export function setPartitionSizes(training: TrainingState, sizes: readonly number[]): void {
+  if (String(training.sizes) !== String(sizes)) training.soFar = freshEpoch();
+  training.sizes = sizes;
 }
 
-/** Strictly better: neither a tie nor NaN wins, and any number beats nothing. */
+/** Strictly better: a tie and NaN never win, and any number beats an undefined `best`. */
 export function isBetter(value: number, best: number | undefined, higherIsBetter: boolean): boolean {
   if (best === undefined || Number.isNaN(best)) return !Number.isNaN(value);
   return higherIsBetter ? value > best : value < best;

@@ -1,4 +1,4 @@
-/** `shardfit/serve` as a bundler for browsers finds it. */
+/** The browser build of `shardfit/serve`, which bundlers pick through the `browser` export condition. */
 import * as runtime from 'onnxruntime-web';
 import { FORMAT, FORWARD_FILE, refuseNewer, SETTINGS_FILE, type ServingHeader } from '../estimator/model-format.ts';
 import type { Manifest } from '../storage/manifest.ts';
@@ -14,7 +14,7 @@ export async function loadPredictor(url: string | URL): Promise<Predictor> {
   const digest = header.files[FORWARD_FILE].sha256.replace(/../g, (hex) =>
     String.fromCharCode(Number.parseInt(hex, 16)),
   );
-  // The browser checks the digest, so a cached graph of an earlier save never meets this encoder.
+  // The browser verifies the digest, so a cached graph from an earlier save is never paired with this encoder.
   const graph = await download(urlOf(FORWARD_FILE), `sha256-${btoa(digest)}`);
   return openPredictor(runtime, { header, onnx: new Uint8Array(await graph.arrayBuffer()) }, folder.href);
 }

@@ -1,7 +1,7 @@
 export interface Prediction {
-  /** A number for one output unit, else a flat list. A model with several outputs gives those by name. */
+  /** A number for one output unit, else a flat list. A model with several outputs gives an object by output name. */
   readonly prediction: number | number[] | Record<string, number | number[]>;
-  /** With an encoded class label, the likeliest class, or the one that the model's threshold decides. */
+  /** With an encoded class label: the likeliest class, or the class that the model's threshold selects. */
   readonly predictedLabel?: string | number | boolean | bigint | null;
 }
 

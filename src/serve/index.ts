@@ -1,6 +1,6 @@
 /**
- * `shardfit/serve` answers plain records in the caller's process. It runs the ONNX file that `save` wrote, and the
- * encoding code of training. To start quickly it imports no package but ONNX Runtime: no tfjs, Arrow, DuckDB or zod.
+ * `shardfit/serve` predicts on plain records in the caller's process, with the ONNX file that `save` wrote and the same
+ * encoding code as training. To start quickly, it imports no package but ONNX Runtime: no tfjs, Arrow, DuckDB or zod.
  */
 import { fileURLToPath } from 'node:url';
 import type * as Runtime from 'onnxruntime-common';
@@ -15,7 +15,7 @@ import { openPredictor, requireForward } from './predictor.ts';
 
 export type { Prediction, Predictor } from './contract.ts';
 
-/** Opens a folder that `Estimator.save` or `shardfit train` wrote. It may be in S3. In a browser it takes that folder's URL. */
+/** Opens a folder, local or in S3, that `Estimator.save` or `shardfit train` wrote. In a browser, pass its URL. */
 export async function loadPredictor(location: string | URL): Promise<Predictor> {
   const dir = folderOf(location);
   const model = await servedModelIn(dir);

@@ -1,4 +1,4 @@
-// The optional peer is not installed for a build. Its interface is that of the common package.
+// This optional peer dependency is not installed for a build. It has the same interface as onnxruntime-common.
 declare module 'onnxruntime-web' {
   export * from 'onnxruntime-common';
 }

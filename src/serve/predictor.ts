@@ -1,4 +1,4 @@
-/** A saved model behind plain records, on whichever build of ONNX Runtime it is given. */
+/** Runs a saved model on plain records, with either the Node or the browser build of ONNX Runtime. */
 
 import type * as Runtime from 'onnxruntime-common';
 import { valueOfKey } from '../../shards/features/columns/key-values.ts';
@@ -8,7 +8,7 @@ import { refuseNewerVersion } from '../../shards/features/versions.ts';
 import { valuesPerRow } from '../../shards/feed/sources.ts';
 import type { ForwardSignature, ServedModel, ServingHeader } from '../estimator/model-format.ts';
 import type { Prediction, Predictor } from './contract.ts';
-import { inputSchemaOf } from './input-schema.ts';
+import { inputSchemaOf } from './raw-columns.ts';
 import { recordEncoder } from './record-encoder.ts';
 import { RecordError } from './record-source.ts';
 
@@ -16,17 +16,17 @@ import { RecordError } from './record-source.ts';
 const BATCH_ROWS = 256;
 
 const SESSION_OPTIONS: Runtime.InferenceSession.SessionOptions = {
-  // Threads that spin between calls would take cores from the service around the model.
+  // Threads that spin between calls would take cores from the rest of the service.
   intraOpNumThreads: 1,
   interOpNumThreads: 1,
   // The compiler has optimised the graph, and ONNX Runtime would spend seconds on an unrolled recurrent layer.
   graphOptimizationLevel: 'disabled',
-  // In 1.17, a planned pattern lets an output that nothing reads overwrite a live value.
+  // In ONNX Runtime 1.17, memory patterns let an unused output overwrite a live value.
   enableMemPattern: false,
   logSeverityLevel: 3,
 };
 
-/** `place` is the folder or URL, for errors. */
+/** `place` is the folder or URL, for error messages. */
 export function requireForward({ forward }: ServingHeader, place: string): ForwardSignature {
   if (forward && 'inputs' in forward) return forward;
   throw new Error(
@@ -53,10 +53,10 @@ export async function openPredictor(
   const classes = label?.classes.map((key) => (key === null ? null : valueOfKey(key, label.type))) ?? [];
   const session = await runtime.InferenceSession.create(onnx as Uint8Array, SESSION_OPTIONS);
 
-  // In a browser a session refuses a second run while one is under way.
+  // Runs are queued, because in a browser a session rejects a second run while one is under way.
   let queue: Promise<unknown> = Promise.resolve();
   let closing: Promise<void> | undefined;
-  function inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+  function enqueue<Result>(work: () => Promise<Result>): Promise<Result> {
     const result = queue.then(work);
     queue = result.catch(() => {});
     return result;
@@ -108,9 +108,9 @@ export async function openPredictor(
     if (closing) throw new Error('This predictor is closed. Load another with loadPredictor.');
     if (!Array.isArray(given)) {
       const feeds = feedsFor([given]);
-      return (await inTurn(() => answersTo(feeds, 1)))[0];
+      return (await enqueue(() => answersTo(feeds, 1)))[0];
     }
-    return inTurn(async () => {
+    return enqueue(async () => {
       const answers: Prediction[] = [];
       for (let first = 0; first < given.length; first += BATCH_ROWS) {
         const batch = given.slice(first, first + BATCH_ROWS);
@@ -125,7 +125,7 @@ export async function openPredictor(
     classes: Object.freeze(classes),
     inputSchema: inputSchemaOf(encoder.columns),
     close() {
-      closing ??= inTurn(() => session.release());
+      closing ??= enqueue(() => session.release());
       return closing;
     },
   };

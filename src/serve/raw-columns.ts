@@ -1,4 +1,4 @@
-/** The columns that a record brings, and the checks that it must pass before it is encoded. */
+/** The columns that a model reads from a record: their JSON Schema, and their validation before encoding. */
 import { valueFromText } from '../../shards/features/columns/from-text.ts';
 import { type ColumnKind, describeKind } from '../../shards/features/columns/kind-names.ts';
 import { quote, quoteAll } from '../../shards/features/faults.ts';
@@ -8,15 +8,15 @@ import { type ColumnFormat, familyOf } from '../../shards/readers/text/format.ts
 import { type Cell, cellOf, MAX_RECORD_NESTING, RecordError } from './record-source.ts';
 
 export interface RawColumn extends Need {
-  /** Nothing stands in for a missing value. */
+  /** True if the model has no fill value for a missing entry. */
   readonly isRequired?: boolean;
   /** How many numbers a list holds, where that is known. */
   readonly width?: number;
-  /** That of the fitted data. */
+  /** The column's format in the fitted data. */
   readonly format?: ColumnFormat;
 }
 
-/** One for each column, which suits all that read it. `reading` describes the data of the fit. */
+/** Merges the requirements of all readers of each column. `reading` describes the fitted data. */
 export function mergeNeeds(needs: readonly RawColumn[], reading: DataReading | undefined): RawColumn[] {
   const formats = new Map(reading?.inputs.map((format) => [format.column, format]));
   const inFile = new Map(reading?.file?.columns.map((format) => [format.column, format]));
@@ -69,7 +69,7 @@ function checkedCell(value: unknown, { column, kinds, fitted, format }: RawColum
     );
   }
   if (cell.kind !== 'text' || fitted !== 'date' || !format) return cell;
-  // JSON has no dates, and a step such as a HashedCross would take their text for a new category.
+  // JSON has no dates. Parse the text here, or a step such as HashedCross would treat it as a new category.
   const date = valueFromText(cell.value as string, format);
   if (typeof date === 'object') return Number.isNaN(date.number) ? cellOf(null) : { kind: 'date', value: date.number };
   const problem = date === 'ambiguous' ? 'can be read in two ways' : 'is no date';
@@ -88,4 +88,35 @@ function describeValue(value: unknown): string {
   if (Array.isArray(value))
     return `a list that holds more than numbers, or nests deeper than ${MAX_RECORD_NESTING} levels`;
   return typeof value === 'object' ? 'an object' : `a ${typeof value}`;
+}
+
+const JSON_TYPES: Partial<Record<ColumnKind, string>> = {
+  number: 'number',
+  boolean: 'boolean',
+  text: 'string',
+  date: 'string',
+  list: 'array',
+};
+
+/** The JSON Schema of a record, with the fitted data's types. Categories are not listed, since they may be private. */
+export function inputSchemaOf(columns: readonly RawColumn[]): Record<string, unknown> {
+  const required = columns.filter(({ isRequired }) => isRequired).map(({ column }) => column);
+  return {
+    $schema: 'https://json-schema.org/draft/2020-12/schema',
+    type: 'object',
+    properties: Object.fromEntries(columns.map((column) => [column.column, schemaOfValue(column)])),
+    ...(required.length > 0 ? { required } : { anyOf: columns.map(({ column }) => ({ required: [column] })) }),
+  };
+}
+
+function schemaOfValue({ kinds, fitted, format, width, isRequired }: RawColumn): object {
+  // JSON numbers lose the last digits of a 64-bit id.
+  const isWide = format?.type === 'int64' && kinds.includes('text');
+  const given: readonly ColumnKind[] = isWide ? ['number', 'text'] : fitted ? [fitted] : kinds;
+  const types = [...new Set(given.flatMap((kind) => JSON_TYPES[kind] ?? [])), ...(isRequired ? [] : ['null'])];
+  return {
+    type: types.length === 1 ? types[0] : types,
+    ...(fitted === 'date' && { description: 'A date or a time in ISO 8601.' }),
+    ...(fitted === 'list' && { description: `${width ?? 'Some'} numbers, flat or nested.` }),
+  };
 }

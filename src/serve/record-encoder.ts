@@ -27,7 +27,7 @@ export interface RecordEncoder {
   encode(record: unknown, rows: readonly FeedData[]): void;
 }
 
-/** The last stretch, from the columns that the steps leave to the tensors. */
+/** The last stage of encoding, from the pipeline's output columns to the tensors. */
 interface Layout {
   readonly needs: readonly RawColumn[];
   readonly writers: readonly ((source: RecordSource, row: FeedData, faults: Faults) => void)[];
@@ -40,7 +40,7 @@ export function recordEncoder(
   inputs: readonly TensorDemand[],
   reading?: DataReading,
 ): RecordEncoder {
-  // A model that was never fitted here knows no columns, and takes its inputs by their names.
+  // A model that shardfit never fitted has no column names, so its inputs' names are used.
   const featureCols = featureColsOf(encoding) ?? inputs.map(({ name }) => [name]);
   const { needs, writers } = encoding.tabular
     ? tabularLayout(encoding.tabular, inputs)
@@ -77,16 +77,16 @@ function tabularLayout(tabular: TabularState, inputs: readonly TensorDemand[]): 
     return 'width' in feature ? { ...need, fitted: 'list', width: feature.width, isRequired: true } : need;
   });
   const writers = encodedInputs(tabular, inputs).map(
-    ({ source: plan }): Layout['writers'][number] =>
+    ({ source: spec }): Layout['writers'][number] =>
       (source, row, faults) => {
-        densify(row, row.length, encodedRows(source, plan, faults));
-        if (plan.from === 'encodedFeatures' && faults.list.length === 0) refuseOverflow(row, plan.layout);
+        densify(row, row.length, encodedRows(source, spec, faults));
+        if (spec.from === 'encodedFeatures' && faults.list.length === 0) refuseOverflow(row, spec.layout);
       },
   );
   return { needs, writers };
 }
 
-/** The model would answer NaN, and name its first class. */
+/** With an infinite input, the model would predict NaN and its first class. */
 function refuseOverflow(row: FeedData, layout: FeatureLayout): void {
   const overflow = Math.max(row.indexOf(Infinity), row.indexOf(-Infinity));
   if (overflow < 0) return;

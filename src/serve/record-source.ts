@@ -12,12 +12,12 @@ import { type Faults, quote } from '../../shards/features/faults.ts';
 
 export const MAX_RECORD_NESTING = 32;
 
-/** A record that the model cannot take. Any other error of a predictor is not the caller's input's fault. */
+/** An invalid record. No other error from a predictor is caused by the caller's input. */
 export class RecordError extends TypeError {
   override readonly name = 'RecordError';
 }
 
-/** A date is its milliseconds, and a list is flat. */
+/** A date is stored as milliseconds, and a list is flattened. */
 export type Cell =
   | { readonly kind: 'empty' | 'other'; readonly value?: undefined }
   | { readonly kind: 'number' | 'boolean' | 'date' | 'text'; readonly value: number | bigint | boolean | string }
@@ -30,10 +30,10 @@ export function cellOf(value: unknown): Cell {
   if (value === null || value === undefined) return EMPTY;
   if (typeof value === 'number' || typeof value === 'bigint') return { kind: 'number', value };
   if (typeof value === 'boolean') return { kind: 'boolean', value };
-  // Shards hold UTF-8, in which half of a surrogate pair becomes U+FFFD.
+  // Match training, where data is UTF-8 and a lone surrogate becomes U+FFFD.
   if (typeof value === 'string') return { kind: 'text', value: value.replace(/\p{Cs}/gu, '\uFFFD') };
   if (value instanceof Date) return Number.isNaN(value.getTime()) ? OTHER : { kind: 'date', value: value.getTime() };
-  // The checks of ids need to see that a list was float32.
+  // Not copied, because id validation needs to know that the list was float32.
   if (value instanceof Float32Array) return { kind: 'list', value };
   const leaves: number[] = [];
   return flatten(value, leaves, 1) ? { kind: 'list', value: leaves } : OTHER;

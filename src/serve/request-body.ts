@@ -16,7 +16,7 @@ export interface BodyLimits {
   readonly maxRows: number;
 }
 
-/** An array and a record enclose the deepest list. */
+/** The deepest list may be inside a record, inside an array of records. */
 const MAX_DEPTH = MAX_RECORD_NESTING + 2;
 
 const tooLarge = (limit: number): HttpError =>
@@ -50,7 +50,7 @@ export async function readJsonBody(request: IncomingMessage, { maxBodyBytes, max
   }
 }
 
-/** Counts levels and rows in one pass over the text, so that nothing is built for a body that is refused. */
+/** Checks depth and record count in one pass over the text, so that a rejected body is never parsed. */
 function checkOutline(text: string, maxRows: number): void {
   const isArray = /^\s*\[/.test(text);
   let [depth, rows, isInString] = [0, 1, false];

@@ -9,16 +9,16 @@ import { type BodyLimits, checkBodyHeaders, HttpError, readJsonBody } from './re
 export interface ServerOptions extends BodyLimits {
   readonly host: string;
   readonly port: number;
-  /** For a request to arrive whole, for a client to take its answer, and for both at a stop. */
+  /** The limit for receiving a request, for sending a response, and for finishing both at shutdown. */
   readonly timeoutMs: number;
-  /** Hears of failures that are not the client's. */
+  /** Called for errors that the client did not cause. */
   readonly onError: (error: unknown) => void;
 }
 
 export interface ModelServer {
   readonly url: string;
   readonly isLoopback: boolean;
-  /** Takes no new connection, and answers the requests under way. */
+  /** Stops accepting connections, and finishes the requests under way. */
   close(): Promise<void>;
 }
 
@@ -29,14 +29,18 @@ const METHODS = new Map([
   ['/health', ['GET', 'HEAD']],
 ]);
 
-// Another site can point its own name at 127.0.0.1, but cannot make a browser send one of these.
+// Guards against DNS rebinding: a site can point its name at 127.0.0.1, but cannot make a browser send these hosts.
 const LOOPBACK_NAME = /^(127(\.\d+){3}|localhost|\[::1\])(:\d+)?$/i;
 
 export async function servePredictor(predictor: Predictor, options: ServerOptions): Promise<ModelServer> {
   const { host, port, timeoutMs, onError } = options;
   let isLoopback = true;
 
-  async function answer(request: IncomingMessage, response: ServerResponse, awaitsConsent: boolean): Promise<unknown> {
+  async function answer(
+    request: IncomingMessage,
+    response: ServerResponse,
+    expectsContinue: boolean,
+  ): Promise<unknown> {
     const { method = '', url = '', headers } = request;
     const name = headers.host ?? 'localhost';
     if (isLoopback && !LOOPBACK_NAME.test(name) && name.replace(/:\d+$/, '') !== host) {
@@ -51,11 +55,11 @@ export async function servePredictor(predictor: Predictor, options: ServerOption
     }
     if (path !== '/predict') return path === '/schema' ? predictor.inputSchema : { status: 'ok' };
     checkBodyHeaders(request, options);
-    if (awaitsConsent) response.writeContinue();
+    if (expectsContinue) response.writeContinue();
     return predictor.predict((await readJsonBody(request, options)) as object);
   }
 
-  async function handle(request: IncomingMessage, response: ServerResponse, awaitsConsent = false): Promise<void> {
+  async function handle(request: IncomingMessage, response: ServerResponse, expectsContinue = false): Promise<void> {
     const send = (status: number, body: unknown): void => {
       const text = `${JSON.stringify(body, (_, value) => (typeof value === 'bigint' ? String(value) : value))}\n`;
       response.writeHead(status, {
@@ -64,15 +68,16 @@ export async function servePredictor(predictor: Predictor, options: ServerOption
         'x-content-type-options': 'nosniff',
         ...(!server.listening && { connection: 'close' }),
       });
-      // The socket's own timeout starts again with each byte that a slow reader takes.
+      // The socket's own timeout would restart with each byte that a slow client reads.
       const deadline = setTimeout(() => response.destroy(), timeoutMs).unref();
       response.once('close', () => clearTimeout(deadline)).end(text);
     };
     try {
-      send(200, await answer(request, response, awaitsConsent));
+      send(200, await answer(request, response, expectsContinue));
     } catch (error) {
       if (request.socket.destroyed) return;
-      // The rest of a refused body is dropped as it comes. Closing now would reset the connection, and lose the answer.
+      // Drain the rest of a rejected body. Closing now would reset the connection, and the client would lose the
+      // response.
       request.resume();
       const status = error instanceof HttpError ? error.status : error instanceof RecordError ? 400 : 500;
       if (status === 500) onError(error);

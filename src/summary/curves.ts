@@ -20,7 +20,7 @@ export class Curves {
     }
   }
 
-  /** Forgets steps that are about to be taken again. */
+  /** Drops the points of steps that are about to be repeated. */
   dropFrom(phase: SummaryPhase, iteration: number): void {
     const byTag = this.#series[phase];
     for (const [tag, series] of byTag) {
@@ -37,7 +37,7 @@ export class Curves {
     return this.#series[phase].get(tag)?.points ?? [];
   }
 
-  /** A copy of one curve for a user, who may spell its tag as BigDL does (`'Loss'`). Empty before there is any. */
+  /** A copy of one curve. The tag may be in any case, such as BigDL's `'Loss'`. Empty before anything is recorded. */
   read(phase: SummaryPhase, tag: string): SummaryPoint[] {
     const tags = this.tags(phase);
     if (tags.length === 0) return [];

@@ -6,39 +6,39 @@ import type { TargetReached } from './target.ts';
 
 const VERSION = 1;
 
-type Happening =
+type LogEntry =
   | Exclude<FitEvent, { kind: 'steps' }>
   | (EndEvent & { readonly work: readonly ExecutorStatus[] })
   | ({ readonly kind: 'target' } & TargetReached);
 
-/** What a resumed run takes over from its log. */
+/** What a resumed run restores from its log. */
 export interface LoggedRun {
   elapsed: number;
   targets: TargetReached[];
-  /** Of the latest fit. */
+  /** The status of the latest fit. */
   status?: FitStatus;
 }
 
-export function logEvent(log: Log, happening: Happening, elapsed: number): void {
-  const { kind, ...details } = happening;
+export function logEvent(log: Log, entry: LogEntry, elapsed: number): void {
+  const { kind, ...details } = entry;
   const line = {
     event: kind,
     time: new Date().toISOString(),
     elapsed,
     ...(kind === 'start' && { version: VERSION }),
-    ...(happening.kind === 'epoch' ? happening.record : details),
+    ...(entry.kind === 'epoch' ? entry.record : details),
   };
   log.append(`${JSON.stringify(line)}\n`);
 }
 
-/** Reads a log that is about to grow, and removes the half line that a kill may have left. */
+/** Reads an existing log and reopens it for appending, dropping any partial line that a killed process left. */
 export async function reopenLog(path: string): Promise<{ log: Log; run: LoggedRun }> {
   const run: LoggedRun = { elapsed: 0, targets: [] };
   const bytes = await readIfPresent(path);
   if (!bytes) return { log: await openLog(path), run };
   const wholeLines = bytes.subarray(0, bytes.lastIndexOf('\n') + 1);
   for (const line of wholeLines.toString().split('\n').filter(Boolean)) {
-    // JSON has turned each figure that was not finite into null.
+    // JSON stored each non-finite number as null.
     const { event, ...details } = JSON.parse(line, (_, value) => value ?? Number.NaN);
     const { version, elapsed, iteration, target, value, work = [] } = details;
     if (version > VERSION) {

@@ -1,4 +1,4 @@
-/** What a fit tells those who watch it. Each event comes once, also when steps are replayed after a failure. */
+/** The events that a fit sends to its observers. Each is sent once, even if steps are replayed after a failure. */
 
 /** Seconds that an executor spent on each part of its steps. Exchange includes waiting for slower peers. */
 export interface StepTime {
@@ -21,11 +21,11 @@ export interface ExecutorName {
 export interface Outlook {
   /** Steps complete when the fit began. A resumed fit counts as the one that it continues. */
   readonly firstIteration?: number;
-  /** The step at which the fit ends at the latest, where the end trigger tells. */
+  /** The latest step at which the fit can end, if the end trigger determines one. */
   readonly lastIteration?: number;
-  /** How long it may take from now, where there is a time limit. */
+  /** The seconds left, if there is a time limit. */
   readonly secondsAllowed?: number;
-  /** Whether a rule such as early stopping may end it before either. */
+  /** Whether a rule such as early stopping may end the fit before either limit. */
   readonly mayEndSooner?: boolean;
 }
 
@@ -49,7 +49,7 @@ export interface TraceSpan {
   readonly duration: number;
 }
 
-/** A run of steps, a few times a second. */
+/** One block of steps. Sent a few times a second. */
 export interface StepsEvent {
   readonly kind: 'steps';
   /** Steps complete after the last of them. */
@@ -62,7 +62,7 @@ export interface StepsEvent {
   /** One for each step. */
   readonly losses: Float64Array;
   readonly rates: Float64Array;
-  /** Of the last step, where it was measured. */
+  /** The last step's gradient norm, if it was measured. */
   readonly gradientNorm?: number;
   readonly rows: number;
   readonly seconds: number;
@@ -88,7 +88,7 @@ export interface EpochRecord {
   readonly rows: number;
   /** The mean over its rows, regularisers included, while the weights were changing. */
   readonly loss: number;
-  /** The same for each metric that is cheap enough to keep during training. */
+  /** Likewise over its rows, each metric that is cheap enough to compute during training. */
   readonly metrics: Scores;
   /** The last validation within the epoch. */
   readonly validation?: Scores;
@@ -96,7 +96,7 @@ export interface EpochRecord {
   readonly seconds: number;
   /** The mean over the executors. */
   readonly time: StepTime;
-  /** By the executor that sent most. */
+  /** The most that any one executor sent. */
   readonly bytesSent: number;
 }
 
@@ -105,7 +105,7 @@ export interface EndEvent {
   readonly iteration: number;
   /** The history's `endedBy`, or the error's message. */
   readonly reason: string;
-  /** The rule that fired, in words, where `reason` does not tell. */
+  /** The rule that fired, worded for people, where `reason` is not clear enough. */
   readonly explanation?: string;
   readonly failed: boolean;
   /** Stopped from outside, before it was done. */

@@ -10,12 +10,12 @@ import type {
   TraceSpan,
 } from './events.ts';
 import { Pace } from './pace.ts';
-import { describeStraggler, Stragglers } from './stragglers.ts';
+import { Stragglers } from './stragglers.ts';
 import { incident } from './wording.ts';
 
 export const STEP_PHASES = ['data', 'compute', 'exchange', 'update'] as const satisfies (keyof StepTime)[];
 
-/** Lists keep this many of their latest entries. */
+/** Each list keeps only this many of its latest entries. */
 const LIST_LENGTH = 100;
 
 export interface ExecutorStatus {
@@ -31,17 +31,17 @@ export interface Moment {
   readonly elapsed: number;
 }
 
-/** Where one fit stands, gathered from its events. Speed, checkpoints and incidents go on from the fit before. */
+/** The status of one fit, built from its events. Totals, checkpoints and incidents carry over from the previous fit. */
 export class FitStatus {
   readonly start: StartEvent;
   readonly pace: Pace;
   executors = new Map<number, ExecutorStatus>();
   readonly checkpoints: Moment[];
   readonly incidents: (Moment & { readonly text: string })[];
-  /** Those of this fit's incidents that tell of trouble with an executor. */
+  /** This fit's incidents that report a problem with an executor. */
   readonly alerts: string[] = [];
   readonly spans: TraceSpan[] = [];
-  /** Over the epochs, whole or not, that have ended. */
+  /** Summed over the epochs that have ended, including partial ones. */
   readonly totals: { rows: number; seconds: number };
   bestCheckpoint?: Moment;
   iteration: number;
@@ -50,7 +50,7 @@ export class FitStatus {
   loss?: number;
   validation?: Scores;
   end?: EndEvent;
-  /** Kept until the first step: a fit that takes none leaves the run as that one did. */
+  /** The previous fit's status, which is shown again if this fit ends without taking a step. */
   #earlier?: FitStatus;
   readonly #stragglers = new Stragglers();
 
@@ -71,7 +71,7 @@ export class FitStatus {
 
   add(event: FitEvent, elapsed: number): void {
     const text = incident(event);
-    if (text !== undefined) this.#tell(text, elapsed, event.kind === 'lost' || event.kind === 'recovery');
+    if (text !== undefined) this.#addIncident(text, elapsed, event.kind === 'lost' || event.kind === 'recovery');
     switch (event.kind) {
       case 'steps':
         this.#addSteps(event, elapsed);
@@ -123,7 +123,7 @@ export class FitStatus {
     this.epochShare = event.epochShare;
     this.loss = event.epochLoss;
     for (const span of event.spans) this.spans.push(span);
-    for (const straggler of this.#stragglers.add(event)) this.#tell(describeStraggler(straggler), elapsed, true);
+    for (const message of this.#stragglers.add(event)) this.#addIncident(message, elapsed, true);
     for (const work of event.executors) {
       const status = this.#executor(work);
       if (status.state === 'live' || status.state === 'slow') {
@@ -135,7 +135,7 @@ export class FitStatus {
     }
   }
 
-  #tell(text: string, elapsed: number, isAlert: boolean): void {
+  #addIncident(text: string, elapsed: number, isAlert: boolean): void {
     keepLatest(this.incidents, { iteration: this.iteration, elapsed, text });
     if (isAlert) keepLatest(this.alerts, text);
   }

@@ -1,7 +1,7 @@
 import type { StartEvent, StepsEvent } from './events.ts';
 
-/** Steps this many seconds ago count about a third as much as the latest. */
-const MEMORY_SECONDS = 10;
+/** The time constant of the moving average: steps this old count about a third as much as the latest. */
+const DECAY_SECONDS = 10;
 
 /** How fast a fit is going and how far it has come. */
 export class Pace {
@@ -17,9 +17,9 @@ export class Pace {
 
   add(event: StepsEvent): void {
     const now = performance.now();
-    // The wait for the first steps includes compiling, which will not come again.
+    // The wait for the first block includes compilation, which happens only once.
     const wallSeconds = this.#latest ? Math.max(event.seconds, (now - this.#latestAt) / 1000) : event.seconds;
-    const kept = Math.exp(-wallSeconds / MEMORY_SECONDS);
+    const kept = Math.exp(-wallSeconds / DECAY_SECONDS);
     const recent = this.#recent;
     recent.rows = recent.rows * kept + event.rows;
     recent.steps = recent.steps * kept + event.losses.length;
@@ -37,7 +37,7 @@ export class Pace {
   get lastEpoch(): number | undefined {
     const { lastIteration, iteration, epoch, stepsPerEpoch } = this.#start;
     if (lastIteration === undefined) return undefined;
-    // A resumed fit may start within an epoch. Earlier fits on other data leave no way to tell, so then assume not.
+    // A resumed fit may start mid-epoch. After fits on other data the offset is unknown, so assume 0.
     const stepsDone = iteration - epoch * stepsPerEpoch;
     const intoEpoch = stepsDone > 0 && stepsDone < stepsPerEpoch ? stepsDone : 0;
     return epoch + Math.ceil((lastIteration - iteration + intoEpoch) / stepsPerEpoch);
@@ -53,7 +53,7 @@ export class Pace {
     return this.#start.mayEndSooner === true;
   }
 
-  /** Of the whole fit, the steps before a resume included, where its end is known. */
+  /** The fraction of the whole fit that is done, including steps before a resume, if its end is known. */
   get share(): number | undefined {
     const { iteration, firstIteration = iteration, lastIteration = Infinity } = this.#start;
     const end = Math.min(lastIteration, this.iteration + (this.#stepsInTime ?? Infinity));
@@ -66,7 +66,7 @@ export class Pace {
     return stepSeconds > 0 ? rows / stepSeconds : undefined;
   }
 
-  /** To the last step or the time limit, whichever comes first. Validation and checkpoints are included. */
+  /** The time to the last step or the time limit, whichever comes first, including validation and checkpoints. */
   get secondsLeft(): number | undefined {
     const { lastIteration = Infinity } = this.#start;
     const { steps, wallSeconds } = this.#recent;

@@ -1,7 +1,7 @@
 import { withCommas } from '../wording/numbers.ts';
 import type { EndEvent, EpochRecord, FitEvent, FitObserver, StepsEvent } from './events.ts';
 import { Pace } from './pace.ts';
-import { describeStraggler, Stragglers } from './stragglers.ts';
+import { Stragglers } from './stragglers.ts';
 import { duration, figure, incident, scoreList } from './wording.ts';
 
 export interface ProgressStream {
@@ -33,7 +33,7 @@ export function progressObserver(stream: ProgressStream = process.stderr): FitOb
   }
 
   function onSteps(event: StepsEvent): void {
-    for (const straggler of stragglers.add(event)) print(describeStraggler(straggler));
+    for (const message of stragglers.add(event)) print(message);
     if (!drawsBar || !pace) return;
     pace.add(event);
     if (performance.now() - drawnAt < REDRAW_MILLISECONDS) return;
@@ -50,7 +50,7 @@ export function progressObserver(stream: ProgressStream = process.stderr): FitOb
       else if (event.kind === 'start') pace = new Pace(event);
       else if (event.kind === 'steps') onSteps(event);
       else if (event.kind === 'epoch') print(epochLine(event.record, pace?.lastEpoch));
-      // A failure is told by the error that fit rejects with.
+      // The error that `fit` rejects with already reports a failure.
       else if (event.kind === 'end' && event.failed) eraseBar();
       else if (event.kind === 'end') print(endLine(event));
     },

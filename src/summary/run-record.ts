@@ -1,7 +1,3 @@
-/**
- * src/summary turns a fit's events into things to look at: progress lines, curves, TensorBoard files, a log, a trace
- * and a page. It only listens: nothing here changes how a model trains.
- */
 import { randomUUID } from 'node:crypto';
 import { exists, join, type Log, move, namesIn, openLog, replaceFile } from '../storage/index.ts';
 import { Curves } from './curves.ts';
@@ -26,11 +22,11 @@ export interface RecordSettings {
   readonly title: string;
   /** Where the files go. Without it there are only the curves in memory. */
   readonly folder?: string;
-  /** Whether the fit goes on from a step that an earlier one has reached. */
+  /** Whether the fit continues from a step that an earlier fit reached. */
   readonly resumes?: boolean;
   readonly target?: Target;
   readonly classes?: readonly string[];
-  /** How to go on with the fit if it is stopped. */
+  /** Tells the user how to continue the fit if it is stopped. */
   readonly resumeAdvice?: string;
 }
 
@@ -43,14 +39,14 @@ interface Fit {
 
 const [LOG, TRACE, REPORT] = ['events.jsonl', 'trace.json', 'report.html'];
 
-/** All that is remembered of one estimator's fits. */
+/** Records an estimator's fits: the curves in memory and, with a folder, the log, TensorBoard files and report. */
 export class RunRecord {
   readonly curves = new Curves();
-  /** What each set of data that a fit was given served for, in words that follow a count of its rows. */
+  /** What each data set of a fit was used for, as a phrase that follows its row count. */
   readonly uses = new WeakMap<object, string>();
   #logged: LoggedRun = { elapsed: 0, targets: [] };
   #fit?: Fit;
-  /** Those of the latest report on that fit, for a page that is still open. */
+  /** The findings of the latest report on that fit, for a page that is still open. */
   #findings?: Findings;
 
   /** The observer of the next fit. */
@@ -59,7 +55,7 @@ export class RunRecord {
     let status: FitStatus | undefined;
     let files: Files | undefined;
 
-    // A full disk is no reason to lose a model that is still in memory.
+    // A full disk must not cost the user a model that is still in memory.
     const giveUp = (error: unknown): undefined => {
       files = undefined;
       process.emitWarning(`Training goes on without summaries in ${folder}: ${(error as Error).message}`);
@@ -135,7 +131,7 @@ export class RunRecord {
     await this.saveReport(join(folder, REPORT));
   }
 
-  /** An estimator's first fit continues the run that is in the folder, or moves it out of a new run's way. */
+  /** An estimator's first fit either continues the run in the folder, or moves that run aside. */
   async #open(folder: string, { resumes }: RecordSettings): Promise<Files> {
     const { EventFiles, readEventFiles } = await import('./tensorboard/event-files.ts');
     const path = join(folder, LOG);
@@ -171,7 +167,7 @@ export class RunRecord {
   }
 }
 
-/** Only the files of a run move: the folder may be one that the user keeps other things in. */
+/** Moves only a run's own files, since the user may keep other things in the folder. */
 async function setAside(folder: string): Promise<void> {
   const names = await namesIn(folder);
   let count = 1;
@@ -183,6 +179,6 @@ async function setAside(folder: string): Promise<void> {
       if (isOurs) await move(join(folder, part, name), join(aside, part, name));
     }
   }
-  // Last, so that after a kill the next run still finds an earlier one here, and moves the rest.
+  // The log moves last. If the process is killed before, the next run still finds it and moves the remaining files.
   await move(join(folder, LOG), join(aside, LOG));
 }

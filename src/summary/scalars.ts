@@ -1,4 +1,4 @@
-/** Which points each event adds to which curve. Memory and TensorBoard's files are fed the same ones. */
+/** Turns events into curve points. The curves in memory and the TensorBoard files get the same points. */
 import type { FitEvent, StepsEvent } from './events.ts';
 import type { SummaryPoint } from './series.ts';
 import { scalarScores } from './wording.ts';
@@ -29,12 +29,8 @@ export function scalarsOf(event: FitEvent, wallTime: number): TaggedPoint[] {
       return scalarScores(event.scores).map(([tag, value]) => ({ tag, iteration: event.iteration, value, wallTime }));
     case 'epoch': {
       const { iteration, loss, metrics } = event.record;
-      return scalarScores({ loss, ...metrics }).map(([name, value]) => ({
-        tag: epochTag(name),
-        iteration,
-        value,
-        wallTime,
-      }));
+      const scores = scalarScores({ loss, ...metrics });
+      return scores.map(([name, value]) => ({ tag: epochTag(name), iteration, value, wallTime }));
     }
     default:
       return [];

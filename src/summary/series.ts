@@ -11,7 +11,7 @@ export interface SummaryPoint {
 export class Series {
   readonly #capacity: number;
   #points: SummaryPoint[] = [];
-  #leastGap = 0;
+  #minGap = 0;
 
   constructor(capacity: number) {
     this.#capacity = capacity;
@@ -27,7 +27,7 @@ export class Series {
     this.#append(point);
     if (this.#points.length <= this.#capacity) return;
     const crowded = this.#points;
-    this.#leastGap = (2 * (point.iteration - crowded[0].iteration)) / this.#capacity;
+    this.#minGap = (2 * (point.iteration - crowded[0].iteration)) / this.#capacity;
     this.#points = [];
     for (const kept of crowded) this.#append(kept);
   }
@@ -40,7 +40,7 @@ export class Series {
   #append(point: SummaryPoint): void {
     const points = this.#points;
     const last = points.length - 1;
-    if (last > 0 && points[last].iteration - points[last - 1].iteration < this.#leastGap) points[last] = point;
+    if (last > 0 && points[last].iteration - points[last - 1].iteration < this.#minGap) points[last] = point;
     else points.push(point);
   }
 }

@@ -11,25 +11,19 @@ interface Work {
   seconds: number;
 }
 
-export interface Straggler {
-  readonly executor: ExecutorName;
-  /** Its compute time for a row, over the median of the others'. */
-  readonly factor: number;
-}
-
-/** Finds executors that keep the others waiting for ten seconds on end. */
+/** Finds executors that keep the others waiting for ten seconds in a row. */
 export class Stragglers {
   #window = new Map<number, Work>();
   #seconds = 0;
   readonly #streaks = new Map<number, number>();
-  readonly #named = new Set<number>();
+  readonly #reported = new Set<number>();
 
   isSlow(id: number): boolean {
     return (this.#streaks.get(id) ?? 0) >= WINDOWS_IN_A_ROW;
   }
 
-  /** Returns each slow executor once. */
-  add(event: StepsEvent): Straggler[] {
+  /** Returns a message for each executor that is found slow for the first time. */
+  add(event: StepsEvent): string[] {
     for (const { rows, time, id, host, pid } of event.executors) {
       const work = this.#window.get(id) ?? { executor: { id, host, pid }, rows: 0, seconds: 0 };
       work.rows += rows;
@@ -40,12 +34,12 @@ export class Stragglers {
     return this.#seconds < WINDOW_SECONDS ? [] : this.#closeWindow();
   }
 
-  #closeWindow(): Straggler[] {
+  #closeWindow(): string[] {
     const busy = [...this.#window.values()].filter(({ rows, seconds }) => rows > 0 && seconds > 0);
     this.#window = new Map();
     this.#seconds = 0;
     if (busy.length < 2) return [];
-    const found: Straggler[] = [];
+    const found: string[] = [];
     for (const work of busy) {
       const { executor } = work;
       const peers = busy.filter((peer) => peer !== work);
@@ -53,16 +47,17 @@ export class Stragglers {
       // A small share of the batch costs more for each row, but keeps nobody waiting.
       const slow = factor >= SLOW_FACTOR && work.seconds > median(peers.map(({ seconds }) => seconds));
       this.#streaks.set(executor.id, slow ? (this.#streaks.get(executor.id) ?? 0) + 1 : 0);
-      if (this.isSlow(executor.id) && !this.#named.has(executor.id)) {
-        this.#named.add(executor.id);
-        found.push({ executor, factor });
+      if (this.isSlow(executor.id) && !this.#reported.has(executor.id)) {
+        this.#reported.add(executor.id);
+        found.push(describeStraggler(executor, factor));
       }
     }
     return found;
   }
 }
 
-export function describeStraggler({ executor, factor }: Straggler): string {
+/** `factor` is the executor's compute time for a row, divided by the median of the others'. */
+function describeStraggler(executor: ExecutorName, factor: number): string {
   return (
     `${executorName(executor)} is slow: it takes ${factor.toFixed(1)} times as long for a row as its peers, ` +
     'and every step waits for it. Look for other work on that machine, or run without it.'

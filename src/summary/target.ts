@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Scores } from './events.ts';
 import { scalarScores } from './wording.ts';
 
-/** A validation score whose first attainment is timed. Give one of `atLeast` and `atMost`. */
+/** A validation score to reach. The time to first reach it is recorded. Give one of `atLeast` and `atMost`. */
 export interface Target {
   readonly metric: string;
   readonly atLeast?: number;

@@ -3,9 +3,9 @@ import { executorName } from './wording.ts';
 
 /** Spans in the Trace Event Format, which Perfetto and chrome://tracing open. Each executor is a process. */
 export function traceJson(spans: readonly TraceSpan[], executors: Iterable<ExecutorName>): string {
-  // Microseconds since 1970 leave a double too few digits for fractions.
+  // Times are relative, because microseconds since 1970 leave a double too few digits for fractions.
   const origin = spans.reduce((earliest, { start }) => Math.min(earliest, start), Infinity);
-  // Process 0 is the kernel's idle task to Perfetto.
+  // Perfetto treats process 0 as the kernel's idle task.
   const track = (executor: number): object => ({ pid: executor + 1, tid: executor + 1 });
   const names = [...executors].map((executor) => ({
     ph: 'M',

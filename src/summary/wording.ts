@@ -2,7 +2,7 @@
 import { withCommas } from '../wording/numbers.ts';
 import type { ExecutorName, FitEvent, Scores } from './events.ts';
 
-/** Four significant digits, or all of those before the point. */
+/** Four significant digits, or the whole integer part if that is longer. */
 export function figure(value: number): string {
   const size = Math.abs(value);
   if (!Number.isFinite(value)) return String(value);
@@ -23,7 +23,7 @@ export function duration(seconds: number): string {
   return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
-/** The scores that are one number each, without the count of rows. */
+/** The scalar scores, without the row count. */
 export function scalarScores(scores: Scores): [string, number][] {
   return Object.entries(scores).filter(
     (entry): entry is [string, number] => typeof entry[1] === 'number' && entry[0] !== 'rows',

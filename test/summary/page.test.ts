@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { confusionCard } from '../../src/summary/page/confusion.ts';
-import { frameOf } from '../../src/summary/page/parts.ts';
+import { pageUpdateOf } from '../../src/summary/page/parts.ts';
 import { tickLabels, ticksBetween } from '../../src/summary/page/ticks.ts';
 import { end, epoch, recorded, start, steps } from './fit-events.ts';
 import { textOf } from './report-text.ts';
 import { scratch } from './scratch.ts';
 
-const partsAfter = async (events, settings?) => frameOf((await recorded(events, settings)).view()).parts;
+const partsAfter = async (events, settings?) => pageUpdateOf((await recorded(events, settings)).view()).parts;
 const barOf = ({ heading }) => Number(/<progress value="(.*?)"/.exec(heading)[1]);
 
 function stopClock() {

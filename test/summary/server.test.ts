@@ -28,7 +28,7 @@ test('a port in use is named', async () => {
   await expect(servePage(port, () => undefined)).rejects.toThrow(`cannot be served on port ${port}`);
 });
 
-test('closing sends an open page its last frame', async () => {
+test('closing sends an open page its last update', async () => {
   let view: unknown;
   const server = await servePage(0, () => view);
   const response = await fetch(`${server.url}frames`);

@@ -14,11 +14,11 @@ export interface Action {
   start?(context: ActionContext): unknown;
   /** After the last step and the last checkpoint, unless the fit failed. */
   finish?(context: ActionContext): unknown;
-  /** @internal The extras and copies that it keeps of the weights. A fit drops those that none of its actions claims. */
+  /** @internal The names of its extras and copies of the weights. A fit drops any that no action lists here. */
   readonly extras?: readonly string[];
-  /** @internal Whether it may undo a step. It then runs first, so that no other action builds on spoilt weights. */
+  /** @internal Whether it may undo a step. If so it runs first, so that no other action sees diverged weights. */
   readonly undoes?: boolean;
-  /** @internal After the fit has let go of everything, however it ended. */
+  /** @internal Called after the fit has released everything else, however it ended. */
   release?(): void;
 }
 
@@ -38,14 +38,14 @@ export interface Divergence {
   readonly what: string;
 }
 
-/** What ready-made actions may do beyond a user's own. */
+/** The access that built-in actions have and a user's actions do not. */
 export interface FitControls {
   readonly settings: EstimatorSettings;
-  readonly memory: EstimatorState;
+  readonly state: EstimatorState;
   readonly signature: Signature;
-  /** When set, each weight's `average` follows it, with this decay after the given number of steps. */
+  /** When set, executors keep a moving `average` of each weight, with the decay that this returns for a step. */
   decayAt?: (iteration: number) => number;
-  /** When set, validation scores what this makes of the weights. */
+  /** When set, validation scores the weights that this returns instead of the current ones. */
   validated?: (weights: readonly WeightState[]) => readonly WeightState[];
   /** Set after a step whose loss or gradient was not finite. The fit fails unless an action clears it. */
   divergence?: Divergence;
@@ -55,7 +55,7 @@ export interface FitControls {
   readonly score?: (weights: readonly Pick<WeightState, 'values'>[]) => Promise<Scores>;
   /** Writes a checkpoint once this step's actions are done. */
   requestCheckpoint(): void;
-  /** Like `stop`, but a resume still finishes this call. */
+  /** Like `stop`, but leaves the fit unfinished, so that a resume completes it. */
   interrupt(reason: string): void;
   note(message: string): void;
 }

@@ -6,7 +6,7 @@ import { saveEstimator } from '../saved-model.ts';
 import type { Action, ActionContext } from './action.ts';
 
 export interface BestOptions {
-  /** The validation score to go by. Default: the first metric, else `loss`. */
+  /** The validation score to compare. Default: the first metric, else `loss`. */
   readonly metric?: string;
 }
 
@@ -26,12 +26,11 @@ export class ExportBest implements Action {
   }
 
   run(context: ActionContext): Promise<void> {
-    const { fit } = context;
-    return saveEstimator(fit.settings, this.#dir);
+    return saveEstimator(context.fit.settings, this.#dir);
   }
 }
 
-/** Ends the fit with the weights of its best validation. Checkpoints carry them, so this holds across a resume. */
+/** Ends the fit with the weights of its best validation. Checkpoints store them, so this works across a resume. */
 export class RestoreBestWeights implements Action {
   /** @internal */
   static readonly definition = { name: 'RestoreBestWeights', schema: bestSchema };
@@ -45,17 +44,17 @@ export class RestoreBestWeights implements Action {
   }
 
   start(context: ActionContext): void {
-    this.#inherited = context.fit.memory.copies.best;
+    this.#inherited = context.fit.state.copies.best;
   }
 
   async run(context: ActionContext): Promise<void> {
     const { fit } = context;
-    fit.memory.copies.best = (await fit.weights()).map(({ values }) => values);
+    fit.state.copies.best = (await fit.weights()).map(({ values }) => values);
   }
 
   async finish(context: ActionContext): Promise<void> {
     const { fit } = context;
-    const { best } = fit.memory.copies;
+    const { best } = fit.state.copies;
     if (!best) return;
     if (best === this.#inherited) fit.note('No validation beat the earlier best, so its weights are restored.');
     await fit.replace((await fit.weights()).map((weight, index) => ({ ...weight, values: best[index] })));

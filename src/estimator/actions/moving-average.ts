@@ -72,7 +72,7 @@ export class MovingAverage implements Action {
       if (steps < startStep) return 0;
       return dynamic ? Math.min(decay, (1 + steps - startStep) / (10 + steps - startStep)) : decay;
     };
-    this.#validations = (fit.memory.standing.actions.averageValidations ?? []) as Validation[];
+    this.#validations = (fit.state.training.actions.averageValidations ?? []) as Validation[];
     const weights = (await fit.weights()).map((weight, index) => {
       const { [movingAverage.key]: average = weight.values, ...others } = weight.extras;
       const { role } = fit.signature.weights[index];
@@ -95,14 +95,14 @@ export class MovingAverage implements Action {
       const toBeat = bestValidation({ validations: this.#validations, higherIsBetter }, name).best?.scores[name];
       best = this.#validations.length === 0 || isBetter(scores[name], toBeat, higher);
       this.#validations = appended(this.#validations, { iteration, epoch, scores });
-      fit.memory.standing.actions.averageValidations = this.#validations;
+      fit.state.training.actions.averageValidations = this.#validations;
       for (const [score, value] of Object.entries(scores)) context.report(`average/${score}`, value);
     }
     if (fit.settings.modelDir) {
       const store = new CheckpointStore(join(fit.settings.modelDir, 'average'));
-      if (!fit.memory.standing.actions.ownsAverageDir) await store.setAside();
-      fit.memory.standing.actions.ownsAverageDir = true;
-      const checkpoint = toCheckpoint(fit.settings, { standing: fit.memory.standing, copies: {} }, weights);
+      if (!fit.state.training.actions.ownsAverageDir) await store.setAside();
+      fit.state.training.actions.ownsAverageDir = true;
+      const checkpoint = toCheckpoint(fit.settings, { training: fit.state.training, copies: {} }, weights);
       await store.write(checkpoint, { keep: KEPT_CHECKPOINTS, best });
     }
   }

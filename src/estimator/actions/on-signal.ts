@@ -6,7 +6,7 @@ import { storeFor } from '../checkpoints.ts';
 import type { Action, ActionContext } from './action.ts';
 
 export interface CheckpointOnSignalOptions {
-  /** After the checkpoint: end the process as the signal would have (the default), return from `fit`, or train on. */
+  /** After the checkpoint: exit as the signal would have (the default), return from `fit`, or keep training. */
   readonly afterwards?: 'exit' | 'return' | 'continue';
 }
 
@@ -30,8 +30,7 @@ export class CheckpointOnSignal implements Action {
   }
 
   start(context: ActionContext): void {
-    const { fit } = context;
-    storeFor(fit.settings, 'CheckpointOnSignal');
+    storeFor(context.fit.settings, 'CheckpointOnSignal');
     this.#listen();
   }
 

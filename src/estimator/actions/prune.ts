@@ -14,7 +14,7 @@ export interface PruneOptions {
   readonly schedule?: 'polynomial' | 'constant';
   readonly initialSparsity?: number;
   readonly power?: number;
-  /** Masks are chosen anew at step `begin`, every `frequency` steps after it, and at `end`. Defaults: 0, 100, never. */
+  /** Masks are recomputed at step `begin`, every `frequency` steps after it, and at `end`. Defaults: 0, 100, never. */
   readonly begin?: number;
   readonly frequency?: number;
   readonly end?: number;
@@ -82,7 +82,7 @@ export class Prune implements Action {
 
   async run(context: ActionContext): Promise<void> {
     const { fit, iteration, report } = context;
-    // NaN has no magnitude: it would all turn into zeros, which pass for sound weights.
+    // Pruning would turn NaN into zeros, and hide the divergence.
     if (fit.divergence) return;
     const sparsity = this.#sparsityAt(iteration);
     const weights = (await fit.weights()).map((weight, index) =>
@@ -115,23 +115,16 @@ export class Prune implements Action {
 
   #measure(weights: readonly WeightState[]): number {
     const covered = weights.filter(({ extras }) => extras[pruningMask.key]).map(({ values }) => values);
-    const zeros = covered.reduce(
-      (total, values) => values.reduce((count, value) => count + Number(value === 0), total),
-      0,
-    );
-    this.#sparsity =
-      zeros /
-      Math.max(
-        1,
-        covered.reduce((total, { length }) => total + length, 0),
-      );
+    const zeros = covered.reduce((sum, values) => values.reduce((count, value) => count + Number(value === 0), sum), 0);
+    const size = covered.reduce((sum, { length }) => sum + length, 0);
+    this.#sparsity = zeros / Math.max(1, size);
     return this.#sparsity;
   }
 }
 
 function pruned(weight: WeightState, sparsity: number): WeightState {
   const { values } = weight;
-  // Rounding up reaches the sparsity asked for; the allowance keeps 0.7 × 10 from counting as more than 7.
+  // Round up to reach the requested sparsity. The epsilon keeps 0.7 × 10 from rounding up to 8.
   const dropped = Math.min(values.length - 1, Math.max(0, Math.ceil(values.length * sparsity - 1e-9)));
   const threshold = values.map(Math.abs).sort()[dropped];
   const mask = values.map((value) => Number(Math.abs(value) >= threshold));

@@ -10,9 +10,9 @@ export interface RecoverOptions {
   readonly lossAbove?: number;
   /** `lossAbove` applies from this step on, since early losses are high. Default 0. */
   readonly begin?: number;
-  /** The fit fails at the divergence after this many. Default 3. */
+  /** How many recoveries are allowed. The next divergence fails the fit. Default 3. */
   readonly maxTrials?: number;
-  /** Steps between the copies that it can go back to. Default 100. */
+  /** Steps between the copies of the weights that it can roll back to. Default 100. */
   readonly keepEvery?: number;
 }
 
@@ -29,8 +29,8 @@ interface Copy {
 }
 
 /**
- * After a NaN or exploding loss, goes back to earlier weights and optimizer state, and on with the next batch.
- * It does not go back in the data: the same batches would bring the same blow-up.
+ * After a NaN or exploding loss, rolls back to earlier weights and optimizer state, and continues with the next batch.
+ * The data is not rewound, because the same batches would diverge again.
  */
 export class RecoverFromDivergence implements Action {
   /** @internal */
@@ -39,8 +39,8 @@ export class RecoverFromDivergence implements Action {
   /** @internal */
   readonly undoes = true;
   readonly #options: z.output<typeof schema>;
-  /** A step's loss is taken before its update, so a copy is trusted only once later steps have gone well. */
-  #copies: { trusted: Copy; onTrial: Copy } | undefined;
+  /** A step's loss is computed before its update, so a copy is trusted only once later steps have gone well. */
+  #copies: { trusted: Copy; candidate: Copy } | undefined;
 
   constructor(options?: RecoverOptions) {
     this.#options = checkArgument(RecoverFromDivergence.definition, options);
@@ -60,28 +60,28 @@ export class RecoverFromDivergence implements Action {
   async start(context: ActionContext): Promise<void> {
     const { fit, iteration } = context;
     const copy = { iteration, weights: await fit.weights() };
-    this.#copies = { trusted: copy, onTrial: copy };
+    this.#copies = { trusted: copy, candidate: copy };
   }
 
   async run(context: ActionContext): Promise<void> {
     const { fit, iteration, loss } = context;
     const current = await fit.weights();
-    const { trusted, onTrial } = this.#copies as { trusted: Copy; onTrial: Copy };
+    const { trusted, candidate } = this.#copies as { trusted: Copy; candidate: Copy };
     if (!this.#hasDiverged(context)) {
-      this.#copies = { trusted: onTrial, onTrial: { iteration, weights: current } };
+      this.#copies = { trusted: candidate, candidate: { iteration, weights: current } };
       return;
     }
-    const { actions } = fit.memory.standing;
+    const { actions } = fit.state.training;
     const trials = Number(actions.divergences ?? 0) + 1;
     actions.divergences = trials;
     await fit.replace(trusted.weights.map((weight, index) => restored(weight, current[index])));
     if (trials > this.#options.maxTrials) {
       throw new Error(
         `The loss became ${loss} at step ${iteration}, and all ${this.#options.maxTrials} recoveries are used. ` +
-          'Lower the learning rate, set clipNorm, or scale the features.',
+          'Lower the learning rate, set `clipNorm`, or scale the features.',
       );
     }
-    this.#copies = { trusted, onTrial: trusted };
+    this.#copies = { trusted, candidate: trusted };
     fit.divergence = undefined;
     fit.note(`The loss became ${loss} at step ${iteration}; going on from the weights of step ${trusted.iteration}.`);
   }
@@ -92,7 +92,7 @@ export class RecoverFromDivergence implements Action {
   }
 }
 
-/** Pruning follows the step count, which does not go back, so its newest mask stays. */
+/** Keeps the newest pruning mask, because pruning follows the step count, which is not rolled back. */
 function restored(earlier: WeightState, current: WeightState): WeightState {
   const { mask } = current.extras;
   const extras = { ...current.extras, ...earlier.extras, ...(mask && { mask }) };

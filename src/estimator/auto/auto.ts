@@ -1,4 +1,4 @@
-/** From a table and its label to a fitted estimator, with no settings. */
+/** `Estimator.auto`: fits an encoder and the default model to a table. */
 import { z } from 'zod';
 import { fitLabel } from '../../../shards/features/tabular/fit-label.ts';
 import {
@@ -40,7 +40,7 @@ export interface AutoOptions
   readonly maxSeconds?: number;
   /** Fixes the held-out rows, the initial weights and the batches. Default 1. */
   readonly seed?: number;
-  /** The folder of a saved default model, to go on from. Its encoder is extended with the new categories. */
+  /** The folder of a saved default model to continue from. Its encoder is extended with the new categories. */
   readonly warmStart?: string;
 }
 
@@ -60,8 +60,8 @@ interface Trainable {
   fit(data: XShards, options: FitOptions): Promise<History>;
 }
 
-/** Reading and encoding leave training at least this long. */
-const FEWEST_SECONDS = 0.1;
+/** Training gets at least this long, even if reading and encoding used up `maxSeconds`. */
+const MIN_SECONDS = 0.1;
 
 export function fitAuto<Made extends Trainable>(
   data: XShards,
@@ -98,20 +98,20 @@ export function fitAuto<Made extends Trainable>(
       metrics: metrics ?? defaultMetrics(encoder),
     });
     if (warmStart !== undefined) await estimator.warmStart(warmStart);
-    const dealt = validation ? undefined : await dealIntoFolds(train, settings.folds, seed);
-    if (dealt) cleanup.add(() => dealt.rows.uncache());
-    estimator.trainMembers(dealt?.folds);
+    const folded = validation ? undefined : await dealIntoFolds(train, settings.folds, seed);
+    if (folded) cleanup.add(() => folded.rows.uncache());
+    estimator.trainMembers(folded?.folds);
 
     const [batchSize, epochs] = [batchSizeFor(rows), mostEpochsFor(rows)];
     const validationTrigger = everMoreEpochs(epochs);
     const criterion = { score: 'loss', folds: settings.folds };
-    await estimator.fit(dealt?.rows ?? train, {
+    await estimator.fit(folded?.rows ?? train, {
       ...{ batchSize, sampleWeightCol, classWeight, resume, signal, verbose, ui, validationTrigger },
       ...(modelDir !== undefined && { checkpointTrigger: validationTrigger }),
-      validationData: dealt?.rows ?? validation,
+      validationData: folded?.rows ?? validation,
       bestBy: criterion.score,
       endTrigger: new Or(new MaxEpoch(epochs), longWithoutGain(criterion)),
-      maxSeconds: maxSeconds && Math.max(FEWEST_SECONDS, maxSeconds - (performance.now() - start) / 1000),
+      maxSeconds: maxSeconds && Math.max(MIN_SECONDS, maxSeconds - (performance.now() - start) / 1000),
       actions: [keepAverage(Math.ceil(rows / batchSize), criterion)],
     });
     estimator.trainMembers();
@@ -128,13 +128,13 @@ async function earlierModel(
   model.dispose();
   if (!shape || !(encoder instanceof TabularEncoder)) {
     throw new TypeError(
-      `Estimator.auto: ${dir} holds no default model, so warmStart cannot go on from it. ` +
-        'Open it with Estimator.load and fit that, or leave warmStart out.',
+      `Estimator.auto: ${dir} holds no default model, so a warm start cannot continue from it. ` +
+        'Open it with Estimator.load and fit that, or leave `warmStart` out.',
     );
   }
   if (encoder.labelCol !== labelCol) {
     throw new RangeError(
-      `Estimator.auto: the model in ${dir} predicts "${encoder.labelCol}", not "${labelCol}". Give that as labelCol, or leave warmStart out.`,
+      `Estimator.auto: the model in ${dir} predicts "${encoder.labelCol}", not "${labelCol}". Give that as \`labelCol\`, or leave \`warmStart\` out.`,
     );
   }
   return { encoder, shape: { ...shape, units: [...shape.units] } };

@@ -28,7 +28,7 @@ export function defaultLoss(encoder: TabularEncoder, outputs: number): string {
   return outputs === 1 ? 'binaryCrossentropy' : 'sparseCategoricalCrossentropy';
 }
 
-/** A squared error in variances of the label, so that rates, clipping and thresholds work whatever its units. */
+/** Divides the squared error by the label's variance, so that rates, clipping and thresholds work in any units. */
 export function lossWeightsFor({ target }: TabularEncoder): number[] | undefined {
   return target && [1 / (target.deviation || 1) ** 2];
 }

@@ -1,4 +1,4 @@
-/** Which rows train and which validate, and the encoder for them. */
+/** Splits the rows into training and validation sets or into folds, and fits the encoder. */
 import { applyStep } from '../../../shards/features/distributed.ts';
 import type { Label } from '../../../shards/features/tabular/state.ts';
 import { TabularEncoder, type TabularEncoderOptions } from '../../../shards/features/tabular-encoder.ts';
@@ -6,7 +6,7 @@ import type { Warn, Warning } from '../../../shards/features/warnings.ts';
 import type { XShards } from '../../../shards/xshards.ts';
 import type { Folds } from '../settings.ts';
 
-/** The rows to train on, and `share` of them to validate on, with the same mix of classes. */
+/** Returns the training rows and the validation rows, which are `share` of all, stratified by class. */
 export function holdOut(data: XShards, share: number, label: Label, seed: number): Promise<XShards[]> {
   const stratifyBy = label.task === 'classification' ? label.column : undefined;
   return data.randomSplit([1 - share, share], { seed, stratifyBy });
@@ -29,19 +29,19 @@ export async function dealIntoFolds(
 interface EncoderRows {
   readonly train: XShards;
   readonly all: XShards;
-  /** As fitted to all the rows. */
+  /** The label, fitted to all the rows. */
   readonly label: Label;
   readonly sampleWeightCol?: string;
 }
 
-/** Fitted to the rows to train on, unless a class is so rare that all its rows were held out: it still needs an output. */
+/** Fits to the training rows, or to all rows if a rare class was entirely held out, since it still needs an output. */
 export async function fitEncoder(
   { train, all, label, sampleWeightCol }: EncoderRows,
   { onWarning, ...given }: TabularEncoderOptions & { readonly onWarning: Warn },
 ): Promise<TabularEncoder> {
   const options = {
     ...given,
-    // Text gives classes in any part of the rows, and the encoder warns of numbers in it only if no task is given.
+    // A text label means classification in any subset. The encoder warns of numbers in it only if `task` is unset.
     task: 'type' in label && label.type === 'Utf8' ? given.task : label.task,
     excludeCols: [...(given.excludeCols ?? []), ...(sampleWeightCol ? [sampleWeightCol] : [])],
   };

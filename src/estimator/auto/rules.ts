@@ -13,37 +13,40 @@ export const ensembleSchema = z.strictObject({
 
 export type EnsembleSettings = z.output<typeof ensembleSchema>;
 
-/** With fewer rows, none can be spared for validation alone. */
-const FEWEST_ROWS_TO_HOLD_OUT = 8000;
-const HELD_OUT = { share: 0.05, fewestRows: 800, mostRows: 20_000 };
+/** A smaller table cannot spare a validation set, and gets folds instead. */
+const MIN_ROWS_TO_HOLD_OUT = 8000;
+const HELD_OUT = { share: 0.05, minRows: 800, maxRows: 20_000 };
 const FOLDS = 5;
-/** Among few columns, no other can stand in for one that is dropped. */
-const FEWEST_COLUMNS_TO_DROP = 14;
+/** With fewer columns there is too little redundancy for input dropout. */
+const MIN_COLUMNS_FOR_DROPOUT = 14;
 
 export const DEFAULT_FEATURES = { embed: true, bins: true, text: true } as const;
 
-/** The share of the rows to validate on, or 0 for a table that gets folds. `folds` is given where it is settled already. */
+/** The share of rows to validate on, or 0 for a table that gets folds. Pass `folds` if it is already fixed. */
 export function heldOutShare(rows: number, folds?: number): number {
-  if (folds === undefined ? rows < FEWEST_ROWS_TO_HOLD_OUT : folds > 1) return 0;
-  const { share, fewestRows, mostRows } = HELD_OUT;
-  return Math.min(Math.max(share, fewestRows / Math.max(rows, FEWEST_ROWS_TO_HOLD_OUT)), mostRows / rows);
+  if (folds === undefined ? rows < MIN_ROWS_TO_HOLD_OUT : folds > 1) return 0;
+  const { share, minRows, maxRows } = HELD_OUT;
+  return Math.min(Math.max(share, minRows / Math.max(rows, MIN_ROWS_TO_HOLD_OUT)), maxRows / rows);
 }
 
-/** `rows` are those to train on. Without other rows to validate on, there are folds. */
+/** `rows` counts the training rows. Without validation rows, the ensemble uses folds. */
 export function ensembleFor(rows: number, columns: number, hasValidationRows: boolean): EnsembleSettings {
-  const isSmall = rows < FEWEST_ROWS_TO_HOLD_OUT;
+  const isSmall = rows < MIN_ROWS_TO_HOLD_OUT;
   return {
     folds: hasValidationRows ? 1 : Math.max(2, Math.min(FOLDS, rows)),
-    members: hasValidationRows && rows < FEWEST_ROWS_TO_HOLD_OUT / 2 ? 8 : 4,
+    members: hasValidationRows && rows < MIN_ROWS_TO_HOLD_OUT / 2 ? 8 : 4,
     units: [128, 128],
     dropout: isSmall ? 0.1 : 0.03,
-    inputDropout: isSmall && columns >= FEWEST_COLUMNS_TO_DROP ? 0.15 : 0,
+    inputDropout: isSmall && columns >= MIN_COLUMNS_FOR_DROPOUT ? 0.15 : 0,
     learningRate: isSmall ? 0.008 : 0.005,
     weightDecay: 0.04,
   };
 }
 
-/** It grows with the root of the rows, so that both a step and an epoch get longer. A small one is doubled, to spread a step's fixed cost. */
+/**
+ * Grows with the square root of the rows, so that both steps and epochs get longer. A small batch is doubled, to
+ * amortise a step's fixed cost.
+ */
 export function batchSizeFor(rows: number): number {
   const size = 2 ** Math.floor(Math.log2(1.2 * Math.sqrt(rows)));
   return Math.min(1024, Math.max(16, size < 128 ? 2 * size : size));

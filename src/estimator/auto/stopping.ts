@@ -8,25 +8,25 @@ import { numericScores } from '../fit/step-recorder.ts';
 import { isBetter } from '../state.ts';
 
 /**
- * Later weights are preferred for as long as their loss is within this share of the least. With folds, a row is scored
- * by one network, which overfits sooner than the mean of all does.
+ * Later weights are preferred while their loss is within this fraction of the lowest. With folds, each row is scored by
+ * one network, which overfits sooner than the mean of all the networks does.
  */
 const LOSS_TOLERANCE = { heldOut: 0.003, folds: 0.025 };
-/** Each validation comes after this share more epochs than the one before. */
+/** The gap between validations, as a fraction of the epochs so far. */
 const VALIDATION_GROWTH = 0.12;
 const PATIENCE = { share: 0.5, epochs: 3 };
-/** The average looks back over about two epochs, within these steps. */
-const AVERAGED = { epochs: 2, fewestSteps: 30, mostSteps: 2000 };
+/** The average spans about two epochs, clamped to this range of steps. */
+const AVERAGED = { epochs: 2, minSteps: 30, maxSteps: 2000 };
 
 type History = Pick<Progress, 'validations' | 'higherIsBetter'>;
 
-/** What picks among the validations. */
+/** How validations are compared. */
 export interface Criterion {
   readonly score: string;
   readonly folds: number;
 }
 
-/** The validation whose weights are the model. */
+/** The validation whose weights become the final model. */
 export function keptValidation(
   { validations, higherIsBetter }: History,
   { score, folds }: Criterion,
@@ -41,7 +41,7 @@ export function keptValidation(
   }).kept;
 }
 
-/** A validation costs a fair part of an epoch, and tells less and less as the epochs add up. */
+/** Validates less and less often: a validation costs a good part of an epoch, and later epochs change less. */
 export function everMoreEpochs(lastEpoch: number): Trigger {
   return {
     fires({ epoch, epochEnded, iteration, validations }) {
@@ -54,7 +54,7 @@ export function everMoreEpochs(lastEpoch: number): Trigger {
   };
 }
 
-/** The wait for a gain grows with the epochs that the last one took. */
+/** Early stopping whose patience grows with the epoch of the last improvement. */
 export function longWithoutGain(criterion: Criterion): Trigger {
   const { score } = criterion;
   return {
@@ -71,15 +71,15 @@ export function longWithoutGain(criterion: Criterion): Trigger {
 const averaged = (weights: readonly WeightState[]): WeightState[] =>
   weights.map((weight) => ({ ...weight, values: weight.extras[movingAverage.key] ?? weight.values }));
 
-/** Has the fit validate a moving average of the weights, and ends it with the kept one, or without a criterion the last. */
+/** Validates a moving average of the weights. The fit ends with the average that `criterion` picks, else the last. */
 export function keepAverage(stepsPerEpoch: number, criterion: Criterion | undefined): Action {
-  const steps = Math.min(AVERAGED.mostSteps, Math.max(AVERAGED.fewestSteps, AVERAGED.epochs * stepsPerEpoch));
+  const steps = Math.min(AVERAGED.maxSteps, Math.max(AVERAGED.minSteps, AVERAGED.epochs * stepsPerEpoch));
   const isKept = (history: History, iteration: number): boolean =>
     criterion !== undefined && keptValidation(history, criterion)?.iteration === iteration;
   const keep = async ({ fit }: ActionContext): Promise<readonly Float32Array[]> =>
     averaged(await fit.weights()).map(({ values }) => values);
 
-  /** A fit that time or a signal ends may have stopped between validations. */
+  /** A fit ended by a time limit or a signal may have stopped between validations. */
   const endsAtItsBest = async (context: ActionContext): Promise<boolean> => {
     const { fit, iteration, epoch, validations, higherIsBetter } = context;
     if (!fit.score || validations.at(-1)?.iteration === iteration) return false;
@@ -101,11 +101,11 @@ export function keepAverage(stepsPerEpoch: number, criterion: Criterion | undefi
       await fit.replace(weights);
     },
     async run(context) {
-      context.fit.memory.copies.best = await keep(context);
+      context.fit.state.copies.best = await keep(context);
     },
     async finish(context) {
       const { fit } = context;
-      const earlier = criterion === undefined || (await endsAtItsBest(context)) ? undefined : fit.memory.copies.best;
+      const earlier = criterion === undefined || (await endsAtItsBest(context)) ? undefined : fit.state.copies.best;
       const kept = earlier ?? (await keep(context));
       await fit.replace((await fit.weights()).map((weight, index) => ({ ...weight, values: kept[index] })));
       const epoch = earlier && keptValidation(context, criterion as Criterion)?.epoch;

@@ -14,14 +14,14 @@ import { checkData, evaluateSchema, instanceOf } from '../schemas.ts';
 export interface CrossValidateOptions extends FoldOptions {
   /** Default: each estimator's own. */
   readonly metrics?: MetricList;
-  /** @internal Called once a fold is scored, while its held-out rows are still there. */
+  /** @internal Called after a fold is scored, before its held-out rows are released. */
   readonly onFold?: (scores: Evaluation, test: XShards) => Promise<void>;
 }
 
 export interface CrossValidation {
   /** What `evaluate` gave on each fold's held-out rows. */
   readonly folds: readonly Evaluation[];
-  /** Over the folds, for each score that is one number. */
+  /** The mean over the folds, for each scalar score. */
   readonly mean: Readonly<Record<string, number>>;
   /** The standard deviation over the folds. */
   readonly deviation: Readonly<Record<string, number>>;
@@ -46,8 +46,8 @@ const fitArgument = z.object({
 });
 
 /**
- * Scores a way of training on rows that it has not seen. For each fold in turn, `fit` gets the other rows, fits a new
- * encoder and a new model to them, and returns the estimator. Folds count from 0.
+ * Estimates how well a training procedure does on unseen rows. For each fold in turn, `fit` gets the other rows, fits a
+ * new encoder and a new model to them, and returns the estimator. Folds count from 0.
  */
 export async function crossValidate(
   data: XShards,
@@ -62,7 +62,7 @@ export async function crossValidate(
     throw new TypeError(`crossValidate: "${kinds[0]}" and "${kinds[1]}" exclude each other. Give one of them.`);
   }
   const { metrics } = options;
-  // A misspelt name is not to cost a whole fit.
+  // Fail on a misspelt metric now, not after a whole fit.
   for (const metric of metrics ?? []) resolveMetric(metric);
 
   const used = new WeakSet<object>();
@@ -82,7 +82,7 @@ export async function crossValidate(
   };
 }
 
-/** What served an earlier fold has seen this fold's held-out rows. */
+/** A model or encoder reused from an earlier fold has already seen this fold's held-out rows. */
 function requireFresh(estimator: AnyEstimator, used: WeakSet<object>): void {
   if (!(estimator instanceof Estimator)) {
     throw new TypeError('crossValidate: the function must return the estimator, once its fit has been awaited.');

@@ -1,4 +1,4 @@
-/** Permutation importance: how much worse a model scores when one column's values are dealt to other rows. */
+/** Permutation importance: how much worse a model scores when one column's values are shuffled among the rows. */
 import { z } from 'zod';
 import { namesOf, unusedName } from '../../../shards/core/columns.ts';
 import type { Lineage } from '../../../shards/core/lineage.ts';
@@ -18,8 +18,7 @@ import type { EvaluateOptions, PredictOptions } from '../options.ts';
 import { weightsOfModel } from '../programs.ts';
 import { predictSchema } from '../schemas.ts';
 import { Scorer } from '../scorer.ts';
-import type { EstimatorSettings } from '../settings.ts';
-import { namedMetric } from './named-metric.ts';
+import { type EstimatorSettings, namedMetric } from '../settings.ts';
 
 export interface ImportanceOptions extends Omit<PredictOptions, 'checkpoint'> {
   /** Default: the estimator's first metric, else `'loss'`. */
@@ -44,11 +43,11 @@ export const importanceSchema = predictSchema.omit({ checkpoint: true }).extend(
   seed: z.int().min(0).optional(),
 });
 
-/** One entry for each raw column that the model reads, the most important first. It scores `data` columns × repeats times. */
+/** One entry for each raw column that the model reads, most important first. Scores `data` columns × repeats times. */
 export async function importanceOf(
   settings: EstimatorSettings,
   data: XShards,
-  options: ImportanceOptions = {},
+  options: ImportanceOptions,
 ): Promise<ColumnImportance[]> {
   const { metric: wanted, repeats = 5, seed = settings.seed, ...scoring } = options;
   const metric = singleScore(settings, wanted);
@@ -59,22 +58,22 @@ export async function importanceOf(
     );
   }
   const columns = rawFeatureCols(encodingOf(settings, scoring));
-  // Whatever is wrong with the rows has been said once.
-  const unwarned = { ...scoring, onWarning: (): void => {} };
+  // The first pass has already given any warnings about the rows.
+  const quiet = { ...scoring, onWarning: (): void => {} };
 
-  const harms = columns.map((): number[] => []);
+  const degradations = columns.map((): number[] => []);
   const kept = new KeptModel();
   await inSteps([data.lineage], async (temporary) => {
     const { groupCol } = metric;
     const names = namesOf(data.schema);
-    // A metric's groups stay whole, even when the model reads the same column.
+    // Group by an unshuffled copy, in case the model also reads the group column.
     const groupCopy = unusedName(data.schema, 'group');
     const source = groupCol
       ? await temporary(project(data.lineage, [...names, groupCol], [...names, groupCopy]))
       : data.lineage;
     const scored = groupCol ? groupedBy(metric, groupCopy) : metric;
-    const harmOf = async (permuted: Lineage): Promise<number> => {
-      const score = await scoreOf(settings, XShards.wrap(permuted), scored, unwarned, kept).finally(() =>
+    const degradationOf = async (permuted: Lineage): Promise<number> => {
+      const score = await scoreOf(settings, XShards.wrap(permuted), scored, quiet, kept).finally(() =>
         permuted.release(),
       );
       return metric.higherIsBetter ? intact - score : score - intact;
@@ -83,14 +82,14 @@ export async function importanceOf(
       // All columns share one shuffle, so rows cross the network once a repeat.
       const shuffled = await temporary(shuffledColumns(source, columns, hashInteger(repeat, seed)));
       for (const [index, column] of columns.entries()) {
-        harms[index].push(await harmOf(await withColumnOf(source, shuffled, column)));
+        degradations[index].push(await degradationOf(await withColumnOf(source, shuffled, column)));
       }
       await shuffled.release();
     }
   }).finally(() => kept.unload());
   return columns
     .map((column, index) => {
-      const { mean, deviation } = spreadOf(harms[index]);
+      const { mean, deviation } = spreadOf(degradations[index]);
       return { column, importance: mean, deviation };
     })
     .sort((a, b) => b.importance - a.importance);

@@ -11,11 +11,10 @@ import type { PredictOptions } from '../options.ts';
 import { weightsOfModel } from '../programs.ts';
 import { predictSchema } from '../schemas.ts';
 import { Scorer } from '../scorer.ts';
-import type { EstimatorSettings } from '../settings.ts';
-import { namedMetric } from './named-metric.ts';
+import { type EstimatorSettings, namedMetric } from '../settings.ts';
 
 export interface BestThresholdOptions extends Omit<PredictOptions, 'checkpoint'> {
-  /** What to make largest: accuracy, F1, precision, recall, Matthews's correlation, or a function. Default `'f1'`. */
+  /** What to maximise: accuracy, F1, precision, recall, Matthews's correlation, or a function. Default `'f1'`. */
   readonly metric?: Metric | string | ((outcomes: Outcomes) => number);
 }
 
@@ -23,8 +22,8 @@ export const bestThresholdSchema = predictSchema.omit({ checkpoint: true }).exte
 
 export const thresholdSchema = z.object({ threshold: z.number().min(0).max(1).optional() });
 
-/** One score for each row comes to the driver. */
-const MOST_ROWS = 20_000_000;
+/** The driver collects one score for each row. */
+const MAX_ROWS = 20_000_000;
 
 export function requireTwoClasses(subject: string, { model, encoder, losses }: EstimatorSettings): void {
   const [{ shape }, ...others] = model.outputs;
@@ -48,8 +47,8 @@ export async function findThreshold(
   const { metric = 'f1', ...scoring } = options;
   requireTwoClasses('bestThreshold', settings);
   const scoreOf = typeof metric === 'function' ? metric : requireScoreOfOutcomes(namedMetric(settings, metric));
-  if (data.lineage.rows > MOST_ROWS) {
-    throw new RangeError(`bestThreshold: it takes at most ${withCommas(MOST_ROWS)} rows. Give it a sample.`);
+  if (data.lineage.rows > MAX_ROWS) {
+    throw new RangeError(`bestThreshold: it takes at most ${withCommas(MAX_ROWS)} rows. Give it a sample.`);
   }
   const sides = await scoresByClass(settings, data, scoring);
   const threshold = bestThresholdOf(sides, settings.fromLogits, scoreOf);
@@ -70,7 +69,7 @@ async function scoresByClass(
   data: XShards,
   options: PredictOptions,
 ): Promise<[number[], number[]]> {
-  // An exact area's tally is every row's score, by class.
+  // The tally of an exact AUC holds every row's score, by class.
   const metrics = [new AUC({ name: 'bestThreshold' })];
   const scorer = await Scorer.open(settings, 'evaluate', data, { ...options, metrics });
   const totals = weightsOfModel(settings, scorer.signature).then((weights) => scorer.totals(weights));
@@ -82,6 +81,6 @@ async function scoresByClass(
   const stray = settings.fromLogits ? undefined : sides.flat().find((score) => score < 0 || score > 1);
   if (stray === undefined) return sides;
   throw new RangeError(
-    `bestThreshold: the model gives ${stray}, which is no probability. For logits, set fromLogits: true.`,
+    `bestThreshold: the model gives ${stray}, which is no probability. For logits, set \`fromLogits: true\`.`,
   );
 }

@@ -1,4 +1,4 @@
-/** The score to beat: that of always answering the training labels' mean, or the share of each class. */
+/** The baseline: the scores of always predicting the mean training label, or the frequency of each class. */
 import { valuesOf } from '../../../shards/arrow/values.ts';
 import type { TabularEncoder } from '../../../shards/features/tabular-encoder.ts';
 import type { XShards } from '../../../shards/xshards.ts';
@@ -9,7 +9,7 @@ import { describeMetric, resolveMetric } from '../../metrics/resolve.ts';
 import type { Scores } from '../../summary/events.ts';
 import { figure } from '../../summary/wording.ts';
 import type { MetricList } from '../options.ts';
-import { labelsIn } from './labels.ts';
+import { labelsIn } from './sample.ts';
 
 const VALUES_IN_A_BATCH = 1 << 18;
 
@@ -19,7 +19,7 @@ export interface OutputForm {
   readonly oneHot: boolean;
 }
 
-/** Only the labels come to the driver, a batch at a time. There is no loss, since a model's may be of any kind. */
+/** Streams only the labels to the driver, in batches. The loss is left out, since a model's may be any function. */
 export async function baselineScores(
   encoder: TabularEncoder,
   data: XShards,
@@ -49,7 +49,7 @@ export async function baselineScores(
           predictions: answers[index].subarray(0, table.numRows * width),
           labels,
           classes: width,
-          // A user's own metric may read them.
+          // A custom metric may read the losses.
           losses: new Float32Array(table.numRows).fill(Number.NaN),
           groups: group ? Float64Array.from(group.data.flatMap(valuesOf), groupId) : undefined,
           fromLogits: false,

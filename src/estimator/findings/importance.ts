@@ -1,6 +1,6 @@
 /**
- * Permutation importance at a cost that a report can afford. `Estimator.importance` makes a pass for each column, and
- * a pass has a fixed cost; here copies of a sample, each with one column shuffled, go through the model together.
+ * Permutation importance, cheap enough for a report. `Estimator.importance` makes a pass for each column, and each pass
+ * has a fixed cost. Here, copies of a sample with one column shuffled in each go through the model in one pass.
  */
 import type { Table } from 'apache-arrow';
 import { columnsOf, tableOf } from '../../../shards/arrow/table.ts';
@@ -14,15 +14,15 @@ import type { Importance } from '../../summary/page/view.ts';
 import { encodingOf, rawFeatureCols } from '../encoding.ts';
 import { type Output, outputsOn, type Subject, withSample } from './sample.ts';
 
-/** Of all copies together. A value is a number, or a character of text. */
-const MOST_ROWS = 12_000;
-const MOST_VALUES = 1_000_000;
+/** Limits on all the copies together. A value is a number, or a character of text. */
+const MAX_ROWS = 12_000;
+const MAX_VALUES = 1_000_000;
 /** A smaller sample would show little but noise. */
-const FEWEST_ROWS = 30;
-const MOST_REPEATS = 5;
-const LEAST_PROBABILITY = 1e-7;
+const MIN_ROWS = 30;
+const MAX_REPEATS = 5;
+const MIN_PROBABILITY = 1e-7;
 
-/** There is none for a single column. Rows too wide for a fair sample give no figures. `width` counts the outputs. */
+/** Undefined with a single column, and empty if rows are too wide for a useful sample. `width` counts output units. */
 export async function importanceOn(
   subject: Subject,
   classifies: boolean,
@@ -31,18 +31,18 @@ export async function importanceOn(
   const { data, estimator, settings } = subject;
   const columns = rawFeatureCols(encodingOf(settings));
   if (columns.length < 2) return undefined;
-  const room = Math.min(MOST_ROWS, MOST_VALUES / (width + (await valuesInARow(data))));
+  const room = Math.min(MAX_ROWS, MAX_VALUES / (width + (await valuesInARow(data))));
   const sampleRows = Math.floor(room / (columns.length + 1));
   const metric = classifies ? 'log loss' : 'mean absolute error';
-  if (sampleRows < FEWEST_ROWS) return { metric, rows: 0, columns: [] };
+  if (sampleRows < MIN_ROWS) return { metric, rows: 0, columns: [] };
 
   return withSample(subject, sampleRows, async (sample, labels) => {
     const rows = labels.length;
-    const repeats = Math.max(1, Math.min(MOST_REPEATS, Math.floor((room / rows - 1) / columns.length)));
+    const repeats = Math.max(1, Math.min(MAX_REPEATS, Math.floor((room / rows - 1) / columns.length)));
     const table = shuffledCopies(await sample.collect(), columns, repeats);
     const copies = XShards.wrap(await fromTable(data.lineage.driver, table, 1));
     const outputs = await outputsOn(copies, estimator).finally(() => copies.uncache());
-    // A loss tells more from few rows than a count of right answers does.
+    // On a small sample, a loss is less noisy than accuracy.
     const errors = outputs.map((output, at) =>
       classifies
         ? logLoss(output, labels[at % rows], settings.fromLogits)
@@ -51,20 +51,20 @@ export async function importanceOn(
     if (!errors.every(Number.isFinite)) return undefined;
 
     const importances = columns.map((column, index) => {
-      const harms = errors.slice(0, rows).map((intact, row) => {
-        let harm = 0;
+      const degradations = errors.slice(0, rows).map((intact, row) => {
+        let degradation = 0;
         for (let repeat = 0; repeat < repeats; repeat++)
-          harm += errors[copyOf(index, repeat, repeats) * rows + row] - intact;
-        return harm / repeats;
+          degradation += errors[copyOf(index, repeat, repeats) * rows + row] - intact;
+        return degradation / repeats;
       });
-      const { mean, deviation } = spreadOf(harms);
+      const { mean, deviation } = spreadOf(degradations);
       return { column, importance: mean, standardError: deviation / Math.sqrt(rows) };
     });
     return { metric, rows, columns: importances };
   });
 }
 
-/** The first copy is intact. */
+/** The index of the copy for this column and repeat. Copy 0 is unshuffled. */
 function copyOf(column: number, repeat: number, repeats: number): number {
   return 1 + column * repeats + repeat;
 }
@@ -91,7 +91,7 @@ async function valuesInARow(data: XShards): Promise<number> {
 }
 
 function logLoss(output: Output, label: number, fromLogits: boolean): number {
-  const surprise = (probability: number): number => -Math.log(Math.max(probability, LEAST_PROBABILITY));
+  const surprise = (probability: number): number => -Math.log(Math.max(probability, MIN_PROBABILITY));
   if (typeof output === 'number') {
     const positive = fromLogits ? logistic(output) : output;
     return label * surprise(positive) + (1 - label) * surprise(1 - positive);

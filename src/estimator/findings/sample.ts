@@ -1,14 +1,21 @@
 /** A bounded sample of the scored rows, with its labels and the model's outputs on the driver. */
+
+import type { Table } from 'apache-arrow';
 import { columnsOf } from '../../../shards/arrow/table.ts';
 import { valuesOf } from '../../../shards/arrow/values.ts';
+import { sourceOf } from '../../../shards/features/columns/arrow-source.ts';
+import { measurementsOf } from '../../../shards/features/columns/measurements.ts';
+import { Faults, throwFaults } from '../../../shards/features/faults.ts';
+import { encodeClasses } from '../../../shards/features/tabular/encode.ts';
+import { withFormats } from '../../../shards/features/tabular/reading.ts';
+import type { TabularEncoder } from '../../../shards/features/tabular-encoder.ts';
 import type { XShards } from '../../../shards/xshards.ts';
 import type { Scores } from '../../summary/events.ts';
 import type { EvaluateOptions, PredictOptions } from '../options.ts';
 import type { EstimatorSettings } from '../settings.ts';
-import { labelsIn } from './labels.ts';
 
-/** A report repeats what `evaluate` gives, and need not repeat its warnings. */
-export const UNWARNED = { onWarning: (): void => {} };
+/** A report repeats the work of `evaluate`, and should not repeat its warnings. */
+export const NO_WARNINGS = { onWarning: (): void => {} };
 
 export interface ScoringModel {
   evaluate(data: XShards, options: EvaluateOptions): Promise<Scores>;
@@ -23,10 +30,10 @@ export interface Subject {
   readonly settings: EstimatorSettings;
 }
 
-/** One row's: a number, or one for each class. */
+/** The model's output for one row: a number, or a number for each class. */
 export type Output = number | Float32Array;
 
-/** Lends `use` so many rows, or all if there are no more. */
+/** Calls `use` with a sample of about `rows` rows, or with all the rows if there are fewer. */
 export async function withSample<Result>(
   { data, label, settings }: Subject,
   rows: number,
@@ -44,7 +51,7 @@ export async function withSample<Result>(
 }
 
 export async function outputsOn(rows: XShards, estimator: ScoringModel): Promise<Output[]> {
-  const scored = await estimator.predict(rows, UNWARNED);
+  const scored = await estimator.predict(rows, NO_WARNINGS);
   const outputs = await scored.select('prediction');
   try {
     const [[, column]] = columnsOf(await outputs.collect());
@@ -52,4 +59,16 @@ export async function outputsOn(rows: XShards, estimator: ScoringModel): Promise
   } finally {
     for (const made of [outputs, scored]) await made.uncache();
   }
+}
+
+/** Each row's label as the model trains on it: a number, or a class index. */
+export function labelsIn(table: Table, column: string, encoder?: TabularEncoder): ArrayLike<number> {
+  const [label] = encoder ? withFormats(encoder.state, [encoder.state.label]) : [];
+  const faults = new Faults();
+  const labels =
+    label?.task === 'classification'
+      ? encodeClasses(sourceOf(table), label, faults)
+      : measurementsOf(sourceOf(table), column, faults, label?.format);
+  throwFaults(faults.list);
+  return labels;
 }

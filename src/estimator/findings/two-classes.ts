@@ -8,10 +8,10 @@ export interface Outcome {
 
 /** Points of a curve that are closer than this cannot be told apart in a plot. */
 const RESOLUTION = 0.004;
-const MOST_CALIBRATION_GROUPS = 10;
+const MAX_CALIBRATION_GROUPS = 10;
 const ROWS_IN_A_GROUP = 15;
 
-/** `actual` is 1 for the positive class, else 0. There are no curves unless both classes occur and every prediction is a number. */
+/** `actual` is 1 for the positive class, else 0. Undefined if a class is absent or a prediction is NaN. */
 export function twoClassCurves(outcomes: readonly Outcome[], positiveClass: string): TwoClassCurves | undefined {
   const rows = outcomes.length;
   const positives = outcomes.reduce((count, { actual }) => count + actual, 0);
@@ -24,18 +24,16 @@ export function twoClassCurves(outcomes: readonly Outcome[], positiveClass: stri
   let [found, auc, averagePrecision] = [0, 0, 0];
   for (const [index, { actual, predicted }] of ranked.entries()) {
     found += actual;
-    // No threshold parts rows with equal scores.
+    // No threshold separates rows with equal scores.
     if (ranked[index + 1]?.predicted === predicted) continue;
     const [lastRate, lastRecall] = roc[roc.length - 1];
-    const [rate, recall, precision] = [
-      (index + 1 - found) / (rows - positives),
-      found / positives,
-      found / (index + 1),
-    ];
+    const rate = (index + 1 - found) / (rows - positives);
+    const recall = found / positives;
+    const precision = found / (index + 1);
     auc += ((rate - lastRate) * (recall + lastRecall)) / 2;
     averagePrecision += (recall - lastRecall) * precision;
     roc.push([rate, recall]);
-    // In steps: a straight line between two thresholds would promise a precision that none gives.
+    // Drawn as steps: interpolating between two thresholds would show a precision that none achieves.
     precisionRecall.push([lastRecall, precision], [recall, precision]);
   }
   const areProbabilities = ranked[0].predicted <= 1 && ranked[rows - 1].predicted >= 0;
@@ -51,9 +49,9 @@ export function twoClassCurves(outcomes: readonly Outcome[], positiveClass: stri
   };
 }
 
-/** Groups are equal in rows and not in width, so that no point rests on a handful. Equal scores stay together. */
+/** Groups have equal counts, not equal widths, so that no point rests on a few rows. Equal scores share a group. */
 function calibrationOf(rising: readonly Outcome[]): Point[] {
-  const groups = Math.max(2, Math.min(MOST_CALIBRATION_GROUPS, Math.floor(rising.length / ROWS_IN_A_GROUP)));
+  const groups = Math.max(2, Math.min(MAX_CALIBRATION_GROUPS, Math.floor(rising.length / ROWS_IN_A_GROUP)));
   const points: Point[] = [];
   let group = { rows: 0, predicted: 0, actual: 0 };
   let end = rising.length / groups;

@@ -1,45 +1,32 @@
 import type { Progress } from '../../../triggers/trigger.ts';
-import type { Signature } from '../../plan/signature.ts';
-import type { FitEvent } from '../../summary/events.ts';
-import type { Supervisor } from '../../training/supervisor.ts';
 import type { Action, ActionContext, FitControls } from '../actions/action.ts';
-import { loadIntoModel, modelHolds, weightsOfModel } from '../programs.ts';
-import type { Scorer } from '../scorer.ts';
-import type { EstimatorSettings } from '../settings.ts';
-import type { EstimatorState } from '../state.ts';
+import { loadIntoModel, weightsOfModel } from '../programs.ts';
+import type { FitParts } from './loop.ts';
 
-interface Surroundings {
-  readonly settings: EstimatorSettings;
-  readonly memory: EstimatorState;
-  readonly signature: Signature;
-  readonly session: Supervisor;
-  readonly scorer?: Scorer;
-  readonly emit: (event: FitEvent) => void;
-}
-
-/** Runs a fit's actions with the current weights in the user's model, and notes what they ask for. */
+/** Runs a fit's actions with the current weights in the user's model, and records what they request. */
 export class ActionRunner {
   readonly controls: FitControls;
   stopReason: string | undefined;
   interrupted = false;
   readonly #actions: readonly Action[];
-  readonly #surroundings: Surroundings;
+  readonly #parts: FitParts;
   #wantsCheckpoint = false;
 
-  constructor(actions: readonly Action[], surroundings: Surroundings) {
-    const { settings, memory, signature, session, scorer, emit } = surroundings;
-    this.#actions = actions;
-    this.#surroundings = surroundings;
+  constructor(parts: FitParts) {
+    const { settings, state, options, setup, supervisor, validation, emit } = parts;
+    const { signature } = setup.program;
+    this.#actions = options.actions ?? [];
+    this.#parts = parts;
     this.controls = {
       settings,
-      memory,
+      state,
       signature,
-      weights: () => session.weights(),
+      weights: () => supervisor.weights(),
       replace: async (weights) => {
-        await session.replace(weights);
+        await supervisor.replace(weights);
         await loadIntoModel(settings, signature, weights);
       },
-      score: scorer && ((weights) => session.makeRoom().then(() => scorer.scores(weights))),
+      score: validation && ((weights) => supervisor.makeRoom().then(() => validation.scorer.scores(weights))),
       requestCheckpoint: () => {
         this.#wantsCheckpoint = true;
       },
@@ -52,7 +39,7 @@ export class ActionRunner {
   }
 
   async call(hook: 'start' | 'run' | 'finish', progress: Progress): Promise<void> {
-    const { settings, emit } = this.#surroundings;
+    const { settings, emit } = this.#parts;
     const due = this.#actions.filter((action) => (hook === 'run' ? action.when.fires(progress) : action[hook]));
     if (hook === 'run') due.sort((a, b) => Number(b.undoes ?? false) - Number(a.undoes ?? false));
     const context: ActionContext = {
@@ -64,18 +51,20 @@ export class ActionRunner {
       report: (tag, value) => emit({ kind: 'scalar', iteration: progress.iteration, tag, value }),
       fit: this.controls,
     };
-    for (const action of due) await this.lendModel(() => action[hook]?.(context));
+    for (const action of due) await this.withModel(() => action[hook]?.(context));
   }
 
-  /** Runs the user's code with the current weights in the model, and trains on from whatever it leaves there. */
-  async lendModel(use: () => unknown): Promise<void> {
-    const { settings, signature, session } = this.#surroundings;
-    await loadIntoModel(settings, signature, await session.weights());
+  /** Runs the user's code with the current weights in the model. Training continues with any changes that it makes. */
+  async withModel(use: () => unknown): Promise<void> {
+    const { settings, setup, supervisor } = this.#parts;
+    const { signature } = setup.program;
+    await loadIntoModel(settings, signature, await supervisor.weights());
     await use();
-    const before = await session.weights();
-    if (await modelHolds(settings, signature, before)) return;
+    const before = await supervisor.weights();
+    const { differingVariables } = await import('../../model/weights.ts');
+    if (differingVariables(settings.model, signature, before).length === 0) return;
     const after = await weightsOfModel(settings, signature);
-    await session.replace(before.map((weight, index) => ({ ...weight, values: after[index].values })));
+    await supervisor.replace(before.map((weight, index) => ({ ...weight, values: after[index].values })));
   }
 
   takeCheckpointRequest(): boolean {

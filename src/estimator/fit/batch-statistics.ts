@@ -1,4 +1,4 @@
-/** The batch statistics that a call asks of its executors. They may still find that they cannot add theirs up. */
+/** Chooses between global and local batch statistics. Executors may still have to fall back to local ones. */
 import { quoteAll } from '../../../shards/features/faults.ts';
 import type { Warn } from '../../../shards/features/warnings.ts';
 import type { Program } from '../../backends/contract.ts';
@@ -7,47 +7,48 @@ import type { FitOptions } from '../options.ts';
 import type { EstimatorSettings } from '../settings.ts';
 import type { TrainingState } from '../state.ts';
 
-export interface Circumstances {
-  /** In a user's loop, ranks need not compute gradients equally often. */
+export interface TrainingContext {
+  /** In a user's loop, ranks may compute gradients different numbers of times. */
   readonly isCustomLoop?: boolean;
-  /** Where the checkpoint that the call resumes stood. */
+  /** The training state of the checkpoint that is being resumed. */
   readonly resumed?: TrainingState;
 }
 
 type Options = Pick<FitOptions, 'batchStatistics' | 'microBatches' | 'averageEvery'>;
 
-/** Undefined for a model that takes none. */
+/** Undefined for a model that uses no batch statistics. */
 export function wantedStatistics(
   program: Program,
   options: Options,
-  circumstances: Circumstances,
+  context: TrainingContext,
 ): BatchStatistics | undefined {
   if (!takesBatchStatistics(program)) return undefined;
-  const cause = causeOfLocal(options, circumstances);
+  const cause = causeOfLocal(options, context);
   return cause ? { scope: 'local', cause } : { scope: 'global' };
 }
 
 function causeOfLocal(
   { batchStatistics, microBatches = 1, averageEvery }: Options,
-  { isCustomLoop, resumed }: Circumstances,
+  { isCustomLoop, resumed }: TrainingContext,
 ): LocalCause | undefined {
   if (batchStatistics === 'local') return 'option';
   if (isCustomLoop) return 'customLoop';
   if (microBatches > 1) return 'microBatches';
   if (averageEvery !== undefined) return 'averageEvery';
-  // A resumed run goes on as it began.
+  // A resumed run keeps its setting.
   if (batchStatistics === undefined && resumed && hadLocalStatistics(resumed)) return 'checkpoint';
   return undefined;
 }
 
-/** A checkpoint that names none had only frozen layers, or is from when all statistics were local. */
+/** A checkpoint without `batchStatistics` either had only frozen layers, or predates global statistics. */
 function hadLocalStatistics({ batchStatistics, holdsFrozenStatistics }: TrainingState): boolean {
   return batchStatistics ? batchStatistics === 'local' : !holdsFrozenStatistics;
 }
 
 /**
- * Such a run does not go on as it began, because it trained another function than the one that is scored and saved. It
- * keeps the checkpoint's moving statistics, which are those that its scores so far were taken with.
+ * Old releases trained frozen batch normalisation on each batch's statistics, which is a different function from the
+ * one that is scored and saved. So a resumed run changes behaviour, and warns. It keeps the checkpoint's moving
+ * statistics, since its scores so far were computed with them.
  */
 export async function warnOfDriftedStatistics(
   { model, optimizer }: EstimatorSettings,

@@ -1,17 +1,11 @@
-import type { Horizon } from '../../../triggers/trigger.ts';
+import type { Horizon, Progress } from '../../../triggers/trigger.ts';
 import type { Aggregation, BlockLength } from '../../training/aggregation/contract.ts';
 
-// Long enough that the round trip between blocks is lost in the noise, short enough for a lively progress bar.
+// Long enough to hide the round trip between blocks, and short enough for a responsive progress bar.
 const BLOCK_SECONDS = 0.25;
-const MOST_GROWTH = 8;
+const MAX_GROWTH = 8;
 
-export interface BlockStart {
-  readonly iteration: number;
-  readonly stepsLeftInEpoch: number;
-  readonly elapsedSeconds: number;
-}
-
-/** Decides how many steps executors run before the driver looks again. No result depends on the clock's part in it. */
+/** Decides how many steps executors run before reporting to the driver. Its use of the clock affects no result. */
 export class BlockSizer {
   readonly #aggregation: Aggregation;
   #steps = 1;
@@ -21,9 +15,9 @@ export class BlockSizer {
     this.#aggregation = aggregation;
   }
 
-  next({ iteration, stepsLeftInEpoch, elapsedSeconds }: BlockStart, horizon: Horizon): BlockLength {
+  next({ iteration, elapsedSeconds }: Progress, stepsLeftInEpoch: number, horizon: Horizon): BlockLength {
     const toTrigger = Math.max(1, Math.min(stepsLeftInEpoch, (horizon.iteration ?? Infinity) - iteration));
-    // Going half the way to a deadline each time lands on it, although step times vary.
+    // Covering half the remaining time with each block converges on the deadline, although step times vary.
     const toDeadline =
       horizon.elapsedSeconds === undefined
         ? Infinity
@@ -35,7 +29,7 @@ export class BlockSizer {
 
   record(steps: number, seconds: number): void {
     this.#secondsPerStep = seconds / steps;
-    // A block that a trigger cut short is mostly round trip, and says little about a longer one.
-    this.#steps = Math.min(BLOCK_SECONDS / this.#secondsPerStep, Math.max(this.#steps, steps * MOST_GROWTH));
+    // A block that a trigger cut short is mostly round trip, so its timing says little about a longer one.
+    this.#steps = Math.min(BLOCK_SECONDS / this.#secondsPerStep, Math.max(this.#steps, steps * MAX_GROWTH));
   }
 }

@@ -8,7 +8,7 @@ interface Callback extends TfjsCallback {
   setParams?(params: Record<string, number>): void;
 }
 
-/** Calls callbacks in tfjs's shape, with its names for figures and its epochs and batches counted from 0. */
+/** Calls tfjs-style callbacks, with tfjs's names for the logs, and epochs and batches counted from 0. */
 export class Callbacks {
   readonly #list: readonly Callback[];
   readonly #model: LayersModel;
@@ -23,7 +23,7 @@ export class Callbacks {
     return this.#list.length === 0;
   }
 
-  /** `tf.callbacks.earlyStopping` and its like ask for the end through the model. */
+  /** Callbacks such as `tf.callbacks.earlyStopping` stop a fit by setting `model.stopTraining`. */
   get wantStop(): boolean {
     return !this.isEmpty && this.#model.stopTraining;
   }
@@ -42,7 +42,7 @@ export class Callbacks {
     this.#epoch = epoch;
   }
 
-  /** Batch callbacks come after their block of steps: waiting for the driver at each step would slow every fit that has one. */
+  /** Batch callbacks run after their whole block, because a round trip to the driver at each step would be slow. */
   async afterSteps({ losses, rows }: StepsEvent, place: number, batchSize: number): Promise<void> {
     if (this.isEmpty) return;
     for (const [step, loss] of losses.entries()) {

@@ -1,8 +1,8 @@
-/** What to let go of when a piece of work ends, last taken first. Node 20 has no `AsyncDisposableStack`. */
+/** Releases resources in reverse order when some work ends. Node 20 has no `AsyncDisposableStack`. */
 export class Cleanup {
   readonly #steps: (() => unknown)[] = [];
 
-  /** Every step runs. A step's failure is thrown only when it would not hide the work's own. */
+  /** Every cleanup step runs. A step's error is thrown only if the work itself succeeded. */
   static async after<Result>(work: (cleanup: Cleanup) => Promise<Result>): Promise<Result> {
     const cleanup = new Cleanup();
     const [outcome] = await Promise.allSettled([work(cleanup)]);

@@ -5,19 +5,19 @@ import type { FitOptions } from '../options.ts';
 import type { TrainingState } from '../state.ts';
 import type { StepRecorder } from './step-recorder.ts';
 
-/** The triggers of which the first to fire ends this call. Marks the call as under way. */
-export function beginCall(standing: TrainingState, options: FitOptions, resumed: boolean): Trigger[] {
+/** Marks the fit as unfinished, and returns its end triggers. The first to fire ends the fit. */
+export function beginCall(training: TrainingState, options: FitOptions, resumed: boolean): Trigger[] {
   const { endTrigger, maxSeconds, epochs = endTrigger || maxSeconds ? undefined : 1 } = options;
-  // Running a killed script again must finish its fit, and not add all its epochs to those already done.
-  const interrupted = resumed && standing.unfinished?.epochs === epochs ? standing.unfinished : undefined;
-  standing.unfinished = interrupted ?? { epochs, lastEpoch: epochs && standing.epoch + epochs };
-  if (!interrupted) standing.epochEnded = false;
-  if (!resumed) standing.fitStart = standing.iteration;
+  // Rerunning a killed script must finish its fit, not add all its epochs to those already done.
+  const interrupted = resumed && training.unfinished?.epochs === epochs ? training.unfinished : undefined;
+  training.unfinished = interrupted ?? { epochs, lastEpoch: epochs && training.epoch + epochs };
+  if (!interrupted) training.epochEnded = false;
+  if (!resumed) training.fitStart = training.iteration;
 
   const triggers = endTrigger ? [endTrigger] : [];
-  if (standing.unfinished.lastEpoch) triggers.push(new MaxEpoch(standing.unfinished.lastEpoch));
+  if (training.unfinished.lastEpoch) triggers.push(new MaxEpoch(training.unfinished.lastEpoch));
   if (maxSeconds) {
-    const deadline = standing.elapsedSeconds + maxSeconds;
+    const deadline = training.elapsedSeconds + maxSeconds;
     triggers.push({
       fires: ({ elapsedSeconds }) => elapsedSeconds >= deadline,
       horizon: () => ({ elapsedSeconds: deadline }),
@@ -31,32 +31,32 @@ export function beginCall(standing: TrainingState, options: FitOptions, resumed:
 
 /** Why a fit ends. */
 export interface Ending {
-  /** As `History` has it. Programs compare this, so its wording stays. */
+  /** Becomes `History.endedBy`. Programs compare this string, so its wording must not change. */
   readonly endedBy: string;
-  /** For people: the rule that fired, in words. */
+  /** The rule that fired, worded for people. */
   readonly explanation: string;
-  /** Stopped from outside, so that a resume goes on with it. */
+  /** Stopped from outside, so a resume continues the fit. */
   readonly interrupted?: boolean;
 }
 
-/** What is known in advance of a fit's end. It is found by asking the triggers about the future. */
-export function outlookOf(endTriggers: readonly Trigger[], ledger: StepRecorder, { callbacks }: FitOptions): Outlook {
+/** Predicts when a fit will end, by evaluating its triggers on future progress. */
+export function outlookOf(endTriggers: readonly Trigger[], recorder: StepRecorder, { callbacks }: FitOptions): Outlook {
   return {
-    firstIteration: ledger.standing.fitStart,
-    lastIteration: lastIterationOf(endTriggers, ledger),
-    secondsAllowed: secondsAllowedBy(endTriggers, ledger),
+    firstIteration: recorder.training.fitStart,
+    lastIteration: lastIterationOf(endTriggers, recorder),
+    secondsAllowed: secondsAllowedBy(endTriggers, recorder),
     // A callback is how tfjs stops early.
     mayEndSooner: callbacks !== undefined || endTriggers.some((trigger) => !trigger.isForeseeable),
   };
 }
 
-const MOST_DEADLINES_FORESEEN = 100;
+const MAX_SIMULATED_DEADLINES = 100;
 
-function secondsAllowedBy(endTriggers: readonly Trigger[], ledger: StepRecorder): number | undefined {
-  const now = { ...ledger.progress(), loss: undefined, validations: [] };
+function secondsAllowedBy(endTriggers: readonly Trigger[], recorder: StepRecorder): number | undefined {
+  const now = { ...recorder.progress(), loss: undefined, validations: [] };
   let progress = now;
-  // A custom trigger may put its horizon off for ever.
-  for (let asked = 0; asked < MOST_DEADLINES_FORESEEN; asked++) {
+  // A custom trigger may postpone its horizon for ever.
+  for (let asked = 0; asked < MAX_SIMULATED_DEADLINES; asked++) {
     const { elapsedSeconds = 0 } = earliest(endTriggers.map((trigger) => trigger.horizon(progress)));
     if (elapsedSeconds <= progress.elapsedSeconds) return undefined;
     progress = { ...now, elapsedSeconds };
@@ -65,20 +65,20 @@ function secondsAllowedBy(endTriggers: readonly Trigger[], ledger: StepRecorder)
   return undefined;
 }
 
-// Asking about more epochs than this would cost more than the estimate is worth.
-const MOST_EPOCHS_FORESEEN = 10_000;
+// Simulating more epochs than this would cost more than the estimate is worth.
+const MAX_SIMULATED_EPOCHS = 10_000;
 
-/** The step at which counting alone ends the fit. */
-function lastIterationOf(endTriggers: readonly Trigger[], ledger: StepRecorder): number | undefined {
-  let progress = { ...ledger.progress(), loss: undefined, validations: [] };
-  let epochEnd = progress.iteration + ledger.stepsLeftInEpoch;
-  for (let asked = 0; asked < MOST_EPOCHS_FORESEEN; asked++) {
+/** The step at which step and epoch counts alone end the fit. */
+function lastIterationOf(endTriggers: readonly Trigger[], recorder: StepRecorder): number | undefined {
+  let progress = { ...recorder.progress(), loss: undefined, validations: [] };
+  let epochEnd = progress.iteration + recorder.stepsLeftInEpoch;
+  for (let asked = 0; asked < MAX_SIMULATED_EPOCHS; asked++) {
     if (endTriggers.some((trigger) => trigger.fires(progress))) return progress.iteration;
     const horizon = earliest(endTriggers.map((trigger) => trigger.horizon(progress)));
     const iteration = Math.max(progress.iteration + 1, Math.min(epochEnd, horizon.iteration ?? Infinity));
     const epochEnded = iteration === epochEnd;
     progress = { ...progress, iteration, epochEnded, epoch: progress.epoch + Number(epochEnded) };
-    if (epochEnded) epochEnd += ledger.stepsPerEpoch;
+    if (epochEnded) epochEnd += recorder.stepsPerEpoch;
   }
   return undefined;
 }

@@ -1,4 +1,4 @@
-/** Gathers what one call of `fit` needs, refusing what it can before the first step, and lets go of it afterwards. */
+/** Sets up one call of `fit`, validates what it can before the first step, and releases everything afterwards. */
 
 import { partitionsOf } from '../../../shards/core/placement.ts';
 import type { XShards } from '../../../shards/xshards.ts';
@@ -6,28 +6,26 @@ import { EveryEpoch } from '../../../triggers/index.ts';
 import { closestName } from '../../options/closest-name.ts';
 import type { FitEvent, StartEvent } from '../../summary/events.ts';
 import { executorsForFit } from '../../training/executor-choice.ts';
+import type { TrainingSetup } from '../../training/protocol.ts';
 import { Supervisor } from '../../training/supervisor.ts';
-import { adoptSeed, resumeFrom, standingOf } from '../checkpoints.ts';
-import { fittedColumns } from '../columns.ts';
-import { warnOfMissingClasses } from '../data-warnings.ts';
-import { observersFor } from '../observers.ts';
+import { adoptEncoder, adoptSeed, resumeFrom, storeFor, trainingStateOf } from '../checkpoints.ts';
+import { fittedColumns } from '../encoding.ts';
 import type { FitOptions } from '../options.ts';
-import { warnOfFloat32 } from '../precision.ts';
-import { adoptEncoder } from '../resumed-encoder.ts';
 import { Scorer } from '../scorer.ts';
 import type { EstimatorSettings } from '../settings.ts';
 import type { EstimatorState } from '../state.ts';
+import { warnOfFloat32, warnOfMissingClasses } from '../warnings.ts';
 import { warnOfDriftedStatistics } from './batch-statistics.ts';
-import { Checkpointer } from './checkpointer.ts';
 import { Cleanup } from './cleanup.ts';
 import { beginCall, outlookOf } from './ending.ts';
 import { FitLoop, type History } from './loop.ts';
-import { keepingExtras, prepareTraining, refuseConflicts, startingWeights, type Training } from './setup.ts';
+import { observersFor } from './observers.ts';
+import { prepareTraining, refuseConflicts, startingWeights, withOnlyExtras } from './setup.ts';
 import { StepRecorder } from './step-recorder.ts';
 
 export function runFit(
   settings: EstimatorSettings,
-  memory: EstimatorState,
+  state: EstimatorState,
   data: XShards,
   options: FitOptions,
 ): Promise<History> {
@@ -36,12 +34,12 @@ export function runFit(
     throw new TypeError('fit: "traceSteps" needs a folder. Pass `modelDir` or `summaryDir` to Estimator.fromModel.');
   }
   options.signal?.throwIfAborted();
-  return Cleanup.after((cleanup) => fit(settings, memory, data, options, cleanup));
+  return Cleanup.after((cleanup) => fit(settings, state, data, options, cleanup));
 }
 
 async function fit(
   settings: EstimatorSettings,
-  memory: EstimatorState,
+  state: EstimatorState,
   data: XShards,
   options: FitOptions,
   cleanup: Cleanup,
@@ -49,24 +47,24 @@ async function fit(
   const { actions = [], validationSplit, validationBatchSize, onWarning = settings.onWarning } = options;
   const callStart = performance.now();
   for (const action of actions) cleanup.add(() => action.release?.());
-  const checkpointer = await Checkpointer.open(settings, memory, options);
-  if (checkpointer) cleanup.add(checkpointer.unlock);
-  const checkpoint = options.resume ? await checkpointer?.newest(onWarning) : undefined;
-  // The seed decides the split and the batches, so it has to be settled first.
+  const usesCheckpoints = settings.modelDir || options.checkpointTrigger || options.resume;
+  const store = usesCheckpoints ? storeFor(settings, options.resume ? 'resume' : 'checkpointTrigger') : undefined;
+  if (store) cleanup.add(await store.lock());
+  const onDamaged = (message: string): void => onWarning({ kind: 'checkpoint', message });
+  const checkpoint = options.resume ? await store?.newest(onDamaged) : undefined;
+  // The seed determines the split and the batches, so it has to be known first.
   if (checkpoint) adoptSeed(checkpoint, settings);
   if (checkpoint) await adoptEncoder(checkpoint, settings, onWarning);
 
   let [trainData, validationData] = [data, options.validationData];
   if (validationSplit) {
-    [trainData, validationData] = await data.randomSplit([1 - validationSplit, validationSplit], {
-      seed: settings.seed,
-    });
+    const shares = [1 - validationSplit, validationSplit];
+    [trainData, validationData] = await data.randomSplit(shares, { seed: settings.seed });
     for (const part of [trainData, validationData]) cleanup.add(() => part.uncache());
   }
-  const training = await prepareTraining(settings, trainData, options, {
-    resumed: checkpoint && standingOf(checkpoint),
-  });
-  const { feed, setup } = training;
+  const resumed = checkpoint && trainingStateOf(checkpoint);
+  const prepared = await prepareTraining(settings, trainData, options, { resumed });
+  const { feed, setup } = prepared;
   cleanup.add(() => feed.release());
   const { featureCols = settings.columns.featureCols, labelCols = settings.columns.labelCols } = options;
   const scoring = { featureCols, labelCols, metrics: options.metrics, batchSize: validationBatchSize, onWarning };
@@ -80,65 +78,67 @@ async function fit(
 
   const { signature } = setup.program;
   const before = checkpoint
-    ? resumeFrom(checkpoint, settings, memory, signature, feed.sizes)
-    : await startingWeights(settings, memory, setup);
-  if (checkpoint) await warnOfDriftedStatistics(settings, memory.standing, onWarning);
-  memory.standing.holdsFrozenStatistics = true;
-  memory.standing.batchStatistics = setup.batchStatistics?.scope;
+    ? resumeFrom(checkpoint, settings, state, signature, feed.sizes)
+    : await startingWeights(settings, state, setup);
+  if (checkpoint) await warnOfDriftedStatistics(settings, state.training, onWarning);
+  state.training.holdsFrozenStatistics = true;
+  state.training.batchStatistics = setup.batchStatistics?.scope;
   const claimed = actions.flatMap(({ extras = [] }) => extras);
-  const weights = keepingExtras(before, claimed);
-  memory.copies = Object.fromEntries(Object.entries(memory.copies).filter(([name]) => claimed.includes(name)));
-  const movedTo = await checkpointer?.claim(checkpoint !== undefined);
-  const ledger = new StepRecorder(memory.standing, training, higherIsBetter, callStart);
-  const endTriggers = beginCall(memory.standing, options, checkpoint !== undefined);
+  const weights = withOnlyExtras(before, claimed);
+  state.copies = Object.fromEntries(Object.entries(state.copies).filter(([name]) => claimed.includes(name)));
+  // An earlier run's checkpoints may have higher steps, and would be mistaken for this run's newest.
+  const movedTo = checkpoint || state.ownsModelDir ? undefined : await store?.setAside();
+  if (store) state.ownsModelDir = true;
+  const recorder = new StepRecorder(state.training, prepared, higherIsBetter, callStart);
+  const endTriggers = beginCall(state.training, options, checkpoint !== undefined);
 
-  const observers = await observersFor(settings, memory, data, options);
+  const observers = await observersFor(settings, state, data, options);
   for (const observer of observers) cleanup.add(() => observer.close?.());
   const emit = (event: FitEvent): void => {
     for (const observer of observers) observer.onEvent(event);
   };
   const { driver } = data.lineage;
-  const trainers = executorsForFit(driver, setup);
+  const executors = executorsForFit(driver, setup);
   emit({
-    ...startEvent(settings, training, ledger),
-    ...outlookOf(endTriggers, ledger, options),
-    executors: trainers.map(({ id, host, pid }) => ({ id, host, pid })),
+    ...startEvent(settings, setup, recorder),
+    ...outlookOf(endTriggers, recorder, options),
+    executors: executors.map(({ id, host, pid }) => ({ id, host, pid })),
   });
   if (checkpoint) emit({ kind: 'note', message: `Resuming from the checkpoint of step ${checkpoint.iteration}.` });
   if (movedTo) emit({ kind: 'note', message: `The checkpoints of an earlier run are now in ${movedTo}.` });
-  const imbalance = describeImbalance(feed.sizes, trainers.length);
+  const imbalance = describeImbalance(feed.sizes, executors.length);
   if (imbalance) emit({ kind: 'note', message: imbalance });
   cleanup.add(driver.onMembership(emit));
-  const session = new Supervisor(driver, feed, setup, weights, {
+  const supervisor = new Supervisor(driver, feed, setup, weights, {
     onOpen(descriptions) {
-      memory.executors = descriptions;
+      state.executors = descriptions;
       warnOfFloat32(settings, descriptions, onWarning);
-      memory.standing.batchStatistics = descriptions[0].batchStatistics?.scope;
+      state.training.batchStatistics = descriptions[0].batchStatistics?.scope;
     },
     onRecovery({ replayed, seconds }) {
-      const { iteration } = memory.standing;
+      const { iteration } = state.training;
       emit({ kind: 'recovery', from: iteration - replayed, iteration, seconds });
     },
   });
-  cleanup.add(() => session.close());
+  cleanup.add(() => supervisor.close());
 
   const everyEpoch = new EveryEpoch();
   return new FitLoop({
     settings,
-    memory,
+    state,
     options,
     setup,
-    ledger,
-    session,
+    recorder,
+    supervisor,
     emit,
     endTriggers,
     resumed: checkpoint !== undefined,
     validation: scorer && { scorer, when: options.validationTrigger ?? everyEpoch },
-    checkpoints: checkpointer && { checkpointer, when: options.checkpointTrigger ?? everyEpoch },
+    checkpoints: store && { store, when: options.checkpointTrigger ?? everyEpoch },
   }).run();
 }
 
-/** Batches follow the partitions, so only the user can spread them differently without changing the result. */
+/** Only advises: batches depend on the partitioning, so repartitioning here would change the result. */
 function describeImbalance(sizes: readonly number[], executors: number): string | undefined {
   const shares = Array.from({ length: executors }, (_, rank) =>
     partitionsOf(rank, executors, sizes.length).reduce((rows, partition) => rows + sizes[partition], 0),
@@ -164,7 +164,7 @@ function refuseMissingScores({ optimizer }: EstimatorSettings, options: FitOptio
   for (const [reader, scores] of readers) {
     if (scores.length > 0 && known.length === 0) {
       throw new Error(
-        `${reader} reads a validation score, but nothing is validated. Pass validationData or validationSplit.`,
+        `${reader} reads a validation score, but nothing is validated. Pass \`validationData\` or \`validationSplit\`.`,
       );
     }
     const missing = scores.find((score) => score !== undefined && !known.includes(score));
@@ -179,10 +179,10 @@ function refuseMissingScores({ optimizer }: EstimatorSettings, options: FitOptio
 
 function startEvent(
   settings: EstimatorSettings,
-  { setup }: Training,
-  ledger: StepRecorder,
+  setup: TrainingSetup,
+  recorder: StepRecorder,
 ): Omit<StartEvent, 'executors'> {
-  const { iteration, epoch } = ledger.standing;
+  const { iteration, epoch } = recorder.training;
   const { name: optimizer, ...optimizerSettings } = setup.optimizer;
   const { batchSize, microBatches, aggregation, wire, clipNorm } = setup;
   const loss = settings.losses?.map((each) => (typeof each === 'string' ? each : each.name || 'custom')).join(', ');
@@ -194,8 +194,8 @@ function startEvent(
     kind: 'start',
     iteration,
     epoch,
-    rows: ledger.rows,
-    stepsPerEpoch: ledger.stepsPerEpoch,
+    rows: recorder.rows,
+    stepsPerEpoch: recorder.stepsPerEpoch,
     hyperparameters: Object.fromEntries(plain),
   };
 }

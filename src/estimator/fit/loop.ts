@@ -1,6 +1,7 @@
-/** The outer loop: run a block of steps, then validate, act and checkpoint, in that order, until an end trigger fires. */
+/** The outer loop. Until an end trigger fires, it runs a block of steps, then validation, actions and a checkpoint. */
 import { earliest, explainFired } from '../../../triggers/index.ts';
 import type { Progress, Trigger } from '../../../triggers/trigger.ts';
+import type { CheckpointStore } from '../../checkpoint/store.ts';
 import { ExecutorError } from '../../cluster/errors.ts';
 import { lossBehind } from '../../cluster/failure.ts';
 import type { EpochRecord, FitEvent, Scores } from '../../summary/events.ts';
@@ -8,6 +9,7 @@ import { aggregationFor } from '../../training/aggregation/choose.ts';
 import type { Block, TrainingSetup, WeightState } from '../../training/protocol.ts';
 import type { Supervisor } from '../../training/supervisor.ts';
 import type { Divergence } from '../actions/action.ts';
+import { toCheckpoint } from '../checkpoints.ts';
 import type { FitOptions } from '../options.ts';
 import { loadIntoModel } from '../programs.ts';
 import type { Scorer } from '../scorer.ts';
@@ -16,9 +18,10 @@ import { type EstimatorState, isBetter, rememberWeights, type TrainingState } fr
 import { ActionRunner } from './action-runner.ts';
 import { BlockSizer } from './block-sizer.ts';
 import { Callbacks } from './callbacks.ts';
-import type { Checkpointer } from './checkpointer.ts';
 import type { Ending } from './ending.ts';
 import type { StepRecorder } from './step-recorder.ts';
+
+const DEFAULT_KEEP_CHECKPOINTS = 5;
 
 export interface History {
   /** The epochs that this call worked on; after a resume, all since the first step. */
@@ -36,43 +39,35 @@ interface Outcome extends Ending {
 
 export interface FitParts {
   readonly settings: EstimatorSettings;
-  readonly memory: EstimatorState;
+  readonly state: EstimatorState;
   readonly options: FitOptions;
   readonly setup: TrainingSetup;
-  readonly ledger: StepRecorder;
-  readonly session: Supervisor;
+  readonly recorder: StepRecorder;
+  readonly supervisor: Supervisor;
   readonly emit: (event: FitEvent) => void;
   readonly endTriggers: readonly Trigger[];
   readonly resumed: boolean;
   readonly validation?: { readonly scorer: Scorer; readonly when: Trigger };
-  readonly checkpoints?: { readonly checkpointer: Checkpointer; readonly when: Trigger };
+  readonly checkpoints?: { readonly store: CheckpointStore; readonly when: Trigger };
 }
 
 export class FitLoop {
   readonly #parts: FitParts;
-  readonly #standing: TrainingState;
-  readonly #pace: BlockSizer;
+  readonly #training: TrainingState;
+  readonly #blockSizer: BlockSizer;
   readonly #actions: ActionRunner;
   readonly #callbacks: Callbacks;
   readonly #triggers: readonly Trigger[];
-  /** What the estimator goes back to when the executors cannot be asked any more. */
-  #fallback: { standing: TrainingState; weights: readonly WeightState[] } | undefined;
+  /** What the estimator reverts to if the weights can no longer be fetched from the executors. */
+  #fallback: { training: TrainingState; weights: readonly WeightState[] } | undefined;
 
   constructor(parts: FitParts) {
-    const { settings, memory, options, setup, ledger, session, emit, endTriggers, validation, checkpoints } = parts;
+    const { settings, options, setup, recorder, endTriggers, validation, checkpoints } = parts;
     const actions = options.actions ?? [];
-    const { signature } = setup.program;
     this.#parts = parts;
-    this.#standing = ledger.standing;
-    this.#pace = new BlockSizer(aggregationFor(setup.aggregation));
-    this.#actions = new ActionRunner(actions, {
-      settings,
-      memory,
-      signature,
-      session,
-      emit,
-      scorer: validation?.scorer,
-    });
+    this.#training = recorder.training;
+    this.#blockSizer = new BlockSizer(aggregationFor(setup.aggregation));
+    this.#actions = new ActionRunner(parts);
     this.#callbacks = new Callbacks(options.callbacks, settings.model);
     this.#triggers = [...endTriggers, ...[validation, checkpoints, ...actions].flatMap((part) => part?.when ?? [])];
   }
@@ -83,33 +78,37 @@ export class FitLoop {
     try {
       outcome = await this.#train();
     } catch (error) {
-      await this.#salvage(error);
+      await this.#restoreAfterFailure(error);
       const reason = error instanceof Error ? error.message : String(error);
-      emit({ kind: 'end', iteration: this.#standing.iteration, reason, failed: true });
+      emit({ kind: 'end', iteration: this.#training.iteration, reason, failed: true });
       throw error;
     }
     const { epochs, endedBy, ...details } = outcome;
-    const { iteration } = this.#standing;
+    const { iteration } = this.#training;
     emit({ kind: 'end', iteration, reason: endedBy, failed: false, ...details });
     if (endedBy === ABORTED.endedBy) options.signal?.throwIfAborted();
     return { epochs, iteration, endedBy };
   }
 
   async #train(): Promise<Outcome> {
-    const { ledger, setup, resumed, session, validation } = this.#parts;
-    const standing = this.#standing;
-    const firstEpoch = resumed ? 0 : standing.epochs.length;
+    const { recorder, setup, resumed, supervisor, validation } = this.#parts;
+    const training = this.#training;
+    const firstEpoch = resumed ? 0 : training.epochs.length;
     await this.#keepFallback();
-    await this.#callbacks.beginFit({ batchSize: setup.batchSize, samples: ledger.rows, initialEpoch: standing.epoch });
-    await this.#actions.call('start', ledger.progress());
+    await this.#callbacks.beginFit({
+      batchSize: setup.batchSize,
+      samples: recorder.rows,
+      initialEpoch: training.epoch,
+    });
+    await this.#actions.call('start', recorder.progress());
 
-    let ending = this.#ending(ledger.progress());
+    let ending = this.#ending(recorder.progress());
     if (ending && !ending.interrupted) {
       const { endedBy, explanation } = ending;
       ending = { endedBy: `${endedBy}, which was already met`, explanation: `${explanation}, before this fit began` };
       const { settings, options } = this.#parts;
       const message =
-        `fit took no step: at step ${standing.iteration} its end was already met (${explanation}). ` +
+        `fit took no step: at step ${training.iteration} its end was already met (${explanation}). ` +
         "Triggers count from the estimator's first step: use `epochs` alone to train further, or a new estimator on the same model.";
       (options.onWarning ?? settings.onWarning)({ kind: 'noSteps', message });
     }
@@ -118,10 +117,10 @@ export class FitLoop {
       ending = await this.#afterBlock();
     }
 
-    const epochs = [...standing.epochs.slice(firstEpoch), ...(await this.#unfinishedEpoch())];
-    const last = await session.weights();
-    await this.#actions.call('finish', ledger.progress());
-    const kept = await session.weights();
+    const epochs = [...training.epochs.slice(firstEpoch), ...(await this.#unfinishedEpoch())];
+    const last = await supervisor.weights();
+    await this.#actions.call('finish', recorder.progress());
+    const kept = await supervisor.weights();
     await this.#adopt(kept);
     const scores = kept === last || ending.interrupted ? undefined : await validation?.scorer.scores(kept);
     await this.#callbacks.endFit();
@@ -129,34 +128,31 @@ export class FitLoop {
   }
 
   async #runBlock(): Promise<void> {
-    const { ledger, session, setup, emit } = this.#parts;
-    await this.#callbacks.beforeSteps(this.#standing.epoch);
-    const block = this.#nextBlock(ledger.progress());
-    const outcome = await session.run(block);
-    const event = ledger.enterBlock(block, outcome);
-    this.#pace.record(event.losses.length, outcome.seconds);
+    const { recorder, supervisor, setup, emit } = this.#parts;
+    await this.#callbacks.beforeSteps(this.#training.epoch);
+    const block = this.#nextBlock(recorder.progress());
+    const outcome = await supervisor.run(block);
+    const event = recorder.recordBlock(block, outcome);
+    this.#blockSizer.record(event.losses.length, outcome.seconds);
     const bad = event.losses.findIndex((loss) => !Number.isFinite(loss));
     const { controls } = this.#actions;
     if (bad >= 0)
       controls.divergence = { iteration: block.iteration + bad + 1, what: `loss became ${event.losses[bad]}` };
-    // The next loss would show it, but there may be no next step, and a checkpoint must not hold such weights.
+    // The next loss would reveal this, but there may be no next step, and these weights must not be checkpointed.
     else if (!Number.isFinite(event.gradientNorm ?? 0)) {
       controls.divergence = { iteration: event.iteration, what: 'gradient became NaN or infinite' };
-      this.#standing.loss = Number.NaN;
+      this.#training.loss = Number.NaN;
     }
     emit(event);
     await this.#callbacks.afterSteps(event, block.place, setup.batchSize);
   }
 
   #nextBlock(progress: Progress): Block {
-    const { ledger, settings, setup } = this.#parts;
-    const { iteration, epoch, validations, higherIsBetter, elapsedSeconds } = progress;
+    const { recorder, settings, setup } = this.#parts;
+    const { iteration, epoch, validations, higherIsBetter } = progress;
     const horizon = earliest(this.#triggers.map((trigger) => trigger.horizon(progress)));
-    const { steps, settle } = this.#pace.next(
-      { iteration, elapsedSeconds, stepsLeftInEpoch: ledger.stepsLeftInEpoch },
-      horizon,
-    );
-    const { epochLosses } = ledger;
+    const { steps, settle } = this.#blockSizer.next(progress, recorder.stepsLeftInEpoch, horizon);
+    const { epochLosses } = recorder;
     const rateContext = { iteration, epoch, batchSize: setup.batchSize, validations, higherIsBetter, epochLosses };
     const { decayAt } = this.#actions.controls;
     const rates = new Float64Array(steps);
@@ -165,7 +161,7 @@ export class FitLoop {
     return {
       iteration,
       epoch,
-      place: this.#standing.soFar.rows,
+      place: this.#training.soFar.rows,
       rates,
       decays: decayAt && rates.map((_, step) => decayAt(iteration + step + 1)),
       lossBelow: horizon.lossBelow,
@@ -177,59 +173,64 @@ export class FitLoop {
 
   /** Returns why the fit ends here, if it does. */
   async #afterBlock(): Promise<Ending | undefined> {
-    const { ledger, session, emit, validation, checkpoints } = this.#parts;
-    const standing = this.#standing;
+    const { settings, state, options, recorder, supervisor, emit, validation, checkpoints } = this.#parts;
+    const training = this.#training;
     const { controls } = this.#actions;
-    const validates = !controls.divergence && validation?.when.fires(ledger.progress());
+    const validates = !controls.divergence && validation?.when.fires(recorder.progress());
     const isBest = validation && validates ? await this.#validate(validation.scorer) : false;
-    await this.#actions.call('run', ledger.progress());
-    if (controls.divergence) throw divergenceError(controls.divergence, standing.epoch + (standing.epochEnded ? 0 : 1));
-    if (standing.epochEnded) {
-      const record = ledger.closeEpoch();
+    await this.#actions.call('run', recorder.progress());
+    if (controls.divergence) throw divergenceError(controls.divergence, training.epoch + (training.epochEnded ? 0 : 1));
+    if (training.epochEnded) {
+      const record = recorder.closeEpoch();
       emit({ kind: 'epoch', record });
-      if (!this.#callbacks.isEmpty) await this.#actions.lendModel(() => this.#callbacks.endEpoch(record));
+      if (!this.#callbacks.isEmpty) await this.#actions.withModel(() => this.#callbacks.endEpoch(record));
     }
 
-    const progress = ledger.progress();
+    const progress = recorder.progress();
     const ending = this.#ending(progress);
-    if (ending && !ending.interrupted && !this.#actions.interrupted) standing.unfinished = undefined;
+    if (ending && !ending.interrupted && !this.#actions.interrupted) training.unfinished = undefined;
     const isWanted = this.#actions.takeCheckpointRequest() || isBest || ending !== undefined;
     if (checkpoints && (isWanted || checkpoints.when.fires(progress))) {
-      await checkpoints.checkpointer.write(await session.weights(), isBest);
-      emit({ kind: 'checkpoint', iteration: standing.iteration, best: isBest });
+      const checkpoint = toCheckpoint(settings, state, await supervisor.weights());
+      const keep = options.keepCheckpoints ?? DEFAULT_KEEP_CHECKPOINTS;
+      await checkpoints.store.write(checkpoint, { keep, best: isBest });
+      emit({ kind: 'checkpoint', iteration: training.iteration, best: isBest });
     }
-    if (session.isSnapshotDue || session.hasWeightsAtHand) await this.#keepFallback();
+    if (supervisor.isSnapshotDue || supervisor.hasWeightsAtHand) await this.#keepFallback();
     return ending;
   }
 
   /** Returns whether the weights are the best so far. */
   async #validate(scorer: Scorer): Promise<boolean> {
-    const { ledger, emit, options } = this.#parts;
-    const standing = this.#standing;
+    const { recorder, emit, options } = this.#parts;
+    const training = this.#training;
     const scores = await scorer.scores(await this.#validatedWeights());
-    ledger.enterValidation(scores);
-    emit({ kind: 'validation', iteration: standing.iteration, epoch: standing.epoch, scores });
+    recorder.recordValidation(scores);
+    emit({ kind: 'validation', iteration: training.iteration, epoch: training.epoch, scores });
     const { higherIsBetter } = scorer;
     const score = options.bestBy ?? Object.keys(higherIsBetter)[0];
     const value = scores[score] as number;
-    const toBeat = standing.best?.score === score ? standing.best.value : undefined;
+    const toBeat = training.best?.score === score ? training.best.value : undefined;
     const isBest = isBetter(value, toBeat, higherIsBetter[score]);
-    if (isBest) standing.best = { score, value };
+    if (isBest) training.best = { score, value };
     return isBest;
   }
 
   async #validatedWeights(): Promise<readonly WeightState[]> {
-    const weights = await this.#parts.session.weights();
-    await this.#parts.session.makeRoom();
+    const weights = await this.#parts.supervisor.weights();
+    await this.#parts.supervisor.makeRoom();
     return this.#actions.controls.validated?.(weights) ?? weights;
   }
 
-  /** Its validation is for the record only: triggers and schedules must see the same scores as in a fit that went on. */
+  /**
+   * Reports a partial last epoch. Its scores stay out of `validations`, so that triggers and schedules see the same
+   * history as in a fit that had continued.
+   */
   async #unfinishedEpoch(): Promise<EpochRecord[]> {
-    const { ledger, emit, options, validation } = this.#parts;
-    if (this.#standing.soFar.rows === 0) return [];
-    let record = ledger.record();
-    if (validation && !options.validationTrigger && !this.#standing.unfinished) {
+    const { recorder, emit, options, validation } = this.#parts;
+    if (this.#training.soFar.rows === 0) return [];
+    let record = recorder.epochRecord();
+    if (validation && !options.validationTrigger && !this.#training.unfinished) {
       record = { ...record, validation: await validation.scorer.scores(await this.#validatedWeights()) };
     }
     emit({ kind: 'epoch', record });
@@ -242,32 +243,31 @@ export class FitLoop {
     if (fired) return { endedBy: String(fired), explanation: explainFired([fired], progress) };
     if (options.signal?.aborted) return ABORTED;
     const endedBy = this.#actions.stopReason ?? (this.#callbacks.wantStop ? 'a callback' : undefined);
-    return endedBy === undefined
-      ? undefined
-      : { endedBy, explanation: endedBy, interrupted: this.#actions.interrupted };
+    if (endedBy === undefined) return undefined;
+    return { endedBy, explanation: endedBy, interrupted: this.#actions.interrupted };
   }
 
   async #keepFallback(): Promise<void> {
-    const weights = await this.#parts.session.weights();
-    const { soFar, actions, ...rest } = this.#standing;
-    this.#fallback = { standing: { ...rest, soFar: structuredClone(soFar), actions: { ...actions } }, weights };
+    const weights = await this.#parts.supervisor.weights();
+    const { soFar, actions, ...rest } = this.#training;
+    this.#fallback = { training: { ...rest, soFar: structuredClone(soFar), actions: { ...actions } }, weights };
   }
 
-  /** Leaves the estimator with weights and counts that belong together, as late as they can be had. */
-  async #salvage(error: unknown): Promise<void> {
+  /** After a failure, leaves the estimator with the latest weights and counters that are consistent with each other. */
+  async #restoreAfterFailure(error: unknown): Promise<void> {
     const isOnDriver = !(error instanceof ExecutorError) && !lossBehind(error);
-    const { ledger } = this.#parts;
-    if (this.#standing.soFar.rows === ledger.rows) ledger.closeEpoch();
-    const latest = isOnDriver ? await this.#parts.session.weights().catch(() => undefined) : undefined;
+    const { recorder } = this.#parts;
+    if (this.#training.soFar.rows === recorder.rows) recorder.closeEpoch();
+    const latest = isOnDriver ? await this.#parts.supervisor.weights().catch(() => undefined) : undefined;
     if (latest?.every(({ values }) => values.every(Number.isFinite))) await this.#keepFallback();
     if (!this.#fallback) return;
-    this.#parts.memory.standing = this.#fallback.standing;
+    this.#parts.state.training = this.#fallback.training;
     await this.#adopt(this.#fallback.weights);
   }
 
   async #adopt(weights: readonly WeightState[]): Promise<void> {
-    const { settings, setup, memory } = this.#parts;
-    rememberWeights(memory, weights);
+    const { settings, setup, state } = this.#parts;
+    rememberWeights(state, weights);
     await loadIntoModel(settings, setup.program.signature, weights);
   }
 }
@@ -276,7 +276,7 @@ const ABORTED: Ending = { endedBy: 'the abort signal', explanation: 'interrupted
 
 function divergenceError({ iteration, what }: Divergence, epoch: number): Error {
   return new Error(
-    `The ${what} at step ${iteration}, in epoch ${epoch}. Lower the learning rate, set clipNorm, ` +
+    `The ${what} at step ${iteration}, in epoch ${epoch}. Lower the learning rate, set \`clipNorm\`, ` +
       'or scale the features; the action RecoverFromDivergence goes on from earlier weights instead.',
   );
 }

@@ -9,19 +9,18 @@ import { describeMetric, type MetricSpec } from '../../metrics/resolve.ts';
 import type { TrainingSetup, WeightState } from '../../training/protocol.ts';
 import { claimOnDriver } from '../../training/room.ts';
 import type { BoundMetric } from '../../training/tallies.ts';
-import { keepWeightOut, warnOfFixedInputs } from '../data-warnings.ts';
 import type { BatchOptions, FitOptions } from '../options.ts';
-import { prepare } from '../prepare.ts';
-import { weightsOfModel } from '../programs.ts';
+import { prepare, weightsOfModel } from '../programs.ts';
 import { bindMetrics, requireRows } from '../scorer.ts';
 import { type EstimatorSettings, metricsFor } from '../settings.ts';
 import type { EstimatorState } from '../state.ts';
-import { type Circumstances, wantedStatistics } from './batch-statistics.ts';
+import { excludeSampleWeight, warnOfFixedInputs } from '../warnings.ts';
+import { type TrainingContext, wantedStatistics } from './batch-statistics.ts';
 
-export interface Training {
+export interface PreparedTraining {
   readonly feed: Feed;
   readonly setup: TrainingSetup;
-  /** Those of `setup`, in its order. */
+  /** The metrics of `setup`, in the same order. */
   readonly metrics: readonly BoundMetric[];
 }
 
@@ -45,7 +44,9 @@ export function refuseConflicts(subject: string, options: FitOptions): void {
   }
   for (const option of ['validationTrigger', 'validationBatchSize', 'bestBy'] as const) {
     if (options[option] !== undefined && !options.validationData && !options.validationSplit) {
-      throw new TypeError(`${subject}: "${option}" needs rows to validate on. Pass validationData or validationSplit.`);
+      throw new TypeError(
+        `${subject}: "${option}" needs rows to validate on. Pass \`validationData\` or \`validationSplit\`.`,
+      );
     }
   }
 }
@@ -55,15 +56,15 @@ export async function prepareTraining(
   settings: EstimatorSettings,
   data: XShards,
   options: BatchOptions & Pick<FitOptions, 'averageEvery' | 'metrics'>,
-  circumstances: Circumstances = {},
-): Promise<Training> {
+  context: TrainingContext = {},
+): Promise<PreparedTraining> {
   requireRows(data, 'train on');
   const { batchSizePerExecutor, shuffle = true, microBatches = 1, wire = 'float32', averageEvery } = options;
   const chosen = metricsFor(settings, options.metrics);
   const metrics = bindMetrics(settings.model, chosen).metrics.filter(({ metric }) => isCheap(metric));
   const { onWarning = settings.onWarning } = options;
-  if (!circumstances.resumed) warnOfFixedInputs(settings, onWarning);
-  keepWeightOut(settings, options.sampleWeightCol, circumstances.resumed !== undefined, onWarning);
+  if (!context.resumed) warnOfFixedInputs(settings, onWarning);
+  excludeSampleWeight(settings, options.sampleWeightCol, context.resumed !== undefined, onWarning);
   const { compiled, feed } = await prepare(settings, 'fit', data, options);
   const perExecutor = batchSizePerExecutor && batchSizePerExecutor * data.lineage.driver.members.length;
   const setup: TrainingSetup = {
@@ -75,7 +76,7 @@ export async function prepareTraining(
     ...settings.clipping,
     batchSize: options.batchSize ?? perExecutor ?? DEFAULT_BATCH_SIZE,
     microBatches,
-    batchStatistics: wantedStatistics(compiled.program, options, circumstances),
+    batchStatistics: wantedStatistics(compiled.program, options, context),
     aggregation: { averageEvery },
     wire,
     metrics: metrics.map(({ metric, output }) => ({ spec: describeMetric(metric) as MetricSpec, output })),
@@ -85,7 +86,7 @@ export async function prepareTraining(
   return { feed, setup, metrics };
 }
 
-/** The loss is left out because training has its own, with regularisers. */
+/** Whether to compute the metric during training. `Loss` is excluded: training reports its own, with regularisers. */
 function isCheap(metric: Metric): boolean {
   return (
     metric instanceof BuiltInMetric && metric.cheap && describeMetric(metric) !== undefined && !(metric instanceof Loss)
@@ -95,17 +96,17 @@ function isCheap(metric: Metric): boolean {
 /** The model's own values, which the user may have changed, with the optimizer state of the last fit. */
 export async function startingWeights(
   settings: EstimatorSettings,
-  memory: EstimatorState,
+  state: EstimatorState,
   { program }: TrainingSetup,
 ): Promise<WeightState[]> {
   const weights = await weightsOfModel(settings, program.signature);
   return weights.map((weight, index) => {
-    const before = memory.weights?.[index];
+    const before = state.weights?.[index];
     return before?.name === weight.name ? { ...before, values: weight.values } : weight;
   });
 }
 
-export function keepingExtras(weights: readonly WeightState[], names: readonly string[]): WeightState[] {
+export function withOnlyExtras(weights: readonly WeightState[], names: readonly string[]): WeightState[] {
   return weights.map((weight) => ({
     ...weight,
     extras: Object.fromEntries(Object.entries(weight.extras).filter(([name]) => names.includes(name))),

@@ -1,81 +1,73 @@
 import type { Progress } from '../../../triggers/trigger.ts';
 import { appended } from '../../history/list.ts';
 import type { EpochRecord, Scores, StepsEvent, StepTime } from '../../summary/events.ts';
+import { STEP_PHASES } from '../../summary/fit-status.ts';
+import { scalarScores } from '../../summary/wording.ts';
 import type { Block, BlockOutcome } from '../../training/protocol.ts';
-import { freshEpoch, type TrainingState, turnTo } from '../state.ts';
-import type { Training } from './setup.ts';
+import { freshEpoch, setPartitionSizes, type TrainingState } from '../state.ts';
+import type { PreparedTraining } from './setup.ts';
 
-const PHASES = ['data', 'compute', 'exchange', 'update'] as const;
-
-/** The one place where a step counts: it enters what executors report into the estimator's standing. */
+/** The only place where a step is counted. It adds the executors' reports to the training state. */
 export class StepRecorder {
-  readonly standing: TrainingState;
+  readonly training: TrainingState;
   readonly rows: number;
-  /** The mean training loss of each of the standing's epochs. */
+  /** The mean training loss of each epoch so far. */
   epochLosses: readonly number[];
-  readonly #training: Training;
+  readonly #prepared: PreparedTraining;
   readonly #higherIsBetter: Readonly<Record<string, boolean>>;
   readonly #tallyKeys: readonly string[];
   readonly #clockStart: number;
 
   constructor(
-    standing: TrainingState,
-    training: Training,
+    training: TrainingState,
+    prepared: PreparedTraining,
     higherIsBetter: Readonly<Record<string, boolean>>,
     callStart: number,
   ) {
-    const { sizes } = training.feed;
-    turnTo(standing, sizes);
-    this.standing = standing;
+    const { sizes } = prepared.feed;
+    setPartitionSizes(training, sizes);
+    this.training = training;
     this.rows = sizes.reduce((total, size) => total + size, 0);
-    this.epochLosses = standing.epochs.map(({ loss }) => loss);
-    this.#training = training;
+    this.epochLosses = training.epochs.map(({ loss }) => loss);
+    this.#prepared = prepared;
     this.#higherIsBetter = higherIsBetter;
-    this.#tallyKeys = training.setup.metrics.map((metric) => JSON.stringify(metric));
-    this.#clockStart = callStart - standing.elapsedSeconds * 1000;
+    this.#tallyKeys = prepared.setup.metrics.map((metric) => JSON.stringify(metric));
+    this.#clockStart = callStart - training.elapsedSeconds * 1000;
   }
 
   get stepsPerEpoch(): number {
-    return Math.ceil(this.rows / this.#training.setup.batchSize);
+    return Math.ceil(this.rows / this.#prepared.setup.batchSize);
   }
 
   get stepsLeftInEpoch(): number {
-    return Math.ceil((this.rows - this.standing.soFar.rows) / this.#training.setup.batchSize);
+    return Math.ceil((this.rows - this.training.soFar.rows) / this.#prepared.setup.batchSize);
   }
 
   progress(): Progress {
-    this.standing.elapsedSeconds = (performance.now() - this.#clockStart) / 1000;
-    const { iteration, epoch, epochEnded, loss, fitStart, validations, elapsedSeconds } = this.standing;
-    return {
-      iteration,
-      epoch,
-      epochEnded,
-      loss,
-      fitStart,
-      validations,
-      elapsedSeconds,
-      higherIsBetter: this.#higherIsBetter,
-    };
+    this.training.elapsedSeconds = (performance.now() - this.#clockStart) / 1000;
+    const { iteration, epoch, epochEnded, loss, fitStart, validations, elapsedSeconds } = this.training;
+    const higherIsBetter = this.#higherIsBetter;
+    return { iteration, epoch, epochEnded, loss, fitStart, validations, elapsedSeconds, higherIsBetter };
   }
 
-  enterBlock(block: Block, { executors, reports, seconds }: BlockOutcome): StepsEvent {
-    const { standing } = this;
-    const { soFar } = standing;
+  recordBlock(block: Block, { executors, reports, seconds }: BlockOutcome): StepsEvent {
+    const { training } = this;
+    const { soFar } = training;
     const [{ steps, gradientNorm }] = reports;
     const losses = new Float64Array(steps);
     for (const report of reports)
       report.losses?.forEach((loss, step) => {
         losses[step] += loss;
       });
-    // Step by step, so that the sum does not depend on where the clock cut the blocks.
+    // Added step by step, so that the sum does not depend on the block boundaries, which vary with timing.
     for (const loss of losses) {
-      const rows = Math.min(this.#training.setup.batchSize, this.rows - soFar.rows);
+      const rows = Math.min(this.#prepared.setup.batchSize, this.rows - soFar.rows);
       soFar.rows += rows;
       if (!Number.isFinite(loss)) continue;
       soFar.lossSum += loss * rows;
       soFar.lossRows += rows;
     }
-    for (const [index, { metric }] of this.#training.metrics.entries()) {
+    for (const [index, { metric }] of this.#prepared.metrics.entries()) {
       const key = this.#tallyKeys[index];
       soFar.tallies[key] = reports.reduce(
         (total, { tallies }) => metric.merge(total, tallies[index]),
@@ -84,20 +76,18 @@ export class StepRecorder {
     }
     const meanOf = (phase: keyof StepTime): number =>
       reports.reduce((total, { time }) => total + time[phase], 0) / reports.length;
-    soFar.time = {
-      ...soFar.time,
-      ...Object.fromEntries(PHASES.map((phase) => [phase, soFar.time[phase] + meanOf(phase)])),
-    };
+    const phaseTotals = STEP_PHASES.map((phase) => [phase, soFar.time[phase] + meanOf(phase)]);
+    soFar.time = { ...soFar.time, ...Object.fromEntries(phaseTotals) };
     soFar.seconds += seconds;
     soFar.bytesSent += Math.max(...reports.map(({ bytesSent }) => bytesSent));
-    standing.iteration += steps;
-    // Under model averaging a block runs on past a bad step, which must not go unseen.
-    standing.loss = losses.find((loss) => !Number.isFinite(loss)) ?? losses[steps - 1];
-    standing.epochEnded = soFar.rows === this.rows;
-    if (standing.epochEnded) standing.epoch++;
+    training.iteration += steps;
+    // With model averaging a block continues past a non-finite loss, which must still be reported.
+    training.loss = losses.find((loss) => !Number.isFinite(loss)) ?? losses[steps - 1];
+    training.epochEnded = soFar.rows === this.rows;
+    if (training.epochEnded) training.epoch++;
     return {
       kind: 'steps',
-      iteration: standing.iteration,
+      iteration: training.iteration,
       epoch: block.epoch,
       epochShare: soFar.rows / this.rows,
       epochLoss: soFar.lossSum / soFar.lossRows,
@@ -117,18 +107,18 @@ export class StepRecorder {
     };
   }
 
-  enterValidation(scores: Scores): void {
-    const { iteration, epoch, soFar, validations } = this.standing;
+  recordValidation(scores: Scores): void {
+    const { iteration, epoch, soFar, validations } = this.training;
     soFar.validation = scores;
-    this.standing.validations = appended(validations, { iteration, epoch, scores: numericScores(scores) });
+    this.training.validations = appended(validations, { iteration, epoch, scores: numericScores(scores) });
   }
 
-  /** The figures of the epoch under way. */
-  record(): EpochRecord {
-    const { iteration, epoch, soFar } = this.standing;
+  /** The figures of the current epoch so far. */
+  epochRecord(): EpochRecord {
+    const { iteration, epoch, soFar } = this.training;
     const { rows, seconds, time, bytesSent, validation } = soFar;
     const complete = rows === this.rows;
-    const metrics = this.#training.metrics.map(({ metric }, index) => [
+    const metrics = this.#prepared.metrics.map(({ metric }, index) => [
       metric.name,
       metric.result(soFar.tallies[this.#tallyKeys[index]] ?? metric.empty()),
     ]);
@@ -141,16 +131,14 @@ export class StepRecorder {
   }
 
   closeEpoch(): EpochRecord {
-    const record = this.record();
-    this.standing.epochs = appended(this.standing.epochs, record);
+    const record = this.epochRecord();
+    this.training.epochs = appended(this.training.epochs, record);
     this.epochLosses = appended(this.epochLosses, record.loss);
-    this.standing.soFar = freshEpoch();
+    this.training.soFar = freshEpoch();
     return record;
   }
 }
 
 export function numericScores(scores: Scores): Record<string, number> {
-  return Object.fromEntries(
-    Object.entries(scores).filter((entry): entry is [string, number] => typeof entry[1] === 'number'),
-  );
+  return Object.fromEntries(scalarScores(scores));
 }

@@ -8,10 +8,9 @@ import { encodeModel, type GraphParts } from '../../backends/onnx/encode.ts';
 import type { NamedValue, OnnxValue } from '../../backends/onnx/nodes.ts';
 import { inferenceGraph } from '../../compiler/export.ts';
 import { ROWS, sizeOf } from '../../plan/plan.ts';
-import { encodingOf } from '../encoding.ts';
+import { encodingOf, surroundingsOf } from '../encoding.ts';
 import type { ExportOnnxOptions } from '../options.ts';
 import type { EstimatorSettings } from '../settings.ts';
-import { surroundingsOf } from '../surroundings.ts';
 import { applySteps } from './steps.ts';
 import { cannotExpress, OnnxTable } from './table.ts';
 import { tabularInputs } from './tabular.ts';
@@ -24,7 +23,7 @@ export interface OnnxFile {
 
 const widthOf = (parts: readonly OnnxValue[]): number => parts.reduce((total, { shape }) => total + (shape[1] ?? 1), 0);
 
-/** Of one or two outputs: the probability of the second class, or with logits the log of its odds. */
+/** From one or two output units: the probability of the second class, or its log-odds with logits. */
 function positiveScore(nodes: ColumnNodes, scores: OnnxValue, fromLogits: boolean): OnnxValue {
   if (-sizeOf(scores.shape) === 1) return nodes.reshape(scores, [ROWS]);
   const column = (index: number): OnnxValue => {
@@ -44,15 +43,10 @@ function predictedLabel(nodes: ColumnNodes, scores: OnnxValue, label: Classes, f
     nodes.cast(nodes.map('GreaterOrEqual', positiveScore(nodes, scores, fromLogits), cutOff), places);
   else nodes.write('ArgMax', [nodes.reshape(scores, [ROWS, width])], places, { axis: 1, keepdims: 0 });
   const dtype = type === 'Utf8' ? 'string' : type === 'Bool' ? 'bool' : type.startsWith('Float') ? 'float64' : 'int64';
-  // A tensor has no null for an indexer's id 0.
+  // Tensors have no null, so the class at an indexer's id 0 gets a placeholder.
   const none = { string: '', bool: false, float64: Number.NaN, int64: -1 }[dtype];
-  return nodes.take(
-    onnxLiteral(
-      dtype,
-      classes.map((key) => (key === null ? none : valueOfKey(key, type))),
-    ),
-    places,
-  );
+  const values = classes.map((key) => (key === null ? none : valueOfKey(key, type)));
+  return nodes.take(onnxLiteral(dtype, values), places);
 }
 
 function namedInputs(
@@ -110,13 +104,13 @@ function withEncoder(
   };
 }
 
-/** JSON lists: what the model's inputs hold, in order, and what its scores stand for. */
+/** The feature names in input order and the class values in output order, as JSON lists. */
 function metadataOf(
   encoding: Encoding,
   surroundings: Surroundings,
   label: Classes | undefined,
 ): Record<string, string> {
-  // A raw list, which may be an image, goes by its column alone.
+  // A raw list, which may be a whole image, is named once and not for each element.
   const features = meaningsOf(encoding, { ...surroundings, listWidths: undefined }).inputs.flatMap(({ slots }) =>
     slots.map(({ name }) => name),
   );
@@ -136,11 +130,8 @@ export function onnxFileOf(settings: EstimatorSettings, { includeEncoder }: Expo
   const bare = inferenceGraph(model, inputShapes);
   const encoding = encodingOf(settings);
   const surroundings = surroundingsOf(encoding, model, columns.reading, inputShapes);
-  const label = classesOf(
-    encoding,
-    bare.outputs.map(({ value }) => -sizeOf(value.shape)),
-    threshold,
-  );
+  const widths = bare.outputs.map(({ value }) => -sizeOf(value.shape));
+  const label = classesOf(encoding, widths, threshold);
   const graph = includeEncoder ? withEncoder(bare, encoding, surroundings, label, fromLogits) : bare;
   const [inputs, outputs] = [graph.inputs, graph.outputs].map((list) => list.map(({ name }) => name));
   return { bytes: encodeModel({ ...graph, metadata: metadataOf(encoding, surroundings, label) }), inputs, outputs };

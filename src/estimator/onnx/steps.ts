@@ -19,7 +19,7 @@ function refused(step: StoredStep, column: string, cause: string): ColumnEmitter
   };
 }
 
-/** It takes images of the size that the step resizes to, and crops them at the centre. */
+/** Takes images that already have the size that the step resizes to, and crops them at the centre. */
 function image(
   nodes: ColumnNodes,
   read: ColumnEmitter,
@@ -27,7 +27,7 @@ function image(
 ): OnnxValue {
   const pixels = nodes.as('float32', read({ dtype: 'uint8', shape }));
   const spare = crop.map((length, axis) => shape[axis] - length);
-  // A negative margin cuts.
+  // Negative padding crops.
   const margins = ints([0, ...spare.map((each) => -(each >> 1)), 0, 0, ...spare.map((each) => (each >> 1) - each), 0]);
   const cropped = nodes.write('Pad', [pixels, margins], { dtype: 'float32', shape: [ROWS, ...crop, shape[2]] });
   const centred = nodes.map('Sub', nodes.map('Div', cropped, 255), onnxLiteral('float32', mean));
@@ -85,7 +85,7 @@ function madeBy(table: OnnxTable, step: StoredStep): (readonly [name: string, Co
   }
 }
 
-/** A step is refused only when the model reads what it makes. */
+/** An unsupported step throws only if the model reads its output. */
 export function applySteps(table: OnnxTable, steps: readonly StoredStep[]): void {
   for (const step of steps) for (const [name, column] of madeBy(table, step)) table.set(name, column);
 }

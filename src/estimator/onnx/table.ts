@@ -3,10 +3,10 @@ import { ColumnNodes } from '../../backends/onnx/columns.ts';
 import type { NamedValue, OnnxValue } from '../../backends/onnx/nodes.ts';
 import { ROWS } from '../../plan/plan.ts';
 
-/** What a reader takes the column for. The first reader of a raw column thereby settles its input's type. */
+/** The type that a reader wants. The first reader of a raw column thus decides the type of its graph input. */
 export interface InputType {
   readonly dtype: 'float64' | 'float32' | 'int64' | 'uint8' | 'string';
-  /** That of one row, for a list or an image. */
+  /** The shape of one row, for a list or an image. */
   readonly shape?: readonly number[];
 }
 
@@ -24,7 +24,7 @@ export class OnnxTable {
   readonly inputs: NamedValue[] = [];
   readonly #columns = new Map<string, ColumnEmitter>();
 
-  /** The column as it stands now, whatever later steps put in its place. */
+  /** The column's current definition. Later steps that replace the column do not affect it. */
   column(name: string): ColumnEmitter {
     if (!this.#columns.has(name)) this.set(name, (reading) => this.#input(name, reading));
     return this.#columns.get(name) as ColumnEmitter;

@@ -6,7 +6,7 @@ import { type ColumnEmitter, cannotExpress, type InputType } from './table.ts';
 
 export interface ColumnInput {
   readonly column: string;
-  /** That of the fitted column, where it is known. */
+  /** The format of the fitted column, if known. */
   readonly format?: ColumnFormat;
 }
 
@@ -37,14 +37,14 @@ export function standardised(nodes: ColumnNodes, x: OnnxValue, mean: number, dev
   return deviation === 0 ? nodes.map('Mul', x, 0) : nodes.map('Div', nodes.map('Sub', x, mean), deviation);
 }
 
-/** Doubles can be missing, so whole numbers come as int64 only where a double would confuse two of them. */
+/** Prefers doubles, which can be NaN for a missing value. Integers use int64 only where doubles would merge two. */
 function typeOfCategories(vocabulary: readonly string[], format?: ColumnFormat): InputType['dtype'] {
   if (format?.type === 'string' || !vocabulary.every(isKeyOfValue)) return 'string';
   const mayBeWide = (format === undefined || format.type === 'int64') && vocabulary.every(isWholeKey);
   return mayBeWide && vocabulary.some((key) => !Number.isSafeInteger(Number(key))) ? 'int64' : 'float64';
 }
 
-/** 1 for the first of the vocabulary, and so on, and 0 for an unlisted or missing value. */
+/** Vocabulary indices counted from 1, with 0 for an unknown or missing value. */
 export function ids(
   nodes: ColumnNodes,
   read: ColumnEmitter,
@@ -53,11 +53,10 @@ export function ids(
   const dtype = typeOfCategories(vocabulary, format);
   const x = read({ dtype });
   if (x.dtype === 'string') return nodes.idsOfText(x, vocabulary);
-  if (dtype === 'int64' && x.dtype === 'int64')
-    return nodes.idsOfNumbers(
-      x,
-      vocabulary.map((key) => BigInt.asIntN(64, BigInt(key))),
-    );
+  if (dtype === 'int64' && x.dtype === 'int64') {
+    const keys = vocabulary.map((key) => BigInt.asIntN(64, BigInt(key)));
+    return nodes.idsOfNumbers(x, keys);
+  }
   if (dtype !== 'float64')
     throw cannotExpress(`column "${column}"`, 'another step reads it as doubles, which cannot hold its categories');
   const asFitted = format?.type === 'float32' ? nodes.as('float32', x) : x;

@@ -3,7 +3,7 @@ import { quoteAll } from '../../../shards/features/faults.ts';
 import type { Meanings, Slot } from '../../../shards/features/meanings.ts';
 import type { Domain } from '../../compiler/axes/layout.ts';
 
-/** In place of an index into the stored weights: the model's own value stays, or becomes 0. */
+/** Sentinels among indices into the stored weights: keep the model's own value, or write 0. */
 export const [FRESH, ZERO] = [-1, -2];
 
 /** A standardised column is reported when the same value moves by more than this many deviations. */
@@ -14,18 +14,18 @@ export interface Unmatched {
   readonly reason: string;
 }
 
-/** The slots of an input, the ids of a column or the classes, under the stored encoder and under the model's. */
+/** Maps an input's slots, a column's ids or the classes from the stored encoder to the current one. */
 export class Change implements Domain {
   readonly name: string;
   readonly before: readonly string[];
   readonly now: readonly string[];
-  /** For each member now, its index before. */
+  /** For each member of `now`, its index in `before`, or a sentinel. */
   readonly sources: Int32Array;
   readonly isSame: boolean;
-  /** For an input: both lists in full. */
+  /** For an input: the slots that `before` and `now` name. */
   slots?: { readonly before: readonly Slot[]; readonly now: readonly Slot[] };
   idsAt?: (slot: number) => Change | undefined;
-  /** For classes: the change if the stored model scored its two with one unit. */
+  /** For classes: the mapping to use if the stored model scored its two classes with one output unit. */
   fromOneUnit?: Change;
 
   constructor(name: string, before: readonly string[], now: readonly string[]) {
@@ -47,7 +47,7 @@ export class Change implements Domain {
 export interface Changes {
   readonly inputs: readonly Change[];
   readonly outputs: readonly (Change | undefined)[];
-  /** Those of the above, and of the ids, that the stored encoder has too, but not alike. */
+  /** The inputs, outputs and id lists that both encoders have, and that differ. */
   readonly changed: readonly Change[];
   readonly added: string[];
   readonly dropped: string[];
@@ -65,21 +65,15 @@ function inputChange(
   const change = new Change(`the slots of input "${name}"`, namesOf(before), namesOf(now));
   for (const slot of now) {
     if (!slot.ids || ids.has(slot.ids)) continue;
-    ids.set(
-      slot.ids,
-      new Change(
-        `the ids of column "${slot.column}"`,
-        before.find(({ column }) => column === slot.column)?.ids ?? [],
-        slot.ids,
-      ),
-    );
+    const idsBefore = before.find(({ column }) => column === slot.column)?.ids ?? [];
+    ids.set(slot.ids, new Change(`the ids of column "${slot.column}"`, idsBefore, slot.ids));
   }
   change.slots = { before, now };
   change.idsAt = (slot) => now[slot].ids && ids.get(now[slot].ids);
   return change;
 }
 
-/** One unit is the second class's logit, against a logit of 0 for the first. */
+/** A single output unit is the second class's logit, with an implied logit of 0 for the first. */
 function classChange(before: readonly string[], now: readonly string[], width: number): Change {
   const name = 'the classes';
   const asOneUnit = (classes: readonly string[]): readonly string[] =>
@@ -92,7 +86,7 @@ function classChange(before: readonly string[], now: readonly string[], width: n
   return change;
 }
 
-/** Why the weights of a slot that both encoders have do not suit it any more. */
+/** For a slot that both encoders have: why its stored weights no longer apply, if they do not. */
 function driftOf(before: Slot, now: Slot): string | undefined {
   const [earlier, current] = [before.recipe ?? [], now.recipe ?? []];
   const hasOnlyGrown =

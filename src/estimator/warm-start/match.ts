@@ -1,4 +1,4 @@
-/** Decides which weights follow the encoders' values, and says what cannot. */
+/** Finds the weight axes that must be rearranged for the new encoder, and reports changes that cannot be matched. */
 import type { LayersModel, LayerVariable } from '@tensorflow/tfjs';
 import type { Meanings } from '../../../shards/features/meanings.ts';
 import { type Followed, followAxes, type WeightAxis } from '../../compiler/axes/follow.ts';
@@ -8,13 +8,13 @@ import { type Changes, changesBetween } from './changes.ts';
 import { changesOn } from './rearrange.ts';
 
 export interface WeightMatching extends Pick<Changes, 'added' | 'dropped' | 'unmatched'> {
-  /** The weights that have places for something that has changed. */
+  /** The weights with an axis that is indexed by changed slots, ids or classes. */
   readonly axes: ReadonlyMap<LayerVariable, readonly (WeightAxis | undefined)[]>;
 }
 
 function tryFollowing(model: LayersModel, { inputs, outputs }: Changes): Followed | string {
   if (inputs.length !== model.inputs.length) return 'the model does not have one input for each that the encoder makes';
-  // An open length is the one that the encoder's values fill.
+  // An unspecified length is inferred from the number of values that the encoder makes.
   const inputShapes = model.inputs.map(({ shape }, index) => {
     const fixed = shape.slice(1).reduce((size: number, length) => size * (length ?? 1), 1);
     return shape.slice(1).map((length) => length ?? Math.ceil(inputs[index].size / fixed));
@@ -28,11 +28,8 @@ function tryFollowing(model: LayersModel, { inputs, outputs }: Changes): Followe
 }
 
 export function matchByValue(model: LayersModel, before: Meanings, now: Meanings): WeightMatching {
-  const changes = changesBetween(
-    before,
-    now,
-    model.outputs.map(({ shape }) => shape.at(-1) ?? 0),
-  );
+  const widths = model.outputs.map(({ shape }) => shape.at(-1) ?? 0);
+  const changes = changesBetween(before, now, widths);
   const { changed, added, dropped } = changes;
   if (changed.length === 0) return { axes: new Map(), added, dropped, unmatched: changes.unmatched };
   const followed = tryFollowing(model, changes);
@@ -43,12 +40,8 @@ export function matchByValue(model: LayersModel, before: Meanings, now: Meanings
   const unmatched = changed.flatMap((change) => {
     const where = typeof followed === 'string' ? undefined : followed.lost.get(change);
     if (placed.has(change) && !where) return [];
-    const cause =
-      typeof followed === 'string'
-        ? followed
-        : where
-          ? `they cannot be followed through ${where}`
-          : 'no weight has a place for each';
+    const traced = where ? `they cannot be followed through ${where}` : 'no weight has a place for each';
+    const cause = typeof followed === 'string' ? followed : traced;
     return { name: change.name, reason: `they have changed, and ${cause}` };
   });
   const axes = new Map(found.map(([index, each]) => [weights[index], each]));

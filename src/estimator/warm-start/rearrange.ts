@@ -1,11 +1,11 @@
-/** Moves a stored weight's values to the places that their slots, ids and classes have now. */
+/** Moves a stored weight's values to the new positions of their slots, ids and classes. */
 import type { Slot } from '../../../shards/features/meanings.ts';
 import type { WeightAxis } from '../../compiler/axes/follow.ts';
 import { lengthOfRun, type Run } from '../../compiler/axes/layout.ts';
 import { type Change, FRESH, ZERO } from './changes.ts';
 import type { StoredWeight } from './stored.ts';
 
-/** A model may cut an input up by the encoder's sections, or by columns. */
+/** A model may split an input by the encoder's sections, or by columns. */
 const GROUPINGS: readonly ((slot: Slot) => string | undefined)[] = [({ section }) => section, ({ column }) => column];
 
 const upTo = (count: number, from = 0): number[] => Array.from({ length: count }, (_, index) => from + index);
@@ -14,7 +14,7 @@ export function changesOn(axis: WeightAxis | undefined): Change[] {
   return axis?.layout.flatMap(({ domain }) => (domain && !(domain as Change).isSame ? [domain as Change] : [])) ?? [];
 }
 
-/** The members that the stored model had where this run is. */
+/** The indices of the stored members that correspond to this run. */
 function storedMembers({ from, count }: Run, { before, size, slots }: Change): number[] | undefined {
   if (count === size) return upTo(before.length);
   if (!slots) return undefined;
@@ -27,7 +27,7 @@ function storedMembers({ from, count }: Run, { before, size, slots }: Change): n
   return undefined;
 }
 
-/** For each place along the axis, the stored place that it takes its values from. */
+/** For each index along the axis, the stored index to copy from, or a sentinel. */
 function sourcesAlong(
   { layout, isTable, meetsOffset }: WeightAxis,
   storedLength: number,
@@ -56,7 +56,7 @@ function sourcesAlong(
   return start === storedLength || (isTable && start < storedLength) ? sources : undefined;
 }
 
-/** `own` with the stored values in their new places, or undefined if the stored shape is not what its encoder implies. */
+/** A copy of `own` with the stored values moved in, or undefined if the stored shape does not match its encoder. */
 export function rearranged(
   own: Float32Array,
   shape: readonly number[],
@@ -83,11 +83,8 @@ export function rearranged(
     }
     for (let place = 0; place < shape[axis]; place++) {
       const source = sourcesByAxis[axis][place];
-      fill(
-        axis + 1,
-        to * shape[axis] + place,
-        from < 0 || source < 0 ? Math.min(from, source) : from * stored.shape[axis] + source,
-      );
+      const next = from < 0 || source < 0 ? Math.min(from, source) : from * stored.shape[axis] + source;
+      fill(axis + 1, to * shape[axis] + place, next);
     }
   };
   fill(0, 0, 0);

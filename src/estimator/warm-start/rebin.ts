@@ -1,6 +1,7 @@
 /**
- * Moves the default model's embeddings of numbers onto another encoder's bins. Each is a piecewise-linear function of
- * its column, with the rise over each bin as a weight, so the new weights are its rises between the new edges.
+ * Resamples the default model's numeric embeddings onto another encoder's bins. An embedding is a piecewise-linear
+ * function of its column, and each weight is its rise over one bin. The new weights are its rises between the new
+ * edges.
  */
 import type { Encoding } from '../../../shards/features/pipeline/encoding.ts';
 import { positionOf } from '../../../shards/features/tabular/bins.ts';
@@ -11,7 +12,7 @@ import type { Stored, StoredWeight } from './stored.ts';
 /** The weights that `buildEnsemble` gives the shape [1, bins, columns, width]. */
 const BIN_EMBEDDING = /^fold\d+_input\d+_bins\//;
 
-/** `cuts` has, for each stored column, the positions among its old bins at which the new ones meet. */
+/** `cuts` holds, for each stored column, the new bin edges as positions among the old bins. */
 function resampled(weight: StoredWeight, cuts: readonly (readonly number[])[], binCount: number): StoredWeight {
   const [, , columns, width] = weight.shape;
   const offsetOf = (bin: number, column: number): number => (bin * columns + column) * width;
@@ -31,8 +32,8 @@ function resampled(weight: StoredWeight, cuts: readonly (readonly number[])[], b
 }
 
 /**
- * What is stored, as if it had been trained with the edges of `now`, and the names of the weights that this changes.
- * Undefined unless both are the default model and the edges differ. After other steps, edges are not comparable.
+ * The stored model converted to the bin edges of `now`, and the names of the weights that changed. Undefined unless
+ * both are the default model and the edges differ, and also with pipeline steps, which make edges incomparable.
  */
 export function rebinned(
   { weights, encoding: before, reading }: Stored,

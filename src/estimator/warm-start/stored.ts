@@ -18,7 +18,7 @@ export interface StoredWeight {
 
 export interface Stored {
   readonly weights: readonly StoredWeight[];
-  /** `unknown` for a checkpoint of the first release, which holds only a hash, if that is not of the model's own. */
+  /** A checkpoint of release 0.1 holds only a hash. This is `'unknown'` unless the given encoder matches that hash. */
   readonly encoding?: Encoding | 'unknown';
   readonly reading?: FittedColumns['reading'];
 }

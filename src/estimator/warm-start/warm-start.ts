@@ -1,11 +1,10 @@
-/** Loads stored weights by name and, between two encoders, their rows and columns by the values that they stand for. */
+/** Loads stored weights by name. If the encoders differ, rows and columns are matched by the values they represent. */
 import type { LayerVariable } from '@tensorflow/tfjs';
 import { meaningsOf } from '../../../shards/features/meanings.ts';
 import { featureColsOf } from '../../../shards/features/pipeline/encoding.ts';
-import { encodingOf } from '../encoding.ts';
+import { encodingOf, surroundingsOf } from '../encoding.ts';
 import type { Columns } from '../options.ts';
 import type { EstimatorSettings } from '../settings.ts';
-import { surroundingsOf } from '../surroundings.ts';
 import type { WeightMatching } from './match.ts';
 import { rearranged } from './rearrange.ts';
 import { rebinned } from './rebin.ts';
@@ -14,7 +13,7 @@ import { readWarmStart, type Stored, type StoredWeight } from './stored.ts';
 export interface WarmStartOptions {
   /** Takes this checkpoint of a `modelDir`. Default: a saved model in the folder, else its newest checkpoint. */
   readonly checkpoint?: number | 'best';
-  /** With a `Pipeline`, the columns that this model takes. Default: those of its last fit, else the stored model's. */
+  /** With a `Pipeline`, the columns that this model reads. Default: those of its last fit, else the stored model's. */
   readonly featureCols?: Columns;
   readonly labelCols?: Columns;
 }
@@ -23,22 +22,22 @@ export interface WarmStartReport {
   readonly loaded: readonly string[];
   /** The model's weights that keep their values. */
   readonly skipped: readonly { readonly name: string; readonly reason: string }[];
-  /** Stored weights that the model has no name for. */
+  /** Stored weights whose names the model does not have. */
   readonly unused: readonly string[];
   /** Present when both models have encoders, and those differ. */
   readonly byValue?: {
     /** Those of `loaded` whose rows or columns were matched by value. */
     readonly weights: readonly string[];
-    /** The slots, ids and classes that start afresh, such as "colour=teal". */
+    /** The slots, ids and classes that only the new encoder has, such as "colour=teal". */
     readonly added: readonly string[];
     /** Those that only the stored encoder has. */
     readonly dropped: readonly string[];
-    /** What has changed and could not be matched, so that weights loaded by name may not suit it. */
+    /** Changes that could not be matched. The weights that were loaded by name may be wrong for them. */
     readonly unmatched: readonly { readonly name: string; readonly reason: string }[];
   };
 }
 
-const MOST_SHOWN = 3;
+const MAX_SHOWN = 3;
 
 async function matchingFor(
   settings: EstimatorSettings,
@@ -89,7 +88,7 @@ export async function warmStart(
   const tf = await import('@tensorflow/tfjs');
   const names = model.weights.map(({ originalName }) => originalName);
   const read = await readWarmStart(dir, options.checkpoint, settings);
-  const { stored = read, names: resampled = [] } = rebinned(read, encodingOf(settings, {}), names) ?? {};
+  const { stored = read, names: resampled = [] } = rebinned(read, encodingOf(settings), names) ?? {};
   const matching = await matchingFor(settings, stored, options);
   const sources = new Map(stored.weights.map((weight) => [weight.name, weight]));
   const loads: [LayerVariable, Float32Array][] = [];
@@ -110,7 +109,7 @@ export async function warmStart(
         `and the model ${names.slice(0, 4).join(', ')}. Give the layers that should match the same \`name\`.`,
     );
   }
-  // A listener may throw to make this an error, so it comes before any weight changes.
+  // Warn before changing any weight, because a listener may throw to turn the warning into an error.
   if (matching?.unmatched.length) onWarning({ kind: 'warmStart', message: warningOf(dir, matching) });
   for (const [weight, values] of loads) tf.tidy(() => void weight.write(tf.tensor(values, weight.read().shape)));
   settings.threshold = undefined;
@@ -124,10 +123,10 @@ export async function warmStart(
 }
 
 function warningOf(dir: string, { unmatched }: WeightMatching): string {
-  const shown = unmatched.slice(0, MOST_SHOWN).map(({ name, reason }) => `${name} (${reason})`);
-  const more = unmatched.length > MOST_SHOWN ? `; and ${unmatched.length - MOST_SHOWN} more` : '';
+  const shown = unmatched.slice(0, MAX_SHOWN).map(({ name, reason }) => `${name} (${reason})`);
+  const more = unmatched.length > MAX_SHOWN ? `; and ${unmatched.length - MAX_SHOWN} more` : '';
   return (
     `The warm start from ${dir} could not match ${shown.join('; ')}${more}. The model may predict badly until it is trained. ` +
-    "To keep all that was learnt, build it for the stored model's encoder, or for what extend() makes of that."
+    'To keep all that was learnt, build the model for the stored encoder, or for the result of its extend().'
   );
 }

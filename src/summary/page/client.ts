@@ -1,4 +1,4 @@
-/** Runs in the browser, inlined after what it declares. It may import types only. */
+/** Runs in the browser, inlined after the scripts that define the globals below. It may import types only. */
 import type UPlot from 'uplot';
 import type { Chart, Line, PageUpdate } from './update.ts';
 
@@ -27,7 +27,7 @@ function legendValue(value: number): string {
   return value.toLocaleString('en', size >= 1e5 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 5 });
 }
 
-/** The first batches' losses would flatten the lines of the epochs, so they leave the axis to those once there are a few. */
+/** Early batch losses are large and would flatten the epoch lines. After a few epochs, only those set the y range. */
 function hasEpochsToShow({ lines }: Chart): boolean {
   return lines.some(({ role, steps }) => role === 'train' && steps.length >= EPOCHS_FOR_AN_AXIS);
 }
@@ -112,22 +112,22 @@ function draw(chart: Chart): void {
   plots.set(chart.title, { plot: createPlot(chart, box, data), layout });
 }
 
-function show(frame: PageUpdate): void {
-  if (frame.fitId !== shown?.fitId) {
+function show(update: PageUpdate): void {
+  if (update.fitId !== shown?.fitId) {
     for (const { plot } of plots.values()) plot.destroy();
     plots.clear();
     element('charts').replaceChildren();
   }
-  shown = frame;
-  document.title = frame.title;
-  // Nodes are matched by place and changed where they are. They stay, and with them what the reader has scrolled to or selected.
-  for (const [id, markup] of Object.entries(frame.parts)) {
+  shown = update;
+  document.title = update.title;
+  // Patching nodes in place, matched by position, preserves the reader's scroll position and selection.
+  for (const [id, markup] of Object.entries(update.parts)) {
     morphdom(element(id), `<div>${markup}</div>`, { childrenOnly: true, getNodeKey: () => undefined });
   }
-  frame.charts.forEach(draw);
+  update.charts.forEach(draw);
 }
 
-/** It goes on after a fit's end, since a resumed or a new one may take the port. */
+/** Keeps reconnecting after a fit ends, since a resumed or new fit may serve on the same port. */
 function follow(): void {
   const source = new EventSource('frames');
   source.onmessage = ({ data }) => show(JSON.parse(data));

@@ -1,4 +1,4 @@
-/** Which classes a model takes for which: a matrix of a few classes, and of many the commonest mistakes. */
+/** The confusion card: a matrix for a few classes, or a list of the commonest mistakes for many. */
 
 import { counted, withCommas } from '../../wording/numbers.ts';
 import type { Scores } from '../events.ts';
@@ -8,7 +8,7 @@ import type { Confusion } from './view.ts';
 
 const CLASSES_IN_A_MATRIX = 10;
 const PAIRS_SHOWN = 12;
-/** Names that are longer than this together do not fit above the columns. */
+/** Class names whose total length exceeds this do not fit above the columns. */
 const CHARACTERS_ACROSS = 50;
 
 /** The confusion matrix among a validation's scores, if there is one. */

@@ -1,4 +1,4 @@
-/** The cards about the finished model: where it errs, and which columns it relies on. */
+/** The cards about the finished model: its errors, and the columns that it relies on. */
 
 import { counted, withCommas } from '../../wording/numbers.ts';
 import { figure, percent } from '../wording.ts';

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { html } from './html.ts';
-import { frameOf } from './parts.ts';
+import { pageUpdateOf } from './parts.ts';
 import { STYLE } from './style.ts';
 import type { PageUpdate } from './update.ts';
 import type { RunView } from './view.ts';
@@ -11,15 +11,15 @@ import type { RunView } from './view.ts';
 const LIBRARIES = ['uplot/dist/uPlot.iife.min.js', '#dist/src/summary/page/ticks.js'];
 const MORPHDOM = 'morphdom/dist/morphdom-umd.min.js';
 
-/** The run as it stands. */
+/** A static snapshot of the run. */
 export function reportDocument(view: RunView): string {
-  const frame = frameOf(view);
+  const update = pageUpdateOf(view);
   // No "<" is left to close the script element early.
-  const charts = JSON.stringify(frame.charts).replaceAll('<', '\\u003c');
-  return documentOf(frame, LIBRARIES, "'none'", `<script type="application/json" id="charted">${charts}</script>`);
+  const charts = JSON.stringify(update.charts).replaceAll('<', '\\u003c');
+  return documentOf(update, LIBRARIES, "'none'", `<script type="application/json" id="charted">${charts}</script>`);
 }
 
-/** A page that follows the frames of the server it came from. */
+/** A page that subscribes to updates from the server it came from. */
 export function liveDocument(): string {
   const heading = html`<h1>shardfit <span id="state" class="badge">waiting for the first step</span></h1>`.text;
   return documentOf({ title: 'shardfit', parts: { heading } }, [...LIBRARIES, MORPHDOM], "'self'", '');

@@ -1,4 +1,4 @@
-/** What the first screen tells: how the fit stands, what needs attention, and the scores. */
+/** The top of the page: the fit's status, alerts and scores. */
 
 import { counted, withCommas } from '../../wording/numbers.ts';
 import type { FitStatus } from '../fit-status.ts';

@@ -1,4 +1,4 @@
-/** Markup that is safe to put in a page. Only `html` makes it, so a name can never become a tag. */
+/** Markup that is safe to put in a page. Only `html` creates it, so data such as a column name is always escaped. */
 class Markup {
   readonly text: string;
 

@@ -1,4 +1,4 @@
-/** The page's text and tables. They are made here, on the driver, so the browser needs code only for the curves. */
+/** The page's text and tables. They are rendered on the driver, so the browser needs code only for the curves. */
 
 import { withCommas } from '../../wording/numbers.ts';
 import { type ExecutorStatus, type FitStatus, type Moment, STEP_PHASES } from '../fit-status.ts';
@@ -13,7 +13,7 @@ import type { RunView } from './view.ts';
 
 const CHECKPOINTS_SHOWN = 6;
 
-export function frameOf(view: RunView): PageUpdate {
+export function pageUpdateOf(view: RunView): PageUpdate {
   const { status, findings } = view;
   const confusion = !findings && confusionIn(status.end?.scores ?? status.validation, view.classes);
   const details = [
@@ -30,7 +30,7 @@ export function frameOf(view: RunView): PageUpdate {
       heading: heading(view).text,
       tiles: tiles(view).text,
       findings: html`${findings && findingCards(findings)}`.text,
-      // An absent card keeps its place, so that a live page need not move the others when it appears.
+      // An absent card leaves a placeholder, so that a live page need not move the others when it appears.
       details: html`${details.map((each) => each || html`<section hidden></section>`)}`.text,
     },
     charts: chartsOf(view.curves),

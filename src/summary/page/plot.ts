@@ -1,4 +1,4 @@
-/** A plot that needs no script. Places are percentages of its box, so its text has one size at any width. */
+/** An SVG plot that needs no script. Coordinates are percentages of its box, so text keeps its size at any width. */
 import { html, type Markup } from './html.ts';
 import { tickLabels, ticksBetween } from './ticks.ts';
 import type { Point } from './view.ts';
@@ -17,7 +17,7 @@ export interface Marks {
 }
 
 const CHARACTER_PIXELS = 7;
-/** What fits along a phone's x axis. */
+/** How many characters fit along the x axis on a phone. */
 const CHARACTERS_ACROSS = 36;
 const DOTS_IN_A_CLOUD = 50;
 

@@ -3,30 +3,30 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { finished } from 'node:stream/promises';
 import { liveDocument } from './document.ts';
-import { frameOf } from './parts.ts';
+import { pageUpdateOf } from './parts.ts';
 import type { RunView } from './view.ts';
 
 export interface PageServer {
   readonly url: string;
-  /** Sends open pages their last frame, which they go on showing. */
+  /** Sends open pages a final update, which they keep showing. */
   close(): Promise<void>;
 }
 
-const FRAME_MILLISECONDS = 1000;
-const FAREWELL_MILLISECONDS = 500;
+const UPDATE_MILLISECONDS = 1000;
+const FLUSH_MILLISECONDS = 500;
 
-// Another site can point its own name at 127.0.0.1, but cannot make the browser send one of these.
-// Any port will do, since an SSH tunnel may change it.
+// Guards against DNS rebinding: a site can point its name at 127.0.0.1, but cannot make a browser send these hosts. Any
+// port is accepted, since an SSH tunnel may change it.
 const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
 
-/** Serves the live page on loopback. It does no work while nobody is looking. */
+/** Serves the live page on loopback. It renders nothing while no page is open. */
 export async function servePage(port: number, view: () => RunView | undefined): Promise<PageServer> {
   const watchers = new Set<ServerResponse>();
 
-  function sendFrame(responses: ServerResponse[]): void {
+  function sendUpdate(responses: ServerResponse[]): void {
     const current = responses.length > 0 && view();
     if (!current) return;
-    const message = `data: ${JSON.stringify(frameOf(current))}\n\n`;
+    const message = `data: ${JSON.stringify(pageUpdateOf(current))}\n\n`;
     for (const response of responses) response.write(message);
   }
 
@@ -48,7 +48,7 @@ export async function servePage(port: number, view: () => RunView | undefined): 
     } else if (path === '/frames') {
       head(200, 'text/event-stream').flushHeaders();
       watchers.add(response.once('close', () => watchers.delete(response)));
-      sendFrame([response]);
+      sendUpdate([response]);
     } else {
       head(404, 'text/plain').end('The page is at /.\n');
     }
@@ -60,10 +60,10 @@ export async function servePage(port: number, view: () => RunView | undefined): 
       cause,
     });
   });
-  // A page that does not keep up skips frames, rather than have them pile up here.
+  // A slow page skips updates, so that they do not pile up in memory.
   const timer = setInterval(
-    () => sendFrame([...watchers].filter((page) => !page.writableNeedDrain)),
-    FRAME_MILLISECONDS,
+    () => sendUpdate([...watchers].filter((page) => !page.writableNeedDrain)),
+    UPDATE_MILLISECONDS,
   );
 
   return {
@@ -71,8 +71,8 @@ export async function servePage(port: number, view: () => RunView | undefined): 
     async close(): Promise<void> {
       clearInterval(timer);
       const pages = [...watchers];
-      sendFrame(pages);
-      const signal = AbortSignal.timeout(FAREWELL_MILLISECONDS);
+      sendUpdate(pages);
+      const signal = AbortSignal.timeout(FLUSH_MILLISECONDS);
       await Promise.allSettled(pages.map((page) => finished(page.end(), { signal })));
       server.close().closeAllConnections();
       await once(server, 'close');

@@ -2,7 +2,7 @@
 
 const SUFFIXES = ['', 'K', 'M', 'B'];
 
-/** Up to six round numbers between the two. */
+/** Up to six round numbers between `low` and `high`. */
 export function ticksBetween(low: number, high: number): number[] {
   const magnitude = 10 ** Math.floor(Math.log10((high - low) / 6));
   const step = magnitude * ([1, 2, 5].find((factor) => (high - low) / (magnitude * factor) <= 6) ?? 10);

@@ -3,7 +3,7 @@ export interface PageUpdate {
   /** Changes when another fit is served on the same port. */
   readonly fitId: string;
   readonly title: string;
-  /** By the id of the element that it fills. */
+  /** Markup by the id of the element that it fills. */
   readonly parts: Readonly<Record<string, string>>;
   readonly charts: readonly Chart[];
   readonly final: boolean;
@@ -12,7 +12,7 @@ export interface PageUpdate {
 export interface Chart {
   readonly title: string;
   readonly fromZero: boolean;
-  /** The power of ten that the lines' values are multiples of. uPlot draws no axis for very large or small ones. */
+  /** A power of ten that the values were divided by, because uPlot draws no axis for very large or small ones. */
   readonly unit: number;
   readonly lines: readonly Line[];
 }

@@ -16,7 +16,7 @@ export interface Residuals {
   readonly points: readonly { readonly actual: number; readonly predicted: number }[];
 }
 
-/** How well a model's probabilities rank the rows of one of two classes, and how true they are. */
+/** How well a binary classifier's probabilities rank the rows, and how well they are calibrated. */
 export interface TwoClassCurves {
   readonly positiveClass: string;
   readonly rows: number;
@@ -27,7 +27,7 @@ export interface TwoClassCurves {
   /** Precision against recall. */
   readonly precisionRecall: readonly Point[];
   readonly averagePrecision: number;
-  /** The share of positives against the mean probability, in groups of rows. Empty if the scores are no probabilities. */
+  /** The share of positives against the mean probability, in groups of rows. Empty unless scores are probabilities. */
   readonly calibration: readonly Point[];
 }
 
@@ -42,11 +42,11 @@ export interface Importance {
 /** What scoring the finished model showed. */
 export interface Findings {
   readonly scores: Scores;
-  /** Which rows were scored, in words that follow their count. */
+  /** Which rows were scored, as a phrase that follows their count. */
   readonly description?: string;
   readonly file?: string;
   readonly label?: string;
-  /** Present where a threshold, and not the likelier class, decides. */
+  /** Present if a threshold picks the class, instead of the higher probability. */
   readonly decision?: { readonly threshold: number; readonly positiveClass: string };
   readonly baseline?: { readonly scores: Scores; readonly description: string };
   readonly confusion?: Confusion;

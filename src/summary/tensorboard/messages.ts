@@ -1,7 +1,7 @@
-/** The fields of TensorBoard's protocol buffers that shardfit uses, under TensorBoard's numbers. */
+/** The subset of TensorBoard's protocol buffers that shardfit uses, with TensorBoard's field numbers. */
 import protobuf from 'protobufjs';
 
-// proto2, because it writes a field that holds zero, as the members of TensorBoard's `oneof`s need.
+// proto2 writes a field even when it is zero, which the members of TensorBoard's `oneof`s require.
 const { root } = protobuf.parse(`
   syntax = "proto2";
   message Event {

@@ -22,7 +22,7 @@ export class FramedRecord {
     this.#view.setUint32(8, checksum(this.bytes.subarray(0, 8)), true);
   }
 
-  /** Its bytes, with the checksum of the payload as it now is. */
+  /** Updates the payload's checksum and returns the record's bytes. */
   sealed(): Uint8Array {
     this.#view.setUint32(HEADER_BYTES + this.payload.length, checksum(this.payload), true);
     return this.bytes;

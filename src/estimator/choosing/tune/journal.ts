@@ -1,4 +1,4 @@
-/** A search on disk: what decides its trials, and those that have ended. */
+/** The journal of a search on disk: its settings, and the trials that have ended. */
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { type FolderLock, join, readIfPresent, replaceFile, takeLock } from '../../../storage/index.ts';
@@ -16,7 +16,7 @@ export interface SearchSettings {
   readonly stopEarly: boolean;
 }
 
-// JSON has null for a number that is not finite.
+// JSON stores a non-finite number as null.
 const score = z.union([z.number(), z.null().transform(() => Number.NaN)]);
 
 const storedSchema = z.looseObject({
@@ -36,36 +36,38 @@ const storedSchema = z.looseObject({
 
 export class Journal {
   readonly #path: string;
-  readonly #plan: SearchSettings;
+  readonly #settings: SearchSettings;
   readonly #lock: FolderLock;
   readonly #trials: Map<number, TrialResult>;
   #writing: Promise<unknown> = Promise.resolve();
 
-  private constructor(path: string, plan: SearchSettings, lock: FolderLock, trials: readonly TrialResult[]) {
+  private constructor(path: string, settings: SearchSettings, lock: FolderLock, trials: readonly TrialResult[]) {
     this.#path = path;
-    this.#plan = plan;
+    this.#settings = settings;
     this.#lock = lock;
     this.#trials = new Map(trials.map((trial) => [trial.index, trial]));
   }
 
-  static async open(dir: string, plan: SearchSettings, resume: boolean): Promise<Journal> {
+  static async open(dir: string, settings: SearchSettings, resume: boolean): Promise<Journal> {
     const advice = 'Wait for it to end, or give this one a folder of its own.';
     const lock = await takeLock(dir, { prefix: 'search-lock', holder: 'search', attempts: 4, advice });
     try {
       const path = join(dir, SEARCH_FILE);
       const bytes = await readIfPresent(path);
       if (bytes && !resume) {
-        throw new Error(`tune: ${dir} holds a search already. Continue it with resume: true, or give another folder.`);
+        throw new Error(
+          `tune: ${dir} holds a search already. Continue it with \`resume: true\`, or give another folder.`,
+        );
       }
-      return new Journal(path, plan, lock, bytes ? trialsIn(path, bytes, plan) : []);
+      return new Journal(path, settings, lock, bytes ? trialsIn(path, bytes, settings) : []);
     } catch (error) {
       await lock.release();
       throw error;
     }
   }
 
-  /** A trial that failed or ran out of time runs again, since the cause may have passed. */
-  settled(index: number): TrialResult | undefined {
+  /** A trial that need not run again. One that failed or timed out is retried, since the cause may be temporary. */
+  finished(index: number): TrialResult | undefined {
     const trial = this.#trials.get(index);
     return trial?.state === 'complete' || trial?.state === 'stopped' ? trial : undefined;
   }
@@ -75,7 +77,7 @@ export class Journal {
     const written = this.#writing.then(async () => {
       await this.#lock.confirm();
       const trials = [...this.#trials.values()].sort((a, b) => a.index - b.index);
-      const stored = { format: FORMAT, version: VERSION, ...this.#plan, trials };
+      const stored = { format: FORMAT, version: VERSION, ...this.#settings, trials };
       await replaceFile(this.#path, `${JSON.stringify(stored, null, 2)}\n`);
     });
     this.#writing = written.catch(() => {});
@@ -87,7 +89,7 @@ export class Journal {
   }
 }
 
-function trialsIn(path: string, bytes: Buffer, plan: SearchSettings): TrialResult[] {
+function trialsIn(path: string, bytes: Buffer, settings: SearchSettings): TrialResult[] {
   const damaged = (cause: unknown): Error =>
     new Error(`${path} is damaged, or is not a search. Restore it from a copy, or give another folder.`, { cause });
   let json: Record<string, unknown>;
@@ -103,7 +105,7 @@ function trialsIn(path: string, bytes: Buffer, plan: SearchSettings): TrialResul
   }
   const parsed = storedSchema.safeParse(json);
   if (!parsed.success) throw damaged(parsed.error);
-  for (const [key, given] of Object.entries(JSON.parse(JSON.stringify(plan)))) {
+  for (const [key, given] of Object.entries(JSON.parse(JSON.stringify(settings)))) {
     if (isDeepStrictEqual(json[key], given)) continue;
     throw new Error(
       `tune: the search in ${path} began with another "${key}": ${JSON.stringify(json[key])}. Give the same, or another folder.`,

@@ -6,7 +6,7 @@ import { hashText } from '../../../../shards/features/hash.ts';
 export interface SearchRange {
   readonly min: number;
   readonly max: number;
-  /** Draws evenly over the orders of magnitude, as suits a learning rate. */
+  /** Samples log-uniformly, as suits a learning rate. */
   readonly log?: boolean;
   readonly integer?: boolean;
 }
@@ -29,8 +29,8 @@ export const spaceSchema = z
   .record(z.string(), z.union([choices, range], 'it must be a list of JSON values, or { min, max, log, integer }'))
   .refine((space) => Object.keys(space).length > 0, 'it needs at least one parameter');
 
-/** The largest grid that `permutation` can shuffle. In a larger one, draws all but never repeat. */
-const LARGEST_GRID = 2 ** 50;
+/** The largest grid that `permutation` can shuffle. In a larger one, random draws almost never repeat. */
+const MAX_GRID_SIZE = 2 ** 50;
 
 export const isChoices = (values: SearchSpace[string]): values is readonly unknown[] => Array.isArray(values);
 
@@ -42,7 +42,7 @@ function countOf(values: SearchSpace[string]): number {
 /** How many different trials there are. */
 export function sizeOfSpace(space: SearchSpace): number {
   const size = Object.values(space).reduce((product, values) => product * countOf(values), 1);
-  return size > LARGEST_GRID ? Infinity : size;
+  return size > MAX_GRID_SIZE ? Infinity : size;
 }
 
 function valueAt(values: SearchSpace[string], share: number): unknown {
@@ -58,7 +58,7 @@ export function paramsAt(space: SearchSpace, seed: number, index: number): Recor
   const size = sizeOfSpace(space);
   const shares = new Map<string, number>();
   let cell = Number.isFinite(size) ? permutation(seed, size)(index) : undefined;
-  // Sorted, so that the order in which they were written does not matter.
+  // Sorted, so that the order of the keys in `space` does not matter.
   for (const name of Object.keys(space).sort()) {
     const count = countOf(space[name]);
     shares.set(

@@ -1,4 +1,4 @@
-/** Random search. Trials start in the order of their index, several at once, each training on an executor of its own. */
+/** Random search. Trials start in index order, several at once, and each trains on its own executor. */
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { z } from 'zod';
 import { type BaseCluster, driverOf } from '../../../cluster/base-cluster.ts';
@@ -6,8 +6,8 @@ import { checkOptions } from '../../../options/check.ts';
 import { onOneExecutor } from '../../../training/executor-choice.ts';
 import { Cleanup } from '../../fit/cleanup.ts';
 import { fitSchema, instanceOf } from '../../schemas.ts';
+import { EarlyStopper } from './early-stopper.ts';
 import { Journal, type SearchSettings } from './journal.ts';
-import { Referee } from './referee.ts';
 import { type ParamsOf, paramsAt, type SearchSpace, sizeOfSpace, spaceSchema } from './space.ts';
 import { costOf, runTrial, type Trial, type TrialResult } from './trial.ts';
 
@@ -15,7 +15,7 @@ export interface TuneOptions<Space extends SearchSpace = SearchSpace> {
   readonly space: Space;
   /** How many to run, counting those before a resume. Default 20, unless `maxSeconds` is given. */
   readonly trials?: number;
-  /** After this call has taken so long, no trial starts, and those that run are told to end. */
+  /** After this long, no new trial starts, and running trials are told to end. */
   readonly maxSeconds?: number;
   /** Default false: the lowest score wins. */
   readonly higherIsBetter?: boolean;
@@ -23,9 +23,9 @@ export interface TuneOptions<Space extends SearchSpace = SearchSpace> {
   readonly seed?: number;
   /** Default true: a trial whose reports lag behind those of earlier trials is told to end. */
   readonly stopEarly?: boolean;
-  /** The one that the trials' data is on. */
+  /** The cluster that holds the trials' data. */
   readonly cluster?: BaseCluster;
-  /** Trials at once, each training on one executor. Default: one for each executor. With 1, a trial trains on them all. */
+  /** Trials at once, each on one executor. Default: the number of executors. With 1, each trial uses them all. */
   readonly concurrency?: number;
   /** Where each trial is recorded as it ends. */
   readonly dir?: string;
@@ -44,22 +44,22 @@ export interface TuneResult<Params = Record<string, unknown>> {
 }
 
 const DEFAULT_TRIALS = 20;
-const MOST_TRIALS = 10_000;
-/** When so many fail before any succeeds, the fault is not in the parameters. */
-const MOST_FIRST_FAILURES = 10;
-/** Beyond this, a timer fires at once. */
-const LONGEST_SECONDS = 2_000_000;
+const MAX_TRIALS = 10_000;
+/** When this many trials fail before any succeeds, the parameters are not the cause. */
+const MAX_FIRST_FAILURES = 10;
+/** `setTimeout` fires at once for a delay much longer than this. */
+const MAX_SECONDS = 2_000_000;
 
 const callable = instanceOf((value) => typeof value === 'function', 'a function');
 
 const tuneSchema = fitSchema.pick({ cluster: true, resume: true, signal: true }).extend({
   space: spaceSchema,
-  trials: z.int().min(1).max(MOST_TRIALS).optional(),
-  maxSeconds: z.number().positive().max(LONGEST_SECONDS).optional(),
+  trials: z.int().min(1).max(MAX_TRIALS).optional(),
+  maxSeconds: z.number().positive().max(MAX_SECONDS).optional(),
   higherIsBetter: z.boolean().optional(),
   seed: z.int().min(0).optional(),
   stopEarly: z.boolean().optional(),
-  concurrency: z.int().min(1).max(MOST_TRIALS).optional(),
+  concurrency: z.int().min(1).max(MAX_TRIALS).optional(),
   dir: z.string().min(1).optional(),
   onTrial: callable.optional(),
 });
@@ -74,16 +74,22 @@ export async function tune<const Space extends SearchSpace>(
   const { space, seed = 0, higherIsBetter = false, stopEarly = true, dir, resume = false, maxSeconds } = options;
   if (resume && dir === undefined) throw new TypeError('tune: "resume" needs the folder of the search. Pass `dir`.');
   options.signal?.throwIfAborted();
-  const plan = { space, seed, higherIsBetter, stopEarly };
+  const settings = { space, seed, higherIsBetter, stopEarly };
   return Cleanup.after(async (cleanup) => {
     const ending = new AbortController();
     if (maxSeconds !== undefined) {
       const timer = setTimeout(() => ending.abort(new Error("The search's time is up.")), 1000 * maxSeconds);
       cleanup.add(() => clearTimeout(timer));
     }
-    const journal = dir === undefined ? undefined : await Journal.open(dir, plan, resume);
+    const journal = dir === undefined ? undefined : await Journal.open(dir, settings, resume);
     if (journal) cleanup.add(() => journal.close());
-    const trials = await runTrials(objective as Objective, plan, options as unknown as TuneOptions, journal, ending);
+    const trials = await runTrials(
+      objective as Objective,
+      settings,
+      options as unknown as TuneOptions,
+      journal,
+      ending,
+    );
     options.signal?.throwIfAborted();
     return { best: bestOf(trials, higherIsBetter), trials } as TuneResult<ParamsOf<Space>>;
   });
@@ -93,41 +99,41 @@ type Objective = (params: Record<string, unknown>, trial: Trial) => number | Pro
 
 async function runTrials(
   objective: Objective,
-  plan: SearchSettings,
+  settings: SearchSettings,
   options: TuneOptions,
   journal: Journal | undefined,
   ending: AbortController,
 ): Promise<TrialResult[]> {
-  const { space, seed, higherIsBetter } = plan;
-  const { trials = options.maxSeconds === undefined ? DEFAULT_TRIALS : MOST_TRIALS } = options;
+  const { space, seed, higherIsBetter } = settings;
+  const { trials = options.maxSeconds === undefined ? DEFAULT_TRIALS : MAX_TRIALS } = options;
   const { concurrency = (await driverOf(options.cluster)).members.length } = options;
   const signal = AbortSignal.any([ending.signal, ...(options.signal ? [options.signal] : [])]);
-  const referee = new Referee();
+  const stopper = new EarlyStopper();
   const results: TrialResult[] = [];
   const enter = (result: TrialResult): void => {
     results.push(result);
-    referee.end(result.index, result.state === 'complete' ? 'complete' : 'cut short');
+    stopper.end(result.index, result.state === 'complete' ? 'complete' : 'cut short');
   };
 
   const pending: number[] = [];
   for (let index = 0; index < Math.min(trials, sizeOfSpace(space)); index++) {
-    const settled = journal?.settled(index);
-    for (const score of settled?.reports ?? []) referee.report(index, costOf(score, higherIsBetter));
-    if (settled) enter(settled);
+    const finished = journal?.finished(index);
+    for (const score of finished?.reports ?? []) stopper.report(index, costOf(score, higherIsBetter));
+    if (finished) enter(finished);
     else pending.push(index);
   }
 
-  let firstFault: unknown;
+  let firstError: unknown;
   const haveAllFailed = (): boolean => results.length > 0 && results.every(({ state }) => state === 'failed');
   const attempt = async (index: number): Promise<void> => {
     const withParams = (trial: Trial): number | Promise<number> => objective(paramsAt(space, seed, index), trial);
-    const { cause, ...outcome } = await runTrial(withParams, index, { ...plan, referee, signal });
+    const { cause, ...outcome } = await runTrial(withParams, index, { ...settings, stopper, signal });
     const result = { ...outcome, params: paramsAt(space, seed, index) };
-    firstFault ??= cause;
+    firstError ??= cause;
     enter(result);
     await journal?.add(result);
     await options.onTrial?.(result as TrialResult<ParamsOf<SearchSpace>>);
-    if (results.length >= MOST_FIRST_FAILURES && haveAllFailed()) throw firstFault;
+    if (results.length >= MAX_FIRST_FAILURES && haveAllFailed()) throw firstError;
   };
   const work = async (): Promise<void> => {
     while (pending.length > 0 && !signal.aborted) {
@@ -135,10 +141,10 @@ async function runTrials(
       await attempt(index).catch((error: unknown) => {
         ending.abort(error);
         // Later trials may be waiting for this one.
-        referee.end(index, 'cut short');
+        stopper.end(index, 'cut short');
         throw error;
       });
-      // An objective that never waits would keep the clock from ending the search.
+      // Yield to the event loop, or a synchronous objective would keep the timer from ending the search.
       await nextTurn();
     }
   };
@@ -146,16 +152,18 @@ async function runTrials(
     concurrency > 1 ? onOneExecutor(lane, work) : work(),
   );
   for (const lane of await Promise.allSettled(lanes)) if (lane.status === 'rejected') throw lane.reason;
-  if (haveAllFailed()) throw firstFault;
+  if (haveAllFailed()) throw firstError;
   return results.sort((a, b) => a.index - b.index);
 }
 
-/** The earliest of equals. One that was cut short wins only where none is complete. */
+/** Ties go to the earliest trial. A trial that was cut short wins only if none is complete. */
 function bestOf(trials: readonly TrialResult[], higherIsBetter: boolean): TrialResult {
   const complete = trials.filter(({ state }) => state === 'complete');
   const [best] = (complete.length > 0 ? complete : trials.filter(({ score }) => Number.isFinite(score))).sort((a, b) =>
     costOf(a.score - b.score, higherIsBetter),
   );
   if (best) return best;
-  throw new Error('tune: the time was up before any trial gave a score. Raise maxSeconds, or make the trials shorter.');
+  throw new Error(
+    'tune: the time was up before any trial gave a score. Raise `maxSeconds`, or make the trials shorter.',
+  );
 }

@@ -1,17 +1,17 @@
 import { basename } from 'node:path';
-import type { XShards } from '../../shards/xshards.ts';
-import { dirname } from '../storage/index.ts';
-import type { FitObserver } from '../summary/events.ts';
-import { progressObserver } from '../summary/progress.ts';
-import type { RunRecord } from '../summary/run-record.ts';
-import type { FitOptions } from './options.ts';
-import type { EstimatorSettings } from './settings.ts';
-import type { EstimatorState } from './state.ts';
+import type { XShards } from '../../../shards/xshards.ts';
+import { dirname } from '../../storage/index.ts';
+import type { FitObserver } from '../../summary/events.ts';
+import { progressObserver } from '../../summary/progress.ts';
+import type { RunRecord } from '../../summary/run-record.ts';
+import type { FitOptions } from '../options.ts';
+import type { EstimatorSettings } from '../settings.ts';
+import type { EstimatorState } from '../state.ts';
 
-/** Who hears the events of one fit. */
+/** The observers of one fit: the run record, and optionally the progress output and the live page. */
 export async function observersFor(
   settings: EstimatorSettings,
-  { record, standing }: EstimatorState,
+  { record, training }: EstimatorState,
   data: XShards,
   options: FitOptions,
 ): Promise<FitObserver[]> {
@@ -24,18 +24,18 @@ export async function observersFor(
 
   const resumeAdvice = resumeAdviceFor(settings, options);
   const observers = [
-    await record.observe({ title, folder, target, classes, resumeAdvice, resumes: standing.iteration > 0 }),
+    await record.observe({ title, folder, target, classes, resumeAdvice, resumes: training.iteration > 0 }),
   ];
   if (verbose) observers.push(progressObserver());
   if (ui) observers.push({ onEvent: () => {}, close: await openPage(record, ui) });
   return observers;
 }
 
-/** Serves the record's live page, until the function that it returns is called. */
+/** Serves the live page, and returns a function that stops the server. */
 export async function openPage(record: RunRecord, ui: true | { readonly port?: number }): Promise<() => Promise<void>> {
-  const { servePage } = await import('../summary/page/server.ts');
+  const { servePage } = await import('../../summary/page/server.ts');
   const { url, close } = await servePage(ui === true ? 0 : (ui.port ?? 0), () => record.view());
-  // Also without progress output, since nothing else tells the port.
+  // Printed even with `verbose: false`, since the user has no other way to learn the port.
   console.error(`Watch this fit at ${url}`);
   return close;
 }
@@ -43,6 +43,6 @@ export async function openPage(record: RunRecord, ui: true | { readonly port?: n
 function resumeAdviceFor({ modelDir }: EstimatorSettings, { resumeCommand }: FitOptions): string {
   if (resumeCommand) return `Continue with: ${resumeCommand}`;
   return modelDir
-    ? `To continue from the checkpoint in ${modelDir}, call fit again with resume: true.`
+    ? `To continue from the checkpoint in ${modelDir}, call fit again with \`resume: true\`.`
     : 'To continue, call fit again on the same estimator. Without a modelDir there is no checkpoint.';
 }

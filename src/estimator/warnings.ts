@@ -1,4 +1,4 @@
-/** What an estimator says about the rows that it is given. */
+/** Warnings about an estimator's data, encoder and precision. */
 import { isDeepStrictEqual } from 'node:util';
 import { quoteAll } from '../../shards/features/faults.ts';
 import { classesOf } from '../../shards/features/pipeline/encoding.ts';
@@ -9,6 +9,7 @@ import type { Warn } from '../../shards/features/warnings.ts';
 import type { Census } from '../../shards/feed/census.ts';
 import type { Feed } from '../../shards/feed/contract.ts';
 import type { XShards } from '../../shards/xshards.ts';
+import type { ReplicaDescription } from '../training/protocol.ts';
 import { encodingOf } from './encoding.ts';
 import { differingColumns } from './first-release.ts';
 import type { EstimatorSettings } from './settings.ts';
@@ -16,11 +17,11 @@ import type { EstimatorSettings } from './settings.ts';
 const CONSEQUENCES = {
   training: 'so the model cannot learn to predict it. Add rows of it, or hold out fewer',
   validation:
-    'so the scores say nothing of it, and some, such as AUC, may be NaN. Hold out rows of it: a larger validationSplit, a split by class, or more data',
+    'so the scores say nothing of it, and some, such as AUC, may be NaN. Hold out rows of it: use a larger `validationSplit`, a split by class, or more data',
   scored: 'so some scores, such as AUC, are NaN. Score rows of every class',
 };
 
-/** With `among`, only the classes that it has rows of are missed. */
+/** With `among`, a class counts as missing only if `among` has rows of it. */
 export function warnOfMissingClasses(
   settings: EstimatorSettings,
   role: keyof typeof CONSEQUENCES,
@@ -38,7 +39,7 @@ export function warnOfMissingClasses(
   warn({ kind: 'missingClasses', message });
 }
 
-/** The feed is released if this fails, as it does when `warn` throws to make an error of a warning. */
+/** Releases the feed on failure, which includes a `warn` that throws to turn the warning into an error. */
 export async function warnOfUnseen(
   { encoder }: EstimatorSettings,
   data: XShards,
@@ -63,8 +64,8 @@ export function warnOfFixedInputs({ encoder, givenEncoder }: EstimatorSettings, 
   warn({ kind: 'fixedInputs', message });
 }
 
-/** Weights often follow from the label. A resumed run keeps the features that it began with. */
-export function keepWeightOut(
+/** Removes the sample weight from the features, since it often leaks the label. A resumed run keeps its features. */
+export function excludeSampleWeight(
   settings: EstimatorSettings,
   column: string | undefined,
   isResumed: boolean,
@@ -75,8 +76,20 @@ export function keepWeightOut(
   const state = isResumed ? undefined : withoutWeight(encoder.state, column);
   if (state) settings.encoder = TabularEncoder.fromState(state);
   const outcome = state
-    ? 'The model gets 0 in its place, through estimator.encoder. To save that input'
-    : 'It stays one in this run, and may give the label away. For a new run';
-  const message = `The sample weight "${column}" is among the encoder's features. ${outcome}, fit the encoder with it in excludeCols.`;
+    ? 'The model gets 0 in its place, through estimator.encoder. To remove that input'
+    : 'It stays a feature in this run, and may leak the label. For a new run';
+  const message = `The sample weight "${column}" is among the encoder's features. ${outcome}, fit the encoder with it in \`excludeCols\`.`;
   warn({ kind: 'weightAsFeature', message });
+}
+
+const warnedOfFloat32 = new WeakSet<EstimatorSettings>();
+
+/** Warns once for each estimator, however many executors, fits and recoveries it has. */
+export function warnOfFloat32(settings: EstimatorSettings, executors: readonly ReplicaDescription[], warn: Warn): void {
+  const reasons = executors.flatMap(({ backend }) => backend.float32Reason ?? []);
+  if (reasons.length === 0 || warnedOfFloat32.has(settings)) return;
+  warnedOfFloat32.add(settings);
+  const where = reasons.length < executors.length ? ` on ${reasons.length} of ${executors.length} executors` : '';
+  const message = `training in float32 instead of bfloat16${where}: ${[...new Set(reasons)].join('; ')}.`;
+  warn({ kind: 'engine', message });
 }

@@ -1,19 +1,19 @@
 /** What a report says about the finished model. Scores cover all rows, and the plots a bounded sample. */
-import { kindOf, typesOf } from '../../shards/features/columns/kind.ts';
-import type { XShards } from '../../shards/xshards.ts';
-import { ConfusionMatrix } from '../metrics/confusion.ts';
-import { logistic } from '../metrics/labels.ts';
-import { confusionIn } from '../summary/page/confusion.ts';
-import type { Findings, Residuals, TwoClassCurves } from '../summary/page/view.ts';
-import { baselineScores, describeBaseline } from './findings/baseline.ts';
-import { importanceOn } from './findings/importance.ts';
-import { type Output, outputsOn, type ScoringModel, type Subject, UNWARNED, withSample } from './findings/sample.ts';
-import { type Outcome, twoClassCurves } from './findings/two-classes.ts';
-import type { EstimatorSettings } from './settings.ts';
+import { kindOf, typesOf } from '../../../shards/features/columns/kind.ts';
+import type { XShards } from '../../../shards/xshards.ts';
+import { ConfusionMatrix } from '../../metrics/confusion.ts';
+import { logistic } from '../../metrics/labels.ts';
+import { confusionIn } from '../../summary/page/confusion.ts';
+import type { Findings, TwoClassCurves } from '../../summary/page/view.ts';
+import type { EstimatorSettings } from '../settings.ts';
+import { baselineScores, describeBaseline } from './baseline.ts';
+import { importanceOn } from './importance.ts';
+import { NO_WARNINGS, type Output, outputsOn, type ScoringModel, type Subject, withSample } from './sample.ts';
+import { type Outcome, twoClassCurves } from './two-classes.ts';
 
-const MOST_CLASSES = 1000;
-const MOST_RESIDUALS = 1500;
-const MOST_ROWS_IN_A_CURVE = 10_000;
+const MAX_CLASSES = 1000;
+const MAX_RESIDUALS = 1500;
+const MAX_ROWS_IN_A_CURVE = 10_000;
 
 export async function findingsOn(
   data: XShards,
@@ -27,10 +27,10 @@ export async function findingsOn(
   const classifies = encoder ? encoder.task === 'classification' : /crossentropy/i.test(String(losses[0]));
   const hasOneClassEach = classifies && (encoder !== undefined || width === 1 || losses[0] !== 'binaryCrossentropy');
   const addsMatrix =
-    hasOneClassEach && width <= MOST_CLASSES && !metrics.some((metric) => metric instanceof ConfusionMatrix);
+    hasOneClassEach && width <= MAX_CLASSES && !metrics.some((metric) => metric instanceof ConfusionMatrix);
 
   const scores = await estimator.evaluate(data, {
-    ...UNWARNED,
+    ...NO_WARNINGS,
     metrics: addsMatrix ? [...metrics, new ConfusionMatrix()] : metrics,
   });
   const found = {
@@ -54,7 +54,9 @@ export async function findingsOn(
         scores: await baselineScores(encoder, labelled, metrics, form),
         description: describeBaseline(encoder),
       },
-      residuals: isQuantity ? await residualsOf(subject) : undefined,
+      residuals: isQuantity
+        ? { label: subject.label, points: await outcomesOf(subject, MAX_RESIDUALS, Number) }
+        : undefined,
       curves: classifies && width <= 2 ? await curvesOf(subject) : undefined,
       importance: await importanceOn(subject, classifies, width),
     };
@@ -63,17 +65,13 @@ export async function findingsOn(
   }
 }
 
-async function residualsOf(subject: Subject): Promise<Residuals> {
-  return { label: subject.label, points: await outcomesOf(subject, MOST_RESIDUALS, Number) };
-}
-
 async function curvesOf(subject: Subject): Promise<TwoClassCurves | undefined> {
   const { fromLogits } = subject.settings;
   const probabilityIn = (output: Output): number => {
     if (typeof output === 'number') return fromLogits ? logistic(output) : output;
     return fromLogits ? logistic(output[1] - output[0]) : output[1];
   };
-  const outcomes = await outcomesOf(subject, MOST_ROWS_IN_A_CURVE, probabilityIn);
+  const outcomes = await outcomesOf(subject, MAX_ROWS_IN_A_CURVE, probabilityIn);
   // A smoothed label counts as the nearer class.
   const rounded = outcomes.map(({ actual, predicted }) => ({ actual: Math.round(actual), predicted }));
   return twoClassCurves(rounded, positiveClassOf(subject.settings));
