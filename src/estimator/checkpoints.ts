@@ -168,8 +168,8 @@ export async function settingsFor(checkpoint: Checkpoint, settings: EstimatorSet
   await encoder.save(path);
   throw new Error(
     `The checkpoint of step ${checkpoint.iteration} in ${settings.modelDir} was trained with an encoder that ` +
-      `treats ${quoteAll(differingColumns(encoder, current))} otherwise, and this model cannot be rebuilt for its inputs. ` +
-      `To go on with the run, build the model for await TabularEncoder.load(${JSON.stringify(path)}) instead of fitting an encoder.`,
+      `treats ${quoteAll(differingColumns(encoder, current))} differently, and this model cannot be rebuilt for its inputs. ` +
+      `To continue the run, build the model for await TabularEncoder.load(${JSON.stringify(path)}) instead of fitting an encoder.`,
   );
 }
 
@@ -195,7 +195,7 @@ function adoptionWarning(trained: TabularEncoder, given: TabularEncoder): string
   const columns = differingColumns(trained, given).filter((column) => !weights.includes(column));
   if (columns.length === 0) return undefined;
   return (
-    `The run began with an encoder that treats ${quoteAll(columns)} otherwise than the one fitted now. ` +
+    `The run began with an encoder that treats ${quoteAll(columns)} differently from the one fitted now. ` +
     'It goes on with that encoder, and with a model for its inputs. To train with the new one, start a run in another folder.'
   );
 }

@@ -40,10 +40,10 @@ export function modelColumns({ tabular, featureCols = [], labelCols = [] }: Enco
   return withLabels ? [...features, ...(tabular ? [tabular.label.column] : labelCols.flat())] : features;
 }
 
-/** The columns of the data that the model's inputs come from, before any step has run. */
-export function rawFeatureCols(encoding: Encoding): string[] {
-  const features = modelColumns(encoding, false).map((column) => ({ column }));
-  return [...new Set(routeTo(encoding.steps, features).sources.map(({ column }) => column))];
+/** The columns of the data that the model's tensors come from, before any step has run. */
+export function rawColumnsOf(encoding: Encoding, withLabels = false): string[] {
+  const wanted = modelColumns(encoding, withLabels).map((column) => ({ column }));
+  return [...new Set(routeTo(encoding.steps, wanted).sources.map(({ column }) => column))];
 }
 
 /**
@@ -66,13 +66,12 @@ export async function withRawGroups(
   return { data, groupCols: groupCols.map((column) => names.get(column) ?? column) };
 }
 
+/** What an estimator remembers of the columns of a fit. */
 export function fittedColumns(settings: EstimatorSettings, data: XShards, named: FittedColumns): FittedColumns {
   const encoding = encodingOf(settings, named);
   const { steps, featureCols, labelCols } = encoding;
   if (!featureCols && steps.length === 0) return { labelCols };
-  const wanted = modelColumns(encoding, true).map((column) => ({ column }));
-  const sources = new Set(routeTo(steps, wanted).sources.map(({ column }) => column));
-  return { featureCols, labelCols, reading: readingOf(data, [...sources]) };
+  return { featureCols, labelCols, reading: readingOf(data, rawColumnsOf(encoding, true)) };
 }
 
 /** How to parse new files for this estimator. A column that a pipeline step replaces is parsed as the step's input. */

@@ -32,10 +32,10 @@ async function start(name, modelDir, encoder?) {
 
 test.each([
   ['unchanged', []],
-  ['index', [/treats "0" otherwise/]],
-  ['weight', [/"w" is among the encoder's features. It stays one/]],
-  ['lists', [/treats "pair" otherwise/]],
-  ['text', [/treats "rooms", "amount" otherwise/]],
+  ['index', [/treats "0" differently/]],
+  ['weight', [/"w" is among the encoder's features. It stays a feature/]],
+  ['lists', [/treats "pair" differently/]],
+  ['text', [/treats "rooms", "amount" differently/]],
 ])('a run of the first release goes on as it would have there: %s', async (name, said) => {
   const modelDir = copyOf(`encoder-runs-v1/${name}`);
   const { data, model, estimator, fit, warnings } = await start(name, modelDir);
@@ -97,7 +97,7 @@ test('a checkpoint that holds its encoder resumes with it', async () => {
 test('the command goes on with a run of the first release, twice', async () => {
   const root = copyOf('encoder-runs-v1');
   const { code, stderr } = await run(root, 'train --resume --out command --epochs 2');
-  expect(stderr).toMatch(/Warning: The run began with an encoder that treats "0" otherwise/);
+  expect(stderr).toMatch(/Warning: The run began with an encoder that treats "0" differently/);
   expect(code).toBe(0);
   const { loss, ...others } = expected.command;
   expect(await resultOf(root, 'train --resume --out command --epochs 3')).toMatchObject({
@@ -135,7 +135,7 @@ describe('a run of the first release, on a file with missing markers,', () => {
 
   test.each(['number', 'word'])('that it misread goes on with the option that the refusal names: %s', async (name) => {
     const modelDir = copyOf(`marker-runs-v1/${name}`);
-    await expect(resume(name, modelDir)).rejects.toThrow('pass legacyMarkers: true');
+    await expect(resume(name, modelDir)).rejects.toThrow('pass `legacyMarkers: true`');
     expect(await resume(name, modelDir, { legacyMarkers: true })).toBeCloseTo(losses[name], 4);
   });
 

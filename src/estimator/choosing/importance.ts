@@ -13,7 +13,7 @@ import type { Metric } from '../../metrics/metric.ts';
 import { describeMetric, metricFromSpec } from '../../metrics/resolve.ts';
 import { spreadOf } from '../../metrics/spread.ts';
 import { KeptModel } from '../../training/scoring.ts';
-import { encodingOf, rawFeatureCols } from '../encoding.ts';
+import { encodingOf, rawColumnsOf } from '../encoding.ts';
 import type { EvaluateOptions, PredictOptions } from '../options.ts';
 import { weightsOfModel } from '../programs.ts';
 import { predictSchema } from '../schemas.ts';
@@ -57,7 +57,7 @@ export async function importanceOf(
       `importance: ${metric.name} is ${intact} on these rows before any is shuffled. Choose another metric, or other rows.`,
     );
   }
-  const columns = rawFeatureCols(encodingOf(settings, scoring));
+  const columns = rawColumnsOf(encodingOf(settings, scoring));
   // The first pass has already given any warnings about the rows.
   const quiet = { ...scoring, onWarning: (): void => {} };
 

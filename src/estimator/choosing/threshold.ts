@@ -46,7 +46,13 @@ export async function findThreshold(
 ): Promise<number> {
   const { metric = 'f1', ...scoring } = options;
   requireTwoClasses('bestThreshold', settings);
-  const scoreOf = typeof metric === 'function' ? metric : requireScoreOfOutcomes(namedMetric(settings, metric));
+  const chosen = typeof metric === 'function' ? metric : namedMetric(settings, metric);
+  const scoreOf = typeof chosen === 'function' ? chosen : scoreOfOutcomes(chosen);
+  if (!scoreOf) {
+    throw new TypeError(
+      `bestThreshold: "${chosen.name}" cannot choose a threshold. Use f1, accuracy, matthewsCorrelation, precision or recall.`,
+    );
+  }
   if (data.lineage.rows > MAX_ROWS) {
     throw new RangeError(`bestThreshold: it takes at most ${withCommas(MAX_ROWS)} rows. Give it a sample.`);
   }
@@ -54,14 +60,6 @@ export async function findThreshold(
   const threshold = bestThresholdOf(sides, settings.fromLogits, scoreOf);
   if (!Number.isNaN(threshold)) return threshold;
   throw new TypeError('bestThreshold: the metric gave no number at any threshold. Return one from the function.');
-}
-
-function requireScoreOfOutcomes(metric: Metric): (outcomes: Outcomes) => number {
-  const scoreOf = scoreOfOutcomes(metric);
-  if (scoreOf) return scoreOf;
-  throw new TypeError(
-    `bestThreshold: "${metric.name}" cannot choose a threshold. Use f1, accuracy, matthewsCorrelation, precision or recall.`,
-  );
 }
 
 async function scoresByClass(
@@ -81,6 +79,6 @@ async function scoresByClass(
   const stray = settings.fromLogits ? undefined : sides.flat().find((score) => score < 0 || score > 1);
   if (stray === undefined) return sides;
   throw new RangeError(
-    `bestThreshold: the model gives ${stray}, which is no probability. For logits, set \`fromLogits: true\`.`,
+    `bestThreshold: the model gives ${stray}, which is not a probability. For logits, set \`fromLogits: true\`.`,
   );
 }

@@ -11,7 +11,7 @@ import { XShards } from '../../../shards/xshards.ts';
 import { logistic } from '../../metrics/labels.ts';
 import { spreadOf } from '../../metrics/spread.ts';
 import type { Importance } from '../../summary/page/view.ts';
-import { encodingOf, rawFeatureCols } from '../encoding.ts';
+import { encodingOf, rawColumnsOf } from '../encoding.ts';
 import { type Output, outputsOn, type Subject, withSample } from './sample.ts';
 
 /** Limits on all the copies together. A value is a number, or a character of text. */
@@ -29,7 +29,7 @@ export async function importanceOn(
   width: number,
 ): Promise<Importance | undefined> {
   const { data, estimator, settings } = subject;
-  const columns = rawFeatureCols(encodingOf(settings));
+  const columns = rawColumnsOf(encodingOf(settings));
   if (columns.length < 2) return undefined;
   const room = Math.min(MAX_ROWS, MAX_VALUES / (width + (await valuesInARow(data))));
   const sampleRows = Math.floor(room / (columns.length + 1));

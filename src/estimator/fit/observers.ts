@@ -43,6 +43,6 @@ export async function openPage(record: RunRecord, ui: true | { readonly port?: n
 function resumeAdviceFor({ modelDir }: EstimatorSettings, { resumeCommand }: FitOptions): string {
   if (resumeCommand) return `Continue with: ${resumeCommand}`;
   return modelDir
-    ? `To continue from the checkpoint in ${modelDir}, call fit again with \`resume: true\`.`
+    ? `To continue from the checkpoint in ${modelDir}, call fit again with resume: true.`
     : 'To continue, call fit again on the same estimator. Without a modelDir there is no checkpoint.';
 }

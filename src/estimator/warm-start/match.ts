@@ -40,7 +40,7 @@ export function matchByValue(model: LayersModel, before: Meanings, now: Meanings
   const unmatched = changed.flatMap((change) => {
     const where = typeof followed === 'string' ? undefined : followed.lost.get(change);
     if (placed.has(change) && !where) return [];
-    const traced = where ? `they cannot be followed through ${where}` : 'no weight has a place for each';
+    const traced = where ? `they cannot be followed through ${where}` : 'no weight has a row or column for each';
     const cause = typeof followed === 'string' ? followed : traced;
     return { name: change.name, reason: `they have changed, and ${cause}` };
   });

@@ -175,5 +175,5 @@ test('real trials each train on an executor of their own, with the scores that o
   expect(two.trials).toEqual(one.trials);
   expect(new Set(two.trainers)).toEqual(new Set((await clusterOf(2)).executors.map(({ id }) => String(id))));
   expect(one.trials.find(({ state }) => state === 'stopped').reports).toHaveLength(2);
-  await expect(search(1, true)).rejects.toThrow('give higherIsBetter: false');
+  await expect(search(1, true)).rejects.toThrow('give `higherIsBetter: false`');
 });

@@ -56,7 +56,7 @@ export class Journal {
       const bytes = await readIfPresent(path);
       if (bytes && !resume) {
         throw new Error(
-          `tune: ${dir} holds a search already. Continue it with \`resume: true\`, or give another folder.`,
+          `tune: ${dir} holds a search already. To continue it, pass \`resume: true\`. Otherwise give another folder.`,
         );
       }
       return new Journal(path, settings, lock, bytes ? trialsIn(path, bytes, settings) : []);
