@@ -3,7 +3,7 @@ import { flagsFor } from './flags.ts';
 
 export const EXIT = { failed: 1, mistake: 2 } as const;
 
-/** An end that is not the user's mistake. Anything else that is thrown is taken for one. */
+/** An interruption, or a failure that is not the user's mistake. Most other errors get the exit code of a mistake. */
 export class Stopped extends Error {
   readonly exitCode: number;
 
@@ -13,18 +13,18 @@ export class Stopped extends Error {
   }
 }
 
-/** The library begins a message with the function that was called, which a user of the command never saw. */
+/** The library starts a message with the name of the function called, which means nothing to a user of the command. */
 const CALLER =
   /^(read[A-Z]\w+|write[A-Z]\w+|TabularEncoder\.fit|Estimator(\.\w+)?|fit|evaluate|predict|importance|bestThreshold|crossValidate|tune)(, [\w ]+)?: /;
 
 export function messageOf(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
-  // An executor's error wraps the original in where it happened and a stack.
+  // An `ExecutorError` adds a location and a stack, so the original message is used.
   if (error.name === 'ExecutorError' && error.cause instanceof Error) return messageOf(error.cause);
   return error.message.replace(CALLER, '');
 }
 
-/** A message of the library as one line, with the flags for the options that it advises. */
+/** Formats a library message as one line, and appends the flags for the options that it advises. */
 export function inTermsOfFlags(text: string): string {
   const message = printable(text.replace(CALLER, '').replace(/\s*\n\s*/g, ' '));
   const flags = flagsFor(optionsNamedIn(message)).filter((flag) => !message.includes(flag));
@@ -47,7 +47,7 @@ function isFaultOfMachine(error: unknown): boolean {
   );
 }
 
-/** Text from a file must not steer the terminal. */
+/** Escapes control characters, so that text from a file cannot send commands to the terminal. */
 export function printable(text: string): string {
   return text.replace(/\p{Cc}/gu, (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`);
 }

@@ -25,7 +25,7 @@ function asTypes(text: string, earlier: Record<string, string> = {}): Record<str
   return { ...earlier, ...Object.fromEntries(pairs as string[][]) };
 }
 
-/** Conditions on different columns all hold, and so do the two ends of a range. */
+/** Repeated conditions are combined with AND. A column may have one list, or the two ends of a range. */
 function asConditions(text: string, earlier: Record<string, object> = {}): Record<string, object> {
   const [, name, relation, value] = /^([^<>=!]+?)\s*([<>]?=)\s*(?!=)(.*)$/s.exec(text) ?? [];
   if (name === undefined) throw new InvalidArgumentError("Write it as region=n,s or 'year>=2023' or 'year<=2024'.");
@@ -54,16 +54,16 @@ function flag<Value>(
 
 export const READ_FLAGS = [
   flag('data.names', '--names <a,b,…>', 'names for all the columns', asList),
-  flag('data.header', '--header', 'the first row names the columns (default: told from the rows)'),
+  flag('data.header', '--header', 'the first row names the columns (default: inferred)'),
   flag('data.header', '--no-header', 'the first row is data'),
-  flag('data.sep', '--sep <character>', 'what divides the fields (default: told from the rows)', asCharacter),
-  flag('data.nullValues', '--null-values <a,b,…>', 'what marks a missing value', asList),
-  flag('data.dtype', '--dtype <column=type,…>', 'types that are not to be inferred, as in zip=string', asTypes),
+  flag('data.sep', '--sep <character>', 'the field separator (default: inferred)', asCharacter),
+  flag('data.nullValues', '--null-values <a,b,…>', 'the markers of a missing value', asList),
+  flag('data.dtype', '--dtype <column=type,…>', 'column types to use instead of inferring them, as in zip=string', asTypes),
   flag('data.decimal', '--decimal <mark>', '"." or ","'),
   flag('data.dateOrder', '--date-order <order>', 'dmy or mdy'),
   flag('data.encoding', '--encoding <name>', 'such as windows-1252 or utf-16le (default: UTF-8)'),
-  flag('data.quote', '--quote <character>', 'what encloses a field (default: ")'),
-  flag('data.escape', '--escape <character>', 'what stands before a quote inside quotes'),
+  flag('data.quote', '--quote <character>', 'the quote character (default: ")'),
+  flag('data.escape', '--escape <character>', 'the character that escapes a quote inside a quoted field'),
   flag('data.comment', '--comment <character>', 'leave out lines that begin with it'),
   flag('data.skipRows', '--skip-rows <n>', 'lines above the table', asNumber),
   flag('data.skipBelowHeader', '--skip-below-header <n>', 'rows between the header and the data', asNumber),
@@ -74,26 +74,26 @@ export const READ_FLAGS = [
     '--partition-cols',
     'make columns of folders such as year=2024, for a pattern or a list too',
   ),
-  flag('data.partitionCols', '--no-partition-cols', 'make no columns of them'),
+  flag('data.partitionCols', '--no-partition-cols', 'make no columns of such folders'),
   flag(
     'data.where',
     '--where <condition>',
-    "read only some such folders, as in region=n,s or 'year>=2023'",
+    "read only matching folders, as in region=n,s or 'year>=2023'",
     asConditions,
   ),
 ];
 
 export const COLUMN_FLAGS = [
   flag('features.labelCol', '--label <column>', 'the column to predict'),
-  flag('features.task', '--task <task>', 'classification or regression (default: told from the label)'),
+  flag('features.task', '--task <task>', 'classification or regression (default: inferred from the label)'),
   flag(
     'features.featureCols',
     '--features <a,b,…>',
-    'the columns to learn from (default: all that are of use)',
+    'the columns to learn from (default: all usable ones)',
     asList,
   ),
   flag('features.excludeCols', '--exclude <a,b,…>', 'columns not to learn from', asList),
-  flag('features.categoricalCols', '--categorical <a,b,…>', 'columns of numbers that are codes', asList),
+  flag('features.categoricalCols', '--categorical <a,b,…>', 'numeric columns to treat as categories', asList),
 ];
 
 export const TRAINING_FLAGS = [
@@ -110,8 +110,8 @@ export const TRAINING_FLAGS = [
   flag('optimizer', '--optimizer <name>', 'such as adamw or sgd'),
   flag('training.batchSize', '--batch-size <rows>', 'rows in one step (default: by the size of the data)', asNumber),
   flag('training.epochs', '--epochs <n>', 'stop after this many epochs at the latest', asNumber),
-  flag('training.patience', '--patience <n>', 'stop after this many epochs without gain; 0 never does', asNumber),
-  flag('training.bestBy', '--best-by <score>', 'the validation score that tells the best model'),
+  flag('training.patience', '--patience <n>', 'stop after this many epochs without improvement; 0 disables this', asNumber),
+  flag('training.bestBy', '--best-by <score>', 'the validation score that selects the best model'),
   flag(
     'training.thresholdBy',
     '--threshold-by <score>',

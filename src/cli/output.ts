@@ -1,4 +1,4 @@
-/** Results go to stdout; everything said on the way goes to stderr. */
+/** Results go to stdout. Progress and warnings go to stderr. */
 
 import { fstatSync, writeFileSync } from 'node:fs';
 import { relative } from 'node:path';
@@ -30,7 +30,7 @@ export function printResult({ json }: OutputFlags, result: object, lines: readon
 export function print(text: string): void {
   const { fd } = process.stdout;
   try {
-    // To a file, Node's stream writes once and ignores a short count.
+    // For a file, Node's stream makes one write call and ignores a short write.
     if (fstatSync(fd).isFile()) writeFileSync(fd, `${text}\n`);
     else process.stdout.write(`${text}\n`);
   } catch (error) {
@@ -38,7 +38,7 @@ export function print(text: string): void {
   }
 }
 
-/** Lines of aligned columns. The first `textColumns` are set to the left, the others to the right. */
+/** Lines of aligned columns. The first `textColumns` are left-aligned, and the others right-aligned. */
 export function aligned(rows: readonly (readonly string[])[], textColumns = 1): string[] {
   const cells = rows.map((row) => row.map(printable));
   const widths = cells[0].map((_, column) => cells.reduce((most, row) => Math.max(most, row[column].length), 0));

@@ -14,7 +14,7 @@ Exit codes:
 
 const DATA = 'CSV, TSV, JSON, Parquet or Arrow files, folders or patterns';
 const CONFIG = 'a job file; flags override it';
-const THRESHOLD = "of two classes, answer the second from this probability, in place of the model's own";
+const THRESHOLD = "for two classes, predict the second from this probability up (default: the model's threshold)";
 const RUN = 'the folder that train wrote';
 
 export function createProgram(): Command {
@@ -66,10 +66,10 @@ export function createProgram(): Command {
   )
     .argument('[data...]', DATA)
     .option('-c, --config <file>', CONFIG)
-    .option('--folds <n>', 'how many', asNumber, 5)
+    .option('--folds <n>', 'the number of folds', asNumber, 5)
     .option('--no-stratify', 'do not give each fold the same mix of classes')
     .addOption(
-      new Option('--group-by <a,b,…>', 'keep rows that agree in these in one fold')
+      new Option('--group-by <a,b,…>', 'keep rows with equal values in these columns in one fold')
         .argParser(asList)
         .conflicts('timeCol'),
     )
@@ -88,7 +88,7 @@ export function createProgram(): Command {
     .requiredOption('--space <file>', 'keys of a job, each with a list or with { min, max, log, integer }')
     .requiredOption('-o, --out <dir>', 'where the trials and the best job go')
     .option('-c, --config <file>', CONFIG)
-    .option('--trials <n>', 'how many (default: 20, unless --max-seconds limits the search)', asNumber)
+    .option('--trials <n>', 'the number of trials (default: 20, unless --max-seconds limits the search)', asNumber)
     .option('--no-stop-early', 'run poor trials to their end too')
     .option('--resume', 'with the same command, continue the search in --out');
   withJobFlags(tune).action(async (data, flags) => (await import('./commands/tune.ts')).tuneJob(data, flags));
@@ -96,7 +96,7 @@ export function createProgram(): Command {
   const evaluate = command('evaluate', 'score a trained model on rows that have the label', 'runs/cut test.csv --json')
     .argument('<dir>', RUN)
     .argument('<data...>', DATA)
-    .option('--metrics <a,b,…>', 'in place of those it was trained with', (text) => text.split(','))
+    .option('--metrics <a,b,…>', 'the metrics to report (default: those used in training)', (text) => text.split(','))
     .option('--threshold <probability>', THRESHOLD, asNumber);
   addFlags(withRunFlags(withModule(evaluate)), 'Reading:', READ_FLAGS).action(async (dir, data, flags) =>
     (await import('./commands/evaluate.ts')).evaluate(dir, data, flags),
@@ -129,7 +129,7 @@ export function createProgram(): Command {
     .option('--port <port>', 'the port, or 0 for a free one', asNumber, 8080)
     .option('--max-body <size>', 'the largest request', '1MB')
     .option('--max-rows <n>', 'the most records in a request', asNumber, 1000)
-    .option('--timeout <seconds>', 'the time to send a request, and to take an answer', asNumber, 10)
+    .option('--timeout <seconds>', 'the time a client has to send a request, and to read a response', asNumber, 10)
     .option('--json', 'print the address as JSON')
     .option('-q, --quiet', 'print only failures')
     .action(async (dir, flags) => (await import('./commands/serve.ts')).serve(dir, flags));
@@ -138,7 +138,7 @@ export function createProgram(): Command {
     .argument('<dir>', RUN)
     .option('--onnx <file>', 'the ONNX file to write')
     .option('--keras <file>', 'the .keras file to write instead')
-    .option('--include-encoder', "have it take the table's own columns")
+    .option('--include-encoder', "make the exported model take the table's raw columns")
     .option('--overwrite', 'replace the file')
     .option('--json', 'print the result as JSON')
     .action(async (dir, flags) => (await import('./commands/export.ts')).exportRun(dir, flags));
@@ -172,7 +172,7 @@ function withRunFlags(command: Command): Command {
     .option('-q, --quiet', 'print no progress');
 }
 
-/** Those that describe what is to be trained. */
+/** Adds the flags that describe what to train. */
 function withJobFlags(command: Command): Command {
   addFlags(withRunFlags(command), 'Columns:', COLUMN_FLAGS);
   addFlags(command, 'Training:', TRAINING_FLAGS)

@@ -53,15 +53,15 @@ export async function requireModelIn(dir: string): Promise<void> {
 }
 
 /**
- * A model stays in use until the next run saves its own, so its job and scores are kept for it in a subfolder. That is
- * named after the model, so that it stops applying at the very moment when the model is replaced.
+ * The old model stays in use until the next run saves its own, so its job and scores are kept in a subfolder. The
+ * subfolder is named after the model's hash, so it stops applying at the moment when the model is replaced.
  */
 async function keptFolderOf(dir: string): Promise<string | undefined> {
   const settings = await readIfPresent(join(dir, RUN_FILES.settings));
   return settings && join(dir, KEPT_PREFIX + createHash('sha256').update(settings).digest('hex').slice(0, 12));
 }
 
-/** Where the job is that made the folder's model, and whether a later run has begun and saved none yet. */
+/** The path of the job that made the folder's model, and whether a later run has started but saved no model yet. */
 export async function jobOfModelIn(dir: string): Promise<{ path: string; isSuperseded: boolean }> {
   const kept = await keptFolderOf(dir);
   const isSuperseded = kept !== undefined && (await exists(kept));

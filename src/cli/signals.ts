@@ -3,7 +3,7 @@ import { Stopped } from './failure.ts';
 
 const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
 
-/** While `work` runs, Ctrl-C and SIGTERM abort its signal, with `advice` as the command's last word. */
+/** While `work` runs, Ctrl-C and SIGTERM abort its signal, with `advice` as the command's final message. */
 export async function stoppable<Result>(
   advice: string,
   work: (signal: AbortSignal) => Promise<Result>,

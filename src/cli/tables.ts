@@ -11,7 +11,7 @@ import { type OutputFlags, say } from './output.ts';
 
 export type ReadSettings = NonNullable<Job['data']>;
 
-/** The readers' option `like`. They go by its expectations, which the command may put together itself. */
+/** The readers' option `like`. Readers use its `expectations`, which the command may also build itself. */
 export type Like =
   TabularEncoder | { readonly encoder: TabularEncoder | undefined; readonly expectations: Expectations };
 

@@ -19,7 +19,7 @@ export interface TrainedRunFlags extends JobFlags, OutputFlags {
 
 export interface TrainedRun {
   readonly estimator: Estimator<TabularEncoder | Pipeline>;
-  /** The estimator's, unless that is a pipeline. */
+  /** The estimator's encoder, unless that is a pipeline. */
   readonly encoder?: TabularEncoder;
   /** Empty for a model that a program saved. */
   readonly job: Job;
@@ -32,7 +32,7 @@ export async function openRun(dir: string, { module, threshold }: TrainedRunFlag
     say({}, `The latest run in ${dir} has saved no model yet, so this uses the one from before it.`);
   }
   const job = (await exists(jobPath)) ? (await readJobFile(jobPath)).job : {};
-  // A run's folder may come from someone else, so the module that its job names is never imported unasked.
+  // A run's folder may be untrusted, so the module that its job names is imported only if --module asks for it.
   const { loss } = module === undefined ? { loss: undefined } : await importModelModule(module);
   // A model that was trained on the native back end must still open on a machine without it.
   const backend = job.training?.backend === 'onnx' ? 'onnx' : undefined;
@@ -66,7 +66,7 @@ export async function labelledRows({ encoder }: TrainedRun, table: XShards, flag
   return withLabels(table, encoder.labelCol, flags);
 }
 
-/** An encoder of version 1 does not know how its data was read, but the job beside it has some of that. */
+/** An encoder of version 1 does not record how its data was read, but the job beside it has some of those options. */
 function expectationsFromJob({ expectations, labelCol }: TabularEncoder, { data = {} }: Job): Expectations {
   const { names, nullValues } = data;
   return { ...expectations, nullValues, names: namesByWidth(names, [labelCol]) };

@@ -11,5 +11,5 @@ export function showFittingWarning(warning: Warning): void {
   if (warning.kind !== 'ignoredColumns') showWarning(warning);
 }
 
-/** For rows that have been warned of already. */
+/** For rows that have already been warned about. */
 export function dropWarning(): void {}

@@ -13,7 +13,7 @@ import { settingsFrom } from './settings.ts';
 
 const drivers = new WeakMap<BaseCluster, Driver>();
 
-/** Executor processes that hold data and train. They end when the driver does, and an idle cluster lets it exit. */
+/** Executor processes that hold data and train. They exit with the driver, which an idle cluster never keeps alive. */
 export class BaseCluster {
   readonly #driver: ClusterDriver;
 
@@ -86,7 +86,7 @@ export class BaseCluster {
     return this.#driver.url;
   }
 
-  /** Ends the executors, and with them the data that they hold. Work in progress rejects. */
+  /** Stops the executors and discards the data that they hold. Work in progress rejects. */
   stop(): Promise<void> {
     return this.#driver.stop();
   }

@@ -1,6 +1,6 @@
 /**
- * What the layers above may ask of a cluster: named tasks, bytes between peers, and word of failure.
- * Inputs and results cross the wire by structured clone, so Map, BigInt and typed arrays survive.
+ * The cluster's interface to the layers above: named tasks, messages between peers, and notice of failures. Inputs and
+ * results are sent by structured clone, so Map, BigInt and typed arrays survive.
  */
 
 /** One executor process. */
@@ -14,7 +14,7 @@ export interface ExecutorInfo {
 export interface Member extends ExecutorInfo {
   /** Compute threads that this executor may use. */
   readonly threads: number;
-  /** Bytes of partitions that it may hold before it spills. */
+  /** Bytes of partitions that the executor may hold in memory before it spills to disk. */
   readonly memoryBytes: number;
 }
 
@@ -52,25 +52,25 @@ export interface TaskCaller<Tasks extends TaskModule> {
 export interface Driver {
   /**
    * The executors to give work to, in rank order. A replacement takes the rank of the one it replaces. Never empty: the
-   * last one stays until another joins, so that work given to it fails as a loss does, and recovers.
+   * last executor stays listed until another joins, so calls to it fail with `ExecutorLostError` and are retried.
    */
   readonly members: readonly Member[];
-  /** Whether the layout was left to shardfit, so that a task may use the threads of members that have no work. */
+  /** True if the user set neither `executors` nor `threads`. A task may then use the threads of idle members. */
   readonly poolsThreads: boolean;
-  /** Grows whenever `members` changes. An executor that is leaving is out of `members` but still answers calls. */
+  /** Increases whenever `members` changes. A leaving executor is out of `members` but still answers calls. */
   readonly generation: number;
   /** Whether an executor still answers calls, as a member or while it hands over. */
   isAlive(executorId: number): boolean;
   /** `module` is a key of the table in `src/executor`. */
   tasks<Tasks extends TaskModule>(module: string): TaskCaller<Tasks>;
   /**
-   * Runs `attempt`. When it fails for a lost executor, waits for the membership to settle and runs it again, within
-   * the failure budget. Any other error passes through. Calls may nest; one loss is charged once.
+   * Runs `attempt`. If it fails because an executor was lost, waits for the membership to settle and retries, within
+   * the failure budget. Any other error passes through. Calls may nest; each loss counts once against the budget.
    */
   recovering<Result>(attempt: () => Promise<Result>): Promise<Result>;
-  /** After a task has failed with `DATA_LOST`, `recovering` awaits `takeStock` and tries again, a few times. */
+  /** When a task fails with `DATA_LOST`, `recovering` awaits `findLostData` and retries, a limited number of times. */
   onDataLoss(takeStock: () => Promise<void>): () => void;
-  /** `handOver` is awaited before a leaving executor is let go. Returns the function that unsubscribes. */
+  /** `handOver` is awaited before a leaving executor is stopped. Returns the function that unsubscribes. */
   onLeaving(handOver: (executorId: number) => Promise<void>): () => void;
   /** Returns the function that unsubscribes. */
   onMembership(listener: (event: MembershipEvent) => void): () => void;
@@ -99,7 +99,7 @@ export interface Channel {
 export interface TaskContext {
   readonly self: Member;
   readonly signal: AbortSignal;
-  /** Reaches the caller's `onProgress`. */
+  /** Sends `report` to the caller's `onProgress`. */
   progress(report: unknown): void;
   /** Closes when the task ends. Use a fresh name for each call. */
   channel(name: string): Channel;

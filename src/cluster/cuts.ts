@@ -1,4 +1,4 @@
-/** Long enough for the driver to notice by itself that one end is simply dead, and for other reports to arrive. */
+/** Long enough for the driver to notice by itself that one end has died, and for other reports to arrive. */
 const HEARING_MS = 300;
 const MEMORY_MS = 60_000;
 
@@ -8,7 +8,7 @@ interface Cut {
   readonly time: number;
 }
 
-/** Decides who must go when two executors both reach the driver but not each other. */
+/** Decides which executor to evict when two can reach the driver but not each other. */
 export class CutArbiter {
   readonly #isAlive: (id: number) => boolean;
   readonly #evict: (id: number, reason: string) => void;

@@ -13,7 +13,7 @@ import { type Listener, openListener } from './wire/listener.ts';
 
 const POLL_MS = 100;
 const MAX_REFUSALS_SHOWN = 5;
-/** An attempt that keeps asking for the same lost executor holds stale state, which only an outer attempt can renew. */
+/** An attempt that keeps calling the same lost executor has stale state, which only an outer attempt can refresh. */
 const MAX_ATTEMPTS_PER_LOSS = 3;
 const MAX_DATA_LOSSES = 5;
 
@@ -28,7 +28,7 @@ function subscribe<Item>(set: Set<Item>, item: Item): () => void {
   return () => void set.delete(item);
 }
 
-/** Ties a launcher's job to the membership, and recovers work from losses. */
+/** Connects a launcher's job to the membership, and retries work after an executor is lost. */
 export class ClusterDriver implements Driver {
   url = '';
   readonly #settings: ClusterSettings;
@@ -187,7 +187,7 @@ export class ClusterDriver implements Driver {
           ...this.#refusals,
           await this.#job?.output?.(),
         ];
-        // No `cause`: an outer `recovering` would take this for a loss that it can still recover from.
+        // No `cause`: an outer `recovering` would mistake this error for a recoverable loss.
         throw new Error(lines.filter(Boolean).join('\n').replaceAll(token, '[token]'));
       }
       await this.#nextEvent();
@@ -221,7 +221,7 @@ export class ClusterDriver implements Driver {
   #handOver({ id }: ExecutorInfo): Promise<unknown> {
     this.#leaving.add(id);
     if (this.#size < this.#settings.minExecutors) this.#job?.addExecutor?.();
-    // What a failed hand-over leaves behind is recovered like any other loss.
+    // Data that a failed hand-over leaves behind is recovered as after any other loss.
     return Promise.allSettled([...this.#handOvers].map(async (handOver) => handOver(id)));
   }
 

@@ -1,4 +1,4 @@
-/** Allows so many recoveries within a sliding window of time. */
+/** Limits the number of recoveries within a sliding time window. */
 export class FailureBudget {
   readonly #maxFailures: number;
   readonly #windowSeconds: number;
@@ -16,8 +16,8 @@ export class FailureBudget {
   }
 
   /**
-   * Whether work may recover from the loss of this executor. The answer is the same for all who ask. Executors that
-   * went down together, as on one pre-empted machine, are one failure, and one that left in good order is none.
+   * Whether work may recover from the loss of this executor. Every caller gets the same answer. Executors that went
+   * down together, as on one pre-empted machine, count as one failure. One that left cleanly does not count.
    */
   allows(executorId: number, now = performance.now()): boolean {
     if (this.#uncharged.has(executorId)) {
@@ -33,7 +33,7 @@ export class FailureBudget {
     if (this.#maxFailures === 0) return 'Recovery is off, since maxFailures is 0.';
     return (
       `That is more than ${this.#maxFailures} failures in ${this.#windowSeconds} s. ` +
-      'Check whether executors run out of memory, or raise maxFailures.'
+      'Check whether executors run out of memory, or raise `maxFailures`.'
     );
   }
 }

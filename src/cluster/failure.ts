@@ -14,14 +14,14 @@ export type Failure =
 
 const MAX_CAUSES = 16;
 
-/** The `code` of a task's error when its executor lives, but has lost data that it held. */
+/** The `code` of a task's error when the executor is alive but has lost data that it held. */
 export const DATA_LOST = 'SHARDFIT_DATA_LOST';
 
 export function isDataLoss(error: unknown): boolean {
   return error instanceof ExecutorError && Object(error.cause).code === DATA_LOST;
 }
 
-/** The loss behind an error, also when a layer in between has wrapped it. */
+/** Finds the `ExecutorLostError` in an error's chain of causes. */
 export function lossBehind(error: unknown): ExecutorLostError | undefined {
   let current = error;
   for (let depth = 0; depth < MAX_CAUSES && current instanceof Error; depth++) {

@@ -3,7 +3,7 @@ import { runInNewContext } from 'node:vm';
 
 let collect: (() => void) | undefined;
 
-/** A full collection now, for an executor whose next large allocation must not wait for V8 to free the last. */
+/** Forces a full garbage collection, so that memory is freed before the next large allocation. */
 export function collectGarbage(): void {
   if (collect === undefined) {
     setFlagsFromString('--expose-gc');

@@ -1,6 +1,6 @@
 /**
- * A cluster's sockets, timers and children are all unreferenced, so that an idle one lets the process exit. This holds
- * the process open while someone waits for the cluster.
+ * A cluster's sockets, timers and child processes are all unreferenced, so that an idle cluster lets the process exit.
+ * This timer keeps the process alive while a caller waits for the cluster.
  */
 const anchor = setInterval(() => {}, 2 ** 30).unref();
 let holders = 0;

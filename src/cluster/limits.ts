@@ -1,6 +1,6 @@
 /**
- * The cores and memory that this process may use. Node's own answers fall short: Node 20 ignores CPU quotas, and every
- * version reads the memory limit of the process's own cgroup alone, whereas Slurm and systemd limit an ancestor.
+ * The cores and memory that this process may use. Node's own figures are not enough: Node 20 ignores CPU quotas, and
+ * every version reads only the memory limit of the process's own cgroup, whereas Slurm and systemd limit an ancestor.
  */
 import { readFileSync, statSync } from 'node:fs';
 import { availableParallelism, cpus, hostname, totalmem } from 'node:os';
@@ -10,9 +10,9 @@ export interface Limits {
   /** Whole cores, and at least one: threads that wait for each other all stall when a quota stops one of them. */
   readonly cores: number;
   readonly memoryBytes: number;
-  /** The same for all processes whose memory counts against that one limit. */
+  /** Identifies the memory limit: equal for all processes whose memory counts against it. */
   readonly memoryPool: string;
-  /** The part of the memory that falls to a process with this many threads, if others like it use the other cores. */
+  /** The memory for a process with this many threads, assuming that similar processes use the other cores. */
   memoryShare(threads: number): number;
 }
 
@@ -25,20 +25,20 @@ export interface Host {
   readonly memoryBytes: number;
 }
 
-/** What one cgroup allows itself and all below it. Version 1 has one for each controller, mostly at the same path. */
+/** The limits of a cgroup and its descendants. Version 1 has a cgroup per controller, mostly at the same path. */
 interface Group {
   readonly path: string;
   readonly cores: number;
   readonly memoryBytes: number;
   /** Absent for the host itself. */
   readonly folder?: string;
-  /** The process is in this group itself, not in one below. */
+  /** Whether the process is directly in this group, not in a descendant. */
   readonly isOwn: boolean;
 }
 
 const UNLIMITED = Number.POSITIVE_INFINITY;
 
-/** A file is absent where its controller is off, and on other systems than Linux. Then it sets no limit. */
+/** A file is absent where its controller is off, and outside Linux. The empty text then means no limit. */
 function textOf(...path: string[]): string {
   try {
     return readFileSync(join(...path), 'utf8').trim();
@@ -56,7 +56,7 @@ function coresOfQuota(quota: string, period: string | undefined): number {
   return Number(period) > 0 ? limitIn(quota) / Number(period) : UNLIMITED;
 }
 
-/** Counts a list such as "0-3,8". An empty one means the parent's. */
+/** Counts the cores in a list such as "0-3,8". An empty list inherits the parent's. */
 function coresOfList(list: string): number {
   const ranges = list ? list.split(',').map((range) => range.split('-').map(Number)) : [];
   return ranges.reduce((count, [first, last = first]) => count + last - first + 1, 0) || UNLIMITED;
@@ -70,7 +70,7 @@ function groupIn(folder: string, path: string, isOwn: boolean): Group {
     coresOfQuota(read('cpu.cfs_quota_us'), read('cpu.cfs_period_us')),
     coresOfList(read('cpuset.cpus.effective') || read('cpuset.effective_cpus')),
   );
-  // Beyond memory.high nothing is killed, but everything crawls.
+  // memory.high counts as a limit: above it the kernel kills nothing, but throttles heavily.
   const limits = ['memory.max', 'memory.high', 'memory.limit_in_bytes'].map((name) => limitIn(read(name)));
   return { path, folder, cores, memoryBytes: Math.min(...limits), isOwn };
 }
@@ -101,7 +101,7 @@ function groupsUnder(root: string): Group[] {
       for (let path = own; path !== top; path = posix.dirname(path)) groups.push(groupAt(path));
       const highest = groupAt(top);
       groups.push(highest);
-      // Version 1 also tells the least limit of the ancestors that are out of sight.
+      // Version 1 also reports the lowest limit of the ancestors that are not mounted here.
       const hidden = limitIn(/^hierarchical_memory_limit (\d+)$/m.exec(textOf(folder, 'memory.stat'))?.[1]);
       if (hidden < highest.memoryBytes)
         groups.push({ path: '/', folder, cores: UNLIMITED, memoryBytes: hidden, isOwn: false });
@@ -110,7 +110,7 @@ function groupsUnder(root: string): Group[] {
   return groups;
 }
 
-/** Containers may each see their cgroup at the same path, but its inode is unique until the kernel boots again. */
+/** Containers may all see their cgroup at the same path, but its inode is unique until the next reboot. */
 function poolOf({ root }: Host, folder: string | undefined): string {
   const kernel = textOf(root, 'proc/sys/kernel/random/boot_id') || hostname();
   return folder ? `${kernel} ${statSync(folder).ino}` : kernel;
@@ -120,7 +120,7 @@ export function limitsOn(host: Host): Limits {
   const groups = groupsUnder(host.root);
   const all: Group[] = [{ path: '/', cores: host.cores, memoryBytes: host.memoryBytes, isOwn: false }, ...groups];
   const leastCores = (of: Group[]): number => Math.max(1, Math.floor(Math.min(...of.map(({ cores }) => cores))));
-  // A limit on the process's own group is taken to be for it alone. Any other is shared, as that group's cores are.
+  // Assumes that the process has its own group's limit to itself. Other limits are shared in proportion to cores.
   const own = Math.min(...groups.filter(({ isOwn }) => isOwn).map(({ memoryBytes }) => memoryBytes));
   const memoryBytes = Math.min(...all.map((group) => group.memoryBytes));
   const shareOf = (group: Group, threads: number): number =>

@@ -16,7 +16,7 @@ export interface MembershipEvents {
   onEvent(event: MembershipEvent): void;
   /** An executor has connected to a full cluster. Its 'joined' event comes when it takes a rank. */
   onSpare(executor: ExecutorInfo): void;
-  /** The executor is out of the roster. It is let go when the promise settles. */
+  /** Called once a leaving executor is out of the roster. The executor is stopped when the promise settles. */
   handOver(executor: ExecutorInfo): Promise<unknown>;
 }
 
@@ -29,7 +29,7 @@ const WATCHDOG_START_SECONDS = 20;
 /** Within the 30 s that Kubernetes and Slurm leave between SIGTERM and SIGKILL. */
 const HAND_OVER_MS = 25_000;
 
-/** Admits executors, watches them, and tells everyone when one is gone. */
+/** Admits executors, monitors their heartbeats, and announces each one that leaves or is lost. */
 export class Membership {
   readonly roster: Roster;
   readonly traffic: Traffic = { sent: 0, received: 0 };
@@ -50,7 +50,7 @@ export class Membership {
     this.#events = events;
     const timeout = settings.heartbeatTimeoutSeconds;
     const interval = timeout / BEATS_PER_TIMEOUT;
-    // Beats are counted, not timed: while the driver's own thread is blocked it sends none, and so blames nobody.
+    // Beats are counted, not timed: a driver whose own thread is blocked sends none, and so evicts nobody by mistake.
     this.#heartbeat = setInterval(() => {
       for (const executor of this.#alive.values()) {
         const seconds = executor.hasPulse ? timeout : Math.max(2 * timeout, WATCHDOG_START_SECONDS);
@@ -64,7 +64,7 @@ export class Membership {
     return this.#alive.has(id);
   }
 
-  /** Throws `ExecutorLostError` for one that is gone. */
+  /** Throws `ExecutorLostError` if the executor is gone. */
   executor(id: number): RemoteExecutor {
     const executor = this.#alive.get(id);
     if (executor) return executor;
@@ -80,7 +80,7 @@ export class Membership {
     } else throw new TypeError('Peers connect to each other, not to the driver.');
   }
 
-  /** Resolves when every executor has hung up, or has had its time to. */
+  /** Resolves when every executor has disconnected, or the wait for it has timed out. */
   async stop(error: Error): Promise<void> {
     this.#stoppedBy = error;
     clearInterval(this.#heartbeat);

@@ -32,7 +32,7 @@ export interface ManagerOptions extends CommonOptions, NetworkOptions {
   readonly threads?: number;
   /** The data that each executor holds before it spills to disk: bytes, or a size such as '4GB'. */
   readonly memory?: number | string;
-  /** Requested on top of `memory`, for the model and everything else. Default: as much again, and at least 1 GB. */
+  /** Requested on top of `memory`, for the model and everything else. Default: equal to `memory`, and at least 1 GB. */
   readonly memoryOverhead?: number | string;
   /** The interface or subnet on which executors reach each other. Default: the one on which each reaches the driver. */
   readonly executorAdvertise?: string;

@@ -3,19 +3,19 @@ import type { Failure } from './failure.ts';
 
 export const TOKEN_VARIABLE = 'SHARDFIT_TOKEN';
 
-/** The exit code of an executor that had joined and is worth starting again: EX_TEMPFAIL. */
+/** The exit code of an executor that had joined and should be restarted: EX_TEMPFAIL. */
 export const EXIT_RESTART = 75;
 
 /**
- * Set by launchers whose engine takes exit code 0 for work that is done, and would not replace a pre-empted executor.
- * It is no argument, because a container may run `shardfit executor` or another version, and either would refuse one.
+ * Set where the cluster manager treats exit code 0 as finished work, and would not replace a pre-empted executor. It is
+ * not an argument, because a container may run `shardfit executor` or another version, which would reject it.
  */
 export const REPLACEABLE_VARIABLE = 'SHARDFIT_REPLACEABLE';
 
 /** Where an executor listens for its peers. */
 export interface PeerAddress {
   readonly url: string;
-  /** A Unix socket, for those on its host. */
+  /** For peers on the same host. */
   readonly nearby?: string;
 }
 
@@ -24,7 +24,7 @@ export interface Contact extends ExecutorInfo, PeerAddress {}
 
 export interface Application extends Omit<Member, 'id'>, PeerAddress {}
 
-/** The first message of a connection that has proved the token: what the connection is for. */
+/** The first message after the handshake, which says what the connection is for. */
 export type Greeting =
   | { role: 'executor'; application: Application }
   | { role: 'pulse' | 'lifeline'; id: number }

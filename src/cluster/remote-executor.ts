@@ -48,7 +48,7 @@ export class RemoteExecutor {
   /** Takes a connection from the executor's watchdog thread. */
   attach(role: 'pulse' | 'lifeline', connection: Connection): void {
     this.#watchers.push(connection);
-    // The main connection may still hold the executor's last words, which give a better reason.
+    // The main connection may still deliver a last message from the executor, which gives a better reason.
     connection.ws.once('close', () => setTimeout(() => this.#events.onLost(this, 'its connection closed'), 50).unref());
     if (role === 'lifeline') return;
     this.#pulse = connection;
@@ -62,7 +62,7 @@ export class RemoteExecutor {
     return this.#pulse !== undefined;
   }
 
-  /** Sends a heartbeat, and returns how many before it are unanswered. */
+  /** Sends a heartbeat, and returns how many earlier ones are unanswered. */
   beat(): number {
     this.#pulse?.ws.ping();
     return this.#missedBeats++;
@@ -72,7 +72,7 @@ export class RemoteExecutor {
   dismiss(farewell: ToExecutor, error: Error): void {
     this.calls.close(error);
     this.send(farewell);
-    // The watchdog takes this as its cue to end a process that is too busy to read the farewell.
+    // When these close, the watchdog kills a process that is too busy to read the last message.
     for (const { ws } of this.#watchers) ws.terminate();
     setTimeout(() => this.#link.close(), FAREWELL_MS).unref();
   }

@@ -4,7 +4,7 @@ const SIZE = /^(\d+(?:\.\d+)?) ?(?:([kmgt])i?)?b?$/i;
 /** The smallest fits take about 160 MB on the driver and 120 MB on an executor. The rest is for data and a model. */
 const LEAST_BYTES_OF_A_PROCESS = 512 * 2 ** 20;
 
-/** Reads a count of bytes, or a size such as '512MB' or '4g'. Units are powers of 1024, as they are for the engines. */
+/** Parses a number of bytes, or a size such as '512MB' or '4g'. Units are powers of 1024, as in cluster managers. */
 export function bytesFromSize(size: number | string, subject = 'Memory'): number {
   const [, amount, unit] = SIZE.exec(String(size)) ?? [];
   const bytes = Math.floor(Number(amount) * 1024 ** (unit ? 'kmgt'.indexOf(unit.toLowerCase()) + 1 : 0));
@@ -19,17 +19,17 @@ export function memoryForData(bytes: number): number {
   return Math.floor(bytes / 2);
 }
 
-/** One for each core, as far as the memory goes round for them and the driver. */
+/** One executor for each core, or fewer if the memory is too small for them and the driver. */
 export function localExecutors({ cores, memoryBytes }: Limits): number {
   return Math.max(1, Math.min(cores, Math.floor(memoryBytes / LEAST_BYTES_OF_A_PROCESS) - 1));
 }
 
-/** An equal share of what the driver leaves, which is taken to be at least half. */
+/** An equal share of the memory left after the driver's, which is capped at half of the total. */
 export function localMemoryShare({ memoryBytes }: Limits, executors: number): number {
   return Math.max(memoryBytes - LEAST_BYTES_OF_A_PROCESS, memoryBytes / 2) / executors;
 }
 
-/** What to ask an engine for, so that an executor can hold `memory` of data. */
+/** The memory to request from a cluster manager, so that an executor can hold `memory` of data. */
 export function requestedMebibytes(memory: number | string, overhead?: number | string): number {
   const data = bytesFromSize(memory);
   return Math.ceil((data + (overhead ? bytesFromSize(overhead) : Math.max(data, 2 ** 30))) / 2 ** 20);

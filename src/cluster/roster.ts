@@ -7,10 +7,10 @@ export interface RosterLimits {
   readonly replacementSeconds: number;
 }
 
-/** Who holds which rank, who waits as a spare, and whether a replacement is still worth waiting for. */
+/** Tracks the executor at each rank, the spares, and the replacements that work is still waiting for. */
 export class Roster {
   members: readonly Member[] = [];
-  /** The members, or if there are none, the last that there were. */
+  /** Equal to `members`, except that it keeps the previous list when that becomes empty. */
   lastMembers: readonly Member[] = [];
   generation = 0;
   readonly #limits: RosterLimits;

@@ -1,7 +1,7 @@
 import { TOKEN_VARIABLE } from './protocol.ts';
 import { MIN_TOKEN_LENGTH } from './wire/limits.ts';
 
-/** Drops the line end that a token from a file or a secret store tends to have. Errors never quote the token. */
+/** Trims the newline that a token from a file or a secret store often has. Errors never quote the token. */
 export function checkToken(token: unknown): string {
   const trimmed = typeof token === 'string' ? token.trim() : '';
   if (trimmed.length < MIN_TOKEN_LENGTH) {

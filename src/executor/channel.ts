@@ -3,7 +3,7 @@ import { encodeMessage, encodeName, totalBytes } from '../cluster/wire/frames.ts
 import type { Mesh } from './mesh.ts';
 import type { Peer } from './peer.ts';
 
-/** One task's use of a channel name. Its methods are not `async`, which would add promises to every training step. */
+/** One task's handle on a named channel. Its methods are not `async`, which would add promises to every step. */
 export class MeshChannel implements Channel {
   bytesSent = 0;
   readonly #mesh: Mesh;

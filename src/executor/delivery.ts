@@ -1,6 +1,6 @@
 import { asBytes } from '../cluster/wire/frames.ts';
 
-/** Spreads the bytes of one message over the arrays that are to hold it. */
+/** Writes the bytes of one message across the arrays that are to hold it. */
 export class Delivery {
   filled = 0;
   readonly #targets: Uint8Array[];
@@ -11,7 +11,7 @@ export class Delivery {
     this.#targets = targets.filter((target) => target.byteLength > 0).map(asBytes);
   }
 
-  /** The place of the next bytes, at most `limit` of them. */
+  /** A view of where the next bytes go, at most `limit` long. */
   window(limit: number): Uint8Array {
     return this.#targets[this.#index].subarray(this.#offset, this.#offset + limit);
   }

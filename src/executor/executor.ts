@@ -23,15 +23,15 @@ export interface ExecutorSettings extends Credentials {
   readonly threads: number;
   readonly memoryBytes: number;
   readonly waitSeconds: number;
-  /** After a hand-over it exits with 75, not 0, so that its engine starts another. */
+  /** Whether to exit with 75 instead of 0 after a hand-over, so that the cluster manager starts a replacement. */
   readonly isReplaceable: boolean;
 }
 
 const MIN_ANSWER_SECONDS = 300;
-/** The driver's farewell travels on another connection than the one that the watchdog saw close. */
+/** Time for the driver's last message, which comes on a different connection from the one the watchdog saw close. */
 const FAREWELL_MS = 500;
 
-/** Makes this process an executor: it joins a driver, serves it and its peers, and exits when that is over. */
+/** Joins a driver, runs tasks for the driver and for peers, and exits the process when stopped or disconnected. */
 export class Executor {
   readonly #settings: ExecutorSettings;
   /** Peers may dial before the driver's welcome has been read. */
@@ -55,7 +55,7 @@ export class Executor {
       answerMs: Math.max(waitSeconds, MIN_ANSWER_SECONDS) * 1000,
       greeting: async (localAddress) => {
         this.#address ??= await this.#listen(localAddress);
-        // Not later: once greeted, the driver counts on this executor to hand over.
+        // Registered before the greeting, after which the driver expects this executor to hand over on SIGTERM.
         process.on('SIGTERM', () => this.#leave());
         const application = { host: hostname(), pid: process.pid, threads, memoryBytes, ...this.#address };
         return { role: 'executor', application };
@@ -69,7 +69,7 @@ export class Executor {
     if (this.#isLeaving) this.#leave();
     process.on('uncaughtException', (error) => this.#crash(error));
     process.on('unhandledRejection', (error) => {
-      // A task that fails for one of its sends or receives abandons the others.
+      // When one send or receive fails a task, the task's other ones reject with nobody awaiting them.
       if (!(error instanceof TaskEnded) && !lossBehind(error)) this.#crash(error);
     });
   }
@@ -79,7 +79,7 @@ export class Executor {
     const { driver, token, advertise } = this.#settings;
     const host = advertise ? resolveAddress(advertise) : localAddress;
     const { host: driverHost, secure } = parseUrl(driver);
-    // A plain driver on loopback, as behind a tunnel, has not opted out of TLS on the network.
+    // A ws:// driver on loopback, as behind a tunnel, does not mean that the user turned TLS off for the network.
     const tls = secure || (isLoopback(driverHost) && !isLoopback(host));
     const onConnection = (connection: Connection, greeting: Greeting): void => this.#acceptPeer(connection, greeting);
     const { port, nearby } = await openListener({ host, port: 0, token, tls, nearby: true, onConnection }).catch(

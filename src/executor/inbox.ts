@@ -19,7 +19,7 @@ interface Message {
   readonly channel: string;
 }
 
-/** At most one of the two is not empty. */
+/** At least one of the two lists is always empty. */
 interface Mailbox {
   readonly messages: Message[];
   readonly receivers: Receiver[];
@@ -27,18 +27,18 @@ interface Mailbox {
 
 /** Shared by all streams, since each read is consumed before the next. A small model's message fits in one read. */
 const scratch = new Uint8Array(128 * 1024);
-/** Below this, a read of its own costs more than the copy that it saves. */
+/** Below this size, a separate read costs more than the copy that it saves. */
 const MIN_DIRECT_READ = 16 * 1024;
 const MAX_SPARE_BYTES = 16 * 1024 * 1024;
 
-/** The messages from one peer, matched with those who wait for them. */
+/** Matches the messages from one peer with the receivers that wait for them. */
 export class Inbox implements Reader, MessageSink {
   readonly #decoder = new FrameDecoder(this);
   readonly #mailboxes = new Map<string, Mailbox>();
   readonly #isClosed: (channel: string) => boolean;
   readonly #afterArrival: (() => void)[] = [];
   #arriving: Message | undefined;
-  /** A store to use again, since fresh memory costs a page fault for every 4 kB. */
+  /** A buffer to reuse, since fresh memory costs a page fault for every 4 kB. */
   #spare: Uint8Array | undefined;
   #failure: Error | undefined;
   /** Receivers whose message is not yet complete. */
@@ -64,8 +64,8 @@ export class Inbox implements Reader, MessageSink {
   }
 
   /**
-   * Rejects the channel's receivers and drops its messages. A message that is already landing in a receiver's targets
-   * cannot be called back, as the socket holds their address: the promise resolves when they are safe to use again.
+   * Rejects the channel's receivers and drops its messages. A message that is already being read into a receiver's
+   * targets cannot be cancelled, as the socket holds their address. The promise resolves when they are safe to reuse.
    */
   async close(channel: string, reason: unknown): Promise<void> {
     for (const receiver of this.#mailboxes.get(channel)?.receivers ?? []) this.#reject(receiver, reason);

@@ -5,7 +5,7 @@ import type { Contact } from '../cluster/protocol.ts';
 import type { Inbox } from './inbox.ts';
 import { Peer, type PeerSettings } from './peer.ts';
 
-/** Stragglers for a closed channel come soon or never, so only the latest names are kept. */
+/** Late messages for a closed channel come soon or never, so only the latest names are kept. */
 const CLOSED_NAMES_KEPT = 4096;
 const SPIN_MS = 10;
 
@@ -25,7 +25,7 @@ export class Mesh {
     this.add(self);
   }
 
-  /** A peer may introduce itself before the driver's word of it arrives. */
+  /** A peer may connect before the driver has announced it. */
   add(contact: Contact): Peer {
     if (!this.#peers.has(contact.id) && !this.#gone.has(contact.id)) {
       this.#peers.set(contact.id, new Peer(contact, this.#settings));
@@ -42,12 +42,12 @@ export class Mesh {
     this.#neighbours.delete(executor.id);
   }
 
-  /** Throws `ExecutorLostError` for one that is gone. */
+  /** Throws `ExecutorLostError` if the peer is gone. */
   peer(id: number): Peer {
     const peer = this.#peers.get(id);
     if (peer) return peer;
     const loss = this.#gone.get(id);
-    // A fresh error each time, since tasks mark what they throw.
+    // A new error each time, since tasks add properties to the errors that they throw.
     throw loss ? new ExecutorLostError(loss.executor, loss.reason) : new RangeError(`There is no executor ${id}.`);
   }
 
@@ -65,8 +65,8 @@ export class Mesh {
   }
 
   /**
-   * Keeps the event loop turning for a moment while a message is due, since waking a sleeping thread takes longer than
-   * a small exchange does. With more executors than cores, that would take the core from the very peer that is awaited.
+   * Busy-polls the event loop briefly while a message is expected, since waking a sleeping thread takes longer than a
+   * small exchange. Skipped with more executors than cores, where spinning would take the core from the sender.
    */
   spinFor(inbox: Inbox): void {
     if (inbox.waiting === 0 || this.#neighbours.size > this.#cores) return;

@@ -14,7 +14,7 @@ export function loadModule(name: string): Promise<object> {
   return modules[name]();
 }
 
-/** Loads what a spare would otherwise load while training waits for it. A failure shows when a task needs the module. */
+/** Lets a spare load its code before training has to wait for it. Errors surface when a task needs the module. */
 export async function preloadModules(): Promise<void> {
   const loads = [...Object.values(modules), () => import('../backends/native/backend.ts')];
   await Promise.allSettled(loads.map((load) => load()));

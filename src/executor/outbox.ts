@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 
 interface Parcel {
-  /** Absent once they have been handed to the socket. */
+  /** Absent if the pieces were handed to the socket at once. */
   pieces: readonly Uint8Array[] | undefined;
   resolve(): void;
   reject(error: unknown): void;
@@ -32,7 +32,7 @@ export class Outbox {
   }
 
   attach(socket: Socket): void {
-    if (this.#socket || this.#failure) throw new Error('This peer has no use for another stream.');
+    if (this.#socket || this.#failure) throw new Error('This peer already has a stream, or has failed.');
     this.#socket = socket;
     for (const parcel of this.#unsent) {
       writeTogether(socket, parcel.pieces ?? []);
@@ -46,7 +46,7 @@ export class Outbox {
     this.#unsent.clear();
   }
 
-  /** After a failed write the parcel stays unsent, until the driver has ruled on the broken connection. */
+  /** After a failed write the send stays pending, until the driver evicts one end of the broken connection. */
   #resolveWhenWritten(socket: Socket, parcel: Parcel): void {
     socket.write(NOTHING, (error) => {
       if (error) return;

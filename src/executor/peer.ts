@@ -15,14 +15,14 @@ export interface PeerSettings {
 }
 
 /**
- * This executor's connections with one other.
+ * This executor's connections to one other executor.
  *
  * Channel messages flow one way on a stream, towards the end that dialled: only a dialled socket can read into memory
- * of our choice, and only frames from a listener need no mask. So each end dials the other. A stream is also what
- * finds a cut: its dialer never writes, so the kernel's keep-alive probes always run.
+ * of our choice, and only frames from a listener need no mask. So each end dials the other. A stream also detects a
+ * broken link: its dialer never writes, so the kernel's keep-alive probes always run.
  *
- * A broken connection fails nothing by itself. It is reported, the driver evicts one of the two ends, and `fail` follows
- * from its verdict. So by the time that a task fails for a loss, the driver already knows of it.
+ * A broken connection fails no task by itself. It is reported to the driver, which evicts one of the two ends, and that
+ * calls `fail`. So by the time a task fails because of a loss, the driver already knows of the loss.
  */
 export class Peer {
   readonly inbox: Inbox;
@@ -42,7 +42,7 @@ export class Peer {
     this.inbox = new Inbox(settings.isClosed);
   }
 
-  /** Opens the stream from the peer, which answers by opening the one to it. */
+  /** Opens the incoming stream. The peer responds by dialling back, which opens the outgoing one. */
   connect(): void {
     if (this.#streaming) return;
     this.#streaming = true;
@@ -53,7 +53,7 @@ export class Peer {
     return this.#calls.call(module, task, input, options);
   }
 
-  /** Takes on a connection with this peer, and says whether it is still wanted. */
+  /** Tracks a connection to this peer. If the peer has already failed, closes the connection and returns false. */
   adopt(connection: Connection): boolean {
     if (this.#failed) {
       connection.ws.terminate();

@@ -24,7 +24,7 @@ export interface ExecutorOptions {
 }
 
 /**
- * Turns this process into an executor. Resolves once it has connected, and rejects if it cannot. From then on the
+ * Turns this process into an executor. Resolves once connected, and rejects if it cannot connect. From then on the
  * process exits by itself: with 0 when it is stopped or has handed over, and otherwise with 75.
  */
 export async function runExecutor(options: ExecutorOptions): Promise<void> {
@@ -37,7 +37,7 @@ export async function runExecutor(options: ExecutorOptions): Promise<void> {
   if (!(waitSeconds >= 0)) throw new RangeError(`The time to wait must be 0 seconds or more, not ${waitSeconds}.`);
   const { memory = memoryForData(limits.memoryShare(threads)) } = options;
   const token = checkToken(tokenFile ? readFileSync(tokenFile, 'utf8') : process.env[TOKEN_VARIABLE]);
-  // Programs that a user's function starts have no need of it.
+  // Keeps the token from programs that a user's function starts.
   delete process.env[TOKEN_VARIABLE];
   const ca = options.tls?.caFile && readFileSync(options.tls.caFile, 'utf8');
   const memoryBytes = bytesFromSize(memory);

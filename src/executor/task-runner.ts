@@ -9,7 +9,7 @@ import { loadModule } from './modules.ts';
 
 type Task = (input: unknown, context: TaskContext) => unknown;
 
-/** Why a task's waits were cut short. It is no fault, so nobody need handle it. */
+/** Rejects a task's pending sends and receives when it ends or is aborted. It may safely go unhandled. */
 export class TaskEnded extends Error {
   override readonly name = 'AbortError';
 }

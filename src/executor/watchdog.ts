@@ -22,8 +22,8 @@ async function watch(role: 'pulse' | 'lifeline'): Promise<void> {
   await new Promise((resolve) => ws.once('close', resolve));
 }
 
-// ws answers the pings on the pulse. Silence there proves nothing, since the driver's thread may be blocked. The lifeline
-// carries nothing at all, so the kernel keeps probing it, and closes it if the driver's host is cut off.
+// ws answers pings on the heartbeat connection. Silence there proves nothing, since the driver's thread may be blocked.
+// The lifeline carries no data, so the kernel keeps probing it, and closes it if the driver's host is unreachable.
 await Promise.race([watch('pulse'), watch('lifeline')]).catch(() => {});
 parentPort?.postMessage('driver gone');
 setTimeout(() => {

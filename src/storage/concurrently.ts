@@ -1,7 +1,7 @@
 /** Enough requests in flight to hide an object store's latency. */
 const AT_ONCE = 16;
 
-/** Maps a few items at a time. After a failure no more are begun, and it is thrown when those under way have ended. */
+/** Maps with bounded concurrency. After a failure no item is started, and it throws once the running ones settle. */
 export async function concurrently<Item, Result>(
   items: Iterable<Item> | AsyncIterable<Item>,
   work: (item: Item, index: number) => Promise<Result>,
@@ -28,7 +28,7 @@ export async function concurrently<Item, Result>(
     }
   };
   await Promise.all(Array.from({ length: atOnce }, worker));
-  // The first in order, so that the message does not depend on timing.
+  // Throws the earliest item's error, so that the message does not depend on timing.
   if (failures.length > 0) throw failures.sort((a, b) => a.index - b.index)[0].error;
   return results;
 }

@@ -30,14 +30,14 @@ export class ChangedFileError extends Error {
   }
 }
 
-/** A rejection handler that gives undefined for a file that is not there. */
+/** A rejection handler that returns undefined for a missing file. */
 export function unlessMissing(error: unknown): undefined {
   if (!isMissing(error)) throw error;
 }
 
 /**
- * A system call's error, told by the path that the user knows and not by a descriptor or a temporary name. It keeps
- * its `code`. Any other error is returned as it is.
+ * Rewords a system call's error to name the path that the user knows, not a descriptor or a temporary name. The `code`
+ * is kept. Any other error is returned unchanged.
  */
 export function writeFailure(path: string, error: unknown): Error {
   const cause = error as NodeJS.ErrnoException;

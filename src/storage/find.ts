@@ -1,4 +1,4 @@
-/** Lists files for readers. It stands apart from the stores because it needs packages, which a predictor must not load. */
+/** Lists files for readers. Kept apart from the stores because it imports packages, which a predictor must not load. */
 import { sep } from 'node:path';
 import { glob, isDynamicPattern } from 'tinyglobby';
 import { concurrently } from './concurrently.ts';
@@ -9,13 +9,13 @@ import { stat } from './stores.ts';
 
 export const isGlob = (path: string): boolean => isDynamicPattern(path.replaceAll(sep, '/'));
 
-/** In no order. A wildcard matches no name that starts with a dot. */
+/** Unsorted. A wildcard matches no name that starts with a dot. */
 export async function filesMatching(pattern: string): Promise<FoundFile[]> {
   if (isRemote(pattern)) return (await import('./s3/find.ts')).objectsMatching(pattern);
   return withVersions(await glob(pattern.replaceAll(sep, '/'), { absolute: true, expandDirectories: false }));
 }
 
-/** In no order, and without what has a name that starts with a dot. `below` leads from the folder to the file, by `/`. */
+/** Unsorted, and without names that start with a dot. `below` is the path relative to the folder, with `/`. */
 export async function filesIn(folder: string, recursive: boolean): Promise<(FoundFile & { below: string })[]> {
   if (isRemote(folder)) {
     const objects = await (await import('./s3/find.ts')).objectsIn(folder, { recursive });

@@ -1,7 +1,7 @@
 /**
- * src/storage is the one way to store, on the local disk or in S3. What it writes is whole and lasting, or else the
- * earlier content stays and an error names the path and the cause. That holds under a kill, whose leftovers go at the
- * next write to the same folder. It knows bytes and names, and leaves formats to its callers.
+ * All persistent storage, on the local disk or in S3. A write is atomic and durable, or else the earlier content stays
+ * and an error names the path and the cause. That holds if the process is killed, and the next write to the same folder
+ * removes the leftovers.
  */
 export { concurrently } from './concurrently.ts';
 export { ChangedFileError, isMissing, writeFailure } from './errors.ts';

@@ -1,6 +1,6 @@
 /**
- * One writer for a folder. Each contender makes an empty file whose name says who it is, and then looks for others:
- * of two that overlap, at least one sees the other. No file is ever shared, so taking over from the dead has no race.
+ * A single-writer lock on a folder. Each contender creates an empty file whose name identifies it, then looks for
+ * others: of two that overlap, at least one sees the other. No file is shared, so replacing a dead holder has no race.
  */
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
@@ -14,19 +14,19 @@ const SILENCE_MS = 15_000;
 const LONGEST_PAUSE_MS = 1000;
 
 export interface LockKind {
-  /** Starts the files' names. Locks of different kinds do not exclude each other. */
+  /** The prefix of the lock files' names. Locks of different kinds do not exclude each other. */
   readonly prefix: string;
   /** Who takes such a lock, in messages. */
   readonly holder: string;
   /** How often to try, with growing pauses, before refusing with `advice`. */
   readonly attempts: number;
   readonly advice: string;
-  /** A holder elsewhere counts as dead after so long without a beat. */
+  /** A holder on another host counts as dead after this long without a heartbeat. */
   readonly silenceMs?: number;
 }
 
 export interface FolderLock {
-  /** Throws if the lock has passed to another, as it may when this process is suspended for long. */
+  /** Throws if another process has taken the lock over, as may happen when this one is suspended for long. */
   confirm(): Promise<void>;
   release(): Promise<void>;
 }
@@ -68,7 +68,7 @@ async function stake(store: Store, path: string, { holder }: LockKind): Promise<
   };
 }
 
-/** Makes the folder if need be. Refuses if a live process keeps holding it. */
+/** Creates the folder if needed. Throws if a live process still holds the lock after all attempts. */
 export function lockIn(store: Store, folder: string, kind: LockKind): Promise<FolderLock> {
   const host = hostname()
     .replace(/[^\w.-]/g, '_')
@@ -88,7 +88,7 @@ export function lockIn(store: Store, folder: string, kind: LockKind): Promise<Fo
           `Another ${kind.holder} (process ${rival.pid} on ${rival.host}) is writing to ${folder}. ${kind.advice}`,
         );
       }
-      // Two that start together may each see the other; after a random pause, one is first.
+      // Two contenders that start together may each see the other. A random backoff lets one go first.
       await sleep(Math.random() * Math.min(30 * attempt, LONGEST_PAUSE_MS));
     }
   });

@@ -1,6 +1,6 @@
 /**
- * A manifest is a JSON object that lists the size and SHA-256 of other files under `files`, and ends with `sha256`:
- * that of all its own bytes before those digits. Its other keys, the header, belong to whoever writes it.
+ * A manifest is a JSON object that lists the size and SHA-256 of other files under `files`. Its last key, `sha256`, is
+ * the hash of all the manifest's bytes before those digits. The other keys, the header, belong to the caller.
  */
 import { createHash } from 'node:crypto';
 
@@ -23,12 +23,12 @@ export class DamagedFileError extends Error {
 }
 
 const ENDING = '"\n}\n';
-/** A manifest from elsewhere must not lead out of its folder. */
+/** An untrusted manifest must not name a path outside its folder. */
 const PLAIN_NAME = /^\w[\w.-]*$/;
 
 export const STAGING_NAME = /^shardfit-saving-[\da-f]{16}$/;
 
-/** The subfolder in which this manifest's files wait until they have their own names. */
+/** The subfolder in which this manifest's files are staged until they move to their final names. */
 export const stagingOf = ({ sha256 }: Manifest): string => `shardfit-saving-${sha256.slice(0, 16)}`;
 
 const sha256Of = (bytes: string | Uint8Array): string => createHash('sha256').update(bytes).digest('hex');
@@ -53,7 +53,7 @@ export function parseHeader(path: string, bytes: Buffer): Record<string, unknown
   }
 }
 
-/** Undefined for JSON that has no checksums at all. One damaged byte cannot hide both keys. */
+/** Undefined for JSON without checksums. One damaged byte cannot remove both keys, so damage is still detected. */
 export function verifiedManifest(path: string, bytes: Buffer, header: object): Manifest | undefined {
   if (!('files' in header || 'sha256' in header)) return undefined;
   // Git on Windows changes the line ends of text. Latin-1 keeps every other byte as it is.

@@ -1,14 +1,14 @@
-/** A lock or a temporary file has its process in its name, so that the next writer can tell whether that has died. */
+/** The name of a lock or a temporary file identifies its process, so that the next writer can tell if that has died. */
 import { createHash } from 'node:crypto';
 import { readFile, readlink } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { codeOf } from './errors.ts';
 
 export interface Owner {
-  /** Equal for processes that can see each other's ids. */
+  /** Identifies the host, boot and pid namespace: equal for processes that can see each other's ids. */
   readonly space: string;
   readonly pid: string;
-  /** Tells a process from a later one with its id. Empty where there is no /proc. */
+  /** The start time, which distinguishes a process from a later one with the same id. Empty without /proc. */
   readonly started: string;
 }
 
@@ -42,7 +42,7 @@ export function thisProcess(): Promise<Owner> {
   return self;
 }
 
-/** Undefined for a process on another host or in another container, which shows life only by its pulse. */
+/** Undefined for a process on another host or in another container, where only its heartbeat can tell. */
 export async function isRunning({ space, pid, started }: Owner): Promise<boolean | undefined> {
   if (space !== (await thisProcess()).space) return undefined;
   const status = await processStatus(pid);

@@ -5,7 +5,7 @@ import { fileURLToPath } from 'node:url';
 const S3 = 's3://';
 const ADDRESS = /^(?!file:)([a-z][a-z0-9]+):\/\/([^/]*)/i;
 
-/** Refuses the address of any other kind of store, which would otherwise become a local folder with an odd name. */
+/** Throws for any other URL scheme, which would otherwise become a local folder with an odd name. */
 export function isRemote(path: string): boolean {
   const [, scheme, bucket] = ADDRESS.exec(path) ?? [];
   if (scheme === undefined) return false;
@@ -35,13 +35,13 @@ export function pathOf(location: string | URL): string {
 
 export function join(folder: string, ...names: string[]): string {
   if (!isRemote(folder)) return local.join(folder, ...names);
-  // The folder's key is kept letter for letter: S3 gives no meaning to `//` or `..`.
+  // The folder's key is not normalised: S3 gives no meaning to `//` or `..`.
   const below = local.posix.join('.', ...names);
   const base = folder.replace(/\/$/, '');
   return below === '.' ? base : `${base}/${below}`;
 }
 
-/** The absolute path, without a slash at its end. A relative one counts from `folder`. */
+/** The absolute path, without a trailing slash. A relative path is resolved against `folder`. */
 export function resolve(path: string, folder = '.'): string {
   if (isRemote(path)) return join(path);
   if (!isRemote(folder) || local.isAbsolute(path)) return local.resolve(folder, path);

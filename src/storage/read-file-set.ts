@@ -8,13 +8,13 @@ const ATTEMPTS = 20;
 export interface StoredFileSet {
   readonly header: Record<string, unknown>;
   /**
-   * Each listed file, verified. One that has been deleted is undefined, since only the caller knows whether it can do
-   * without. There is no map for JSON that has no checksums.
+   * Each listed file, verified. A deleted file maps to undefined, since only the caller knows whether it is required.
+   * The map is absent for JSON that has no checksums.
    */
   readonly files?: ReadonlyMap<string, Buffer | undefined>;
 }
 
-/** Undefined without a manifest. `checkHeader` comes before the checksums, so that it can refuse a newer format. */
+/** Undefined without a manifest. `checkHeader` runs before the checksums, so that it can reject a newer format. */
 export async function readFileSet(
   manifestPath: string,
   checkHeader: (header: StoredFileSet['header']) => void,
@@ -27,7 +27,7 @@ export async function readFileSet(
     checkHeader(header);
     const manifest = verifiedManifest(manifestPath, bytes, header);
     if (!manifest) return { header };
-    // Files that do not fit are no damage if a writer has moved on to the next set meanwhile.
+    // Missing or mismatched files are not damage if a writer has replaced the set meanwhile. The read is then retried.
     const wasReplaced = async (): Promise<boolean> => attempt < ATTEMPTS && edition !== (await editionOf(manifestPath));
     try {
       const files = await readListed(dirname(manifestPath), manifest);
@@ -47,7 +47,7 @@ function editionOf(path: string): Promise<string | undefined> {
 
 async function readListed(folder: string, manifest: Manifest): Promise<Map<string, Buffer | undefined>> {
   const read = async (name: string): Promise<[string, Buffer | undefined]> => {
-    // In the order in which a file moves, so that it cannot slip between the two.
+    // The staged path is tried first, so that a file being moved cannot be missed in both places.
     for (const path of [join(folder, stagingOf(manifest), name), join(folder, name)]) {
       const bytes = await readIfPresent(path);
       if (!bytes) continue;

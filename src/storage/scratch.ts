@@ -4,10 +4,10 @@ import { closeSync, openSync, readSync, unlinkSync, writeSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
-/** The part of a `Float32Array` that an array in a file has too. */
+/** The subset of `Float32Array` that a file-backed array also implements. */
 export interface ReadableFloats {
   readonly length: number;
-  /** It may be a copy. */
+  /** May return a copy. */
   subarray(start: number, end: number): Float32Array;
 }
 
@@ -18,16 +18,16 @@ export interface WritableFloats extends ReadableFloats {
 /** 64 MiB. */
 const MOST_FLOATS_IN_MEMORY = 2 ** 24;
 
-// The arrays are passed around like any others, so nobody can tell when to close their file.
+// The arrays are passed around like any others and have no owner, so garbage collection closes their file.
 const closeWhenUnreachable = new FinalizationRegistry<number>(closeSync);
 
 export interface ScratchFile {
   readonly descriptor: number;
-  /** The one that it had. */
+  /** The file's name before it was unlinked. */
   readonly name: string;
 }
 
-/** Gives zeroed arrays that will have `total` floats between them. Without room on the disk, they stay in memory. */
+/** An allocator of zeroed arrays with `total` floats in all. If the disk has no space, they stay in memory. */
 export function scratchAllocator(total: number): (length: number) => WritableFloats {
   const file = total > MOST_FLOATS_IN_MEMORY ? openNamelessFile() : undefined;
   if (!file) return (length) => new Float32Array(length);
@@ -39,7 +39,7 @@ export function scratchAllocator(total: number): (length: number) => WritableFlo
   };
 }
 
-/** It loses its name at once, so a kill leaves nothing behind and no cleaner of old files can take it away. */
+/** Unlinks the file at once, so a kill leaves nothing behind, and no temporary-file cleaner can remove it. */
 export function openNamelessFile(): ScratchFile | undefined {
   const name = `shardfit-${randomUUID()}`;
   const path = join(tmpdir(), name);
@@ -56,7 +56,7 @@ class FileFloats implements WritableFloats {
   readonly length: number;
   readonly #file: ScratchFile;
   readonly #offset: number;
-  /** Takes the file's place after a write has failed. */
+  /** Replaces the file after a write has failed. */
   #inMemory: Float32Array | undefined;
 
   constructor(file: ScratchFile, offset: number, length: number) {
@@ -87,7 +87,7 @@ class FileFloats implements WritableFloats {
     start: number,
   ): void {
     const position = 4 * (this.#offset + start);
-    // A call may move fewer bytes than asked. A read of none has reached what was never written.
+    // A call may transfer fewer bytes than asked. A read of 0 bytes has reached the unwritten part, which stays zeros.
     for (let done = 0, moved = 1; done < values.byteLength && moved > 0; done += moved) {
       moved = move(this.#file.descriptor, values, done, Math.min(2 ** 30, values.byteLength - done), position + done);
     }

@@ -1,4 +1,4 @@
-/** A bundler cannot follow a name that is not written in the call, and so leaves large and native packages out. */
+/** Imports by a variable name, which bundlers cannot follow, to keep large and native packages out of bundles. */
 export async function importUnbundled<Module>(name: string, user: string): Promise<Module> {
   try {
     return await import(/* webpackIgnore: true */ /* @vite-ignore */ name);

@@ -1,7 +1,7 @@
 /**
- * Files that change together, in a folder that may hold others. They are staged in a subfolder, then the manifest is
- * replaced, which is the one commit point, and then they move to their own names. A reader looks in both places, and
- * the next writer finishes the moves that a kill has cut short.
+ * Atomically replaces a set of files in a folder that may hold others. The files are staged in a subfolder, then the
+ * manifest is replaced, which is the commit point, and then they move to their final names. A reader looks in both
+ * places, and the next writer finishes any moves that a kill interrupted.
  */
 import { basename } from 'node:path';
 import { writingTo } from './errors.ts';
@@ -22,11 +22,11 @@ import { move, namesIn, readIfPresent, remove, storeOf, takeLock } from './store
 export interface FileSet {
   /** The manifest's other keys. */
   readonly header: object;
-  /** By plain name. They take their places in this order. */
+  /** By base name. The files are moved into place in this order. */
   readonly files: Readonly<Record<string, Uint8Array>>;
   /**
-   * The one of `files` by which programs that know no manifest find others, as tfjs does by `model.json`. It must come
-   * after those. While they move, it is replaced by a version that points at copies, so such programs see no mixture.
+   * The file through which programs that ignore the manifest find the others, such as tfjs's `model.json`. It must come
+   * after those in `files`. While they move, an interim index points at copies, so such programs see no mixture.
    */
   readonly index?: {
     readonly name: string;
@@ -55,7 +55,7 @@ export async function writeFileSet(manifestPath: string, set: FileSet): Promise<
     try {
       const previous = await settle();
       const [staging, name] = [stagingOf(next), basename(manifestPath)];
-      // Everything that takes space is written here, so that a full disk is met before the commit.
+      // Everything that takes space is written here, so that a full disk fails the write before the commit.
       await (await storeOf(folder)).stage(folder, staging, [
         ...(await stagedFiles(folder, staging, set)),
         [name, next.text],
@@ -66,7 +66,7 @@ export async function writeFileSet(manifestPath: string, set: FileSet): Promise<
       for (const name of Object.keys(previous?.files ?? {}))
         if (!(name in next.files)) await remove(join(folder, name));
     } catch (error) {
-      // Whichever side of the commit this is, it frees the space that was staged.
+      // Frees the staged files, whether the error came before or after the commit.
       await settle().catch(() => {});
       throw error;
     } finally {
@@ -77,7 +77,7 @@ export async function writeFileSet(manifestPath: string, set: FileSet): Promise<
 
 async function stagedFiles(folder: string, staging: string, { files, index }: FileSet): Promise<NamedContent[]> {
   const own = Object.entries(files);
-  // An index that stays the same fits the old file and the new one, if it refers to no more than one.
+  // No interim index is needed if the index is unchanged and refers to at most one file.
   const current = index && (await readIfPresent(join(folder, index.name)));
   if (!index || !current || (index.refersTo.length <= 1 && current.equals(files[index.name]))) return own;
   return [
@@ -87,7 +87,7 @@ async function stagedFiles(folder: string, staging: string, { files, index }: Fi
   ];
 }
 
-/** Gives the committed files their own names, and removes what was staged but never committed. */
+/** Moves the committed files to their final names, and removes any that were staged but never committed. */
 async function finishMoves(manifestPath: string): Promise<Manifest | undefined> {
   const folder = dirname(manifestPath);
   const manifest = await soundManifest(manifestPath);
@@ -104,7 +104,7 @@ async function finishMoves(manifestPath: string): Promise<Manifest | undefined> 
   return manifest;
 }
 
-/** A damaged set may be written over. */
+/** Undefined for a damaged manifest too, so that a damaged set can be overwritten. */
 async function soundManifest(path: string): Promise<Manifest | undefined> {
   const bytes = await readIfPresent(path);
   try {

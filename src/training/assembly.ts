@@ -3,10 +3,10 @@ import type { RecordLayout, TensorLayout } from '../../shards/feed/layout.ts';
 import type { RecordCopier, RecordField, Workspace } from '../backends/contract.ts';
 import type { TensorData } from '../plan/signature.ts';
 
-/** Where rows go. With a copier, cursors only note where they lie, and `copier.copy` brings them. */
+/** The arrays that a batch is read into. With a copier, cursors only record addresses, and `copier.copy` copies. */
 export type BatchTargets = Omit<RowTargets, 'copier'> & { readonly copier?: RecordCopier };
 
-/** Adds the back end's copier, if it has one and the records need no more than copying, as images do. */
+/** Adds the back end's copier, if it has one. Images and uint8 tensors need more than a copy, so they get none. */
 export function withCopier(
   workspace: Workspace,
   layout: RecordLayout,

@@ -12,12 +12,12 @@ export function takesBatchStatistics(program: Program): boolean {
   return (program as CompiledProgram).plan.nodes.some(({ op }) => op === 'SumAcross');
 }
 
-/** Only native code can stop within a step to add up its statistics. */
+/** Only the native back end can pause within a step to sum statistics across executors. */
 export function statisticsOn(backends: readonly BackendDescription[]): BatchStatistics {
   return backends.every(({ name }) => name === 'native') ? { scope: 'global' } : { scope: 'local', cause: 'backend' };
 }
 
-/** Every rank must call this, and all get the same answer: one that summed alone would wait for ever. */
+/** Every rank must call this. All get the same answer, since a rank that summed alone would wait for ever. */
 export async function agreeOnStatistics(
   wanted: BatchStatistics | undefined,
   backend: BackendDescription,

@@ -23,7 +23,7 @@ export class BatchReader {
   readonly #partitions: readonly number[];
   readonly #cursors: RowCursor[] = [];
   #epoch: number | undefined;
-  /** For each partition: the next place to read, the place where the batch ends, and that row's place in the batch. */
+  /** For each partition: the next row to read, the end of the batch's rows, and the next row's index in the batch. */
   readonly #next: Float64Array;
   readonly #end: Float64Array;
   readonly #position: Float64Array;
@@ -47,7 +47,7 @@ export class BatchReader {
     return this.#interleaving.rows;
   }
 
-  /** No batch of this size has more rows here. */
+  /** An upper bound on this executor's rows in any batch of this size. */
   mostLocalRows(batchSize: number): number {
     return this.#interleaving.mostRowsFrom(this.#partitions, batchSize);
   }
@@ -66,7 +66,7 @@ export class BatchReader {
     this.#epoch = epoch;
   }
 
-  /** Turns to the batch between two places of the epoch's sequence, and returns how many of its rows are here. */
+  /** Selects rows `from` to `to` of the epoch's sequence as the batch, and returns how many are on this executor. */
   select(from: number, to: number): number {
     const next = this.#interleaving.countsBefore(from, this.#next);
     const end = this.#interleaving.countsBefore(to, this.#end);
@@ -83,7 +83,7 @@ export class BatchReader {
     return rows;
   }
 
-  /** Copies the selected batch's next `rows` local rows, and notes each one's place in the global batch. */
+  /** Copies the selected batch's next `rows` local rows, and records each one's index in the global batch. */
   read(rows: number, targets: RowTargets, positions: Int32Array): void {
     let filled = 0;
     for (let index = 0; filled < rows; index++) {

@@ -1,4 +1,4 @@
-/** The inner loop: an executor runs a block of steps in time with its peers. */
+/** The inner loop: an executor runs a block of steps in sync with its peers. */
 
 import type { TaskContext } from '../cluster/contract.ts';
 import { metricFromSpec } from '../metrics/resolve.ts';
@@ -33,7 +33,7 @@ export async function runBlock(
     watch.lap('exchange');
     return undefined;
   };
-  // The smallest steps take microseconds, so the loop fills in these two and awaits only what is not yet done.
+  // The smallest steps take microseconds, so the loop reuses these two requests and awaits only pending work.
   const gradients: GradientRequest = {
     rows: 0,
     totalRows: 0,
@@ -66,7 +66,7 @@ export async function runBlock(
     const { loss } = exchange;
     watch.lap('exchange');
     log.beginUpdate();
-    // A loss that is not finite would spread to every weight; leaving its update out keeps them usable.
+    // A non-finite loss would spread NaN to every weight. Skipping the update keeps the weights usable.
     if (Number.isFinite(loss) && gradients.totalRows > 0) {
       update.iteration = iteration;
       update.rate = block.rates[step];

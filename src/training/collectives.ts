@@ -7,7 +7,7 @@ export type Summable = Float32Array | Float64Array | Int32Array;
 // Below this, one hop with the whole array beats two hops with a slice each.
 const MOST_VALUES_FOR_ONE_HOP = 1024;
 
-/** Executors that work in step over one channel. Every rank must make the same calls in the same order. */
+/** Collective operations over one channel. Every rank must make the same calls in the same order. */
 export class Group {
   readonly rank: number;
   readonly size: number;

@@ -63,12 +63,12 @@ export async function runLoop(start: LoopStart, context: TaskContext): Promise<L
     broadcast: (value, root) => lockstep.broadcast(value, root),
     barrier: () => lockstep.together('called barrier', () => {}),
   };
-  // A function that waits for something of its own must not keep the call open after another rank has failed.
+  // A user's function that is awaiting something else must not keep the call open after another rank has failed.
   const aborted = new Promise<never>((_, reject) =>
     context.signal.addEventListener('abort', () => reject(context.signal.reason)),
   );
   try {
-    // Another rank may have failed before this one got here, and a listener hears nothing of an earlier abort.
+    // Another rank may have failed already, and the listener above does not fire for an earlier abort.
     context.signal.throwIfAborted();
     const result = await Promise.race([
       aborted,

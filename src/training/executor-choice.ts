@@ -1,6 +1,6 @@
 /**
- * Which executors train. A cluster that was given no layout may lend all its cores to one executor, whose threads
- * exchange nothing. In generated code they share all of a step. On ONNX Runtime they share only the matrix products.
+ * Chooses the executors that train. If the user set no layout, one executor may get all the cores as threads, which
+ * need no gradient exchange. The native back end parallelises a whole step, and ONNX Runtime only matrix products.
  */
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { threadsShareAll } from '../backends/choose.ts';
@@ -9,17 +9,17 @@ import { aggregationFor } from './aggregation/choose.ts';
 import { sizeOfRole, slicingFor } from './aggregation/slices.ts';
 import type { TrainingSetup } from './protocol.ts';
 
-// Rough costs within one machine, from the benchmark's phases. They only have to tell the clear cases apart.
+// Rough costs within one machine, from the benchmark's phase timings. They only have to separate the clear cases.
 const SECONDS = { message: 1.2e-4, sentFloat: 2.3e-9, writtenFloat: 5e-10 };
 
-/** Where embedding rows are more of a step's values than this, executors that share memory beat threads. */
+/** If embedding rows exceed this share of a step's values, executors with shared memory are faster than threads. */
 const MOST_SPARSE_SHARE = 0.04;
 
 const lanes = new AsyncLocalStorage<number>();
 
 /**
- * Has each fit within `work` train on one executor, if its rows fit there. Fits in different lanes then run side by side
- * and exchange nothing.
+ * Makes each fit inside `work` train on the one executor that `lane` selects, if the rows fit in its memory. Fits in
+ * different lanes then run in parallel without exchanging anything.
  */
 export function onOneExecutor<Result>(lane: number, work: () => Result): Result {
   return lanes.run(lane, work);
@@ -38,7 +38,7 @@ export function executorsForFit({ members, poolsThreads }: Driver, setup: Traini
 
   const pooled = [{ ...first, threads: members.reduce((total, { threads }) => total + threads, 0) }];
   const { floats, sparseFloats } = program.work;
-  // JavaScript unpacks images and sorts out the ids of embeddings, on one thread of each executor.
+  // Images and embedding ids are processed in JavaScript, on only one thread of each executor.
   const hasImages = source.feed.layout.inputs.some(({ image }) => image);
   if (!hasImages && threadsShareAll(program, setup.backend))
     return sparseFloats > MOST_SPARSE_SHARE * floats ? members : pooled;

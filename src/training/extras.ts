@@ -1,12 +1,12 @@
-/** Arrays that an action keeps beside a weight, laid out like it, and what executors do with them at every step. */
+/** Extras are arrays of a weight's shape that an action keeps, such as a pruning mask. Every step applies them. */
 import type { VectorKernels } from '../optim/vectors.ts';
 
 export interface ExtraKind {
   /** Its name in snapshots and checkpoints. */
   readonly key: string;
-  /** Whether it may change the new values before others see them, or reads them once the constraints hold. */
+  /** 'afterUpdate' may change the new weights before they are published. 'afterConstraints' only reads them. */
   readonly runs: 'afterUpdate' | 'afterConstraints';
-  /** Whether it depends on the steps taken, and so differs between executors that step on their own. */
+  /** Whether the extra depends on past steps, and so differs between executors that step independently. */
   readonly isHistory: boolean;
   apply(kernels: VectorKernels, values: Float32Array, extra: Float32Array, decay: number | undefined): void;
 }

@@ -39,7 +39,7 @@ export class ForwardPass {
   readonly #metrics: readonly BoundMetric[];
   readonly #targets: BatchTargets;
 
-  /** Its weights are zeros until they are written. */
+  /** The weights are zeros until `write` sets them. */
   static async open(setup: ForwardSetup, threads: number): Promise<ForwardPass> {
     const { program, batchSize } = setup;
     const weights = new Float32Array(flatSize(program.signature));

@@ -9,11 +9,11 @@ import type { Group } from './collectives.ts';
 import type { TrainingSetup } from './protocol.ts';
 import type { Stopwatch } from './stopwatch.ts';
 
-/** One object serves a whole block, so that a step makes none. */
+/** Reused for a whole block, so that a step allocates no request. */
 export interface GradientRequest {
   /** Local rows of the selected batch. */
   rows: number;
-  /** Rows of all the parts that will be added up. */
+  /** The rows behind the whole update, by which each row's loss is divided. */
   totalRows: number;
   iteration: number;
   readonly watch: Stopwatch;
@@ -50,7 +50,7 @@ export class LocalGradients {
   readonly #sums: readonly Float32Array[];
   readonly #step = { rows: 0, penaltyScale: 0, seed: 0, step: 0, sumAcross: undefined as StepRequest['sumAcross'] };
 
-  /** The floats that one takes from its arena, and in how many arrays. */
+  /** The floats and arrays that an instance allocates from its arena. */
   static demandOf({ program: { signature }, microBatches }: TrainingSetup): { floats: number; arrays: number } {
     return {
       floats: microBatches > 1 ? sizeOfRole(signature, 'dense') + sizeOfRole(signature, 'state') : 0,
@@ -84,7 +84,7 @@ export class LocalGradients {
     return this.#fetcher ? this.#computeWithPeers(this.#fetcher, request) : this.#compute(request);
   }
 
-  /** Ranks may cut their rows into fewer parts than others do, but all must take part in every fetch. */
+  /** A rank may have fewer micro-batches than the others, but must still take part in every fetch. */
   async #computeWithPeers(fetcher: RowFetcher, request: GradientRequest): Promise<Contribution> {
     const { microBatches } = this.#setup;
     const parts = request.rows && Math.ceil(request.rows / Math.ceil(request.rows / microBatches));
@@ -105,7 +105,7 @@ export class LocalGradients {
     return this.#nothing;
   }
 
-  /** The peers wait for this executor's terms of each sum, though it has no rows. What else the step gives is dropped. */
+  /** With no rows the step still runs, as peers wait for this rank's part of each sum. Its results are discarded. */
   async #joinSums({ watch }: GradientRequest): Promise<Contribution> {
     this.#step.rows = 0;
     await this.#runner.step(this.#step);
@@ -144,7 +144,7 @@ export class LocalGradients {
       await this.#fetcher.fetch(request.group as Group, runner.inputs, rows);
       watch.lap('exchange');
     }
-    // Regularisers and moving statistics belong to the whole batch, so each part brings its share of them.
+    // Regularisers and moving statistics apply once per batch, so each part is scaled by its share of the rows.
     const share = rows / totalRows;
     this.#step.rows = rows;
     this.#step.penaltyScale = share;

@@ -16,7 +16,7 @@ export interface HolderParts {
 
 const keyOf = ({ weight, slice }: { weight: number; slice: number }): string => `${weight} ${slice}`;
 
-/** One executor's weights and optimizer state, and its way to those of its neighbours. */
+/** One executor's weights and optimizer state, with access to its neighbours' state in shared memory. */
 export class StateHolder {
   readonly own: readonly LivePiece[];
   readonly mirrored: readonly LivePiece[];
@@ -30,7 +30,7 @@ export class StateHolder {
     this.#parts = parts;
     this.own = this.#piecesOf(rank);
     this.mirrored = layOutPieces(start, holdingsOf(rank).mirrored, weights, (_, length) => arena.floats(length));
-    // Where both have a piece of one slice, the mirrored one is an empty stand-in.
+    // Where both lists have a piece of the same slice, the mirrored one is an empty placeholder, so `own` wins.
     this.#pieces = new Map([...this.mirrored, ...this.own].map((piece) => [keyOf(piece), piece]));
   }
 
@@ -44,7 +44,7 @@ export class StateHolder {
     }));
   }
 
-  /** The stretch may lie in a lost neighbour's slice. Its state is then copied, so that it does not stay resident here. */
+  /** The range may be in a lost neighbour's slice. Its state is then copied, so that it does not stay resident here. */
   read(stretch: Stretch): Float32Array {
     const { shared, neighbours, rank } = this.#parts;
     const view = this.viewOf(stretch);
@@ -52,7 +52,7 @@ export class StateHolder {
     return (isNeighbours && shared?.copyAndEvict(view)) || view;
   }
 
-  /** The live numbers. */
+  /** A view of the live array, not a copy. */
   viewOf(stretch: Stretch): Float32Array {
     const { weight, slice, array, length } = stretch;
     const start = this.#start.setup.program.signature.weights[weight].offset + stretch.start;

@@ -1,4 +1,4 @@
-/** Who holds and updates what, once executors know their neighbours. Every rank can work it out for every other. */
+/** Which rank holds and updates which weights, once neighbours are known. Any rank can compute this for any other. */
 import { stateSlots } from '../optim/updater.ts';
 import { aggregationFor } from './aggregation/choose.ts';
 import { type Holdings, holdingsOf } from './aggregation/holdings.ts';
@@ -27,7 +27,7 @@ export function replicaLayoutOf({ setup, rank, keepsWholeTables }: ReplicaStart,
   return { team, plan, fetched, holdingsOf: (of) => holdingsOf(program, plan, new Team(of, neighbourhoods), fetched) };
 }
 
-/** The bytes that a rank will write to. Room that a step touches only in part, as for a table's gradient, is left out. */
+/** The bytes that a rank will write to. Omits buffers that a step only partly touches, like a table's gradient. */
 export function bytesHeld(start: ReplicaStart, { team, plan, holdingsOf }: ReplicaLayout): number {
   const { program, microBatches } = start.setup;
   const { own, mirrored } = holdingsOf(team.rank);

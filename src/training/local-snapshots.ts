@@ -1,6 +1,6 @@
 /**
- * Snapshots that executors on the driver's machine write straight into the driver's files. One costs a copy into the
- * page cache, which is a fraction of what sending it does, so they can be taken often enough to keep a replay short.
+ * Snapshots that executors on the driver's machine write straight into the driver's files. Each costs a copy into the
+ * page cache, a fraction of the cost of sending it, so they can be taken often enough to keep a replay short.
  */
 import { closeSync, openSync, readlinkSync, readSync, writevSync } from 'node:fs';
 import { openNamelessFile, type ScratchFile } from '../storage/scratch.ts';
@@ -13,14 +13,14 @@ export interface FileAddress {
   readonly name: string;
 }
 
-/** 256 MiB. A larger model takes so long to load again that a longer replay matters less than the disk's room. */
+/** 256 MiB. A larger model takes so long to reload that a shorter replay is not worth the disk space. */
 const MOST_FLOATS = 2 ** 26;
 
-/** On an executor. False if the file is out of reach, as it is on another host, or if the disk is full. */
+/** Runs on an executor. Returns false if the file is unreachable, as from another host, or if the disk is full. */
 export function writeLocalSnapshot({ link, name }: FileAddress, arrays: readonly Float32Array[]): boolean {
   let descriptor: number | undefined;
   try {
-    // The descriptor may be another process's, or by now another file's. It is checked before and after opening.
+    // The link may belong to another process, or to another file by now, so it is checked before and after opening.
     if (!readlinkSync(link).includes(name)) return false;
     descriptor = openSync(link, 'r+');
     if (!readlinkSync(`/proc/self/fd/${descriptor}`).includes(name)) return false;
@@ -36,7 +36,7 @@ export function writeLocalSnapshot({ link, name }: FileAddress, arrays: readonly
 type Write = (shipment: Shipment, file: FileAddress) => Promise<boolean>;
 type Files = readonly ScratchFile[];
 
-/** Each rank has two files, so that a loss in the middle of a snapshot leaves the one before it whole. */
+/** Each rank has two files, so that a loss in the middle of a snapshot leaves the previous snapshot intact. */
 export class LocalSnapshots {
   readonly #shipments: readonly Shipment[];
   readonly #write: Write;
@@ -51,12 +51,12 @@ export class LocalSnapshots {
     this.#isPossible = process.platform === 'linux' && floats <= MOST_FLOATS;
   }
 
-  /** Whether both sets of files have their pages, after which a snapshot is several times as fast. */
+  /** Whether both sets of files have been written. Later snapshots reuse the pages, and are several times faster. */
   get isWarm(): boolean {
     return this.#sets.length === 2;
   }
 
-  /** Whether one was taken. After the first that could not be, no more are tried. */
+  /** Returns whether a snapshot was taken. After the first failure, no more are tried. */
   async take(): Promise<boolean> {
     if (!this.#isPossible) return false;
     const files = this.#sets.find((set) => set !== this.#latest) ?? this.#openSet();
@@ -69,7 +69,7 @@ export class LocalSnapshots {
     return this.#isPossible;
   }
 
-  /** `previous` as it stood at the latest snapshot. */
+  /** `previous`, updated with the values of the latest snapshot. */
   read(previous: readonly WeightState[]): Promise<WeightState[]> {
     return fetchStretches(previous, this.#shipments, async ({ executorId, stretches, floatsBefore }) => {
       const rank = this.#shipments.findIndex((shipment) => shipment.executorId === executorId);

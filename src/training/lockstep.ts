@@ -2,8 +2,8 @@ import { deserialize, serialize } from 'node:v8';
 import type { Group, Summable } from './collectives.ts';
 
 /**
- * Collectives for a user's own loop. Before each, the ranks tell each other what they are about to do, so a rank that
- * does something else, or has returned, fails the call where it would otherwise hang.
+ * Collectives for a user's own loop. Before each one, the ranks tell each other which call they are making, so a rank
+ * that makes a different call, or has returned, causes an error instead of a deadlock.
  */
 export class Lockstep {
   readonly #group: Group;
@@ -19,7 +19,7 @@ export class Lockstep {
       await this.#agree(call);
       return work(this.#group);
     });
-    // After a disagreement the messages no longer line up, so every later call fails too, even if the user caught this one.
+    // After a mismatch the messages are out of sync, so every later call fails too, even if the user caught this error.
     this.#queue = result;
     result.catch(() => {});
     return result;

@@ -1,4 +1,4 @@
-/** What an executor keeps between one task and the next, under names that the driver chose. */
+/** The models that an executor keeps open between tasks, each under a handle that the driver chose. */
 import type { ForwardPass } from './forward.ts';
 import type { Replica } from './replica.ts';
 
@@ -11,7 +11,7 @@ class Registry<Entry> {
 
   get(session: string): Entry {
     const entry = this.#entries.get(session);
-    if (!entry) throw new Error(`This executor holds no model for session ${session}.`);
+    if (!entry) throw new Error(`This executor holds no model with the handle ${session}.`);
     return entry;
   }
 

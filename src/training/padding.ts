@@ -1,12 +1,12 @@
 /**
- * The loss of a masked sequence is the mean over the real steps of the whole batch, as in Keras. Every executor knows
- * how many real steps each row has, so it finds a batch's total from the schedule, without asking its peers.
+ * The loss of a masked sequence is the mean over the real (unpadded) time steps of the whole batch, as in Keras. Every
+ * executor knows each row's number of real steps, so it gets a batch's total from the schedule, without its peers.
  */
 import type { RealSteps } from '../../shards/feed/census.ts';
 import type { RecordLayout } from '../../shards/feed/layout.ts';
 import type { TensorData } from '../plan/signature.ts';
 
-/** For each partition, the real steps before each place of its order, and last their total. */
+/** For each partition, the prefix sums of its rows' real steps in the epoch's order, from 0 to the total. */
 export function runningTotals(
   steps: RealSteps,
   orderOf?: (partition: number) => Uint32Array | undefined,
@@ -21,7 +21,7 @@ export function runningTotals(
   });
 }
 
-/** The mean number of real steps in the rows between two places of each partition. */
+/** The mean number of real steps in the rows from `from` to `to` of each partition. */
 export function meanSteps(totals: readonly Float64Array[], from: ArrayLike<number>, to: ArrayLike<number>): number {
   let [steps, rows] = [0, 0];
   for (const [partition, before] of totals.entries()) {
@@ -31,7 +31,7 @@ export function meanSteps(totals: readonly Float64Array[], from: ArrayLike<numbe
   return steps / rows;
 }
 
-/** Turns the ones of each mask into weights with which a mean over rows is the mean over real steps. */
+/** Scales the ones in each mask, so that a mean over rows equals the mean over real steps. */
 export function weighSteps(
   layout: RecordLayout,
   labels: readonly TensorData[],

@@ -1,4 +1,4 @@
-/** The arrays behind the pieces that a rank updates. Its neighbours can work out the same, and so find them too. */
+/** Lays out the arrays of the pieces that a rank updates. Neighbours compute the same layout to find those arrays. */
 
 import { stateSlots } from '../optim/updater.ts';
 import { CACHE_LINE_FLOATS } from '../platform/cache-line.ts';
@@ -11,7 +11,7 @@ export interface LivePiece extends HeldPiece {
   readonly extras: Readonly<Record<string, Float32Array>>;
 }
 
-/** Gives the zeroed memory for one kind of array. Kinds are numbered from 0: the optimizer's slots, then the extras. */
+/** Returns zeroed memory for one kind of array. Kinds are numbered from 0: the optimizer's slots, then the extras. */
 export type VectorSource = (kind: number, length: number) => Float32Array;
 
 type Shape = Pick<ReplicaStart, 'setup' | 'extras'>;

@@ -1,4 +1,4 @@
-/** What the driver and the executors say to each other about training. All of it is plain data. */
+/** The training messages between the driver and the executors. All are plain data. */
 
 import type { BackendChoice, BackendDescription, MatmulPrecision, Program } from '../backends/contract.ts';
 import type { Member } from '../cluster/contract.ts';
@@ -12,7 +12,7 @@ import type { BatchSource } from './batches.ts';
 import type { MemoryClaim } from './room.ts';
 import type { Phase, PhaseSpan } from './stopwatch.ts';
 
-/** All that the driver knows about one weight. It does not depend on the cluster's size. */
+/** The driver's copy of one weight and its state. It does not depend on the cluster's size. */
 export interface WeightState {
   readonly name: string;
   readonly shape: readonly number[];
@@ -32,7 +32,7 @@ export interface PieceBounds {
   readonly length: number;
 }
 
-/** Consecutive numbers of one array. Values may span slices; any other array's lie within one piece. */
+/** A contiguous range of one array. A range of values may span slices; any other lies within one piece. */
 export interface Stretch extends PieceBounds {
   /** 'values', the number of one of the optimizer's slots, or the key of an extra. */
   readonly array: string | number;
@@ -49,7 +49,7 @@ export interface TrainingSetup {
   readonly clipValue?: readonly [number, number];
   readonly batchSize: number;
   readonly microBatches: number;
-  /** What the driver asks for. Absent when the model takes none. */
+  /** The scope that the driver requests. Absent when the model has no batch normalisation. */
   readonly batchStatistics?: BatchStatistics;
   readonly aggregation: AggregationOptions;
   readonly wire: 'float32' | 'bfloat16';
@@ -63,7 +63,7 @@ export interface ReplicaStart {
   readonly setup: TrainingSetup;
   readonly executorIds: readonly number[];
   readonly rank: number;
-  /** Ranks with the same one try to share memory. */
+  /** Ranks with the same host try to share memory. */
   readonly host: string;
   /** For each weight, the keys of its extras. */
   readonly extras: readonly (readonly string[])[];
@@ -77,22 +77,22 @@ export interface ReplicaDescription {
   readonly threads: number;
   readonly maxRows: number;
   readonly neighbourhoods: Neighbourhoods;
-  /** Whether it takes the weights for all its neighbours. */
+  /** Whether the executor receives the weights on behalf of all its neighbours. */
   readonly leads: boolean;
-  /** Those whose optimizer state it holds. */
+  /** The pieces whose optimizer state the executor holds. */
   readonly pieces: readonly PieceBounds[];
-  /** Whether it repeats the whole update, and so holds all that the other ranks do. */
+  /** Whether the executor repeats the whole update, and so holds every rank's optimizer state. */
   readonly holdsAllSlices: boolean;
-  /** What the executors have agreed on. Absent when the model takes none. */
+  /** The scope that the executors agreed on. Absent when the model has no batch normalisation. */
   readonly batchStatistics?: BatchStatistics;
 }
 
 /** Steps that executors run without hearing from the driver. A block lies within one epoch. */
 export interface Block {
-  /** Steps and epochs complete before it. */
+  /** The steps and epochs completed before the block. */
   readonly iteration: number;
   readonly epoch: number;
-  /** Where it starts in the epoch's sequence of rows. */
+  /** The block's starting offset in the epoch's sequence of rows. */
   readonly place: number;
   /** One learning rate for each step; their number is the block's length. */
   readonly rates: Float64Array;
@@ -101,7 +101,7 @@ export interface Block {
   /** The block ends early after a step whose loss is past one of these, or is not finite. */
   readonly lossBelow?: number;
   readonly lossAbove?: number;
-  /** Whether all executors must end it with the same optimizer state, so that one copy describes them all. */
+  /** Whether all executors must end the block with the same optimizer state, so that one copy describes them all. */
   readonly settle: boolean;
   readonly traceSteps: readonly number[];
 }
@@ -124,16 +124,16 @@ export interface BlockReport extends BlockShare {
 }
 
 export interface BlockOutcome {
-  /** Those that the reports come from. */
+  /** The executors that the reports come from. */
   readonly executors: readonly Member[];
   readonly reports: readonly BlockReport[];
   readonly seconds: number;
 }
 
-/** What an executor can tell of its own progress or a neighbour's, after a block was interrupted. */
+/** A rank's progress after a block was interrupted, as reported by that rank or by a neighbour. */
 export interface StepsLogged extends Pick<BlockReport, 'losses' | 'gradientNorm'> {
   readonly rank: number;
-  /** Finished since the replicas were opened. These two are absent if the rank stopped within an update. */
+  /** Steps finished since the replicas were opened. This and `share` are absent if the rank stopped mid-update. */
   readonly steps?: number;
   readonly share?: BlockShare;
 }

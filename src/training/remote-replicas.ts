@@ -15,15 +15,15 @@ import type {
 import type * as trainingTasks from './tasks.ts';
 import { fetchStretches, type Shipment, sendStretches, stretchesOfState, stretchesOfValues } from './transfer.ts';
 
-/** The driver's handle on one set of replicas, from their start until any of them is lost. */
+/** The driver's side of one set of replicas, from their opening until any of them is lost. */
 export class RemoteReplicas {
-  /** The name under which executors keep them. */
+  /** The handle under which executors keep the replicas. */
   readonly session = randomUUID();
   readonly executors: readonly Member[];
   readonly ids: readonly number[];
-  /** In rank order, once they are open. */
+  /** In rank order. Set by `open`. */
   descriptions: readonly ReplicaDescription[] = [];
-  /** Steps of the blocks that they have finished. */
+  /** The steps in all the blocks that the replicas have finished. */
   steps = 0;
   readonly #tasks: TaskCaller<typeof trainingTasks>;
   readonly #setup: TrainingSetup;
@@ -35,7 +35,7 @@ export class RemoteReplicas {
     this.#setup = setup;
   }
 
-  /** An executor that has no room for its replica refuses before any weight is sent. Gives the seconds that sending took. */
+  /** An executor without enough memory refuses before any weight is sent. Returns the seconds spent sending weights. */
   async open(weights: readonly WeightState[], options: Pick<ReplicaStart, 'keepsWholeTables'> = {}): Promise<number> {
     const { session, executors, ids: executorIds } = this;
     const extras = weights.map((weight) => Object.keys(weight.extras));
@@ -72,14 +72,14 @@ export class RemoteReplicas {
     return this.#tasks.callAll(executorIds, 'logs', () => ({ session: this.session }));
   }
 
-  /** `previous` as it stands now. `readers` names for each rank the executor that is asked for its slice. */
+  /** `previous`, updated with the current values. `readers` names the executor to ask for each rank's slice. */
   fetch(previous: readonly WeightState[], readers: readonly number[] = this.ids): Promise<WeightState[]> {
     return fetchStretches(previous, this.#wholeState(previous, readers), ({ executorId, stretches }) =>
       this.#tasks.call(executorId, 'read', { session: this.session, stretches }),
     );
   }
 
-  /** They outlive the replicas, until the caller closes them. */
+  /** The snapshots outlive the replicas, until the caller closes them. */
   localSnapshots(weights: readonly WeightState[]): LocalSnapshots {
     return new LocalSnapshots(this.#wholeState(weights, this.ids), ({ executorId, stretches }, file) =>
       this.#tasks.call(executorId, 'writeSnapshot', { session: this.session, stretches, file }),

@@ -10,10 +10,10 @@ export interface Rescued {
 }
 
 export interface RescueRequest {
-  /** Gives the weights that training does not change. */
+  /** Supplies the weights that training does not change. */
   readonly previous: readonly WeightState[];
   readonly interrupted?: Block;
-  /** The replicas' steps that `previous` includes, if it is up to date. */
+  /** The number of the replicas' steps that `previous` includes, if it is up to date. */
   readonly stepsKept?: number;
 }
 
@@ -21,7 +21,7 @@ interface Witness extends StepsLogged {
   readonly executorId: number;
 }
 
-/** Undefined where the steps since the last snapshot have to be replayed. */
+/** Returns undefined if the steps since the last snapshot have to be replayed. */
 export async function rescue(
   driver: Driver,
   replicas: RemoteReplicas,
@@ -52,7 +52,7 @@ export async function rescue(
   return agreedSteps(await ask()) === steps ? { weights, part } : undefined;
 }
 
-/** The number of steps that all have finished, if none is further or within an update. */
+/** The number of steps that every rank has finished, or undefined if they differ or a rank is mid-update. */
 function agreedSteps(witnesses: readonly Witness[]): number | undefined {
   const steps = witnesses.at(0)?.steps;
   return witnesses.every((witness) => witness.steps === steps) ? steps : undefined;

@@ -1,4 +1,4 @@
-/** Refuses a model that cannot fit, before its memory is taken. The sizes are lower bounds, so no fit that could run is refused. */
+/** Refuses a model that is too large, before allocating it. The sizes are lower bounds, so no refusal is wrong. */
 
 import { processLimits } from '../cluster/limits.ts';
 import type { Signature } from '../plan/signature.ts';
@@ -6,7 +6,7 @@ import { byteSize, withCommas } from '../wording/numbers.ts';
 import { flatSize } from './aggregation/slices.ts';
 import type { Group } from './collectives.ts';
 
-/** Bytes that a process will take from the memory that it shares with others of the same pool. */
+/** The bytes that a process will allocate under a memory limit that it shares with others of the same pool. */
 export interface MemoryClaim {
   readonly pool: string;
   readonly bytes: number;
@@ -26,7 +26,7 @@ export function claimOnDriver(signature: Signature): MemoryClaim {
   return { pool: processLimits().memoryPool, bytes: bytesOnDriver(signature) };
 }
 
-/** On the driver. */
+/** Runs on the driver. */
 export function refuseOversizedModel(signature: Signature, isTraining: boolean): void {
   if (flatSize(signature) > MOST_WEIGHTS) {
     throw new RangeError(
@@ -45,9 +45,9 @@ export function refuseOversizedModel(signature: Signature, isTraining: boolean):
 }
 
 export interface ExecutorNeed {
-  /** Weights, gradients and optimizer state. What neighbours share counts for one of them. */
+  /** Weights, gradients and optimizer state. Memory that neighbours share is counted for only one of them. */
   readonly model: number;
-  /** The values that a batch passes through the layers. */
+  /** The activations of a batch. */
   readonly batch: number;
 }
 
@@ -72,7 +72,7 @@ export async function claimOnExecutor(
   ];
   const advice =
     model + onDriver <= memoryBytes
-      ? 'Use a smaller batchSize, or microBatches'
+      ? 'Use a smaller `batchSize`, or `microBatches`'
       : 'Spread the executors over more hosts, choose an optimizer with less state, such as SGD, or use a smaller model';
   throw new RangeError(
     `To train ${weightsText(signature)}, ${sharing.length === 1 ? 'this executor needs' : `${sharing.length} executors here need`} ` +

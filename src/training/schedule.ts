@@ -1,10 +1,10 @@
 import { fmix32, GOLDEN_RATIO } from '../arithmetic/murmur.ts';
 /**
- * The batch schedule: a pure function of seed, epoch and partition sizes, so batches never depend on the executors.
- * An epoch is one sequence of all rows, in which each partition is shuffled and the partitions are interleaved in
- * proportion to their size. A batch is a stretch of that sequence, with its rows listed partition by partition.
+ * The batch schedule: a pure function of seed, epoch and partition sizes, so batches never depend on the executors. An
+ * epoch is one sequence of all rows, in which each partition is shuffled and the partitions are interleaved in
+ * proportion to their size. A batch is a range of that sequence, with its rows listed partition by partition.
  *
- * Checkpoints store a place in this sequence, so changing it would break an exact resume.
+ * Checkpoints store an offset into this sequence, so changing the sequence would break an exact resume.
  */
 export class Interleaving {
   readonly rows: number;
@@ -22,11 +22,11 @@ export class Interleaving {
     return counts;
   }
 
-  /** An upper bound on the rows that these partitions give to any stretch of `length` rows. */
+  /** An upper bound on the rows that these partitions contribute to any range of `length` rows. */
   mostRowsFrom(partitions: readonly number[], length: number): number {
     const starts = this.#starts;
     const boundOf = (partition: number): number => {
-      // Each halving rounds by up to half a row, and passes on its share of the rounding above it.
+      // Each halving adds a rounding error of up to half a row, and inherits its share of the error above it.
       let [first, end, error] = [0, starts.length - 1, 0];
       while (end - first > 1) {
         const [middle, whole] = [(first + end) >>> 1, starts[end] - starts[first]];
@@ -40,7 +40,7 @@ export class Interleaving {
     return Math.min(length, rows, Math.ceil(held.reduce((total, partition) => total + boundOf(partition), 0)));
   }
 
-  // Rounding each partition's share on its own would not add up to `place`. Halving does, at every level.
+  // Shares that were rounded one by one would not add up to `count`. Recursive halving keeps the sum exact.
   #divide(count: number, first: number, end: number, counts: Float64Array): void {
     if (end - first === 1) {
       counts[first] = count;

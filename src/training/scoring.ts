@@ -11,7 +11,7 @@ import { Interleaving } from './schedule.ts';
 import type * as trainingTasks from './tasks.ts';
 import { sendStretches, stretchesOfValues } from './transfer.ts';
 
-/** They must not change while a model has them. */
+/** The values must not be modified while a remote model uses them. */
 export type Weights = readonly Pick<WeightState, 'values'>[];
 
 type Tasks = TaskCaller<typeof trainingTasks>;
@@ -20,8 +20,8 @@ type Tasks = TaskCaller<typeof trainingTasks>;
 const MOST_KEPT_WEIGHTS = 2 ** 22;
 
 /**
- * Leaves one model on the executors between tallies, because they compile it as they load it, which can take longer
- * than the tally. Every call must have the same program, metrics and columns.
+ * Keeps a model loaded on the executors between tallies, because loading compiles it, which can take longer than the
+ * tally. Every call must have the same program, metrics and columns.
  */
 export class KeptModel {
   #loaded?: { readonly model: RemoteModel; readonly meanSteps: readonly number[] };
@@ -89,7 +89,7 @@ class RemoteModel {
     return flatSize(this.#setup.program.signature);
   }
 
-  /** An executor that fails to take them loads the model again at its next use. */
+  /** An executor that fails to receive the weights reloads the model at its next use. */
   async replaceWeights(weights: Weights): Promise<void> {
     if (weights.every(({ values }, index) => isDeepStrictEqual(values, this.#weights[index].values))) return;
     this.#weights = weights.map(({ values }) => ({ values }));
@@ -112,7 +112,7 @@ class RemoteModel {
     }
   }
 
-  /** A lost partition of predictions may still be rebuilt afterwards; the model then stays only for that partition. */
+  /** A lost partition of predictions may still be rebuilt afterwards. The model is then loaded just for that call. */
   async unload(): Promise<void> {
     this.#keepLoaded = false;
     await Promise.all([...this.#sessions.keys()].map((executorId) => this.#unloadFrom(executorId)));

@@ -1,4 +1,4 @@
-/** A built-in metric crosses the wire as its settings; a user's own as the source of its methods and its plain fields. */
+/** A built-in metric is sent as its settings, and a user's metric as its methods' source and its plain fields. */
 
 import type { ShippedFunction } from '../cluster/functions/contract.ts';
 import { reviveFunction } from '../cluster/functions/revive.ts';
@@ -13,7 +13,7 @@ export interface TravellingMetric extends Omit<BoundMetric, 'metric'> {
   readonly methods?: Record<string, ShippedFunction>;
 }
 
-// These two run on the driver, so they may use whatever it has.
+// These run only on the driver, so they may use values that cannot be shipped.
 const STAYS_ON_DRIVER = new Set(['constructor', 'merge', 'result']);
 
 export function shipMetric({ metric, ...binding }: BoundMetric): TravellingMetric {

@@ -1,18 +1,18 @@
 /** Less work than this is not worth a snapshot. Blocks aim at a little more, so a small model gets one after each. */
 const LEAST_WORK_SECONDS = 0.15;
-/** A large model's snapshots may take more than their share of the time, so that a replay stays short, */
+/** The limit that keeps a replay short, even if a large model's snapshots then exceed their share of the time. */
 const MOST_WORK_SECONDS = 60;
-/** but never so much that training hardly moves. */
+/** The minimum ratio of work to snapshot cost. It overrides the limit above, so that training keeps moving. */
 const LEAST_WORK_PER_SNAPSHOT = 5;
 const COSTS_REMEMBERED = 5;
 
-/** Weighs the work that a loss would undo against the cost of a snapshot. */
+/** Decides when to take a snapshot, by comparing its cost with the work that a loss would undo. */
 export class SnapshotTimer {
   readonly #costs: number[] = [];
   readonly #workPerSnapshot: number;
   #workSeconds = 0;
 
-  /** A snapshot is due after so many times its cost. */
+  /** A snapshot is due once the work since the last one reaches `workPerSnapshot` times its cost. */
   constructor(workPerSnapshot: number) {
     this.#workPerSnapshot = workPerSnapshot;
   }

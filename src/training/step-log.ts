@@ -1,6 +1,6 @@
 /**
- * How far one rank has come. Where ranks share memory the log lies there, so the survivors can tell whether a lost
- * neighbour left its slice whole, and can report its part of the block.
+ * One rank's progress. Where ranks share memory the log is kept there, so the survivors can tell whether a lost
+ * neighbour left its slice consistent, and can report its part of the block.
  */
 import { deserialize, serialize } from 'node:v8';
 import type { BlockShare } from './protocol.ts';
@@ -9,7 +9,7 @@ const [STEPS, ROWS, BYTES_SENT, DATA, COMPUTE, EXCHANGE, UPDATE, TALLY_BYTES] = 
 const HEADER_BYTES = 64;
 const UPDATING = -1;
 
-/** Writing tallies takes microseconds, which a small model's step would feel. Its snapshots are frequent anyway. */
+/** Writing tallies takes microseconds, which would slow a small model's step. Its snapshots are frequent anyway. */
 const FEWEST_WEIGHTS_TO_LOG_TALLIES = 2 ** 17;
 
 export class StepLog {
@@ -18,7 +18,7 @@ export class StepLog {
   readonly #logsTallies: boolean;
   #steps = 0;
 
-  /** `reserve` gives at least so many bytes, which start as zeros. */
+  /** `reserve` returns a buffer of at least that many bytes, initially zeros. */
   constructor(reserve: (bytes: number) => ArrayBuffer, trainedWeights: number) {
     this.#reserve = reserve;
     this.#header = new Float64Array(reserve(HEADER_BYTES), 0, HEADER_BYTES / 8);
@@ -46,7 +46,7 @@ export class StepLog {
     header[STEPS] = ++this.#steps;
   }
 
-  /** The steps finished since the replica was opened, and the rank's share of their last block. Undefined in an update. */
+  /** The steps finished since the replica was opened, and the rank's share of the last block. Undefined mid-update. */
   read(): { steps: number; share: BlockShare } | undefined {
     const [steps, rows, bytesSent, data, compute, exchange, update, tallyBytes] = this.#header;
     if (steps === UPDATING) return undefined;

@@ -8,7 +8,7 @@ export interface PhaseSpan {
   readonly duration: number;
 }
 
-/** Books each stretch of an executor's time to one phase of the step. */
+/** Attributes an executor's time to the phases of a step. */
 export class Stopwatch {
   readonly seconds: Record<Phase, number> = { data: 0, compute: 0, exchange: 0, update: 0 };
   readonly spans: PhaseSpan[] = [];
@@ -16,7 +16,7 @@ export class Stopwatch {
   tracedIteration: number | undefined;
   #since = performance.now();
 
-  /** Books the time since the last lap. */
+  /** Adds the time since the last lap to `phase`. */
   lap(phase: Phase): void {
     const now = performance.now();
     this.seconds[phase] += (now - this.#since) / 1000;

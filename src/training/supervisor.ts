@@ -17,7 +17,7 @@ export interface Recovery {
 }
 
 export interface SupervisorListeners {
-  /** Each time that executors have set themselves up, with their descriptions in rank order. */
+  /** Called each time the replicas are opened, with their descriptions in rank order. */
   readonly onOpen?: (descriptions: readonly ReplicaDescription[]) => void;
   readonly onRecovery?: (recovery: Recovery) => void;
 }
@@ -25,14 +25,14 @@ export interface SupervisorListeners {
 /** 256 MiB. */
 const FEWEST_WEIGHTS_TO_UNLOAD = 2 ** 26;
 
-/** The two kinds of snapshot then take 0.5% and 1.7% of a fit. */
+/** Ratios of work to snapshot cost. The two kinds of snapshot then take 0.5% and 1.7% of a fit. */
 const WORK_PER_SNAPSHOT = { fetched: 200, local: 60 };
 
 const secondsSince = (start: number): number => (performance.now() - start) / 1000;
 
 /**
- * The driver's hold on the replicas of one fit. When an executor is lost it starts new ones, from what the survivors
- * hold or else from its snapshot, and replays the blocks run since. Its caller never sees a step twice.
+ * Manages the replicas of one fit on the driver. When an executor is lost, it opens new replicas from the survivors'
+ * state, or else from its snapshot, replaying the journal of blocks run since. The caller never sees a step twice.
  */
 export class Supervisor {
   readonly #driver: Driver;
@@ -47,11 +47,11 @@ export class Supervisor {
   #localSnapshots: LocalSnapshots | undefined;
   /** How many of the journal's blocks the latest local snapshot includes. */
   #blocksKeptLocally = 0;
-  /** The weights as they stand now, when they have been fetched. */
+  /** The current weights, if they have been fetched since the last block. */
   #current: readonly WeightState[] | undefined;
-  /** Set once they have caught up with the journal. */
+  /** Set once the replicas have replayed the journal. */
   #replicas: RemoteReplicas | undefined;
-  /** The cluster's, when the replicas were opened. */
+  /** The cluster's generation when the replicas were opened. */
   #generation = 0;
   #failedAt: number | undefined;
   #queue: Promise<unknown> = Promise.resolve();
@@ -71,10 +71,10 @@ export class Supervisor {
     this.#stopListening = driver.onLeaving(() => this.#inTurn(() => this.#handOver()));
   }
 
-  /** The outcome may have fewer steps than the block, if a loss ended it early. */
+  /** The outcome may have fewer steps than the block, if the block ended early or an executor was lost. */
   run(asked: Block): Promise<BlockOutcome> {
-    // A rescue within the block counts only once the cluster has allowed another attempt. Until then the weights must
-    // stay those of the steps that the caller knows.
+    // A rescue from within the block is adopted only once the cluster allows another attempt. Until then the weights
+    // must stay at the last step that the caller has seen.
     let rescued: { weights: readonly WeightState[]; outcome: BlockOutcome } | undefined;
     return this.#recovering(async () => {
       if (rescued) {
@@ -107,12 +107,12 @@ export class Supervisor {
     return this.#current !== undefined;
   }
 
-  /** The weights and optimizer state as they stand now. The arrays are never written to again. */
+  /** The current weights and optimizer state. The returned arrays are never modified. */
   async weights(): Promise<readonly WeightState[]> {
     return this.#current ?? this.#recovering(async () => this.#current ?? this.#fetch(await this.#ready()));
   }
 
-  /** Makes training continue from these instead. */
+  /** Makes training continue from `weights` instead of the current ones. */
   replace(weights: readonly WeightState[]): Promise<void> {
     return this.#inTurn(async () => {
       await this.#closeReplicas();
@@ -121,8 +121,8 @@ export class Supervisor {
   }
 
   /**
-   * Before scoring, which loads the model once more: executors let go of a very large one, if the driver has its state.
-   * The next block loads it again.
+   * Frees memory before scoring, which loads a second copy of the model. Executors close a very large model if the
+   * driver has its current state, and the next block reloads it.
    */
   makeRoom(): Promise<void> {
     const isLarge = flatSize(this.#setup.program.signature) >= FEWEST_WEIGHTS_TO_UNLOAD;
@@ -136,12 +136,12 @@ export class Supervisor {
     return this.#inTurn(() => this.#closeReplicas().then(() => this.#localSnapshots?.close()));
   }
 
-  /** Executors that step on their own differ in optimizer state until a block settles it. */
+  /** Under model averaging, optimizer state differs between executors until a block with `settle` averages it. */
   get #isSettled(): boolean {
     return this.#journal.at(-1)?.settle ?? true;
   }
 
-  /** A block's length assumes the pace before the loss. A replacement's code is cold, and there may be fewer executors. */
+  /** The block was sized for the speed before the loss, but a replacement starts cold, and executors may be fewer. */
   #shortened(block: Block): Block {
     if (!aggregationFor(this.#setup.aggregation).stepsTogether) return block;
     return { ...block, rates: block.rates.subarray(0, Math.ceil(block.rates.length / 8)) };
@@ -163,7 +163,7 @@ export class Supervisor {
     this.#localTimer.restart();
   }
 
-  /** Shortens the journal to what the latest local snapshot lacks, and lets go of its files. */
+  /** Makes the latest local snapshot the base for a replay, drops the blocks that it includes, and closes its files. */
   async #adoptLocalSnapshot(): Promise<void> {
     if (this.#localSnapshots && this.#blocksKeptLocally > 0) {
       this.#snapshot = await this.#localSnapshots.read(this.#snapshot);
@@ -175,7 +175,7 @@ export class Supervisor {
   }
 
   #enterInJournal(block: Block, { reports, seconds }: BlockOutcome): void {
-    // Replayed on another number of executors, a loss may round to the other side of a bound. The length must not change.
+    // A replay must run the same steps. With another number of executors a loss value may round across a bound.
     const rates = block.rates.subarray(0, reports[0].steps);
     this.#journal.push({ ...block, rates, lossBelow: undefined, lossAbove: undefined, traceSteps: [] });
     this.#current = undefined;
@@ -187,7 +187,7 @@ export class Supervisor {
     const attempt = async (settledAt: number): Promise<{ result: Result } | undefined> => {
       try {
         if (this.#generation !== this.#driver.generation) await this.#handOver();
-        // Others may have gone meanwhile, and left too few to train on. A new attempt waits for their replacements.
+        // More executors may have gone meanwhile, leaving too few. A new attempt waits for their replacements.
         return this.#driver.generation === settledAt ? { result: await work() } : undefined;
       } catch (error) {
         await this.#abandon(error);
@@ -195,7 +195,7 @@ export class Supervisor {
       }
     };
     for (;;) {
-      // The turn is taken inside the attempt: recovery may wait for a hand-over, which needs a turn of its own.
+      // Only the attempt is queued, not the recovery: that may wait for a hand-over, which needs the queue too.
       const done = await this.#driver.recovering(() => {
         const { generation } = this.#driver;
         return this.#inTurn(() => attempt(generation));
@@ -209,7 +209,7 @@ export class Supervisor {
     return this.#replicas;
   }
 
-  /** Lets go of the replicas because the executors have changed, saving a replay if that can be done. */
+  /** Closes the replicas after a change of membership. If possible, takes their state first, to avoid a replay. */
   async #handOver(): Promise<void> {
     const replicas = this.#replicas;
     if (!replicas) return;
@@ -223,7 +223,7 @@ export class Supervisor {
     await this.#closeReplicas();
   }
 
-  /** Lets go of the replicas after a failure. */
+  /** Closes the replicas after a failure. */
   async #abandon(error: unknown, interrupted?: Block): Promise<Rescued | undefined> {
     this.#failedAt ??= performance.now();
     const rescued = this.#replicas && lossBehind(error) ? await this.#rescue(this.#replicas, interrupted) : undefined;
@@ -235,7 +235,7 @@ export class Supervisor {
     this.#failedAt ??= performance.now();
     if (!aggregationFor(this.#setup.aggregation).stepsTogether) return undefined;
     const request = { previous: this.#snapshot, interrupted, stepsKept: this.#current ? replicas.steps : undefined };
-    // After a further loss there is still the snapshot.
+    // If another executor is lost during the rescue, recovery falls back on the snapshot.
     const rescued = await rescue(this.#driver, replicas, this.#setup, request).catch((error) => {
       if (!lossBehind(error)) throw error;
       return undefined;

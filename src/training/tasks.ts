@@ -24,7 +24,7 @@ interface Delivery extends InSession {
   readonly values: readonly Float32Array[];
 }
 
-/** 64 MiB. A collection takes far less time than loading such a model does. */
+/** 64 MiB. A garbage collection takes far less time than loading a model of this size. */
 const FEWEST_WEIGHTS_TO_COLLECT = 2 ** 24;
 
 function freeEarlierModels({ signature }: Program): void {

@@ -9,7 +9,7 @@ import { Stopwatch } from './stopwatch.ts';
 import { EventLoopTurns } from './turns.ts';
 
 export interface Batch {
-  /** Steps and epochs complete before it. */
+  /** The steps and epochs completed before this batch. */
   readonly iteration: number;
   readonly epoch: number;
   /** Rows on all ranks, and on this one. */
@@ -26,7 +26,7 @@ export interface BatchGradients {
   readonly tables: Readonly<Record<string, SparseGradient>>;
 }
 
-/** The estimator's compiled step, taken apart. */
+/** The estimator's compiled step, as separate calls. */
 export interface Trainer {
   /** The batches that `fit` would take, up to the end of the epoch. Call it again for the next epoch. */
   batches(): AsyncIterable<Batch>;
@@ -37,7 +37,7 @@ export interface Trainer {
   readonly weights: Readonly<Record<string, Float32Array>>;
 }
 
-/** Where a loop stands in the estimator's counts. */
+/** A loop's position in training: the steps and epochs completed, and the offset in the epoch's rows. */
 export interface LoopPosition {
   iteration: number;
   epoch: number;
@@ -132,7 +132,7 @@ export class ReplicaTrainer implements Trainer {
       const { loss } = replica.exchange;
       if (!Number.isFinite(loss)) {
         throw new Error(
-          `The loss became ${loss} at step ${iteration + 1}. Lower the learning rate, set clipNorm, or scale the features.`,
+          `The loss became ${loss} at step ${iteration + 1}. Lower the learning rate, set \`clipNorm\`, or scale the features.`,
         );
       }
       await replica.update.apply({ group, iteration, rate, measureNorm: false, watch: this.#watch });
@@ -141,7 +141,7 @@ export class ReplicaTrainer implements Trainer {
     });
   }
 
-  /** The user's function may run on after its call has failed, when the replica's kernels are gone. */
+  /** The user's function may keep running after its call has failed, when the replica's kernels have been freed. */
   end(): void {
     this.#hasEnded = true;
   }

@@ -8,20 +8,20 @@ import { scratchAllocator, type WritableFloats } from '../storage/scratch.ts';
 import { arrayOf } from './pieces.ts';
 import type { PieceBounds, Stretch, WeightState } from './protocol.ts';
 
-/** A message then fits in one frame of the wire, and is not joined from several. */
+/** Small enough for a message to fit in one WebSocket frame, so that it needs no reassembly. */
 const MESSAGE_FLOATS = 240_000;
-/** What a stretch adds to its message beside its values. */
+/** The overhead of describing one range in a message, counted in floats. */
 const STRETCH_FLOATS = 20;
 const MESSAGES_IN_FLIGHT = 6;
 
-/** Stretches for one executor, or from it. */
+/** The ranges to send to one executor, or to fetch from it. */
 export interface Shipment {
   readonly executorId: number;
   readonly stretches: readonly Stretch[];
 }
 
 interface Message extends Shipment {
-  /** In the earlier messages of its shipment. */
+  /** The floats in the earlier messages of the same shipment. */
   readonly floatsBefore: number;
 }
 
@@ -33,7 +33,7 @@ export function stretchesOfValues({ weights }: Signature): Stretch[] {
   return weights.map(({ size }, weight) => ({ weight, slice: 0, array: 'values', start: 0, length: size }));
 }
 
-/** What a piece has beside its values. */
+/** A piece's optimizer state and extras. */
 export function stretchesOfState(piece: PieceBounds, slots: number, extras: readonly string[]): Stretch[] {
   return [...Array(slots).keys(), ...extras].map((array) => ({ ...piece, array }));
 }
@@ -52,7 +52,7 @@ export async function sendStretches(
   );
 }
 
-/** New weights from these stretches. A weight that none of them belongs to stays as it was. */
+/** Fetches the ranges into newly allocated weights. A weight that has no range is taken from `previous`. */
 export async function fetchStretches(
   previous: readonly WeightState[],
   shipments: readonly Shipment[],
@@ -78,7 +78,7 @@ interface Target {
   readonly extras: Record<string, Float32Array>;
 }
 
-/** The driver never computes with optimizer state, so a large model's may wait in a file. */
+/** The driver never computes with optimizer state, so a large model's state may be kept in a scratch file. */
 function roomFor(previous: readonly WeightState[], stretches: readonly Stretch[]): Map<number, Target> {
   const state = stretches.filter(({ array }) => typeof array === 'number');
   const allocateState = scratchAllocator(state.reduce((total, { length }) => total + length, 0));
@@ -93,7 +93,7 @@ function roomFor(previous: readonly WeightState[], stretches: readonly Stretch[]
   return targets;
 }
 
-/** Takes the executors in turn, so that they all work at once. */
+/** Interleaves the executors' messages, so that all executors work at once. */
 function messagesOf(shipments: readonly Shipment[]): Message[] {
   const lists = shipments.map(cutIntoMessages);
   const longest = Math.max(0, ...lists.map(({ length }) => length));

@@ -3,8 +3,8 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 const MS_BETWEEN_TURNS = 50;
 
 /**
- * Generated code blocks the thread and its promises resolve at once, so a loop of steps would never let the event loop
- * turn, and the executor would hear of no abort or signal.
+ * Generated code runs synchronously and its promises resolve at once, so a loop of steps would never yield to the event
+ * loop, and the executor would miss aborts and signals.
  */
 export class EventLoopTurns {
   readonly #signal: AbortSignal;

@@ -11,7 +11,7 @@ import type { LivePiece } from './pieces.ts';
 import type { TrainingSetup } from './protocol.ts';
 import type { Stopwatch } from './stopwatch.ts';
 
-/** One object serves a whole block, so that a step makes none. */
+/** Reused for a whole block, so that a step allocates no request. */
 export interface UpdateRequest {
   readonly group: Group;
   readonly watch: Stopwatch;
@@ -43,7 +43,7 @@ export class WeightUpdate {
   readonly #own: Updater;
   readonly #mirror: Updater | undefined;
   readonly #tables: TableSegment[] = [];
-  /** The sums that `#own` took in this step. They count the mirrored slices already, so `#mirror` is given the same. */
+  /** The sums across ranks that `#own` took in this step. They cover the mirrored slices, so `#mirror` reuses them. */
   readonly #sums: Float64Array[] = [];
   #request!: UpdateRequest;
 
@@ -61,7 +61,7 @@ export class WeightUpdate {
     },
   };
 
-  /** The most floats that one takes from its arena for the tables' gradients. A step touches only its own rows' worth. */
+  /** The most floats that an instance allocates from its arena for table gradients. A step touches only its rows. */
   static demandOf({ program }: TrainingSetup, { own, mirrored }: Holdings): { floats: number; arrays: number } {
     const tables = [...own, ...mirrored].filter(({ table }) => table);
     const { weights } = program.signature;
@@ -77,7 +77,7 @@ export class WeightUpdate {
     this.extras = new Extras([...own, ...mirrored], vectorKernels(parts.arena));
   }
 
-  /** After `exchange.collect`. Gives the gradient's norm, if it was measured. */
+  /** Call after `exchange.collect`. Returns the gradient's norm, if it was measured. */
   async apply(request: UpdateRequest): Promise<number | undefined> {
     const { exchange, team, constrain } = this.#parts;
     const { group, watch, decay } = request;

@@ -11,7 +11,7 @@ export type DiskName = (typeof NAMES)[number];
 const UNSHARE = ['--user', '--map-root-user', '--mount'];
 const MOUNT = 'for disk; do mount -t tmpfs -o size=$0m chaos "$disk" || exit; done';
 
-/** It takes Linux, and leave to make a user namespace. It does not take root. */
+/** Needs Linux and permission to create a user namespace, but not root. */
 export const CAN_MOUNT = spawnSync('unshare', [...UNSHARE, 'sh', '-c', MOUNT, '1', tmpdir()]).status === 0;
 
 /**

@@ -1,4 +1,4 @@
-// A user's program, on the public API alone. It tells the test that started it how far it is, and waits for a nod.
+// A user's program, on the public API alone. It reports its progress to the test, and waits for a reply.
 import { once } from 'node:events';
 import * as tf from '@tensorflow/tfjs';
 import { Cluster, Estimator, MaxEpoch, readCsv, SeveralIteration } from 'shardfit';

@@ -1,4 +1,4 @@
-/** What befalls one fit, as plain data that depends on its seed alone. */
+/** The scenario of faults for one fit, as plain data that depends on its seed alone. */
 import fc from 'fast-check';
 import { CAN_MOUNT } from './disks.ts';
 import { BLOCK, EPOCHS, STEPS_PER_EPOCH } from './workload.mjs';

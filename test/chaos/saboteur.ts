@@ -183,7 +183,7 @@ export class Saboteur {
     if (hasLinks) toPeers.cut(isAlone && choice % 2 ? choice >> 1 : undefined);
     toPeers.restore();
     if (!hasLinks) return false;
-    // A leaver is no member but still has links, and cutting those evicts no member.
+    // A leaving executor is not a member but still has links, and cutting those evicts no member.
     await (hasLeaver ? sleep(1000) : site.until('one end of the cut is evicted', () => !isWhole()));
     return !isWhole();
   }

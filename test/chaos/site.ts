@@ -24,7 +24,7 @@ export interface Machine {
   readonly toPeers: LinkProxy;
 }
 
-/** The processes of one fit. It stands in for an engine: it starts the driver, and replaces executors that are gone. */
+/** The processes of one fit. Like a cluster manager, it starts the driver and replaces executors that are gone. */
 export class Site {
   readonly plan: Plan;
   readonly disks: Disks;
@@ -207,7 +207,7 @@ export class Site {
       detached: true,
     });
     this.#pids.add(child.pid as number);
-    // The system may give the id to a stranger.
+    // The system may reuse the id for an unrelated process.
     child.once('exit', () => this.#pids.delete(child.pid as number));
     child.stderr?.on('data', (text) => {
       this.note(`${child.pid} says: ${String(text).trim()}`);

@@ -1,4 +1,4 @@
-// What can be checked without an engine. test/managers runs the real ones.
+// What can be checked without a cluster manager. test/managers runs the real ones.
 import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
@@ -24,7 +24,7 @@ test('a missing program is named', async () => {
   await expect(BaseCluster.kubernetes({ ...local, image: 'x', kubectl: missing })).rejects.toThrow(message);
 });
 
-test('an engine that fails is reported at once, in its own words and without the token', async () => {
+test('a cluster manager that fails is reported at once, in its own words and without the token', async () => {
   const srun = program('refusing', 'echo "invalid partition, token $SHARDFIT_TOKEN" >&2; exit 3');
   await expect(BaseCluster.slurm({ ...local, srun })).rejects.toThrow(
     /has ended \(3\).*invalid partition, token \[token\]/s,
@@ -36,7 +36,7 @@ test('a cluster that nobody joins says how to, when its time is up', async () =>
   await expect(starting).rejects.toThrow(/0 of the 2 executors.*startTimeoutSeconds.*--driver ws:/s);
 });
 
-test('an engine gets cores and memory, and its task restarts an executor that is killed or has handed over', async () => {
+test('a manager gets cores and memory, and its task restarts an executor that is killed or has handed over', async () => {
   const srun = program('srun', 'printf "%s\\n" "$@" > "$0.args"; while [ "$1" != /bin/sh ]; do shift; done; exec "$@"');
   const cluster = await BaseCluster.slurm({
     ...local,

@@ -13,7 +13,7 @@ export interface Seen {
   bytes: number;
 }
 
-/** The request is not passed on, but under the last three. A test may also give the answer itself. */
+/** 'reset' and 'busy' keep the request from the server, as does a response that the test gives itself. */
 export type Fault =
   'reset' | 'busy' | 'cut answer' | 'lose answer' | 'damage upload' | { status: number; body: string };
 

@@ -221,7 +221,7 @@ describe('an error', () => {
 
   test.each([
     ['AWS_ACCESS_KEY_ID', 'dummy-unknown-key', /does not know the access key/],
-    ['AWS_SECRET_ACCESS_KEY', 'dummy-wrong-secret', /secret key does not fit/],
+    ['AWS_SECRET_ACCESS_KEY', 'dummy-wrong-secret', /secret key does not match/],
     ['AWS_SESSION_TOKEN', 'dummy-wrong-token', /session token is not valid/],
     ['AWS_ACCESS_KEY_ID', undefined, /no valid AWS credentials were found/],
   ])('says at once what is wrong when %s is %s', async (name, value, message) => {

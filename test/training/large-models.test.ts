@@ -138,7 +138,7 @@ describe('is refused before any weight is sent', () => {
       tf.layers.dense({ units: 3, activation: 'softmax' }),
     ];
     const [wide, rows] = [estimatorOf(tf.sequential({ layers })), makeRows(2000)];
-    expect(await refusalOf(cluster, wide, { batchSize: 2000 }, rows)).toMatch(/MiB for a batch.*smaller batchSize/);
+    expect(await refusalOf(cluster, wide, { batchSize: 2000 }, rows)).toMatch(/MiB for a batch.*smaller `batchSize`/);
     const fitting = wide.fit(await XShards.from(rows.slice(0, 16), { cluster }), { ...QUIET, batchSize: 8 });
     expect((await fitting).iteration).toBe(2);
   });

@@ -76,7 +76,7 @@ test('slices cover each dense value once, and differ by at most one value', () =
   );
 });
 
-test('no stretch takes more rows from some partitions than their bound, which is near their share', () => {
+test('no range takes more rows from some partitions than their bound, which is near their share', () => {
   const sizes = fc.array(fc.nat(60), { minLength: 1, maxLength: 13 });
   const property = fc.property(
     sizes,

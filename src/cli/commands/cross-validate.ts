@@ -23,7 +23,7 @@ interface CrossValidateFlags extends JobFlags, OutputFlags {
 
 export function crossValidateJob(paths: string[], flags: CrossValidateFlags): Promise<void> {
   return JobSources.use(paths, flags, async (given) => {
-    // Nothing is written there.
+    // A job needs an `out`, but nothing is written there.
     const job = completeJob({ ...given, out: '.' });
     refuseFaults(job);
     const cluster = job.cluster ?? (await localClusterFor(job.data.train));
@@ -36,7 +36,7 @@ async function scoreOn(cluster: Cluster, given: CompleteJob, flags: CrossValidat
   const rows = await readRows(given, cluster, flags);
   const { labelCol } = given.features;
   const { task } = await fitLabel(rows.all, labelCol, given.features.task);
-  // A fold with fewer distinct labels must not take a quantity for classes.
+  // The task is fixed here, so that a fold with few distinct labels does not infer classification.
   const job = task === 'regression' ? { ...given, features: { ...given.features, task } } : given;
   const isStratified = flags.stratify && task === 'classification' && groupBy === undefined && timeCol === undefined;
   const stratifyBy = isStratified ? labelCol : undefined;

@@ -19,7 +19,7 @@ const LARGEST_BODY = 256 * 2 ** 20;
 
 export async function serve(dir: string, flags: ServeFlags): Promise<void> {
   const { host, port, maxRows, timeout } = flags;
-  // Node takes an empty host for every address, which an unset variable in a script must not bring about.
+  // Node treats an empty host as all addresses, and an unset variable in a script must not expose the server.
   if (host.trim() === '') throw new RangeError('--host is empty. Give an address, such as 127.0.0.1 or 0.0.0.0.');
   requireWhole('--port', port, 0, 65_535);
   requireWhole('--max-rows', maxRows, 1, 1_000_000);

@@ -53,7 +53,7 @@ async function fitAndReport(
   await estimator.save(job.out);
 
   const scored = data.validation ?? data.train;
-  // The fit has warned of these rows. Only the reason for a score of NaN is worth repeating beside it.
+  // The fit has already warned about these rows. Only the reason for a NaN score is repeated, beside the score.
   const reasons: string[] = [];
   const scores = await estimator.evaluate(scored, {
     onWarning: ({ kind, message }) => kind === 'missingClasses' && reasons.push(message),

@@ -30,12 +30,12 @@ interface Goal {
   readonly scoredOn: string;
 }
 
-/** A trial trains on one executor, so each core gets its own however small the data is. */
+/** A trial trains on one executor, so each core gets an executor, however small the data is. */
 const AN_EXECUTOR_A_CORE = { local: { threads: 1 } };
 const TRIALS_SHOWN = 5;
 
 export function tuneJob(paths: string[], flags: TuneFlags): Promise<void> {
-  // These two are the search's, and not each trial's.
+  // These two flags apply to the search, not to each trial.
   const { maxSeconds: _seconds, resume, ...jobFlags } = flags;
   return JobSources.use(paths, jobFlags, async (given) => {
     const job = completeJob(given);
@@ -81,12 +81,12 @@ async function searchOn(cluster: Cluster, base: Base, space: SearchSpace, flags:
     ...aligned([['  trial', metric, 'parameters'], ...table], 3),
     ...(all.length === sizeOfSpace(space) ? ['That is every combination in the space.'] : []),
     ...(best.state === 'complete' ? [] : ['No trial ran to its end. Go on with --resume and more --max-seconds.']),
-    'These rows chose the best, so its score flatters it.',
+    'The best trial was chosen on these rows, so its score is optimistic.',
     `Train it with: shardfit train --config ${shortPath(path)} --out FOLDER`,
   ]);
 }
 
-/** Sets one trial up without training it. What is wrong with the data is thus said once, and at once. */
+/** Sets up one trial without training it, so that problems with the data are reported once, before the search. */
 function announce(job: CompleteJob, rows: JobRows, flags: TuneFlags): Promise<Goal> {
   return withEstimatorOn(job, rows, showFittingWarning, async ({ estimator, objects }, data) => {
     estimator.getModel().dispose();

@@ -1,4 +1,4 @@
-/** What a job can name: every registered class, and how to write those whose argument is more than plain options. */
+/** The classes that a job can name. A class whose argument is more than plain options has an entry written here. */
 import { z } from 'zod';
 import * as triggers from '../../../triggers/all.ts';
 import type { Trigger } from '../../../triggers/trigger.ts';
@@ -82,7 +82,7 @@ export const TRIGGERS: Catalogue<Trigger> = catalogueOf<Trigger>('trigger', regi
   Or: ofTriggers(triggers.Or),
 });
 
-/** The folder of `ExportBest` is taken from `out`. */
+/** The `dir` of `ExportBest` is resolved against `out`. */
 export function actionCatalogue(out: string): Catalogue<Action> {
   const { ExportBest, MovingAverage } = actions;
   return catalogueOf<Action>('action', registryOf(actions), {

@@ -13,7 +13,7 @@ export class JobFault extends Error {
   }
 }
 
-/** What the library threw, blamed on `path`, or on the option below it that the library named. */
+/** Attributes an error from the library to `path`, or to the option below `path` that the error names. */
 export function faultAt(path: KeyPath, error: unknown): JobFault {
   if (error instanceof JobFault) return error;
   return new JobFault([...path, ...optionPathOf(error)], messageOf(error), { cause: error });

@@ -1,4 +1,4 @@
-/** A job as YAML, which takes in JSON. */
+/** Reads and writes jobs as YAML, of which JSON is a subset. */
 
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, stringify } from 'yaml';
 import { dirname, read, resolve, stat } from '../../storage/index.ts';
@@ -11,7 +11,7 @@ const MAX_DEPTH = 32;
 export interface JobFile {
   /** Its paths are absolute. */
   readonly job: Job;
-  /** As `job.yaml:12:3`: the place of a key, or of the nearest one above it that the file has. */
+  /** The position of a key, as `job.yaml:12:3`, or of its nearest ancestor that the file has. */
   locate(path: KeyPath): string;
 }
 
@@ -20,7 +20,7 @@ interface Kind<Value> {
   readonly noun: string;
   /** Completes "A job is". */
   readonly form: string;
-  /** A `JobFault` that it throws is told with its line. */
+  /** A `JobError` from this is reported with its line and column. */
   check(value: unknown): Value;
 }
 

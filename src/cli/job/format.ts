@@ -10,7 +10,7 @@ import { JobFault } from './fault.ts';
 
 export const JOB_VERSION = 1;
 
-/** Written as `Name`, or as `{ Name: options }`. What it may name is in `catalogue.ts`. */
+/** Written as `Name`, or as `{ Name: options }`. The valid names are in `catalogue.ts`. */
 export type PartSpec = string | Readonly<Record<string, unknown>>;
 
 const part = (): z.ZodType<PartSpec> =>
@@ -123,10 +123,10 @@ export const jobSchema = z
 
 export type Job = z.output<typeof jobSchema>;
 
-/** The keys whose own keys are overridden one by one. */
+/** The sections that a later source overrides key by key, not as a whole. */
 export const SECTIONS = ['data', 'features', 'ensemble', 'training', 'triggers'] as const;
 
-/** A key by which the job asks for a plain network, in place of the default ensemble. */
+/** The first key, if any, by which the job asks for a plain network instead of the default ensemble. */
 export function plainChoiceIn(job: Job): string | undefined {
   const { model, loss, optimizer, schedule, triggers = {}, actions = [], training = {} } = job;
   const chosen = {

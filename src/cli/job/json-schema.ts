@@ -1,4 +1,4 @@
-/** The JSON Schema of a job, drawn from the checks that the command and the library really make. */
+/** The JSON Schema of a job, generated from the schemas that the command and the library validate with. */
 import { z } from 'zod';
 import { layerCatalogue } from '../training/layers.ts';
 import { actionCatalogue, JOB_METRICS, JOB_OPTIMIZERS, JOB_SCHEDULES, TRIGGERS } from './catalogue.ts';
@@ -22,7 +22,7 @@ export function jobJsonSchema(): JsonSchema {
   return { ...jsonSchemaOf(jobSchema), title: 'A shardfit job', definitions };
 }
 
-/** A part within it becomes a reference to the definition of its kind. */
+/** A nested part becomes a `$ref` to the definition of its kind. */
 function jsonSchemaOf(schema: z.ZodType): JsonSchema {
   return z.toJSONSchema(schema, {
     target: 'draft-7',

@@ -4,7 +4,7 @@ import { blaming, JobFault, type KeyPath } from './fault.ts';
 import type { PartSpec } from './format.ts';
 
 export interface CatalogueEntry<Made> {
-  /** Of what stands after the name, for editors. */
+  /** The schema of the argument after the name, for editors. */
   readonly schema: z.ZodType;
   /** The library checks the argument, so it is not typed here. */
   make(argument: never, path: KeyPath): Made;

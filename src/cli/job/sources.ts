@@ -19,7 +19,7 @@ export interface JobFlags {
   readonly [attribute: string]: unknown;
 }
 
-/** Of each pair, a later source's choice cancels an earlier source's other one. */
+/** Mutually exclusive keys. Setting one in a later source removes the other from the earlier sources. */
 const ALTERNATIVES = [
   ['data.validation', 'data.validationSplit'],
   ['training.batchSize', 'training.batchSizePerExecutor'],
@@ -31,7 +31,7 @@ export class JobSources {
   readonly #files: JobFile[] = [];
   readonly #flagged: { path: KeyPath; flag: string }[] = [];
 
-  /** Gives the job to `work`, and tells where any key that `work` finds fault with came from. */
+  /** Calls `work` with the job. A `JobError` is prefixed with the flag or the file position that set its key. */
   static async use<Result>(
     data: readonly string[],
     flags: JobFlags,
@@ -71,7 +71,7 @@ export class JobSources {
     const job = this.#job;
     if (hidden !== undefined || dropout !== undefined) {
       if (model !== undefined)
-        throw new Error('--hidden and --dropout describe a network, and --model gives one. Choose.');
+        throw new Error('--hidden and --dropout describe a network, and --model gives one. Use one or the other.');
       if (hidden === undefined && job.model !== undefined)
         throw new Error("--dropout would replace the job's model. Give --hidden as well.");
       job.model = hiddenLayers(hidden, dropout);

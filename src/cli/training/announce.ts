@@ -6,7 +6,7 @@ import { counted, withCommas } from '../../wording/numbers.ts';
 import { listed } from '../output.ts';
 import type { TrainingData } from './data.ts';
 
-/** What was inferred, in a line for each matter. */
+/** Describes what was inferred, with a line for each topic. */
 export async function describeChoices(data: TrainingData, model: LayersModel): Promise<string[]> {
   const { ensemble } = data;
   const members = ensemble ? `${ensemble.folds * ensemble.members} members of ` : '';

@@ -19,7 +19,7 @@ export interface JobRows {
   readonly all: XShards;
   /** The job's `data`, with what a later resume needs to read the same rows. */
   readonly reading: CompleteJob['data'];
-  /** Of the run that is resumed. */
+  /** The encoder record of the run that is resumed. */
   readonly record?: EncoderRecord;
   /** Present when the job names a file to validate on. */
   readValidation?(like: Like): Promise<XShards>;
@@ -33,13 +33,13 @@ export interface TrainingData {
   /** Present for the default model. */
   readonly ensemble?: EnsembleSettings;
   readonly encoder: TabularEncoder;
-  /** The one fitted now. A resumed run may go on with another. */
+  /** The encoder fitted on the current data. A resumed run may keep its original one as `encoder`. */
   readonly fitted: TabularEncoder;
-  /** With the share that was held out. */
+  /** Includes the `validationSplit` that was used. */
   readonly reading: CompleteJob['data'];
 }
 
-/** With fewer rows than this, a label whose values nearly all differ may be meant. */
+/** With fewer rows than this, a label whose values nearly all differ may be intended. */
 const ROWS_TO_SUSPECT_AN_ID = 20;
 
 /** Reads the rows that have a label. */
@@ -68,7 +68,7 @@ export async function readRows(
     all: await read(reading.train, reading),
     reading,
     record: checkpoint?.state,
-    // `where` chooses the folders to train on, which are just those not to validate on.
+    // `where` selects the training folders, so it must not filter the validation data.
     readValidation:
       validation === undefined ? undefined : (like) => read(validation, { ...reading, where: undefined }, like),
   };
@@ -80,7 +80,7 @@ export function describeScoredRows({ folds, validation }: TrainingData, rows: nu
   return counted(rows, validation ? 'validation row' : 'training row');
 }
 
-/** Holds some rows out or deals them into folds, and fits the encoder. */
+/** Holds out validation rows or assigns folds, and fits the encoder. */
 export async function prepareData(job: CompleteJob, given: JobRows, onWarning: Warn): Promise<TrainingData> {
   const { features, seed } = job;
   const { labelCol } = features;
@@ -107,7 +107,7 @@ export async function prepareData(job: CompleteJob, given: JobRows, onWarning: W
 
   const { sampleWeightCol } = job.training ?? {};
   const fitted = await fitEncoder({ train, all, label, sampleWeightCol }, { ...features, onWarning });
-  // The model is built for the encoder that the run began with. If there is none that suits, the fit says so.
+  // The model is built for the run's original encoder. If that does not suit the data, `fit` reports the error.
   const encoder = (record && trainedEncoder(record, fitted)) ?? fitted;
   const validation = heldOut ?? (await readValidation?.(encoder));
   const reading = share > 0 ? { ...given.reading, validationSplit: share } : given.reading;

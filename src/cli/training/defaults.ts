@@ -1,4 +1,4 @@
-/** The choices that `train` makes for a plain network where a job makes none. They follow from the number of rows alone. */
+/** The defaults of `train` for a plain network. Of the data, they depend only on the number of rows. */
 import type { Job, PartSpec } from '../job/format.ts';
 import { isNamed } from '../job/part.ts';
 
@@ -29,7 +29,7 @@ export function trainingWithDefaults(
   validates: boolean,
 ): NonNullable<Job['training']> {
   const has = (name: string): boolean => actions.some((action) => isNamed(action, name));
-  // The best validation may come before pruning is done.
+  // With pruning the last weights are kept, since the best validation may come before pruning has finished.
   const keep = has('MovingAverage') ? 'average' : validates && !has('Prune') ? 'best' : 'last';
   const batchSize = Math.min(1024, Math.max(64, 2 ** Math.round(Math.log2(rows / STEPS_IN_AN_EPOCH))));
   return {

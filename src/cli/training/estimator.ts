@@ -1,4 +1,4 @@
-/** The estimator of a job, once its data has settled the remaining defaults. */
+/** Builds a job's estimator, and fills in the defaults that depend on the data. */
 import type { Warn } from '../../../shards/features/warnings.ts';
 import {
   defaultLoss,
@@ -59,7 +59,7 @@ export async function estimatorFor(
     ...options,
     loss: lossName ?? built.loss,
     lossWeights: lossName === 'meanSquaredError' ? lossWeightsFor(encoder) : undefined,
-    // The estimator finds the run's own from this one, as the next resume must.
+    // On a resume the estimator derives the run's original encoder from this one, as the next resume will.
     encoder: data.fitted,
     optimizer: objects.optimizer,
     metrics: objects.metrics,
@@ -84,7 +84,7 @@ function ensembleTraining({ training = {} }: CompleteJob, rows: number): NonNull
   return { ...batchSize, epochs: mostEpochsFor(rows), ...training };
 }
 
-/** A `patience` of the job's own counts epochs, so each is then validated. */
+/** A `patience` in the job counts epochs, so with one every epoch is validated. */
 function ensembleObjects(job: CompleteJob, ensemble: EnsembleSettings, rows: number, validates: boolean): JobObjects {
   const { epochs = 1, patience, keep, bestBy = 'loss', batchSize = batchSizeFor(rows) } = job.training ?? {};
   const plain = objectsOf(job);

@@ -59,7 +59,7 @@ export async function fitWithoutFolder(
   return history;
 }
 
-/** The same as a run in the job's folder, which a signal stops with a checkpoint. */
+/** Trains in the job's folder. Ctrl-C or SIGTERM stops the fit with a checkpoint. */
 export async function fitJob(
   estimator: Estimator,
   job: CompleteJob,
@@ -68,7 +68,7 @@ export async function fitJob(
   call: Pick<Call, 'resume' | 'verbose'>,
 ): Promise<History> {
   let started = false;
-  // Only now has the library locked the folder, and accepted its checkpoint as this job's.
+  // The job is saved at the fit's start, once the library has locked the folder and accepted its checkpoint.
   const saveJob: Action = {
     ...IDLE,
     start: async () => {

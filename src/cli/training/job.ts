@@ -1,4 +1,4 @@
-/** A job's way from what was written to the library's objects. All that needs no data is checked before any is read. */
+/** Turns a job into the library's objects. Everything that needs no data is validated before any data is read. */
 import { bestValidation } from '../../../triggers/index.ts';
 import type { Action } from '../../estimator/actions/action.ts';
 import { DEFAULT_FEATURES } from '../../estimator/auto/rules.ts';
@@ -94,7 +94,7 @@ export function refuseFaults(job: CompleteJob): void {
 }
 
 function optimizerOf(optimizer: PartSpec, schedule: PartSpec): Optimizer {
-  // Alone first, so that its own mistakes are told as they were written.
+  // Built without the schedule first, so that its errors quote the options as the user wrote them.
   makePart(JOB_OPTIMIZERS, optimizer, ['optimizer']);
   return makePart(
     JOB_OPTIMIZERS,
@@ -105,7 +105,7 @@ function optimizerOf(optimizer: PartSpec, schedule: PartSpec): Optimizer {
 
 const LEAST_GAIN = 0.002;
 
-/** Like `EarlyStopping`, but a gain is measured against the score's size, since the job may be in any units. */
+/** Like `EarlyStopping`, but the minimum gain is relative to the score, since the label may be in any units. */
 function withoutGainFor(patience: number, metric = 'loss'): Trigger {
   return {
     scores: [metric],

@@ -18,7 +18,7 @@ export function layerCatalogue(): Catalogue<Layer> {
   return { noun: 'layer', entries: Object.fromEntries(entries) };
 }
 
-/** tfjs passes over an option that it does not know, so the ones that it never read are refused here. */
+/** tfjs ignores unknown options, so a proxy records which ones it reads, and the others are rejected. */
 function makeLayer(
   name: string,
   factory: (options: object) => Layer,

@@ -3,7 +3,7 @@ import { closestName } from '../../options/closest-name.ts';
 import { JobFault, type KeyPath } from '../job/fault.ts';
 import type { CompleteJob } from './job.ts';
 
-/** The library would refuse these too, but could not say where in the job they stand. */
+/** The library would reject these names too, but could not give their position in the job. */
 export async function refuseUnknownNames({ loss, training }: CompleteJob, metrics: readonly Metric[]): Promise<void> {
   const { LOSS_NAMES } = await import('../../model/losses.ts');
   const scores = ['loss', ...metrics.map(({ name }) => name)];
@@ -16,6 +16,6 @@ export async function refuseUnknownNames({ loss, training }: CompleteJob, metric
     if (name === undefined || known.includes(name)) continue;
     const meant = closestName(name, known);
     const advice = meant ? `Did you mean "${meant}"?` : `Choose from ${known.join(', ')}.`;
-    throw new JobFault(path, `"${name}" is no ${kind}. ${advice}`);
+    throw new JobFault(path, `"${name}" is not a ${kind}. ${advice}`);
   }
 }

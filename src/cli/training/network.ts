@@ -38,7 +38,7 @@ function connect({ inputs: encoded, target }: TabularEncoder, layers: readonly L
     (tensor, layer, index) => blaming(['model', index], () => through(tensor, layer)),
     joined,
   );
-  // The layers learn a standardised label, and the model still answers in the label's own units.
+  // The layers learn a standardised label, and the model still predicts in the label's own units.
   const outputs = target
     ? through(output, tf.layers.rescaling({ scale: target.deviation || 1, offset: target.mean }))
     : output;

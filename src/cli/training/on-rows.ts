@@ -10,15 +10,15 @@ import { fitWithoutFolder } from './fit.ts';
 import type { CompleteJob } from './job.ts';
 
 export interface FittedOnRows {
-  /** It scores with all its members. */
+  /** For an ensemble, this scores with all members. */
   readonly estimator: Estimator;
   readonly encoder: TabularEncoder;
   readonly metrics: readonly Metric[];
-  /** Those that `train` would print. */
+  /** The scores that `train` would print. */
   readonly scores: Evaluation;
 }
 
-/** Lends `use` the job's untrained estimator and its share of these rows. */
+/** Calls `use` with the job's untrained estimator and its split of these rows, and uncaches the split afterwards. */
 export async function withEstimatorOn<Result>(
   job: CompleteJob,
   rows: JobRows,

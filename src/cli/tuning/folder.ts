@@ -22,7 +22,7 @@ export async function refuseOtherSearch(out: string, job: Job, resume: boolean |
   throw new Error(`The search in ${out} began with another "${other}". Give --config ${path}, or another --out.`);
 }
 
-/** Without `out`, so that training from the file cannot write into the search's folder unasked. */
+/** Omits `out`, so that training from the file cannot write into the search's folder by accident. */
 export async function saveJob(folder: string, name: string, { out: _out, ...job }: Job): Promise<string> {
   const path = join(folder, name);
   await replaceFile(path, jobText({ version: JOB_VERSION, ...job }));

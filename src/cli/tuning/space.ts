@@ -1,4 +1,4 @@
-/** A search's space as a file, and the job that a trial's parameters make of the one that was given. */
+/** Reads a search space from a file, and applies a trial's parameters to the base job. */
 import { z } from 'zod';
 import { isChoices, type SearchSpace, spaceSchema } from '../../estimator/choosing/tune/space.ts';
 import { explainIssue, pathOfIssue } from '../../options/check.ts';
@@ -13,10 +13,10 @@ import { completeJob, refuseFaults } from '../training/job.ts';
 
 type Params = Readonly<Record<string, unknown>>;
 
-/** What the trials vary. */
+/** The job that the trials vary. */
 export interface Base {
   readonly job: Job;
-  /** A network from one of these keeps it while the other varies. */
+  /** If the space varies one of these two, the other keeps its flag's value. */
   readonly flags: Pick<JobFlags, 'hidden' | 'dropout'>;
 }
 
@@ -32,13 +32,13 @@ const shorthandSchema = z.object({
   learningRate: z.number().optional(),
 });
 
-/** Every choice is tried on the job here, so that a mistake costs no training. */
+/** Validates the job with every choice, so that a mistake is found before any training. */
 export async function readSpace(path: string, base: Base): Promise<SearchSpace> {
   const check = (value: unknown): SearchSpace => {
     const space = parsed(spaceSchema, value);
     const choices = Object.entries(space).map(([name, values]) => [name, telltalesOf(values)] as const);
     const params: Record<string, unknown> = {};
-    // The shorthands come in this order, since a dropout may need its `hidden`.
+    // `hidden` is applied first, since `dropout` may need it.
     for (const [name, values] of choices.sort(([a], [b]) => Number(b === 'hidden') - Number(a === 'hidden'))) {
       refuseFixed(name, base.job);
       for (const choice of values) {
@@ -87,7 +87,7 @@ function parsed<Value>(schema: z.ZodType<Value>, value: unknown): Value {
   throw new JobFault(pathOfIssue(issue), explainIssue(issue, schema));
 }
 
-/** All of a list. Of a range its ends, and a value between that shows whether fractions are allowed. */
+/** The values to validate: all of a list, or a range's ends and, unless it is of integers, a fraction between. */
 function telltalesOf(values: SearchSpace[string]): readonly unknown[] {
   if (isChoices(values)) return values;
   const { min, max, integer } = values;
@@ -108,7 +108,7 @@ function withValueAt(within: unknown, [key, ...rest]: readonly string[], value: 
   if (key === undefined) return value;
   if (Array.isArray(within)) {
     if (!/^\d+$/.test(key) || Number(key) >= within.length) {
-      throw new Error(`"${key}" is no place in a list of ${within.length}. Places count from 0.`);
+      throw new Error(`"${key}" is not an index into a list of ${within.length}. Indices start at 0.`);
     }
     return within.with(Number(key), withValueAt(within[Number(key)], rest, value));
   }

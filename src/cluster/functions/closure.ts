@@ -9,7 +9,7 @@ export const isDeno = 'deno' in process.versions;
 export function readClosure(fn: object, names: readonly string[]): Map<string, unknown> {
   const values = new Map<string, unknown>();
   if (names.length === 0) return values;
-  // Only the inspector can see into a closure. A session within the process opens no port, and answers at once.
+  // Only the inspector can read a closure. An in-process inspector session opens no port, and answers synchronously.
   const session = new Session();
   const post = <Result>(method: string, params: object): Result => {
     let answer: [Error | null, unknown] = [null, undefined];
@@ -57,7 +57,7 @@ export function readClosure(fn: object, names: readonly string[]): Map<string, u
   }
 }
 
-/** Deno has the inspector's answer at once too, but hands it over on the next tick. */
+/** Deno delivers the inspector's answer through `process.nextTick`, so those callbacks are run synchronously here. */
 function withTicksAtOnce(act: () => void): void {
   const { nextTick } = process;
   const ticks: (() => void)[] = [];

@@ -1,10 +1,10 @@
 /**
- * A function travels as its source, together with a copy of the outer variables that it uses. Transpilers' helpers
- * are outer variables like any other, so no particular tool needs to be known.
+ * A function is shipped as its source, together with a copy of the outer variables that it uses. Transpilers' helpers
+ * are outer variables like any other, so no transpiler needs special handling.
  */
 
 export type Carried =
-  /** Serialized at once, so that a later change on the driver cannot alter a rebuild. */
+  /** Serialized immediately, so that a later change on the driver cannot affect a partition that is rebuilt. */
   | { readonly kind: 'data'; readonly bytes: Uint8Array }
   | { readonly kind: 'shared'; readonly id: string }
   | { readonly kind: 'function'; readonly index: number }
@@ -23,7 +23,7 @@ export interface Parcel {
   readonly bytes: Uint8Array;
 }
 
-/** Plain data. */
+/** A function in a form that can be sent to an executor. */
 export interface ShippedFunction {
   /** The user's file, from which the function's imports are resolved. */
   readonly file: string;

@@ -21,7 +21,7 @@ function objectsIn(value: unknown): Set<object> {
   return found;
 }
 
-/** Describes the first thing in a value that a structured clone would refuse, or would strip of its methods. */
+/** Describes the first thing in a value that structured clone would reject, or would strip of its methods. */
 export function obstacleIn(value: unknown): string | undefined {
   if (typeof value === 'symbol') return 'a symbol';
   for (const object of objectsIn(value)) {
@@ -34,7 +34,7 @@ export function obstacleIn(value: unknown): string | undefined {
   return undefined;
 }
 
-/** Makes a write to a copy fail, where it would otherwise be lost without a word. */
+/** Makes writes to a copied value throw. They would otherwise be lost silently. */
 export function readOnly<Value>(value: Value): Value {
   const refuse = (): never => {
     throw new TypeError('Outer variables and shared values are read-only copies. Return the result instead.');

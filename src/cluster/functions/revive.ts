@@ -15,8 +15,8 @@ interface Unlinked {
 }
 
 /**
- * Vitest rewrites `import(name)` to a call of this function, and the name to a path from the project's root.
- * The rewriting is in the function's own text, where no closure can carry it.
+ * Vitest rewrites `import(name)` to a call of this function, and the name to a path from the project's root. The call
+ * is in the shipped source, but Vitest's own implementation cannot be shipped, so this one replaces it.
  */
 const VITEST_IMPORT = `const __vite_ssr_dynamic_import__ = (name) => {
   if (!name.startsWith('/')) return import(name);
@@ -24,7 +24,7 @@ const VITEST_IMPORT = `const __vite_ssr_dynamic_import__ = (name) => {
   return import(require('node:url').pathToFileURL(path).href);
 };`;
 
-/** Rebuilds a shipped function with fresh copies of its variables. `delivered` has shared values sent ahead of it. */
+/** Rebuilds a shipped function with fresh copies of its variables. `delivered` holds shared values sent earlier. */
 export function reviveFunction<Revived>(
   shipped: ShippedFunction,
   delivered: ReadonlyMap<string, unknown> = new Map(),
@@ -49,7 +49,7 @@ export function reviveFunction<Revived>(
     }
   };
   for (const [index, { outer }] of shipped.functions.entries()) {
-    // A helper may keep state of its own, such as a cache.
+    // Only the main function's data is frozen: a helper may keep state of its own, such as a cache.
     const guard = (carried: Carried): unknown =>
       index === 0 && carried.kind === 'data' ? readOnly(unpack(carried)) : unpack(carried);
     unlinked[index].link(outer.map(([, carried]) => guard(carried)));
@@ -63,7 +63,7 @@ function compile({ file, functions }: ShippedFunction): Unlinked[] {
   const folder = existsSync(dirname(file)) ? dirname(file) : process.cwd();
   const filename = join(folder, `${basename(file)} (shipped function).cjs`);
   const list = functions.map(unlinkedSource).join(',\n');
-  // As a module beside the user's file, the code resolves `import()` and `require` as it would have there.
+  // Compiled as a module beside the user's file, the code resolves `import()` and `require` as that file does.
   const module = new Module(filename) as Module & { _compile(code: string, filename: string): void };
   module.filename = filename;
   module.paths = (Module as unknown as { _nodeModulePaths(folder: string): string[] })._nodeModulePaths(folder);

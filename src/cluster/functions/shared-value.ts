@@ -30,6 +30,6 @@ export class SharedValue<Value> {
 }
 
 export function openParcel({ bytes }: Parcel): { readonly value: unknown } {
-  // Typed arrays come back as views of the bytes they were read from.
+  // The bytes are copied because deserialized typed arrays are views of them.
   return readOnly({ value: deserialize(new Uint8Array(bytes)) });
 }

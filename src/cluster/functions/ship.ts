@@ -12,16 +12,16 @@ import { type ParsedFunction, parseFunction } from './source.ts';
 /** More helpers than this means that a library is being pulled in. */
 const MOST_HELPERS = 100;
 const DEEPEST_OBJECT = 32;
-/** Each executor has its own. */
+/** Variables that the executor defines itself, and that are not shipped. */
 const PROVIDED = new Set(['require', '__vite_ssr_dynamic_import__']);
 const BUILTIN_OWNERS = 'Object Object.prototype Array Math Number String JSON Reflect Date Promise Symbol'.split(' ');
 
-/** Why something cannot travel, as the end of a sentence that starts with its name. */
+/** Why a value cannot be shipped. The message completes a sentence that starts with the value's name. */
 class Obstacle extends Error {}
 
 /**
- * Packs a function, the outer variables that it uses, and further arguments. What cannot travel is refused here,
- * by name. `subject` starts the error message.
+ * Packs a function, the outer variables that it uses, and extra arguments. Throws an error that names any value that
+ * cannot be shipped. `subject` starts the error message.
  */
 export function shipFunction(fn: unknown, subject: string, args: readonly unknown[] = []): ShippedFunction {
   if (typeof fn !== 'function')
@@ -43,7 +43,7 @@ export function shipFunction(fn: unknown, subject: string, args: readonly unknow
   }
 }
 
-/** The same, straight from a user's call. Deno's inspector crashes if it is used before a notebook cell has yielded. */
+/** `shipFunction` for a user's direct call. Deno's inspector crashes if used before a notebook cell has yielded. */
 export async function shipAtCall(fn: unknown, subject: string, args?: readonly unknown[]): Promise<ShippedFunction> {
   if (isDeno) await setImmediate();
   return shipFunction(fn, subject, args);
@@ -111,10 +111,10 @@ class Packer {
       uses.map(([name]) => name),
     );
     for (const [name, use] of uses) {
-      // A name that is in no scope is a global, or a slip that the executor reports.
+      // A name that is in no scope is a global, or a mistake that the executor will report.
       if (!values.has(name)) continue;
       const value = values.get(name);
-      // Transpilers' helpers replace themselves on their first call, with something that does the same.
+      // Transpilers' helpers reassign themselves on their first call, to an equivalent function.
       const isAssigned = use.isAssigned && value !== fn;
       // Each function gets its own copy, so only a helper's private state may change.
       if (this.#assigned.get(name) || (isAssigned && (index === 0 || this.#assigned.has(name)))) {
@@ -139,7 +139,7 @@ function parseOrRefuse(text: string): ParsedFunction {
   return parsed;
 }
 
-/** What `import * as` gives, in Node or after a transpiler. */
+/** Whether the value is a module namespace, in Node or after a transpiler. */
 function isModule(value: unknown): value is object {
   if (typeof value !== 'object' || value === null) return false;
   return Reflect.get(value, Symbol.toStringTag) === 'Module' || Reflect.get(value, '__esModule') === true;

@@ -17,7 +17,7 @@ export interface ParsedFunction {
 // Loaded on first use, to keep the import of the package quick.
 const require = createRequire(import.meta.url);
 
-/** Finds the variables that a function takes from around it. Throws a SyntaxError for one that cannot stand alone. */
+/** Finds a function's free variables. Throws a SyntaxError if the function is invalid outside its context. */
 export function parseFunction(text: string): ParsedFunction {
   try {
     return parseExpression(`(${text})`);

@@ -6,7 +6,7 @@ import { outputOf } from './program.ts';
 
 export const BUNDLED_PACKAGE = 'node_modules/shardfit';
 
-/** Most of the bytes of an install, and of no use to an executor on a Linux host. */
+/** These are most of an install's bytes, and an executor on a Linux host does not need them. */
 const LEFT_OUT = ['*.map', '*.d.ts', '*/napi-v*/darwin', '*/napi-v*/win32'];
 
 interface Manifest {
@@ -17,7 +17,7 @@ interface Manifest {
 }
 
 function findPackage(name: string, from: string): string | undefined {
-  // The trailing slash keeps a package that is named like a built-in module from being taken for it.
+  // The trailing slash keeps a package with the name of a built-in module from resolving to that module.
   const folders = createRequire(join(from, 'package.json')).resolve.paths(`${name}/`) ?? [];
   const found = folders.map((folder) => join(folder, name)).find((folder) => existsSync(join(folder, 'package.json')));
   return found && realpathSync(found);
@@ -32,7 +32,7 @@ function dependenciesOf(folder: string): string[] {
   ].filter((name) => !name.startsWith('@types/'));
 }
 
-/** Maps places in a fresh `node_modules` to installed folders, such that each package finds the versions it does now. */
+/** Maps paths in a new `node_modules` to installed folders, so that each package resolves the same versions as now. */
 export function layOut(roots: ReadonlyMap<string, string>): Map<string, string> {
   const layout = new Map<string, string>();
   const queue: { folder: string; scopes: string[] }[] = [];

@@ -36,14 +36,14 @@ function fieldAt(fields: unknown, ...path: string[]): unknown {
   return path.reduce((value, key) => (isFields(value) ? value[key] : undefined), fields);
 }
 
-/** Objects are merged and lists joined. Otherwise the user's value wins, and Kubernetes takes a null for no value. */
+/** Merges objects and concatenates lists. Otherwise the user's value wins; Kubernetes treats null as unset. */
 function merged(ours: unknown, theirs: unknown): unknown {
   if (Array.isArray(ours) && Array.isArray(theirs)) return [...ours, ...theirs];
   if (!isFields(ours) || !isFields(theirs)) return theirs === undefined ? ours : theirs;
   return Object.fromEntries(Object.keys({ ...ours, ...theirs }).map((key) => [key, merged(ours[key], theirs[key])]));
 }
 
-/** A request above its limit is invalid, so a resource that the user sizes on either side is left wholly to them. */
+/** A request above its limit is invalid, so if the user sets either one for a resource, shardfit sets neither. */
 function resourcesFor({ threads = 1, memory, memoryOverhead, container }: KubernetesClusterOptions): Fields {
   const isOurs = (resource: string): boolean =>
     ['requests', 'limits'].every((side) => fieldAt(container, 'resources', side, resource) === undefined);
@@ -51,7 +51,7 @@ function resourcesFor({ threads = 1, memory, memoryOverhead, container }: Kubern
   return { requests: { ...(isOurs('cpu') && { cpu: String(threads) }), ...limits }, limits };
 }
 
-/** It meets the Pod Security Standard `restricted`, except where the user's own settings contradict that. */
+/** Meets the Pod Security Standard `restricted`, unless the user's own settings contradict it. */
 function podSpec(name: string, options: KubernetesClusterOptions, plan: LaunchRequest): unknown {
   const { image, pod, container } = options;
   const hasRoot = [pod, container].some((fields) => fieldAt(fields, 'securityContext', 'runAsUser') === 0);
@@ -90,7 +90,7 @@ export function jobManifest(
       completionMode: 'Indexed',
       completions: plan.executors,
       parallelism: plan.executors,
-      // With these two, the Job goes away by itself even if the driver's whole machine does.
+      // With these two, Kubernetes removes the Job even if the driver's whole machine is lost.
       backoffLimitPerIndex: 20,
       ttlSecondsAfterFinished: 600,
       // Pre-emption does not count against that limit. A replacement that finds no driver exits with 1, which does.
@@ -105,7 +105,7 @@ export function jobManifest(
   };
 }
 
-/** The Job owns the Secret, so whatever removes the one removes the other. */
+/** The Job owns the Secret, so deleting the Job deletes the Secret too. */
 export function secretManifest(name: string, jobUid: string, token: string): object {
   return {
     apiVersion: 'v1',

@@ -3,12 +3,12 @@ import type { OwnerReference } from './kubernetes-manifests.ts';
 
 const COLUMNS = '{range .items[*]}{.metadata.name},{.metadata.uid},{.status.podIP},{.spec.hostname}{"\\n"}{end}';
 
-/** The kubelet cuts a long name short, and may add a domain. */
+/** The kubelet truncates a long host name, and may add a domain. */
 const shortName = (name: string): string => name.split('.')[0].slice(0, 63).replace(/-+$/, '');
 
 /**
- * The Pod that this process runs in, if that is in the Job's cluster and namespace, as an owner must be. A Pod of the
- * same name elsewhere has another address. One that has only just started may not show its address yet.
+ * Finds the Pod that this process runs in. An owner must be in the Job's cluster and namespace, so the address is
+ * compared too: a Pod of the same name elsewhere has another. A Pod that has just started may have no address yet.
  */
 async function findPod(kubectl: (args: string[]) => Promise<string>): Promise<OwnerReference> {
   const addresses = Object.values(networkInterfaces()).flatMap((entries = []) => entries.map(({ address }) => address));
@@ -24,7 +24,7 @@ async function findPod(kubectl: (args: string[]) => Promise<string>): Promise<Ow
   return { apiVersion: 'v1', kind: 'Pod', name, uid };
 }
 
-/** A container's processes all end with its first, so a driver in a Pod leaves the last clean-up to Kubernetes. */
+/** The owner for the Job. Clean-up processes die with a driver's container, so Kubernetes has to remove the Job. */
 export async function driverPod(kubectl: (args: string[]) => Promise<string>): Promise<OwnerReference | undefined> {
   if (!process.env.KUBERNETES_SERVICE_HOST) return undefined;
   return findPod(kubectl).catch((error: Error) => {

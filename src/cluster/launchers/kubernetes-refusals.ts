@@ -1,4 +1,4 @@
-/** Kubernetes accepts a Job whose Pods it will never run, tries for ever, and says why only in events. */
+/** Kubernetes accepts a Job whose Pods it will never run, retries for ever, and gives the reason only in events. */
 
 interface Event {
   readonly involvedObject: { readonly name?: string };
@@ -6,7 +6,7 @@ interface Event {
   readonly message?: string;
 }
 
-/** By an event's reason, the messages that no wait will change. */
+/** For each event reason, the messages that mean a permanent failure. */
 const FINAL = new Map([
   ['FailedCreate', /is forbidden|is invalid|denied the request/],
   ['InspectFailed', /invalid reference format|couldn't parse image/],
@@ -14,14 +14,14 @@ const FINAL = new Map([
   ['Failed', /runAsNonRoot|^Failed to pull image.*(not found|manifest unknown|access denied|unauthorized)/is],
 ]);
 
-/** These read like refusals, but pass: a quota that others are using, and a namespace that is still being set up. */
+/** These look permanent but are not: a quota that others are using, and a namespace that is still being set up. */
 const PASSING = /exceeded quota.* used: \S*=(?!0,)|status unknown for quota|serviceaccount "default" not found/;
 
 /** Users would not know that `runAsNonRoot` is our setting. */
 const ABOUT_ROOT =
   "\nGive container: { securityContext: { runAsUser } } the id of the image's user, which is 0 for root.";
 
-/** `events` is kubectl's JSON. */
+/** Describes a permanent failure of the Job, if `events`, which is kubectl's JSON, has one. */
 export function refusalIn(events: string, job: string): string | undefined {
   const { items }: { items: Event[] } = JSON.parse(events);
   const words = items.find(

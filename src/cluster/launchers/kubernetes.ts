@@ -15,7 +15,7 @@ const LAST_REMOVAL_MS = 10_000;
 
 async function start(plan: LaunchRequest, options: KubernetesClusterOptions): Promise<ExecutorJob> {
   const { kubectl = 'kubectl', namespace, context } = options;
-  await requireProgram(kubectl, 'Install kubectl, or set the kubectl option to its path.');
+  await requireProgram(kubectl, 'Install kubectl, or set the `kubectl` option to its path.');
   const scope = [...(namespace ? [`--namespace=${namespace}`] : []), ...(context ? [`--context=${context}`] : [])];
   const run = (args: string[], input?: string): Promise<string> => outputOf(kubectl, [...scope, ...args], input);
   const create = (manifest: object): Promise<string> =>
@@ -33,7 +33,8 @@ async function start(plan: LaunchRequest, options: KubernetesClusterOptions): Pr
     throw new Error((error as Error).message.replaceAll(plan.token, '[token]'));
   }
 
-  // A driver that is the first process of a container takes `removal` with it, so it cannot leave the work to that.
+  // If the driver is a container's first process, `removal` is killed when it exits, so the driver also deletes the
+  // Job.
   const removeNow = (): void => {
     spawnSync(kubectl, [...scope, ...deletion, '--wait=false'], { stdio: 'ignore', timeout: LAST_REMOVAL_MS });
   };
@@ -42,7 +43,7 @@ async function start(plan: LaunchRequest, options: KubernetesClusterOptions): Pr
   let awaited = plan.executors;
   void (async () => {
     while (awaited > 0) {
-      // Without the right to read events, the wait ends at its time limit.
+      // Without permission to read events, the wait for executors ends at its timeout.
       const refusal = await run(['get', 'events', '--field-selector=type=Warning', '--output=json'])
         .then((events) => refusalIn(events, name))
         .catch(() => undefined);

@@ -16,28 +16,28 @@ export interface LaunchRequest {
   onEnded(reason: string): void;
 }
 
-/** Executors that have been asked for. */
+/** The executors that a launcher has requested. */
 export interface ExecutorJob {
-  /** The engine's own account, for an error message. */
+  /** The cluster manager's output, for an error message. */
   output?(): string | Promise<string>;
   joined?(executor: ExecutorInfo): void;
-  /** Ends what is left of a lost executor. Engines do that by themselves. */
+  /** Kills what is left of a lost executor. Cluster managers do that by themselves. */
   discard?(executor: ExecutorInfo): void;
-  /** Starts one more executor. Engines restart theirs by themselves. */
+  /** Starts one more executor. Cluster managers restart theirs by themselves. */
   addExecutor?(): void;
   stop(): Promise<void>;
 }
 
-/** Starts executors somewhere. They connect to the driver by themselves. Its name is the one in job files. */
+/** Starts executors, which then connect to the driver by themselves. `name` is what a job file calls the launcher. */
 export interface Launcher<Options = never> extends Definition {
-  /** The driver's settings, with this launcher's defaults. `start` gets the result as its options. */
+  /** Fills in this launcher's defaults. The result configures the driver, and is passed to `start`. */
   choose(options: Options): Promise<Options & Choices>;
   /** How long a replacement for a lost executor may take to connect; 0 if nothing restarts them. */
   readonly replacementSeconds: number;
   start(plan: LaunchRequest, options: Options): Promise<ExecutorJob>;
 }
 
-/** The defaults of a cluster on an engine. */
+/** The defaults that all cluster managers share. */
 export async function managerDefaults<Options extends ManagerOptions>(options: Options): Promise<Options> {
   const { threads = 1, host = await networkAddress() } = options;
   return { ...options, threads, host };

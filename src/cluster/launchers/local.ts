@@ -15,19 +15,19 @@ export interface LocalClusterOptions extends CommonOptions {
   readonly threads?: number;
   /** The data that each executor holds before it spills to disk: bytes, or a size such as '4GB'. */
   readonly memory?: number | string;
-  /** Further executors that wait to take a lost one's place, which shortens a recovery. Default: 0. */
+  /** Extra executors that wait to replace a lost one, which shortens recovery. Default: 0. */
   readonly spares?: number;
 }
 
 /** Lets an executor remove its temporary files before it is killed. */
 const EXIT_GRACE_MS = 1000;
 const MAX_FAILED_STARTS = 5;
-/** A new spare would take processor time from the recovery that has used the last one. */
+/** Starting a new spare at once would take processor time from the recovery that used the last one. */
 const SPARE_DELAY_MS = 1000;
-/** An executor's data lies outside V8's heap. Merely loading modules would grow this part of it to 32 MB, for good. */
+/** An executor's data is outside V8's heap. Loading modules alone would grow the young generation to 32 MB for good. */
 const YOUNG_GENERATION = '--max-semi-space-size=4';
 
-/** A frozen process cannot end itself, so a driver that exits within the grace period must not leave it behind. */
+/** Children in their grace period. A frozen one cannot exit by itself, so an exiting driver must kill them. */
 const ending = new Set<ChildProcess>();
 
 function killEnding(): void {
@@ -109,7 +109,7 @@ class LocalJob implements ExecutorJob {
     if (this.#stopped) return;
     if (!this.#starting.delete(child)) setTimeout(() => this.#replaceSpare(), SPARE_DELAY_MS).unref();
     else if (++this.#failedStarts < MAX_FAILED_STARTS * this.#plan.executors) this.addExecutor();
-    else this.#plan.onEnded(`Executors keep ending as they start (${how}). Their output is on stderr.`);
+    else this.#plan.onEnded(`Executors keep exiting during startup (${how}). Their output is on stderr.`);
   }
 
   #replaceSpare(): void {

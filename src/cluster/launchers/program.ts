@@ -6,7 +6,7 @@ const run = promisify(execFile);
 const OUTPUT_KEPT = 12_000;
 const COMMAND_TIMEOUT_MS = 120_000;
 
-/** Runs a program to its end and returns its output. The error has what it said, but not its input. */
+/** Runs a program and returns its stdout. An error includes the program's stderr, but never its input. */
 export async function outputOf(command: string, args: readonly string[], input = ''): Promise<string> {
   const running = run(command, args, { timeout: COMMAND_TIMEOUT_MS, maxBuffer: 2 ** 26 });
   // A program that exits without reading is reported through its exit code.
@@ -49,7 +49,7 @@ status=$?
 printf '%s' "$output"
 exit "$status"`;
 
-/** A program that is tied to the driver's life, so that nothing is left on the engine however the driver ends. */
+/** A program tied to the driver's lifetime, so that no job stays on the cluster manager, however the driver exits. */
 export class TetheredProgram {
   /** Resolves with the exit code or signal. */
   readonly ended: Promise<number | string>;
@@ -68,7 +68,7 @@ export class TetheredProgram {
       stream.setEncoding('utf8').unref();
       stream.on('data', (text: string) => {
         this.#output += text;
-        // A Java stack trace has its cause at the top, and a long log has its news at the bottom.
+        // Keeps both ends: a Java stack trace has its cause at the top, and a long log its latest lines at the bottom.
         if (this.#output.length > OUTPUT_KEPT) {
           this.#output = `${this.#output.slice(0, OUTPUT_KEPT / 4)}\n[...]\n${this.#output.slice(-OUTPUT_KEPT / 2)}`;
         }
@@ -94,7 +94,7 @@ export class TetheredProgram {
     return this.#output.trim();
   }
 
-  /** Does now what the driver's end would do. */
+  /** Closes the script's standard input, as the driver's exit would. */
   release(): Promise<number | string> {
     this.#child.stdin?.end();
     return this.ended;

@@ -17,7 +17,7 @@ export interface SlurmClusterOptions extends ManagerOptions {
   readonly packageDir?: string;
 }
 
-/** srun heeds only the last --export, so the user's must carry the token too. */
+/** srun uses only the last --export, so the token's variable is added to the user's. */
 function exportingToken(args: readonly string[]): string[] {
   return args.map((arg, index) => {
     const [, flag, list] = /^(--export=)(.*)$/s.exec(arg) ?? (args[index - 1] === '--export' ? [arg, '', arg] : []);
@@ -28,8 +28,8 @@ function exportingToken(args: readonly string[]): string[] {
 
 async function start(plan: LaunchRequest, options: SlurmClusterOptions): Promise<ExecutorJob> {
   const { srun = 'srun', node = process.execPath, threads = 1, memory, memoryOverhead, args = [] } = options;
-  await requireProgram(srun, "Run on one of Slurm's login or compute nodes, or set the srun option.");
-  // srun refuses two kinds of request for memory.
+  await requireProgram(srun, "Run on one of Slurm's login or compute nodes, or set the `srun` option.");
+  // srun rejects a second memory option, so the user's takes precedence.
   const asksForMemory = memory && !args.some((arg) => /^--mem(-per-[cg]pu)?(=|$)/.test(arg));
   return submit(
     [
@@ -38,7 +38,7 @@ async function start(plan: LaunchRequest, options: SlurmClusterOptions): Promise
       `--ntasks=${plan.executors}`,
       `--cpus-per-task=${threads}`,
       ...(asksForMemory ? [`--mem-per-cpu=${Math.ceil(requestedMebibytes(memory, memoryOverhead) / threads)}M`] : []),
-      // The others go on when a task or a node is lost.
+      // The other tasks keep running when a task or a node is lost.
       ...['--kill-on-bad-exit=0', '--wait=0', '--no-kill'],
       ...['--export=ALL', '--mpi=none', '--input=none'],
       ...exportingToken(args),
@@ -51,7 +51,7 @@ async function start(plan: LaunchRequest, options: SlurmClusterOptions): Promise
   );
 }
 
-/** One Slurm task for each executor. The nodes must see Node and shardfit, as they do on a shared home folder. @internal */
+/** One Slurm task for each executor. The nodes need Node and shardfit, as from a shared home folder. @internal */
 export const slurm: Launcher<SlurmClusterOptions> = {
   name: 'slurm',
   schema: managerSchema.extend({ ...command, srun: text.optional() }),

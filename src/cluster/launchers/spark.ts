@@ -31,12 +31,12 @@ export interface SparkClusterOptions extends ManagerOptions {
 
 const ARCHIVE_NAME = 'shardfit';
 const OVERHEAD = 'spark.executor.memoryOverhead';
-/** What the JVM takes beyond its heap, with the Python worker. It is Spark's own least overhead. */
+/** The JVM's memory beyond its heap, including the Python worker. This is Spark's own minimum overhead. */
 const SPARKS_OWN_MEBIBYTES = 384;
 
 /**
  * The Spark application: one ordinary task for each executor, so that Spark reruns one without touching the others. The
- * token travels in the task's closure, which unlike arguments, settings and files shows in no log and no web page.
+ * token is sent in the task's closure, which unlike arguments, settings and files appears in no log or web page.
  */
 const APPLICATION = `import collections, json, os, subprocess, sys
 from pyspark import SparkContext, SparkFiles
@@ -77,8 +77,9 @@ finally:
 `;
 
 /**
- * YARN and Kubernetes end an executor that takes more than was requested, and Spark's default leaves Node next to
- * nothing. So there an executor always has a budget: from the user's own request, if there is one.
+ * YARN and Kubernetes kill an executor that uses more memory than was requested, and Spark's default leaves Node very
+ * little. So on those an executor always gets a memory budget, derived from the user's overhead setting if there is
+ * one.
  */
 function sparkMemory({ master, memory, conf, args = [] }: SparkClusterOptions): number | string | undefined {
   if (memory !== undefined || !/^(yarn|k8s:)/.test(master)) return memory;
@@ -113,7 +114,7 @@ async function start(plan: LaunchRequest, options: SparkClusterOptions): Promise
   const { master, node, packageDir, packages = [], args = [] } = options;
   const { SPARK_HOME } = process.env;
   const { sparkSubmit = SPARK_HOME ? join(SPARK_HOME, 'bin/spark-submit') : 'spark-submit' } = options;
-  await requireProgram(sparkSubmit, 'Install Spark, and set SPARK_HOME or the sparkSubmit option.');
+  await requireProgram(sparkSubmit, 'Install Spark, and set SPARK_HOME or the `sparkSubmit` option.');
 
   const folder = await mkdtemp(join(tmpdir(), 'shardfit-spark-'));
   const removal = TetheredProgram.whenReleased(['rm', '-rf', folder]);

@@ -4,13 +4,13 @@ import { EXIT_RESTART, REPLACEABLE_VARIABLE, TOKEN_VARIABLE } from '../protocol.
 import type { ExecutorJob, LaunchRequest } from './launcher.ts';
 import { TetheredProgram } from './program.ts';
 
-/** Once its executors have exited, an engine's client ends by itself and records a success. */
+/** Once its executors have exited, a cluster manager's client exits by itself and records a success. */
 const FINISH_MS = 3000;
 const CANCEL_MS = 30_000;
 
 /**
- * Prefixes a command so that it is restarted in place when it is killed, evicted or has handed over. One that cannot
- * start or connect is left to the engine, and so is one that the engine itself asks to end.
+ * A command prefix that restarts an executor in place when it is killed, is evicted or has handed over. An executor is
+ * not restarted if it cannot start or connect, or if the cluster manager itself has sent SIGTERM.
  */
 export const RESTARTING = [
   '/bin/sh',
@@ -27,7 +27,7 @@ done`,
   'shardfit',
 ];
 
-/** A job that lasts as long as an engine's client, such as `srun`, runs. The token is in the client's environment. */
+/** Runs a cluster manager's client, such as `srun`, with the token in its environment. The job ends with the client. */
 export function submit(command: readonly string[], plan: LaunchRequest): ExecutorJob {
   const name = basename(command[0]);
   const client = TetheredProgram.untilReleased(command, { [TOKEN_VARIABLE]: plan.token });

@@ -28,7 +28,7 @@ export function parseUrl(url: string): { host: string; port: number; secure: boo
   return { host: parsed.hostname.replace(/^\[|\]$/g, ''), port: Number(parsed.port || (secure ? 443 : 80)), secure };
 }
 
-/** Turns an interface name or a subnet into this host's address there. Addresses and host names pass through. */
+/** Resolves an interface name or a subnet to this host's address on it. Addresses and host names pass through. */
 export function resolveAddress(choice: string): string {
   const interfaces = networkInterfaces();
   if (Object.hasOwn(interfaces, choice)) {
@@ -47,7 +47,7 @@ export function resolveAddress(choice: string): string {
   return match;
 }
 
-/** The address at which other hosts most likely reach this one: that of its name, or else its first on a network. */
+/** The address at which other hosts most likely reach this one: its host name's, or else its first external one. */
 export async function networkAddress(): Promise<string> {
   const addresses = Object.values(networkInterfaces())
     .flatMap((entries = []) => entries)

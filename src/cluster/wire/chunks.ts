@@ -1,4 +1,4 @@
-/** Values as chunks of bytes: a 32-bit length, then the structured clone, cut to the size of a frame. */
+/** Encodes a value as chunks of bytes: a 32-bit length, then the structured clone, split to the size of a frame. */
 import { DefaultDeserializer, DefaultSerializer } from 'node:v8';
 import { checkMessageSize, WIRE_CHUNK_BYTES } from './limits.ts';
 
@@ -54,7 +54,7 @@ export class ChunkDecoder {
   }
 
   #decode(message: Buffer): { value: unknown } {
-    // Deno, which runs the notebooks, reads typed arrays from the wrong place unless the view starts its buffer.
+    // Deno, which runs the notebooks, misreads typed arrays unless the view is at offset 0 of its buffer.
     const deserializer = new OwningDeserializer(message.byteOffset === 0 ? message : new Uint8Array(message));
     deserializer.readRawBytes(PREFIX_BYTES);
     deserializer.readHeader();

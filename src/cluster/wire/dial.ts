@@ -18,13 +18,13 @@ import { type Connection, WebSocket, WS_OPTIONS } from './ws.ts';
 
 export interface Credentials {
   readonly token: string;
-  /** PEM text of the authority behind the listener's certificate, if it has one. */
+  /** The certificate authority that signed the listener's certificate, if it has one, as PEM text. */
   readonly ca?: string;
 }
 
 /** Takes over all reading once the handshake is done. */
 export interface Reader {
-  /** Where the next bytes should land. */
+  /** The buffer for the socket's next read. */
   nextBuffer(): Uint8Array;
   /** If this throws, the connection is closed. */
   push(bytes: Uint8Array): void;
@@ -34,12 +34,12 @@ export interface DialOptions extends Credentials {
   readonly url: string;
   /** The listener's Unix socket, to use in place of the URL's address. */
   readonly nearby?: string;
-  /** Gets the local address of the connection. */
+  /** `localAddress` is this end's address on the connection. */
   greeting(localAddress: string): Greeting | Promise<Greeting>;
   readonly reader?: Reader;
-  /** For how long to try again while nothing listens at the URL. */
+  /** How long to retry while nothing listens at the URL. */
   readonly patienceMs?: number;
-  /** For how long to wait for the handshake. The default is for ever, since the listener's thread may be busy. */
+  /** There is no timeout by default, since the listener's thread may be busy. */
   readonly answerMs?: number;
 }
 
@@ -54,8 +54,8 @@ function openSocket({ url, nearby, token, ca }: DialOptions, onread: OnReadOpts 
   const socket = secure
     ? connectTls({ ...target, ...dialerTls(token, ca), servername: isIP(host) ? undefined : host })
     : connect(target);
-  // The kernel completes a connection even for a busy process, so this much can have a time limit. The check waits a
-  // turn of the loop, in case it was this process that was busy.
+  // The kernel completes a connection even for a busy process, so connecting can have a timeout. The check waits one
+  // turn of the event loop, in case this process was the busy one.
   const giveUp = (): unknown => socket.connecting && socket.destroy(new Error(`no answer in ${HANDSHAKE_MS / 1000} s`));
   setTimeout(() => setImmediate(giveUp), HANDSHAKE_MS).unref();
   return socket.once('connect', () => socket.setNoDelay(true).setKeepAlive(true, KEEPALIVE_MS));
@@ -135,7 +135,7 @@ function dialOnce(options: DialOptions): Promise<Connection> {
   }).finally(() => clearTimeout(deadline));
 }
 
-/** Opens a WebSocket on which both ends have proved the token. The listener sends nothing more before the greeting. */
+/** Opens a WebSocket and authenticates both ends by the token. The listener then sends nothing until the greeting. */
 export async function dial(options: DialOptions): Promise<Connection> {
   const giveUpAt = performance.now() + (options.patienceMs ?? 0);
   for (let dropped = 0; ; ) {

@@ -1,7 +1,7 @@
 /**
  * Channel messages as WebSocket frames (RFC 6455), from listener to dialer, the direction that has no mask. They are
  * written and parsed here because ws allocates for every read and then joins the pieces, which costs more than the
- * network does; this decoder lets the kernel write straight into the receiver's arrays.
+ * network does. This decoder lets the kernel write straight into the receiver's arrays.
  *
  * One channel message is one binary WebSocket message. Its payload starts with an envelope: the body's length (4
  * bytes), the length of the channel's name (1 byte) and the name.
@@ -94,7 +94,7 @@ export interface MessageSink {
 
 export class MalformedFrame extends Error {}
 
-/** Parses a stream of frames that arrives cut at any points. */
+/** Parses a stream of frames, which may arrive split at any byte. */
 export class FrameDecoder {
   readonly #sink: MessageSink;
   readonly #header = Buffer.alloc(MAX_FRAME_HEADER_BYTES + ENVELOPE_BYTES + MAX_CHANNEL_NAME_BYTES);

@@ -5,7 +5,7 @@
  *     dialer → listener   nonce, proof, version
  *     listener → dialer   proof, version
  *
- * This layout must never change, or different versions could not tell each other so.
+ * This layout must never change, or different versions could not report the mismatch to each other.
  */
 import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
 import { createRequire } from 'node:module';
@@ -16,7 +16,7 @@ export const WRONG_TOKEN_CODE = 4401;
 const NONCE_BYTES = 32;
 const PROOF_BYTES = 32;
 
-/** The other end is there and said no, so trying again is pointless. */
+/** The other end answered and refused, so retrying is pointless. */
 export class HandshakeRefusal extends Error {}
 
 export function newNonce(): Buffer {

@@ -12,7 +12,7 @@ export const STREAM_FRAME_BYTES = 4 * 1024 * 1024;
 export const MAX_MESSAGE_BYTES = 2 ** 31 - 1;
 export const MAX_CHANNEL_NAME_BYTES = 255;
 
-/** Idle time before the kernel starts to probe a connection. Node then has it give up after ten probes, a second apart. */
+/** Idle time before the kernel sends keep-alive probes. Node makes it give up after ten probes, a second apart. */
 export const KEEPALIVE_MS = 1000;
 
 export function checkMessageSize(bytes: number): void {

@@ -47,7 +47,7 @@ export class Link<Outgoing, Incoming> {
     socket.on('drain', () => this.#flush());
   }
 
-  /** Copies the message at once. Throws if it cannot be cloned; does nothing on a closed link. */
+  /** Serializes the message before returning. Throws if it cannot be cloned; does nothing on a closed link. */
   send(message: Outgoing): void {
     const chunks = chunksFromValue(message);
     if (this.#connection.socket.destroyed) return;

@@ -58,7 +58,8 @@ function challenge({ ws, socket }: Connection, options: ListenerOptions, onProve
       onRefusal?.(versionMismatch(stranger, version));
       return ws.close();
     }
-    // The limits end here. A dialer that has read our proof counts on the connection, however long it took to read it.
+    // The size and time limits end here: a dialer that has read our proof relies on the connection, however slow it
+    // was.
     socket.off('data', limitBytes);
     onProven();
     ws.once('message', (greeting: Buffer) => {
@@ -71,7 +72,7 @@ function challenge({ ws, socket }: Connection, options: ListenerOptions, onProve
   });
 }
 
-/** A TLS socket and the TCP socket under it are different objects with the same ends. */
+/** A key for a connection. A TLS socket and its TCP socket are different objects with the same endpoints. */
 function endsOf(socket: Socket): string | Socket {
   return socket.remoteAddress ? `${socket.remoteAddress} ${socket.remotePort} ${socket.localAddress}` : socket;
 }
@@ -88,7 +89,7 @@ export async function openListener(options: ListenerOptions): Promise<Listener> 
   const upgrader = new WebSocketServer({ ...WS_OPTIONS, noServer: true, clientTracking: false });
   const upgrade = (request: IncomingMessage, socket: Socket, head: Buffer): void => {
     socket.on('error', () => socket.destroy());
-    // Any web page can open a WebSocket to loopback, but a browser always says which page it was.
+    // Any web page can open a WebSocket to loopback, but browsers always send an Origin header.
     if ('origin' in request.headers || 'sec-websocket-origin' in request.headers) {
       socket.end('HTTP/1.1 403 Forbidden\r\nConnection: close\r\n\r\n', () => socket.destroy());
       return;
@@ -98,7 +99,7 @@ export async function openListener(options: ListenerOptions): Promise<Listener> 
   };
 
   const admit = (socket: Socket): void => {
-    // The oldest goes, so that idle strangers cannot hold every place against an executor.
+    // The oldest is dropped, so that idle unauthenticated connections cannot lock executors out.
     if (unproven.size >= MAX_UNPROVEN_CONNECTIONS) {
       const [[oldestEnds, oldest]] = unproven;
       forget(oldestEnds);

@@ -10,7 +10,7 @@ export interface Certificate {
 // OpenSSL takes a pre-shared key only with a SHA-256 suite.
 const PROTOCOL = { minVersion: 'TLSv1.3', ciphers: 'TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256' } as const;
 
-/** A key from the token lets machines that an engine picks at the last moment use TLS without certificates. */
+/** A key derived from the token gives TLS without certificates, which hosts chosen by a cluster manager lack. */
 function sharedKey(token: string): Buffer {
   return Buffer.from(hkdfSync('sha256', token, '', 'shardfit tls', 32));
 }

@@ -3,7 +3,7 @@ import type { Socket } from 'node:net';
 import type * as Ws from 'ws';
 import { WIRE_CHUNK_BYTES } from './limits.ts';
 
-// Through its ES module wrapper, Node would parse each of ws's files twice, on the path of every executor's start.
+// Importing ws as an ES module would make Node parse each of its files twice, which slows every executor's start.
 export const { WebSocket, WebSocketServer } = createRequire(import.meta.url)('ws') as typeof Ws;
 
 export const WS_OPTIONS = { perMessageDeflate: false, maxPayload: WIRE_CHUNK_BYTES } as const;

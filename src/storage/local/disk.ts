@@ -1,4 +1,4 @@
-/** The steps from which a whole write is made. Each is on the disk, and outlasts a power cut, when it resolves. */
+/** The building blocks of an atomic write. Each is synced, and so survives a power cut, when it resolves. */
 import type { Stats } from 'node:fs';
 import { type FileHandle, mkdir, open, readdir, rename, stat, utimes, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
@@ -28,14 +28,14 @@ export async function makeFolder(folder: string): Promise<void> {
 /** Writes a file that must not exist yet, with the permissions of the one that it is to replace. */
 export async function writeNew(path: string, content: Content, replaced?: Stats): Promise<void> {
   await withHandle(await open(path, 'wx', replaced && 0o600), async (file) => {
-    // Unlike `write`, this goes on after a short count, until all is written or the system gives its reason.
+    // Unlike `write`, `writeFile` continues after a short write, until it has finished or gets an error.
     await writeFile(file, content);
     if (replaced) await copyAccess(replaced, file);
     await file.sync();
   });
 }
 
-/** Only root may give a file away, and some file systems have neither owners nor modes. */
+/** Best effort: only root may change a file's owner, and some file systems have neither owners nor modes. */
 export async function copyAccess({ uid, gid, mode }: Stats, to: Pick<FileHandle, 'chown' | 'chmod'>): Promise<void> {
   const unlessRefused = (error: unknown): void => {
     if (!['EPERM', 'EACCES', 'EINVAL', 'ENOSYS', 'ENOTSUP'].includes(codeOf(error))) throw error;
@@ -57,7 +57,7 @@ export function renameIfPresent(from: string, to: string): Promise<boolean> {
   );
 }
 
-/** Windows and some network file systems have no such call, and a folder may be writable without being readable. */
+/** Best effort: Windows and some network file systems cannot sync a folder, and a writable one may be unreadable. */
 export async function syncFolder(folder: string): Promise<void> {
   if (process.platform === 'win32') return;
   try {
@@ -75,9 +75,9 @@ export async function withHandle(handle: FileHandle, use: (handle: FileHandle) =
   }
 }
 
-/** Renews the file's time until the function that this gives is called. */
+/** Updates the file's modification time as a heartbeat. Returns the function that stops it. */
 export function keepTouching(path: string): () => void {
-  // A beat that fails has nobody to tell, and the owner meets the same fault when it next uses the file.
+  // A failed heartbeat is ignored: the owner gets the same error when it next uses the file.
   const beat = setInterval(() => utimes(path, new Date(), new Date()).catch(() => {}), BEAT_MS).unref();
   return () => clearInterval(beat);
 }

@@ -6,7 +6,7 @@ import { copyAccess, makeFolder, renameIfPresent, renameSynced, statOf, syncFold
 import { swapPaths } from './swap.ts';
 import { withTemporary } from './temporary.ts';
 
-/** A link stays, and what it points to is replaced. */
+/** Resolves symbolic links, so that a write replaces the target and keeps the link. */
 async function followed(path: string): Promise<string> {
   return (await realpath(path).catch(unlessMissing)) ?? resolve(path);
 }
@@ -60,7 +60,7 @@ async function fill(
   for (const each of filled) await syncFolder(each);
 }
 
-/** Each file gets the permissions of the one that it is to replace, and errors go by that one's name. */
+/** Each file gets the permissions of the file that it will replace, and errors name that file. */
 export function stage(folder: string, subfolder: string, files: readonly NamedContent[]): Promise<void> {
   return withTemporary(folder, async (temporary) => {
     await mkdir(temporary);
@@ -76,7 +76,7 @@ export function stage(folder: string, subfolder: string, files: readonly NamedCo
   });
 }
 
-/** A kill between the steps leaves the old folder in plain sight, and it stays until a new one is in place. */
+/** A kill between the two renames leaves the old folder under a visible name, until a new one is in place. */
 async function replaceInTwoSteps(temporary: string, target: string, exists: boolean): Promise<void> {
   const aside = `${target}.shardfit-old`;
   if (exists) {
@@ -88,7 +88,7 @@ async function replaceInTwoSteps(temporary: string, target: string, exists: bool
     throw error;
   });
   await syncFolder(dirname(target));
-  // Under the temporary name it is removed by the caller, or by the next writer after a kill.
+  // Once it has the temporary name, the old folder is removed by the caller, or by the next writer after a kill.
   if (await statOf(aside).catch(() => undefined)) await renameIfPresent(aside, temporary);
 }
 

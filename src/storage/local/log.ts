@@ -5,7 +5,7 @@ import { writeFailure, writingTo } from '../errors.ts';
 import type { Log } from '../store.ts';
 import { makeFolder, syncFolder, withHandle } from './disk.ts';
 
-/** A record that fails is taken back. Only a kill can leave part of one. */
+/** A failed append is rolled back, so only a kill can leave a partial record. */
 export async function openLog(path: string, keptBytes?: number): Promise<Log> {
   await writingTo(path, async () => {
     await makeFolder(dirname(path));

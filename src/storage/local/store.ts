@@ -18,7 +18,7 @@ async function entryAt(path: string): Promise<PathInfo | undefined> {
   });
   if (!found) return undefined;
   const kind = found.isFile() ? 'file' : found.isDirectory() ? 'folder' : 'device';
-  // Copying tools restore the modification time. They can set neither the inode nor the time of its last change.
+  // Copying tools restore the modification time, but can set neither the inode nor the change time.
   return { kind, size: Number(found.size), stamp: `${found.ino} ${found.mtimeNs} ${found.ctimeNs}` };
 }
 
@@ -32,7 +32,7 @@ async function readIfPresent(path: string): Promise<Buffer | undefined> {
   }
 }
 
-/** A disk keeps no versions, and a file may change in place. Whoever must know compares stamps after reading. */
+/** A disk keeps no versions, and a file may change in place. To detect that, callers compare stamps after reading. */
 async function openFile(path: string, version?: Version): Promise<OpenFile> {
   const handle = await open(path);
   return {

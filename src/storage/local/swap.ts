@@ -1,4 +1,4 @@
-/** Node cannot trade the names of two folders in one step, but Linux and macOS can. */
+/** Linux and macOS can exchange two folders atomically, but Node has no function for it. */
 import type koffi from 'koffi';
 import { importUnbundled } from '../unbundled.ts';
 
@@ -20,7 +20,7 @@ async function findCall(): Promise<Exchange> {
 
 let call: Promise<Exchange | undefined> | undefined;
 
-/** False, with nothing changed, where the system or the file system cannot do it. */
+/** Returns false, with nothing changed, if the system or the file system does not support the exchange. */
 export async function swapPaths(first: string, second: string): Promise<boolean> {
   call ??= findCall().catch(() => undefined);
   return (await call)?.(first, second) === 0;

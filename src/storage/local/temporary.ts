@@ -5,9 +5,9 @@ import { isRunning, OWNER_TAG, type Owner, tagOf, thisProcess } from '../owner.t
 import { keepTouching, namesIn } from './disk.ts';
 
 const NAME = new RegExp(String.raw`^\.shardfit-${OWNER_TAG}-\w{8}\.tmp$`);
-/** What release 0.1 left behind, which names no owner. */
+/** The temporary files of release 0.1, whose names identify no owner. */
 const UNOWNED_NAME = /^\..+\.[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}\.tmp$|^\.checkpoint\.partial$/;
-/** Far longer than a busy writer misses its beat, or than clocks differ. */
+/** Far longer than a busy writer's heartbeat can lag, or than clocks can differ. */
 const ABANDONED_AFTER_MS = 3_600_000;
 
 /** In the target's folder, because a rename cannot cross file systems. Hidden, so that no reader picks it up. */
@@ -17,7 +17,7 @@ async function freshPath(folder: string): Promise<string> {
 
 const discard = (path: string): Promise<void> => rm(path, { recursive: true, force: true });
 
-/** Lends an unused path in the folder, and removes whatever is left under it. First it clears up after the dead. */
+/** Calls `use` with an unused path in the folder, then removes it. First removes the leftovers of dead writers. */
 export async function withTemporary(folder: string, use: (path: string) => Promise<void>): Promise<void> {
   await removeAbandoned(folder);
   const path = await freshPath(folder);
@@ -31,7 +31,7 @@ export async function withTemporary(folder: string, use: (path: string) => Promi
   }
 }
 
-/** What cannot be listed or removed, such as another user's file, is no reason to fail a write. */
+/** Errors are ignored: a file that cannot be listed or removed, such as another user's, must not fail a write. */
 async function removeAbandoned(folder: string): Promise<void> {
   for (const name of await namesIn(folder).catch(() => [])) {
     const owner = NAME.exec(name)?.groups as Owner | undefined;
@@ -43,7 +43,7 @@ async function removeIfAbandoned(folder: string, name: string, owner: Owner | un
   const path = join(folder, name);
   const isAlive = (owner && (await isRunning(owner))) ?? Date.now() - (await lstat(path)).mtimeMs < ABANDONED_AFTER_MS;
   if (isAlive) return;
-  // Should a suspended owner wake, it finds nothing, and cannot publish a folder that is half removed.
+  // Renamed first, so that a suspended owner that resumes cannot publish a half-removed folder.
   const taken = await freshPath(folder);
   await rename(path, taken).then(
     () => discard(taken),

@@ -1,6 +1,6 @@
 /**
- * An object's time cannot be renewed, only the object written again. That would bring back a claim which a rival has
- * revoked, so the claim is written once, and its pulse is a second object.
+ * An object cannot be touched, only written again, which would restore a claim that another process has revoked. So the
+ * claim is written once, and its heartbeat is a second object.
  */
 import { randomUUID } from 'node:crypto';
 import { basename } from 'node:path/posix';
@@ -8,7 +8,7 @@ import { dirname, join } from '../paths.ts';
 import { versionOf } from './read.ts';
 import { removeObject, replaceFile } from './write.ts';
 
-/** Slower than on a disk, as each beat is paid for. Five still fit in the silence after which a holder counts as dead. */
+/** Slower than on a disk, as each request costs money. Five heartbeats still fit within the lock's timeout. */
 const BEAT_MS = 3000;
 
 const pulsePathOf = (path: string): string => join(dirname(path), `.shardfit-pulse${basename(path)}`);
@@ -17,7 +17,7 @@ export async function claim(path: string): Promise<() => Promise<void>> {
   await replaceFile(path, '');
   const beats = new Set<Promise<void>>();
   const timer = setInterval(() => {
-    // A beat that fails has nobody to tell, and the owner meets the same fault when it next confirms its lock.
+    // A failed heartbeat is ignored: the owner gets the same error when it next confirms its lock.
     const beat = replaceFile(pulsePathOf(path), randomUUID()).catch(() => {});
     beats.add(beat);
     void beat.then(() => beats.delete(beat));
@@ -34,7 +34,7 @@ export async function pulseOf(path: string): Promise<string | undefined> {
   return claimed && (pulse?.stamp ?? '');
 }
 
-/** The claim goes last, so that whoever finds it after a kill removes both. */
+/** Removes the claim last, so that after a kill the next writer still finds it, and removes both objects. */
 export async function revoke(path: string): Promise<void> {
   await removeObject(pulsePathOf(path));
   await removeObject(path);

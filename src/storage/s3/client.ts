@@ -1,9 +1,9 @@
-/** The AWS SDK, loaded on first use. Credentials, region and endpoint are found by its own rules. */
+/** The AWS SDK, loaded on first use. It finds credentials, region and endpoint by its own rules. */
 import type * as Sdk from '@aws-sdk/client-s3';
 import { importUnbundled } from '../unbundled.ts';
 
 const CONNECT_MS = 10_000;
-/** How long a connection may carry nothing. */
+/** The timeout for an idle connection. */
 const IDLE_MS = 30_000;
 /** The SDK insists on a region. Compatible stores take this one, and AWS redirects from it to the bucket's. */
 const DEFAULT_REGION = 'us-east-1';
@@ -16,9 +16,9 @@ async function makeClient(): Promise<Sdk.S3> {
   return new S3({
     region: await usual.region().catch(() => DEFAULT_REGION),
     followRegionRedirects: true,
-    // Few servers of one's own have a host name for each bucket.
+    // Few self-hosted servers have a host name for each bucket.
     forcePathStyle: (await usual.serviceConfiguredEndpoint?.()) !== undefined,
-    // The SDK's retries end where an answer's body begins, so `request` has its own.
+    // The SDK does not retry a failure while reading the response body, so `request` does all retrying itself.
     maxAttempts: 1,
     // The signature already has the server check each upload's SHA-256, and many stores reject the newer headers.
     requestChecksumCalculation: 'WHEN_REQUIRED',

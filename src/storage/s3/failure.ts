@@ -1,4 +1,4 @@
-/** What the SDK's errors mean. They can quote a request with its keys, so none is passed on, not even as a cause. */
+/** Translates the SDK's errors. They can quote a request's credentials, so none is passed on, not even as a cause. */
 import type { S3 } from '@aws-sdk/client-s3';
 import { ChangedFileError, missingFile } from '../errors.ts';
 import { bucketAndKey } from '../paths.ts';
@@ -11,7 +11,7 @@ export interface SdkError extends Error {
 export type S3Operation = 'read' | 'listed' | 'written' | 'removed';
 
 const NETWORK_CODES = /^(ECONN(RESET|REFUSED|ABORTED)|EPIPE|ETIMEDOUT|E(HOST|NET)UNREACH|ENOTFOUND|EAI_AGAIN)$/;
-/** The last two mean that an upload was cut or damaged on its way. */
+/** The last two mean that an upload was truncated or corrupted in transit. */
 const TRANSIENT_NAMES =
   /^(TimeoutError|RequestTimeout|InternalError|SlowDown|IncompleteBody|XAmzContentSHA256Mismatch)$/;
 const TRANSIENT_STATUSES = [408, 429, 500, 502, 503, 504];
@@ -23,7 +23,7 @@ const REASONS: Readonly<Record<string, string>> = {
     'no valid AWS credentials were found. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or ' +
     'log in again. The driver and each executor need their own',
   InvalidAccessKeyId: `the store does not know the access key. ${CHECK_KEYS}`,
-  SignatureDoesNotMatch: `the secret key does not fit the access key. ${CHECK_KEYS}`,
+  SignatureDoesNotMatch: `the secret key does not match the access key. ${CHECK_KEYS}`,
   ExpiredToken: 'the credentials have expired. Renew them',
   InvalidToken: BAD_TOKEN,
   InvalidTokenId: BAD_TOKEN,
@@ -46,7 +46,7 @@ export function isTransient(error: SdkError): boolean {
   );
 }
 
-/** Its `code` is the store's name for the fault, or the system's. */
+/** The error's `code` is the store's error name, or the system's error code. */
 export async function failure(
   s3: S3,
   path: string,

@@ -10,7 +10,7 @@ export async function objectsIn(folder: string, selection: Selection): Promise<(
   return (await committedObjects(folder, selection)).map((file) => ({ ...file, path: pathIn(folder, file.below) }));
 }
 
-/** Lists only the keys that start with the pattern's plain beginning. */
+/** Lists only the keys that start with the pattern's literal prefix. */
 export async function objectsMatching(pattern: string): Promise<FoundFile[]> {
   const [plain] = pattern.split(WILDCARD);
   const folder = plain.slice(0, plain.lastIndexOf('/') + 1);

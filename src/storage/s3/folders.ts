@@ -1,7 +1,7 @@
 /**
  * S3 cannot rename a folder. So the new files are staged under hidden names, and an empty marker object commits them.
- * Then they are copied to their own names, the old files go, and the marker goes. While there is a marker, a listing
- * gives the staged files, and the next writer finishes what a kill has cut short.
+ * Then they are copied to their final names, the old files are deleted, and the marker is deleted. While the marker
+ * exists, a listing returns the staged files, and the next writer finishes what a kill interrupted.
  */
 import { randomUUID } from 'node:crypto';
 import { concurrently } from '../concurrently.ts';
@@ -12,11 +12,11 @@ import { type ListedObject, list, pathIn, type Selection } from './list.ts';
 import { heldAt } from './read.ts';
 import { copy, removeObject, replaceFile } from './write.ts';
 
-/** Starts the names of all that a replacement keeps in the folder, its lock included. */
+/** The prefix of every object that a replacement keeps in the folder, including its lock. */
 const OWN = '.shardfit-';
 const MARKER = `${OWN}committed-`;
 const STAGING = `${OWN}staged-`;
-/** Keeps a staged file out of the globs of programs that do not pass over hidden folders. */
+/** Keeps a staged file out of the globs of programs that do not skip hidden folders. */
 const STAGED_ENDING = '.staged';
 const FILES_AT_ONCE = 8;
 const RELISTINGS = 5;
@@ -43,7 +43,7 @@ export async function replaceFolder(store: Store, folder: string, files: FolderC
     await replaceFile(pathIn(folder, MARKER + id), '');
     await settle();
   } catch (error) {
-    // Whichever side of the commit this is, it frees the space that was staged.
+    // Frees the staged files, whether the error came before or after the commit.
     await settle().catch(() => {});
     throw error;
   } finally {
@@ -55,7 +55,7 @@ async function committedIn(folder: string): Promise<string | undefined> {
   return (await list(folder, { startingWith: MARKER })).objects[0]?.below.slice(MARKER.length);
 }
 
-/** Under the names that they are to have. */
+/** `below` is each file's final name, and `path` is where it is staged. */
 async function stagedFiles(folder: string, id: string): Promise<(ListedObject & { path: string })[]> {
   const staging = pathIn(folder, STAGING + id);
   const { objects } = await list(staging, { recursive: true });

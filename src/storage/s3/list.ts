@@ -1,28 +1,28 @@
-/** S3 has only keys. A folder is the keys that start with its own and a slash. */
+/** S3 has only keys. A folder is the set of keys that start with the folder's key and a slash. */
 import { bucketAndKey, join } from '../paths.ts';
 import type { Version } from '../store.ts';
 import { request } from './request.ts';
 
 export interface ListedObject extends Version {
-  /** The rest of its key, after the folder's. */
+  /** The object's key, relative to the folder. */
   readonly below: string;
 }
 
 export interface Selection {
-  /** Without it, keys that go on past another slash are left out. */
+  /** Without this, keys in subfolders are left out. */
   readonly recursive?: boolean;
   readonly startingWith?: string;
   /** Stops after the first page, of this many keys. */
   readonly limit?: number;
 }
 
-/** Unlike `join`, this keeps a listed key letter for letter. */
+/** Unlike `join`, this does not normalise the key. */
 export const pathIn = (folder: string, below: string): string => `${join(folder)}/${below}`;
 
 /** A bucket, or a key that ends with a slash, is never a file. */
 export const namesFolder = (path: string): boolean => /(^|\/)$/.test(bucketAndKey(path).key);
 
-/** Stores differ in whether they quote it in a listing. */
+/** Stores differ in whether they quote the ETag in a listing. */
 export const stampOf = (etag = ''): string => etag.replaceAll('"', '');
 
 export async function list(
@@ -48,9 +48,9 @@ export async function list(
     }
     for (const { Prefix = '' } of page.CommonPrefixes ?? []) subfolders.push(Prefix.slice(page.skipped, -1));
     if (limit !== undefined || page.IsTruncated === false) break;
-    // Going on would never end, and stopping would leave files out unnoticed.
+    // Without a new token, continuing would loop for ever, and stopping would silently omit files.
     if (!page.NextContinuationToken || page.NextContinuationToken === token) {
-      throw new Error(`${folder} could not be listed: the answer is no page of a listing. Check AWS_ENDPOINT_URL.`);
+      throw new Error(`${folder} could not be listed: the response is not a valid listing. Check AWS_ENDPOINT_URL.`);
     }
     token = page.NextContinuationToken;
   } while (token);

@@ -3,10 +3,10 @@ import { readIfPresent } from './read.ts';
 import { replaceFile } from './write.ts';
 
 const LEAST_DELAY_MS = 5000;
-/** A long log is uploaded less often, which holds its traffic to this. */
+/** Limits the upload rate: a longer log is uploaded less often. */
 const BYTES_PER_MS = 200;
 
-/** An object cannot grow, so the log stays in memory and is uploaded whole a while after it has changed. */
+/** S3 cannot append, so the log stays in memory and is uploaded whole, some time after each change. */
 export async function openLog(path: string, keptBytes?: number): Promise<Log> {
   let bytes = (await readIfPresent(path))?.subarray(0, keptBytes) ?? Buffer.alloc(0);
   let [length, stored] = [bytes.length, bytes.length];
@@ -16,7 +16,7 @@ export async function openLog(path: string, keptBytes?: number): Promise<Log> {
   const sync = (): Promise<void> => {
     clearTimeout(timer);
     timer = undefined;
-    // In turn, or a shorter version could arrive after a longer one.
+    // Uploads are serialised, or a shorter version could overwrite a longer one.
     const uploaded = uploading.then(async () => {
       const upTo = length;
       if (upTo > stored) await replaceFile(path, bytes.subarray(0, upTo));
@@ -31,7 +31,7 @@ export async function openLog(path: string, keptBytes?: number): Promise<Log> {
     if (length + added.length > bytes.length) bytes = Buffer.concat([bytes], 2 * (length + added.length));
     bytes.set(added, length);
     length += added.length;
-    // A failed upload loses nothing: the next one carries its records too, and the caller hears of the last.
+    // A failed upload loses nothing: the next includes its records, and the caller's own `sync` reports any error.
     timer ??= setTimeout(() => sync().catch(() => {}), Math.max(LEAST_DELAY_MS, length / BYTES_PER_MS)).unref();
   };
 

@@ -6,7 +6,7 @@ import { isTransient, type SdkError, statusOf } from './failure.ts';
 import { list, namesFolder, stampOf } from './list.ts';
 import { request } from './request.ts';
 
-/** A stamp is an ETag. One that goes on names another object, which holds the file's bytes for the time being. */
+/** A stamp is an ETag. For a staged file it is followed by the path of the object that holds the bytes for now. */
 export const heldAt = (path: string, { size, stamp }: Version): Version => ({ size, stamp: `${stamp} ${path}` });
 
 export function versionOf(path: string): Promise<Version | undefined> {
@@ -17,7 +17,7 @@ export function versionOf(path: string): Promise<Version | undefined> {
     } catch (thrown) {
       const error = thrown as SdkError;
       if (statusOf(error) === 404) return undefined;
-      // The answer to HEAD has no body in which to give its reason, but that to GET has.
+      // A response to HEAD has no body with the error's reason, so a GET is sent to find it.
       if (!isTransient(error)) await (await s3.getObject({ ...place, Range: 'bytes=0-0' })).Body?.transformToString();
       throw error;
     }
@@ -60,18 +60,18 @@ export async function open(path: string, known?: Version): Promise<OpenFile> {
   };
 }
 
-/** After a dropped connection it asks only for the rest. */
+/** After a dropped connection, the retry requests only the remaining bytes. */
 function readRange(path: string, etag: string, target: Uint8Array, start: number): Promise<void> {
   let filled = 0;
   return request(path, 'read', async (s3, place) => {
     if (filled === target.length) return;
     const range = `${start + filled}-${start + target.length - 1}`;
     const answer = await s3.getObject({ ...place, Range: `bytes=${range}`, IfMatch: `"${etag}"` }).catch((error) => {
-      // Some stores look at the range before the condition, and so find fault with it when the object has shrunk.
+      // Some stores check the range before If-Match, and so answer 416 when the object has shrunk.
       throw statusOf(error) === 416 ? new ChangedFileError(path) : error;
     });
     const body = answer.Body as Readable;
-    // A store or a cache that ignores either header must not slip in other bytes.
+    // A store or a cache that ignores either header would return the wrong bytes.
     const isSame = stampOf(answer.ETag) === etag;
     const given = answer.ContentRange ?? `bytes 0-${(answer.ContentLength ?? 0) - 1}/`;
     if (!isSame || !given.startsWith(`bytes ${range}/`)) {

@@ -18,7 +18,7 @@ function mostAttempts(): number {
   return Number.isInteger(given) && given > 0 ? given : ATTEMPTS;
 }
 
-/** Runs `send` until it succeeds or cannot. A request may take effect though its answer is lost, so it must bear repeating. */
+/** Retries transient errors. A request may take effect though its response is lost, so `send` must be idempotent. */
 export async function request<Result>(
   path: string,
   action: S3Operation,
@@ -33,7 +33,7 @@ export async function request<Result>(
       const error = thrown as SdkError;
       if (!isTransient(error) || attempt >= mostAttempts()) throw await failure(s3, path, action, error, attempt);
     }
-    // Random, so that executors which were turned away together do not come back together.
+    // Jitter keeps executors that were throttled together from retrying together.
     await sleep((0.5 + Math.random() / 2) * Math.min(FIRST_PAUSE_MS * 2 ** (attempt - 1), LONGEST_PAUSE_MS));
   }
 }

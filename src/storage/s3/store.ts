@@ -1,6 +1,6 @@
 /**
- * S3 and compatible stores. It relies on what AWS promises: an object is replaced in one step, and reads and listings
- * show every write that has ended. It needs no conditional writes and no versioned bucket.
+ * S3 and compatible stores. Relies on what AWS guarantees: an object is replaced atomically, and reads and listings
+ * show every completed write. Needs neither conditional writes nor a versioned bucket.
  */
 import { join } from '../paths.ts';
 import type { Store } from '../store.ts';

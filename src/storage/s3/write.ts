@@ -8,7 +8,7 @@ import { list, namesFolder, pathIn } from './list.ts';
 import { request } from './request.ts';
 
 const FIRST_PART_BYTES = 8 * 2 ** 20;
-/** S3 takes 10,000 parts, and the length is not known beforehand, so they grow. */
+/** S3 allows at most 10,000 parts, and the length is not known in advance, so the part size grows. */
 const PARTS_TO_DOUBLE = 1000;
 const PARTS_AT_ONCE = 4;
 const UPLOAD_MARK = 'shardfit-upload';
@@ -71,7 +71,7 @@ async function uploadInParts(path: string, parts: AsyncIterable<Buffer>): Promis
     );
     await request(path, 'written', (s3, place) =>
       s3.completeMultipartUpload({ ...place, UploadId, MultipartUpload: { Parts } }).catch(async (error: Error) => {
-        // The upload is also gone when an earlier attempt completed it, and only the answer was lost.
+        // NoSuchUpload also occurs when an earlier attempt completed the upload, and only the response was lost.
         if (error.name !== 'NoSuchUpload' || (await s3.headObject(place)).Metadata?.[UPLOAD_MARK] !== mark) throw error;
       }),
     );
@@ -88,7 +88,7 @@ export async function copy(from: string, to: string): Promise<void> {
   await request(to, 'written', (s3, place) => s3.copyObject({ ...place, CopySource }));
 }
 
-/** One request for each object, since not every store has the call that removes many. */
+/** One request for each object, since not every store supports DeleteObjects. */
 export async function removeObject(path: string): Promise<void> {
   await request(path, 'removed', (s3, place) => s3.deleteObject(place)).catch(unlessMissing);
 }

@@ -25,9 +25,9 @@ export interface ExchangeOptions {
 }
 
 /**
- * Brings one step's gradients to the executors that update them, and the new weights to every copy. Neighbours' are
- * read in place, and remote ranks' arrive over sockets. A method gives a promise only if there is something to wait
- * for, since the smallest steps take microseconds.
+ * Delivers one step's gradients to the executors that update them, and the new weights to every copy. Neighbours'
+ * gradients are read in place, and remote ranks' arrive over sockets. A method returns a promise only if there is
+ * something to wait for, since the smallest steps take microseconds.
  */
 export class Exchange {
   readonly weights: Float32Array;
@@ -42,7 +42,7 @@ export class Exchange {
   readonly #states: readonly Float32Array[];
   #ownRows: readonly SparseGradient[] = [];
 
-  /** The floats that one takes from its arena, and in how many arrays. */
+  /** The floats and arrays that an instance allocates from its arena. */
   static demandOf({ signature, plan, team, shared, bfloat16 }: ExchangeOptions): { floats: number; arrays: number } {
     const received = team.remote.length * (totalLength(plan.pieces[team.rank]) + sizeOfRole(signature, 'state'));
     const packed = bfloat16 ? Math.ceil((sizeOfRole(signature, 'dense') + received) / 2) : 0;
@@ -84,7 +84,7 @@ export class Exchange {
     );
   }
 
-  /** Hands in this rank's part of a step, and waits for all others. */
+  /** Submits this rank's part of a step, and waits for all other ranks' parts. */
   collect(group: Group, { objective, sparse }: Contribution): Promise<void> | undefined {
     const { team, shared } = this.#options;
     const own = this.#parts[team.rank];

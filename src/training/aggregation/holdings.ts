@@ -10,9 +10,9 @@ import type { Team } from './team.ts';
 export interface HeldPiece extends Piece {
   /** The rank whose slice it is. */
   readonly slice: number;
-  /** Whether other ranks count the rest of this weight into its norms. */
+  /** Whether other ranks hold the rest of this weight, so that its norms must be summed across ranks. */
   readonly sliced: boolean;
-  /** For an embedding: its place among the tables, and the row at which the piece starts. */
+  /** For an embedding: its index among the tables, and the row at which the piece starts. */
   readonly table?: { readonly index: number; readonly firstRow: number };
 }
 
@@ -20,8 +20,8 @@ export interface Holdings {
   /** Every rank lists the same weights in the same order. */
   readonly own: readonly HeldPiece[];
   /**
-   * Remote ranks' slices of small tables, for this copy of the weights: repeating their update costs less than
-   * fetching rows. If there are any, every other weight has an empty piece, so that the weights are those of `own`.
+   * Remote ranks' slices of small tables, which this rank also updates, because that costs less than fetching rows. If
+   * there are any, every other weight gets an empty piece, so that both lists cover the same weights.
    */
   readonly mirrored: readonly HeldPiece[];
 }

@@ -10,7 +10,7 @@ import type { Group } from '../collectives.ts';
 import { evenCut, type Table, tablesOf } from './slices.ts';
 import type { Team } from './team.ts';
 
-/** 32 MiB. Every host repeats the update of a smaller table, which spares each step two hops. */
+/** 32 MiB. Every host repeats the update of a smaller table, which saves two hops in each step. */
 const FEWEST_VALUES_TO_SLICE = 2 ** 23;
 
 export interface TableLookups extends Table {
@@ -18,7 +18,7 @@ export interface TableLookups extends Table {
   readonly ids: readonly Value[];
 }
 
-/** The large tables whose rows can be fetched ahead: a step reads them only by ids that follow from its inputs alone. */
+/** The large tables whose rows can be prefetched: a step reads them only by ids computed from its inputs alone. */
 export function fetchableTables(program: Program): TableLookups[] {
   return tablesOf(program.signature).flatMap((table) => {
     const { plan, constraints } = program as CompiledProgram;
@@ -78,8 +78,8 @@ export class RowFetcher {
   }
 
   /**
-   * Brings up to date the rows that the first `rows` of these inputs look up. All ranks call it together, also one
-   * without rows. Neighbours may write the same row at once, which is harmless, since they write the same values.
+   * Refreshes the table rows that the first `rows` input rows look up. All ranks must call this together, even with no
+   * rows. Neighbours may write the same table row at once, which is harmless, since they write the same values.
    */
   async fetch(group: Group, inputs: readonly TensorData[], rows: number): Promise<void> {
     const wanted = await this.#idsOf(inputs, rows);
@@ -149,7 +149,7 @@ export class RowFetcher {
   }
 }
 
-/** An id outside the table falls to no rank. The step itself then refuses it. */
+/** An id outside the table belongs to no rank, and is not fetched. The step itself then rejects it. */
 function within(ids: Int32Array, [first, end]: readonly [number, number]): Int32Array {
   return ids.filter((id) => id >= first && id < end);
 }

@@ -1,7 +1,7 @@
 import type { Group } from '../collectives.ts';
 import type { Aggregation, Aggregator, BlockBounds, BlockLength, BlockLimits, TrainedArrays } from './contract.ts';
 
-// Only a settled state can be a snapshot, so one is due at least this often.
+// A snapshot needs the optimizer state averaged too (`settle`), so that is done at least this often.
 const ROUNDS_PER_SETTLING = 64;
 
 /** Executors take a round of steps on their own rows, and then average their weights in proportion to those rows. */
@@ -13,7 +13,7 @@ export function modelAveraging(stepsPerRound: number): Aggregation {
   };
 }
 
-/** A block ends with an average, so the clock may end one only where an average is due anyway. */
+/** Every block ends with an average. So that timing changes no result, blocks are sized in whole rounds. */
 function wholeRounds(stepsPerRound: number, { iteration, toTrigger, byClock, watchesLoss }: BlockLimits): BlockLength {
   const toMultiple = (period: number, least: number): number =>
     Math.ceil((iteration + least) / period) * period - iteration;

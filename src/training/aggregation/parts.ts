@@ -10,11 +10,11 @@ export interface RankPart {
   readonly tables: readonly TableRoom[];
 }
 
-/** Room for the ids and rows of one table's gradient. Where they lie depends only on their number. */
+/** The buffer for the ids and rows of one table's gradient. Its layout depends only on the number of ids. */
 export class TableRoom {
   readonly #width: number;
   readonly #reserve: (bytes: number) => ArrayBuffer;
-  /** Shares of a batch vary by only a few rows, so after the first steps no view is made. */
+  /** Cached by count. A rank's share of a batch varies by only a few rows, so later steps create no views. */
   readonly #views = new Map<number, SparseGradient>();
 
   constructor(width: number, reserve: (bytes: number) => ArrayBuffer = privateRoom()) {
@@ -34,7 +34,7 @@ export class TableRoom {
   }
 }
 
-/** Memory that may move when it grows, and then starts as zeros again. */
+/** An unshared buffer that grows on demand. Growing replaces it with zeros. */
 export function privateRoom(): (bytes: number) => ArrayBuffer {
   let buffer = new ArrayBuffer(0);
   return (bytes) => {

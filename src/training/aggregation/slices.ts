@@ -2,14 +2,14 @@ import type { Program } from '../../backends/contract.ts';
 import type { Signature, WeightRole, WeightSlot } from '../../plan/signature.ts';
 import { type AggregationOptions, aggregationFor } from './choose.ts';
 
-/** A stretch of one weight, in offsets of the flat vector. It may be empty. */
+/** A range of one weight, as offsets into the flat vector. It may be empty. */
 export interface Piece {
   readonly weight: number;
   readonly start: number;
   readonly end: number;
 }
 
-/** Who updates which of the dense weights. */
+/** Which rank updates which of the dense weights. */
 export interface Slicing {
   /** True: each executor updates a slice and publishes it (two hops). False: each repeats the whole update (one hop). */
   readonly sliced: boolean;
@@ -43,7 +43,7 @@ export function sizeOfRole({ weights }: Signature, role: WeightRole): number {
   return weights.reduce((total, slot) => total + (slot.role === role ? slot.size : 0), 0);
 }
 
-/** Neighbours cannot each repeat the update of their one copy, so where any share memory, all update slices. */
+/** Neighbours share one copy of the weights and cannot each repeat its update, so shared memory implies slices. */
 export function slicingFor(
   { program, aggregation }: { program: Program; aggregation?: AggregationOptions },
   executors: number,
@@ -85,7 +85,7 @@ export function totalLength(pieces: readonly Piece[]): number {
   return pieces.reduce((total, { start, end }) => total + end - start, 0);
 }
 
-/** Joins neighbouring pieces, so that a message has few parts. */
+/** Joins adjacent pieces, so that a message has few parts. */
 export function joinedRanges(pieces: readonly Piece[]): [number, number][] {
   const ranges: [number, number][] = [];
   for (const { start, end } of pieces) {

@@ -19,7 +19,7 @@ export interface SocketOptions {
   readonly bfloat16: boolean;
 }
 
-/** The buffers for one remote rank, cut once so that a step allocates none. */
+/** The buffers for one remote rank, allocated once so that a step allocates none. */
 interface Mailbox {
   /** That rank's gradients for the pieces that this rank updates, end to end. */
   readonly gradients: Float32Array;
@@ -94,7 +94,7 @@ export class SocketExchange {
     const { plan, team, arena, gradients, parts } = this.#options;
     const received = arena.floats(totalLength(plan.pieces[team.rank]));
     const packed = this.#packed && arena.uint16s(received.length);
-    // The loss and the moving statistics ride with the gradients, so they cost no hop of their own.
+    // The loss and the moving statistics go in the same message as the gradients, so they cost no extra hop.
     const ridersOf = (rank: number): ArrayBufferView[] => [parts[rank].header, parts[rank].state];
     const outgoing = [...viewsOf(this.#packed ?? gradients, plan.pieces[peer]), ...ridersOf(team.rank)];
     const incoming = [packed ?? received, ...ridersOf(peer)];
@@ -113,7 +113,7 @@ export class SocketExchange {
     for (const [start, end] of joinedRanges(pieces)) {
       this.#kernels.toBfloat16(packed.subarray(start, end), gradients.subarray(start, end));
     }
-    // Where each executor repeats the update, each must sum the very values that its peers see, or they drift apart.
+    // Where each executor repeats the update, it must sum the same rounded values as its peers, or the weights diverge.
     if (plan.sliced) return;
     for (const [start, end] of joinedRanges(pieces)) {
       this.#kernels.fromBfloat16(gradients.subarray(start, end), packed.subarray(start, end));

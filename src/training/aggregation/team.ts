@@ -6,16 +6,16 @@ export function withoutNeighbours(ranks: number): Neighbourhoods {
 }
 
 /**
- * The executors whose gradients are added up, as one of them sees the others. Neighbours share memory with it, and
- * the remote ranks are reached over sockets. What a whole neighbourhood needs from a remote rank goes to only one of
- * its members: that rank's proxy there.
+ * The executors whose gradients are summed, from one rank's point of view. Its neighbours share memory with it, and
+ * remote ranks are reached over sockets. A remote rank sends what a whole neighbourhood needs to only one member of it,
+ * called that rank's proxy.
  */
 export class Team {
   readonly rank: number;
   readonly size: number;
-  /** With this rank. */
+  /** Includes this rank. */
   readonly neighbours: readonly number[];
-  /** Starting after this rank, so that all do not send to the same executor first. */
+  /** Starting after this rank, so that the ranks do not all send to the same executor first. */
   readonly remote: readonly number[];
   /** This rank's proxy in each other neighbourhood. */
   readonly proxies: readonly number[];
@@ -23,7 +23,7 @@ export class Team {
   readonly represented: readonly number[];
   /** Whether any ranks share memory, even if this one does not. */
   readonly sharesMemory: boolean;
-  /** Whether this rank does what is done once for each copy of the weights. */
+  /** Whether this rank does the work that is needed only once for each copy of the weights. */
   readonly leads: boolean;
 
   constructor(rank: number, neighbourhoods: Neighbourhoods) {
@@ -43,7 +43,7 @@ export class Team {
   }
 }
 
-/** Outsiders are dealt to the members in turn. */
+/** Assigns the ranks outside a neighbourhood to its members round-robin. */
 function proxyOf(outsider: number, members: readonly number[]): number {
   const outsidersBefore = outsider - members.filter((member) => member < outsider).length;
   return members[outsidersBefore % members.length];

@@ -2,21 +2,21 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { addressOf } from '../../../backends/native/system/libc.ts';
 import { futexWait, futexWakeAll } from './futex.ts';
 
-// Waking a sleeper takes longer than most waits do, but on a busy machine spinning takes the core from the very peer
-// that is awaited.
+// Waking a sleeping process takes longer than most waits, so a wait spins first. It spins only briefly, because on a
+// busy machine that takes the core from the peer being waited for.
 const SPIN_MS = 0.1;
-// A sleep blocks the thread, so it is cut short to hear of an abort. That is also how a peer's death arrives.
+// A futex wait blocks the thread, so it times out to check for an abort. A peer's death also arrives as an abort.
 const LONGEST_SLEEP = BigInt64Array.of(0n, 5_000_000n);
 const [ARRIVALS, SLEEPERS] = [0, 1];
 
 export const BARRIER_BYTES = 8;
 
-/** A meeting point for processes, in memory that they share. What each wrote before it, all see after it. */
+/** A barrier for processes, in shared memory. Every write before it is visible to all parties after it. */
 export class Barrier {
   readonly #words: Int32Array;
   readonly #address: number;
   readonly #parties: number;
-  /** The count of arrivals that ends this round. It is never reset, so a quick party cannot undo a slow one's round. */
+  /** The arrival count that ends this round. It is never reset, so a fast party cannot undo a slow one's round. */
   #target = 0;
   #isClosed = false;
 
@@ -26,7 +26,7 @@ export class Barrier {
     this.#parties = parties;
   }
 
-  /** Gives a promise only when the others take long. After it has rejected, the barrier is of no more use. */
+  /** Returns a promise only if the others take long. After a rejection the barrier cannot be used again. */
   wait(signal: AbortSignal): Promise<void> | undefined {
     const words = this.#words;
     this.#target = (this.#target + this.#parties) | 0;
@@ -41,7 +41,7 @@ export class Barrier {
     return this.#sleep() ? undefined : this.#sleepBetweenTurns(signal);
   }
 
-  /** Ends a wait that nobody awaits any more, before the memory goes. */
+  /** Cancels an abandoned wait, before the memory is released. */
   close(): void {
     this.#isClosed = true;
   }
@@ -59,7 +59,7 @@ export class Barrier {
   /** Returns whether all have arrived. */
   #sleep(): boolean {
     const words = this.#words;
-    // Counting itself first means that the last to arrive either sees a sleeper, or is seen by it.
+    // Registering as a sleeper first prevents a lost wake-up: the last party sees the sleeper, or the sleeper sees it.
     Atomics.add(words, SLEEPERS, 1);
     const arrivals = Atomics.load(words, ARRIVALS);
     if (!this.#isComplete(arrivals)) futexWait(this.#address, arrivals, LONGEST_SLEEP);

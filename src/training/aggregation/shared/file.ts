@@ -16,12 +16,12 @@ const REGION_BYTES = 2 ** 32;
 
 const TOKEN_BYTES = 16;
 
-// Reading a view of unmapped memory would crash, and views cannot be revoked. So addresses outlive their last view.
+// Reading a view of unmapped memory would crash, and views cannot be revoked, so unmapping waits for their collection.
 const unmapWhenUnreachable = new FinalizationRegistry<Mapping>(unmap);
 
 /**
- * Memory for several processes of one host, as numbered regions that start as zeros. The regions lie far apart in a
- * sparse file, so each can grow without a word to the other processes, and only pages that are touched cost anything.
+ * Memory shared by processes on one host, as numbered regions that start as zeros. The regions lie far apart in a
+ * sparse file, so each can grow without coordination, and only touched pages use memory.
  */
 export class SharedFile {
   readonly invitation: Invitation;
@@ -42,12 +42,12 @@ export class SharedFile {
     return new SharedFile(descriptor, { pid: process.pid, descriptor, name, token: token.toString('hex') });
   }
 
-  /** Undefined when the file is out of reach: the same host name and pid may be another machine's or container's. */
+  /** Undefined if the file is unreachable: the same host name and pid may belong to another machine or container. */
   static open(invitation: Invitation): SharedFile | undefined {
     const path = `/proc/${invitation.pid}/fd/${invitation.descriptor}`;
     let descriptor: number | undefined;
     try {
-      // Merely opening an unrelated process's pipe or device could disturb it, so the name is looked at first.
+      // Just opening an unrelated process's pipe or device could disturb it, so the name is checked first.
       if (!readlinkSync(path).startsWith(`/memfd:${invitation.name}`)) return undefined;
       descriptor = openSync(path, 'r+');
       const token = Buffer.alloc(TOKEN_BYTES);
@@ -65,7 +65,7 @@ export class SharedFile {
     this.invitation = invitation;
   }
 
-  /** At least the first `bytes` of a region. Buffers that earlier calls gave stay valid, and show the same memory. */
+  /** Maps at least the first `bytes` of a region. Buffers from earlier calls stay valid, and alias the same memory. */
   region(index: number, bytes: number): ArrayBuffer {
     if (this.#descriptor === undefined) throw new Error('The shared memory has been released.');
     const latest = this.#latest.get(index);
@@ -89,7 +89,7 @@ export class SharedFile {
     return this.#mappings.has(view.buffer as ArrayBuffer);
   }
 
-  /** Lets go of the file at once. The views in `kept` become private copies, and all others read as zeros. */
+  /** Releases the file immediately. The views in `kept` become private copies, and all others read as zeros. */
   close(kept: readonly Float32Array[] = []): void {
     if (this.#descriptor === undefined) return;
     closeSync(this.#descriptor);

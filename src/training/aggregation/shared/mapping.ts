@@ -25,13 +25,13 @@ function checked(result: number, call: string): number {
   throw new Error(`Memory cannot be shared between executors: ${call} failed with ${lastError()}.`);
 }
 
-/** The descriptor of an empty file that lives in memory, and goes with its last descriptor or mapping. */
+/** Creates an empty in-memory file, which is freed with its last descriptor or mapping. Returns the descriptor. */
 export function createMemoryFile(name: string): number {
   return checked(libc.memfdCreate(name, CLOSE_ON_EXEC), 'memfd_create');
 }
 
 export function mapFile(descriptor: number, offset: number, bytes: number): Mapping {
-  // Huge pages need an aligned address, so a larger stretch is reserved and then trimmed.
+  // Huge pages need an aligned address, so a larger range is reserved and then trimmed.
   const call = `mmap of ${bytes} bytes`;
   const start = checked(
     libc.mmap(0, bytes + HUGE_PAGE_BYTES, PROTECTION.none, MAP.private | MAP.anonymous, -1, 0),
@@ -45,12 +45,12 @@ export function mapFile(descriptor: number, offset: number, bytes: number): Mapp
 }
 
 /**
- * Asks for huge pages under a view from the start of a mapping, all of which will be used. Most systems give shared
- * memory none unless asked this way, which Linux before 6.1 ignores.
+ * Requests huge pages for a view that starts its mapping and will be used in full. Most systems give shared memory huge
+ * pages only through MADV_COLLAPSE, which Linux before 6.1 ignores.
  */
 export function useHugePages(view: Float32Array): void {
   const [address, pages] = [addressOf(view), Math.floor(view.byteLength / HUGE_PAGE_BYTES)];
-  // A stretch without any page would be passed over.
+  // The kernel skips a range that has no resident page, so one page of each is touched.
   const words = new Int32Array(view.buffer, view.byteOffset);
   for (let page = 0; page < pages; page++) Atomics.load(words, (page * HUGE_PAGE_BYTES) / 4);
   libc.madvise(address, pages * HUGE_PAGE_BYTES, COLLAPSE);
@@ -63,7 +63,7 @@ export function evictPages(view: Float32Array): void {
   libc.madvise(address - before, before + view.byteLength, DONT_NEED);
 }
 
-/** Puts private zeros in the file's place, which take no memory until they are written. */
+/** Replaces the file mapping with private zero pages, which take no memory until they are written. */
 export function mapZerosOver({ address, bytes }: Mapping): void {
   checked(
     libc.mmap(address, bytes, PROTECTION.readWrite, MAP.private | MAP.fixed | MAP.anonymous | MAP.noReserve, -1, 0),

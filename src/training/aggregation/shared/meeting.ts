@@ -1,4 +1,4 @@
-/** Executors find out which of them can share memory by trying it. All come away with the same answer. */
+/** Executors find out which of them can share memory by trying it. All reach the same answer. */
 import type { Signature } from '../../../plan/signature.ts';
 import type { Group } from '../../collectives.ts';
 import type { Neighbourhoods } from '../team.ts';
@@ -13,7 +13,7 @@ export interface Meeting {
 
 export interface Candidate {
   readonly signature: Signature;
-  /** Only a first sieve: executors with different host names do not try each other's files. */
+  /** Only a first filter: executors with different host names do not try each other's files. */
   readonly host: string;
   /** Whether this executor's kernels can work on mapped memory. */
   readonly usesAnyMemory: boolean;
@@ -30,7 +30,7 @@ interface Means {
   memoryIn(file: SharedFile, parties: number): SharedMemory;
 }
 
-/** Every rank must call this. Each offers a file, and takes that of the lowest rank which it can open. */
+/** Every rank must call this. Each offers a file, and uses the file of the lowest rank that it can open. */
 export async function meetNeighbours(group: Group, { signature, host, usesAnyMemory }: Candidate): Promise<Meeting> {
   const means = usesAnyMemory ? await prepare(signature, group.size) : undefined;
   let chosen = { rank: group.rank, file: means?.own };

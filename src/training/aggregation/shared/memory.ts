@@ -9,8 +9,8 @@ const REGION = { barrier: 0, weights: 1, sums: [2, 3], firstOfRanks: 4 };
 const REGION_OF_RANK = { header: 0, gradients: 1, log: 2, firstState: 3, firstTable: 16 };
 
 /**
- * What the neighbours of one fit keep in their shared file: one copy of the weights, and each rank's gradients and
- * optimizer state, which so outlive it.
+ * The contents of the file that the neighbours in one fit share: one copy of the weights, and each rank's gradients and
+ * optimizer state, which therefore survive the loss of that rank.
  */
 export class SharedMemory {
   readonly barrier: Barrier;
@@ -51,7 +51,7 @@ export class SharedMemory {
     return (bytes) => this.#file.region(this.#regionOf(rank, REGION_OF_RANK.log), bytes);
   }
 
-  /** Takes the memory of the weights and of one rank's arrays, in huge pages. Until now nothing has been allocated. */
+  /** Allocates the weights and one rank's arrays, in huge pages. Before this call they are only mapped. */
   commit(rank: number, stateLengths: readonly number[]): void {
     // The tables' part of the gradients stays untouched, and so costs nothing.
     const gradients = this.gradientsOf(rank).subarray(0, sizeOfRole(this.#signature, 'dense'));
@@ -59,13 +59,13 @@ export class SharedMemory {
     for (const vector of [this.weights, gradients, ...state]) useHugePages(vector);
   }
 
-  /** Gives room for the ids and rows of one rank's gradient of one table. */
+  /** The growable buffer for the ids and rows of one rank's gradient of one table. */
   tableRoomOf(rank: number, table: number): (bytes: number) => ArrayBuffer {
     const region = this.#regionOf(rank, REGION_OF_RANK.firstTable + table);
     return (bytes) => this.#file.region(region, bytes);
   }
 
-  /** Replaces `values` with their sum over the parties, in the order of their places. Gives a promise only to wait. */
+  /** Replaces `values` with their sum over the parties, added in order of `place`. Returns a promise only to wait. */
   sum(values: Float32Array | Float64Array, place: number, signal: AbortSignal): Promise<void> | undefined {
     const terms = this.#roomForTerms(values.length * this.#parties);
     terms.set(values, place * values.length);
@@ -75,7 +75,7 @@ export class SharedMemory {
     return undefined;
   }
 
-  /** A copy of `view`, whose pages this process then stops mapping. Undefined if it is not a view of the shared file. */
+  /** Copies `view` and evicts its pages from this process. Undefined if it is not a view of the shared file. */
   copyAndEvict(view: Float32Array): Float32Array | undefined {
     if (!this.#file.holds(view)) return undefined;
     const copy = view.slice();
@@ -90,7 +90,7 @@ export class SharedMemory {
   }
 
   #roomForTerms(length: number): Float64Array {
-    // A slow party may still be reading the last sum's terms, but not those of the one before.
+    // Two buffers alternate, since a slow party may still be reading the previous sum's terms, but no earlier ones.
     const turn = this.#sumsTaken++ % 2;
     if (this.#terms[turn].length < length) {
       this.#terms[turn] = new Float64Array(this.#file.region(REGION.sums[turn], 8 * length));
