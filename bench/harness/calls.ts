@@ -12,41 +12,36 @@ export interface BlockCall {
   readonly bytes: number;
 }
 
-/** Calls `note` after each block of steps that the cluster's executors finish, replays included. */
-export async function watchBlocks(cluster: Cluster, note: (call: BlockCall) => void): Promise<void> {
-  const driver = await driverOf(cluster);
+/** Routes the driver's calls of one training task through `wrap`, which gets the task's inputs and makes the call. */
+function intercept(driver, name: string, wrap): void {
   const tasks = driver.tasks.bind(driver);
-  const traffic = (): number => driver.traffic.sent + driver.traffic.received;
   driver.tasks = (module) => {
     const caller = tasks(module);
-    const callAll = async (ids, task, inputFor, options) => {
-      const [start, before] = [performance.now(), traffic()];
-      const results = await caller.callAll(ids, task, inputFor, options);
-      if (module !== 'training' || task !== 'run') return results;
-      const [{ steps }] = results;
-      note({
-        start,
-        end: performance.now(),
-        steps,
-        iteration: inputFor(0).block.iteration + steps,
-        bytes: traffic() - before,
-      });
-      return results;
+    const callAll = (ids, task, inputFor, options) => {
+      const call = (inputs) => caller.callAll(ids, task, inputs, options);
+      return module === 'training' && task === name ? wrap(inputFor, call) : call(inputFor);
     };
     return { ...caller, callAll };
   };
 }
 
+/** Calls `note` after each block of steps that the cluster's executors finish, replays included. */
+export async function watchBlocks(cluster: Cluster, note: (call: BlockCall) => void): Promise<void> {
+  const driver = await driverOf(cluster);
+  const traffic = (): number => driver.traffic.sent + driver.traffic.received;
+  intercept(driver, 'run', async (inputFor, call) => {
+    const [start, before] = [performance.now(), traffic()];
+    const results = await call(inputFor);
+    const [{ steps }] = results;
+    const iteration = inputFor(0).block.iteration + steps;
+    note({ start, end: performance.now(), steps, iteration, bytes: traffic() - before });
+    return results;
+  });
+}
+
 /** Tells each executor that it has a host to itself, so that a fit uses sockets and not shared memory. */
 export async function keepOnSockets(cluster: Cluster): Promise<void> {
-  const driver = await driverOf(cluster);
-  const tasks = driver.tasks.bind(driver);
-  driver.tasks = (module) => {
-    const caller = tasks(module);
-    const callAll = (ids, task, inputFor, options) => {
-      const apart = (rank: number) => ({ ...inputFor(rank), start: { ...inputFor(rank).start, host: String(rank) } });
-      return caller.callAll(ids, task, module === 'training' && task === 'open' ? apart : inputFor, options);
-    };
-    return { ...caller, callAll };
-  };
+  intercept(await driverOf(cluster), 'open', (inputFor, call) =>
+    call((rank: number) => ({ ...inputFor(rank), start: { ...inputFor(rank).start, host: String(rank) } })),
+  );
 }

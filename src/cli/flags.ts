@@ -58,7 +58,12 @@ export const READ_FLAGS = [
   flag('data.header', '--no-header', 'the first row is data'),
   flag('data.sep', '--sep <character>', 'the field separator (default: inferred)', asCharacter),
   flag('data.nullValues', '--null-values <a,b,…>', 'the markers of a missing value', asList),
-  flag('data.dtype', '--dtype <column=type,…>', 'column types to use instead of inferring them, as in zip=string', asTypes),
+  flag(
+    'data.dtype',
+    '--dtype <column=type,…>',
+    'column types to use instead of inferring them, as in zip=string',
+    asTypes,
+  ),
   flag('data.decimal', '--decimal <mark>', '"." or ","'),
   flag('data.dateOrder', '--date-order <order>', 'dmy or mdy'),
   flag('data.encoding', '--encoding <name>', 'such as windows-1252 or utf-16le (default: UTF-8)'),
@@ -86,12 +91,7 @@ export const READ_FLAGS = [
 export const COLUMN_FLAGS = [
   flag('features.labelCol', '--label <column>', 'the column to predict'),
   flag('features.task', '--task <task>', 'classification or regression (default: inferred from the label)'),
-  flag(
-    'features.featureCols',
-    '--features <a,b,…>',
-    'the columns to learn from (default: all usable ones)',
-    asList,
-  ),
+  flag('features.featureCols', '--features <a,b,…>', 'the columns to learn from (default: all usable ones)', asList),
   flag('features.excludeCols', '--exclude <a,b,…>', 'columns not to learn from', asList),
   flag('features.categoricalCols', '--categorical <a,b,…>', 'numeric columns to treat as categories', asList),
 ];
@@ -110,7 +110,12 @@ export const TRAINING_FLAGS = [
   flag('optimizer', '--optimizer <name>', 'such as adamw or sgd'),
   flag('training.batchSize', '--batch-size <rows>', 'rows in one step (default: by the size of the data)', asNumber),
   flag('training.epochs', '--epochs <n>', 'stop after this many epochs at the latest', asNumber),
-  flag('training.patience', '--patience <n>', 'stop after this many epochs without improvement; 0 disables this', asNumber),
+  flag(
+    'training.patience',
+    '--patience <n>',
+    'stop after this many epochs without improvement; 0 disables this',
+    asNumber,
+  ),
   flag('training.bestBy', '--best-by <score>', 'the validation score that selects the best model'),
   flag(
     'training.thresholdBy',

@@ -2,11 +2,11 @@
 
 import { fstatSync, writeFileSync } from 'node:fs';
 import { relative } from 'node:path';
-import { writeFailure } from '../storage/errors.ts';
-import { isRemote } from '../storage/index.ts';
+import { isRemote, writeFailure } from '../storage/index.ts';
 import type { Scores } from '../summary/events.ts';
 import { figure, scalarScores } from '../summary/wording.ts';
-import { printable } from './failure.ts';
+import { inTermsOfFlags, printable } from './failure.ts';
+import type { Warning } from '../index.ts';
 
 export interface OutputFlags {
   readonly json?: boolean;
@@ -15,9 +15,23 @@ export interface OutputFlags {
 
 const NAMES_LISTED = 12;
 
+/** Pass `{}` for a notice that --quiet must not silence. */
 export function say({ quiet }: OutputFlags, ...lines: string[]): void {
   if (!quiet) console.error(lines.map(printable).join('\n'));
 }
+
+/** Like a reader's warnings, these are shown under --quiet too. */
+export function showWarning({ message }: Warning): void {
+  console.error(`Warning: ${inTermsOfFlags(message)}`);
+}
+
+/** For an encoder's fit. The ignored columns are listed with the command's other choices. */
+export function showFittingWarning(warning: Warning): void {
+  if (warning.kind !== 'ignoredColumns') showWarning(warning);
+}
+
+/** For rows that have already been warned about. */
+export function dropWarning(): void {}
 
 export function asJson(result: object): string {
   return JSON.stringify(result, (_, value) => (typeof value === 'bigint' ? String(value) : value), 2);

@@ -17,21 +17,20 @@ const CONFIG = 'a job file; flags override it';
 const THRESHOLD = "for two classes, predict the second from this probability up (default: the model's threshold)";
 const RUN = 'the folder that train wrote';
 
+function asErrorLine(text: string): string {
+  return text
+    .trim()
+    .replaceAll('\n', ' ')
+    .replace(/^error:/, 'shardfit:');
+}
+
 export function createProgram(): Command {
   const program = new Command('shardfit')
     .description('Trains a neural network on a table, across processes and machines.')
     .version(createRequire(import.meta.url)('shardfit/package.json').version)
     .option('--debug', 'show the stack of an error')
     .addHelpText('after', EXAMPLES)
-    .configureOutput({
-      outputError: (text, write) =>
-        write(
-          `${text
-            .replace(/^error:/, 'shardfit:')
-            .trim()
-            .replaceAll('\n', ' ')}\n`,
-        ),
-    })
+    .configureOutput({ outputError: (text, write) => write(`${asErrorLine(text)}\n`) })
     .exitOverride();
 
   const command = (name: string, description: string, ...examples: string[]): Command =>
@@ -94,32 +93,26 @@ export function createProgram(): Command {
   withJobFlags(tune).action(async (data, flags) => (await import('./commands/tune.ts')).tuneJob(data, flags));
 
   const evaluate = command('evaluate', 'score a trained model on rows that have the label', 'runs/cut test.csv --json')
-    .argument('<dir>', RUN)
-    .argument('<data...>', DATA)
     .option('--metrics <a,b,…>', 'the metrics to report (default: those used in training)', (text) => text.split(','))
     .option('--threshold <probability>', THRESHOLD, asNumber);
-  addFlags(withRunFlags(withModule(evaluate)), 'Reading:', READ_FLAGS).action(async (dir, data, flags) =>
+  withModelAndData(evaluate).action(async (dir, data, flags) =>
     (await import('./commands/evaluate.ts')).evaluate(dir, data, flags),
   );
 
   const predict = command('predict', 'write the rows with their predictions', 'runs/cut new.csv --out scored.csv')
-    .argument('<dir>', RUN)
-    .argument('<data...>', DATA)
     .requiredOption('-o, --out <file>', 'a .csv, .tsv, .parquet or .arrow file')
     .option('--threshold <probability>', THRESHOLD, asNumber)
     .option('--partition-by <a,b,…>', 'make --out a folder, with subfolders such as year=2024', asList)
     .option('--overwrite', 'replace the file');
-  addFlags(withRunFlags(withModule(predict)), 'Reading:', READ_FLAGS).action(async (dir, data, flags) =>
+  withModelAndData(predict).action(async (dir, data, flags) =>
     (await import('./commands/predict.ts')).predict(dir, data, flags),
   );
 
   const importance = command('importance', 'show which columns a trained model depends on', 'runs/cut test.csv')
-    .argument('<dir>', RUN)
-    .argument('<data...>', DATA)
     .option('--metric <name>', 'the score that shuffling a column makes worse (default: the first it was trained with)')
     .option('--repeats <n>', 'how often each column is shuffled (default: 5)', asNumber)
     .option('--seed <n>', "fixes the shuffles (default: the model's)", asNumber);
-  addFlags(withRunFlags(withModule(importance)), 'Reading:', READ_FLAGS).action(async (dir, data, flags) =>
+  withModelAndData(importance).action(async (dir, data, flags) =>
     (await import('./commands/importance.ts')).importance(dir, data, flags),
   );
 
@@ -149,7 +142,7 @@ export function createProgram(): Command {
   );
 
   command('schema', 'print the JSON Schema of a job file, for an editor', '> job.schema.json').action(async () =>
-    (await import('./commands/schema.ts')).printSchema(),
+    (await import('./job/json-schema.ts')).printSchema(),
   );
 
   command('executor', 'work for a driver that listens', '--driver ws://127.0.0.1:7077 --token-file token.txt')
@@ -180,6 +173,12 @@ function withJobFlags(command: Command): Command {
     .option('--dropout <share>', 'dropout after each hidden layer of a plain network', asNumber)
     .option('--learning-rate <rate>', 'the learning rate of a plain network', asNumber);
   return addFlags(command, 'Reading:', READ_FLAGS);
+}
+
+/** Adds the arguments and flags of a command that runs a trained model on data. */
+function withModelAndData(command: Command): Command {
+  command.argument('<dir>', RUN).argument('<data...>', DATA);
+  return addFlags(withRunFlags(withModule(command)), 'Reading:', READ_FLAGS);
 }
 
 function withModule(command: Command): Command {

@@ -42,13 +42,13 @@ export function withTable(
 }
 
 /** Rows without a label can be neither learnt from nor scored. */
-export async function withLabels(table: XShards, labelCol: string, flags: OutputFlags): Promise<XShards> {
+export async function withLabels(table: XShards, labelCol: string): Promise<XShards> {
   const rows = await table.count();
   if (rows === 0) throw new Error('The data has no rows.');
   const labelled = await table.dropNulls(labelCol);
   const lacking = rows - (await labelled.count());
   if (lacking === rows) throw new Error(`The label "${labelCol}" is missing in every row.`);
   if (lacking === 0) return table;
-  say({ ...flags, quiet: false }, `Left out ${counted(lacking, 'row')} in which "${labelCol}" is missing.`);
+  say({}, `Left out ${counted(lacking, 'row')} in which "${labelCol}" is missing.`);
   return labelled;
 }

@@ -6,11 +6,10 @@ import { exists } from '../storage/index.ts';
 import { readJobFile } from './job/file.ts';
 import type { Job } from './job/format.ts';
 import type { JobFlags } from './job/sources.ts';
-import { type OutputFlags, say } from './output.ts';
+import { type OutputFlags, say, showWarning } from './output.ts';
 import { jobOfModelIn, requireModelIn } from './run-folder.ts';
 import { withLabels, withTable } from './tables.ts';
 import { importModelModule, isModule } from './training/model.ts';
-import { showWarning } from './warnings.ts';
 
 export interface TrainedRunFlags extends JobFlags, OutputFlags {
   readonly module?: string;
@@ -60,10 +59,10 @@ export function withTableFor(
 }
 
 /** The rows that the model can be scored on. */
-export async function labelledRows({ encoder }: TrainedRun, table: XShards, flags: OutputFlags): Promise<XShards> {
+export async function labelledRows({ encoder }: TrainedRun, table: XShards): Promise<XShards> {
   if (!encoder) return table;
   requireColumns(table.schema, [encoder.labelCol], 'To score the model the data needs its label');
-  return withLabels(table, encoder.labelCol, flags);
+  return withLabels(table, encoder.labelCol);
 }
 
 /** An encoder of version 1 does not record how its data was read, but the job beside it has some of those options. */

@@ -1,7 +1,20 @@
 import type { ExecutorInfo, Member } from './contract.ts';
 import type { Failure } from './failure.ts';
+import { MIN_TOKEN_LENGTH } from './wire/limits.ts';
 
 export const TOKEN_VARIABLE = 'SHARDFIT_TOKEN';
+
+/** Trims the newline that a token from a file or a secret store often has. Errors never quote the token. */
+export function checkToken(token: unknown): string {
+  const trimmed = typeof token === 'string' ? token.trim() : '';
+  if (trimmed.length < MIN_TOKEN_LENGTH) {
+    throw new TypeError(
+      `The cluster needs a secret token of at least ${MIN_TOKEN_LENGTH} characters. Make one with ` +
+        `"openssl rand -hex 32" and put it in ${TOKEN_VARIABLE}, for the driver and for every executor.`,
+    );
+  }
+  return trimmed;
+}
 
 /** The exit code of an executor that had joined and should be restarted: EX_TEMPFAIL. */
 export const EXIT_RESTART = 75;

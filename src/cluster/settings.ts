@@ -6,18 +6,10 @@ import { isLoopback, isWildcard, resolveAddress } from './wire/address.ts';
 import type { Certificate } from './wire/tls.ts';
 
 /** A cluster's options, with every default filled in. */
-export interface ClusterSettings {
+export interface ClusterSettings extends Required<CommonOptions & Omit<NetworkOptions, 'tls'>> {
   readonly executors: number;
-  readonly minExecutors: number;
   readonly maxExecutors: number;
   readonly poolsThreads: boolean;
-  readonly maxFailures: number;
-  readonly failureWindowSeconds: number;
-  readonly heartbeatTimeoutSeconds: number;
-  readonly startTimeoutSeconds: number;
-  readonly host: string;
-  readonly port: number;
-  readonly advertise: string;
   readonly token: string;
   readonly tls: boolean | Certificate;
   readonly executorArguments: readonly string[];

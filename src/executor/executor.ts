@@ -5,7 +5,6 @@ import { Worker } from 'node:worker_threads';
 import type { Member } from '../cluster/contract.ts';
 import { lossBehind } from '../cluster/failure.ts';
 import type { Contact, Greeting, PeerAddress, Reply, Request, ToDriver, ToExecutor } from '../cluster/protocol.ts';
-import { EXIT_RESTART } from '../cluster/protocol.ts';
 import { isLoopback, parseUrl, resolveAddress, urlOf } from '../cluster/wire/address.ts';
 import { type Credentials, dial } from '../cluster/wire/dial.ts';
 import { Link } from '../cluster/wire/link.ts';
@@ -16,8 +15,52 @@ import { Mesh } from './mesh.ts';
 import { preloadModules } from './modules.ts';
 import { TaskEnded, TaskRunner } from './task-runner.ts';
 import type { WatchdogData } from './watchdog.ts';
+import { readFileSync } from 'node:fs';
+import { processLimits } from '../cluster/limits.ts';
+import { checkToken, EXIT_RESTART, REPLACEABLE_VARIABLE, TOKEN_VARIABLE } from '../cluster/protocol.ts';
+import { bytesFromSize, memoryForData } from '../cluster/resources.ts';
 
-export interface ExecutorSettings extends Credentials {
+/** Named like the flags of `shardfit executor`. */
+export interface ExecutorOptions {
+  /** The driver's `cluster.url`. */
+  readonly driver: string;
+  /** A file that holds the token. Default: the token is in the variable SHARDFIT_TOKEN. */
+  readonly tokenFile?: string;
+  /** Where peers find this executor: an address, a host name, an interface or a subnet. */
+  readonly advertise?: string;
+  /** Default: every core. */
+  readonly threads?: number;
+  /** The data to hold before spilling: bytes, or a size such as '4GB'. Default: half of its share of the memory. */
+  readonly memory?: number | string;
+  /** For a driver with a certificate of its own: the PEM file of the authority that signed it. */
+  readonly ca?: string;
+  /** Seconds to keep retrying while the driver is not listening yet. Default: 60. */
+  readonly wait?: number;
+}
+
+/**
+ * Turns this process into an executor. Resolves once connected, and rejects if it cannot connect. From then on the
+ * process exits by itself: with 0 when it is stopped or has handed over, and otherwise with 75.
+ */
+export async function runExecutor(options: ExecutorOptions): Promise<void> {
+  const limits = processLimits();
+  const { driver, tokenFile, advertise, threads = limits.cores, wait: waitSeconds = 60 } = options;
+  parseUrl(driver);
+  if (!Number.isInteger(threads) || threads < 1) {
+    throw new RangeError(`threads must be a whole number of at least 1, not ${threads}.`);
+  }
+  if (!(waitSeconds >= 0)) throw new RangeError(`The time to wait must be 0 seconds or more, not ${waitSeconds}.`);
+  const { memory = memoryForData(limits.memoryShare(threads)) } = options;
+  const token = checkToken(tokenFile ? readFileSync(tokenFile, 'utf8') : process.env[TOKEN_VARIABLE]);
+  // Keeps the token from programs that a user's function starts.
+  delete process.env[TOKEN_VARIABLE];
+  const ca = options.ca && readFileSync(options.ca, 'utf8');
+  const memoryBytes = bytesFromSize(memory);
+  const isReplaceable = process.env[REPLACEABLE_VARIABLE] === '1';
+  await new Executor({ driver, token, ca, advertise, threads, memoryBytes, waitSeconds, isReplaceable }).join();
+}
+
+interface ExecutorSettings extends Credentials {
   readonly driver: string;
   readonly advertise: string | undefined;
   readonly threads: number;
@@ -32,7 +75,7 @@ const MIN_ANSWER_SECONDS = 300;
 const FAREWELL_MS = 500;
 
 /** Joins a driver, runs tasks for the driver and for peers, and exits the process when stopped or disconnected. */
-export class Executor {
+class Executor {
   readonly #settings: ExecutorSettings;
   /** Peers may dial before the driver's welcome has been read. */
   readonly #afterWelcome: (() => void)[] = [];

@@ -1,7 +1,7 @@
 /** The script that launchers start. The tasks that it can run are listed in modules.ts. */
 import { parseArgs } from 'node:util';
 import { exit } from './exit.ts';
-import { runExecutor } from './run.ts';
+import { runExecutor } from './executor.ts';
 
 const text = { type: 'string' } as const;
 
@@ -20,13 +20,11 @@ try {
   });
   if (values['until-stdin-ends']) process.stdin.resume().once('end', () => exit(1));
   await runExecutor({
+    ...values,
     driver: values.driver ?? '',
     tokenFile: values['token-file'],
-    advertise: values.advertise,
     threads: values.threads ? Number(values.threads) : undefined,
-    memory: values.memory,
-    tls: { caFile: values.ca },
-    waitSeconds: values.wait ? Number(values.wait) : undefined,
+    wait: values.wait ? Number(values.wait) : undefined,
   });
 } catch (error) {
   console.error(`shardfit executor: ${(error as Error).message}`);

@@ -3,8 +3,7 @@ import type { Member, TaskContext } from '../cluster/contract.ts';
 import { failureFromError } from '../cluster/failure.ts';
 import type { Reply, Request } from '../cluster/protocol.ts';
 import { taskCaller } from '../cluster/task-caller.ts';
-import { MeshChannel } from './channel.ts';
-import type { Mesh } from './mesh.ts';
+import { type Mesh, MeshChannel } from './mesh.ts';
 import { loadModule } from './modules.ts';
 
 type Task = (input: unknown, context: TaskContext) => unknown;

@@ -55,19 +55,6 @@ async function liveRival(store: Store, folder: string, ownName: string, kind: Lo
   return undefined;
 }
 
-async function stake(store: Store, path: string, { holder }: LockKind): Promise<FolderLock> {
-  const release = await store.claim(path);
-  return {
-    async confirm() {
-      if (await store.stat(path)) return;
-      throw new Error(
-        `This ${holder}'s lock ${path} is gone: the folder was removed, or another ${holder} has taken it over.`,
-      );
-    },
-    release,
-  };
-}
-
 /** Creates the folder if needed. Throws if a live process still holds the lock after all attempts. */
 export function lockIn(store: Store, folder: string, kind: LockKind): Promise<FolderLock> {
   const host = hostname()
@@ -76,13 +63,20 @@ export function lockIn(store: Store, folder: string, kind: LockKind): Promise<Fo
   return writingTo(folder, async () => {
     for (let attempt = 1; ; attempt++) {
       const name = `.${kind.prefix}-${tagOf(await thisProcess())}-${randomUUID().slice(0, 8)}-${host}`;
-      const lock = await stake(store, join(folder, name), kind);
+      const path = join(folder, name);
+      const release = await store.claim(path);
+      const confirm = async (): Promise<void> => {
+        if (await store.stat(path)) return;
+        throw new Error(
+          `This ${kind.holder}'s lock ${path} is gone: the folder was removed, or another ${kind.holder} has taken it over.`,
+        );
+      };
       const rival = await liveRival(store, folder, name, kind).catch(async (error) => {
-        await lock.release();
+        await release();
         throw error;
       });
-      if (!rival) return lock;
-      await lock.release();
+      if (!rival) return { confirm, release };
+      await release();
       if (attempt === kind.attempts) {
         throw new Error(
           `Another ${kind.holder} (process ${rival.pid} on ${rival.host}) is writing to ${folder}. ${kind.advice}`,

@@ -47,7 +47,7 @@ export async function runBlock(
   await batches.enter(context, block.epoch);
 
   const share = { tallies: tallies.totals, rows: 0, time: watch.seconds, bytesSent: 0 };
-  const latest = { losses: new Float64Array(length), gradientNorm: undefined as number | undefined };
+  const latest = { losses: aggregator.losses, gradientNorm: undefined as number | undefined };
   replica.latestBlock = latest;
   let steps = 0;
   while (steps < length) {
@@ -80,13 +80,12 @@ export async function runBlock(
       await finishing;
       watch.lap('exchange');
     }
-    latest.losses[step] = loss;
     share.rows += rows;
     share.bytesSent = group.bytesSent;
     log.finishStep(share);
     if (aggregator.endsEarly(loss)) break;
     if (turns.isDue) await turns.take();
   }
-  const { gradientNorm } = latest;
-  return { ...share, steps, losses: aggregator.losses?.subarray(0, steps), gradientNorm, spans: watch.spans };
+  const losses = aggregator.reportsLosses ? aggregator.losses.subarray(0, steps) : undefined;
+  return { ...share, steps, losses, gradientNorm: latest.gradientNorm, spans: watch.spans };
 }

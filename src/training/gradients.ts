@@ -2,6 +2,7 @@ import type { SparseGradient, StepRequest, StepResult, TrainingRunner, Workspace
 import { type VectorKernels, vectorKernels } from '../optim/vectors.ts';
 import type { Contribution } from './aggregation/exchange.ts';
 import type { RowFetcher } from './aggregation/lookups.ts';
+import { concatenateAs } from './aggregation/parts.ts';
 import { sizeOfRole } from './aggregation/slices.ts';
 import { type BatchTargets, withCopier } from './assembly.ts';
 import type { BatchReader } from './batches.ts';
@@ -24,7 +25,7 @@ export interface GradientRequest {
   readonly afterRun?: (rows: number, result: StepResult) => void;
 }
 
-export interface GradientParts {
+interface GradientParts {
   readonly runner: TrainingRunner;
   readonly batches: BatchReader;
   readonly workspace: Workspace;
@@ -81,23 +82,24 @@ export class LocalGradients {
   }
 
   compute(request: GradientRequest): Promise<Contribution> | Contribution {
-    return this.#fetcher ? this.#computeWithPeers(this.#fetcher, request) : this.#compute(request);
+    const microRows = Math.ceil(request.rows / this.#setup.microBatches);
+    return this.#fetcher
+      ? this.#computeWithPeers(this.#fetcher, microRows, request)
+      : this.#compute(microRows, request);
   }
 
   /** A rank may have fewer micro-batches than the others, but must still take part in every fetch. */
-  async #computeWithPeers(fetcher: RowFetcher, request: GradientRequest): Promise<Contribution> {
-    const { microBatches } = this.#setup;
-    const parts = request.rows && Math.ceil(request.rows / Math.ceil(request.rows / microBatches));
-    for (let idle = parts; idle < microBatches; idle++) await fetcher.fetch(request.group as Group, [], 0);
+  async #computeWithPeers(fetcher: RowFetcher, microRows: number, request: GradientRequest): Promise<Contribution> {
+    const parts = request.rows && Math.ceil(request.rows / microRows);
+    for (let idle = parts; idle < this.#setup.microBatches; idle++) await fetcher.fetch(request.group as Group, [], 0);
     request.watch.lap('exchange');
-    return this.#compute(request);
+    return this.#compute(microRows, request);
   }
 
-  #compute(request: GradientRequest): Promise<Contribution> | Contribution {
+  #compute(microRows: number, request: GradientRequest): Promise<Contribution> | Contribution {
     this.#step.sumAcross = request.sumAcross;
     if (request.rows === 0) return request.sumAcross ? this.#joinSums(request) : this.#contributeNothing();
-    const most = Math.ceil(request.rows / this.#setup.microBatches);
-    return most === request.rows ? this.#run(most, request) : this.#accumulate(most, request);
+    return microRows === request.rows ? this.#run(microRows, request) : this.#accumulate(microRows, request);
   }
 
   #contributeNothing(): Contribution {
@@ -113,18 +115,18 @@ export class LocalGradients {
     return this.#contributeNothing();
   }
 
-  async #accumulate(most: number, request: GradientRequest): Promise<Contribution> {
+  async #accumulate(microRows: number, request: GradientRequest): Promise<Contribution> {
     let objective = 0;
     const tables: SparseGradient[][] = this.#nothing.sparse.map(() => []);
     for (const sum of this.#sums) sum.fill(0);
-    for (let left = request.rows; left > 0; left -= most) {
-      const result = await this.#run(Math.min(most, left), request);
+    for (let left = request.rows; left > 0; left -= microRows) {
+      const result = await this.#run(Math.min(microRows, left), request);
       objective += result.objective;
       for (const [table, { ids, rows }] of result.sparse.entries()) {
         tables[table].push({ ids: ids.slice(), rows: rows.slice() });
       }
       for (const [index, sum] of this.#sums.entries()) {
-        this.#kernels.sum(left > most ? sum : this.#results[index], [sum, this.#results[index]]);
+        this.#kernels.sum(left > microRows ? sum : this.#results[index], [sum, this.#results[index]]);
       }
     }
     request.watch.lap('compute');
@@ -158,14 +160,6 @@ export class LocalGradients {
 }
 
 function joinSparse(parts: readonly SparseGradient[]): SparseGradient {
-  const ids = new Int32Array(parts.reduce((total, part) => total + part.ids.length, 0));
-  const rows = new Float32Array(parts.reduce((total, part) => total + part.rows.length, 0));
-  let [idsDone, rowsDone] = [0, 0];
-  for (const part of parts) {
-    ids.set(part.ids, idsDone);
-    rows.set(part.rows, rowsDone);
-    idsDone += part.ids.length;
-    rowsDone += part.rows.length;
-  }
-  return { ids, rows };
+  const [ids, rows] = [parts.map((part) => part.ids), parts.map((part) => part.rows)];
+  return { ids: concatenateAs(Int32Array, ids), rows: concatenateAs(Float32Array, rows) };
 }

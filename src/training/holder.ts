@@ -1,17 +1,13 @@
 import type { Arena } from '../optim/arena.ts';
-import type { Holdings } from './aggregation/holdings.ts';
 import type { SharedMemory } from './aggregation/shared/memory.ts';
+import type { ReplicaLayout } from './layout.ts';
 import { arrayOf, type LivePiece, layOutPieces } from './pieces.ts';
 import type { PieceBounds, ReplicaStart, Stretch } from './protocol.ts';
 
-export interface HolderParts {
+interface HolderParts extends Pick<ReplicaLayout, 'team' | 'holdingsOf'> {
   readonly weights: Float32Array;
   readonly arena: Arena;
   readonly shared?: SharedMemory;
-  /** With this rank, in the team's numbering. */
-  readonly neighbours: readonly number[];
-  readonly rank: number;
-  holdingsOf(rank: number): Holdings;
 }
 
 const keyOf = ({ weight, slice }: { weight: number; slice: number }): string => `${weight} ${slice}`;
@@ -25,11 +21,11 @@ export class StateHolder {
   readonly #pieces: Map<string, LivePiece>;
 
   constructor(start: ReplicaStart, parts: HolderParts) {
-    const { weights, arena, rank, holdingsOf } = parts;
+    const { weights, arena, team, holdingsOf } = parts;
     this.#start = start;
     this.#parts = parts;
-    this.own = this.#piecesOf(rank);
-    this.mirrored = layOutPieces(start, holdingsOf(rank).mirrored, weights, (_, length) => arena.floats(length));
+    this.own = this.#piecesOf(team.rank);
+    this.mirrored = layOutPieces(start, holdingsOf(team.rank).mirrored, weights, (_, length) => arena.floats(length));
     // Where both lists have a piece of the same slice, the mirrored one is an empty placeholder, so `own` wins.
     this.#pieces = new Map([...this.mirrored, ...this.own].map((piece) => [keyOf(piece), piece]));
   }
@@ -46,10 +42,10 @@ export class StateHolder {
 
   /** The range may be in a lost neighbour's slice. Its state is then copied, so that it does not stay resident here. */
   read(stretch: Stretch): Float32Array {
-    const { shared, neighbours, rank } = this.#parts;
+    const { neighbours, rank } = this.#parts.team;
     const view = this.viewOf(stretch);
     const isNeighbours = stretch.array !== 'values' && stretch.slice !== rank && neighbours.includes(stretch.slice);
-    return (isNeighbours && shared?.copyAndEvict(view)) || view;
+    return (isNeighbours && this.#parts.shared?.copyAndEvict(view)) || view;
   }
 
   /** A view of the live array, not a copy. */
@@ -57,7 +53,7 @@ export class StateHolder {
     const { weight, slice, array, length } = stretch;
     const start = this.#start.setup.program.signature.weights[weight].offset + stretch.start;
     if (array === 'values') return this.#parts.weights.subarray(start, start + length);
-    if (!this.#pieces.has(keyOf(stretch)) && this.#parts.neighbours.includes(slice)) {
+    if (!this.#pieces.has(keyOf(stretch)) && this.#parts.team.neighbours.includes(slice)) {
       for (const piece of this.#piecesOf(slice)) this.#pieces.set(keyOf(piece), piece);
     }
     const piece = this.#pieces.get(keyOf(stretch));

@@ -2,22 +2,16 @@
 import type { ForwardPass } from './forward.ts';
 import type { Replica } from './replica.ts';
 
-class Registry<Entry> {
-  readonly #entries = new Map<string, Entry>();
-
-  add(session: string, entry: Entry): void {
-    this.#entries.set(session, entry);
-  }
-
-  get(session: string): Entry {
-    const entry = this.#entries.get(session);
+class Registry<Entry> extends Map<string, Entry> {
+  override get(session: string): Entry {
+    const entry = super.get(session);
     if (!entry) throw new Error(`This executor holds no model with the handle ${session}.`);
     return entry;
   }
 
   take(session: string): Entry | undefined {
-    const entry = this.#entries.get(session);
-    this.#entries.delete(session);
+    const entry = super.get(session);
+    this.delete(session);
     return entry;
   }
 }

@@ -12,7 +12,7 @@ export interface LivePiece extends HeldPiece {
 }
 
 /** Returns zeroed memory for one kind of array. Kinds are numbered from 0: the optimizer's slots, then the extras. */
-export type VectorSource = (kind: number, length: number) => Float32Array;
+type VectorSource = (kind: number, length: number) => Float32Array;
 
 type Shape = Pick<ReplicaStart, 'setup' | 'extras'>;
 
@@ -54,13 +54,9 @@ export function layOutPieces(
 
 /** One of the arrays of a piece, or of a whole weight. */
 export function arrayOf<Values, State>(
-  {
-    values,
-    optimizerState,
-    extras,
-  }: { values: Values; optimizerState: readonly State[]; extras: Record<string, Values> },
+  owner: { values: Values; optimizerState: readonly State[]; extras: Record<string, Values> },
   array: Stretch['array'],
 ): Values | State {
-  if (typeof array === 'number') return optimizerState[array];
-  return array === 'values' ? values : extras[array];
+  if (typeof array === 'number') return owner.optimizerState[array];
+  return array === 'values' ? owner.values : owner.extras[array];
 }

@@ -9,7 +9,7 @@ export interface Rescued {
   readonly part?: Omit<BlockOutcome, 'seconds'>;
 }
 
-export interface RescueRequest {
+interface RescueRequest {
   /** Supplies the weights that training does not change. */
   readonly previous: readonly WeightState[];
   readonly interrupted?: Block;

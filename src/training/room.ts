@@ -44,7 +44,7 @@ export function refuseOversizedModel(signature: Signature, isTraining: boolean):
   );
 }
 
-export interface ExecutorNeed {
+interface ExecutorNeed {
   /** Weights, gradients and optimizer state. Memory that neighbours share is counted for only one of them. */
   readonly model: number;
   /** The activations of a batch. */

@@ -1,4 +1,5 @@
 import { fmix32, GOLDEN_RATIO } from '../arithmetic/murmur.ts';
+
 /**
  * The batch schedule: a pure function of seed, epoch and partition sizes, so batches never depend on the executors. An
  * epoch is one sequence of all rows, in which each partition is shuffled and the partitions are interleaved in

@@ -11,7 +11,7 @@ import { ForwardPass, type ForwardSetup } from './forward.ts';
 import { type FileAddress, writeLocalSnapshot } from './local-snapshots.ts';
 import { forwardPasses, replicas } from './open-models.ts';
 import type { Block, BlockReport, ReplicaDescription, ReplicaStart, StepsLogged, Stretch } from './protocol.ts';
-import { Replica } from './replica.ts';
+import { openReplica } from './replica.ts';
 
 export { runLoop } from './custom-loop.ts';
 
@@ -36,8 +36,8 @@ export async function open(
   context: TaskContext,
 ): Promise<ReplicaDescription> {
   freeEarlierModels(start.setup.program);
-  const replica = await Replica.open(start, threads, new Group(context, session, start.executorIds, start.rank));
-  replicas.add(session, replica);
+  const replica = await openReplica(start, threads, new Group(context, session, start.executorIds, start.rank));
+  replicas.set(session, replica);
   return replica.description;
 }
 
@@ -64,12 +64,12 @@ export function logs({ session }: InSession): StepsLogged[] {
 }
 
 export async function close({ session, keepValues }: InSession & { keepValues?: boolean }): Promise<void> {
-  await replicas.take(session)?.dispose({ keepValues });
+  await replicas.take(session)?.dispose(keepValues);
 }
 
 export async function openForward(input: InSession & { setup: ForwardSetup }, context: TaskContext): Promise<void> {
   freeEarlierModels(input.setup.program);
-  forwardPasses.add(input.session, await ForwardPass.open(input.setup, context.self.threads));
+  forwardPasses.set(input.session, await ForwardPass.open(input.setup, context.self.threads));
 }
 
 export function writeForward({ session, stretches, values }: Delivery): void {

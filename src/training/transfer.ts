@@ -25,9 +25,6 @@ interface Message extends Shipment {
   readonly floatsBefore: number;
 }
 
-export type Send = (message: Message, values: Float32Array[]) => Promise<unknown>;
-export type Receive = (message: Message) => Promise<Float32Array[]>;
-
 /** Every weight's values. */
 export function stretchesOfValues({ weights }: Signature): Stretch[] {
   return weights.map(({ size }, weight) => ({ weight, slice: 0, array: 'values', start: 0, length: size }));
@@ -41,7 +38,7 @@ export function stretchesOfState(piece: PieceBounds, slots: number, extras: read
 export async function sendStretches(
   weights: readonly (Pick<WeightState, 'values'> & Partial<WeightState>)[],
   shipments: readonly Shipment[],
-  send: Send,
+  send: (message: Message, values: Float32Array[]) => Promise<unknown>,
 ): Promise<void> {
   const valuesOf = ({ weight, array, start, length }: Stretch): Float32Array =>
     arrayOf({ optimizerState: [], extras: {}, ...weights[weight] }, array).subarray(start, start + length);
@@ -56,7 +53,7 @@ export async function sendStretches(
 export async function fetchStretches(
   previous: readonly WeightState[],
   shipments: readonly Shipment[],
-  request: Receive,
+  request: (message: Message) => Promise<Float32Array[]>,
 ): Promise<WeightState[]> {
   const targets = roomFor(
     previous,

@@ -21,7 +21,7 @@ export interface UpdateRequest {
   measureNorm: boolean;
 }
 
-export interface UpdateParts {
+interface UpdateParts {
   readonly team: Team;
   readonly own: readonly LivePiece[];
   readonly mirrored: readonly LivePiece[];

@@ -6,18 +6,14 @@ import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { jobJsonSchema } from '../../src/cli/job/json-schema.ts';
 import { JobSources } from '../../src/cli/job/sources.ts';
-import { completeJob, objectsOf, refuseFaults } from '../../src/cli/training/job.ts';
+import { completeJob, objectsOf, validateJob } from '../../src/cli/training/job.ts';
 import { scratch } from '../summary/scratch.ts';
 
 const fixture = fileURLToPath(new URL('../fixtures/job-v1/job.yaml', import.meta.url));
 const BASE = 'out: run\ndata: { train: data.csv }\nfeatures: { labelCol: y }\n';
 
 function jobFrom(config: string, flags = {}) {
-  return JobSources.use([], { config, ...flags }, async (given) => {
-    const job = completeJob(given);
-    refuseFaults(job);
-    return job;
-  });
+  return JobSources.use([], { config, ...flags }, async (given) => validateJob(completeJob(given)));
 }
 
 function written(text: string | Buffer) {

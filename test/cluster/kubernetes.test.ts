@@ -7,9 +7,8 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { BaseCluster } from '../../src/cluster/base-cluster.ts';
 import { executorScript } from '../../src/cluster/launchers/installation.ts';
+import { driverPod, refusalIn } from '../../src/cluster/launchers/kubernetes.ts';
 import { jobManifest } from '../../src/cluster/launchers/kubernetes-manifests.ts';
-import { driverPod } from '../../src/cluster/launchers/kubernetes-owner.ts';
-import { refusalIn } from '../../src/cluster/launchers/kubernetes-refusals.ts';
 import { PATIENTLY } from './harness.ts';
 
 const base = { image: 'shardfit', executors: 1, host: '127.0.0.1' };

@@ -11,11 +11,10 @@ import { BaseCluster } from '../../src/cluster/base-cluster.ts';
 import { executorScript, packageFolder } from '../../src/cluster/launchers/installation.ts';
 import { settingsFrom } from '../../src/cluster/settings.ts';
 import { parseUrl, resolveAddress } from '../../src/cluster/wire/address.ts';
-import { chunksFromValue } from '../../src/cluster/wire/chunks.ts';
 import { dial } from '../../src/cluster/wire/dial.ts';
 import { PACKAGE_VERSION } from '../../src/cluster/wire/handshake.ts';
 import { HANDSHAKE_MS, MAX_UNPROVEN_CONNECTIONS, WIRE_CHUNK_BYTES } from '../../src/cluster/wire/limits.ts';
-import { Link } from '../../src/cluster/wire/link.ts';
+import { chunksFromValue, Link } from '../../src/cluster/wire/link.ts';
 import { openListener } from '../../src/cluster/wire/listener.ts';
 import { listening, PATIENTLY, startExecutor, TASKS, TOKEN } from './harness.ts';
 

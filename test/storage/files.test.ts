@@ -17,7 +17,7 @@ import { scratch } from '../summary/scratch.ts';
 import { cutAtEachStep, limitFileSize, listing, systemError, watching } from './faults.ts';
 
 // Here folders are replaced as on NFS or Windows.
-vi.mock('../../src/storage/local/swap.ts', () => ({ exchange: async () => false }));
+vi.mock('../../src/storage/local/swap.ts', () => ({ swapPaths: async () => false }));
 
 const pathHere = (path) => fileURLToPath(new URL(path, import.meta.url));
 const textOf = (...path) => fs.readFileSync(join(...path), 'utf8');

@@ -7,12 +7,11 @@ import { figure, scalarScores, scoreList } from '../../summary/wording.ts';
 import { counted } from '../../wording/numbers.ts';
 import { localClusterFor, withCluster } from '../job/clusters.ts';
 import { type JobFlags, JobSources } from '../job/sources.ts';
-import { aligned, type OutputFlags, printResult, say } from '../output.ts';
+import { aligned, type OutputFlags, printResult, say, dropWarning, showFittingWarning } from '../output.ts';
 import { describeEncoder } from '../training/announce.ts';
 import { readRows } from '../training/data.ts';
-import { type CompleteJob, completeJob, refuseFaults } from '../training/job.ts';
+import { type CompleteJob, completeJob, validateJob } from '../training/job.ts';
 import { type FittedOnRows, fitOnRows } from '../training/on-rows.ts';
-import { dropWarning, showFittingWarning } from '../warnings.ts';
 
 interface CrossValidateFlags extends JobFlags, OutputFlags {
   readonly folds: number;
@@ -24,8 +23,7 @@ interface CrossValidateFlags extends JobFlags, OutputFlags {
 export function crossValidateJob(paths: string[], flags: CrossValidateFlags): Promise<void> {
   return JobSources.use(paths, flags, async (given) => {
     // A job needs an `out`, but nothing is written there.
-    const job = completeJob({ ...given, out: '.' });
-    refuseFaults(job);
+    const job = validateJob(completeJob({ ...given, out: '.' }));
     const cluster = job.cluster ?? (await localClusterFor(job.data.train));
     await withCluster(cluster, (started) => scoreOn(started, job, flags));
   });

@@ -17,7 +17,7 @@ export async function evaluate(
   const named = flags.metrics ?? job.metrics;
   await withTableFor(run, paths, flags, async (table) => {
     const metrics = named && makeParts(JOB_METRICS, named, ['metrics']);
-    const data = await labelledRows(run, table, flags);
+    const data = await labelledRows(run, table);
     const scores = await estimator.evaluate(data, { metrics });
     const baseline = encoder && (await baselineScores(encoder, data, metrics ?? defaultMetrics(encoder)));
     const { threshold } = estimator;

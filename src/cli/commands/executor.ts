@@ -1,10 +1,8 @@
-import { type ExecutorOptions, runExecutor } from '../../executor/run.ts';
+import { type ExecutorOptions, runExecutor } from '../../executor/executor.ts';
 import { EXIT, messageOf, Stopped } from '../failure.ts';
 
-type ExecutorFlags = Omit<ExecutorOptions, 'tls' | 'waitSeconds'> & { readonly ca?: string; readonly wait?: number };
-
-export async function executor({ ca, wait, ...options }: ExecutorFlags): Promise<void> {
-  await runExecutor({ ...options, tls: { caFile: ca }, waitSeconds: wait }).catch((cause) => {
+export async function executor(flags: ExecutorOptions): Promise<void> {
+  await runExecutor(flags).catch((cause) => {
     const isMistake = cause instanceof TypeError || cause instanceof RangeError;
     throw isMistake ? cause : new Stopped(messageOf(cause), EXIT.failed, { cause });
   });

@@ -15,7 +15,7 @@ export async function importance(dir: string, paths: string[], flags: Importance
   const { repeats, seed } = flags;
   const scored = estimator.importanceMetric(flags.metric);
   await withTableFor(run, paths, flags, async (table) => {
-    const data = await labelledRows(run, table, flags);
+    const data = await labelledRows(run, table);
     const columns = await estimator.importance(data, { metric: scored, repeats, seed });
     const rows = await data.count();
     const lines = columns.map((each) => [`  ${each.column}`, figure(each.importance), figure(each.deviation)]);

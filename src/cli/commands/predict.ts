@@ -35,7 +35,7 @@ export async function predict(
     const columns = await withClassColumns(answers, classes);
     const added = columns.schema.names.map(String);
     const replaced = added.filter((name) => table.schema.names.includes(name));
-    if (replaced.length > 0) say({ ...flags, quiet: false }, `Replaced the input's ${listed(replaced)}.`);
+    if (replaced.length > 0) say({}, `Replaced the input's ${listed(replaced)}.`);
     const scored = await (replaced.length > 0 ? await table.drop(replaced) : table).zip(columns);
     await scored[write](out, { partitionBy });
     const rows = await scored.count();

@@ -1,7 +1,8 @@
+import { once } from 'node:events';
 import { bytesFromSize } from '../../cluster/resources.ts';
 import { loadPredictor } from '../../serve/index.ts';
 import { servePredictor } from '../../serve/server.ts';
-import { messageOf } from '../failure.ts';
+import { messageOf, stoppable } from '../failure.ts';
 import { type OutputFlags, print, say } from '../output.ts';
 import { requireModelIn } from '../run-folder.ts';
 
@@ -13,7 +14,6 @@ interface ServeFlags extends OutputFlags {
   readonly timeout: number;
 }
 
-const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
 /** A longer body would not fit in one string. */
 const LARGEST_BODY = 256 * 2 ** 20;
 
@@ -24,20 +24,15 @@ export async function serve(dir: string, flags: ServeFlags): Promise<void> {
   requireWhole('--port', port, 0, 65_535);
   requireWhole('--max-rows', maxRows, 1, 1_000_000);
   requireWhole('--timeout', timeout, 1, 3600);
-  const maxBodyBytes = bodyLimitOf(flags.maxBody);
+  const maxBodyBytes = bytesFromSize(flags.maxBody, '--max-body');
+  if (maxBodyBytes > LARGEST_BODY) throw new RangeError(`--max-body must be at most 256MB, but is ${flags.maxBody}.`);
   await requireModelIn(dir);
 
   const predictor = await loadPredictor(dir);
   const onError = (error: unknown): void => say({}, `shardfit: ${messageOf(error)}`);
-  const server = await servePredictor(predictor, {
-    host,
-    port,
-    maxBodyBytes,
-    maxRows,
-    timeoutMs: timeout * 1000,
-    onError,
-  });
-  const stopped = nextSignal();
+  const timeoutMs = timeout * 1000;
+  const server = await servePredictor(predictor, { host, port, maxBodyBytes, maxRows, timeoutMs, onError });
+  const stopped = stoppable('', (signal) => once(signal, 'abort'));
   if (flags.json) print(JSON.stringify({ url: server.url }));
   say(flags, `Serving ${dir} at ${server.url} with POST /predict, GET /schema and GET /health.`);
   if (!server.isLoopback)
@@ -48,24 +43,7 @@ export async function serve(dir: string, flags: ServeFlags): Promise<void> {
   await predictor.close();
 }
 
-/** Only the first is caught, so a second Ctrl-C ends the process at once. */
-function nextSignal(): Promise<void> {
-  return new Promise((resolve) => {
-    const onSignal = (): void => {
-      for (const signal of SIGNALS) process.off(signal, onSignal);
-      resolve();
-    };
-    for (const signal of SIGNALS) process.on(signal, onSignal);
-  });
-}
-
 function requireWhole(flag: string, value: number, least: number, most: number): void {
   if (Number.isInteger(value) && value >= least && value <= most) return;
   throw new RangeError(`${flag} must be a whole number from ${least} to ${most}, but is ${value}.`);
-}
-
-function bodyLimitOf(size: string): number {
-  const bytes = bytesFromSize(size, '--max-body');
-  if (bytes > LARGEST_BODY) throw new RangeError(`--max-body must be at most 256MB, but is ${size}.`);
-  return bytes;
 }

@@ -2,18 +2,16 @@ import { paramsAt, type SearchSpace, sizeOfSpace } from '../../estimator/choosin
 import { type Cluster, type Trial, type TrialResult, tune } from '../../index.ts';
 import { figure } from '../../summary/wording.ts';
 import { counted } from '../../wording/numbers.ts';
-import { inTermsOfFlags } from '../failure.ts';
+import { inTermsOfFlags, stoppable } from '../failure.ts';
 import { withCluster } from '../job/clusters.ts';
 import { type JobFlags, JobSources } from '../job/sources.ts';
-import { aligned, type OutputFlags, printResult, say, shortPath } from '../output.ts';
-import { stoppable } from '../signals.ts';
+import { aligned, type OutputFlags, printResult, say, shortPath, dropWarning, showFittingWarning } from '../output.ts';
 import { describeData } from '../training/announce.ts';
 import { describeScoredRows, type JobRows, readRows } from '../training/data.ts';
-import { type CompleteJob, completeJob, refuseFaults } from '../training/job.ts';
+import { type CompleteJob, completeJob, validateJob } from '../training/job.ts';
 import { fitOnRows, withEstimatorOn } from '../training/on-rows.ts';
 import { refuseOtherSearch, SEARCH_FILES, saveJob } from '../tuning/folder.ts';
 import { type Base, describeParams, jobWith, readSpace } from '../tuning/space.ts';
-import { dropWarning, showFittingWarning } from '../warnings.ts';
 
 interface TuneFlags extends JobFlags, OutputFlags {
   readonly out: string;
@@ -38,8 +36,7 @@ export function tuneJob(paths: string[], flags: TuneFlags): Promise<void> {
   // These two flags apply to the search, not to each trial.
   const { maxSeconds: _seconds, resume, ...jobFlags } = flags;
   return JobSources.use(paths, jobFlags, async (given) => {
-    const job = completeJob(given);
-    refuseFaults(job);
+    const job = validateJob(completeJob(given));
     const base = { job: given, flags };
     const space = await readSpace(flags.space, base);
     await refuseOtherSearch(job.out, given, resume);

@@ -62,6 +62,25 @@ const features = z.strictObject({
     .describe('Learn from the words of these columns, or with true of all free text.'),
 });
 
+/** The keys of `training` that are passed to `fit` unchanged. */
+export const trainingFitOptions = fitSchema.pick({
+  batchSize: true,
+  batchSizePerExecutor: true,
+  validationBatchSize: true,
+  shuffle: true,
+  sampleWeightCol: true,
+  classWeight: true,
+  microBatches: true,
+  averageEvery: true,
+  wire: true,
+  batchStatistics: true,
+  maxSeconds: true,
+  bestBy: true,
+  keepCheckpoints: true,
+  target: true,
+  traceSteps: true,
+});
+
 const training = z.strictObject({
   epochs: z.int().min(1).describe('Stop after this many epochs at the latest.'),
   patience: z.int().min(0).describe('Stop after this many validations without gain. 0 never does.'),
@@ -69,23 +88,7 @@ const training = z.strictObject({
   thresholdBy: z
     .enum(['f1', 'accuracy', 'matthewsCorrelation'])
     .describe('For two classes: find the decision threshold at which this validation score is best.'),
-  ...fitSchema.pick({
-    batchSize: true,
-    batchSizePerExecutor: true,
-    validationBatchSize: true,
-    shuffle: true,
-    sampleWeightCol: true,
-    classWeight: true,
-    microBatches: true,
-    averageEvery: true,
-    wire: true,
-    batchStatistics: true,
-    maxSeconds: true,
-    bestBy: true,
-    keepCheckpoints: true,
-    target: true,
-    traceSteps: true,
-  }).shape,
+  ...trainingFitOptions.shape,
   ...estimatorSchema.pick({
     clipNorm: true,
     clipValue: true,
@@ -147,16 +150,20 @@ export function checkJob(value: unknown): Job {
       `this shardfit reads jobs up to version ${JOB_VERSION}, not ${version}. Upgrade shardfit.`,
     );
   }
-  const parsed = jobSchema.safeParse(value, { reportInput: true });
-  if (parsed.success) {
-    const plain = parsed.data.ensemble && plainChoiceIn(parsed.data);
-    if (plain === undefined) return parsed.data;
-    throw new JobFault(
-      ['ensemble'],
-      `"${plain}" asks for a plain network, so these settings would not apply. Remove one of the two.`,
-    );
-  }
+  const job = parseKeys(jobSchema, value);
+  const plain = job.ensemble && plainChoiceIn(job);
+  if (plain === undefined) return job;
+  throw new JobFault(
+    ['ensemble'],
+    `"${plain}" asks for a plain network, so these settings would not apply. Remove one of the two.`,
+  );
+}
+
+/** Reports an unknown key before any other problem, since a misspelt key often causes the others. */
+export function parseKeys<Value>(schema: z.ZodType<Value>, value: unknown): Value {
+  const parsed = schema.safeParse(value, { reportInput: true });
+  if (parsed.success) return parsed.data;
   const { issues } = parsed.error;
   const issue = issues.find(({ code }) => code === 'unrecognized_keys') ?? issues[0];
-  throw new JobFault(pathOfIssue(issue), explainIssue(issue, jobSchema));
+  throw new JobFault(pathOfIssue(issue), explainIssue(issue, schema));
 }

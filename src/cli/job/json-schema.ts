@@ -1,6 +1,7 @@
 /** The JSON Schema of a job, generated from the schemas that the command and the library validate with. */
 import { z } from 'zod';
-import { layerCatalogue } from '../training/layers.ts';
+import { asJson, print } from '../output.ts';
+import { layerCatalogue } from '../training/network.ts';
 import { actionCatalogue, JOB_METRICS, JOB_OPTIMIZERS, JOB_SCHEDULES, TRIGGERS } from './catalogue.ts';
 import { CLUSTERS } from './clusters.ts';
 import { jobSchema, PARTS } from './format.ts';
@@ -8,6 +9,8 @@ import type { Catalogue } from './part.ts';
 
 type JsonSchema = z.core.JSONSchema.BaseSchema;
 type Kind = keyof typeof PARTS;
+
+export const printSchema = (): void => print(asJson(jobJsonSchema()));
 
 export function jobJsonSchema(): JsonSchema {
   const definitions: Record<Kind, JsonSchema> = {

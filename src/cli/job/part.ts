@@ -15,7 +15,7 @@ export interface Catalogue<Made> {
   readonly entries: Readonly<Record<string, CatalogueEntry<Made>>>;
 }
 
-export function splitPart(part: unknown, path: KeyPath = []): [name: string, argument: unknown] {
+function splitPart(part: unknown, path: KeyPath = []): [name: string, argument: unknown] {
   if (typeof part === 'string') return [part, undefined];
   const entries = typeof part === 'object' && part !== null && !Array.isArray(part) ? Object.entries(part) : [];
   if (entries.length === 1) return [entries[0][0], entries[0][1] ?? undefined];

@@ -9,10 +9,9 @@ import type { Folds } from '../../estimator/settings.ts';
 import type { Cluster, TabularEncoder, XShards } from '../../index.ts';
 import { counted, withCommas } from '../../wording/numbers.ts';
 import { blaming, JobFault } from '../job/fault.ts';
-import type { OutputFlags } from '../output.ts';
+import { type OutputFlags, dropWarning } from '../output.ts';
 import type { RunFolderFlags } from '../run-folder.ts';
 import { type Like, readTable, withLabels } from '../tables.ts';
-import { dropWarning } from '../warnings.ts';
 import type { CompleteJob } from './job.ts';
 
 export interface JobRows {
@@ -61,7 +60,7 @@ export async function readRows(
     for (const key of ['labelCol', 'featureCols', 'excludeCols', 'categoricalCols'] as const) {
       blaming(['features', key], () => requireColumns(table.schema, [features[key] ?? []].flat(), 'fit'));
     }
-    return withLabels(table, features.labelCol, flags);
+    return withLabels(table, features.labelCol);
   };
   const { validation } = reading;
   return {

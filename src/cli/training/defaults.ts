@@ -5,6 +5,7 @@ import { isNamed } from '../job/part.ts';
 export const DEFAULT_SEED = 1;
 export const DEFAULT_VALIDATION_SPLIT = 0.2;
 export const DEFAULT_OPTIMIZER: PartSpec = { AdamW: { learningRate: 0.002 } };
+export const DEFAULT_SCHEDULE: PartSpec = { Plateau: { factor: 0.5, patience: 3 } };
 
 const HIDDEN_UNITS = [128, 64];
 const DROPOUT = 0.1;
@@ -17,10 +18,6 @@ export function hiddenLayers(units: readonly number[] = HIDDEN_UNITS, dropout: n
     { dense: { units: width, activation: 'relu' } },
     ...(dropout === 0 ? [] : [{ dropout: { rate: dropout } }]),
   ]);
-}
-
-export function defaultSchedule(): PartSpec {
-  return { Plateau: { factor: 0.5, patience: 3 } };
 }
 
 export function trainingWithDefaults(

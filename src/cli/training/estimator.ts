@@ -9,13 +9,14 @@ import {
 } from '../../estimator/auto/ensemble.ts';
 import { batchSizeFor, type EnsembleSettings, mostEpochsFor } from '../../estimator/auto/rules.ts';
 import { everMoreEpochs, keepAverage, longWithoutGain } from '../../estimator/auto/stopping.ts';
+import type { Metric } from '../../index.ts';
 import { Estimator, Or, type Trigger } from '../../index.ts';
-import { JobFault } from '../job/fault.ts';
+import { closestName } from '../../options/closest-name.ts';
+import { JobFault, type KeyPath } from '../job/fault.ts';
 import type { TrainingData } from './data.ts';
 import { trainingWithDefaults } from './defaults.ts';
 import { type CompleteJob, type JobObjects, objectsOf } from './job.ts';
 import { type BuiltModel, buildModel } from './model.ts';
-import { refuseUnknownNames } from './names.ts';
 
 export interface JobEstimator {
   readonly estimator: Estimator;
@@ -68,6 +69,23 @@ export async function estimatorFor(
   });
   if (ensemble) estimator.trainMembers(data.folds);
   return { estimator, job, objects };
+}
+
+/** The library would reject these names too, but could not give their position in the job. */
+async function refuseUnknownNames({ loss, training }: CompleteJob, metrics: readonly Metric[]): Promise<void> {
+  const { LOSS_NAMES } = await import('../../model/losses.ts');
+  const scores = ['loss', ...metrics.map(({ name }) => name)];
+  const uses: [KeyPath, string | undefined, string, readonly string[]][] = [
+    [['loss'], loss, 'tfjs loss', LOSS_NAMES],
+    [['training', 'bestBy'], training?.bestBy, 'validation score', scores],
+    [['training', 'target', 'metric'], training?.target?.metric, 'validation score', scores],
+  ];
+  for (const [path, name, kind, known] of uses) {
+    if (name === undefined || known.includes(name)) continue;
+    const meant = closestName(name, known);
+    const advice = meant ? `Did you mean "${meant}"?` : `Choose from ${known.join(', ')}.`;
+    throw new JobFault(path, `"${name}" is not a ${kind}. ${advice}`);
+  }
 }
 
 function requireRowsForThreshold({ encoder: { labelCol, classes }, validation }: TrainingData): void {

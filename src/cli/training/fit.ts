@@ -4,12 +4,12 @@ import type { History } from '../../estimator/fit/loop.ts';
 import type { FitOptions } from '../../estimator/options.ts';
 import { type Estimator, MovingAverage, RestoreBestWeights } from '../../index.ts';
 import { withCommas } from '../../wording/numbers.ts';
-import { EXIT, messageOf, Stopped } from '../failure.ts';
+import { EXIT, messageOf, Stopped, stoppable } from '../failure.ts';
 import { JobFault } from '../job/fault.ts';
 import { jobText } from '../job/file.ts';
+import { trainingFitOptions } from '../job/format.ts';
 import { beginRun } from '../run-folder.ts';
-import { stoppable } from '../signals.ts';
-import { dropWarning } from '../warnings.ts';
+import { dropWarning } from '../output.ts';
 import type { TrainingData } from './data.ts';
 import type { CompleteJob, JobObjects } from './job.ts';
 
@@ -26,25 +26,14 @@ export async function fitWithoutFolder(
   { train, validation, ensemble }: TrainingData,
   call: Call,
 ): Promise<History> {
-  const {
-    epochs: _epochs,
-    patience: _patience,
-    keep,
-    thresholdBy,
-    clipNorm: _norm,
-    clipValue: _value,
-    fromLogits: _logits,
-    engine: _engine,
-    backend: _backend,
-    precision: _precision,
-    ...options
-  } = job.training ?? {};
+  const { training = {} } = job;
+  const { keep, thresholdBy, bestBy } = training;
+  const options = Object.fromEntries(Object.entries(training).filter(([key]) => key in trainingFitOptions.shape));
   const average = actions.find((action) => action instanceof MovingAverage);
   if (keep === 'average' && !average)
     throw new JobFault(['training', 'keep'], 'keeping the average needs the action MovingAverage.');
   // An ensemble has an action of its own for this.
-  const keepBest =
-    keep === 'best' && !ensemble ? [new RestoreBestWeights({ metric: options.bestBy }), tellBest(options.bestBy)] : [];
+  const keepBest = keep === 'best' && !ensemble ? [new RestoreBestWeights({ metric: bestBy }), tellBest(bestBy)] : [];
   const history = await estimator.fit(train, {
     ...(ensemble && validation && { bestBy: 'loss' }),
     ...options,

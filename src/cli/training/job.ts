@@ -9,12 +9,12 @@ import { JOB_VERSION, type Job, type PartSpec, plainChoiceIn } from '../job/form
 import { makePart, makeParts, withOption } from '../job/part.ts';
 import {
   DEFAULT_OPTIMIZER,
+  DEFAULT_SCHEDULE,
   DEFAULT_SEED,
   DEFAULT_VALIDATION_SPLIT,
-  defaultSchedule,
   hiddenLayers,
 } from './defaults.ts';
-import { layerCatalogue } from './layers.ts';
+import { layerCatalogue } from './network.ts';
 
 type With<Value, Key extends keyof Value> = Value & Required<Pick<Value, Key>>;
 
@@ -58,7 +58,7 @@ export function completeJob(job: Job): CompleteJob {
     features: { labelCol, embed: typeof model !== 'string', ...features },
     model,
     optimizer: job.optimizer ?? DEFAULT_OPTIMIZER,
-    schedule: job.schedule ?? defaultSchedule(),
+    schedule: job.schedule ?? DEFAULT_SCHEDULE,
   };
 }
 
@@ -79,7 +79,7 @@ export function objectsOf(job: CompleteJob): JobObjects {
     (end) => typeof end === 'object',
   );
   return {
-    optimizer: job.optimizer === undefined ? undefined : optimizerOf(job.optimizer, job.schedule ?? defaultSchedule()),
+    optimizer: job.optimizer === undefined ? undefined : optimizerOf(job.optimizer, job.schedule ?? DEFAULT_SCHEDULE),
     metrics: makeParts(JOB_METRICS, job.metrics ?? [], ['metrics']),
     actions: makeParts(actionCatalogue(job.out), job.actions ?? [], ['actions']),
     endTrigger: ends.length > 1 ? new Or(...ends) : ends[0],
@@ -88,19 +88,18 @@ export function objectsOf(job: CompleteJob): JobObjects {
   };
 }
 
-export function refuseFaults(job: CompleteJob): void {
+/** Builds the job's objects only to find its mistakes, and returns the job. */
+export function validateJob(job: CompleteJob): CompleteJob {
   objectsOf(job);
   if (Array.isArray(job.model)) makeParts(layerCatalogue(), job.model, ['model']);
+  return job;
 }
 
 function optimizerOf(optimizer: PartSpec, schedule: PartSpec): Optimizer {
   // Built without the schedule first, so that its errors quote the options as the user wrote them.
   makePart(JOB_OPTIMIZERS, optimizer, ['optimizer']);
-  return makePart(
-    JOB_OPTIMIZERS,
-    withOption(optimizer, { schedule: makePart(JOB_SCHEDULES, schedule, ['schedule']) }),
-    ['optimizer'],
-  );
+  const scheduled = withOption(optimizer, { schedule: makePart(JOB_SCHEDULES, schedule, ['schedule']) });
+  return makePart(JOB_OPTIMIZERS, scheduled, ['optimizer']);
 }
 
 const LEAST_GAIN = 0.002;

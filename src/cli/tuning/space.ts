@@ -1,15 +1,14 @@
 /** Reads a search space from a file, and applies a trial's parameters to the base job. */
 import { z } from 'zod';
 import { isChoices, type SearchSpace, spaceSchema } from '../../estimator/choosing/tune/space.ts';
-import { explainIssue, pathOfIssue } from '../../options/check.ts';
 import { messageOf } from '../failure.ts';
 import { JobFault } from '../job/fault.ts';
 import { readYamlFile } from '../job/file.ts';
-import { checkJob, type Job } from '../job/format.ts';
+import { checkJob, type Job, parseKeys } from '../job/format.ts';
 import { withOption } from '../job/part.ts';
 import type { JobFlags } from '../job/sources.ts';
 import { DEFAULT_OPTIMIZER, hiddenLayers } from '../training/defaults.ts';
-import { completeJob, refuseFaults } from '../training/job.ts';
+import { completeJob, validateJob } from '../training/job.ts';
 
 type Params = Readonly<Record<string, unknown>>;
 
@@ -35,7 +34,7 @@ const shorthandSchema = z.object({
 /** Validates the job with every choice, so that a mistake is found before any training. */
 export async function readSpace(path: string, base: Base): Promise<SearchSpace> {
   const check = (value: unknown): SearchSpace => {
-    const space = parsed(spaceSchema, value);
+    const space = parseKeys(spaceSchema, value);
     const choices = Object.entries(space).map(([name, values]) => [name, telltalesOf(values)] as const);
     const params: Record<string, unknown> = {};
     // `hidden` is applied first, since `dropout` may need it.
@@ -44,7 +43,7 @@ export async function readSpace(path: string, base: Base): Promise<SearchSpace> 
       for (const choice of values) {
         params[name] = choice;
         try {
-          refuseFaults(completeJob(jobWith(base, params)));
+          validateJob(completeJob(jobWith(base, params)));
         } catch (cause) {
           throw new JobFault([name], `with ${describeParams({ [name]: choice })}: ${messageOf(cause)}`, { cause });
         }
@@ -57,7 +56,7 @@ export async function readSpace(path: string, base: Base): Promise<SearchSpace> 
 }
 
 export function jobWith({ job: given, flags }: Base, params: Params): Job {
-  const { hidden, dropout, learningRate } = parsed(shorthandSchema, params);
+  const { hidden, dropout, learningRate } = parseKeys(shorthandSchema, params);
   let job = given;
   if (hidden !== undefined || dropout !== undefined) {
     if (job.model !== undefined && (hidden ?? flags.hidden ?? flags.dropout) === undefined) {
@@ -78,13 +77,6 @@ export function describeParams(params: Params): string {
   return Object.entries(params)
     .map(([name, value]) => `${name} ${shown(value)}`)
     .join(', ');
-}
-
-function parsed<Value>(schema: z.ZodType<Value>, value: unknown): Value {
-  const result = schema.safeParse(value, { reportInput: true });
-  if (result.success) return result.data;
-  const [issue] = result.error.issues;
-  throw new JobFault(pathOfIssue(issue), explainIssue(issue, schema));
 }
 
 /** The values to validate: all of a list, or a range's ends and, unless it is of integers, a fraction between. */

@@ -1,17 +1,84 @@
 import { spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
+import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { managerSchema, text } from '../options.ts';
-import { jobManifest, type KubernetesClusterOptions, secretManifest } from './kubernetes-manifests.ts';
-import { driverPod } from './kubernetes-owner.ts';
-import { refusalIn } from './kubernetes-refusals.ts';
+import { ownAddresses } from '../wire/address.ts';
+import { jobManifest, type KubernetesClusterOptions, type OwnerReference, secretManifest } from './kubernetes-manifests.ts';
 import { type ExecutorJob, type Launcher, type LaunchRequest, managerDefaults } from './launcher.ts';
 import { outputOf, requireProgram, TetheredProgram } from './program.ts';
 
 const EVENTS_SHOWN = 20;
 const POLL_MS = 2000;
 const LAST_REMOVAL_MS = 10_000;
+
+const COLUMNS = '{range .items[*]}{.metadata.name},{.metadata.uid},{.status.podIP},{.spec.hostname}{"\\n"}{end}';
+
+/** The kubelet truncates a long host name, and may add a domain. */
+const shortName = (name: string): string => name.split('.')[0].slice(0, 63).replace(/-+$/, '');
+
+/**
+ * Finds the Pod that this process runs in. An owner must be in the Job's cluster and namespace, so the address is
+ * compared too: a Pod of the same name elsewhere has another. A Pod that has just started may have no address yet.
+ */
+async function findPod(kubectl: (args: string[]) => Promise<string>): Promise<OwnerReference> {
+  const addresses = ownAddresses();
+  const live = '--field-selector=status.phase!=Succeeded,status.phase!=Failed';
+  const matches = (await kubectl(['get', 'pods', live, `--output=jsonpath=${COLUMNS}`]))
+    .split('\n')
+    .map((line) => line.split(','))
+    .filter(([name, , , host]) => shortName(host || name) === shortName(hostname()));
+  const [name, uid] =
+    matches.find(([, , address]) => addresses.includes(address)) ??
+    (matches.length === 1 && !matches[0][2] ? matches[0] : []);
+  if (!uid) throw new Error(`No Pod of the Job's namespace has the host name ${hostname()} and this host's address.`);
+  return { apiVersion: 'v1', kind: 'Pod', name, uid };
+}
+
+/** The owner for the Job. Clean-up processes die with a driver's container, so Kubernetes has to remove the Job. */
+export async function driverPod(kubectl: (args: string[]) => Promise<string>): Promise<OwnerReference | undefined> {
+  if (!process.env.KUBERNETES_SERVICE_HOST) return undefined;
+  return findPod(kubectl).catch((error: Error) => {
+    process.emitWarning(`The executors' Job will outlive this Pod if the driver is killed. ${error.message}`);
+    return undefined;
+  });
+}
+
+interface Event {
+  readonly involvedObject: { readonly name?: string };
+  readonly reason?: string;
+  readonly message?: string;
+}
+
+/** For each event reason, the messages that mean a permanent failure. */
+const FINAL = new Map([
+  ['FailedCreate', /is forbidden|is invalid|denied the request/],
+  ['InspectFailed', /invalid reference format|couldn't parse image/],
+  ['ErrImageNeverPull', /./],
+  ['Failed', /runAsNonRoot|^Failed to pull image.*(not found|manifest unknown|access denied|unauthorized)/is],
+]);
+
+/** These look permanent but are not: a quota that others are using, and a namespace that is still being set up. */
+const PASSING = /exceeded quota.* used: \S*=(?!0,)|status unknown for quota|serviceaccount "default" not found/;
+
+/** Users would not know that `runAsNonRoot` is our setting. */
+const ABOUT_ROOT =
+  "\nGive container: { securityContext: { runAsUser } } the id of the image's user, which is 0 for root.";
+
+/**
+ * Kubernetes accepts a Job whose Pods it will never run, retries for ever, and gives the reason only in events. Returns
+ * that reason, if `events`, which is kubectl's JSON, has one.
+ */
+export function refusalIn(events: string, job: string): string | undefined {
+  const { items }: { items: Event[] } = JSON.parse(events);
+  const words = items.find(
+    ({ involvedObject, reason = '', message = '' }) =>
+      involvedObject.name?.startsWith(job) && FINAL.get(reason)?.test(message) && !PASSING.test(message),
+  )?.message;
+  const advice = words?.includes('container has runAsNonRoot') ? ABOUT_ROOT : '';
+  return words && `Kubernetes refuses the executors: ${words}${advice}`;
+}
 
 async function start(plan: LaunchRequest, options: KubernetesClusterOptions): Promise<ExecutorJob> {
   const { kubectl = 'kubectl', namespace, context } = options;

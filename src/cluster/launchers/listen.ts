@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { type CommonOptions, commonOptions, count, type NetworkOptions, network, text } from '../options.ts';
-import { TOKEN_VARIABLE } from '../protocol.ts';
-import { checkToken } from '../token.ts';
+import { checkToken, TOKEN_VARIABLE } from '../protocol.ts';
 import type { Launcher } from './launcher.ts';
 
 export interface ListenClusterOptions extends CommonOptions, Omit<NetworkOptions, 'tls'> {

@@ -1,6 +1,6 @@
 import { lookup } from 'node:dns/promises';
 import { BlockList, isIP, isIPv6 } from 'node:net';
-import { hostname, networkInterfaces } from 'node:os';
+import { hostname, type NetworkInterfaceInfo, networkInterfaces } from 'node:os';
 
 function family(address: string): 'ipv4' | 'ipv6' {
   return isIPv6(address) ? 'ipv6' : 'ipv4';
@@ -28,6 +28,10 @@ export function parseUrl(url: string): { host: string; port: number; secure: boo
   return { host: parsed.hostname.replace(/^\[|\]$/g, ''), port: Number(parsed.port || (secure ? 443 : 80)), secure };
 }
 
+export function ownAddresses(keep: (entry: NetworkInterfaceInfo) => boolean = () => true): string[] {
+  return Object.values(networkInterfaces()).flatMap((entries = []) => entries.filter(keep).map((each) => each.address));
+}
+
 /** Resolves an interface name or a subnet to this host's address on it. Addresses and host names pass through. */
 export function resolveAddress(choice: string): string {
   const interfaces = networkInterfaces();
@@ -41,7 +45,7 @@ export function resolveAddress(choice: string): string {
   if (!isIP(network) || !/^\d+$/.test(prefix)) throw new TypeError(`"${choice}" is not a subnet such as 10.0.0.0/16.`);
   const subnet = new BlockList();
   subnet.addSubnet(network, Number(prefix), family(network));
-  const addresses = Object.values(interfaces).flatMap((entries = []) => entries.map((entry) => entry.address));
+  const addresses = ownAddresses();
   const match = addresses.find((address) => subnet.check(address, family(address)));
   if (!match) throw new Error(`This host has no address in ${choice}. Its addresses are ${addresses.join(', ')}.`);
   return match;
@@ -49,10 +53,7 @@ export function resolveAddress(choice: string): string {
 
 /** The address at which other hosts most likely reach this one: its host name's, or else its first external one. */
 export async function networkAddress(): Promise<string> {
-  const addresses = Object.values(networkInterfaces())
-    .flatMap((entries = []) => entries)
-    .filter(({ internal, scopeid }) => !internal && !scopeid)
-    .map(({ address }) => address);
+  const addresses = ownAddresses(({ internal, scopeid }) => !internal && !scopeid);
   if (addresses.length < 2) return addresses[0] ?? '127.0.0.1';
   const named = await lookup(hostname(), { all: true }).catch(() => []);
   return addresses.find((address) => named.some((entry) => entry.address === address)) ?? addresses[0];

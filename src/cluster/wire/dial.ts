@@ -6,7 +6,6 @@ import { parseUrl } from './address.ts';
 import {
   HandshakeRefusal,
   newNonce,
-  PACKAGE_VERSION,
   sign,
   verify,
   versionMismatch,
@@ -122,7 +121,8 @@ function dialOnce(options: DialOptions): Promise<Connection> {
       ws.once('message', async (signed: Buffer) => {
         const version = verify(token, 'listener', challenge, nonce, signed);
         if (version === undefined) return fail(new HandshakeRefusal(`${url} could not prove that it holds the token.`));
-        if (version !== PACKAGE_VERSION) return fail(new HandshakeRefusal(versionMismatch(url, version)));
+        const mismatch = versionMismatch(url, version);
+        if (mismatch) return fail(new HandshakeRefusal(mismatch));
         proven = true;
         try {
           ws.send(Buffer.from(JSON.stringify(await options.greeting(socket.localAddress ?? ''))));

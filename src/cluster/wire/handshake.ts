@@ -16,6 +16,8 @@ export const WRONG_TOKEN_CODE = 4401;
 const NONCE_BYTES = 32;
 const PROOF_BYTES = 32;
 
+type Side = 'dialer' | 'listener';
+
 /** The other end answered and refused, so retrying is pointless. */
 export class HandshakeRefusal extends Error {}
 
@@ -24,7 +26,7 @@ export function newNonce(): Buffer {
 }
 
 /** The side is signed too, so that a proof cannot be reflected to its sender. */
-function proof(token: string, side: 'dialer' | 'listener', challenge: Buffer, nonce: Buffer, version: Buffer): Buffer {
+function proof(token: string, side: Side, challenge: Buffer, nonce: Buffer, version: Buffer): Buffer {
   return createHmac('sha256', token)
     .update(`shardfit ${side}`)
     .update(challenge)
@@ -33,21 +35,15 @@ function proof(token: string, side: 'dialer' | 'listener', challenge: Buffer, no
     .digest();
 }
 
-export function sign(
-  token: string,
-  side: 'dialer' | 'listener',
-  challenge: Buffer,
-  nonce: Buffer,
-  version = PACKAGE_VERSION,
-): Buffer {
-  const versionBytes = Buffer.from(version);
-  return Buffer.concat([proof(token, side, challenge, nonce, versionBytes), versionBytes]);
+export function sign(token: string, side: Side, challenge: Buffer, nonce: Buffer): Buffer {
+  const version = Buffer.from(PACKAGE_VERSION);
+  return Buffer.concat([proof(token, side, challenge, nonce, version), version]);
 }
 
 /** The signer's version, or undefined if it does not hold the token. */
 export function verify(
   token: string,
-  side: 'dialer' | 'listener',
+  side: Side,
   challenge: Buffer,
   nonce: Buffer,
   signed: Buffer,
@@ -62,6 +58,8 @@ export function splitAnswer(answer: Buffer): { nonce: Buffer; signed: Buffer } {
   return { nonce: answer.subarray(0, NONCE_BYTES), signed: answer.subarray(NONCE_BYTES) };
 }
 
-export function versionMismatch(other: string, version: string): string {
+/** The error message for another end whose version differs from this process's, or undefined if they match. */
+export function versionMismatch(other: string, version: string): string | undefined {
+  if (version === PACKAGE_VERSION) return undefined;
   return `${other} runs shardfit ${version}, but this process runs ${PACKAGE_VERSION}. Install the same version on both.`;
 }

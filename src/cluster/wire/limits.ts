@@ -9,7 +9,7 @@ export const MIN_TOKEN_LENGTH = 16;
 export const WIRE_CHUNK_BYTES = 1024 * 1024;
 /** One frame of a channel. Larger than a chunk, since every frame boundary costs a read. */
 export const STREAM_FRAME_BYTES = 4 * 1024 * 1024;
-export const MAX_MESSAGE_BYTES = 2 ** 31 - 1;
+const MAX_MESSAGE_BYTES = 2 ** 31 - 1;
 export const MAX_CHANNEL_NAME_BYTES = 255;
 
 /** Idle time before the kernel sends keep-alive probes. Node makes it give up after ten probes, a second apart. */

@@ -1,6 +1,67 @@
-import { ChunkDecoder, chunksFromValue } from './chunks.ts';
-import { WIRE_CHUNK_BYTES } from './limits.ts';
 import type { Connection } from './ws.ts';
+import { DefaultDeserializer, DefaultSerializer } from 'node:v8';
+import { checkMessageSize, WIRE_CHUNK_BYTES } from './limits.ts';
+
+const PREFIX_BYTES = 4;
+
+type ViewConstructor = new (buffer: ArrayBufferLike) => ArrayBufferView;
+const readView = (DefaultDeserializer.prototype as unknown as { _readHostObject(): ArrayBufferView })._readHostObject;
+
+/** Node would return views into the message, which are unaligned and keep all of it in memory. */
+class OwningDeserializer extends DefaultDeserializer {
+  _readHostObject(): ArrayBufferView {
+    const view = readView.call(this);
+    const own = view.buffer.slice(view.byteOffset, view.byteOffset + view.byteLength);
+    return Buffer.isBuffer(view) ? Buffer.from(own) : new (view.constructor as ViewConstructor)(own);
+  }
+}
+
+/** Encodes a value as chunks of bytes: a 32-bit length, then the structured clone, split to the size of a frame. */
+export function chunksFromValue(value: unknown): Buffer[] {
+  const serializer = new DefaultSerializer();
+  serializer.writeRawBytes(Buffer.alloc(PREFIX_BYTES));
+  serializer.writeHeader();
+  serializer.writeValue(value);
+  const bytes = serializer.releaseBuffer();
+  checkMessageSize(bytes.length);
+  bytes.writeUInt32BE(bytes.length);
+  const chunks: Buffer[] = [];
+  for (let start = 0; start < bytes.length; start += WIRE_CHUNK_BYTES)
+    chunks.push(bytes.subarray(start, start + WIRE_CHUNK_BYTES));
+  return chunks;
+}
+
+export class ChunkDecoder {
+  #message: Buffer | undefined;
+  #filled = 0;
+
+  /** Returns the value that this chunk completes. Throws on a malformed chunk. */
+  push(chunk: Buffer): { value: unknown } | undefined {
+    if (!this.#message) {
+      const length = chunk.readUInt32BE();
+      if (length === chunk.length) return this.#decode(chunk);
+      checkMessageSize(length);
+      this.#message = Buffer.allocUnsafeSlow(length);
+      this.#filled = 0;
+    }
+    const message = this.#message;
+    if (chunk.length !== Math.min(WIRE_CHUNK_BYTES, message.length - this.#filled)) {
+      throw new RangeError(`A chunk of ${chunk.length} bytes does not fit its message.`);
+    }
+    this.#filled += chunk.copy(message, this.#filled);
+    if (this.#filled < message.length) return undefined;
+    this.#message = undefined;
+    return this.#decode(message);
+  }
+
+  #decode(message: Buffer): { value: unknown } {
+    // Deno, which runs the notebooks, misreads typed arrays unless the view is at offset 0 of its buffer.
+    const deserializer = new OwningDeserializer(message.byteOffset === 0 ? message : new Uint8Array(message));
+    deserializer.readRawBytes(PREFIX_BYTES);
+    deserializer.readHeader();
+    return { value: deserializer.readValue() };
+  }
+}
 
 export interface Traffic {
   sent: number;

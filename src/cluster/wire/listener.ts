@@ -5,7 +5,6 @@ import { type AddressInfo, createServer, type ListenOptions, type Server, type S
 import type { Greeting } from '../protocol.ts';
 import {
   newNonce,
-  PACKAGE_VERSION,
   sign,
   splitAnswer,
   verify,
@@ -54,8 +53,9 @@ function challenge({ ws, socket }: Connection, options: ListenerOptions, onProve
       return ws.close(WRONG_TOKEN_CODE);
     }
     ws.send(sign(token, 'listener', ownNonce, nonce));
-    if (version !== PACKAGE_VERSION) {
-      onRefusal?.(versionMismatch(stranger, version));
+    const mismatch = versionMismatch(stranger, version);
+    if (mismatch) {
+      onRefusal?.(mismatch);
       return ws.close();
     }
     // The size and time limits end here: a dialer that has read our proof relies on the connection, however slow it

@@ -2,7 +2,7 @@
 import type { Stats } from 'node:fs';
 import { type FileHandle, mkdir, open, readdir, rename, stat, utimes, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { codeOf, isMissing, unlessMissing } from '../errors.ts';
+import { codeOf, unlessMissing } from '../errors.ts';
 import type { Content } from '../store.ts';
 
 const BEAT_MS = 1000;
@@ -47,14 +47,6 @@ export async function copyAccess({ uid, gid, mode }: Stats, to: Pick<FileHandle,
 export async function renameSynced(from: string, to: string): Promise<void> {
   await rename(from, to);
   await syncFolder(dirname(to));
-}
-
-/** Says whether there was anything to rename. */
-export function renameIfPresent(from: string, to: string): Promise<boolean> {
-  return renameSynced(from, to).then(
-    () => true,
-    (error: unknown) => (isMissing(error) ? false : Promise.reject(error)),
-  );
 }
 
 /** Best effort: Windows and some network file systems cannot sync a folder, and a writable one may be unreadable. */

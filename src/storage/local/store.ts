@@ -1,11 +1,12 @@
 /** The local disk. A write goes to a temporary name, is synced, and is then renamed. */
+
+import { appendFileSync, existsSync, statSync, truncateSync } from 'node:fs';
 import { open, readFile, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { ChangedFileError, codeOf, isMissing } from '../errors.ts';
-import type { OpenFile, PathInfo, Store, Version } from '../store.ts';
-import { keepTouching, makeFolder, namesIn, statOf } from './disk.ts';
+import { ChangedFileError, codeOf, isMissing, writeFailure, writingTo } from '../errors.ts';
+import type { Log, OpenFile, PathInfo, Store, Version } from '../store.ts';
+import { keepTouching, makeFolder, namesIn, statOf, syncFolder, withHandle } from './disk.ts';
 import { move, remove, replaceFile, replaceFolder, stage } from './files.ts';
-import { openLog } from './log.ts';
 
 /** The most that one system call reads. */
 const READ_BYTES = 2 ** 30;
@@ -47,6 +48,43 @@ async function openFile(path: string, version?: Version): Promise<OpenFile> {
     },
     close: () => handle.close(),
   };
+}
+
+/** A failed append is rolled back, so only a kill can leave a partial record. */
+async function openLog(path: string, keptBytes?: number): Promise<Log> {
+  await writingTo(path, async () => {
+    await makeFolder(dirname(path));
+    if (keptBytes !== undefined) truncateSync(path, keptBytes);
+  });
+  let isSynced = true;
+  return {
+    append(record) {
+      try {
+        appendWhole(path, record);
+      } catch (error) {
+        throw writeFailure(path, error);
+      }
+      isSynced = false;
+    },
+    async sync() {
+      if (isSynced) return;
+      isSynced = true;
+      await writingTo(path, async () => {
+        await withHandle(await open(path, 'r+'), (file) => file.sync());
+        await syncFolder(dirname(path));
+      });
+    },
+  };
+}
+
+function appendWhole(path: string, record: string | Uint8Array): void {
+  const length = statSync(path, { throwIfNoEntry: false })?.size;
+  try {
+    appendFileSync(path, record);
+  } catch (error) {
+    if (existsSync(path)) truncateSync(path, length);
+    throw error;
+  }
 }
 
 const revoke = (path: string): Promise<void> => rm(path, { force: true });

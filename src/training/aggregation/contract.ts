@@ -38,8 +38,10 @@ export interface TrainedArrays {
 
 /** One executor's part in one block. */
 export interface Aggregator {
-  /** The ranks' arrays add up to each step's loss. Absent on a rank that has nothing to add. */
-  readonly losses?: Float64Array;
+  /** Each step's loss, as `finishStep` records it: the whole batch's, or else this rank's share of it. */
+  readonly losses: Float64Array;
+  /** Whether this rank reports its `losses`. The driver adds up those that are reported. */
+  readonly reportsLosses: boolean;
   /** The rows over which this executor's next update takes its mean. */
   rowsOfUpdate(localRows: number, batchRows: number): number;
   /** Called after each update; `step` counts from the block's start. Returns a promise only if there is a wait. */

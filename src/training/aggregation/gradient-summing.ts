@@ -7,13 +7,14 @@ export const gradientSumming: Aggregation = {
   blockLength: ({ toTrigger, byClock }) => ({ steps: Math.min(toTrigger, byClock), settle: true }),
 
   beginBlock({ steps, lossBelow = -Infinity, lossAbove = Infinity }, group) {
-    // Every rank sees the loss of the whole batch, so only one reports it.
-    const losses = group.rank === 0 ? new Float64Array(steps) : undefined;
+    const losses = new Float64Array(steps);
     return {
       losses,
+      // Every rank sees the loss of the whole batch, so only one reports it. The others keep theirs for a rescue.
+      reportsLosses: group.rank === 0,
       rowsOfUpdate: (_localRows, batchRows) => batchRows,
       finishStep(step, loss): undefined {
-        if (losses) losses[step] = loss;
+        losses[step] = loss;
       },
       endsEarly: (loss) => !Number.isFinite(loss) || loss < lossBelow || loss > lossAbove,
     };

@@ -7,6 +7,7 @@ import type { CompiledProgram } from '../../backends/programs.ts';
 import { isOneOf, nodesFor, type Plan, type Value } from '../../plan/plan.ts';
 import type { TensorData } from '../../plan/signature.ts';
 import type { Group } from '../collectives.ts';
+import { concatenateAs } from './parts.ts';
 import { evenCut, type Table, tablesOf } from './slices.ts';
 import type { Team } from './team.ts';
 
@@ -105,13 +106,7 @@ export class RowFetcher {
     for (const [index, input] of inputs.entries()) this.#runner.inputs[index].set(input);
     const outputs = [...(await this.#runner.run(rows)).outputs];
     return this.#tables.map(({ ids }) => {
-      const lookups = outputs.splice(0, ids.length);
-      const all = new Int32Array(lookups.reduce((total, { length }) => total + length, 0));
-      let filled = 0;
-      for (const lookup of lookups) {
-        all.set(lookup, filled);
-        filled += lookup.length;
-      }
+      const all = concatenateAs(Int32Array, outputs.splice(0, ids.length));
       return all.sort().filter((id, index) => index === 0 || id !== all[index - 1]);
     });
   }

@@ -32,6 +32,7 @@ function averagingAggregator(
   let [localRowsOfRound, rowsOfRound] = [0, 0];
   return {
     losses,
+    reportsLosses: true,
     rowsOfUpdate: (localRows) => localRows,
     finishStep(step, loss, localRows, batchRows) {
       losses[step] = (loss * localRows) / batchRows;

@@ -1,4 +1,5 @@
 import type { SparseGradient } from '../../backends/contract.ts';
+import type { TensorData } from '../../plan/signature.ts';
 import { CACHE_LINE_BYTES } from '../../platform/cache-line.ts';
 
 /** Where an executor finds one rank's part of a step, apart from the dense gradients. */
@@ -46,4 +47,10 @@ export function privateRoom(): (bytes: number) => ArrayBuffer {
 /** A rank's gradient of a table, once its header is in place. */
 export function rowsIn({ header, tables }: RankPart, table: number): SparseGradient {
   return tables[table].viewOf(header[1 + table]);
+}
+
+export function concatenateAs<Data extends TensorData>(Type: new (length: number) => Data, parts: TensorData[]): Data {
+  const all = new Type(parts.reduce((total, { length }) => total + length, 0));
+  for (let index = 0, filled = 0; index < parts.length; filled += parts[index++].length) all.set(parts[index], filled);
+  return all;
 }

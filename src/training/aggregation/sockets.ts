@@ -1,22 +1,17 @@
 import type { SparseGradient } from '../../backends/contract.ts';
 import type { Arena } from '../../optim/arena.ts';
 import { type VectorKernels, vectorKernels } from '../../optim/vectors.ts';
-import type { Signature } from '../../plan/signature.ts';
 import type { Group } from '../collectives.ts';
+import type { ExchangeOptions } from './exchange.ts';
 import { type RankPart, rowsIn } from './parts.ts';
-import { joinedRanges, type Piece, type Slicing, sizeOfRole, totalLength } from './slices.ts';
-import type { Team } from './team.ts';
+import { joinedRanges, type Piece, sizeOfRole, totalLength } from './slices.ts';
 
-export interface SocketOptions {
-  readonly signature: Signature;
-  readonly plan: Slicing;
-  readonly team: Team;
+interface SocketOptions extends ExchangeOptions {
   readonly arena: Arena;
   readonly weights: Float32Array;
   readonly gradients: Float32Array;
   /** By rank. */
   readonly parts: readonly RankPart[];
-  readonly bfloat16: boolean;
 }
 
 /** The buffers for one remote rank, allocated once so that a step allocates none. */

@@ -1,12 +1,13 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { addressOf } from '../../../backends/native/system/libc.ts';
-import { futexWait, futexWakeAll } from './futex.ts';
+import { addressOf, libc } from '../../../backends/native/system/libc.ts';
 
 // Waking a sleeping process takes longer than most waits, so a wait spins first. It spins only briefly, because on a
 // busy machine that takes the core from the peer being waited for.
 const SPIN_MS = 0.1;
 // A futex wait blocks the thread, so it times out to check for an abort. A peer's death also arrives as an abort.
-const LONGEST_SLEEP = BigInt64Array.of(0n, 5_000_000n);
+const LONGEST_SLEEP = BigInt64Array.of(0n, 5_000_000n); // Seconds and nanoseconds.
+// `Atomics.wait` cannot sleep on memory that separate processes share, so the system call is made directly.
+const FUTEX = { call: 202, wait: 0, wake: 1, everyone: 2 ** 31 - 1 };
 const [ARRIVALS, SLEEPERS] = [0, 1];
 
 export const BARRIER_BYTES = 8;
@@ -31,7 +32,7 @@ export class Barrier {
     const words = this.#words;
     this.#target = (this.#target + this.#parties) | 0;
     if (this.#isComplete(Atomics.add(words, ARRIVALS, 1) + 1)) {
-      if (Atomics.load(words, SLEEPERS) > 0) futexWakeAll(this.#address);
+      if (Atomics.load(words, SLEEPERS) > 0) libc.syscall(FUTEX.call, this.#address, FUTEX.wake, FUTEX.everyone, null);
       return undefined;
     }
     const spinUntil = performance.now() + SPIN_MS;
@@ -62,7 +63,8 @@ export class Barrier {
     // Registering as a sleeper first prevents a lost wake-up: the last party sees the sleeper, or the sleeper sees it.
     Atomics.add(words, SLEEPERS, 1);
     const arrivals = Atomics.load(words, ARRIVALS);
-    if (!this.#isComplete(arrivals)) futexWait(this.#address, arrivals, LONGEST_SLEEP);
+    // The kernel sleeps only if the word still holds `arrivals`.
+    if (!this.#isComplete(arrivals)) libc.syscall(FUTEX.call, this.#address, FUTEX.wait, arrivals, LONGEST_SLEEP);
     Atomics.sub(words, SLEEPERS, 1);
     return this.#isComplete(Atomics.load(words, ARRIVALS));
   }

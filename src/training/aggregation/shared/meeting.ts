@@ -2,7 +2,7 @@
 import type { Signature } from '../../../plan/signature.ts';
 import type { Group } from '../../collectives.ts';
 import type { Neighbourhoods } from '../team.ts';
-import type { Invitation, SharedFile } from './file.ts';
+import type { Invitation } from './file.ts';
 import type { SharedMemory } from './memory.ts';
 
 export interface Meeting {
@@ -11,7 +11,7 @@ export interface Meeting {
   readonly shared?: SharedMemory;
 }
 
-export interface Candidate {
+interface Candidate {
   readonly signature: Signature;
   /** Only a first filter: executors with different host names do not try each other's files. */
   readonly host: string;
@@ -24,44 +24,34 @@ interface Offer {
   readonly invitation?: Invitation;
 }
 
-interface Means {
-  readonly own: SharedFile;
-  open(invitation: Invitation): SharedFile | undefined;
-  memoryIn(file: SharedFile, parties: number): SharedMemory;
-}
-
 /** Every rank must call this. Each offers a file, and uses the file of the lowest rank that it can open. */
 export async function meetNeighbours(group: Group, { signature, host, usesAnyMemory }: Candidate): Promise<Meeting> {
-  const means = usesAnyMemory ? await prepare(signature, group.size) : undefined;
-  let chosen = { rank: group.rank, file: means?.own };
+  const own = usesAnyMemory ? await createOwnFile(signature, group.size) : undefined;
+  let chosen = { rank: group.rank, file: own?.file };
   let shared: SharedMemory | undefined;
   try {
-    const offers = await group.gather<Offer>({ host, invitation: means?.own.invitation });
+    const offers = await group.gather<Offer>({ host, invitation: own?.file.invitation });
     for (let rank = 0; rank < chosen.rank; rank++) {
       const { invitation, host: theirHost } = offers[rank];
-      const file = invitation && theirHost === host ? means?.open(invitation) : undefined;
+      const file = invitation && theirHost === host ? own?.SharedFile.open(invitation) : undefined;
       if (file) chosen = { rank, file };
     }
     const choices = await group.gather(chosen.rank);
     const choosing = (owner: number): number[] => [...choices.keys()].filter((rank) => choices[rank] === owner);
     const parties = choosing(chosen.rank).length;
-    if (chosen.file && parties > 1) shared = means?.memoryIn(chosen.file, parties);
+    if (own && chosen.file && parties > 1) shared = new own.SharedMemory(chosen.file, signature, parties);
     return { neighbourhoods: [...new Set(choices)].map(choosing), shared };
   } finally {
-    if (chosen.file !== means?.own) means?.own.close();
+    if (chosen.file !== own?.file) own?.file.close();
     if (!shared) chosen.file?.close();
   }
 }
 
 /** Undefined where the system refuses, as a sandbox may. Sockets then give the same result. */
-async function prepare(signature: Signature, ranks: number): Promise<Means | undefined> {
+async function createOwnFile(signature: Signature, ranks: number) {
   try {
     const [{ SharedFile }, { SharedMemory }] = await Promise.all([import('./file.ts'), import('./memory.ts')]);
-    return {
-      own: SharedFile.create(SharedMemory.regionsFor(signature, ranks)),
-      open: SharedFile.open,
-      memoryIn: (file, parties) => new SharedMemory(file, signature, parties),
-    };
+    return { file: SharedFile.create(SharedMemory.regionsFor(signature, ranks)), SharedFile, SharedMemory };
   } catch {
     return undefined;
   }

@@ -30,7 +30,7 @@ export class SharedMemory {
     this.#signature = signature;
     this.#parties = parties;
     this.barrier = new Barrier(file.region(REGION.barrier, BARRIER_BYTES), parties);
-    this.weights = this.#flatVector(REGION.weights);
+    this.weights = this.#floats(REGION.weights, flatSize(signature));
   }
 
   headerOf(rank: number, length: number): Float64Array {
@@ -38,13 +38,12 @@ export class SharedMemory {
   }
 
   gradientsOf(rank: number): Float32Array {
-    return this.#flatVector(this.#regionOf(rank, REGION_OF_RANK.gradients));
+    return this.#floats(this.#regionOf(rank, REGION_OF_RANK.gradients), this.weights.length);
   }
 
   /** One kind of array, such as a slot of the optimizer, for all the pieces of a rank's slice. */
   stateOf(rank: number, kind: number, length: number): Float32Array {
-    const region = this.#regionOf(rank, REGION_OF_RANK.firstState + kind);
-    return new Float32Array(this.#file.region(region, 4 * length), 0, length);
+    return this.#floats(this.#regionOf(rank, REGION_OF_RANK.firstState + kind), length);
   }
 
   logRoomOf(rank: number): (bytes: number) => ArrayBuffer {
@@ -111,8 +110,7 @@ export class SharedMemory {
     return SharedMemory.regionsFor(this.#signature, rank) + part;
   }
 
-  #flatVector(region: number): Float32Array {
-    const length = flatSize(this.#signature);
+  #floats(region: number, length: number): Float32Array {
     return new Float32Array(this.#file.region(region, 4 * length), 0, length);
   }
 }
