@@ -54,16 +54,16 @@ export function inTermsOfFlags(text: string): string {
 export function describeFailure(error: unknown): { line: string; code: number } {
   const line = inTermsOfFlags(messageOf(error));
   if (error instanceof Stopped) return { line, code: error.exitCode };
-  return { line, code: isFaultOfMachine(error) ? EXIT.failed : EXIT.mistake };
+  return { line, code: isInfrastructureError(error) ? EXIT.failed : EXIT.mistake };
 }
 
-function isFaultOfMachine(error: unknown): boolean {
+function isInfrastructureError(error: unknown): boolean {
   if (!(error instanceof Error)) return false;
   const { name, code = '', cause } = error as NodeJS.ErrnoException;
   return (
     ['ExecutorLostError', 'StoreUnavailableError'].includes(name) ||
     ['ENOSPC', 'EDQUOT', 'EFBIG', 'EIO', 'ENOMEM'].includes(code) ||
-    isFaultOfMachine(cause)
+    isInfrastructureError(cause)
   );
 }
 

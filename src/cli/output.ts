@@ -5,8 +5,7 @@ import { relative } from 'node:path';
 import { isRemote, writeFailure } from '../storage/index.ts';
 import type { Scores } from '../summary/events.ts';
 import { figure, scalarScores } from '../summary/wording.ts';
-import { inTermsOfFlags, printable } from './failure.ts';
-import type { Warning } from '../index.ts';
+import { printable } from './failure.ts';
 
 export interface OutputFlags {
   readonly json?: boolean;
@@ -19,19 +18,6 @@ const NAMES_LISTED = 12;
 export function say({ quiet }: OutputFlags, ...lines: string[]): void {
   if (!quiet) console.error(lines.map(printable).join('\n'));
 }
-
-/** Like a reader's warnings, these are shown under --quiet too. */
-export function showWarning({ message }: Warning): void {
-  console.error(`Warning: ${inTermsOfFlags(message)}`);
-}
-
-/** For an encoder's fit. The ignored columns are listed with the command's other choices. */
-export function showFittingWarning(warning: Warning): void {
-  if (warning.kind !== 'ignoredColumns') showWarning(warning);
-}
-
-/** For rows that have already been warned about. */
-export function dropWarning(): void {}
 
 export function asJson(result: object): string {
   return JSON.stringify(result, (_, value) => (typeof value === 'bigint' ? String(value) : value), 2);

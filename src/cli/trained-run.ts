@@ -6,10 +6,11 @@ import { exists } from '../storage/index.ts';
 import { readJobFile } from './job/file.ts';
 import type { Job } from './job/format.ts';
 import type { JobFlags } from './job/sources.ts';
-import { type OutputFlags, say, showWarning } from './output.ts';
+import { type OutputFlags, say } from './output.ts';
 import { jobOfModelIn, requireModelIn } from './run-folder.ts';
 import { withLabels, withTable } from './tables.ts';
 import { importModelModule, isModule } from './training/model.ts';
+import { showWarning } from './warnings.ts';
 
 export interface TrainedRunFlags extends JobFlags, OutputFlags {
   readonly module?: string;

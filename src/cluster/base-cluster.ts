@@ -30,7 +30,7 @@ export class BaseCluster {
   ): Promise<Self['prototype']> {
     const chosen = await launcher.choose(checkOptions(`Cluster.${launcher.name}`, launcher.schema, options) as Options);
     const { replacementSeconds } = launcher;
-    const start: Starter['start'] = (plan) => launcher.start(plan, chosen);
+    const start: Starter['start'] = (request) => launcher.start(request, chosen);
     return new this(await ClusterDriver.start(settingsFrom(chosen), { replacementSeconds, start }));
   }
 

@@ -69,7 +69,7 @@ export interface Driver {
    */
   recovering<Result>(attempt: () => Promise<Result>): Promise<Result>;
   /** When a task fails with `DATA_LOST`, `recovering` awaits `findLostData` and retries, a limited number of times. */
-  onDataLoss(takeStock: () => Promise<void>): () => void;
+  onDataLoss(findLostData: () => Promise<void>): () => void;
   /** `handOver` is awaited before a leaving executor is stopped. Returns the function that unsubscribes. */
   onLeaving(handOver: (executorId: number) => Promise<void>): () => void;
   /** Returns the function that unsubscribes. */

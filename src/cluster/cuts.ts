@@ -1,6 +1,6 @@
 /** Long enough for the driver to notice by itself that one end has died, and for other reports to arrive. */
-const HEARING_MS = 300;
-const MEMORY_MS = 60_000;
+const REPORT_WINDOW_MS = 300;
+const HISTORY_MS = 60_000;
 
 interface Cut {
   readonly reporter: number;
@@ -13,7 +13,7 @@ export class CutArbiter {
   readonly #isAlive: (id: number) => boolean;
   readonly #evict: (id: number, reason: string) => void;
   #reported: Cut[] = [];
-  #judged: Cut[] = [];
+  #history: Cut[] = [];
 
   constructor(isAlive: (id: number) => boolean, evict: (id: number, reason: string) => void) {
     this.#isAlive = isAlive;
@@ -21,20 +21,20 @@ export class CutArbiter {
   }
 
   report(reporter: number, peer: number): void {
-    if (this.#reported.length === 0) setTimeout(() => this.#judge(), HEARING_MS).unref();
+    if (this.#reported.length === 0) setTimeout(() => this.#decide(), REPORT_WINDOW_MS).unref();
     this.#reported.push({ reporter, peer, time: performance.now() });
   }
 
   /** Evicts the end that is cut off from more peers, so that one bad host cannot have all the others evicted. */
-  #judge(): void {
-    const stands = (cut: Cut): boolean => this.#isAlive(cut.reporter) && this.#isAlive(cut.peer);
-    const cuts = this.#reported.splice(0).filter(stands);
-    this.#judged = [...this.#judged.filter((cut) => performance.now() - cut.time < MEMORY_MS), ...cuts];
+  #decide(): void {
+    const bothAlive = (cut: Cut): boolean => this.#isAlive(cut.reporter) && this.#isAlive(cut.peer);
+    const cuts = this.#reported.splice(0).filter(bothAlive);
+    this.#history = [...this.#history.filter((cut) => performance.now() - cut.time < HISTORY_MS), ...cuts];
     const cutOffFrom = (id: number): number =>
-      new Set(this.#judged.flatMap(({ reporter, peer }) => (reporter === id ? [peer] : peer === id ? [reporter] : [])))
+      new Set(this.#history.flatMap(({ reporter, peer }) => (reporter === id ? [peer] : peer === id ? [reporter] : [])))
         .size;
     for (const cut of cuts) {
-      if (!stands(cut)) continue;
+      if (!bothAlive(cut)) continue;
       const { reporter, peer } = cut;
       const [evicted, kept] = cutOffFrom(reporter) > cutOffFrom(peer) ? [reporter, peer] : [peer, reporter];
       this.#evict(evicted, `it was cut off from executor ${kept}`);

@@ -20,7 +20,7 @@ const MAX_DATA_LOSSES = 5;
 /** A launcher with its options bound. */
 export interface Starter {
   readonly replacementSeconds: number;
-  start(plan: LaunchRequest): Promise<ExecutorJob>;
+  start(request: LaunchRequest): Promise<ExecutorJob>;
 }
 
 function subscribe<Item>(set: Set<Item>, item: Item): () => void {
@@ -35,7 +35,7 @@ export class ClusterDriver implements Driver {
   readonly #membership: Membership;
   readonly #budget: FailureBudget;
   readonly #handOvers = new Set<(executorId: number) => Promise<void>>();
-  readonly #stockTakers = new Set<() => Promise<void>>();
+  readonly #dataLossHandlers = new Set<() => Promise<void>>();
   readonly #listeners = new Set<(event: MembershipEvent) => void>();
   readonly #refusals = new Set<string>();
   readonly #leaving = new Set<number>();
@@ -110,7 +110,7 @@ export class ClusterDriver implements Driver {
         return await attempt();
       } catch (error) {
         if (isDataLoss(error) && dataLosses++ < MAX_DATA_LOSSES) {
-          await Promise.all([...this.#stockTakers].map((takeStock) => takeStock()));
+          await Promise.all([...this.#dataLossHandlers].map((findLostData) => findLostData()));
           continue;
         }
         loss = lossBehind(error);
@@ -127,8 +127,8 @@ export class ClusterDriver implements Driver {
     }
   }
 
-  onDataLoss(takeStock: () => Promise<void>): () => void {
-    return subscribe(this.#stockTakers, takeStock);
+  onDataLoss(findLostData: () => Promise<void>): () => void {
+    return subscribe(this.#dataLossHandlers, findLostData);
   }
 
   onLeaving(handOver: (executorId: number) => Promise<void>): () => void {

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { ExecutorInfo, Member, MembershipEvent } from './contract.ts';
 import { CutArbiter } from './cuts.ts';
 import { ExecutorLostError } from './errors.ts';
-import type { Application, Greeting, ToExecutor } from './protocol.ts';
+import type { Greeting, Registration, ToExecutor } from './protocol.ts';
 import { RemoteExecutor } from './remote-executor.ts';
 import { Roster, type RosterLimits } from './roster.ts';
 import type { Traffic } from './wire/link.ts';
@@ -53,7 +53,7 @@ export class Membership {
     // Beats are counted, not timed: a driver whose own thread is blocked sends none, and so evicts nobody by mistake.
     this.#heartbeat = setInterval(() => {
       for (const executor of this.#alive.values()) {
-        const seconds = executor.hasPulse ? timeout : Math.max(2 * timeout, WATCHDOG_START_SECONDS);
+        const seconds = executor.hasHeartbeat ? timeout : Math.max(2 * timeout, WATCHDOG_START_SECONDS);
         if (executor.beat() < BEATS_PER_TIMEOUT * (seconds / timeout)) continue;
         this.#remove(executor, 'lost', `it answered no heartbeat for ${seconds} s`);
       }
@@ -74,8 +74,8 @@ export class Membership {
   }
 
   accept(connection: Connection, greeting: Greeting): void {
-    if (greeting.role === 'executor') this.#admit(connection, greeting.application);
-    else if (greeting.role === 'pulse' || greeting.role === 'lifeline') {
+    if (greeting.role === 'executor') this.#admit(connection, greeting.registration);
+    else if (greeting.role === 'heartbeat' || greeting.role === 'lifeline') {
       this.executor(greeting.id).attach(greeting.role, connection);
     } else throw new TypeError('Peers connect to each other, not to the driver.');
   }
@@ -91,8 +91,8 @@ export class Membership {
     await Promise.all(executors.map((executor) => executor.closed));
   }
 
-  #admit(connection: Connection, application: Application): void {
-    const executor = new RemoteExecutor(this.#nextId++, application, connection, this.traffic, {
+  #admit(connection: Connection, registration: Registration): void {
+    const executor = new RemoteExecutor(this.#nextId++, registration, connection, this.traffic, {
       onLost: (lost, reason) => this.#remove(lost, 'lost', reason),
       onLeaving: (leaving) => void this.#release(leaving),
       onUnreachable: (reporter, peerId) => this.#arbiter.report(reporter.info.id, peerId),
@@ -126,8 +126,8 @@ export class Membership {
     this.#gone.set(info.id, { info, reason });
     const wasLeaving = this.#leaving.delete(executor);
     const spare = this.roster.remove(executor.member, true);
-    const farewell: ToExecutor = kind === 'left' || wasLeaving ? { type: 'stop' } : { type: 'evicted', reason };
-    executor.dismiss(farewell, new ExecutorLostError(info, reason));
+    const lastMessage: ToExecutor = kind === 'left' || wasLeaving ? { type: 'stop' } : { type: 'evicted', reason };
+    executor.dismiss(lastMessage, new ExecutorLostError(info, reason));
     this.#broadcast({ type: 'gone', peer: info, reason });
     this.#events.onEvent({ kind, executor: info, reason });
     this.#announce(spare);

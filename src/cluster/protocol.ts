@@ -29,18 +29,18 @@ export const REPLACEABLE_VARIABLE = 'SHARDFIT_REPLACEABLE';
 export interface PeerAddress {
   readonly url: string;
   /** For peers on the same host. */
-  readonly nearby?: string;
+  readonly unixSocket?: string;
 }
 
 /** An executor as its peers know it. */
 export interface Contact extends ExecutorInfo, PeerAddress {}
 
-export interface Application extends Omit<Member, 'id'>, PeerAddress {}
+export interface Registration extends Omit<Member, 'id'>, PeerAddress {}
 
 /** The first message after the handshake, which says what the connection is for. */
 export type Greeting =
-  | { role: 'executor'; application: Application }
-  | { role: 'pulse' | 'lifeline'; id: number }
+  | { role: 'executor'; registration: Registration }
+  | { role: 'heartbeat' | 'lifeline'; id: number }
   | { role: 'calls' | 'stream'; from: Contact };
 
 export type Request =

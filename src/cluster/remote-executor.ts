@@ -1,6 +1,6 @@
 import { Calls } from './calls.ts';
 import type { ExecutorInfo, Member } from './contract.ts';
-import type { Application, Contact, ToDriver, ToExecutor } from './protocol.ts';
+import type { Contact, Registration, ToDriver, ToExecutor } from './protocol.ts';
 import { Link, type Traffic } from './wire/link.ts';
 import type { Connection } from './wire/ws.ts';
 
@@ -10,7 +10,7 @@ export interface RemoteEvents {
   onUnreachable(executor: RemoteExecutor, peerId: number): void;
 }
 
-const FAREWELL_MS = 2000;
+const LAST_MESSAGE_MS = 2000;
 
 /** The driver's end of one executor: its calls, its heartbeat and its connections. */
 export class RemoteExecutor {
@@ -23,14 +23,14 @@ export class RemoteExecutor {
   readonly #link: Link<ToExecutor, ToDriver>;
   readonly #watchers: Connection[] = [];
   readonly #events: RemoteEvents;
-  #pulse: Connection | undefined;
+  #heartbeat: Connection | undefined;
   #missedBeats = 0;
 
-  constructor(id: number, application: Application, connection: Connection, traffic: Traffic, events: RemoteEvents) {
-    const { host, pid, threads, memoryBytes, url, nearby } = application;
+  constructor(id: number, registration: Registration, connection: Connection, traffic: Traffic, events: RemoteEvents) {
+    const { host, pid, threads, memoryBytes, url, unixSocket } = registration;
     this.info = Object.freeze({ id, host, pid });
     this.member = { ...this.info, threads, memoryBytes };
-    this.contact = { ...this.info, url, nearby };
+    this.contact = { ...this.info, url, unixSocket };
     this.#events = events;
     this.calls = new Calls((request) => this.send(request));
     this.closed = new Promise((resolve) => connection.ws.once('close', () => resolve()));
@@ -46,35 +46,35 @@ export class RemoteExecutor {
   }
 
   /** Takes a connection from the executor's watchdog thread. */
-  attach(role: 'pulse' | 'lifeline', connection: Connection): void {
+  attach(role: 'heartbeat' | 'lifeline', connection: Connection): void {
     this.#watchers.push(connection);
     // The main connection may still deliver a last message from the executor, which gives a better reason.
     connection.ws.once('close', () => setTimeout(() => this.#events.onLost(this, 'its connection closed'), 50).unref());
     if (role === 'lifeline') return;
-    this.#pulse = connection;
+    this.#heartbeat = connection;
     this.#missedBeats = 0;
     connection.ws.on('pong', () => {
       this.#missedBeats = 0;
     });
   }
 
-  get hasPulse(): boolean {
-    return this.#pulse !== undefined;
+  get hasHeartbeat(): boolean {
+    return this.#heartbeat !== undefined;
   }
 
   /** Sends a heartbeat, and returns how many earlier ones are unanswered. */
   beat(): number {
-    this.#pulse?.ws.ping();
+    this.#heartbeat?.ws.ping();
     return this.#missedBeats++;
   }
 
   /** Tells the executor to exit. Open and later calls reject with `error`. */
-  dismiss(farewell: ToExecutor, error: Error): void {
+  dismiss(lastMessage: ToExecutor, error: Error): void {
     this.calls.close(error);
-    this.send(farewell);
+    this.send(lastMessage);
     // When these close, the watchdog kills a process that is too busy to read the last message.
     for (const { ws } of this.#watchers) ws.terminate();
-    setTimeout(() => this.#link.close(), FAREWELL_MS).unref();
+    setTimeout(() => this.#link.close(), LAST_MESSAGE_MS).unref();
   }
 
   #receive(message: ToDriver): void {

@@ -16,7 +16,7 @@ export interface ClusterSettings extends Required<CommonOptions & Omit<NetworkOp
   readonly onListening?: (url: string) => unknown;
 }
 
-export interface Choices extends CommonOptions, Omit<NetworkOptions, 'tls'> {
+export interface LaunchOptions extends CommonOptions, Omit<NetworkOptions, 'tls'> {
   readonly executors: number;
   readonly maxExecutors?: number;
   readonly threads?: number;
@@ -28,34 +28,34 @@ export interface Choices extends CommonOptions, Omit<NetworkOptions, 'tls'> {
   readonly onListening?: (url: string) => unknown;
 }
 
-export function settingsFrom(choices: Choices): ClusterSettings {
-  const { executors, minExecutors = 1, maxExecutors = executors, threads, memory, executorAdvertise } = choices;
+export function settingsFrom(options: LaunchOptions): ClusterSettings {
+  const { executors, minExecutors = 1, maxExecutors = executors, threads, memory, executorAdvertise } = options;
   if (minExecutors > executors) {
     throw new RangeError(`minExecutors (${minExecutors}) must not be more than executors (${executors}).`);
   }
   if (maxExecutors < executors) {
     throw new RangeError(`maxExecutors (${maxExecutors}) must not be less than executors (${executors}).`);
   }
-  const host = resolveAddress(choices.host ?? '127.0.0.1');
+  const host = resolveAddress(options.host ?? '127.0.0.1');
   return {
     executors,
     minExecutors,
     maxExecutors,
-    poolsThreads: choices.poolsThreads ?? false,
-    maxFailures: choices.maxFailures ?? 10,
-    failureWindowSeconds: choices.failureWindowSeconds ?? 600,
-    heartbeatTimeoutSeconds: choices.heartbeatTimeoutSeconds ?? 10,
-    startTimeoutSeconds: choices.startTimeoutSeconds ?? 300,
+    poolsThreads: options.poolsThreads ?? false,
+    maxFailures: options.maxFailures ?? 10,
+    failureWindowSeconds: options.failureWindowSeconds ?? 600,
+    heartbeatTimeoutSeconds: options.heartbeatTimeoutSeconds ?? 10,
+    startTimeoutSeconds: options.startTimeoutSeconds ?? 300,
     host,
-    port: choices.port ?? 0,
-    advertise: choices.advertise ? resolveAddress(choices.advertise) : isWildcard(host) ? hostname() : host,
-    token: choices.token ?? randomBytes(32).toString('base64url'),
-    tls: choices.tls ?? !isLoopback(host),
+    port: options.port ?? 0,
+    advertise: options.advertise ? resolveAddress(options.advertise) : isWildcard(host) ? hostname() : host,
+    token: options.token ?? randomBytes(32).toString('base64url'),
+    tls: options.tls ?? !isLoopback(host),
     executorArguments: [
       ...(threads ? [`--threads=${threads}`] : []),
       ...(memory ? [`--memory=${bytesFromSize(memory)}`] : []),
       ...(executorAdvertise ? [`--advertise=${executorAdvertise}`] : []),
     ],
-    onListening: choices.onListening,
+    onListening: options.onListening,
   };
 }

@@ -1,10 +1,14 @@
+import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { hostname } from 'node:os';
 import { inspect } from 'node:util';
 import { Worker } from 'node:worker_threads';
 import type { Member } from '../cluster/contract.ts';
 import { lossBehind } from '../cluster/failure.ts';
+import { processLimits } from '../cluster/limits.ts';
 import type { Contact, Greeting, PeerAddress, Reply, Request, ToDriver, ToExecutor } from '../cluster/protocol.ts';
+import { checkToken, EXIT_RESTART, REPLACEABLE_VARIABLE, TOKEN_VARIABLE } from '../cluster/protocol.ts';
+import { bytesFromSize, memoryForData } from '../cluster/resources.ts';
 import { isLoopback, parseUrl, resolveAddress, urlOf } from '../cluster/wire/address.ts';
 import { type Credentials, dial } from '../cluster/wire/dial.ts';
 import { Link } from '../cluster/wire/link.ts';
@@ -15,10 +19,6 @@ import { Mesh } from './mesh.ts';
 import { preloadModules } from './modules.ts';
 import { TaskEnded, TaskRunner } from './task-runner.ts';
 import type { WatchdogData } from './watchdog.ts';
-import { readFileSync } from 'node:fs';
-import { processLimits } from '../cluster/limits.ts';
-import { checkToken, EXIT_RESTART, REPLACEABLE_VARIABLE, TOKEN_VARIABLE } from '../cluster/protocol.ts';
-import { bytesFromSize, memoryForData } from '../cluster/resources.ts';
 
 /** Named like the flags of `shardfit executor`. */
 export interface ExecutorOptions {
@@ -70,9 +70,9 @@ interface ExecutorSettings extends Credentials {
   readonly isReplaceable: boolean;
 }
 
-const MIN_ANSWER_SECONDS = 300;
+const MIN_HANDSHAKE_SECONDS = 300;
 /** Time for the driver's last message, which comes on a different connection from the one the watchdog saw close. */
-const FAREWELL_MS = 500;
+const LAST_MESSAGE_MS = 500;
 
 /** Joins a driver, runs tasks for the driver and for peers, and exits the process when stopped or disconnected. */
 class Executor {
@@ -94,14 +94,14 @@ class Executor {
       url: driver,
       token,
       ca,
-      patienceMs: waitSeconds * 1000,
-      answerMs: Math.max(waitSeconds, MIN_ANSWER_SECONDS) * 1000,
+      retryMs: waitSeconds * 1000,
+      handshakeMs: Math.max(waitSeconds, MIN_HANDSHAKE_SECONDS) * 1000,
       greeting: async (localAddress) => {
         this.#address ??= await this.#listen(localAddress);
         // Registered before the greeting, after which the driver expects this executor to hand over on SIGTERM.
         process.on('SIGTERM', () => this.#leave());
-        const application = { host: hostname(), pid: process.pid, threads, memoryBytes, ...this.#address };
-        return { role: 'executor', application };
+        const registration = { host: hostname(), pid: process.pid, threads, memoryBytes, ...this.#address };
+        return { role: 'executor', registration };
       },
     });
     const link = new Link<ToDriver, ToExecutor>(connection, {
@@ -125,12 +125,11 @@ class Executor {
     // A ws:// driver on loopback, as behind a tunnel, does not mean that the user turned TLS off for the network.
     const tls = secure || (isLoopback(driverHost) && !isLoopback(host));
     const onConnection = (connection: Connection, greeting: Greeting): void => this.#acceptPeer(connection, greeting);
-    const { port, nearby } = await openListener({ host, port: 0, token, tls, nearby: true, onConnection }).catch(
-      (error: Error) => {
-        throw new Error(`Cannot listen for peers on ${host}: ${error.message}. Advertise an address of this host.`);
-      },
-    );
-    return { url: urlOf(host, port, tls), nearby };
+    const listening = openListener({ host, port: 0, token, tls, unixSocket: true, onConnection });
+    const { port, unixSocket } = await listening.catch((error: Error) => {
+      throw new Error(`Cannot listen for peers on ${host}: ${error.message}. Advertise an address of this host.`);
+    });
+    return { url: urlOf(host, port, tls), unixSocket };
   }
 
   #leave(): void {
@@ -158,7 +157,7 @@ class Executor {
     const workerData: WatchdogData = { url: driver, token, ca, id: self.id };
     const script = createRequire(import.meta.url).resolve('#dist/src/executor/watchdog.js');
     new Worker(script, { workerData, execArgv: [] }).once('message', () =>
-      setTimeout(() => exit(EXIT_RESTART, 'the driver is gone'), FAREWELL_MS),
+      setTimeout(() => exit(EXIT_RESTART, 'the driver is gone'), LAST_MESSAGE_MS),
     );
     for (const resume of this.#afterWelcome.splice(0)) resume();
   }

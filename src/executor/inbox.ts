@@ -11,9 +11,9 @@ interface Receiver {
 interface Message {
   readonly length: number;
   /** Absent when nobody wants the bytes. */
-  delivery?: Delivery;
+  writer?: ScatterWriter;
   /** Holds the bytes when they do not go to a receiver's targets. */
-  store?: Uint8Array;
+  buffer?: Uint8Array;
   receiver?: Receiver;
   readonly channel: string;
 }
@@ -31,7 +31,7 @@ const MIN_DIRECT_READ = 16 * 1024;
 const MAX_SPARE_BYTES = 16 * 1024 * 1024;
 
 /** Writes the bytes of one message across the arrays that are to hold it. */
-class Delivery {
+class ScatterWriter {
   filled = 0;
   readonly #targets: Uint8Array[];
   #index = 0;
@@ -122,7 +122,7 @@ export class Inbox implements Reader, MessageSink {
 
   nextBuffer(): Uint8Array {
     const ahead = this.#decoder.bodyAhead;
-    const window = ahead >= MIN_DIRECT_READ ? this.#arriving?.delivery?.window(ahead) : undefined;
+    const window = ahead >= MIN_DIRECT_READ ? this.#arriving?.writer?.window(ahead) : undefined;
     return window && window.length >= MIN_DIRECT_READ ? window : scratch;
   }
 
@@ -131,21 +131,21 @@ export class Inbox implements Reader, MessageSink {
   }
 
   begin(channel: string, length: number): void {
-    const message: Message = { channel, length, delivery: undefined, store: undefined, receiver: undefined };
+    const message: Message = { channel, length, writer: undefined, buffer: undefined, receiver: undefined };
     this.#arriving = message;
     if (this.#isClosed(channel)) return;
     const { messages, receivers } = this.#mailbox(channel);
     const receiver = receivers.shift();
     if (!receiver?.targets) {
-      message.store = this.#takeStore(length);
-      message.delivery = new Delivery([message.store]);
+      message.buffer = this.#takeBuffer(length);
+      message.writer = new ScatterWriter([message.buffer]);
     }
     if (receiver) this.#assign(message, receiver);
     else messages.push(message);
   }
 
   write(bytes: Uint8Array): void {
-    this.#arriving?.delivery?.write(bytes);
+    this.#arriving?.writer?.write(bytes);
   }
 
   end(): void {
@@ -167,7 +167,7 @@ export class Inbox implements Reader, MessageSink {
     return mailbox;
   }
 
-  #takeStore(length: number): Uint8Array {
+  #takeBuffer(length: number): Uint8Array {
     const spare = this.#spare;
     if (!spare || spare.length < length) return new Uint8Array(Buffer.allocUnsafeSlow(length).buffer, 0, length);
     this.#spare = undefined;
@@ -184,20 +184,20 @@ export class Inbox implements Reader, MessageSink {
     }
     message.receiver = receiver;
     if (!targets) return;
-    const delivery = new Delivery(targets);
-    if (message.store) delivery.write(message.store.subarray(0, message.delivery?.filled));
-    message.delivery = delivery;
+    const writer = new ScatterWriter(targets);
+    if (message.buffer) writer.write(message.buffer.subarray(0, message.writer?.filled));
+    message.writer = writer;
   }
 
-  #complete({ receiver, store, length }: Message): void {
+  #complete({ receiver, buffer, length }: Message): void {
     if (!receiver) return;
     this.waiting--;
-    if (!receiver.targets && store?.length === length) {
-      receiver.resolve(store);
+    if (!receiver.targets && buffer?.length === length) {
+      receiver.resolve(buffer);
       return;
     }
-    receiver.resolve(receiver.targets || !store ? length : store.slice(0, length));
-    if (store && store.length <= MAX_SPARE_BYTES && store.length > (this.#spare?.length ?? 0)) this.#spare = store;
+    receiver.resolve(receiver.targets || !buffer ? length : buffer.slice(0, length));
+    if (buffer && buffer.length <= MAX_SPARE_BYTES && buffer.length > (this.#spare?.length ?? 0)) this.#spare = buffer;
   }
 
   #reject(receiver: Receiver, error: unknown): void {

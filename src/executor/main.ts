@@ -1,7 +1,7 @@
 /** The script that launchers start. The tasks that it can run are listed in modules.ts. */
 import { parseArgs } from 'node:util';
-import { exit } from './exit.ts';
 import { runExecutor } from './executor.ts';
+import { exit } from './exit.ts';
 
 const text = { type: 'string' } as const;
 

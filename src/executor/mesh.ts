@@ -2,9 +2,9 @@ import type { Channel, ExecutorInfo } from '../cluster/contract.ts';
 import { ExecutorLostError } from '../cluster/errors.ts';
 import { processLimits } from '../cluster/limits.ts';
 import type { Contact } from '../cluster/protocol.ts';
+import { encodeMessage, encodeName, totalBytes } from '../cluster/wire/frames.ts';
 import type { Inbox } from './inbox.ts';
 import { Peer, type PeerSettings } from './peer.ts';
-import { encodeMessage, encodeName, totalBytes } from '../cluster/wire/frames.ts';
 
 /** Late messages for a closed channel come soon or never, so only the latest names are kept. */
 const CLOSED_NAMES_KEPT = 4096;
@@ -139,4 +139,3 @@ export class MeshChannel implements Channel {
     return peer;
   }
 }
-

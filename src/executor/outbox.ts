@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 
-interface Parcel {
+interface PendingSend {
   /** Absent if the pieces were handed to the socket at once. */
   pieces: readonly Uint8Array[] | undefined;
   resolve(): void;
@@ -12,7 +12,7 @@ const NOTHING = new Uint8Array(0);
 
 /** Writes frames to one peer, straight from the sender's memory. */
 export class Outbox {
-  readonly #unsent = new Set<Parcel>();
+  readonly #unsent = new Set<PendingSend>();
   #socket: Socket | undefined;
   #failure: Error | undefined;
 
@@ -25,33 +25,33 @@ export class Outbox {
       if (socket.writableLength === 0 && socket.writable) return SENT;
     }
     return new Promise((resolve, reject) => {
-      const parcel = { pieces: socket ? undefined : pieces, resolve, reject };
-      this.#unsent.add(parcel);
-      if (socket) this.#resolveWhenWritten(socket, parcel);
+      const pending = { pieces: socket ? undefined : pieces, resolve, reject };
+      this.#unsent.add(pending);
+      if (socket) this.#resolveWhenWritten(socket, pending);
     });
   }
 
   attach(socket: Socket): void {
     if (this.#socket || this.#failure) throw new Error('This peer already has a stream, or has failed.');
     this.#socket = socket;
-    for (const parcel of this.#unsent) {
-      writeTogether(socket, parcel.pieces ?? []);
-      this.#resolveWhenWritten(socket, parcel);
+    for (const pending of this.#unsent) {
+      writeTogether(socket, pending.pieces ?? []);
+      this.#resolveWhenWritten(socket, pending);
     }
   }
 
   fail(error: Error): void {
     this.#failure = error;
-    for (const parcel of this.#unsent) parcel.reject(error);
+    for (const pending of this.#unsent) pending.reject(error);
     this.#unsent.clear();
   }
 
   /** After a failed write the send stays pending, until the driver evicts one end of the broken connection. */
-  #resolveWhenWritten(socket: Socket, parcel: Parcel): void {
+  #resolveWhenWritten(socket: Socket, pending: PendingSend): void {
     socket.write(NOTHING, (error) => {
       if (error) return;
-      this.#unsent.delete(parcel);
-      parcel.resolve();
+      this.#unsent.delete(pending);
+      pending.resolve();
     });
   }
 }

@@ -96,12 +96,12 @@ export class Peer {
 
   async #dial(role: 'calls' | 'stream', reader?: Reader): Promise<Connection | undefined> {
     const { self, token } = this.#settings;
-    const { host, url, nearby } = this.#contact;
+    const { host, url, unixSocket } = this.#contact;
     const options: DialOptions = { url, token, reader, greeting: () => ({ role, from: self }) };
     try {
       // Containers can share a host's name without sharing its sockets.
-      const near = nearby && host === self.host && (await dial({ ...options, nearby }).catch(() => undefined));
-      const connection = near || (await dial(options));
+      const local = unixSocket && host === self.host && (await dial({ ...options, unixSocket }).catch(() => undefined));
+      const connection = local || (await dial(options));
       return this.adopt(connection) ? connection : undefined;
     } catch {
       this.#report();

@@ -17,14 +17,14 @@ const GRACE_MS = 1000;
 
 const { id, ...driver } = workerData as WatchdogData;
 
-async function watch(role: 'pulse' | 'lifeline'): Promise<void> {
+async function watch(role: 'heartbeat' | 'lifeline'): Promise<void> {
   const { ws } = await dial({ ...driver, greeting: () => ({ role, id }) });
   await new Promise((resolve) => ws.once('close', resolve));
 }
 
 // ws answers pings on the heartbeat connection. Silence there proves nothing, since the driver's thread may be blocked.
 // The lifeline carries no data, so the kernel keeps probing it, and closes it if the driver's host is unreachable.
-await Promise.race([watch('pulse'), watch('lifeline')]).catch(() => {});
+await Promise.race([watch('heartbeat'), watch('lifeline')]).catch(() => {});
 parentPort?.postMessage('driver gone');
 setTimeout(() => {
   process.kill(process.pid, 'SIGKILL');

@@ -11,7 +11,7 @@ import { join } from './paths.ts';
 import type { Store } from './store.ts';
 
 const SILENCE_MS = 15_000;
-const LONGEST_PAUSE_MS = 1000;
+const MAX_PAUSE_MS = 1000;
 
 export interface LockKind {
   /** The prefix of the lock files' names. Locks of different kinds do not exclude each other. */
@@ -34,22 +34,22 @@ export interface FolderLock {
 type Claim = Owner & { readonly host: string };
 
 // Clocks on other hosts may differ, so this waits for a change and never compares times.
-async function isBeating(store: Store, path: string, silenceMs: number): Promise<boolean> {
-  const first = await store.pulseOf(path);
+async function hasHeartbeat(store: Store, path: string, silenceMs: number): Promise<boolean> {
+  const first = await store.heartbeatOf(path);
   for (const deadline = performance.now() + silenceMs; performance.now() < deadline; await sleep(100)) {
-    const latest = await store.pulseOf(path);
+    const latest = await store.heartbeatOf(path);
     if (latest !== first || latest === undefined) return latest !== undefined;
   }
   return false;
 }
 
-async function liveRival(store: Store, folder: string, ownName: string, kind: LockKind): Promise<Claim | undefined> {
+async function liveHolder(store: Store, folder: string, ownName: string, kind: LockKind): Promise<Claim | undefined> {
   const pattern = new RegExp(String.raw`^\.${kind.prefix}-${OWNER_TAG}-\w+-(?<host>.*)$`);
   for (const name of await store.namesIn(folder)) {
     const claim = pattern.exec(name)?.groups as Claim | undefined;
     if (!claim || name === ownName) continue;
     const path = join(folder, name);
-    if ((await isRunning(claim)) ?? (await isBeating(store, path, kind.silenceMs ?? SILENCE_MS))) return claim;
+    if ((await isRunning(claim)) ?? (await hasHeartbeat(store, path, kind.silenceMs ?? SILENCE_MS))) return claim;
     await store.revoke(path);
   }
   return undefined;
@@ -71,7 +71,7 @@ export function lockIn(store: Store, folder: string, kind: LockKind): Promise<Fo
           `This ${kind.holder}'s lock ${path} is gone: the folder was removed, or another ${kind.holder} has taken it over.`,
         );
       };
-      const rival = await liveRival(store, folder, name, kind).catch(async (error) => {
+      const rival = await liveHolder(store, folder, name, kind).catch(async (error) => {
         await release();
         throw error;
       });
@@ -83,7 +83,7 @@ export function lockIn(store: Store, folder: string, kind: LockKind): Promise<Fo
         );
       }
       // Two contenders that start together may each see the other. A random backoff lets one go first.
-      await sleep(Math.random() * Math.min(30 * attempt, LONGEST_PAUSE_MS));
+      await sleep(Math.random() * Math.min(30 * attempt, MAX_PAUSE_MS));
     }
   });
 }

@@ -17,8 +17,8 @@ export interface Manifest {
 export class DamagedFileError extends Error {
   override readonly name = 'DamagedFileError';
 
-  constructor(path: string, fault: string) {
-    super(`${path} is damaged or was changed: ${fault}. Restore it from a copy, or save again.`);
+  constructor(path: string, problem: string) {
+    super(`${path} is damaged or was changed: ${problem}. Restore it from a copy, or save again.`);
   }
 }
 

@@ -20,7 +20,7 @@ export async function readFileSet(
   checkHeader: (header: StoredFileSet['header']) => void,
 ): Promise<StoredFileSet | undefined> {
   for (let attempt = 1; ; attempt++) {
-    const edition = await editionOf(manifestPath);
+    const stamp = await stampAt(manifestPath);
     const bytes = await readIfPresent(manifestPath);
     if (!bytes) return undefined;
     const header = parseHeader(manifestPath, bytes);
@@ -28,7 +28,7 @@ export async function readFileSet(
     const manifest = verifiedManifest(manifestPath, bytes, header);
     if (!manifest) return { header };
     // Missing or mismatched files are not damage if a writer has replaced the set meanwhile. The read is then retried.
-    const wasReplaced = async (): Promise<boolean> => attempt < ATTEMPTS && edition !== (await editionOf(manifestPath));
+    const wasReplaced = async (): Promise<boolean> => attempt < ATTEMPTS && stamp !== (await stampAt(manifestPath));
     try {
       const files = await readListed(dirname(manifestPath), manifest);
       if ([...files.values()].every(Boolean) || !(await wasReplaced())) return { header, files };
@@ -38,7 +38,7 @@ export async function readFileSet(
   }
 }
 
-function editionOf(path: string): Promise<string | undefined> {
+function stampAt(path: string): Promise<string | undefined> {
   return stat(path).then(
     (entry) => entry?.stamp,
     () => undefined,

@@ -16,7 +16,7 @@ export interface WritableFloats extends ReadableFloats {
 }
 
 /** 64 MiB. */
-const MOST_FLOATS_IN_MEMORY = 2 ** 24;
+const MAX_FLOATS_IN_MEMORY = 2 ** 24;
 
 // The arrays are passed around like any others and have no owner, so garbage collection closes their file.
 const closeWhenUnreachable = new FinalizationRegistry<number>(closeSync);
@@ -29,7 +29,7 @@ export interface ScratchFile {
 
 /** An allocator of zeroed arrays with `total` floats in all. If the disk has no space, they stay in memory. */
 export function scratchAllocator(total: number): (length: number) => WritableFloats {
-  const file = total > MOST_FLOATS_IN_MEMORY ? openNamelessFile() : undefined;
+  const file = total > MAX_FLOATS_IN_MEMORY ? openNamelessFile() : undefined;
   if (!file) return (length) => new Float32Array(length);
   closeWhenUnreachable.register(file, file.descriptor);
   let used = 0;

@@ -63,7 +63,7 @@ export interface Store {
   /** Creates an empty lock file and keeps up its heartbeat. Returns the function that removes it. */
   claim(path: string): Promise<() => Promise<void>>;
   /** A value that changes every few seconds while the claim's process runs. Undefined once the claim is gone. */
-  pulseOf(path: string): Promise<string | undefined>;
+  heartbeatOf(path: string): Promise<string | undefined>;
   /** Removes the claim of a process that has died. */
   revoke(path: string): Promise<void>;
 }

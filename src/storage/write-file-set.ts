@@ -90,7 +90,7 @@ async function stagedFiles(folder: string, staging: string, { files, index }: Fi
 /** Moves the committed files to their final names, and removes any that were staged but never committed. */
 async function finishMoves(manifestPath: string): Promise<Manifest | undefined> {
   const folder = dirname(manifestPath);
-  const manifest = await soundManifest(manifestPath);
+  const manifest = await validManifest(manifestPath);
   for (const staging of (await namesIn(folder)).filter((name) => STAGING_NAME.test(name))) {
     if (manifest && staging === stagingOf(manifest)) {
       const interim = join(folder, staging, INTERIM);
@@ -105,7 +105,7 @@ async function finishMoves(manifestPath: string): Promise<Manifest | undefined> 
 }
 
 /** Undefined for a damaged manifest too, so that a damaged set can be overwritten. */
-async function soundManifest(path: string): Promise<Manifest | undefined> {
+async function validManifest(path: string): Promise<Manifest | undefined> {
   const bytes = await readIfPresent(path);
   try {
     return bytes && verifiedManifest(path, bytes, parseHeader(path, bytes));

@@ -48,8 +48,8 @@ export class BatchReader {
   }
 
   /** An upper bound on this executor's rows in any batch of this size. */
-  mostLocalRows(batchSize: number): number {
-    return this.#interleaving.mostRowsFrom(this.#partitions, batchSize);
+  maxLocalRows(batchSize: number): number {
+    return this.#interleaving.maxRowsFrom(this.#partitions, batchSize);
   }
 
   async enter(context: TaskContext, epoch: number): Promise<void> {

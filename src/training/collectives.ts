@@ -5,7 +5,7 @@ import { evenCut } from './aggregation/slices.ts';
 export type Summable = Float32Array | Float64Array | Int32Array;
 
 // Below this, one hop with the whole array beats two hops with a slice each.
-const MOST_VALUES_FOR_ONE_HOP = 1024;
+const MAX_VALUES_FOR_ONE_HOP = 1024;
 
 /** Collective operations over one channel. Every rank must make the same calls in the same order. */
 export class Group {
@@ -58,7 +58,7 @@ export class Group {
   /** Replaces `values` with their sum over all ranks: the same bits on each. */
   async sum<Values extends Summable>(values: Values): Promise<Values> {
     if (this.size === 1) return values;
-    const sliced = values.length > MOST_VALUES_FOR_ONE_HOP;
+    const sliced = values.length > MAX_VALUES_FOR_ONE_HOP;
     const partOf = (rank: number): Summable =>
       sliced ? values.subarray(...evenCut(values.length, this.size, rank)) : values;
     const own = partOf(this.rank);

@@ -13,7 +13,7 @@ import type { TrainingSetup } from './protocol.ts';
 const SECONDS = { message: 1.2e-4, sentFloat: 2.3e-9, writtenFloat: 5e-10 };
 
 /** If embedding rows exceed this share of a step's values, executors with shared memory are faster than threads. */
-const MOST_SPARSE_SHARE = 0.04;
+const MAX_SPARSE_SHARE = 0.04;
 
 const lanes = new AsyncLocalStorage<number>();
 
@@ -41,7 +41,7 @@ export function executorsForFit({ members, poolsThreads }: Driver, setup: Traini
   // Images and embedding ids are processed in JavaScript, on only one thread of each executor.
   const hasImages = source.feed.layout.inputs.some(({ image }) => image);
   if (!hasImages && threadsShareAll(program, setup.backend))
-    return sparseFloats > MOST_SPARSE_SHARE * floats ? members : pooled;
+    return sparseFloats > MAX_SPARSE_SHARE * floats ? members : pooled;
 
   const peers = members.length - 1;
   const dense = sizeOfRole(program.signature, 'dense');

@@ -12,8 +12,8 @@ import type { BackendChoice, ForwardRunner, Program, Workspace } from '../backen
 import { flatSize } from './aggregation/slices.ts';
 import { type BatchTargets, withCopier } from './assembly.ts';
 import { weighSteps } from './padding.ts';
-import type { Stretch } from './protocol.ts';
-import { reviveMetric, type TravellingMetric } from './shipped-metrics.ts';
+import type { WeightRange } from './protocol.ts';
+import { reviveMetric, type ShippedMetric } from './shipped-metrics.ts';
 import { type BoundMetric, rowSize, type ScoredBatch, Tallies } from './tallies.ts';
 import { EventLoopTurns } from './turns.ts';
 
@@ -23,7 +23,7 @@ export interface ForwardSetup {
   readonly feed: FeedHandle;
   readonly batchSize: number;
   readonly fromLogits: boolean;
-  readonly metrics: readonly TravellingMetric[];
+  readonly metrics: readonly ShippedMetric[];
   readonly groupCount: number;
   /** For each mask, the mean number of real steps in the rows to score. */
   readonly meanSteps: readonly number[];
@@ -70,7 +70,7 @@ export class ForwardPass {
     );
   }
 
-  write({ weight, start }: Stretch, values: Float32Array): void {
+  write({ weight, start }: WeightRange, values: Float32Array): void {
     this.#weights.set(values, this.#setup.program.signature.weights[weight].offset + start);
   }
 

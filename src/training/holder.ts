@@ -1,8 +1,7 @@
 import type { Arena } from '../optim/arena.ts';
 import type { SharedMemory } from './aggregation/shared/memory.ts';
-import type { ReplicaLayout } from './layout.ts';
-import { arrayOf, type LivePiece, layOutPieces } from './pieces.ts';
-import type { PieceBounds, ReplicaStart, Stretch } from './protocol.ts';
+import { arrayOf, type LivePiece, layOutPieces, type ReplicaLayout } from './layout.ts';
+import type { PieceBounds, ReplicaStart, WeightRange } from './protocol.ts';
 
 interface HolderParts extends Pick<ReplicaLayout, 'team' | 'holdingsOf'> {
   readonly weights: Float32Array;
@@ -41,22 +40,22 @@ export class StateHolder {
   }
 
   /** The range may be in a lost neighbour's slice. Its state is then copied, so that it does not stay resident here. */
-  read(stretch: Stretch): Float32Array {
+  read(range: WeightRange): Float32Array {
     const { neighbours, rank } = this.#parts.team;
-    const view = this.viewOf(stretch);
-    const isNeighbours = stretch.array !== 'values' && stretch.slice !== rank && neighbours.includes(stretch.slice);
+    const view = this.viewOf(range);
+    const isNeighbours = range.array !== 'values' && range.slice !== rank && neighbours.includes(range.slice);
     return (isNeighbours && this.#parts.shared?.copyAndEvict(view)) || view;
   }
 
   /** A view of the live array, not a copy. */
-  viewOf(stretch: Stretch): Float32Array {
-    const { weight, slice, array, length } = stretch;
-    const start = this.#start.setup.program.signature.weights[weight].offset + stretch.start;
+  viewOf(range: WeightRange): Float32Array {
+    const { weight, slice, array, length } = range;
+    const start = this.#start.setup.program.signature.weights[weight].offset + range.start;
     if (array === 'values') return this.#parts.weights.subarray(start, start + length);
-    if (!this.#pieces.has(keyOf(stretch)) && this.#parts.team.neighbours.includes(slice)) {
+    if (!this.#pieces.has(keyOf(range)) && this.#parts.team.neighbours.includes(slice)) {
       for (const piece of this.#piecesOf(slice)) this.#pieces.set(keyOf(piece), piece);
     }
-    const piece = this.#pieces.get(keyOf(stretch));
+    const piece = this.#pieces.get(keyOf(range));
     if (!piece) throw new Error(`This executor holds nothing of slice ${slice}.`);
     return arrayOf(piece, array).subarray(start - piece.start, start - piece.start + length);
   }

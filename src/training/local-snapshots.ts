@@ -5,7 +5,7 @@
 import { closeSync, openSync, readlinkSync, readSync, writevSync } from 'node:fs';
 import { openNamelessFile, type ScratchFile } from '../storage/scratch.ts';
 import type { WeightState } from './protocol.ts';
-import { fetchStretches, type Shipment } from './transfer.ts';
+import { fetchRanges, type Shipment } from './transfer.ts';
 
 /** How another process finds one of the driver's open files. */
 export interface FileAddress {
@@ -14,7 +14,7 @@ export interface FileAddress {
 }
 
 /** 256 MiB. A larger model takes so long to reload that a shorter replay is not worth the disk space. */
-const MOST_FLOATS = 2 ** 26;
+const MAX_FLOATS = 2 ** 26;
 
 /** Runs on an executor. Returns false if the file is unreachable, as from another host, or if the disk is full. */
 export function writeLocalSnapshot({ link, name }: FileAddress, arrays: readonly Float32Array[]): boolean {
@@ -45,10 +45,10 @@ export class LocalSnapshots {
   #isPossible: boolean;
 
   constructor(shipments: readonly Shipment[], write: Write) {
-    const floats = shipments.flatMap(({ stretches }) => stretches).reduce((total, { length }) => total + length, 0);
+    const floats = shipments.flatMap(({ ranges }) => ranges).reduce((total, { length }) => total + length, 0);
     this.#shipments = shipments;
     this.#write = write;
-    this.#isPossible = process.platform === 'linux' && floats <= MOST_FLOATS;
+    this.#isPossible = process.platform === 'linux' && floats <= MAX_FLOATS;
   }
 
   /** Whether both sets of files have been written. Later snapshots reuse the pages, and are several times faster. */
@@ -71,11 +71,11 @@ export class LocalSnapshots {
 
   /** `previous`, updated with the values of the latest snapshot. */
   read(previous: readonly WeightState[]): Promise<WeightState[]> {
-    return fetchStretches(previous, this.#shipments, async ({ executorId, stretches, floatsBefore }) => {
+    return fetchRanges(previous, this.#shipments, async ({ executorId, ranges, floatsBefore }) => {
       const rank = this.#shipments.findIndex((shipment) => shipment.executorId === executorId);
       const { descriptor } = (this.#latest as Files)[rank];
       let position = 4 * floatsBefore;
-      return stretches.map(({ length }) => {
+      return ranges.map(({ length }) => {
         const values = new Float32Array(length);
         const bytes = readSync(descriptor, values, 0, values.byteLength, position);
         if (bytes < values.byteLength)

@@ -3,15 +3,15 @@ import type { ForwardPass } from './forward.ts';
 import type { Replica } from './replica.ts';
 
 class Registry<Entry> extends Map<string, Entry> {
-  override get(session: string): Entry {
-    const entry = super.get(session);
-    if (!entry) throw new Error(`This executor holds no model with the handle ${session}.`);
+  override get(handle: string): Entry {
+    const entry = super.get(handle);
+    if (!entry) throw new Error(`This executor holds no model with the handle ${handle}.`);
     return entry;
   }
 
-  take(session: string): Entry | undefined {
-    const entry = super.get(session);
-    this.delete(session);
+  take(handle: string): Entry | undefined {
+    const entry = super.get(handle);
+    this.delete(handle);
     return entry;
   }
 }

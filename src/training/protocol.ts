@@ -33,7 +33,7 @@ export interface PieceBounds {
 }
 
 /** A contiguous range of one array. A range of values may span slices; any other lies within one piece. */
-export interface Stretch extends PieceBounds {
+export interface WeightRange extends PieceBounds {
   /** 'values', the number of one of the optimizer's slots, or the key of an extra. */
   readonly array: string | number;
 }

@@ -13,7 +13,7 @@ import type {
   WeightState,
 } from './protocol.ts';
 import type * as trainingTasks from './tasks.ts';
-import { fetchStretches, type Shipment, sendStretches, stretchesOfState, stretchesOfValues } from './transfer.ts';
+import { fetchRanges, type Shipment, sendRanges, stateRanges, valueRanges } from './transfer.ts';
 
 /** The driver's side of one set of replicas, from their opening until any of them is lost. */
 export class RemoteReplicas {
@@ -37,10 +37,10 @@ export class RemoteReplicas {
 
   /** An executor without enough memory refuses before any weight is sent. Returns the seconds spent sending weights. */
   async open(weights: readonly WeightState[], options: Pick<ReplicaStart, 'keepsWholeTables'> = {}): Promise<number> {
-    const { session, executors, ids: executorIds } = this;
+    const { session: handle, executors, ids: executorIds } = this;
     const extras = weights.map((weight) => Object.keys(weight.extras));
     this.descriptions = await this.#tasks.callAll(executorIds, 'open', (rank) => ({
-      session,
+      handle,
       start: { ...options, setup: this.#setup, executorIds, rank, host: executors[rank].host, extras },
       threads: executors[rank].threads,
     }));
@@ -49,67 +49,62 @@ export class RemoteReplicas {
     const slotsOf = (weight: number): number => Math.min(weights[weight].optimizerState.length, slots);
     const shipments = this.descriptions.map(({ leads, pieces }, rank) => ({
       executorId: executorIds[rank],
-      stretches: [
-        ...(leads ? stretchesOfValues(this.#setup.program.signature) : []),
-        ...pieces.flatMap((piece) => stretchesOfState(piece, slotsOf(piece.weight), extras[piece.weight])),
+      ranges: [
+        ...(leads ? valueRanges(this.#setup.program.signature) : []),
+        ...pieces.flatMap((piece) => stateRanges(piece, slotsOf(piece.weight), extras[piece.weight])),
       ],
     }));
-    await sendStretches(weights, shipments, ({ executorId, stretches }, values) =>
-      this.#tasks.call(executorId, 'write', { session, stretches, values }),
+    await sendRanges(weights, shipments, ({ executorId, ranges }, values) =>
+      this.#tasks.call(executorId, 'write', { handle, ranges, values }),
     );
     return (performance.now() - started) / 1000;
   }
 
   async run(block: Block): Promise<BlockReport[]> {
-    const [{ session }, channel] = [this, randomUUID()];
-    const reports = await this.#tasks.callAll(this.ids, 'run', () => ({ session, block, channel }));
+    const [handle, channel] = [this.session, randomUUID()];
+    const reports = await this.#tasks.callAll(this.ids, 'run', () => ({ handle, block, channel }));
     this.steps += reports[0].steps;
     return reports;
   }
 
   /** What each of these executors knows of the ranks' progress. */
   logs(executorIds: readonly number[]): Promise<StepsLogged[][]> {
-    return this.#tasks.callAll(executorIds, 'logs', () => ({ session: this.session }));
+    return this.#tasks.callAll(executorIds, 'logs', () => ({ handle: this.session }));
   }
 
   /** `previous`, updated with the current values. `readers` names the executor to ask for each rank's slice. */
   fetch(previous: readonly WeightState[], readers: readonly number[] = this.ids): Promise<WeightState[]> {
-    return fetchStretches(previous, this.#wholeState(previous, readers), ({ executorId, stretches }) =>
-      this.#tasks.call(executorId, 'read', { session: this.session, stretches }),
+    return fetchRanges(previous, this.#wholeState(previous, readers), ({ executorId, ranges }) =>
+      this.#tasks.call(executorId, 'read', { handle: this.session, ranges }),
     );
   }
 
   /** The snapshots outlive the replicas, until the caller closes them. */
   localSnapshots(weights: readonly WeightState[]): LocalSnapshots {
-    return new LocalSnapshots(this.#wholeState(weights, this.ids), ({ executorId, stretches }, file) =>
-      this.#tasks.call(executorId, 'writeSnapshot', { session: this.session, stretches, file }),
+    return new LocalSnapshots(this.#wholeState(weights, this.ids), ({ executorId, ranges }, file) =>
+      this.#tasks.call(executorId, 'writeSnapshot', { handle: this.session, ranges, file }),
     );
   }
 
   #wholeState(previous: readonly WeightState[], readers: readonly number[]): Shipment[] {
     const { optimizer, program } = this.#setup;
     const slots = stateSlots(optimizer);
-    const everything = (piece: PieceBounds): Shipment['stretches'] => [
+    const everything = (piece: PieceBounds): Shipment['ranges'] => [
       { ...piece, array: 'values' },
-      ...stretchesOfState(piece, slots, Object.keys(previous[piece.weight].extras)),
+      ...stateRanges(piece, slots, Object.keys(previous[piece.weight].extras)),
     ];
-    const statistics = stretchesOfValues(program.signature).filter(
+    const statistics = valueRanges(program.signature).filter(
       ({ weight }) => program.signature.weights[weight].role === 'state',
     );
     return this.descriptions.map(({ pieces }, rank) => ({
       executorId: readers[rank],
-      stretches: [
-        ...pieces.filter(({ slice }) => slice === rank).flatMap(everything),
-        ...(rank === 0 ? statistics : []),
-      ],
+      ranges: [...pieces.filter(({ slice }) => slice === rank).flatMap(everything), ...(rank === 0 ? statistics : [])],
     }));
   }
 
   /** With `keepValues`, views of the weights that a user's function still holds stay readable. */
   async close(options: { readonly keepValues?: boolean } = {}): Promise<void> {
     // A lost executor has nothing left to free.
-    await Promise.allSettled(
-      this.ids.map((id) => this.#tasks.call(id, 'close', { ...options, session: this.session })),
-    );
+    await Promise.allSettled(this.ids.map((id) => this.#tasks.call(id, 'close', { ...options, handle: this.session })));
   }
 }

@@ -4,8 +4,8 @@ import { aggregationFor } from './aggregation/choose.ts';
 import type { Aggregation, TrainedArrays } from './aggregation/contract.ts';
 import { Exchange } from './aggregation/exchange.ts';
 import { RowFetcher } from './aggregation/lookups.ts';
-import { privateRoom } from './aggregation/parts.ts';
-import { type Meeting, meetNeighbours } from './aggregation/shared/meeting.ts';
+import { privateBuffer } from './aggregation/parts.ts';
+import { type Discovery, findNeighbours } from './aggregation/shared/discovery.ts';
 import { flatSize, sizeOfRole } from './aggregation/slices.ts';
 import { withoutNeighbours } from './aggregation/team.ts';
 import { agreeOnStatistics } from './batch-statistics.ts';
@@ -13,8 +13,7 @@ import { BatchReader } from './batches.ts';
 import type { Group } from './collectives.ts';
 import { LocalGradients } from './gradients.ts';
 import { StateHolder } from './holder.ts';
-import { bytesHeld, replicaLayoutOf } from './layout.ts';
-import { vectorLengths } from './pieces.ts';
+import { bytesHeld, replicaLayoutOf, vectorLengths } from './layout.ts';
 import type { BlockReport, ReplicaDescription, ReplicaStart, StepsLogged, TrainingSetup } from './protocol.ts';
 import { claimOnExecutor } from './room.ts';
 import { StepLog } from './step-log.ts';
@@ -56,7 +55,7 @@ export async function openReplica(start: ReplicaStart, threads: number, group: G
   const batchStatistics = await agreeOnStatistics(setup.batchStatistics, backend.description, group);
   const sumsStatistics = batchStatistics?.scope === 'global' && group.size > 1;
   const batches = new BatchReader(setup.source, rank, executorIds.length);
-  const { neighbourhoods, shared } = await meet(start, backend, group);
+  const { neighbourhoods, shared } = await discover(start, backend, group);
   let workspace: Workspace | undefined;
   let runner: TrainingRunner | undefined;
   let fetcher: RowFetcher | undefined;
@@ -75,9 +74,10 @@ export async function openReplica(start: ReplicaStart, threads: number, group: G
     const claim = (batch: number): Promise<void> =>
       claimOnExecutor(group, program.signature, { model, batch }, setup.driverMemory);
     await claim(0);
-    const { team, plan, fetched, holdingsOf } = layout;
+    const { team, slicing, fetched, holdingsOf } = layout;
     const holdings = holdingsOf(team.rank);
-    const exchangeOptions = { signature: program.signature, plan, team, shared, bfloat16: setup.wire === 'bfloat16' };
+    const bfloat16 = setup.wire === 'bfloat16';
+    const exchangeOptions = { signature: program.signature, slicing, team, shared, bfloat16 };
     const stateLengths = vectorLengths(start, holdings.own);
     const demands = [
       Exchange.demandOf(exchangeOptions),
@@ -92,7 +92,7 @@ export async function openReplica(start: ReplicaStart, threads: number, group: G
     const exchange = new Exchange(exchangeOptions, arena);
     const { weights, gradients } = exchange;
     const holder = new StateHolder(start, { weights, arena, shared, team, holdingsOf });
-    const maxRows = Math.max(1, Math.ceil(batches.mostLocalRows(setup.batchSize) / setup.microBatches));
+    const maxRows = Math.max(1, Math.ceil(batches.maxLocalRows(setup.batchSize) / setup.microBatches));
     runner = await workspace.openTraining(program, { maxRows, weights, gradients, hasPeers: sumsStatistics });
     if (fetched.length > 0) fetcher = await RowFetcher.open(program, fetched, { team, workspace, weights, maxRows });
     // The runner's pages are allocated only when first written, so there is still time to refuse.
@@ -103,7 +103,7 @@ export async function openReplica(start: ReplicaStart, threads: number, group: G
     const local = new LocalGradients(setup, { runner, batches, workspace, gradients, fetcher });
     const update = new WeightUpdate(setup, { team, own, mirrored, exchange, arena, constrain: runner.constrain });
     const trainedWeights = flatSize(program.signature) - sizeOfRole(program.signature, 'frozen');
-    const logOf = (of: number): StepLog => new StepLog(shared?.logRoomOf(of) ?? privateRoom(), trainedWeights);
+    const logOf = (of: number): StepLog => new StepLog(shared?.logBufferOf(of) ?? privateBuffer(), trainedWeights);
     const log = logOf(rank);
     return {
       ...{ setup, executorIds, rank, sumsStatistics, batches, runner, local, exchange, holder, update, log },
@@ -130,9 +130,9 @@ export async function openReplica(start: ReplicaStart, threads: number, group: G
   }
 }
 
-async function meet({ setup, host }: ReplicaStart, { usesAnyMemory }: Backend, group: Group): Promise<Meeting> {
+async function discover({ setup, host }: ReplicaStart, { usesAnyMemory }: Backend, group: Group): Promise<Discovery> {
   // Rounded gradients would differ from those read in place, and a replacement may land on another host.
   const mayShare = group.size > 1 && setup.wire === 'float32' && aggregationFor(setup.aggregation).stepsTogether;
   if (!mayShare) return { neighbourhoods: withoutNeighbours(group.size) };
-  return meetNeighbours(group, { signature: setup.program.signature, host, usesAnyMemory });
+  return findNeighbours(group, { signature: setup.program.signature, host, usesAnyMemory });
 }

@@ -17,7 +17,7 @@ interface RescueRequest {
   readonly stepsKept?: number;
 }
 
-interface Witness extends StepsLogged {
+interface RankLog extends StepsLogged {
   readonly executorId: number;
 }
 
@@ -29,22 +29,22 @@ export async function rescue(
   { previous, interrupted, stepsKept }: RescueRequest,
 ): Promise<Rescued | undefined> {
   const survivors = replicas.ids.filter((id) => driver.isAlive(id));
-  const ask = async (): Promise<Witness[]> =>
+  const ask = async (): Promise<RankLog[]> =>
     (await replicas.logs(survivors)).flatMap((logs, index) =>
       logs.map((log) => ({ ...log, executorId: survivors[index] })),
     );
-  const witnesses = await ask();
-  const steps = agreedSteps(witnesses);
+  const rankLogs = await ask();
+  const steps = agreedSteps(rankLogs);
   if (steps === undefined || steps === stepsKept) return undefined;
 
-  const byRank = replicas.ids.map((_, rank) => witnesses.find((witness) => witness.rank === rank));
-  const holdsAll = witnesses.find(({ rank }) => replicas.descriptions[rank].holdsAllSlices);
-  const readers = byRank.flatMap((witness) => (witness ?? holdsAll)?.executorId ?? []);
+  const byRank = replicas.ids.map((_, rank) => rankLogs.find((entry) => entry.rank === rank));
+  const holdsAll = rankLogs.find(({ rank }) => replicas.descriptions[rank].holdsAllSlices);
+  const readers = byRank.flatMap((entry) => (entry ?? holdsAll)?.executorId ?? []);
   if (readers.length < byRank.length) return undefined;
 
   const stepsOfBlock = steps - replicas.steps;
   const part = stepsOfBlock > 0 ? partOfBlock(replicas, byRank, stepsOfBlock) : undefined;
-  const lacksTallies = byRank.some((witness) => (witness?.share?.tallies.length ?? 0) < setup.metrics.length);
+  const lacksTallies = byRank.some((entry) => (entry?.share?.tallies.length ?? 0) < setup.metrics.length);
   if (part && (lacksTallies || interrupted?.traceSteps.length !== 0)) return undefined;
 
   const weights = await replicas.fetch(previous, readers);
@@ -53,17 +53,17 @@ export async function rescue(
 }
 
 /** The number of steps that every rank has finished, or undefined if they differ or a rank is mid-update. */
-function agreedSteps(witnesses: readonly Witness[]): number | undefined {
-  const steps = witnesses.at(0)?.steps;
-  return witnesses.every((witness) => witness.steps === steps) ? steps : undefined;
+function agreedSteps(rankLogs: readonly RankLog[]): number | undefined {
+  const steps = rankLogs.at(0)?.steps;
+  return rankLogs.every((entry) => entry.steps === steps) ? steps : undefined;
 }
 
 function partOfBlock(
   { executors }: RemoteReplicas,
-  byRank: readonly (Witness | undefined)[],
+  byRank: readonly (RankLog | undefined)[],
   steps: number,
 ): Rescued['part'] {
-  const known = byRank.flatMap((witness) => (witness?.share ? [{ ...witness, share: witness.share }] : []));
+  const known = byRank.flatMap((entry) => (entry?.share ? [{ ...entry, share: entry.share }] : []));
   return {
     executors: known.map(({ rank }) => executors[rank]),
     reports: known.map(({ share, losses, gradientNorm }, index) => ({

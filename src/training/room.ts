@@ -13,7 +13,7 @@ export interface MemoryClaim {
 }
 
 /** The flat vector is one array, and one mapping where it is shared. */
-const MOST_WEIGHTS = 2 ** 30;
+const MAX_WEIGHTS = 2 ** 30;
 /** The user's model, a snapshot, and the next one while it arrives. */
 const COPIES_ON_DRIVER = 3;
 
@@ -28,9 +28,9 @@ export function claimOnDriver(signature: Signature): MemoryClaim {
 
 /** Runs on the driver. */
 export function refuseOversizedModel(signature: Signature, isTraining: boolean): void {
-  if (flatSize(signature) > MOST_WEIGHTS) {
+  if (flatSize(signature) > MAX_WEIGHTS) {
     throw new RangeError(
-      `The model has ${weightsText(signature)}, and the limit is ${withCommas(MOST_WEIGHTS)} (4 GiB). ` +
+      `The model has ${weightsText(signature)}, and the limit is ${withCommas(MAX_WEIGHTS)} (4 GiB). ` +
         'Make its layers or embeddings narrower, or hash ids into fewer rows.',
     );
   }

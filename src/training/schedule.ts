@@ -24,7 +24,7 @@ export class Interleaving {
   }
 
   /** An upper bound on the rows that these partitions contribute to any range of `length` rows. */
-  mostRowsFrom(partitions: readonly number[], length: number): number {
+  maxRowsFrom(partitions: readonly number[], length: number): number {
     const starts = this.#starts;
     const boundOf = (partition: number): number => {
       // Each halving adds a rounding error of up to half a row, and inherits its share of the error above it.

@@ -9,7 +9,7 @@ import type { ForwardSetup } from './forward.ts';
 import type { WeightState } from './protocol.ts';
 import { Interleaving } from './schedule.ts';
 import type * as trainingTasks from './tasks.ts';
-import { sendStretches, stretchesOfValues } from './transfer.ts';
+import { sendRanges, valueRanges } from './transfer.ts';
 
 /** The values must not be modified while a remote model uses them. */
 export type Weights = readonly Pick<WeightState, 'values'>[];
@@ -17,7 +17,7 @@ export type Weights = readonly Pick<WeightState, 'values'>[];
 type Tasks = TaskCaller<typeof trainingTasks>;
 
 /** A larger model takes longer to send than to compile, and its copy would cost memory all through a fit. */
-const MOST_KEPT_WEIGHTS = 2 ** 22;
+const MAX_KEPT_WEIGHTS = 2 ** 22;
 
 /**
  * Keeps a model loaded on the executors between tallies, because loading compiles it, which can take longer than the
@@ -36,14 +36,14 @@ export class KeptModel {
     await model.replaceWeights(weights);
     const counts = new Interleaving(feed.sizes).countsBefore(rows);
     return feed.lineage.map((ref, executorId, options) =>
-      model.use(executorId, (tasks, session) =>
-        tasks.call(executorId, 'tally', { session, ref, rows: counts[ref.partition] }, options),
+      model.use(executorId, (tasks, handle) =>
+        tasks.call(executorId, 'tally', { handle, ref, rows: counts[ref.partition] }, options),
       ),
     );
   }
 
   async unloadIfLarge(): Promise<void> {
-    if (this.#loaded && this.#loaded.model.weightCount > MOST_KEPT_WEIGHTS) await this.unload();
+    if (this.#loaded && this.#loaded.model.weightCount > MAX_KEPT_WEIGHTS) await this.unload();
   }
 
   async unload(): Promise<void> {
@@ -64,7 +64,7 @@ export async function predictPartitions(
       partitions: feed.sizes.length,
       parents: [source, feed.lineage],
       build: (job, executorId, options) =>
-        model.use(executorId, (tasks, session) => tasks.call(executorId, 'predict', { session, job }, options)),
+        model.use(executorId, (tasks, handle) => tasks.call(executorId, 'predict', { handle, job }, options)),
     });
   } finally {
     await model.unload();
@@ -74,7 +74,7 @@ export async function predictPartitions(
 /** Sends the program and weights to an executor once, when it is first given a partition. */
 class RemoteModel {
   readonly #tasks: Tasks;
-  readonly #sessions = new Map<number, string>();
+  readonly #handles = new Map<number, string>();
   readonly #setup: ForwardSetup;
   #weights: Weights;
   #keepLoaded = true;
@@ -93,20 +93,20 @@ class RemoteModel {
   async replaceWeights(weights: Weights): Promise<void> {
     if (weights.every(({ values }, index) => isDeepStrictEqual(values, this.#weights[index].values))) return;
     this.#weights = weights.map(({ values }) => ({ values }));
-    await Promise.all([...this.#sessions].map((loaded) => this.#sendWeights(...loaded).catch(() => {})));
+    await Promise.all([...this.#handles].map((loaded) => this.#sendWeights(...loaded).catch(() => {})));
   }
 
   /** Calls for one executor must not overlap. */
-  async use<Result>(executorId: number, work: (tasks: Tasks, session: string) => Promise<Result>): Promise<Result> {
-    let session = this.#sessions.get(executorId);
-    if (session === undefined) {
-      session = randomUUID();
-      await this.#tasks.call(executorId, 'openForward', { session, setup: this.#setup });
-      this.#sessions.set(executorId, session);
-      await this.#sendWeights(executorId, session);
+  async use<Result>(executorId: number, work: (tasks: Tasks, handle: string) => Promise<Result>): Promise<Result> {
+    let handle = this.#handles.get(executorId);
+    if (handle === undefined) {
+      handle = randomUUID();
+      await this.#tasks.call(executorId, 'openForward', { handle, setup: this.#setup });
+      this.#handles.set(executorId, handle);
+      await this.#sendWeights(executorId, handle);
     }
     try {
-      return await work(this.#tasks, session);
+      return await work(this.#tasks, handle);
     } finally {
       if (!this.#keepLoaded) await this.#unloadFrom(executorId);
     }
@@ -115,13 +115,13 @@ class RemoteModel {
   /** A lost partition of predictions may still be rebuilt afterwards. The model is then loaded just for that call. */
   async unload(): Promise<void> {
     this.#keepLoaded = false;
-    await Promise.all([...this.#sessions.keys()].map((executorId) => this.#unloadFrom(executorId)));
+    await Promise.all([...this.#handles.keys()].map((executorId) => this.#unloadFrom(executorId)));
   }
 
-  async #sendWeights(executorId: number, session: string): Promise<void> {
-    const shipment = { executorId, stretches: stretchesOfValues(this.#setup.program.signature) };
-    await sendStretches(this.#weights, [shipment], ({ stretches }, values) =>
-      this.#tasks.call(executorId, 'writeForward', { session, stretches, values }),
+  async #sendWeights(executorId: number, handle: string): Promise<void> {
+    const shipment = { executorId, ranges: valueRanges(this.#setup.program.signature) };
+    await sendRanges(this.#weights, [shipment], ({ ranges }, values) =>
+      this.#tasks.call(executorId, 'writeForward', { handle, ranges, values }),
     ).catch(async (error) => {
       await this.#unloadFrom(executorId);
       throw error;
@@ -129,9 +129,9 @@ class RemoteModel {
   }
 
   async #unloadFrom(executorId: number): Promise<void> {
-    const session = this.#sessions.get(executorId);
-    this.#sessions.delete(executorId);
+    const handle = this.#handles.get(executorId);
+    this.#handles.delete(executorId);
     // A lost executor has nothing left to free.
-    if (session) await this.#tasks.call(executorId, 'closeForward', { session }).catch(() => {});
+    if (handle) await this.#tasks.call(executorId, 'closeForward', { handle }).catch(() => {});
   }
 }

@@ -7,7 +7,7 @@ import type { Metric } from '../metrics/metric.ts';
 import { describeMetric, type MetricSpec, metricFromSpec } from '../metrics/resolve.ts';
 import type { BoundMetric } from './tallies.ts';
 
-export interface TravellingMetric extends Omit<BoundMetric, 'metric'> {
+export interface ShippedMetric extends Omit<BoundMetric, 'metric'> {
   readonly spec?: MetricSpec;
   readonly fields?: Record<string, unknown>;
   readonly methods?: Record<string, ShippedFunction>;
@@ -16,7 +16,7 @@ export interface TravellingMetric extends Omit<BoundMetric, 'metric'> {
 // These run only on the driver, so they may use values that cannot be shipped.
 const STAYS_ON_DRIVER = new Set(['constructor', 'merge', 'result']);
 
-export function shipMetric({ metric, ...binding }: BoundMetric): TravellingMetric {
+export function shipMetric({ metric, ...binding }: BoundMetric): ShippedMetric {
   const spec = describeMetric(metric);
   if (spec) return { ...binding, spec };
   const fields: Record<string, unknown> = {};
@@ -32,7 +32,7 @@ export function shipMetric({ metric, ...binding }: BoundMetric): TravellingMetri
   return { ...binding, fields, methods };
 }
 
-export function reviveMetric({ spec, fields, methods = {}, ...binding }: TravellingMetric): BoundMetric {
+export function reviveMetric({ spec, fields, methods = {}, ...binding }: ShippedMetric): BoundMetric {
   if (spec) return { ...binding, metric: metricFromSpec(spec) };
   const revived = Object.entries(methods).map(([name, shipped]) => [name, reviveFunction(shipped)]);
   return { ...binding, metric: { ...fields, ...Object.fromEntries(revived) } as Metric };

@@ -10,7 +10,7 @@ const HEADER_BYTES = 64;
 const UPDATING = -1;
 
 /** Writing tallies takes microseconds, which would slow a small model's step. Its snapshots are frequent anyway. */
-const FEWEST_WEIGHTS_TO_LOG_TALLIES = 2 ** 17;
+const MIN_WEIGHTS_TO_LOG_TALLIES = 2 ** 17;
 
 export class StepLog {
   readonly #reserve: (bytes: number) => ArrayBuffer;
@@ -22,7 +22,7 @@ export class StepLog {
   constructor(reserve: (bytes: number) => ArrayBuffer, trainedWeights: number) {
     this.#reserve = reserve;
     this.#header = new Float64Array(reserve(HEADER_BYTES), 0, HEADER_BYTES / 8);
-    this.#logsTallies = trainedWeights >= FEWEST_WEIGHTS_TO_LOG_TALLIES;
+    this.#logsTallies = trainedWeights >= MIN_WEIGHTS_TO_LOG_TALLIES;
   }
 
   /** From now until `finishStep`, the rank's slice and the rest of this log may be half written. */
@@ -40,7 +40,7 @@ export class StepLog {
     header[UPDATE] = time.update;
     if (tallies.length > 0 && this.#logsTallies) {
       const bytes = serialize(tallies);
-      this.#tallyRoom(bytes.length).set(bytes);
+      this.#tallyView(bytes.length).set(bytes);
       header[TALLY_BYTES] = bytes.length;
     }
     header[STEPS] = ++this.#steps;
@@ -50,11 +50,11 @@ export class StepLog {
   read(): { steps: number; share: BlockShare } | undefined {
     const [steps, rows, bytesSent, data, compute, exchange, update, tallyBytes] = this.#header;
     if (steps === UPDATING) return undefined;
-    const tallies = tallyBytes > 0 ? deserialize(Buffer.from(this.#tallyRoom(tallyBytes))) : [];
+    const tallies = tallyBytes > 0 ? deserialize(Buffer.from(this.#tallyView(tallyBytes))) : [];
     return { steps, share: { rows, bytesSent, time: { data, compute, exchange, update }, tallies } };
   }
 
-  #tallyRoom(bytes: number): Uint8Array {
+  #tallyView(bytes: number): Uint8Array {
     return new Uint8Array(this.#reserve(HEADER_BYTES + bytes), HEADER_BYTES, bytes);
   }
 }

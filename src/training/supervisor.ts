@@ -23,7 +23,7 @@ export interface SupervisorListeners {
 }
 
 /** 256 MiB. */
-const FEWEST_WEIGHTS_TO_UNLOAD = 2 ** 26;
+const MIN_WEIGHTS_TO_UNLOAD = 2 ** 26;
 
 /** Ratios of work to snapshot cost. The two kinds of snapshot then take 0.5% and 1.7% of a fit. */
 const WORK_PER_SNAPSHOT = { fetched: 200, local: 60 };
@@ -68,7 +68,7 @@ export class Supervisor {
     this.#setup = setup;
     this.#listeners = listeners;
     this.#snapshot = this.#current = weights;
-    this.#stopListening = driver.onLeaving(() => this.#inTurn(() => this.#handOver()));
+    this.#stopListening = driver.onLeaving(() => this.#enqueue(() => this.#handOver()));
   }
 
   /** The outcome may have fewer steps than the block, if the block ended early or an executor was lost. */
@@ -88,7 +88,7 @@ export class Supervisor {
       try {
         const reports = await replicas.run(block);
         const outcome = { executors: replicas.executors, reports, seconds: secondsSince(started) };
-        this.#enterInJournal(block, outcome);
+        this.#appendToJournal(block, outcome);
         return outcome;
       } catch (error) {
         const seconds = secondsSince(started);
@@ -114,7 +114,7 @@ export class Supervisor {
 
   /** Makes training continue from `weights` instead of the current ones. */
   replace(weights: readonly WeightState[]): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#enqueue(async () => {
       await this.#closeReplicas();
       this.#startFrom(weights);
     });
@@ -125,15 +125,15 @@ export class Supervisor {
    * driver has its current state, and the next block reloads it.
    */
   makeRoom(): Promise<void> {
-    const isLarge = flatSize(this.#setup.program.signature) >= FEWEST_WEIGHTS_TO_UNLOAD;
-    return this.#inTurn(async () => {
+    const isLarge = flatSize(this.#setup.program.signature) >= MIN_WEIGHTS_TO_UNLOAD;
+    return this.#enqueue(async () => {
       if (isLarge && this.#journal.length === 0) await this.#closeReplicas();
     });
   }
 
   close(): Promise<void> {
     this.#stopListening();
-    return this.#inTurn(() => this.#closeReplicas().then(() => this.#localSnapshots?.close()));
+    return this.#enqueue(() => this.#closeReplicas().then(() => this.#localSnapshots?.close()));
   }
 
   /** Under model averaging, optimizer state differs between executors until a block with `settle` averages it. */
@@ -174,7 +174,7 @@ export class Supervisor {
     this.#localSnapshots?.close();
   }
 
-  #enterInJournal(block: Block, { reports, seconds }: BlockOutcome): void {
+  #appendToJournal(block: Block, { reports, seconds }: BlockOutcome): void {
     // A replay must run the same steps. With another number of executors a loss value may round across a bound.
     const rates = block.rates.subarray(0, reports[0].steps);
     this.#journal.push({ ...block, rates, lossBelow: undefined, lossAbove: undefined, traceSteps: [] });
@@ -198,7 +198,7 @@ export class Supervisor {
       // Only the attempt is queued, not the recovery: that may wait for a hand-over, which needs the queue too.
       const done = await this.#driver.recovering(() => {
         const { generation } = this.#driver;
-        return this.#inTurn(() => attempt(generation));
+        return this.#enqueue(() => attempt(generation));
       });
       if (done) return done.result;
     }
@@ -281,7 +281,7 @@ export class Supervisor {
     await replicas?.close();
   }
 
-  #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+  #enqueue<Result>(work: () => Promise<Result>): Promise<Result> {
     const result = this.#queue.then(work);
     this.#queue = result.catch(() => {});
     return result;

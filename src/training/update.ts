@@ -7,7 +7,7 @@ import type { Holdings } from './aggregation/holdings.ts';
 import type { Team } from './aggregation/team.ts';
 import type { Group } from './collectives.ts';
 import { Extras } from './extras.ts';
-import type { LivePiece } from './pieces.ts';
+import type { LivePiece } from './layout.ts';
 import type { TrainingSetup } from './protocol.ts';
 import type { Stopwatch } from './stopwatch.ts';
 
@@ -100,7 +100,7 @@ export class WeightUpdate {
     }
     if (constrain) {
       if (team.leads) await constrain();
-      const waiting = exchange.meetNeighbours(group);
+      const waiting = exchange.waitForNeighbours(group);
       if (waiting) await waiting;
     }
     this.extras.run('afterConstraints', decay);

@@ -7,7 +7,7 @@ import { afterAll, expect, test } from 'vitest';
 import { SHARES_MEMORY } from '../training/hosts.ts';
 import { CAN_MOUNT } from './disks.ts';
 import { type Fit, runFit } from './fit.ts';
-import { KINDS, type Plan, randomPlan, SHORT_PLANS, TRANSPORTS } from './plan.ts';
+import { KINDS, randomScenario, type Scenario, SHORT_SCENARIOS, TRANSPORTS } from './plan.ts';
 import { Tally } from './tally.ts';
 import { ITEMS, MEMBERS, ROWS, USERS } from './workload.mjs';
 
@@ -34,17 +34,17 @@ writeFileSync(csv, ['id,user,member,item,a,b,c,y,name', ...lines].join('\n'));
 const undisturbedFits = new Map<string, Promise<Fit>>();
 
 /** One serves every transport, since all give the same bits. */
-function undisturbed({ model, executors }: Plan) {
+function undisturbed({ model, executors }: Scenario) {
   const name = `${model} on ${executors}`;
   if (!undisturbedFits.has(name)) {
-    const plan: Plan = { name, model, executors, transport: 'shared memory', launcher: 'local', episodes: [] };
-    undisturbedFits.set(name, runFit(plan, csv));
+    const scenario: Scenario = { name, model, executors, transport: 'shared memory', launcher: 'local', episodes: [] };
+    undisturbedFits.set(name, runFit(scenario, csv));
   }
   return undisturbedFits.get(name) as Promise<Fit>;
 }
 
-async function survive(plan: Plan, tally: Tally) {
-  const [fit, expected] = await Promise.all([runFit(plan, csv), undisturbed(plan)]);
+async function survive(scenario: Scenario, tally: Tally) {
+  const [fit, expected] = await Promise.all([runFit(scenario, csv), undisturbed(scenario)]);
   const hasHeld = fit.heldUntil === Infinity;
   let largest = 0;
   for (const [name, values] of Object.entries(expected.figures)) {
@@ -59,9 +59,9 @@ async function survive(plan: Plan, tally: Tally) {
   }
   if (hasHeld) expect(fit.accuracies).toEqual(expected.accuracies);
   // A spare may have come from any host.
-  const isLayoutKnown = hasHeld && !(plan.spares && plan.transport === 'mixed hosts');
-  if (SHARES_MEMORY && isLayoutKnown && fit.explanation) expect(fit.explanation).toMatch(EXPLAINED[plan.transport]);
-  tally.add(plan.transport, fit, largest);
+  const isLayoutKnown = hasHeld && !(scenario.spares && scenario.transport === 'mixed hosts');
+  if (SHARES_MEMORY && isLayoutKnown && fit.explanation) expect(fit.explanation).toMatch(EXPLAINED[scenario.transport]);
+  tally.add(scenario.transport, fit, largest);
   return fit;
 }
 
@@ -70,16 +70,16 @@ test.runIf(!CHAOS_FAULTS && !CHAOS_FIT)(
   { timeout: 900_000 },
   async () => {
     const tally = new Tally();
-    const fits = await Promise.allSettled(SHORT_PLANS.map((plan) => survive(plan, tally)));
+    const fits = await Promise.allSettled(SHORT_SCENARIOS.map((scenario) => survive(scenario, tally)));
     for (const fit of fits) if (fit.status === 'rejected') throw fit.reason;
     expect(KINDS.filter((kind) => tally.count({ kind }) === 0)).toEqual([]);
   },
 );
 
 test.runIf(CHAOS_FIT)(`fit ${CHAOS_FIT} survives its faults`, { timeout: 900_000 }, async () => {
-  const plan = randomPlan(Number(CHAOS_FIT));
-  console.log(JSON.stringify(plan));
-  console.log((await survive(plan, new Tally())).diary);
+  const scenario = randomScenario(Number(CHAOS_FIT));
+  console.log(JSON.stringify(scenario));
+  console.log((await survive(scenario, new Tally())).diary);
 });
 
 test.runIf(CHAOS_FAULTS && !CHAOS_FIT)(`fits survive ${CHAOS_FAULTS} faults`, { timeout: 0 }, async () => {
@@ -90,7 +90,7 @@ test.runIf(CHAOS_FAULTS && !CHAOS_FIT)(`fits survive ${CHAOS_FAULTS} faults`, { 
   const lane = async () => {
     while (tally.count() < Number(CHAOS_FAULTS) && failed.length < 5) {
       const seed = next++;
-      const { episodes, name, ...layout } = randomPlan(seed);
+      const { episodes, name, ...layout } = randomScenario(seed);
       const title = `${name} ${JSON.stringify(layout)}`;
       try {
         await survive({ episodes, name, ...layout }, tally);

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { expect } from 'vitest';
 import { Disks } from './disks.ts';
-import type { Plan } from './plan.ts';
+import type { Scenario } from './plan.ts';
 import { type Landed, Saboteur } from './saboteur.ts';
 import { Site } from './site.ts';
 import { ACTION_EVERY, EPOCHS, ROWS, STEPS_PER_EPOCH } from './workload.mjs';
@@ -22,9 +22,9 @@ export interface Fit {
   readonly diary: string;
 }
 
-/** Runs the program to its end through a plan's faults, and checks all that needs no undisturbed fit to compare with. */
-export async function runFit(plan: Plan, csv: string): Promise<Fit> {
-  const disks = await Disks.mount(plan.model === 'large table' ? 256 : 12);
+/** Runs the program through a scenario's faults, and makes the checks that need no undisturbed fit. */
+export async function runFit(scenario: Scenario, csv: string): Promise<Fit> {
+  const disks = await Disks.mount(scenario.model === 'large table' ? 256 : 12);
   const losses: number[] = [];
   let outcome;
   let heldUntil = Infinity;
@@ -40,10 +40,10 @@ export async function runFit(plan: Plan, csv: string): Promise<Fit> {
     site.note(`the newest checkpoint is of step ${step}`);
   };
 
-  const site = new Site(plan, disks, csv, async (message) => {
+  const site = new Site(scenario, disks, csv, async (message) => {
     if (message.type === 'members') {
       const { length } = message.pids;
-      if (length !== plan.executors && length >= (plan.shrinksTo ?? plan.executors))
+      if (length !== scenario.executors && length >= (scenario.shrinksTo ?? scenario.executors))
         heldUntil = Math.min(heldUntil, step);
     } else if (message.type === 'gate') {
       site.note(`gate ${message.gate}`);

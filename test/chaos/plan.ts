@@ -42,7 +42,7 @@ export interface Episode {
   readonly faults: readonly Fault[];
 }
 
-export interface Plan {
+export interface Scenario {
   readonly name: string;
   readonly model: 'tables' | 'lazy' | 'wide' | 'large table' | 'encoded';
   readonly transport: Transport;
@@ -58,7 +58,7 @@ export interface Plan {
   readonly episodes: readonly Episode[];
 }
 
-export function randomPlan(seed: number): Plan {
+export function randomScenario(seed: number): Scenario {
   const draws = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: 1000 });
   const below = (limit: number) => (draws.pop() as number) % limit;
   const oneOf = <Item>(items: readonly Item[]) => items[below(items.length)];
@@ -119,7 +119,7 @@ function scripted(...episodes: Kind[][]): Episode[] {
 }
 
 /** Every kind of fault in little time, for `npm test`. */
-export const SHORT_PLANS: Plan[] = [
+export const SHORT_SCENARIOS: Scenario[] = [
   {
     name: 'a local cluster',
     model: 'tables',

@@ -11,7 +11,7 @@ export interface Landed {
   readonly moment: (typeof MOMENTS)[number];
 }
 
-/** Plays a plan's episodes on a site. A fault counts as landed only once its effect has been seen. */
+/** Plays a scenario's episodes on a site. A fault counts as landed only once its effect has been seen. */
 export class Saboteur {
   readonly landed: Landed[] = [];
   readonly #site: Site;
@@ -32,7 +32,7 @@ export class Saboteur {
   constructor(site: Site, restartDriver: () => Promise<void>) {
     this.#site = site;
     this.#restartDriver = restartDriver;
-    this.#episodes = [...site.plan.episodes];
+    this.#episodes = [...site.scenario.episodes];
   }
 
   /** The program waits here until the last episode is over, so however fast it runs, it cannot outrun its faults. */
@@ -45,7 +45,7 @@ export class Saboteur {
     if (gate === 'end') this.freeDisks();
     const next = this.#episodes.findIndex((episode) => episode.gate === gate);
     if (next >= 0) {
-      const enough = site.plan.shrinksTo ? 2 : site.plan.executors;
+      const enough = site.scenario.shrinksTo ? 2 : site.scenario.executors;
       await site.until('executors are back', () => site.driverPid !== driver || this.#healthy.length >= enough);
     }
     if (site.driverPid !== driver) return;
@@ -161,7 +161,7 @@ export class Saboteur {
   async #lose(victim: number, choice: number, returns?: () => void) {
     const site = this.#site;
     this.#doomed.add(victim);
-    if (site.plan.shrinksTo && site.wanted - this.#newcomers.length > 2 && choice % 3 > 0) site.wanted--;
+    if (site.scenario.shrinksTo && site.wanted - this.#newcomers.length > 2 && choice % 3 > 0) site.wanted--;
     await site.until(`the driver drops ${victim}`, () => !site.members.includes(victim));
     if (returns) setTimeout(returns, choice % 1500);
     return true;
@@ -191,7 +191,7 @@ export class Saboteur {
   /** Starting takes longer than an epoch does, so it is done beforehand. */
   async #prepareNewcomer() {
     const site = this.#site;
-    if (site.wanted >= (site.plan.growsTo as number)) return;
+    if (site.wanted >= (site.scenario.growsTo as number)) return;
     site.wanted++;
     for (const starting of site.staff({ held: true })) {
       const machine = await starting;

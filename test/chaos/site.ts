@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { executorScript } from '../../src/cluster/launchers/installation.ts';
 import { isRunning, TOKEN } from '../cluster/harness.ts';
 import type { Disks } from './disks.ts';
-import type { Plan } from './plan.ts';
+import type { Scenario } from './plan.ts';
 import { LinkProxy } from './proxy.ts';
 
 export const HEARTBEAT_SECONDS = 1.5;
@@ -26,7 +26,7 @@ export interface Machine {
 
 /** The processes of one fit. Like a cluster manager, it starts the driver and replaces executors that are gone. */
 export class Site {
-  readonly plan: Plan;
+  readonly scenario: Scenario;
   readonly disks: Disks;
   readonly diary: string[] = [];
   /** The process ids of the executors, as the driver last told them. */
@@ -44,10 +44,10 @@ export class Site {
   #port: number | undefined;
   #failure: Error | undefined;
 
-  constructor(plan: Plan, disks: Disks, csv: string, onMessage: (message) => Promise<void> | void) {
-    this.plan = plan;
+  constructor(scenario: Scenario, disks: Disks, csv: string, onMessage: (message) => Promise<void> | void) {
+    this.scenario = scenario;
     this.disks = disks;
-    this.wanted = plan.executors + (plan.spares ?? 0);
+    this.wanted = scenario.executors + (scenario.spares ?? 0);
     this.#csv = csv;
     this.#onMessage = onMessage;
   }
@@ -87,7 +87,7 @@ export class Site {
   }
 
   startDriver() {
-    const { launcher, model, executors, shrinksTo = executors, growsTo = executors, spills } = this.plan;
+    const { launcher, model, executors, shrinksTo = executors, growsTo = executors, spills } = this.scenario;
     const common = {
       executors: Math.min(executors, this.wanted),
       heartbeatTimeoutSeconds: HEARTBEAT_SECONDS,
@@ -156,7 +156,7 @@ export class Site {
       const gone = this.members.filter((pid) => !message.pids.includes(pid));
       this.members = message.pids;
       this.#onMessage(message);
-      if (this.plan.launcher === 'local') for (const pid of this.members) this.#pids.add(pid);
+      if (this.scenario.launcher === 'local') for (const pid of this.members) this.#pids.add(pid);
       for (const pid of gone) await this.#replace(pid);
     } else {
       await this.#onMessage(message);
@@ -173,7 +173,7 @@ export class Site {
   }
 
   async #startExecutor(slot: number, port: number, held: boolean): Promise<Machine> {
-    const { transport, spills } = this.plan;
+    const { transport, spills } = this.scenario;
     const [toDriver, toPeers] = [await LinkProxy.open(port), await LinkProxy.open()];
     if (held) toDriver.silence();
     const host = `host-${{ 'shared memory': 0, 'mixed hosts': slot >> 1 }[transport as string] ?? slot}`;

@@ -1,4 +1,4 @@
-// The sizes that the driver's program and the plans both count on.
+// The sizes that the driver's program and the scenarios both count on.
 export const ROWS = 2400;
 export const BATCH_SIZE = 80;
 export const EPOCHS = 16;

@@ -101,11 +101,11 @@ describe('a channel', () => {
     const size = fc.oneof(fc.nat(200), fc.nat(300_000), fc.constantFrom(0, 65_536, 5_000_000));
     const message = fc.record({ parts: fc.array(size, { maxLength: 3 }), cut: fc.option(fc.nat(100), { freq: 3 }) });
     const order = fc.constantFrom('sender first', 'receiver first', 'together');
-    const property = fc.asyncProperty(fc.array(message, { maxLength: 4 }), order, async (plan, first) => {
+    const property = fc.asyncProperty(fc.array(message, { maxLength: 4 }), order, async (specs, first) => {
       const channel = randomUUID();
-      const messages = plan.map(({ parts }) => parts.map((length) => randomBytes(length)));
-      const lengths = plan.map(({ parts }) => parts.reduce((sum, length) => sum + length, 0));
-      const shapes = plan.map(({ cut }, at) =>
+      const messages = specs.map(({ parts }) => parts.map((length) => randomBytes(length)));
+      const lengths = specs.map(({ parts }) => parts.reduce((sum, length) => sum + length, 0));
+      const shapes = specs.map(({ cut }, at) =>
         cut === null ? null : [Math.floor((lengths[at] * cut) / 100), 0, lengths[at]],
       );
       const send = () => tasks.call(a, 'send', { channel, to: b, messages });

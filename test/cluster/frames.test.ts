@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { Receiver, Sender } from 'ws';
-import { ChunkDecoder, chunksFromValue } from '../../src/cluster/wire/link.ts';
 import { encodeMessage, encodeName, FrameDecoder, MalformedFrame } from '../../src/cluster/wire/frames.ts';
 import { STREAM_FRAME_BYTES, WIRE_CHUNK_BYTES } from '../../src/cluster/wire/limits.ts';
+import { ChunkDecoder, chunksFromValue } from '../../src/cluster/wire/link.ts';
 import { Inbox } from '../../src/executor/inbox.ts';
 
 const SEEDED = { seed: 1, numRuns: 300 };

@@ -37,8 +37,8 @@ function inPod() {
 }
 
 function podOf(options) {
-  const plan = { executors: 1, url: '', token: '', executorArguments: ['--threads=2'], onEnded() {} };
-  return JSON.parse(JSON.stringify(jobManifest('job', { ...base, ...options }, plan))).spec.template.spec;
+  const request = { executors: 1, url: '', token: '', executorArguments: ['--threads=2'], onEnded() {} };
+  return JSON.parse(JSON.stringify(jobManifest('job', { ...base, ...options }, request))).spec.template.spec;
 }
 
 test("a Pod's executor fails after a hand-over, so that it is replaced, and succeeds when it is stopped", async () => {

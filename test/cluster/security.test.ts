@@ -22,7 +22,7 @@ const WRONG_TOKEN = 'some-other-token-than-ours';
 const folder = mkdtempSync(join(tmpdir(), 'shardfit-security-'));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-const greeting = () => ({ role: 'pulse', id: 0 }) as const;
+const greeting = () => ({ role: 'heartbeat', id: 0 }) as const;
 const closed = (socket) => new Promise((resolve) => socket.on('error', () => {}).once('close', resolve));
 
 async function bareListener(onConnection = vi.fn()) {
@@ -37,8 +37,8 @@ describe('a cluster', async () => {
 
   /** Joins as an executor that the test speaks for, and learns the real executor's address. */
   async function join() {
-    const application = { host: 'test', pid: 1, threads: 1, memoryBytes: 1, url: cluster.url };
-    const { ws } = await dial({ url: cluster.url, token: TOKEN, greeting: () => ({ role: 'executor', application }) });
+    const registration = { host: 'test', pid: 1, threads: 1, memoryBytes: 1, url: cluster.url };
+    const { ws } = await dial({ url: cluster.url, token: TOKEN, greeting: () => ({ role: 'executor', registration }) });
     const [welcome] = await once(ws, 'message');
     return { ws, peerUrl: /ws:\/\/[\d.]+:\d+/.exec(welcome.toString('latin1'))?.[0] as string };
   }
@@ -130,11 +130,11 @@ describe('the handshake', () => {
       port: 0,
       token: TOKEN,
       tls: true,
-      nearby: true,
+      unixSocket: true,
       onConnection,
     });
     onTestFinished(listener.close);
-    const options = { url: `wss://127.0.0.1:${listener.port}`, nearby: listener.nearby, greeting };
+    const options = { url: `wss://127.0.0.1:${listener.port}`, unixSocket: listener.unixSocket, greeting };
     await expect(dial({ ...options, token: WRONG_TOKEN })).rejects.toThrow(/refused the token/);
     const connections = await Promise.all([1, 2].map(() => dial({ ...options, token: TOKEN })));
     expect(connections.map(({ socket }) => socket.remotePort)).toEqual([undefined, undefined]);

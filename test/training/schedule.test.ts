@@ -87,12 +87,12 @@ test('no range takes more rows from some partitions than their bound, which is n
       const held = [...sizes.keys()].filter((partition) => partition % stride === 0);
       const before = (place) =>
         held.reduce((total, partition) => total + interleaving.countsBefore(place)[partition], 0);
-      const bound = interleaving.mostRowsFrom(held, length);
+      const bound = interleaving.maxRowsFrom(held, length);
       for (let from = 0; from < interleaving.rows; from++) {
         expect(before(Math.min(from + length, interleaving.rows)) - before(from)).toBeLessThanOrEqual(bound);
       }
     },
   );
   fc.assert(property, { seed: 1, numRuns: 200 });
-  expect(new Interleaving([5000, 5000, 5000, 5000]).mostRowsFrom([0, 2], 256)).toBe(131);
+  expect(new Interleaving([5000, 5000, 5000, 5000]).maxRowsFrom([0, 2], 256)).toBe(131);
 });

@@ -24,7 +24,7 @@ describe.runIf(SHARES_MEMORY)('a shared file', () => {
   async function openTwice() {
     const { SharedFile } = await import('../../src/training/aggregation/shared/file.ts');
     const first = SharedFile.create(2);
-    const second = SharedFile.open(first.invitation);
+    const second = SharedFile.open(first.address);
     onTestFinished(() => [first, second].forEach((file) => void file.close()));
     return { SharedFile, first, second };
   }
@@ -42,7 +42,7 @@ describe.runIf(SHARES_MEMORY)('a shared file', () => {
     const { SharedFile, first } = await openTwice();
     const held = sharedFilesOf(process.pid);
     for (const difference of [{ token: '0'.repeat(32) }, { name: 'shardfit-other' }, { descriptor: 99_999 }]) {
-      expect(SharedFile.open({ ...first.invitation, ...difference })).toBeUndefined();
+      expect(SharedFile.open({ ...first.address, ...difference })).toBeUndefined();
     }
     expect(sharedFilesOf(process.pid)).toEqual(held);
   });

@@ -7,11 +7,12 @@ import { figure, scalarScores, scoreList } from '../../summary/wording.ts';
 import { counted } from '../../wording/numbers.ts';
 import { localClusterFor, withCluster } from '../job/clusters.ts';
 import { type JobFlags, JobSources } from '../job/sources.ts';
-import { aligned, type OutputFlags, printResult, say, dropWarning, showFittingWarning } from '../output.ts';
+import { aligned, type OutputFlags, printResult, say } from '../output.ts';
 import { describeEncoder } from '../training/announce.ts';
 import { readRows } from '../training/data.ts';
 import { type CompleteJob, completeJob, validateJob } from '../training/job.ts';
 import { type FittedOnRows, fitOnRows } from '../training/on-rows.ts';
+import { dropWarning, showFittingWarning } from '../warnings.ts';
 
 interface CrossValidateFlags extends JobFlags, OutputFlags {
   readonly folds: number;

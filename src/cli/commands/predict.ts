@@ -7,7 +7,7 @@ import { type RunFolderFlags, refuseEarlierFile } from '../run-folder.ts';
 import { openRun, type TrainedRunFlags, withTableFor } from '../trained-run.ts';
 
 /** With more classes than this, `prediction` stays one column of lists. */
-const MOST_CLASS_COLUMNS = 100;
+const MAX_CLASS_COLUMNS = 100;
 
 const WRITERS = [
   [/\.[ct]sv(\.gz)?$/i, 'writeCsv'],
@@ -46,7 +46,7 @@ export async function predict(
 /** Gives each class's probability a column of its own, which a spreadsheet can sort by. */
 async function withClassColumns(scored: XShards, classes: readonly unknown[]): Promise<XShards> {
   const type = scored.schema.fields.find(({ name }) => name === 'prediction')?.type;
-  if (type?.listSize !== classes.length || classes.length > MOST_CLASS_COLUMNS) return scored;
+  if (type?.listSize !== classes.length || classes.length > MAX_CLASS_COLUMNS) return scored;
   const spread = (table: Table, names: string[]): Record<string, Float32Array> => {
     const all: Float32Array = table.getChild('prediction')?.getChildAt(0)?.toArray();
     const column = (index: number): Float32Array =>

@@ -15,7 +15,7 @@ interface ServeFlags extends OutputFlags {
 }
 
 /** A longer body would not fit in one string. */
-const LARGEST_BODY = 256 * 2 ** 20;
+const MAX_BODY_BYTES = 256 * 2 ** 20;
 
 export async function serve(dir: string, flags: ServeFlags): Promise<void> {
   const { host, port, maxRows, timeout } = flags;
@@ -25,7 +25,7 @@ export async function serve(dir: string, flags: ServeFlags): Promise<void> {
   requireWhole('--max-rows', maxRows, 1, 1_000_000);
   requireWhole('--timeout', timeout, 1, 3600);
   const maxBodyBytes = bytesFromSize(flags.maxBody, '--max-body');
-  if (maxBodyBytes > LARGEST_BODY) throw new RangeError(`--max-body must be at most 256MB, but is ${flags.maxBody}.`);
+  if (maxBodyBytes > MAX_BODY_BYTES) throw new RangeError(`--max-body must be at most 256MB, but is ${flags.maxBody}.`);
   await requireModelIn(dir);
 
   const predictor = await loadPredictor(dir);

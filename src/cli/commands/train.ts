@@ -5,13 +5,14 @@ import { exists, join } from '../../storage/index.ts';
 import { describeThreshold } from '../../summary/wording.ts';
 import { localClusterFor, withCluster } from '../job/clusters.ts';
 import { type JobFlags, JobSources } from '../job/sources.ts';
-import { asJson, listed, type OutputFlags, printResult, say, scoreTable, shortPath, showFittingWarning, showWarning } from '../output.ts';
+import { asJson, listed, type OutputFlags, printResult, say, scoreTable, shortPath } from '../output.ts';
 import { endRun, RUN_FILES, type RunFolderFlags, refuseEarlierRun } from '../run-folder.ts';
 import { describeChoices } from '../training/announce.ts';
 import { describeScoredRows, prepareData, readRows, type TrainingData } from '../training/data.ts';
 import { estimatorFor, type JobEstimator } from '../training/estimator.ts';
 import { fitJob } from '../training/fit.ts';
 import { type CompleteJob, completeJob, validateJob } from '../training/job.ts';
+import { showFittingWarning, showWarning } from '../warnings.ts';
 
 interface TrainFlags extends JobFlags, OutputFlags, RunFolderFlags {
   readonly ui?: boolean;

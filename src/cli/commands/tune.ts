@@ -1,17 +1,22 @@
+import { isDeepStrictEqual } from 'node:util';
+import { SEARCH_FILE } from '../../estimator/choosing/tune/journal.ts';
 import { paramsAt, type SearchSpace, sizeOfSpace } from '../../estimator/choosing/tune/space.ts';
 import { type Cluster, type Trial, type TrialResult, tune } from '../../index.ts';
+import { exists, join, replaceFile, stat } from '../../storage/index.ts';
 import { figure } from '../../summary/wording.ts';
 import { counted } from '../../wording/numbers.ts';
 import { inTermsOfFlags, stoppable } from '../failure.ts';
 import { withCluster } from '../job/clusters.ts';
+import { jobText, readJobFile } from '../job/file.ts';
+import { JOB_VERSION, type Job } from '../job/format.ts';
 import { type JobFlags, JobSources } from '../job/sources.ts';
-import { aligned, type OutputFlags, printResult, say, shortPath, dropWarning, showFittingWarning } from '../output.ts';
+import { type Base, describeParams, jobWith, readSpace } from '../job/space.ts';
+import { aligned, type OutputFlags, printResult, say, shortPath } from '../output.ts';
 import { describeData } from '../training/announce.ts';
 import { describeScoredRows, type JobRows, readRows } from '../training/data.ts';
 import { type CompleteJob, completeJob, validateJob } from '../training/job.ts';
 import { fitOnRows, withEstimatorOn } from '../training/on-rows.ts';
-import { refuseOtherSearch, SEARCH_FILES, saveJob } from '../tuning/folder.ts';
-import { type Base, describeParams, jobWith, readSpace } from '../tuning/space.ts';
+import { dropWarning, showFittingWarning } from '../warnings.ts';
 
 interface TuneFlags extends JobFlags, OutputFlags {
   readonly out: string;
@@ -29,7 +34,7 @@ interface Goal {
 }
 
 /** A trial trains on one executor, so each core gets an executor, however small the data is. */
-const AN_EXECUTOR_A_CORE = { local: { threads: 1 } };
+const ONE_EXECUTOR_PER_CORE = { local: { threads: 1 } };
 const TRIALS_SHOWN = 5;
 
 export function tuneJob(paths: string[], flags: TuneFlags): Promise<void> {
@@ -40,7 +45,7 @@ export function tuneJob(paths: string[], flags: TuneFlags): Promise<void> {
     const base = { job: given, flags };
     const space = await readSpace(flags.space, base);
     await refuseOtherSearch(job.out, given, resume);
-    await withCluster(job.cluster ?? AN_EXECUTOR_A_CORE, (cluster) => searchOn(cluster, base, space, flags));
+    await withCluster(job.cluster ?? ONE_EXECUTOR_PER_CORE, (cluster) => searchOn(cluster, base, space, flags));
   });
 }
 
@@ -100,6 +105,35 @@ function announce(job: CompleteJob, rows: JobRows, flags: TuneFlags): Promise<Go
     );
     return { metric, higherIsBetter, scoredOn: describeScoredRows(data, await data.validation.count()) };
   });
+}
+
+/** What `tune` leaves in its folder, beside the library's record of the trials. */
+const SEARCH_FILES = { base: 'job.searched.yaml', best: 'best.yaml' } as const;
+
+/** The library cannot tell that a resumed search would train something else, so the job is compared here. */
+export async function refuseOtherSearch(out: string, job: Job, resume: boolean | undefined): Promise<void> {
+  if ((await stat(out))?.kind === 'file') throw new Error(`${out} is a file. --out takes a folder.`);
+  if (!(await exists(join(out, SEARCH_FILE)))) {
+    if (!(await exists(join(out, SEARCH_FILES.best)))) return;
+    throw new Error(`${out} holds a ${SEARCH_FILES.best} that tune did not write. Give another --out.`);
+  }
+  if (!resume) throw new Error(`${out} holds an earlier search. Give another --out, or --resume to continue it.`);
+  const path = join(out, SEARCH_FILES.base);
+  const [before, now] = [(await readJobFile(path)).job, job].map(comparedKeysOf);
+  const other = Object.keys({ ...before, ...now }).find((key) => !isDeepStrictEqual(before[key], now[key]));
+  if (other === undefined) return;
+  throw new Error(`The search in ${out} began with another "${other}". Give --config ${path}, or another --out.`);
+}
+
+/** Omits `out`, so that training from the file cannot write into the search's folder by accident. */
+async function saveJob(folder: string, name: string, { out: _out, ...job }: Job): Promise<string> {
+  const path = join(folder, name);
+  await replaceFile(path, jobText({ version: JOB_VERSION, ...job }));
+  return path;
+}
+
+function comparedKeysOf({ out: _out, cluster: _cluster, version: _version, ...job }: Job): Record<string, unknown> {
+  return job;
 }
 
 function describeTrial({ index, params, state, score, error }: TrialResult, metric: string): string {

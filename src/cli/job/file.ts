@@ -2,7 +2,7 @@
 
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, stringify } from 'yaml';
 import { dirname, read, resolve, stat } from '../../storage/index.ts';
-import { JobFault, type KeyPath } from './fault.ts';
+import { JobError, type KeyPath } from './error.ts';
 import { checkJob, type Job } from './format.ts';
 
 const MAX_BYTES = 2 ** 18;
@@ -44,15 +44,15 @@ export async function readYamlFile<Value>(
     return `${path}:${line}:${col}`;
   };
   const locate = (keys: KeyPath): string => placeOf(offsetOf(document, keys));
-  const [fault] = [...document.errors, ...document.warnings];
-  if (fault?.code === 'MULTIPLE_DOCS')
-    throw new Error(`${placeOf(fault.pos[0])}: a second document starts here. Keep one ${noun} in a file.`);
-  if (fault) throw new Error(`${placeOf(fault.pos[0])}: this is not valid YAML: ${fault.message}.`);
+  const [problem] = [...document.errors, ...document.warnings];
+  if (problem?.code === 'MULTIPLE_DOCS')
+    throw new Error(`${placeOf(problem.pos[0])}: a second document starts here. Keep one ${noun} in a file.`);
+  if (problem) throw new Error(`${placeOf(problem.pos[0])}: this is not valid YAML: ${problem.message}.`);
   if (!isMap(document.contents)) throw new Error(`${path} holds no ${noun}. A ${noun} is ${form}.`);
   try {
     return { value: check(withoutBlanks(document.toJS(), [])), locate };
   } catch (cause) {
-    throw new Error(`${cause instanceof JobFault ? locate(cause.path) : path}: ${(cause as Error).message}`, { cause });
+    throw new Error(`${cause instanceof JobError ? locate(cause.path) : path}: ${(cause as Error).message}`, { cause });
   }
 }
 
@@ -95,7 +95,7 @@ async function textOf(path: string, noun: string): Promise<string> {
 /** A section whose keys are all commented out reads as null, and so counts as absent. */
 function withoutBlanks(value: unknown, path: KeyPath): unknown {
   if (path.length > MAX_DEPTH)
-    throw new JobFault(path, `a job may nest ${MAX_DEPTH} levels deep, and no part may contain itself.`);
+    throw new JobError(path, `a job may nest ${MAX_DEPTH} levels deep, and no part may contain itself.`);
   if (Array.isArray(value)) return value.map((item, index) => withoutBlanks(item, [...path, index]));
   if (typeof value !== 'object' || value === null) return value;
   const entries = Object.entries(value).filter(([, item]) => item !== null || path.length > 0);

@@ -6,7 +6,7 @@ import { conditionsOf } from '../../../shards/readers/folders/where.ts';
 import { ensembleSchema } from '../../estimator/auto/rules.ts';
 import { estimatorSchema, fitSchema } from '../../estimator/schemas.ts';
 import { explainIssue, pathOfIssue } from '../../options/check.ts';
-import { JobFault } from './fault.ts';
+import { JobError } from './error.ts';
 
 export const JOB_VERSION = 1;
 
@@ -145,7 +145,7 @@ export function plainChoiceIn(job: Job): string | undefined {
 export function checkJob(value: unknown): Job {
   const version = (value as Job | undefined)?.version;
   if (typeof version === 'number' && version > JOB_VERSION) {
-    throw new JobFault(
+    throw new JobError(
       ['version'],
       `this shardfit reads jobs up to version ${JOB_VERSION}, not ${version}. Upgrade shardfit.`,
     );
@@ -153,7 +153,7 @@ export function checkJob(value: unknown): Job {
   const job = parseKeys(jobSchema, value);
   const plain = job.ensemble && plainChoiceIn(job);
   if (plain === undefined) return job;
-  throw new JobFault(
+  throw new JobError(
     ['ensemble'],
     `"${plain}" asks for a plain network, so these settings would not apply. Remove one of the two.`,
   );
@@ -165,5 +165,5 @@ export function parseKeys<Value>(schema: z.ZodType<Value>, value: unknown): Valu
   if (parsed.success) return parsed.data;
   const { issues } = parsed.error;
   const issue = issues.find(({ code }) => code === 'unrecognized_keys') ?? issues[0];
-  throw new JobFault(pathOfIssue(issue), explainIssue(issue, schema));
+  throw new JobError(pathOfIssue(issue), explainIssue(issue, schema));
 }

@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import { closestName } from '../../options/closest-name.ts';
-import { blaming, JobFault, type KeyPath } from './fault.ts';
+import { atJobKey, JobError, type KeyPath } from './error.ts';
 import type { PartSpec } from './format.ts';
 
 export interface CatalogueEntry<Made> {
@@ -20,7 +20,7 @@ function splitPart(part: unknown, path: KeyPath = []): [name: string, argument: 
   const entries = typeof part === 'object' && part !== null && !Array.isArray(part) ? Object.entries(part) : [];
   if (entries.length === 1) return [entries[0][0], entries[0][1] ?? undefined];
   const found = entries.length > 1 ? `, not the keys ${entries.map(([key]) => key).join(', ')}` : '';
-  throw new JobFault(path, `write one name, with any options indented below it${found}.`);
+  throw new JobError(path, `write one name, with any options indented below it${found}.`);
 }
 
 /** Names are matched in any case: `adamw` is `AdamW`. */
@@ -29,14 +29,14 @@ export function makePart<Made>({ noun, entries }: Catalogue<Made>, part: unknown
   const names = Object.keys(entries);
   const name = names.find((known) => known.toLowerCase() === written.toLowerCase());
   const within = [...path, written];
-  if (name !== undefined) return blaming(within, () => entries[name].make(argument as never, within));
+  if (name !== undefined) return atJobKey(within, () => entries[name].make(argument as never, within));
   const meant = closestName(written, names);
   const advice = meant ? `Did you mean "${meant}"?` : `There are ${names.join(', ')}.`;
-  throw new JobFault(within, `there is no ${noun} "${written}". ${advice}`);
+  throw new JobError(within, `there is no ${noun} "${written}". ${advice}`);
 }
 
 export function makeParts<Made>(catalogue: Catalogue<Made>, parts: unknown, path: KeyPath): Made[] {
-  if (!Array.isArray(parts)) throw new JobFault(path, `this takes a list, with one ${catalogue.noun} in each entry.`);
+  if (!Array.isArray(parts)) throw new JobError(path, `this takes a list, with one ${catalogue.noun} in each entry.`);
   return parts.map((part, index) => makePart(catalogue, part, [...path, index]));
 }
 

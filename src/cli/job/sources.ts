@@ -3,7 +3,7 @@ import { exists, join } from '../../storage/index.ts';
 import { JOB_FLAGS } from '../flags.ts';
 import { RUN_FILES } from '../run-folder.ts';
 import { DEFAULT_OPTIMIZER, hiddenLayers } from '../training/defaults.ts';
-import { JobFault, type KeyPath } from './fault.ts';
+import { JobError, type KeyPath } from './error.ts';
 import { type JobFile, readJobFile, withPathsFrom } from './file.ts';
 import { checkJob, type Job, SECTIONS } from './format.ts';
 import { withOption } from './part.ts';
@@ -42,7 +42,7 @@ export class JobSources {
       await sources.#gather(data, flags);
       return await work(sources.#job);
     } catch (cause) {
-      throw cause instanceof JobFault ? new Error(sources.#locate(cause.path) + cause.message, { cause }) : cause;
+      throw cause instanceof JobError ? new Error(sources.#locate(cause.path) + cause.message, { cause }) : cause;
     }
   }
 

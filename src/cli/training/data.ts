@@ -8,10 +8,11 @@ import { type EncoderRecord, trainedEncoder } from '../../estimator/encoder-reco
 import type { Folds } from '../../estimator/settings.ts';
 import type { Cluster, TabularEncoder, XShards } from '../../index.ts';
 import { counted, withCommas } from '../../wording/numbers.ts';
-import { blaming, JobFault } from '../job/fault.ts';
-import { type OutputFlags, dropWarning } from '../output.ts';
+import { atJobKey, JobError } from '../job/error.ts';
+import type { OutputFlags } from '../output.ts';
 import type { RunFolderFlags } from '../run-folder.ts';
 import { type Like, readTable, withLabels } from '../tables.ts';
+import { dropWarning } from '../warnings.ts';
 import type { CompleteJob } from './job.ts';
 
 export interface JobRows {
@@ -58,7 +59,7 @@ export async function readRows(
   ): Promise<XShards> => {
     const table = await readTable(paths, options, cluster, flags, like);
     for (const key of ['labelCol', 'featureCols', 'excludeCols', 'categoricalCols'] as const) {
-      blaming(['features', key], () => requireColumns(table.schema, [features[key] ?? []].flat(), 'fit'));
+      atJobKey(['features', key], () => requireColumns(table.schema, [features[key] ?? []].flat(), 'fit'));
     }
     return withLabels(table, features.labelCol);
   };
@@ -88,7 +89,7 @@ export async function prepareData(job: CompleteJob, given: JobRows, onWarning: W
   const label = await fitLabel(all, labelCol, features.task);
   const classes = label.task === 'classification' ? label.classes.length : 0;
   if (features.task === undefined && rows >= ROWS_TO_SUSPECT_AN_ID && classes > rows / 2) {
-    throw new JobFault(
+    throw new JobError(
       ['features', 'labelCol'],
       `"${labelCol}" is text with ${withCommas(classes)} different values in ${withCommas(rows)} rows, too many for classes. ` +
         `If it should hold numbers, --dtype ${labelCol}=float64 finds what does not. If they are classes, give --task classification.`,
@@ -98,7 +99,7 @@ export async function prepareData(job: CompleteJob, given: JobRows, onWarning: W
   const share = readValidation ? 0 : (given.reading.validationSplit ?? heldOutShare(rows, job.ensemble?.folds));
   const [train, heldOut] = share > 0 ? await holdOut(all, share, label, seed) : [all];
   if (heldOut && ((await train.count()) === 0 || (await heldOut.count()) === 0)) {
-    throw new JobFault(
+    throw new JobError(
       ['data', 'validationSplit'],
       `${share} of ${counted(rows, 'row')} cannot be held out. Give more rows, or --validation-split 0.`,
     );

@@ -9,7 +9,7 @@ export const DEFAULT_SCHEDULE: PartSpec = { Plateau: { factor: 0.5, patience: 3 
 
 const HIDDEN_UNITS = [128, 64];
 const DROPOUT = 0.1;
-const MOST_EPOCHS = 100;
+const MAX_EPOCHS = 100;
 const PATIENCE = 12;
 const STEPS_IN_AN_EPOCH = 200;
 
@@ -31,7 +31,7 @@ export function trainingWithDefaults(
   const batchSize = Math.min(1024, Math.max(64, 2 ** Math.round(Math.log2(rows / STEPS_IN_AN_EPOCH))));
   return {
     ...(training.batchSizePerExecutor === undefined && { batchSize }),
-    ...(triggers?.end === undefined && { epochs: MOST_EPOCHS, patience: validates && !has('Prune') ? PATIENCE : 0 }),
+    ...(triggers?.end === undefined && { epochs: MAX_EPOCHS, patience: validates && !has('Prune') ? PATIENCE : 0 }),
     ...(validates && { bestBy: 'loss' }),
     keep,
     ...training,

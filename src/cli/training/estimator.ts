@@ -12,7 +12,7 @@ import { everMoreEpochs, keepAverage, longWithoutGain } from '../../estimator/au
 import type { Metric } from '../../index.ts';
 import { Estimator, Or, type Trigger } from '../../index.ts';
 import { closestName } from '../../options/closest-name.ts';
-import { JobFault, type KeyPath } from '../job/fault.ts';
+import { JobError, type KeyPath } from '../job/error.ts';
 import type { TrainingData } from './data.ts';
 import { trainingWithDefaults } from './defaults.ts';
 import { type CompleteJob, type JobObjects, objectsOf } from './job.ts';
@@ -84,7 +84,7 @@ async function refuseUnknownNames({ loss, training }: CompleteJob, metrics: read
     if (name === undefined || known.includes(name)) continue;
     const meant = closestName(name, known);
     const advice = meant ? `Did you mean "${meant}"?` : `Choose from ${known.join(', ')}.`;
-    throw new JobFault(path, `"${name}" is not a ${kind}. ${advice}`);
+    throw new JobError(path, `"${name}" is not a ${kind}. ${advice}`);
   }
 }
 
@@ -92,9 +92,9 @@ function requireRowsForThreshold({ encoder: { labelCol, classes }, validation }:
   const path = ['training', 'thresholdBy'];
   if (classes.length !== 2) {
     const fact = classes.length === 0 ? 'is a quantity' : `has ${classes.length}`;
-    throw new JobFault(path, `a threshold decides between two classes, but "${labelCol}" ${fact}. Leave this out.`);
+    throw new JobError(path, `a threshold decides between two classes, but "${labelCol}" ${fact}. Leave this out.`);
   }
-  if (!validation) throw new JobFault(path, 'a threshold is found on validation rows. Hold some out, or give a file.');
+  if (!validation) throw new JobError(path, 'a threshold is found on validation rows. Hold some out, or give a file.');
 }
 
 function ensembleTraining({ training = {} }: CompleteJob, rows: number): NonNullable<CompleteJob['training']> {

@@ -5,11 +5,11 @@ import type { FitOptions } from '../../estimator/options.ts';
 import { type Estimator, MovingAverage, RestoreBestWeights } from '../../index.ts';
 import { withCommas } from '../../wording/numbers.ts';
 import { EXIT, messageOf, Stopped, stoppable } from '../failure.ts';
-import { JobFault } from '../job/fault.ts';
+import { JobError } from '../job/error.ts';
 import { jobText } from '../job/file.ts';
 import { trainingFitOptions } from '../job/format.ts';
 import { beginRun } from '../run-folder.ts';
-import { dropWarning } from '../output.ts';
+import { dropWarning } from '../warnings.ts';
 import type { TrainingData } from './data.ts';
 import type { CompleteJob, JobObjects } from './job.ts';
 
@@ -31,9 +31,9 @@ export async function fitWithoutFolder(
   const options = Object.fromEntries(Object.entries(training).filter(([key]) => key in trainingFitOptions.shape));
   const average = actions.find((action) => action instanceof MovingAverage);
   if (keep === 'average' && !average)
-    throw new JobFault(['training', 'keep'], 'keeping the average needs the action MovingAverage.');
+    throw new JobError(['training', 'keep'], 'keeping the average needs the action MovingAverage.');
   // An ensemble has an action of its own for this.
-  const keepBest = keep === 'best' && !ensemble ? [new RestoreBestWeights({ metric: bestBy }), tellBest(bestBy)] : [];
+  const keepBest = keep === 'best' && !ensemble ? [new RestoreBestWeights({ metric: bestBy }), noteBest(bestBy)] : [];
   const history = await estimator.fit(train, {
     ...(ensemble && validation && { bestBy: 'loss' }),
     ...options,
@@ -77,7 +77,7 @@ export async function fitJob(
   }
 }
 
-function tellBest(metric: string | undefined): Action {
+function noteBest(metric: string | undefined): Action {
   return {
     ...IDLE,
     finish: (context) => {

@@ -4,7 +4,7 @@ import type { Action } from '../../estimator/actions/action.ts';
 import { DEFAULT_FEATURES } from '../../estimator/auto/rules.ts';
 import { MaxEpoch, type Metric, type Optimizer, Or, type Trigger } from '../../index.ts';
 import { actionCatalogue, JOB_METRICS, JOB_OPTIMIZERS, JOB_SCHEDULES, TRIGGERS } from '../job/catalogue.ts';
-import { JobFault } from '../job/fault.ts';
+import { JobError } from '../job/error.ts';
 import { JOB_VERSION, type Job, type PartSpec, plainChoiceIn } from '../job/format.ts';
 import { makePart, makeParts, withOption } from '../job/part.ts';
 import {
@@ -36,7 +36,7 @@ export function completeJob(job: Job): CompleteJob {
     );
   if (out === undefined) throw new Error('Say where the model should go, with --out or in a job as "out".');
   if (validation !== undefined && validationSplit !== undefined) {
-    throw new JobFault(
+    throw new JobError(
       ['data', 'validationSplit'],
       'there are validation rows already, so none are held out. Give one of the two.',
     );
@@ -102,7 +102,7 @@ function optimizerOf(optimizer: PartSpec, schedule: PartSpec): Optimizer {
   return makePart(JOB_OPTIMIZERS, scheduled, ['optimizer']);
 }
 
-const LEAST_GAIN = 0.002;
+const MIN_GAIN = 0.002;
 
 /** Like `EarlyStopping`, but the minimum gain is relative to the score, since the label may be in any units. */
 function withoutGainFor(patience: number, metric = 'loss'): Trigger {
@@ -110,7 +110,7 @@ function withoutGainFor(patience: number, metric = 'loss'): Trigger {
     scores: [metric],
     fires: (progress) => {
       const size = Math.abs(bestValidation(progress, metric).best?.scores[metric] ?? 0);
-      return bestValidation(progress, metric, size * LEAST_GAIN).since >= patience;
+      return bestValidation(progress, metric, size * MIN_GAIN).since >= patience;
     },
     horizon: () => ({}),
     toString: () => `no gain in ${metric} for ${patience} validations`,

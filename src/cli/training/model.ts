@@ -6,7 +6,7 @@ import { loadModel } from '../../estimator/load-model.ts';
 import type { LossOption } from '../../estimator/options.ts';
 import type { TabularEncoder } from '../../index.ts';
 import { isRemote } from '../../storage/index.ts';
-import { faultAt } from '../job/fault.ts';
+import { jobErrorAt } from '../job/error.ts';
 import type { Job, PartSpec } from '../job/format.ts';
 import { buildNetwork } from './network.ts';
 import { tf } from './tensorflow.ts';
@@ -53,7 +53,7 @@ export async function buildModel(
     const module = await importModelModule(source);
     return { model: await seeded(seed, () => module.default({ tf, encoder })), module: source, loss: module.loss };
   } catch (error) {
-    throw faultAt(['model'], error);
+    throw jobErrorAt(['model'], error);
   }
 }
 

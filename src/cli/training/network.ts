@@ -3,14 +3,14 @@
 import { z } from 'zod';
 import type { TabularEncoder } from '../../index.ts';
 import { closestName } from '../../options/closest-name.ts';
-import { blaming, JobFault, type KeyPath } from '../job/fault.ts';
+import { atJobKey, JobError, type KeyPath } from '../job/error.ts';
 import type { PartSpec } from '../job/format.ts';
 import { type Catalogue, makeParts } from '../job/part.ts';
 import { tf } from './tensorflow.ts';
 
 type Layer = tf.layers.Layer;
 
-const WIDEST_EMBEDDING = 32;
+const MAX_EMBEDDING_WIDTH = 32;
 
 /** The functions of `tf.layers`, by name. */
 export function layerCatalogue(): Catalogue<Layer> {
@@ -32,10 +32,10 @@ function makeLayer(
   path: KeyPath,
 ): Layer {
   if (typeof options !== 'object')
-    throw new JobFault(path, `${name} takes its options by name, as in "dense: { units: 64 }".`);
+    throw new JobError(path, `${name} takes its options by name, as in "dense: { units: 64 }".`);
   const rate: unknown = Reflect.get(options, 'rate');
   if (/dropout/i.test(name) && !(typeof rate === 'number' && rate >= 0 && rate < 1)) {
-    throw new JobFault([...path, 'rate'], `${name} needs a "rate" of at least 0 and below 1, but it is ${rate}.`);
+    throw new JobError([...path, 'rate'], `${name} needs a "rate" of at least 0 and below 1, but it is ${rate}.`);
   }
   const read = new Set<string>();
   const watched = new Proxy(structuredClone(options), {
@@ -48,7 +48,7 @@ function makeLayer(
   const unread = Object.keys(options).find((key) => !read.has(key));
   if (unread === undefined) return layer;
   const meant = closestName(unread, [...read]);
-  throw new JobFault(
+  throw new JobError(
     [...path, unread],
     `${name} has no option "${unread}".${meant ? ` Did you mean "${meant}"?` : ''}`,
   );
@@ -58,7 +58,7 @@ export function buildNetwork(encoder: TabularEncoder, parts: readonly PartSpec[]
   const layers = makeParts(layerCatalogue(), parts, ['model']);
   const last = layers.at(-1);
   const hasOutput =
-    last !== undefined && blaming(['model', layers.length - 1], () => isOutput(last, encoder, fromLogits));
+    last !== undefined && atJobKey(['model', layers.length - 1], () => isOutput(last, encoder, fromLogits));
   return connect(encoder, hasOutput ? layers : [...layers, outputLayer(encoder, fromLogits)]);
 }
 
@@ -72,13 +72,13 @@ function connect({ inputs: encoded, target }: TabularEncoder, layers: readonly L
   const vectors = encoded.map(({ shape: [length], binCount, vocabularySize: inputDim }, index) => {
     if (binCount) return through(inputs[index], tf.layers.rescaling({ scale: 2 / binCount, offset: -1 }));
     if (inputDim === undefined) return inputs[index];
-    const outputDim = Math.min(WIDEST_EMBEDDING, Math.ceil(Math.sqrt(inputDim)));
+    const outputDim = Math.min(MAX_EMBEDDING_WIDTH, Math.ceil(Math.sqrt(inputDim)));
     const embedded = through(inputs[index], tf.layers.embedding({ inputDim, outputDim }));
     return through(embedded, length > 1 ? tf.layers.globalAveragePooling1d({}) : tf.layers.flatten());
   });
   const joined = vectors.length === 1 ? vectors[0] : through(vectors, tf.layers.concatenate());
   const output = layers.reduce(
-    (tensor, layer, index) => blaming(['model', index], () => through(tensor, layer)),
+    (tensor, layer, index) => atJobKey(['model', index], () => through(tensor, layer)),
     joined,
   );
   // The layers learn a standardised label, and the model still predicts in the label's own units.

@@ -3,7 +3,7 @@ import type { Warn } from '../../../shards/features/warnings.ts';
 import type { Action } from '../../estimator/actions/action.ts';
 import type { Estimator, Evaluation, Metric, TabularEncoder } from '../../index.ts';
 import { isNamed } from '../job/part.ts';
-import { dropWarning } from '../output.ts';
+import { dropWarning } from '../warnings.ts';
 import { type JobRows, prepareData, type TrainingData } from './data.ts';
 import { estimatorFor, type JobEstimator } from './estimator.ts';
 import { fitWithoutFolder } from './fit.ts';

@@ -3,18 +3,18 @@
  * are outer variables like any other, so no transpiler needs special handling.
  */
 
-export type Carried =
+export type PackedValue =
   /** Serialized immediately, so that a later change on the driver cannot affect a partition that is rebuilt. */
   | { readonly kind: 'data'; readonly bytes: Uint8Array }
   | { readonly kind: 'shared'; readonly id: string }
   | { readonly kind: 'function'; readonly index: number }
   | { readonly kind: 'builtin'; readonly path: readonly string[] }
-  | { readonly kind: 'object' | 'array'; readonly members: readonly (readonly [string, Carried])[] };
+  | { readonly kind: 'object' | 'array'; readonly members: readonly (readonly [string, PackedValue])[] };
 
 export interface FunctionSource {
   /** An expression. */
   readonly source: string;
-  readonly outer: readonly (readonly [string, Carried])[];
+  readonly outer: readonly (readonly [string, PackedValue])[];
 }
 
 /** A serialized `SharedValue`. */
@@ -30,6 +30,6 @@ export interface ShippedFunction {
   /** The function itself, then the helpers that it calls. */
   readonly functions: readonly FunctionSource[];
   /** Appended to the arguments of each call. */
-  readonly args: readonly Carried[];
+  readonly args: readonly PackedValue[];
   readonly parcels: readonly Parcel[];
 }

@@ -22,7 +22,7 @@ function objectsIn(value: unknown): Set<object> {
 }
 
 /** Describes the first thing in a value that structured clone would reject, or would strip of its methods. */
-export function obstacleIn(value: unknown): string | undefined {
+export function uncloneableIn(value: unknown): string | undefined {
   if (typeof value === 'symbol') return 'a symbol';
   for (const object of objectsIn(value)) {
     if (typeof object === 'function') return 'a function';

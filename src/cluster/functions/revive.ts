@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import Module from 'node:module';
 import { basename, dirname, join } from 'node:path';
 import { deserialize } from 'node:v8';
-import type { Carried, FunctionSource, ShippedFunction } from './contract.ts';
+import type { FunctionSource, PackedValue, ShippedFunction } from './contract.ts';
 import { readOnly } from './plain-data.ts';
 import { openParcel } from './shared-value.ts';
 
@@ -31,28 +31,28 @@ export function reviveFunction<Revived>(
 ): Revived {
   const unlinked = compile(shipped);
   const enclosed = new Map(shipped.parcels.map((parcel) => [parcel.id, openParcel(parcel)]));
-  const unpack = (carried: Carried): unknown => {
-    switch (carried.kind) {
+  const unpack = (packed: PackedValue): unknown => {
+    switch (packed.kind) {
       case 'data':
-        return deserialize(new Uint8Array(carried.bytes));
+        return deserialize(new Uint8Array(packed.bytes));
       case 'shared':
-        return enclosed.get(carried.id) ?? delivered.get(carried.id);
+        return enclosed.get(packed.id) ?? delivered.get(packed.id);
       case 'function':
-        return unlinked[carried.index].fn;
+        return unlinked[packed.index].fn;
       case 'builtin':
-        return carried.path.reduce((owner, name) => Reflect.get(owner, name), globalThis as object);
+        return packed.path.reduce((owner, name) => Reflect.get(owner, name), globalThis as object);
       case 'array':
       case 'object': {
-        const members = Object.fromEntries(carried.members.map(([name, member]) => [name, unpack(member)]));
-        return carried.kind === 'array' ? Object.assign([], members) : members;
+        const members = Object.fromEntries(packed.members.map(([name, member]) => [name, unpack(member)]));
+        return packed.kind === 'array' ? Object.assign([], members) : members;
       }
     }
   };
   for (const [index, { outer }] of shipped.functions.entries()) {
     // Only the main function's data is frozen: a helper may keep state of its own, such as a cache.
-    const guard = (carried: Carried): unknown =>
-      index === 0 && carried.kind === 'data' ? readOnly(unpack(carried)) : unpack(carried);
-    unlinked[index].link(outer.map(([, carried]) => guard(carried)));
+    const guard = (packed: PackedValue): unknown =>
+      index === 0 && packed.kind === 'data' ? readOnly(unpack(packed)) : unpack(packed);
+    unlinked[index].link(outer.map(([, packed]) => guard(packed)));
   }
   const args = shipped.args.map(unpack);
   const { fn } = unlinked[0];

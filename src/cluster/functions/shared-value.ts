@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { deserialize, serialize } from 'node:v8';
 import type { Parcel } from './contract.ts';
-import { obstacleIn, readOnly } from './plain-data.ts';
+import { readOnly, uncloneableIn } from './plain-data.ts';
 
 /**
  * A read-only value for transforms, such as a large lookup table. It is sent to each executor once, where an ordinary
@@ -13,10 +13,10 @@ export class SharedValue<Value> {
   #opened?: { value: Value };
 
   constructor(value: Value) {
-    const obstacle = obstacleIn(value);
-    if (obstacle !== undefined) {
+    const uncloneable = uncloneableIn(value);
+    if (uncloneable !== undefined) {
       throw new TypeError(
-        `A SharedValue cannot hold ${obstacle}. Use plain objects, arrays, Maps, Sets, Dates and typed arrays.`,
+        `A SharedValue cannot hold ${uncloneable}. Use plain objects, arrays, Maps, Sets, Dates and typed arrays.`,
       );
     }
     this.parcel = { id: randomUUID(), bytes: serialize(value) };

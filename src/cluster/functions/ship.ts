@@ -4,20 +4,20 @@ import { fileURLToPath } from 'node:url';
 import { inspect } from 'node:util';
 import { serialize } from 'node:v8';
 import { isDeno, readClosure } from './closure.ts';
-import type { Carried, FunctionSource, Parcel, ShippedFunction } from './contract.ts';
-import { isPlainObject, obstacleIn } from './plain-data.ts';
+import type { FunctionSource, PackedValue, Parcel, ShippedFunction } from './contract.ts';
+import { isPlainObject, uncloneableIn } from './plain-data.ts';
 import { SharedValue } from './shared-value.ts';
 import { type ParsedFunction, parseFunction } from './source.ts';
 
 /** More helpers than this means that a library is being pulled in. */
-const MOST_HELPERS = 100;
-const DEEPEST_OBJECT = 32;
+const MAX_HELPERS = 100;
+const MAX_OBJECT_DEPTH = 32;
 /** Variables that the executor defines itself, and that are not shipped. */
 const PROVIDED = new Set(['require', '__vite_ssr_dynamic_import__']);
 const BUILTIN_OWNERS = 'Object Object.prototype Array Math Number String JSON Reflect Date Promise Symbol'.split(' ');
 
 /** Why a value cannot be shipped. The message completes a sentence that starts with the value's name. */
-class Obstacle extends Error {}
+class NotShippable extends Error {}
 
 /**
  * Packs a function, the outer variables that it uses, and extra arguments. Throws an error that names any value that
@@ -28,12 +28,12 @@ export function shipFunction(fn: unknown, subject: string, args: readonly unknow
     throw new TypeError(`${subject}: expected a function, but got ${inspect(fn, false, 0)}.`);
   const packer = new Packer();
   try {
-    naming('The function', () => packer.carry(fn));
-    if (packer.functions.length === 0) packer.carry((...given: unknown[]) => fn(...given));
-    const carried = args.map((arg, index) => naming(`Extra argument ${index + 1}`, () => packer.carry(arg)));
-    return { file: callerFile(), functions: packer.functions, args: carried, parcels: [...packer.parcels] };
+    naming('The function', () => packer.packValue(fn));
+    if (packer.functions.length === 0) packer.packValue((...given: unknown[]) => fn(...given));
+    const packed = args.map((arg, index) => naming(`Extra argument ${index + 1}`, () => packer.packValue(arg)));
+    return { file: callerFile(), functions: packer.functions, args: packed, parcels: [...packer.parcels] };
   } catch (error) {
-    if (!(error instanceof Obstacle)) throw error;
+    if (!(error instanceof NotShippable)) throw error;
     throw new TypeError(
       `${subject}: ${error.message}. The function runs on the executors, and only plain data and plain functions can ` +
         'be copied there. Pass what it needs as data, in an outer variable or an extra argument: ' +
@@ -53,7 +53,7 @@ function naming<Result>(name: string, pack: () => Result): Result {
   try {
     return pack();
   } catch (error) {
-    throw error instanceof Obstacle ? new Obstacle(`${name} ${error.message}`) : error;
+    throw error instanceof NotShippable ? new NotShippable(`${name} ${error.message}`) : error;
   }
 }
 
@@ -65,44 +65,44 @@ class Packer {
   readonly #assigned = new Map<string, boolean>();
 
   /** `used` lists the only properties that will be read, if that is known. */
-  carry(value: unknown, used?: readonly string[], depth = 0): Carried {
+  packValue(value: unknown, used?: readonly string[], depth = 0): PackedValue {
     if (value instanceof SharedValue) {
       this.parcels.add(value.parcel);
       return { kind: 'shared', id: value.parcel.id };
     }
-    if (typeof value === 'function') return this.#carryFunction(value);
+    if (typeof value === 'function') return this.#packFunction(value);
     if (isModule(value)) {
-      if (used === undefined) throw new Obstacle('is a module');
-      return this.#carryMembers(value, used, depth);
+      if (used === undefined) throw new NotShippable('is a module');
+      return this.#packMembers(value, used, depth);
     }
-    const obstacle = obstacleIn(value);
-    if (obstacle === undefined) return { kind: 'data', bytes: serialize(value) };
-    if (typeof value !== 'object' || value === null) throw new Obstacle(`is ${obstacle}`);
-    if (depth < DEEPEST_OBJECT && (Array.isArray(value) || isPlainObject(value))) {
-      return this.#carryMembers(value, Object.keys(value), depth);
+    const uncloneable = uncloneableIn(value);
+    if (uncloneable === undefined) return { kind: 'data', bytes: serialize(value) };
+    if (typeof value !== 'object' || value === null) throw new NotShippable(`is ${uncloneable}`);
+    if (depth < MAX_OBJECT_DEPTH && (Array.isArray(value) || isPlainObject(value))) {
+      return this.#packMembers(value, Object.keys(value), depth);
     }
-    throw new Obstacle(`${obstacle.endsWith(` ${value.constructor?.name}`) ? 'is' : 'holds'} ${obstacle}`);
+    throw new NotShippable(`${uncloneable.endsWith(` ${value.constructor?.name}`) ? 'is' : 'holds'} ${uncloneable}`);
   }
 
-  #carryMembers(owner: object, names: readonly string[], depth: number): Carried {
-    const carryMember = (name: string): Carried =>
-      naming(`has a member "${name}", which`, () => this.carry(Reflect.get(owner, name), undefined, depth + 1));
-    return { kind: Array.isArray(owner) ? 'array' : 'object', members: names.map((name) => [name, carryMember(name)]) };
+  #packMembers(owner: object, names: readonly string[], depth: number): PackedValue {
+    const packMember = (name: string): PackedValue =>
+      naming(`has a member "${name}", which`, () => this.packValue(Reflect.get(owner, name), undefined, depth + 1));
+    return { kind: Array.isArray(owner) ? 'array' : 'object', members: names.map((name) => [name, packMember(name)]) };
   }
 
-  #carryFunction(fn: object): Carried {
+  #packFunction(fn: object): PackedValue {
     const known = this.#indices.get(fn);
     if (known !== undefined) return { kind: 'function', index: known };
     const text = Function.prototype.toString.call(fn);
     if (/\{\s*\[native code\]\s*\}$/.test(text)) return { kind: 'builtin', path: builtinPath(fn) };
     const hasMethods = Object.keys(Reflect.get(fn, 'prototype') ?? {}).length > 0;
-    if (/^class\b/.test(text) || hasMethods) throw new Obstacle('is a class');
-    if (Object.keys(fn).length > 0) throw new Obstacle('is a function with properties of its own');
-    if (this.functions.length > MOST_HELPERS) throw new Obstacle(`leads to more than ${MOST_HELPERS} functions`);
+    if (/^class\b/.test(text) || hasMethods) throw new NotShippable('is a class');
+    if (Object.keys(fn).length > 0) throw new NotShippable('is a function with properties of its own');
+    if (this.functions.length > MAX_HELPERS) throw new NotShippable(`leads to more than ${MAX_HELPERS} functions`);
 
     const parsed = parseOrRefuse(text);
     const index = this.functions.length;
-    const outer: [string, Carried][] = [];
+    const outer: [string, PackedValue][] = [];
     this.functions.push({ source: parsed.source, outer });
     this.#indices.set(fn, index);
     const uses = [...parsed.outer].filter(([name]) => !PROVIDED.has(name));
@@ -118,10 +118,10 @@ class Packer {
       const isAssigned = use.isAssigned && value !== fn;
       // Each function gets its own copy, so only a helper's private state may change.
       if (this.#assigned.get(name) || (isAssigned && (index === 0 || this.#assigned.has(name)))) {
-        throw new Obstacle(`depends on an assignment to the outer variable "${name}"`);
+        throw new NotShippable(`depends on an assignment to the outer variable "${name}"`);
       }
       this.#assigned.set(name, isAssigned);
-      outer.push([name, naming(`uses the outer variable "${name}", which`, () => this.carry(value, use.members))]);
+      outer.push([name, naming(`uses the outer variable "${name}", which`, () => this.packValue(value, use.members))]);
     }
     return { kind: 'function', index };
   }
@@ -133,9 +133,9 @@ function parseOrRefuse(text: string): ParsedFunction {
     parsed = parseFunction(text);
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error;
-    throw new Obstacle('uses `import.meta`, `super` or a private member, which exist only where it was written');
+    throw new NotShippable('uses `import.meta`, `super` or a private member, which exist only where it was written');
   }
-  if (parsed.usesOuterThis) throw new Obstacle('uses `this` of the code around it');
+  if (parsed.usesOuterThis) throw new NotShippable('uses `this` of the code around it');
   return parsed;
 }
 
@@ -151,7 +151,7 @@ function builtinPath(fn: object): string[] {
     const found = Object.entries(Object.getOwnPropertyDescriptors(owner)).find(([, { value }]) => value === fn);
     if (found !== undefined) return [...path, found[0]];
   }
-  throw new Obstacle('is a native or bound function, whose source cannot be read');
+  throw new NotShippable('is a native or bound function, whose source cannot be read');
 }
 
 /** The nearest file on the stack that is not part of this package. */

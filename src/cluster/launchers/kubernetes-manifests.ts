@@ -52,14 +52,14 @@ function resourcesFor({ threads = 1, memory, memoryOverhead, container }: Kubern
 }
 
 /** Meets the Pod Security Standard `restricted`, unless the user's own settings contradict it. */
-function podSpec(name: string, options: KubernetesClusterOptions, plan: LaunchRequest): unknown {
+function podSpec(name: string, options: KubernetesClusterOptions, request: LaunchRequest): unknown {
   const { image, pod, container } = options;
   const hasRoot = [pod, container].some((fields) => fieldAt(fields, 'securityContext', 'runAsUser') === 0);
   const isPrivileged = fieldAt(container, 'securityContext', 'privileged') === true;
   const executor = {
     name: 'executor',
     image,
-    args: plan.executorArguments,
+    args: request.executorArguments,
     env: [
       { name: TOKEN_VARIABLE, valueFrom: { secretKeyRef: { name, key: 'token' } } },
       { name: REPLACEABLE_VARIABLE, value: '1' },
@@ -78,7 +78,7 @@ function podSpec(name: string, options: KubernetesClusterOptions, plan: LaunchRe
 export function jobManifest(
   name: string,
   options: KubernetesClusterOptions,
-  plan: LaunchRequest,
+  request: LaunchRequest,
   owner?: OwnerReference,
 ): object {
   const containerName = options.container?.name ?? 'executor';
@@ -88,8 +88,8 @@ export function jobManifest(
     metadata: { name, labels: LABELS, ownerReferences: owner && [owner] },
     spec: {
       completionMode: 'Indexed',
-      completions: plan.executors,
-      parallelism: plan.executors,
+      completions: request.executors,
+      parallelism: request.executors,
       // With these two, Kubernetes removes the Job even if the driver's whole machine is lost.
       backoffLimitPerIndex: 20,
       ttlSecondsAfterFinished: 600,
@@ -100,7 +100,7 @@ export function jobManifest(
           { action: 'Ignore', onExitCodes: { containerName, operator: 'In', values: [EXIT_RESTART] } },
         ],
       },
-      template: { metadata: { labels: LABELS }, spec: podSpec(name, options, plan) },
+      template: { metadata: { labels: LABELS }, spec: podSpec(name, options, request) },
     },
   };
 }

@@ -5,7 +5,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { managerSchema, text } from '../options.ts';
 import { ownAddresses } from '../wire/address.ts';
-import { jobManifest, type KubernetesClusterOptions, type OwnerReference, secretManifest } from './kubernetes-manifests.ts';
+import {
+  jobManifest,
+  type KubernetesClusterOptions,
+  type OwnerReference,
+  secretManifest,
+} from './kubernetes-manifests.ts';
 import { type ExecutorJob, type Launcher, type LaunchRequest, managerDefaults } from './launcher.ts';
 import { outputOf, requireProgram, TetheredProgram } from './program.ts';
 
@@ -13,7 +18,7 @@ const EVENTS_SHOWN = 20;
 const POLL_MS = 2000;
 const LAST_REMOVAL_MS = 10_000;
 
-const COLUMNS = '{range .items[*]}{.metadata.name},{.metadata.uid},{.status.podIP},{.spec.hostname}{"\\n"}{end}';
+const POD_COLUMNS = '{range .items[*]}{.metadata.name},{.metadata.uid},{.status.podIP},{.spec.hostname}{"\\n"}{end}';
 
 /** The kubelet truncates a long host name, and may add a domain. */
 const shortName = (name: string): string => name.split('.')[0].slice(0, 63).replace(/-+$/, '');
@@ -25,7 +30,7 @@ const shortName = (name: string): string => name.split('.')[0].slice(0, 63).repl
 async function findPod(kubectl: (args: string[]) => Promise<string>): Promise<OwnerReference> {
   const addresses = ownAddresses();
   const live = '--field-selector=status.phase!=Succeeded,status.phase!=Failed';
-  const matches = (await kubectl(['get', 'pods', live, `--output=jsonpath=${COLUMNS}`]))
+  const matches = (await kubectl(['get', 'pods', live, `--output=jsonpath=${POD_COLUMNS}`]))
     .split('\n')
     .map((line) => line.split(','))
     .filter(([name, , , host]) => shortName(host || name) === shortName(hostname()));
@@ -52,7 +57,7 @@ interface Event {
 }
 
 /** For each event reason, the messages that mean a permanent failure. */
-const FINAL = new Map([
+const PERMANENT = new Map([
   ['FailedCreate', /is forbidden|is invalid|denied the request/],
   ['InspectFailed', /invalid reference format|couldn't parse image/],
   ['ErrImageNeverPull', /./],
@@ -60,10 +65,10 @@ const FINAL = new Map([
 ]);
 
 /** These look permanent but are not: a quota that others are using, and a namespace that is still being set up. */
-const PASSING = /exceeded quota.* used: \S*=(?!0,)|status unknown for quota|serviceaccount "default" not found/;
+const TRANSIENT = /exceeded quota.* used: \S*=(?!0,)|status unknown for quota|serviceaccount "default" not found/;
 
 /** Users would not know that `runAsNonRoot` is our setting. */
-const ABOUT_ROOT =
+const ROOT_ADVICE =
   "\nGive container: { securityContext: { runAsUser } } the id of the image's user, which is 0 for root.";
 
 /**
@@ -72,15 +77,15 @@ const ABOUT_ROOT =
  */
 export function refusalIn(events: string, job: string): string | undefined {
   const { items }: { items: Event[] } = JSON.parse(events);
-  const words = items.find(
+  const reasonText = items.find(
     ({ involvedObject, reason = '', message = '' }) =>
-      involvedObject.name?.startsWith(job) && FINAL.get(reason)?.test(message) && !PASSING.test(message),
+      involvedObject.name?.startsWith(job) && PERMANENT.get(reason)?.test(message) && !TRANSIENT.test(message),
   )?.message;
-  const advice = words?.includes('container has runAsNonRoot') ? ABOUT_ROOT : '';
-  return words && `Kubernetes refuses the executors: ${words}${advice}`;
+  const advice = reasonText?.includes('container has runAsNonRoot') ? ROOT_ADVICE : '';
+  return reasonText && `Kubernetes refuses the executors: ${reasonText}${advice}`;
 }
 
-async function start(plan: LaunchRequest, options: KubernetesClusterOptions): Promise<ExecutorJob> {
+async function start(request: LaunchRequest, options: KubernetesClusterOptions): Promise<ExecutorJob> {
   const { kubectl = 'kubectl', namespace, context } = options;
   await requireProgram(kubectl, 'Install kubectl, or set the `kubectl` option to its path.');
   const scope = [...(namespace ? [`--namespace=${namespace}`] : []), ...(context ? [`--context=${context}`] : [])];
@@ -93,11 +98,11 @@ async function start(plan: LaunchRequest, options: KubernetesClusterOptions): Pr
   const owner = await driverPod(run);
   const removal = TetheredProgram.whenReleased([kubectl, ...scope, ...deletion, '--timeout=60s']);
   try {
-    const jobUid = await create(jobManifest(name, options, plan, owner));
-    await create(secretManifest(name, jobUid, plan.token));
+    const jobUid = await create(jobManifest(name, options, request, owner));
+    await create(secretManifest(name, jobUid, request.token));
   } catch (error) {
     await removal.release();
-    throw new Error((error as Error).message.replaceAll(plan.token, '[token]'));
+    throw new Error((error as Error).message.replaceAll(request.token, '[token]'));
   }
 
   // If the driver is a container's first process, `removal` is killed when it exits, so the driver also deletes the
@@ -107,14 +112,14 @@ async function start(plan: LaunchRequest, options: KubernetesClusterOptions): Pr
   };
   process.once('exit', removeNow);
 
-  let awaited = plan.executors;
+  let awaited = request.executors;
   void (async () => {
     while (awaited > 0) {
       // Without permission to read events, the wait for executors ends at its timeout.
       const refusal = await run(['get', 'events', '--field-selector=type=Warning', '--output=json'])
         .then((events) => refusalIn(events, name))
         .catch(() => undefined);
-      if (refusal && awaited > 0) return plan.onEnded(refusal);
+      if (refusal && awaited > 0) return request.onEnded(refusal);
       await sleep(POLL_MS, undefined, { ref: false });
     }
   })();

@@ -1,7 +1,7 @@
 import type { Definition } from '../../options/registry.ts';
 import type { ExecutorInfo } from '../contract.ts';
 import type { ManagerOptions } from '../options.ts';
-import type { Choices } from '../settings.ts';
+import type { LaunchOptions } from '../settings.ts';
 import { networkAddress } from '../wire/address.ts';
 
 /** What a launcher needs to know to start the executors. */
@@ -31,10 +31,10 @@ export interface ExecutorJob {
 /** Starts executors, which then connect to the driver by themselves. `name` is what a job file calls the launcher. */
 export interface Launcher<Options = never> extends Definition {
   /** Fills in this launcher's defaults. The result configures the driver, and is passed to `start`. */
-  choose(options: Options): Promise<Options & Choices>;
+  choose(options: Options): Promise<Options & LaunchOptions>;
   /** How long a replacement for a lost executor may take to connect; 0 if nothing restarts them. */
   readonly replacementSeconds: number;
-  start(plan: LaunchRequest, options: Options): Promise<ExecutorJob>;
+  start(request: LaunchRequest, options: Options): Promise<ExecutorJob>;
 }
 
 /** The defaults that all cluster managers share. */

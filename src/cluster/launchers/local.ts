@@ -28,33 +28,33 @@ const SPARE_DELAY_MS = 1000;
 const YOUNG_GENERATION = '--max-semi-space-size=4';
 
 /** Children in their grace period. A frozen one cannot exit by itself, so an exiting driver must kill them. */
-const ending = new Set<ChildProcess>();
+const exiting = new Set<ChildProcess>();
 
-function killEnding(): void {
-  for (const child of ending) child.kill('SIGKILL');
+function killExiting(): void {
+  for (const child of exiting) child.kill('SIGKILL');
 }
 
 class LocalJob implements ExecutorJob {
-  readonly #plan: LaunchRequest;
+  readonly #request: LaunchRequest;
   readonly #spares: number;
   readonly #exits = new Map<ChildProcess, Promise<void>>();
   readonly #starting = new Set<ChildProcess>();
   #failedStarts = 0;
   #stopped = false;
 
-  constructor(plan: LaunchRequest, spares: number) {
-    this.#plan = plan;
+  constructor(request: LaunchRequest, spares: number) {
+    this.#request = request;
     this.#spares = spares;
-    for (let count = 0; count < plan.executors + spares; count++) this.addExecutor();
+    for (let count = 0; count < request.executors + spares; count++) this.addExecutor();
   }
 
   addExecutor(): void {
     if (this.#stopped) return;
     const child = spawn(
       process.execPath,
-      [YOUNG_GENERATION, executorScript(), ...this.#plan.executorArguments, '--wait=0'],
+      [YOUNG_GENERATION, executorScript(), ...this.#request.executorArguments, '--wait=0'],
       {
-        env: { ...process.env, [TOKEN_VARIABLE]: this.#plan.token },
+        env: { ...process.env, [TOKEN_VARIABLE]: this.#request.token },
         stdio: ['ignore', 'inherit', 'inherit'],
         // Ctrl-C then reaches only the driver, which may still want its executors for a last checkpoint.
         detached: true,
@@ -96,11 +96,11 @@ class LocalJob implements ExecutorJob {
 
   async #end(child: ChildProcess): Promise<void> {
     const timer = setTimeout(() => child.kill('SIGKILL'), EXIT_GRACE_MS).unref();
-    if (ending.size === 0) process.on('exit', killEnding);
-    ending.add(child);
+    if (exiting.size === 0) process.on('exit', killExiting);
+    exiting.add(child);
     await this.#exits.get(child);
-    ending.delete(child);
-    if (ending.size === 0) process.off('exit', killEnding);
+    exiting.delete(child);
+    if (exiting.size === 0) process.off('exit', killExiting);
     clearTimeout(timer);
   }
 
@@ -108,12 +108,12 @@ class LocalJob implements ExecutorJob {
     this.#exits.delete(child);
     if (this.#stopped) return;
     if (!this.#starting.delete(child)) setTimeout(() => this.#replaceSpare(), SPARE_DELAY_MS).unref();
-    else if (++this.#failedStarts < MAX_FAILED_STARTS * this.#plan.executors) this.addExecutor();
-    else this.#plan.onEnded(`Executors keep exiting during startup (${how}). Their output is on stderr.`);
+    else if (++this.#failedStarts < MAX_FAILED_STARTS * this.#request.executors) this.addExecutor();
+    else this.#request.onEnded(`Executors keep exiting during startup (${how}). Their output is on stderr.`);
   }
 
   #replaceSpare(): void {
-    if (this.#spares > 0 && this.#exits.size < this.#plan.executors + this.#spares) this.addExecutor();
+    if (this.#spares > 0 && this.#exits.size < this.#request.executors + this.#spares) this.addExecutor();
   }
 }
 
@@ -130,5 +130,5 @@ export const local: Launcher<LocalClusterOptions> = {
     const poolsThreads = options.executors === undefined && options.threads === undefined;
     return { ...options, executors, minExecutors, startTimeoutSeconds, threads, poolsThreads, memory };
   },
-  start: async (plan, { spares = 0 }) => new LocalJob(plan, spares),
+  start: async (request, { spares = 0 }) => new LocalJob(request, spares),
 };

@@ -26,7 +26,7 @@ function exportingToken(args: readonly string[]): string[] {
   });
 }
 
-async function start(plan: LaunchRequest, options: SlurmClusterOptions): Promise<ExecutorJob> {
+async function start(request: LaunchRequest, options: SlurmClusterOptions): Promise<ExecutorJob> {
   const { srun = 'srun', node = process.execPath, threads = 1, memory, memoryOverhead, args = [] } = options;
   await requireProgram(srun, "Run on one of Slurm's login or compute nodes, or set the `srun` option.");
   // srun rejects a second memory option, so the user's takes precedence.
@@ -35,7 +35,7 @@ async function start(plan: LaunchRequest, options: SlurmClusterOptions): Promise
     [
       srun,
       '--job-name=shardfit',
-      `--ntasks=${plan.executors}`,
+      `--ntasks=${request.executors}`,
       `--cpus-per-task=${threads}`,
       ...(asksForMemory ? [`--mem-per-cpu=${Math.ceil(requestedMebibytes(memory, memoryOverhead) / threads)}M`] : []),
       // The other tasks keep running when a task or a node is lost.
@@ -45,9 +45,9 @@ async function start(plan: LaunchRequest, options: SlurmClusterOptions): Promise
       ...RESTARTING,
       node,
       executorScript(options.packageDir),
-      ...plan.executorArguments,
+      ...request.executorArguments,
     ],
-    plan,
+    request,
   );
 }
 

@@ -41,16 +41,16 @@ const SPARKS_OWN_MEBIBYTES = 384;
 const APPLICATION = `import collections, json, os, subprocess, sys
 from pyspark import SparkContext, SparkFiles
 
-plan = json.loads(sys.argv[1])
+request = json.loads(sys.argv[1])
 token = os.environ["${TOKEN_VARIABLE}"]
 
 def run(_):
-    node = next((path for path in plan["nodes"] if os.path.exists(path)), plan["nodes"][-1])
+    node = next((path for path in request["nodes"] if os.path.exists(path)), request["nodes"][-1])
     bundle = SparkFiles.get("${ARCHIVE_NAME}")
-    script = os.path.join(bundle, plan["script"])
+    script = os.path.join(bundle, request["script"])
     # The executor exits when this pipe closes, as it does if Spark kills this worker.
     executor = subprocess.Popen(
-        plan["prefix"] + [node, script] + plan["arguments"],
+        request["prefix"] + [node, script] + request["arguments"],
         cwd=bundle if os.path.isdir(bundle) else None,
         env=dict(os.environ, ${TOKEN_VARIABLE}=token),
         stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace",
@@ -67,9 +67,9 @@ spark = SparkContext()
 spark.setLogLevel("WARN")
 try:
     # Added here, because --archives would replace the user's archives or be replaced by them. PySpark wraps it from 3.3.
-    if plan["bundle"]:
-        spark._jsc.sc().addArchive(plan["bundle"])
-    spark.parallelize(range(plan["executors"]), plan["executors"]).mapPartitions(run).collect()
+    if request["bundle"]:
+        spark._jsc.sc().addArchive(request["bundle"])
+    spark.parallelize(range(request["executors"]), request["executors"]).mapPartitions(run).collect()
 except Exception as error:
     sys.exit("\\n".join(line for line in str(error).splitlines() if not line.startswith("\\t")))
 finally:
@@ -110,7 +110,7 @@ function sparkSettings(options: SparkClusterOptions, executors: number): Record<
   };
 }
 
-async function start(plan: LaunchRequest, options: SparkClusterOptions): Promise<ExecutorJob> {
+async function start(request: LaunchRequest, options: SparkClusterOptions): Promise<ExecutorJob> {
   const { master, node, packageDir, packages = [], args = [] } = options;
   const { SPARK_HOME } = process.env;
   const { sparkSubmit = SPARK_HOME ? join(SPARK_HOME, 'bin/spark-submit') : 'spark-submit' } = options;
@@ -125,22 +125,22 @@ async function start(plan: LaunchRequest, options: SparkClusterOptions): Promise
       [
         sparkSubmit,
         ...['--master', master, '--deploy-mode', 'client', '--name', 'shardfit'],
-        ...Object.entries(sparkSettings(options, plan.executors)).flatMap(([key, value]) => [
+        ...Object.entries(sparkSettings(options, request.executors)).flatMap(([key, value]) => [
           '--conf',
           `${key}=${value}`,
         ]),
         ...args,
         application,
         JSON.stringify({
-          executors: plan.executors,
+          executors: request.executors,
           bundle: packageDir ? null : `${pathToFileURL(await writeBundle(folder, packages))}#${ARCHIVE_NAME}`,
           prefix: RESTARTING,
           nodes: node ? [node] : [process.execPath, 'node'],
           script: executorScript(packageDir ?? BUNDLED_PACKAGE),
-          arguments: [...plan.executorArguments, '--until-stdin-ends'],
+          arguments: [...request.executorArguments, '--until-stdin-ends'],
         }),
       ],
-      plan,
+      request,
     );
     return { ...job, stop: () => job.stop().finally(() => removal.release()) };
   } catch (error) {

@@ -28,10 +28,10 @@ done`,
 ];
 
 /** Runs a cluster manager's client, such as `srun`, with the token in its environment. The job ends with the client. */
-export function submit(command: readonly string[], plan: LaunchRequest): ExecutorJob {
+export function submit(command: readonly string[], request: LaunchRequest): ExecutorJob {
   const name = basename(command[0]);
-  const client = TetheredProgram.untilReleased(command, { [TOKEN_VARIABLE]: plan.token });
-  void client.ended.then((how) => plan.onEnded(`${name} has ended (${how}).`));
+  const client = TetheredProgram.untilReleased(command, { [TOKEN_VARIABLE]: request.token });
+  void client.ended.then((how) => request.onEnded(`${name} has ended (${how}).`));
   const endsWithin = (ms: number): Promise<unknown> =>
     Promise.race([client.ended, sleep(ms, undefined, { ref: false })]);
   return {

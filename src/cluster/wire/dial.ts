@@ -3,14 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { connect as connectTls, type TLSSocket } from 'node:tls';
 import type { Greeting } from '../protocol.ts';
 import { parseUrl } from './address.ts';
-import {
-  HandshakeRefusal,
-  newNonce,
-  sign,
-  verify,
-  versionMismatch,
-  WRONG_TOKEN_CODE,
-} from './handshake.ts';
+import { HandshakeRefusal, newNonce, sign, verify, versionMismatch, WRONG_TOKEN_CODE } from './handshake.ts';
 import { HANDSHAKE_MS, KEEPALIVE_MS } from './limits.ts';
 import { dialerTls } from './tls.ts';
 import { type Connection, WebSocket, WS_OPTIONS } from './ws.ts';
@@ -32,22 +25,22 @@ export interface Reader {
 export interface DialOptions extends Credentials {
   readonly url: string;
   /** The listener's Unix socket, to use in place of the URL's address. */
-  readonly nearby?: string;
+  readonly unixSocket?: string;
   /** `localAddress` is this end's address on the connection. */
   greeting(localAddress: string): Greeting | Promise<Greeting>;
   readonly reader?: Reader;
   /** How long to retry while nothing listens at the URL. */
-  readonly patienceMs?: number;
+  readonly retryMs?: number;
   /** There is no timeout by default, since the listener's thread may be busy. */
-  readonly answerMs?: number;
+  readonly handshakeMs?: number;
 }
 
 const MAX_DROPPED_HANDSHAKES = 5;
 
 class DroppedHandshake extends Error {}
 
-function openSocket({ url, nearby, token, ca }: DialOptions, onread: OnReadOpts | undefined): Socket {
-  if (nearby) return connect({ path: nearby, onread });
+function openSocket({ url, unixSocket, token, ca }: DialOptions, onread: OnReadOpts | undefined): Socket {
+  if (unixSocket) return connect({ path: unixSocket, onread });
   const { host, port, secure } = parseUrl(url);
   const target = { host, port, onread };
   const socket = secure
@@ -74,7 +67,7 @@ function explain(error: NodeJS.ErrnoException, socket: Socket, url: string, conn
 }
 
 function dialOnce(options: DialOptions): Promise<Connection> {
-  const { url, token, reader, answerMs } = options;
+  const { url, token, reader, handshakeMs } = options;
   let connected = false;
   let proven = false;
   const socket: Socket = openSocket(
@@ -108,7 +101,7 @@ function dialOnce(options: DialOptions): Promise<Connection> {
       reject(error);
       socket.destroy();
     };
-    if (answerMs) deadline = setTimeout(() => fail(new Error(`${url} did not answer in time.`)), answerMs);
+    if (handshakeMs) deadline = setTimeout(() => fail(new Error(`${url} did not answer in time.`)), handshakeMs);
     ws.on('error', (error) => fail(explain(error, socket, url, connected)));
     ws.once('close', (code) => {
       if (code === WRONG_TOKEN_CODE)
@@ -137,7 +130,7 @@ function dialOnce(options: DialOptions): Promise<Connection> {
 
 /** Opens a WebSocket and authenticates both ends by the token. The listener then sends nothing until the greeting. */
 export async function dial(options: DialOptions): Promise<Connection> {
-  const giveUpAt = performance.now() + (options.patienceMs ?? 0);
+  const giveUpAt = performance.now() + (options.retryMs ?? 0);
   for (let dropped = 0; ; ) {
     try {
       return await dialOnce(options);

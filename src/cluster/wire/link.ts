@@ -1,6 +1,6 @@
-import type { Connection } from './ws.ts';
 import { DefaultDeserializer, DefaultSerializer } from 'node:v8';
 import { checkMessageSize, WIRE_CHUNK_BYTES } from './limits.ts';
+import type { Connection } from './ws.ts';
 
 const PREFIX_BYTES = 4;
 
@@ -85,13 +85,13 @@ export class Link<Outgoing, Incoming> {
     this.#traffic = traffic;
     const { ws, socket } = connection;
     const decoder = new ChunkDecoder();
-    let fault: string | undefined;
+    let problem: string | undefined;
     const reject = (error: Error): void => {
-      fault ??= `it sent a malformed message (${error.message})`;
+      problem ??= `it sent a malformed message (${error.message})`;
       ws.terminate();
     };
     ws.on('message', (chunk: Buffer) => {
-      if (fault) return;
+      if (problem) return;
       traffic.received += chunk.length;
       try {
         const decoded = decoder.push(chunk);
@@ -103,7 +103,7 @@ export class Link<Outgoing, Incoming> {
     ws.on('error', reject);
     ws.once('close', () => {
       this.#queue.length = 0;
-      handlers.onClose(fault ?? 'its connection closed');
+      handlers.onClose(problem ?? 'its connection closed');
     });
     socket.on('drain', () => this.#flush());
   }

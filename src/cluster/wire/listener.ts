@@ -3,14 +3,7 @@ import { once } from 'node:events';
 import { createServer as createHttpServer, type IncomingMessage, type Server as WebServer } from 'node:http';
 import { type AddressInfo, createServer, type ListenOptions, type Server, type Socket } from 'node:net';
 import type { Greeting } from '../protocol.ts';
-import {
-  newNonce,
-  sign,
-  splitAnswer,
-  verify,
-  versionMismatch,
-  WRONG_TOKEN_CODE,
-} from './handshake.ts';
+import { newNonce, sign, splitAnswer, verify, versionMismatch, WRONG_TOKEN_CODE } from './handshake.ts';
 import { HANDSHAKE_MS, KEEPALIVE_MS, MAX_HANDSHAKE_BYTES, MAX_UNPROVEN_CONNECTIONS } from './limits.ts';
 import { type Certificate, listenerTls } from './tls.ts';
 import { type Connection, WebSocketServer, WS_OPTIONS } from './ws.ts';
@@ -21,7 +14,7 @@ export interface ListenerOptions {
   readonly token: string;
   readonly tls: boolean | Certificate;
   /** Also listens on a Unix socket, which carries bytes within one host at twice the speed of TCP. */
-  readonly nearby?: boolean;
+  readonly unixSocket?: boolean;
   /** Must attach its listeners before it returns. If it throws, the connection is closed. */
   onConnection(connection: Connection, greeting: Greeting): void;
   onRefusal?(reason: string): void;
@@ -30,13 +23,13 @@ export interface ListenerOptions {
 export interface Listener {
   readonly port: number;
   /** The name of the Unix socket. It is abstract, so no file is left behind, and only Linux has such names. */
-  readonly nearby?: string;
+  readonly unixSocket?: string;
   close(): void;
 }
 
 function challenge({ ws, socket }: Connection, options: ListenerOptions, onProven: () => void): void {
   const { token, onRefusal } = options;
-  const stranger = `An executor at ${socket.remoteAddress}`;
+  const dialer = `An executor at ${socket.remoteAddress}`;
   const limitBytes = (): void => {
     if (socket.bytesRead > MAX_HANDSHAKE_BYTES) socket.destroy();
   };
@@ -49,11 +42,11 @@ function challenge({ ws, socket }: Connection, options: ListenerOptions, onProve
     const { nonce, signed } = splitAnswer(answer);
     const version = verify(token, 'dialer', ownNonce, nonce, signed);
     if (version === undefined) {
-      onRefusal?.(`${stranger} has a different token.`);
+      onRefusal?.(`${dialer} has a different token.`);
       return ws.close(WRONG_TOKEN_CODE);
     }
     ws.send(sign(token, 'listener', ownNonce, nonce));
-    const mismatch = versionMismatch(stranger, version);
+    const mismatch = versionMismatch(dialer, version);
     if (mismatch) {
       onRefusal?.(mismatch);
       return ws.close();
@@ -73,7 +66,7 @@ function challenge({ ws, socket }: Connection, options: ListenerOptions, onProve
 }
 
 /** A key for a connection. A TLS socket and its TCP socket are different objects with the same endpoints. */
-function endsOf(socket: Socket): string | Socket {
+function endpointsOf(socket: Socket): string | Socket {
   return socket.remoteAddress ? `${socket.remoteAddress} ${socket.remotePort} ${socket.localAddress}` : socket;
 }
 
@@ -81,9 +74,9 @@ function endsOf(socket: Socket): string | Socket {
 export async function openListener(options: ListenerOptions): Promise<Listener> {
   const sockets = new Set<Socket>();
   const unproven = new Map<string | Socket, { socket: Socket; deadline: NodeJS.Timeout }>();
-  const forget = (ends: string | Socket): void => {
-    clearTimeout(unproven.get(ends)?.deadline);
-    unproven.delete(ends);
+  const forget = (endpoints: string | Socket): void => {
+    clearTimeout(unproven.get(endpoints)?.deadline);
+    unproven.delete(endpoints);
   };
 
   const upgrader = new WebSocketServer({ ...WS_OPTIONS, noServer: true, clientTracking: false });
@@ -94,24 +87,24 @@ export async function openListener(options: ListenerOptions): Promise<Listener> 
       socket.end('HTTP/1.1 403 Forbidden\r\nConnection: close\r\n\r\n', () => socket.destroy());
       return;
     }
-    const ends = endsOf(socket);
-    upgrader.handleUpgrade(request, socket, head, (ws) => challenge({ ws, socket }, options, () => forget(ends)));
+    const endpoints = endpointsOf(socket);
+    upgrader.handleUpgrade(request, socket, head, (ws) => challenge({ ws, socket }, options, () => forget(endpoints)));
   };
 
   const admit = (socket: Socket): void => {
     // The oldest is dropped, so that idle unauthenticated connections cannot lock executors out.
     if (unproven.size >= MAX_UNPROVEN_CONNECTIONS) {
-      const [[oldestEnds, oldest]] = unproven;
-      forget(oldestEnds);
+      const [[oldestEndpoints, oldest]] = unproven;
+      forget(oldestEndpoints);
       oldest.socket.destroy();
     }
-    const ends = endsOf(socket);
-    forget(ends);
-    unproven.set(ends, { socket, deadline: setTimeout(() => socket.destroy(), HANDSHAKE_MS).unref() });
+    const endpoints = endpointsOf(socket);
+    forget(endpoints);
+    unproven.set(endpoints, { socket, deadline: setTimeout(() => socket.destroy(), HANDSHAKE_MS).unref() });
     sockets.add(socket.unref());
     socket.on('close', () => {
       sockets.delete(socket);
-      if (unproven.get(ends)?.socket === socket) forget(ends);
+      if (unproven.get(endpoints)?.socket === socket) forget(endpoints);
     });
   };
 
@@ -135,14 +128,14 @@ export async function openListener(options: ListenerOptions): Promise<Listener> 
   const { host, port, token, tls } = options;
   const web = tls ? (await import('node:https')).createServer(listenerTls(token, tls)) : createHttpServer();
   const server = await serve(web, { host, port });
-  const nearby = options.nearby && process.platform === 'linux' ? `\0shardfit-${randomUUID()}` : undefined;
-  const nearbyServer = nearby ? await serve(createHttpServer(), { path: nearby }) : undefined;
+  const unixSocket = options.unixSocket && process.platform === 'linux' ? `\0shardfit-${randomUUID()}` : undefined;
+  const unixServer = unixSocket ? await serve(createHttpServer(), { path: unixSocket }) : undefined;
   return {
     port: (server.address() as AddressInfo).port,
-    nearby,
+    unixSocket,
     close(): void {
       server.close();
-      nearbyServer?.close();
+      unixServer?.close();
       for (const socket of sockets) socket.destroy();
     },
   };

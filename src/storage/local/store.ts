@@ -111,6 +111,6 @@ export const localStore: Store = {
   remove,
   openLog,
   claim,
-  pulseOf: async (path) => (await statOf(path))?.mtimeMs.toString(),
+  heartbeatOf: async (path) => (await statOf(path))?.mtimeMs.toString(),
   revoke,
 };

@@ -6,7 +6,7 @@ import { failure, isTransient, type S3Operation, type SdkError } from './failure
 
 const ATTEMPTS = 10;
 const FIRST_PAUSE_MS = 50;
-const LONGEST_PAUSE_MS = 10_000;
+const MAX_PAUSE_MS = 10_000;
 
 const CONNECT_MS = 10_000;
 /** The timeout for an idle connection. */
@@ -50,7 +50,7 @@ interface ObjectAddress {
   readonly Key: string;
 }
 
-function mostAttempts(): number {
+function maxAttempts(): number {
   const given = Number(process.env.AWS_MAX_ATTEMPTS);
   return Number.isInteger(given) && given > 0 ? given : ATTEMPTS;
 }
@@ -68,9 +68,9 @@ export async function request<Result>(
       return await send(s3, { Bucket: bucket, Key: key });
     } catch (thrown) {
       const error = thrown as SdkError;
-      if (!isTransient(error) || attempt >= mostAttempts()) throw await failure(s3, path, action, error, attempt);
+      if (!isTransient(error) || attempt >= maxAttempts()) throw await failure(s3, path, action, error, attempt);
     }
     // Jitter keeps executors that were throttled together from retrying together.
-    await sleep((0.5 + Math.random() / 2) * Math.min(FIRST_PAUSE_MS * 2 ** (attempt - 1), LONGEST_PAUSE_MS));
+    await sleep((0.5 + Math.random() / 2) * Math.min(FIRST_PAUSE_MS * 2 ** (attempt - 1), MAX_PAUSE_MS));
   }
 }

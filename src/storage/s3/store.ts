@@ -15,7 +15,7 @@ import { move, remove, removeObject, replaceFile } from './write.ts';
 /** Slower than on a disk, as each request costs money. Five heartbeats still fit within the lock's timeout. */
 const BEAT_MS = 3000;
 
-const pulsePathOf = (path: string): string => join(dirname(path), `.shardfit-pulse${basename(path)}`);
+const heartbeatPathOf = (path: string): string => join(dirname(path), `.shardfit-pulse${basename(path)}`);
 
 /**
  * An object cannot be touched, only written again, which would restore a claim that another process has revoked. So the
@@ -26,7 +26,7 @@ async function claim(path: string): Promise<() => Promise<void>> {
   const beats = new Set<Promise<void>>();
   const timer = setInterval(() => {
     // A failed heartbeat is ignored: the owner gets the same error when it next confirms its lock.
-    const beat = replaceFile(pulsePathOf(path), randomUUID()).catch(() => {});
+    const beat = replaceFile(heartbeatPathOf(path), randomUUID()).catch(() => {});
     beats.add(beat);
     void beat.then(() => beats.delete(beat));
   }, BEAT_MS).unref();
@@ -37,18 +37,18 @@ async function claim(path: string): Promise<() => Promise<void>> {
   };
 }
 
-async function pulseOf(path: string): Promise<string | undefined> {
-  const [claimed, pulse] = await Promise.all([versionOf(path), versionOf(pulsePathOf(path))]);
-  return claimed && (pulse?.stamp ?? '');
+async function heartbeatOf(path: string): Promise<string | undefined> {
+  const [claimed, heartbeat] = await Promise.all([versionOf(path), versionOf(heartbeatPathOf(path))]);
+  return claimed && (heartbeat?.stamp ?? '');
 }
 
 /** Removes the claim last, so that after a kill the next writer still finds it, and removes both objects. */
 async function revoke(path: string): Promise<void> {
-  await removeObject(pulsePathOf(path));
+  await removeObject(heartbeatPathOf(path));
   await removeObject(path);
 }
 
-const LEAST_DELAY_MS = 5000;
+const MIN_DELAY_MS = 5000;
 /** Limits the upload rate: a longer log is uploaded less often. */
 const BYTES_PER_MS = 200;
 
@@ -78,7 +78,7 @@ async function openLog(path: string, keptBytes?: number): Promise<Log> {
     bytes.set(added, length);
     length += added.length;
     // A failed upload loses nothing: the next includes its records, and the caller's own `sync` reports any error.
-    timer ??= setTimeout(() => sync().catch(() => {}), Math.max(LEAST_DELAY_MS, length / BYTES_PER_MS)).unref();
+    timer ??= setTimeout(() => sync().catch(() => {}), Math.max(MIN_DELAY_MS, length / BYTES_PER_MS)).unref();
   };
 
   return { append, sync };
@@ -98,6 +98,6 @@ export const s3Store: Store = {
   remove,
   openLog,
   claim,
-  pulseOf,
+  heartbeatOf,
   revoke,
 };

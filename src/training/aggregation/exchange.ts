@@ -3,7 +3,7 @@ import type { Arena } from '../../optim/arena.ts';
 import { type VectorKernels, vectorKernels } from '../../optim/vectors.ts';
 import type { Signature } from '../../plan/signature.ts';
 import type { Group } from '../collectives.ts';
-import { type RankPart, rowsIn, TableRoom } from './parts.ts';
+import { type RankPart, rowsIn, TableBuffer } from './parts.ts';
 import type { SharedMemory } from './shared/memory.ts';
 import { flatSize, type Piece, type Slicing, sizeOfRole, tablesOf, totalLength } from './slices.ts';
 import { SocketExchange } from './sockets.ts';
@@ -17,7 +17,7 @@ export interface Contribution {
 
 export interface ExchangeOptions {
   readonly signature: Signature;
-  readonly plan: Slicing;
+  readonly slicing: Slicing;
   readonly team: Team;
   /** Absent on an executor without neighbours. */
   readonly shared?: SharedMemory;
@@ -43,8 +43,8 @@ export class Exchange {
   #ownRows: readonly SparseGradient[] = [];
 
   /** The floats and arrays that an instance allocates from its arena. */
-  static demandOf({ signature, plan, team, shared, bfloat16 }: ExchangeOptions): { floats: number; arrays: number } {
-    const received = team.remote.length * (totalLength(plan.pieces[team.rank]) + sizeOfRole(signature, 'state'));
+  static demandOf({ signature, slicing, team, shared, bfloat16 }: ExchangeOptions): { floats: number; arrays: number } {
+    const received = team.remote.length * (totalLength(slicing.pieces[team.rank]) + sizeOfRole(signature, 'state'));
     const packed = bfloat16 ? Math.ceil((sizeOfRole(signature, 'dense') + received) / 2) : 0;
     return { floats: (shared ? 0 : 2 * flatSize(signature)) + received + packed, arrays: 3 * team.size };
   }
@@ -67,7 +67,7 @@ export class Exchange {
       header: (flat && shared?.headerOf(rank, 1 + tables.length)) ?? new Float64Array(1 + tables.length),
       state: flat?.subarray(stateStart, stateEnd) ?? arena.floats(stateEnd - stateStart),
       // A remote rank's rows are shared too: its proxy receives them for all the neighbours.
-      tables: tables.map(({ width }, table) => new TableRoom(width, shared?.tableRoomOf(rank, table))),
+      tables: tables.map(({ width }, table) => new TableBuffer(width, shared?.tableBufferOf(rank, table))),
     }));
     this.#state = weights.subarray(stateStart, stateEnd);
     this.#states = this.#parts.map(({ state }) => state);
@@ -97,7 +97,7 @@ export class Exchange {
       ids.set(sparse[table].ids);
       rows.set(sparse[table].rows);
     }
-    return this.#thenMeetNeighbours(group, this.#sockets?.collect(group, sparse));
+    return this.#thenWaitForNeighbours(group, this.#sockets?.collect(group, sparse));
   }
 
   /** After `collect`: the loss of the whole batch, with the same bits on each rank. */
@@ -125,15 +125,15 @@ export class Exchange {
 
   /** After this rank's update: waits until its copy of the weights has every slice. */
   publish(group: Group): Promise<void> | undefined {
-    return this.#thenMeetNeighbours(group, this.#options.plan.sliced ? this.#sockets?.publish(group) : undefined);
+    return this.#thenWaitForNeighbours(group, this.#options.slicing.sliced ? this.#sockets?.publish(group) : undefined);
   }
 
   /** Waits until all neighbours have come this far. */
-  meetNeighbours(group: Group): Promise<void> | undefined {
+  waitForNeighbours(group: Group): Promise<void> | undefined {
     return this.#options.shared?.barrier.wait(group.signal);
   }
 
-  #thenMeetNeighbours(group: Group, transfers: Promise<unknown> | undefined): Promise<void> | undefined {
-    return transfers ? transfers.then(() => this.meetNeighbours(group)) : this.meetNeighbours(group);
+  #thenWaitForNeighbours(group: Group, transfers: Promise<unknown> | undefined): Promise<void> | undefined {
+    return transfers ? transfers.then(() => this.waitForNeighbours(group)) : this.waitForNeighbours(group);
   }
 }

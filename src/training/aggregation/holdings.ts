@@ -27,7 +27,7 @@ export interface Holdings {
 }
 
 /** `fetched` are the tables whose rows hosts fetch from each other: see `lookups.ts`. */
-export function holdingsOf(program: Program, plan: Slicing, team: Team, fetched: readonly Table[]): Holdings {
+export function holdingsOf(program: Program, slicing: Slicing, team: Team, fetched: readonly Table[]): Holdings {
   const { rank, size, sharesMemory, represented } = team;
   const { pieces } = cutSlices(program.signature, size, true);
   const everySlice = Array.from({ length: size }, (_, slice) => slice);
@@ -41,7 +41,7 @@ export function holdingsOf(program: Program, plan: Slicing, team: Team, fetched:
       return { weight, start, end, slice, sliced, table: { index, firstRow } };
     },
   }));
-  const ownDense = dense(plan.sliced ? [rank] : everySlice, plan.sliced);
+  const ownDense = dense(slicing.sliced ? [rank] : everySlice, slicing.sliced);
   const ownTables = tables.flatMap(({ isFetched, pieceOf }) =>
     sharesMemory || isFetched ? pieceOf(rank) : everySlice.map((slice) => pieceOf(slice, false)),
   );

@@ -12,7 +12,7 @@ import { evenCut, type Table, tablesOf } from './slices.ts';
 import type { Team } from './team.ts';
 
 /** 32 MiB. Every host repeats the update of a smaller table, which saves two hops in each step. */
-const FEWEST_VALUES_TO_SLICE = 2 ** 23;
+const MIN_VALUES_TO_SLICE = 2 ** 23;
 
 export interface TableLookups extends Table {
   /** The values of the plan that hold the ids. */
@@ -24,7 +24,7 @@ export function fetchableTables(program: Program): TableLookups[] {
   return tablesOf(program.signature).flatMap((table) => {
     const { plan, constraints } = program as CompiledProgram;
     const isConstrained = constraints?.results.some(({ index }) => index === table.weight);
-    const ids = table.size >= FEWEST_VALUES_TO_SLICE && !isConstrained ? idsInto(plan, table.weight) : undefined;
+    const ids = table.size >= MIN_VALUES_TO_SLICE && !isConstrained ? idsInto(plan, table.weight) : undefined;
     return ids && portsBehind(plan, ids).every(({ kind }) => kind === 'input') ? [{ ...table, ids }] : [];
   });
 }
@@ -89,7 +89,7 @@ export class RowFetcher {
       const asked = this.#tables.map(({ height }, table) => within(wanted[table], evenCut(height, size, peer)));
       const counts = Int32Array.from(asked, ({ length }) => length);
       const [request] = await Promise.all([group.receive(peer), group.send(peer, [counts, ...asked])]);
-      const answer = this.#roomFor(asked);
+      const answer = this.#allocateRows(asked);
       await Promise.all([group.receiveInto(peer, answer), group.send(peer, this.#rowsOf(this.#idsIn(request)))]);
       for (const [table, ids] of asked.entries()) this.#store(this.#tables[table], ids, answer[table]);
     };
@@ -121,13 +121,13 @@ export class RowFetcher {
     });
   }
 
-  #roomFor(ids: readonly Int32Array[]): Float32Array[] {
+  #allocateRows(ids: readonly Int32Array[]): Float32Array[] {
     return this.#tables.map(({ width }, table) => new Float32Array(ids[table].length * width));
   }
 
   #rowsOf(ids: readonly Int32Array[]): Float32Array[] {
     const weights = this.#weights;
-    return this.#roomFor(ids).map((rows, table) => {
+    return this.#allocateRows(ids).map((rows, table) => {
       const { offset, width } = this.#tables[table];
       for (let row = 0; row < ids[table].length; row++) {
         const start = offset + ids[table][row] * width;

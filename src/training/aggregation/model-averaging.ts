@@ -15,8 +15,8 @@ export function modelAveraging(stepsPerRound: number): Aggregation {
 
 /** Every block ends with an average. So that timing changes no result, blocks are sized in whole rounds. */
 function wholeRounds(stepsPerRound: number, { iteration, toTrigger, byClock, watchesLoss }: BlockLimits): BlockLength {
-  const toMultiple = (period: number, least: number): number =>
-    Math.ceil((iteration + least) / period) * period - iteration;
+  const toMultiple = (period: number, atLeast: number): number =>
+    Math.ceil((iteration + atLeast) / period) * period - iteration;
   const toSettling = Math.min(toTrigger, toMultiple(stepsPerRound * ROUNDS_PER_SETTLING, 1));
   const steps = Math.min(toSettling, toMultiple(stepsPerRound, watchesLoss ? 1 : byClock));
   return { steps, settle: steps === toSettling };

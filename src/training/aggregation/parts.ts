@@ -8,17 +8,17 @@ export interface RankPart {
   readonly header: Float64Array;
   /** That rank's share of the new moving statistics. */
   readonly state: Float32Array;
-  readonly tables: readonly TableRoom[];
+  readonly tables: readonly TableBuffer[];
 }
 
 /** The buffer for the ids and rows of one table's gradient. Its layout depends only on the number of ids. */
-export class TableRoom {
+export class TableBuffer {
   readonly #width: number;
   readonly #reserve: (bytes: number) => ArrayBuffer;
   /** Cached by count. A rank's share of a batch varies by only a few rows, so later steps create no views. */
   readonly #views = new Map<number, SparseGradient>();
 
-  constructor(width: number, reserve: (bytes: number) => ArrayBuffer = privateRoom()) {
+  constructor(width: number, reserve: (bytes: number) => ArrayBuffer = privateBuffer()) {
     this.#width = width;
     this.#reserve = reserve;
   }
@@ -36,7 +36,7 @@ export class TableRoom {
 }
 
 /** An unshared buffer that grows on demand. Growing replaces it with zeros. */
-export function privateRoom(): (bytes: number) => ArrayBuffer {
+export function privateBuffer(): (bytes: number) => ArrayBuffer {
   let buffer = new ArrayBuffer(0);
   return (bytes) => {
     if (buffer.byteLength < bytes) buffer = new ArrayBuffer(2 * bytes);

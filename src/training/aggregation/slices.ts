@@ -11,7 +11,7 @@ export interface Piece {
 
 /** Which rank updates which of the dense weights. */
 export interface Slicing {
-  /** True: each executor updates a slice and publishes it (two hops). False: each repeats the whole update (one hop). */
+  /** Whether each executor updates a slice and publishes it (two hops), or repeats the whole update (one hop). */
   readonly sliced: boolean;
   /** By rank: one piece for each dense weight, in an order that all ranks share. */
   readonly pieces: readonly (readonly Piece[])[];
@@ -25,9 +25,9 @@ export interface Table extends WeightSlot {
 }
 
 // Up to three executors, sending the whole gradient to each peer costs no more than twice the model's size.
-const MOST_EXECUTORS_FOR_ONE_HOP = 3;
+const MAX_EXECUTORS_FOR_ONE_HOP = 3;
 // Up to this many weights, repeating the update takes less time than a second hop.
-const MOST_WEIGHTS_FOR_ONE_HOP = 1 << 17;
+const MAX_WEIGHTS_FOR_ONE_HOP = 1 << 17;
 
 export function flatSize({ weights }: Signature): number {
   return weights.reduce((total, { size }) => total + size, 0);
@@ -49,8 +49,8 @@ export function slicingFor(
   executors: number,
   sharesMemory = false,
 ): Slicing {
-  const isLarge = sizeOfRole(program.signature, 'dense') > MOST_WEIGHTS_FOR_ONE_HOP;
-  const isWorthTwoHops = executors > (isLarge ? 1 : MOST_EXECUTORS_FOR_ONE_HOP);
+  const isLarge = sizeOfRole(program.signature, 'dense') > MAX_WEIGHTS_FOR_ONE_HOP;
+  const isWorthTwoHops = executors > (isLarge ? 1 : MAX_EXECUTORS_FOR_ONE_HOP);
   return cutSlices(
     program.signature,
     executors,

@@ -36,17 +36,17 @@ export class SocketExchange {
   #pending: Promise<unknown>[] = [];
 
   constructor(options: SocketOptions) {
-    const { signature, plan, team, arena, weights, parts } = options;
+    const { signature, slicing, team, arena, weights, parts } = options;
     this.#options = options;
     this.#kernels = vectorKernels(arena);
     this.#packed = options.bfloat16 ? arena.uint16s(sizeOfRole(signature, 'dense')) : undefined;
-    this.#slices = parts.map((_, rank) => viewsOf(weights, plan.pieces[rank]));
+    this.#slices = parts.map((_, rank) => viewsOf(weights, slicing.pieces[rank]));
     for (const peer of team.remote) this.#mailboxes[peer] = this.#mailboxFor(peer);
   }
 
   /** Where a remote rank's gradient of a dense piece that this rank updates arrives. */
   gradientFrom(peer: number, { weight, start, end }: Piece): Float32Array {
-    const received = this.#options.plan.pieces[this.#options.team.rank];
+    const received = this.#options.slicing.pieces[this.#options.team.rank];
     const index = received.findIndex((piece) => piece.weight === weight);
     const from = totalLength(received.slice(0, index)) + start - received[index].start;
     return this.#mailboxes[peer].gradients.subarray(from, from + end - start);
@@ -86,13 +86,13 @@ export class SocketExchange {
   }
 
   #mailboxFor(peer: number): Mailbox {
-    const { plan, team, arena, gradients, parts } = this.#options;
-    const received = arena.floats(totalLength(plan.pieces[team.rank]));
+    const { slicing, team, arena, gradients, parts } = this.#options;
+    const received = arena.floats(totalLength(slicing.pieces[team.rank]));
     const packed = this.#packed && arena.uint16s(received.length);
     // The loss and the moving statistics go in the same message as the gradients, so they cost no extra hop.
-    const ridersOf = (rank: number): ArrayBufferView[] => [parts[rank].header, parts[rank].state];
-    const outgoing = [...viewsOf(this.#packed ?? gradients, plan.pieces[peer]), ...ridersOf(team.rank)];
-    const incoming = [packed ?? received, ...ridersOf(peer)];
+    const trailerOf = (rank: number): ArrayBufferView[] => [parts[rank].header, parts[rank].state];
+    const outgoing = [...viewsOf(this.#packed ?? gradients, slicing.pieces[peer]), ...trailerOf(team.rank)];
+    const incoming = [packed ?? received, ...trailerOf(peer)];
     return { gradients: received, packed, outgoing, incoming };
   }
 
@@ -103,13 +103,13 @@ export class SocketExchange {
   }
 
   #pack(packed: Uint16Array): void {
-    const { plan, team, gradients } = this.#options;
-    const pieces = plan.sliced ? plan.pieces.flat() : plan.pieces[team.rank];
+    const { slicing, team, gradients } = this.#options;
+    const pieces = slicing.sliced ? slicing.pieces.flat() : slicing.pieces[team.rank];
     for (const [start, end] of joinedRanges(pieces)) {
       this.#kernels.toBfloat16(packed.subarray(start, end), gradients.subarray(start, end));
     }
     // Where each executor repeats the update, it must sum the same rounded values as its peers, or the weights diverge.
-    if (plan.sliced) return;
+    if (slicing.sliced) return;
     for (const [start, end] of joinedRanges(pieces)) {
       this.#kernels.fromBfloat16(gradients.subarray(start, end), packed.subarray(start, end));
     }

@@ -5,7 +5,7 @@ import { addressOf, libc } from '../../../backends/native/system/libc.ts';
 // busy machine that takes the core from the peer being waited for.
 const SPIN_MS = 0.1;
 // A futex wait blocks the thread, so it times out to check for an abort. A peer's death also arrives as an abort.
-const LONGEST_SLEEP = BigInt64Array.of(0n, 5_000_000n); // Seconds and nanoseconds.
+const MAX_SLEEP = BigInt64Array.of(0n, 5_000_000n); // Seconds and nanoseconds.
 // `Atomics.wait` cannot sleep on memory that separate processes share, so the system call is made directly.
 const FUTEX = { call: 202, wait: 0, wake: 1, everyone: 2 ** 31 - 1 };
 const [ARRIVALS, SLEEPERS] = [0, 1];
@@ -64,7 +64,7 @@ export class Barrier {
     Atomics.add(words, SLEEPERS, 1);
     const arrivals = Atomics.load(words, ARRIVALS);
     // The kernel sleeps only if the word still holds `arrivals`.
-    if (!this.#isComplete(arrivals)) libc.syscall(FUTEX.call, this.#address, FUTEX.wait, arrivals, LONGEST_SLEEP);
+    if (!this.#isComplete(arrivals)) libc.syscall(FUTEX.call, this.#address, FUTEX.wait, arrivals, MAX_SLEEP);
     Atomics.sub(words, SLEEPERS, 1);
     return this.#isComplete(Atomics.load(words, ARRIVALS));
   }

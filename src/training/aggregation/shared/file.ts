@@ -4,7 +4,7 @@ import { PAGE_BYTES } from '../../../backends/native/system/libc.ts';
 import { bufferOf, createMemoryFile, type Mapping, mapFile, mapZerosOver, unmap } from './mapping.ts';
 
 /** What another process needs to open a shared file. */
-export interface Invitation {
+export interface SharedFileAddress {
   readonly pid: number;
   readonly descriptor: number;
   readonly name: string;
@@ -24,7 +24,7 @@ const unmapWhenUnreachable = new FinalizationRegistry<Mapping>(unmap);
  * sparse file, so each can grow without coordination, and only touched pages use memory.
  */
 export class SharedFile {
-  readonly invitation: Invitation;
+  readonly address: SharedFileAddress;
   #descriptor: number | undefined;
   readonly #latest = new Map<number, ArrayBuffer>();
   readonly #mappings = new Map<ArrayBuffer, Mapping>();
@@ -43,16 +43,16 @@ export class SharedFile {
   }
 
   /** Undefined if the file is unreachable: the same host name and pid may belong to another machine or container. */
-  static open(invitation: Invitation): SharedFile | undefined {
-    const path = `/proc/${invitation.pid}/fd/${invitation.descriptor}`;
+  static open(address: SharedFileAddress): SharedFile | undefined {
+    const path = `/proc/${address.pid}/fd/${address.descriptor}`;
     let descriptor: number | undefined;
     try {
       // Just opening an unrelated process's pipe or device could disturb it, so the name is checked first.
-      if (!readlinkSync(path).startsWith(`/memfd:${invitation.name}`)) return undefined;
+      if (!readlinkSync(path).startsWith(`/memfd:${address.name}`)) return undefined;
       descriptor = openSync(path, 'r+');
       const token = Buffer.alloc(TOKEN_BYTES);
       readSync(descriptor, token, 0, TOKEN_BYTES, 0);
-      if (token.toString('hex') === invitation.token) return new SharedFile(descriptor, invitation);
+      if (token.toString('hex') === address.token) return new SharedFile(descriptor, address);
     } catch {
       // There is no such process here, or it is another user's.
     }
@@ -60,9 +60,9 @@ export class SharedFile {
     return undefined;
   }
 
-  private constructor(descriptor: number, invitation: Invitation) {
+  private constructor(descriptor: number, address: SharedFileAddress) {
     this.#descriptor = descriptor;
-    this.invitation = invitation;
+    this.address = address;
   }
 
   /** Maps at least the first `bytes` of a region. Buffers from earlier calls stay valid, and alias the same memory. */

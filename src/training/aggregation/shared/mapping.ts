@@ -56,7 +56,7 @@ export function useHugePages(view: Float32Array): void {
   libc.madvise(address, pages * HUGE_PAGE_BYTES, COLLAPSE);
 }
 
-/** Takes the pages under a view of a shared mapping out of this process's resident set. The file keeps their contents. */
+/** Evicts the pages under a view of a shared mapping from this process. The file keeps their contents. */
 export function evictPages(view: Float32Array): void {
   const address = addressOf(view);
   const before = address % PAGE_BYTES;

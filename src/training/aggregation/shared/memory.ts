@@ -46,7 +46,7 @@ export class SharedMemory {
     return this.#floats(this.#regionOf(rank, REGION_OF_RANK.firstState + kind), length);
   }
 
-  logRoomOf(rank: number): (bytes: number) => ArrayBuffer {
+  logBufferOf(rank: number): (bytes: number) => ArrayBuffer {
     return (bytes) => this.#file.region(this.#regionOf(rank, REGION_OF_RANK.log), bytes);
   }
 
@@ -59,14 +59,14 @@ export class SharedMemory {
   }
 
   /** The growable buffer for the ids and rows of one rank's gradient of one table. */
-  tableRoomOf(rank: number, table: number): (bytes: number) => ArrayBuffer {
+  tableBufferOf(rank: number, table: number): (bytes: number) => ArrayBuffer {
     const region = this.#regionOf(rank, REGION_OF_RANK.firstTable + table);
     return (bytes) => this.#file.region(region, bytes);
   }
 
   /** Replaces `values` with their sum over the parties, added in order of `place`. Returns a promise only to wait. */
   sum(values: Float32Array | Float64Array, place: number, signal: AbortSignal): Promise<void> | undefined {
-    const terms = this.#roomForTerms(values.length * this.#parties);
+    const terms = this.#termsBuffer(values.length * this.#parties);
     terms.set(values, place * values.length);
     const waiting = this.barrier.wait(signal);
     if (waiting) return waiting.then(() => this.#addUp(terms, values));
@@ -88,7 +88,7 @@ export class SharedMemory {
     this.#file.close(kept);
   }
 
-  #roomForTerms(length: number): Float64Array {
+  #termsBuffer(length: number): Float64Array {
     // Two buffers alternate, since a slow party may still be reading the previous sum's terms, but no earlier ones.
     const turn = this.#sumsTaken++ % 2;
     if (this.#terms[turn].length < length) {

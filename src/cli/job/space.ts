@@ -2,13 +2,13 @@
 import { z } from 'zod';
 import { isChoices, type SearchSpace, spaceSchema } from '../../estimator/choosing/tune/space.ts';
 import { messageOf } from '../failure.ts';
-import { JobFault } from '../job/fault.ts';
-import { readYamlFile } from '../job/file.ts';
-import { checkJob, type Job, parseKeys } from '../job/format.ts';
-import { withOption } from '../job/part.ts';
-import type { JobFlags } from '../job/sources.ts';
 import { DEFAULT_OPTIMIZER, hiddenLayers } from '../training/defaults.ts';
 import { completeJob, validateJob } from '../training/job.ts';
+import { JobError } from './error.ts';
+import { readYamlFile } from './file.ts';
+import { checkJob, type Job, parseKeys } from './format.ts';
+import { withOption } from './part.ts';
+import type { JobFlags } from './sources.ts';
 
 type Params = Readonly<Record<string, unknown>>;
 
@@ -35,7 +35,7 @@ const shorthandSchema = z.object({
 export async function readSpace(path: string, base: Base): Promise<SearchSpace> {
   const check = (value: unknown): SearchSpace => {
     const space = parseKeys(spaceSchema, value);
-    const choices = Object.entries(space).map(([name, values]) => [name, telltalesOf(values)] as const);
+    const choices = Object.entries(space).map(([name, values]) => [name, sampleValuesOf(values)] as const);
     const params: Record<string, unknown> = {};
     // `hidden` is applied first, since `dropout` may need it.
     for (const [name, values] of choices.sort(([a], [b]) => Number(b === 'hidden') - Number(a === 'hidden'))) {
@@ -45,7 +45,7 @@ export async function readSpace(path: string, base: Base): Promise<SearchSpace> 
         try {
           validateJob(completeJob(jobWith(base, params)));
         } catch (cause) {
-          throw new JobFault([name], `with ${describeParams({ [name]: choice })}: ${messageOf(cause)}`, { cause });
+          throw new JobError([name], `with ${describeParams({ [name]: choice })}: ${messageOf(cause)}`, { cause });
         }
       }
     }
@@ -80,7 +80,7 @@ export function describeParams(params: Params): string {
 }
 
 /** The values to validate: all of a list, or a range's ends and, unless it is of integers, a fraction between. */
-function telltalesOf(values: SearchSpace[string]): readonly unknown[] {
+function sampleValuesOf(values: SearchSpace[string]): readonly unknown[] {
   if (isChoices(values)) return values;
   const { min, max, integer } = values;
   return integer ? [min, max] : [min, max, min + (max - min) / Math.E];
@@ -89,10 +89,10 @@ function telltalesOf(values: SearchSpace[string]): readonly unknown[] {
 function refuseFixed(name: string, { training }: Job): void {
   const fixed = FIXED_KEYS.find((key) => `${name}.`.startsWith(`${key}.`) || key.startsWith(`${name}.`));
   if (fixed !== undefined) {
-    throw new JobFault([name], `"${fixed}" must be the same in all trials, or their scores could not be compared.`);
+    throw new JobError([name], `"${fixed}" must be the same in all trials, or their scores could not be compared.`);
   }
   if (name === 'loss' && (training?.bestBy ?? 'loss') === 'loss') {
-    throw new JobFault([name], 'losses of different kinds cannot be compared. Name a metric with --best-by.');
+    throw new JobError([name], 'losses of different kinds cannot be compared. Name a metric with --best-by.');
   }
 }
 

@@ -2,10 +2,10 @@
 import type { Signature } from '../../../plan/signature.ts';
 import type { Group } from '../../collectives.ts';
 import type { Neighbourhoods } from '../team.ts';
-import type { Invitation } from './file.ts';
+import type { SharedFileAddress } from './file.ts';
 import type { SharedMemory } from './memory.ts';
 
-export interface Meeting {
+export interface Discovery {
   readonly neighbourhoods: Neighbourhoods;
   /** Absent on an executor without neighbours. */
   readonly shared?: SharedMemory;
@@ -21,19 +21,19 @@ interface Candidate {
 
 interface Offer {
   readonly host: string;
-  readonly invitation?: Invitation;
+  readonly address?: SharedFileAddress;
 }
 
 /** Every rank must call this. Each offers a file, and uses the file of the lowest rank that it can open. */
-export async function meetNeighbours(group: Group, { signature, host, usesAnyMemory }: Candidate): Promise<Meeting> {
+export async function findNeighbours(group: Group, { signature, host, usesAnyMemory }: Candidate): Promise<Discovery> {
   const own = usesAnyMemory ? await createOwnFile(signature, group.size) : undefined;
   let chosen = { rank: group.rank, file: own?.file };
   let shared: SharedMemory | undefined;
   try {
-    const offers = await group.gather<Offer>({ host, invitation: own?.file.invitation });
+    const offers = await group.gather<Offer>({ host, address: own?.file.address });
     for (let rank = 0; rank < chosen.rank; rank++) {
-      const { invitation, host: theirHost } = offers[rank];
-      const file = invitation && theirHost === host ? own?.SharedFile.open(invitation) : undefined;
+      const { address, host: theirHost } = offers[rank];
+      const file = address && theirHost === host ? own?.SharedFile.open(address) : undefined;
       if (file) chosen = { rank, file };
     }
     const choices = await group.gather(chosen.rank);
