@@ -69,7 +69,7 @@ test("a Pod's executor fails after a hand-over, so that it is replaced, and succ
 test('a driver that exits removes its Job first', () => {
   const { kubectl, lines } = standIn();
   const entry = JSON.stringify(new URL('../../dist/src/cluster/base-cluster.js', import.meta.url));
-  const source = `import { Cluster } from ${entry};
+  const source = `import { BaseCluster as Cluster } from ${entry};
     import { existsSync } from 'node:fs';
     setInterval(() => existsSync(${JSON.stringify(join(kubectl, '../watched'))}) && process.exit(), 10);
     await Cluster.kubernetes(${JSON.stringify({ ...base, kubectl, startTimeoutSeconds: 20 })});`;

@@ -8,7 +8,7 @@ import { handles, isRunning, listening, PATIENTLY, TASKS, TOKEN } from './harnes
 
 async function startDriver(rest: string, cluster = 'await Cluster.local({ executors: 2 })') {
   const source = `
-    import { Cluster, driverOf } from ${JSON.stringify(new URL('../../dist/src/cluster/base-cluster.js', import.meta.url))};
+    import { BaseCluster as Cluster, driverOf } from ${JSON.stringify(new URL('../../dist/src/cluster/base-cluster.js', import.meta.url))};
     const driver = await driverOf(${cluster});
     const tasks = driver.tasks(${JSON.stringify(TASKS)});
     const ready = () => console.log(JSON.stringify(driver.members.map(({ pid }) => pid)));

@@ -55,7 +55,7 @@ export function tokenOf(executorPid: number) {
 /** Starts a cluster in a driver of its own, and kills that driver once `started` holds. */
 export async function killDriverOf(call: string, started: () => unknown) {
   const entry = JSON.stringify(new URL('../../dist/src/cluster/base-cluster.js', import.meta.url));
-  const source = `import { Cluster } from ${entry}; setInterval(() => {}, 1000); await ${call};`;
+  const source = `import { BaseCluster as Cluster } from ${entry}; setInterval(() => {}, 1000); await ${call};`;
   const driver = spawn(process.execPath, ['--input-type=module', '--eval', source], { stdio: 'inherit' });
   await eventually(started).finally(() => driver.kill('SIGKILL'));
 }

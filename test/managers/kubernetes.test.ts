@@ -33,7 +33,7 @@ function runPod({ metadata, spec }) {
 /** Runs a driver as a Pod's is run: as process 1, under the Pod's host name. It ends when its input does. */
 function driverInPod(host: string) {
   const entry = JSON.stringify(new URL('../../dist/src/cluster/base-cluster.js', import.meta.url));
-  const source = `import { Cluster } from ${entry};
+  const source = `import { BaseCluster as Cluster } from ${entry};
     process.stdin.resume().on('end', () => process.exit());
     await Cluster.kubernetes(${JSON.stringify(options)});`;
   const command = [

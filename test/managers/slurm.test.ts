@@ -94,7 +94,7 @@ test("when Slurm ends the whole job, work fails with Slurm's words and does not 
 
 test('inside an allocation, the executors are a step of its job', () => {
   const entry = JSON.stringify(new URL('../../dist/src/cluster/base-cluster.js', import.meta.url));
-  const source = `import { Cluster } from ${entry};
+  const source = `import { BaseCluster as Cluster } from ${entry};
     import { execSync } from 'node:child_process';
     const cluster = await Cluster.slurm({ executors: 2 });
     console.log(cluster.executors.length, String(execSync('squeue --noheader --format=%j')).trim());
