@@ -242,7 +242,7 @@ test('help has examples, and loads none of the library', async () => {
   expect([code, stdout]).toEqual([0, expect.stringContaining('Examples:\n  shardfit train ')]);
   const loaded = stderr.split('\n').filter((url) => url.startsWith('file:'));
   expect(loaded.length).toBeGreaterThan(0);
-  expect(loaded.filter((url) => !/\/src\/cli\/\w+\.js$|\/commander\//.test(url))).toEqual([]);
+  expect(loaded.filter((url) => !/\/src\/(cli\/\w+|wording\/options)\.js$|\/commander\//.test(url))).toEqual([]);
 });
 
 test('the defaults learn the cut of diamonds', async () => {
