@@ -1,11 +1,14 @@
+import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { hostname } from 'node:os';
 import { inspect } from 'node:util';
 import { Worker } from 'node:worker_threads';
 import type { Member } from '../cluster/contract.ts';
 import { lossBehind } from '../cluster/failure.ts';
+import { processLimits } from '../cluster/limits.ts';
 import type { Contact, Greeting, PeerAddress, Reply, Request, ToDriver, ToExecutor } from '../cluster/protocol.ts';
-import { EXIT_RESTART } from '../cluster/protocol.ts';
+import { checkToken, EXIT_RESTART, REPLACEABLE_VARIABLE, TOKEN_VARIABLE } from '../cluster/protocol.ts';
+import { bytesFromSize, memoryForData } from '../cluster/resources.ts';
 import { isLoopback, parseUrl, resolveAddress, urlOf } from '../cluster/wire/address.ts';
 import { type Credentials, dial } from '../cluster/wire/dial.ts';
 import { Link } from '../cluster/wire/link.ts';
@@ -17,22 +20,62 @@ import { preloadModules } from './modules.ts';
 import { TaskEnded, TaskRunner } from './task-runner.ts';
 import type { WatchdogData } from './watchdog.ts';
 
-export interface ExecutorSettings extends Credentials {
+/** Named like the flags of `shardfit executor`. */
+export interface ExecutorOptions {
+  /** The driver's `cluster.url`. */
+  readonly driver: string;
+  /** A file that holds the token. Default: the token is in the variable SHARDFIT_TOKEN. */
+  readonly tokenFile?: string;
+  /** Where peers find this executor: an address, a host name, an interface or a subnet. */
+  readonly advertise?: string;
+  /** Default: every core. */
+  readonly threads?: number;
+  /** The data to hold before spilling: bytes, or a size such as '4GB'. Default: half of its share of the memory. */
+  readonly memory?: number | string;
+  /** For a driver with a certificate of its own: the PEM file of the authority that signed it. */
+  readonly ca?: string;
+  /** Seconds to keep retrying while the driver is not listening yet. Default: 60. */
+  readonly wait?: number;
+}
+
+/**
+ * Turns this process into an executor. Resolves once connected, and rejects if it cannot connect. From then on the
+ * process exits by itself: with 0 when it is stopped or has handed over, and otherwise with 75.
+ */
+export async function runExecutor(options: ExecutorOptions): Promise<void> {
+  const limits = processLimits();
+  const { driver, tokenFile, advertise, threads = limits.cores, wait: waitSeconds = 60 } = options;
+  parseUrl(driver);
+  if (!Number.isInteger(threads) || threads < 1) {
+    throw new RangeError(`threads must be a whole number of at least 1, not ${threads}.`);
+  }
+  if (!(waitSeconds >= 0)) throw new RangeError(`The time to wait must be 0 seconds or more, not ${waitSeconds}.`);
+  const { memory = memoryForData(limits.memoryShare(threads)) } = options;
+  const token = checkToken(tokenFile ? readFileSync(tokenFile, 'utf8') : process.env[TOKEN_VARIABLE]);
+  // Keeps the token from programs that a user's function starts.
+  delete process.env[TOKEN_VARIABLE];
+  const ca = options.ca && readFileSync(options.ca, 'utf8');
+  const memoryBytes = bytesFromSize(memory);
+  const isReplaceable = process.env[REPLACEABLE_VARIABLE] === '1';
+  await new Executor({ driver, token, ca, advertise, threads, memoryBytes, waitSeconds, isReplaceable }).join();
+}
+
+interface ExecutorSettings extends Credentials {
   readonly driver: string;
   readonly advertise: string | undefined;
   readonly threads: number;
   readonly memoryBytes: number;
   readonly waitSeconds: number;
-  /** After a hand-over it exits with 75, not 0, so that its engine starts another. */
+  /** Whether to exit with 75 instead of 0 after a hand-over, so that the cluster manager starts a replacement. */
   readonly isReplaceable: boolean;
 }
 
-const MIN_ANSWER_SECONDS = 300;
-/** The driver's farewell travels on another connection than the one that the watchdog saw close. */
-const FAREWELL_MS = 500;
+const MIN_HANDSHAKE_SECONDS = 300;
+/** Time for the driver's last message, which comes on a different connection from the one the watchdog saw close. */
+const LAST_MESSAGE_MS = 500;
 
-/** Makes this process an executor: it joins a driver, serves it and its peers, and exits when that is over. */
-export class Executor {
+/** Joins a driver, runs tasks for the driver and for peers, and exits the process when stopped or disconnected. */
+class Executor {
   readonly #settings: ExecutorSettings;
   /** Peers may dial before the driver's welcome has been read. */
   readonly #afterWelcome: (() => void)[] = [];
@@ -51,14 +94,14 @@ export class Executor {
       url: driver,
       token,
       ca,
-      patienceMs: waitSeconds * 1000,
-      answerMs: Math.max(waitSeconds, MIN_ANSWER_SECONDS) * 1000,
+      retryMs: waitSeconds * 1000,
+      handshakeMs: Math.max(waitSeconds, MIN_HANDSHAKE_SECONDS) * 1000,
       greeting: async (localAddress) => {
         this.#address ??= await this.#listen(localAddress);
-        // Not later: once greeted, the driver counts on this executor to hand over.
+        // Registered before the greeting, after which the driver expects this executor to hand over on SIGTERM.
         process.on('SIGTERM', () => this.#leave());
-        const application = { host: hostname(), pid: process.pid, threads, memoryBytes, ...this.#address };
-        return { role: 'executor', application };
+        const registration = { host: hostname(), pid: process.pid, threads, memoryBytes, ...this.#address };
+        return { role: 'executor', registration };
       },
     });
     const link = new Link<ToDriver, ToExecutor>(connection, {
@@ -69,7 +112,7 @@ export class Executor {
     if (this.#isLeaving) this.#leave();
     process.on('uncaughtException', (error) => this.#crash(error));
     process.on('unhandledRejection', (error) => {
-      // A task that fails for one of its sends or receives abandons the others.
+      // When one send or receive fails a task, the task's other ones reject with nobody awaiting them.
       if (!(error instanceof TaskEnded) && !lossBehind(error)) this.#crash(error);
     });
   }
@@ -79,15 +122,14 @@ export class Executor {
     const { driver, token, advertise } = this.#settings;
     const host = advertise ? resolveAddress(advertise) : localAddress;
     const { host: driverHost, secure } = parseUrl(driver);
-    // A plain driver on loopback, as behind a tunnel, has not opted out of TLS on the network.
+    // A ws:// driver on loopback, as behind a tunnel, does not mean that the user turned TLS off for the network.
     const tls = secure || (isLoopback(driverHost) && !isLoopback(host));
     const onConnection = (connection: Connection, greeting: Greeting): void => this.#acceptPeer(connection, greeting);
-    const { port, nearby } = await openListener({ host, port: 0, token, tls, nearby: true, onConnection }).catch(
-      (error: Error) => {
-        throw new Error(`Cannot listen for peers on ${host}: ${error.message}. Advertise an address of this host.`);
-      },
-    );
-    return { url: urlOf(host, port, tls), nearby };
+    const listening = openListener({ host, port: 0, token, tls, unixSocket: true, onConnection });
+    const { port, unixSocket } = await listening.catch((error: Error) => {
+      throw new Error(`Cannot listen for peers on ${host}: ${error.message}. Advertise an address of this host.`);
+    });
+    return { url: urlOf(host, port, tls), unixSocket };
   }
 
   #leave(): void {
@@ -115,7 +157,7 @@ export class Executor {
     const workerData: WatchdogData = { url: driver, token, ca, id: self.id };
     const script = createRequire(import.meta.url).resolve('#dist/src/executor/watchdog.js');
     new Worker(script, { workerData, execArgv: [] }).once('message', () =>
-      setTimeout(() => exit(EXIT_RESTART, 'the driver is gone'), FAREWELL_MS),
+      setTimeout(() => exit(EXIT_RESTART, 'the driver is gone'), LAST_MESSAGE_MS),
     );
     for (const resume of this.#afterWelcome.splice(0)) resume();
   }

@@ -1,6 +1,5 @@
 import type { Reader } from '../cluster/wire/dial.ts';
-import { FrameDecoder, type MessageSink, totalBytes } from '../cluster/wire/frames.ts';
-import { Delivery } from './delivery.ts';
+import { asBytes, FrameDecoder, type MessageSink, totalBytes } from '../cluster/wire/frames.ts';
 
 interface Receiver {
   /** Absent when the receiver wants an array of its own. */
@@ -12,14 +11,14 @@ interface Receiver {
 interface Message {
   readonly length: number;
   /** Absent when nobody wants the bytes. */
-  delivery?: Delivery;
+  writer?: ScatterWriter;
   /** Holds the bytes when they do not go to a receiver's targets. */
-  store?: Uint8Array;
+  buffer?: Uint8Array;
   receiver?: Receiver;
   readonly channel: string;
 }
 
-/** At most one of the two is not empty. */
+/** At least one of the two lists is always empty. */
 interface Mailbox {
   readonly messages: Message[];
   readonly receivers: Receiver[];
@@ -27,18 +26,52 @@ interface Mailbox {
 
 /** Shared by all streams, since each read is consumed before the next. A small model's message fits in one read. */
 const scratch = new Uint8Array(128 * 1024);
-/** Below this, a read of its own costs more than the copy that it saves. */
+/** Below this size, a separate read costs more than the copy that it saves. */
 const MIN_DIRECT_READ = 16 * 1024;
 const MAX_SPARE_BYTES = 16 * 1024 * 1024;
 
-/** The messages from one peer, matched with those who wait for them. */
+/** Writes the bytes of one message across the arrays that are to hold it. */
+class ScatterWriter {
+  filled = 0;
+  readonly #targets: Uint8Array[];
+  #index = 0;
+  #offset = 0;
+
+  constructor(targets: readonly ArrayBufferView[]) {
+    this.#targets = targets.filter((target) => target.byteLength > 0).map(asBytes);
+  }
+
+  /** A view of where the next bytes go, at most `limit` long. */
+  window(limit: number): Uint8Array {
+    return this.#targets[this.#index].subarray(this.#offset, this.#offset + limit);
+  }
+
+  write(bytes: Uint8Array): void {
+    for (let at = 0; at < bytes.length; ) {
+      const target = this.#targets[this.#index];
+      const count = Math.min(bytes.length - at, target.length - this.#offset);
+      if (count <= 0) throw new RangeError('The memory that a message was arriving in has been detached.');
+      const inPlace = bytes.buffer === target.buffer && bytes.byteOffset + at === target.byteOffset + this.#offset;
+      if (!inPlace) target.set(count === bytes.length ? bytes : bytes.subarray(at, at + count), this.#offset);
+      at += count;
+      this.#offset += count;
+      if (this.#offset === target.length) {
+        this.#index++;
+        this.#offset = 0;
+      }
+    }
+    this.filled += bytes.length;
+  }
+}
+
+/** Matches the messages from one peer with the receivers that wait for them. */
 export class Inbox implements Reader, MessageSink {
   readonly #decoder = new FrameDecoder(this);
   readonly #mailboxes = new Map<string, Mailbox>();
   readonly #isClosed: (channel: string) => boolean;
   readonly #afterArrival: (() => void)[] = [];
   #arriving: Message | undefined;
-  /** A store to use again, since fresh memory costs a page fault for every 4 kB. */
+  /** A buffer to reuse, since fresh memory costs a page fault for every 4 kB. */
   #spare: Uint8Array | undefined;
   #failure: Error | undefined;
   /** Receivers whose message is not yet complete. */
@@ -64,8 +97,8 @@ export class Inbox implements Reader, MessageSink {
   }
 
   /**
-   * Rejects the channel's receivers and drops its messages. A message that is already landing in a receiver's targets
-   * cannot be called back, as the socket holds their address: the promise resolves when they are safe to use again.
+   * Rejects the channel's receivers and drops its messages. A message that is already being read into a receiver's
+   * targets cannot be cancelled, as the socket holds their address. The promise resolves when they are safe to reuse.
    */
   async close(channel: string, reason: unknown): Promise<void> {
     for (const receiver of this.#mailboxes.get(channel)?.receivers ?? []) this.#reject(receiver, reason);
@@ -89,7 +122,7 @@ export class Inbox implements Reader, MessageSink {
 
   nextBuffer(): Uint8Array {
     const ahead = this.#decoder.bodyAhead;
-    const window = ahead >= MIN_DIRECT_READ ? this.#arriving?.delivery?.window(ahead) : undefined;
+    const window = ahead >= MIN_DIRECT_READ ? this.#arriving?.writer?.window(ahead) : undefined;
     return window && window.length >= MIN_DIRECT_READ ? window : scratch;
   }
 
@@ -98,21 +131,21 @@ export class Inbox implements Reader, MessageSink {
   }
 
   begin(channel: string, length: number): void {
-    const message: Message = { channel, length, delivery: undefined, store: undefined, receiver: undefined };
+    const message: Message = { channel, length, writer: undefined, buffer: undefined, receiver: undefined };
     this.#arriving = message;
     if (this.#isClosed(channel)) return;
     const { messages, receivers } = this.#mailbox(channel);
     const receiver = receivers.shift();
     if (!receiver?.targets) {
-      message.store = this.#takeStore(length);
-      message.delivery = new Delivery([message.store]);
+      message.buffer = this.#takeBuffer(length);
+      message.writer = new ScatterWriter([message.buffer]);
     }
     if (receiver) this.#assign(message, receiver);
     else messages.push(message);
   }
 
   write(bytes: Uint8Array): void {
-    this.#arriving?.delivery?.write(bytes);
+    this.#arriving?.writer?.write(bytes);
   }
 
   end(): void {
@@ -134,7 +167,7 @@ export class Inbox implements Reader, MessageSink {
     return mailbox;
   }
 
-  #takeStore(length: number): Uint8Array {
+  #takeBuffer(length: number): Uint8Array {
     const spare = this.#spare;
     if (!spare || spare.length < length) return new Uint8Array(Buffer.allocUnsafeSlow(length).buffer, 0, length);
     this.#spare = undefined;
@@ -151,20 +184,20 @@ export class Inbox implements Reader, MessageSink {
     }
     message.receiver = receiver;
     if (!targets) return;
-    const delivery = new Delivery(targets);
-    if (message.store) delivery.write(message.store.subarray(0, message.delivery?.filled));
-    message.delivery = delivery;
+    const writer = new ScatterWriter(targets);
+    if (message.buffer) writer.write(message.buffer.subarray(0, message.writer?.filled));
+    message.writer = writer;
   }
 
-  #complete({ receiver, store, length }: Message): void {
+  #complete({ receiver, buffer, length }: Message): void {
     if (!receiver) return;
     this.waiting--;
-    if (!receiver.targets && store?.length === length) {
-      receiver.resolve(store);
+    if (!receiver.targets && buffer?.length === length) {
+      receiver.resolve(buffer);
       return;
     }
-    receiver.resolve(receiver.targets || !store ? length : store.slice(0, length));
-    if (store && store.length <= MAX_SPARE_BYTES && store.length > (this.#spare?.length ?? 0)) this.#spare = store;
+    receiver.resolve(receiver.targets || !buffer ? length : buffer.slice(0, length));
+    if (buffer && buffer.length <= MAX_SPARE_BYTES && buffer.length > (this.#spare?.length ?? 0)) this.#spare = buffer;
   }
 
   #reject(receiver: Receiver, error: unknown): void {

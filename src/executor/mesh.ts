@@ -1,11 +1,12 @@
-import type { ExecutorInfo } from '../cluster/contract.ts';
+import type { Channel, ExecutorInfo } from '../cluster/contract.ts';
 import { ExecutorLostError } from '../cluster/errors.ts';
 import { processLimits } from '../cluster/limits.ts';
 import type { Contact } from '../cluster/protocol.ts';
+import { encodeMessage, encodeName, totalBytes } from '../cluster/wire/frames.ts';
 import type { Inbox } from './inbox.ts';
 import { Peer, type PeerSettings } from './peer.ts';
 
-/** Stragglers for a closed channel come soon or never, so only the latest names are kept. */
+/** Late messages for a closed channel come soon or never, so only the latest names are kept. */
 const CLOSED_NAMES_KEPT = 4096;
 const SPIN_MS = 10;
 
@@ -25,7 +26,7 @@ export class Mesh {
     this.add(self);
   }
 
-  /** A peer may introduce itself before the driver's word of it arrives. */
+  /** A peer may connect before the driver has announced it. */
   add(contact: Contact): Peer {
     if (!this.#peers.has(contact.id) && !this.#gone.has(contact.id)) {
       this.#peers.set(contact.id, new Peer(contact, this.#settings));
@@ -42,12 +43,12 @@ export class Mesh {
     this.#neighbours.delete(executor.id);
   }
 
-  /** Throws `ExecutorLostError` for one that is gone. */
+  /** Throws `ExecutorLostError` if the peer is gone. */
   peer(id: number): Peer {
     const peer = this.#peers.get(id);
     if (peer) return peer;
     const loss = this.#gone.get(id);
-    // A fresh error each time, since tasks mark what they throw.
+    // A new error each time, since tasks add properties to the errors that they throw.
     throw loss ? new ExecutorLostError(loss.executor, loss.reason) : new RangeError(`There is no executor ${id}.`);
   }
 
@@ -65,8 +66,8 @@ export class Mesh {
   }
 
   /**
-   * Keeps the event loop turning for a moment while a message is due, since waking a sleeping thread takes longer than
-   * a small exchange does. With more executors than cores, that would take the core from the very peer that is awaited.
+   * Busy-polls the event loop briefly while a message is expected, since waking a sleeping thread takes longer than a
+   * small exchange. Skipped with more executors than cores, where spinning would take the core from the sender.
    */
   spinFor(inbox: Inbox): void {
     if (inbox.waiting === 0 || this.#neighbours.size > this.#cores) return;
@@ -79,4 +80,62 @@ export class Mesh {
     if (this.#spinOn?.waiting && performance.now() < this.#spinUntil) setImmediate(this.#spin);
     else this.#spinOn = undefined;
   };
+}
+
+/** One task's handle on a named channel. Its methods are not `async`, which would add promises to every step. */
+export class MeshChannel implements Channel {
+  bytesSent = 0;
+  readonly #mesh: Mesh;
+  readonly #name: string;
+  readonly #encodedName: Buffer;
+  #closed: { reason: unknown; done: Promise<void> } | undefined;
+
+  constructor(mesh: Mesh, name: string) {
+    this.#mesh = mesh;
+    this.#name = name;
+    this.#encodedName = encodeName(name);
+    mesh.openChannel(name);
+  }
+
+  send(executorId: number, parts: readonly ArrayBufferView[]): Promise<void> {
+    try {
+      const sent = this.#peer(executorId).outbox.send(encodeMessage(this.#encodedName, parts));
+      this.bytesSent += totalBytes(parts);
+      return sent;
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  receive(executorId: number): Promise<Uint8Array> {
+    return this.#receive(executorId, undefined) as Promise<Uint8Array>;
+  }
+
+  receiveInto(executorId: number, targets: readonly ArrayBufferView[]): Promise<number> {
+    return this.#receive(executorId, targets) as Promise<number>;
+  }
+
+  /** Resolves when nothing more will be written to any receiver's targets. */
+  close(reason: unknown): Promise<void> {
+    this.#closed ??= { reason, done: this.#mesh.closeChannel(this.#name, reason) };
+    return this.#closed.done;
+  }
+
+  #receive(executorId: number, targets: readonly ArrayBufferView[] | undefined): Promise<number | Uint8Array> {
+    try {
+      const { inbox } = this.#peer(executorId);
+      const received = inbox.receive(this.#name, targets);
+      this.#mesh.spinFor(inbox);
+      return received;
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  #peer(executorId: number): Peer {
+    if (this.#closed) throw this.#closed.reason;
+    const peer = this.#mesh.peer(executorId);
+    peer.connect();
+    return peer;
+  }
 }

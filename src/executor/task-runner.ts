@@ -3,13 +3,12 @@ import type { Member, TaskContext } from '../cluster/contract.ts';
 import { failureFromError } from '../cluster/failure.ts';
 import type { Reply, Request } from '../cluster/protocol.ts';
 import { taskCaller } from '../cluster/task-caller.ts';
-import { MeshChannel } from './channel.ts';
-import type { Mesh } from './mesh.ts';
+import { type Mesh, MeshChannel } from './mesh.ts';
 import { loadModule } from './modules.ts';
 
 type Task = (input: unknown, context: TaskContext) => unknown;
 
-/** Why a task's waits were cut short. It is no fault, so nobody need handle it. */
+/** Rejects a task's pending sends and receives when it ends or is aborted. It may safely go unhandled. */
 export class TaskEnded extends Error {
   override readonly name = 'AbortError';
 }

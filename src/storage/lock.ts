@@ -1,6 +1,6 @@
 /**
- * One writer for a folder. Each contender makes an empty file whose name says who it is, and then looks for others:
- * of two that overlap, at least one sees the other. No file is ever shared, so taking over from the dead has no race.
+ * A single-writer lock on a folder. Each contender creates an empty file whose name identifies it, then looks for
+ * others: of two that overlap, at least one sees the other. No file is shared, so replacing a dead holder has no race.
  */
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
@@ -11,22 +11,22 @@ import { join } from './paths.ts';
 import type { Store } from './store.ts';
 
 const SILENCE_MS = 15_000;
-const LONGEST_PAUSE_MS = 1000;
+const MAX_PAUSE_MS = 1000;
 
 export interface LockKind {
-  /** Starts the files' names. Locks of different kinds do not exclude each other. */
+  /** The prefix of the lock files' names. Locks of different kinds do not exclude each other. */
   readonly prefix: string;
   /** Who takes such a lock, in messages. */
   readonly holder: string;
   /** How often to try, with growing pauses, before refusing with `advice`. */
   readonly attempts: number;
   readonly advice: string;
-  /** A holder elsewhere counts as dead after so long without a beat. */
+  /** A holder on another host counts as dead after this long without a heartbeat. */
   readonly silenceMs?: number;
 }
 
 export interface FolderLock {
-  /** Throws if the lock has passed to another, as it may when this process is suspended for long. */
+  /** Throws if another process has taken the lock over, as may happen when this one is suspended for long. */
   confirm(): Promise<void>;
   release(): Promise<void>;
 }
@@ -34,41 +34,28 @@ export interface FolderLock {
 type Claim = Owner & { readonly host: string };
 
 // Clocks on other hosts may differ, so this waits for a change and never compares times.
-async function isBeating(store: Store, path: string, silenceMs: number): Promise<boolean> {
-  const first = await store.pulseOf(path);
+async function hasHeartbeat(store: Store, path: string, silenceMs: number): Promise<boolean> {
+  const first = await store.heartbeatOf(path);
   for (const deadline = performance.now() + silenceMs; performance.now() < deadline; await sleep(100)) {
-    const latest = await store.pulseOf(path);
+    const latest = await store.heartbeatOf(path);
     if (latest !== first || latest === undefined) return latest !== undefined;
   }
   return false;
 }
 
-async function liveRival(store: Store, folder: string, ownName: string, kind: LockKind): Promise<Claim | undefined> {
+async function liveHolder(store: Store, folder: string, ownName: string, kind: LockKind): Promise<Claim | undefined> {
   const pattern = new RegExp(String.raw`^\.${kind.prefix}-${OWNER_TAG}-\w+-(?<host>.*)$`);
   for (const name of await store.namesIn(folder)) {
     const claim = pattern.exec(name)?.groups as Claim | undefined;
     if (!claim || name === ownName) continue;
     const path = join(folder, name);
-    if ((await isRunning(claim)) ?? (await isBeating(store, path, kind.silenceMs ?? SILENCE_MS))) return claim;
+    if ((await isRunning(claim)) ?? (await hasHeartbeat(store, path, kind.silenceMs ?? SILENCE_MS))) return claim;
     await store.revoke(path);
   }
   return undefined;
 }
 
-async function stake(store: Store, path: string, { holder }: LockKind): Promise<FolderLock> {
-  const release = await store.claim(path);
-  return {
-    async confirm() {
-      if (await store.stat(path)) return;
-      throw new Error(
-        `This ${holder}'s lock ${path} is gone: the folder was removed, or another ${holder} has taken it over.`,
-      );
-    },
-    release,
-  };
-}
-
-/** Makes the folder if need be. Refuses if a live process keeps holding it. */
+/** Creates the folder if needed. Throws if a live process still holds the lock after all attempts. */
 export function lockIn(store: Store, folder: string, kind: LockKind): Promise<FolderLock> {
   const host = hostname()
     .replace(/[^\w.-]/g, '_')
@@ -76,20 +63,27 @@ export function lockIn(store: Store, folder: string, kind: LockKind): Promise<Fo
   return writingTo(folder, async () => {
     for (let attempt = 1; ; attempt++) {
       const name = `.${kind.prefix}-${tagOf(await thisProcess())}-${randomUUID().slice(0, 8)}-${host}`;
-      const lock = await stake(store, join(folder, name), kind);
-      const rival = await liveRival(store, folder, name, kind).catch(async (error) => {
-        await lock.release();
+      const path = join(folder, name);
+      const release = await store.claim(path);
+      const confirm = async (): Promise<void> => {
+        if (await store.stat(path)) return;
+        throw new Error(
+          `This ${kind.holder}'s lock ${path} is gone: the folder was removed, or another ${kind.holder} has taken it over.`,
+        );
+      };
+      const rival = await liveHolder(store, folder, name, kind).catch(async (error) => {
+        await release();
         throw error;
       });
-      if (!rival) return lock;
-      await lock.release();
+      if (!rival) return { confirm, release };
+      await release();
       if (attempt === kind.attempts) {
         throw new Error(
           `Another ${kind.holder} (process ${rival.pid} on ${rival.host}) is writing to ${folder}. ${kind.advice}`,
         );
       }
-      // Two that start together may each see the other; after a random pause, one is first.
-      await sleep(Math.random() * Math.min(30 * attempt, LONGEST_PAUSE_MS));
+      // Two contenders that start together may each see the other. A random backoff lets one go first.
+      await sleep(Math.random() * Math.min(30 * attempt, MAX_PAUSE_MS));
     }
   });
 }

@@ -1,4 +1,4 @@
-/** The inner loop: an executor runs a block of steps in time with its peers. */
+/** The inner loop: an executor runs a block of steps in sync with its peers. */
 
 import type { TaskContext } from '../cluster/contract.ts';
 import { metricFromSpec } from '../metrics/resolve.ts';
@@ -33,7 +33,7 @@ export async function runBlock(
     watch.lap('exchange');
     return undefined;
   };
-  // The smallest steps take microseconds, so the loop fills in these two and awaits only what is not yet done.
+  // The smallest steps take microseconds, so the loop reuses these two requests and awaits only pending work.
   const gradients: GradientRequest = {
     rows: 0,
     totalRows: 0,
@@ -47,7 +47,7 @@ export async function runBlock(
   await batches.enter(context, block.epoch);
 
   const share = { tallies: tallies.totals, rows: 0, time: watch.seconds, bytesSent: 0 };
-  const latest = { losses: new Float64Array(length), gradientNorm: undefined as number | undefined };
+  const latest = { losses: aggregator.losses, gradientNorm: undefined as number | undefined };
   replica.latestBlock = latest;
   let steps = 0;
   while (steps < length) {
@@ -66,7 +66,7 @@ export async function runBlock(
     const { loss } = exchange;
     watch.lap('exchange');
     log.beginUpdate();
-    // A loss that is not finite would spread to every weight; leaving its update out keeps them usable.
+    // A non-finite loss would spread NaN to every weight. Skipping the update keeps the weights usable.
     if (Number.isFinite(loss) && gradients.totalRows > 0) {
       update.iteration = iteration;
       update.rate = block.rates[step];
@@ -80,13 +80,12 @@ export async function runBlock(
       await finishing;
       watch.lap('exchange');
     }
-    latest.losses[step] = loss;
     share.rows += rows;
     share.bytesSent = group.bytesSent;
     log.finishStep(share);
     if (aggregator.endsEarly(loss)) break;
     if (turns.isDue) await turns.take();
   }
-  const { gradientNorm } = latest;
-  return { ...share, steps, losses: aggregator.losses?.subarray(0, steps), gradientNorm, spans: watch.spans };
+  const losses = aggregator.reportsLosses ? aggregator.losses.subarray(0, steps) : undefined;
+  return { ...share, steps, losses, gradientNorm: latest.gradientNorm, spans: watch.spans };
 }

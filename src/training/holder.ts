@@ -1,22 +1,17 @@
 import type { Arena } from '../optim/arena.ts';
-import type { Holdings } from './aggregation/holdings.ts';
 import type { SharedMemory } from './aggregation/shared/memory.ts';
-import { arrayOf, type LivePiece, layOutPieces } from './pieces.ts';
-import type { PieceBounds, ReplicaStart, Stretch } from './protocol.ts';
+import { arrayOf, type LivePiece, layOutPieces, type ReplicaLayout } from './layout.ts';
+import type { PieceBounds, ReplicaStart, WeightRange } from './protocol.ts';
 
-export interface HolderParts {
+interface HolderParts extends Pick<ReplicaLayout, 'team' | 'holdingsOf'> {
   readonly weights: Float32Array;
   readonly arena: Arena;
   readonly shared?: SharedMemory;
-  /** With this rank, in the team's numbering. */
-  readonly neighbours: readonly number[];
-  readonly rank: number;
-  holdingsOf(rank: number): Holdings;
 }
 
 const keyOf = ({ weight, slice }: { weight: number; slice: number }): string => `${weight} ${slice}`;
 
-/** One executor's weights and optimizer state, and its way to those of its neighbours. */
+/** One executor's weights and optimizer state, with access to its neighbours' state in shared memory. */
 export class StateHolder {
   readonly own: readonly LivePiece[];
   readonly mirrored: readonly LivePiece[];
@@ -25,12 +20,12 @@ export class StateHolder {
   readonly #pieces: Map<string, LivePiece>;
 
   constructor(start: ReplicaStart, parts: HolderParts) {
-    const { weights, arena, rank, holdingsOf } = parts;
+    const { weights, arena, team, holdingsOf } = parts;
     this.#start = start;
     this.#parts = parts;
-    this.own = this.#piecesOf(rank);
-    this.mirrored = layOutPieces(start, holdingsOf(rank).mirrored, weights, (_, length) => arena.floats(length));
-    // Where both have a piece of one slice, the mirrored one is an empty stand-in.
+    this.own = this.#piecesOf(team.rank);
+    this.mirrored = layOutPieces(start, holdingsOf(team.rank).mirrored, weights, (_, length) => arena.floats(length));
+    // Where both lists have a piece of the same slice, the mirrored one is an empty placeholder, so `own` wins.
     this.#pieces = new Map([...this.mirrored, ...this.own].map((piece) => [keyOf(piece), piece]));
   }
 
@@ -44,23 +39,23 @@ export class StateHolder {
     }));
   }
 
-  /** The stretch may lie in a lost neighbour's slice. Its state is then copied, so that it does not stay resident here. */
-  read(stretch: Stretch): Float32Array {
-    const { shared, neighbours, rank } = this.#parts;
-    const view = this.viewOf(stretch);
-    const isNeighbours = stretch.array !== 'values' && stretch.slice !== rank && neighbours.includes(stretch.slice);
-    return (isNeighbours && shared?.copyAndEvict(view)) || view;
+  /** The range may be in a lost neighbour's slice. Its state is then copied, so that it does not stay resident here. */
+  read(range: WeightRange): Float32Array {
+    const { neighbours, rank } = this.#parts.team;
+    const view = this.viewOf(range);
+    const isNeighbours = range.array !== 'values' && range.slice !== rank && neighbours.includes(range.slice);
+    return (isNeighbours && this.#parts.shared?.copyAndEvict(view)) || view;
   }
 
-  /** The live numbers. */
-  viewOf(stretch: Stretch): Float32Array {
-    const { weight, slice, array, length } = stretch;
-    const start = this.#start.setup.program.signature.weights[weight].offset + stretch.start;
+  /** A view of the live array, not a copy. */
+  viewOf(range: WeightRange): Float32Array {
+    const { weight, slice, array, length } = range;
+    const start = this.#start.setup.program.signature.weights[weight].offset + range.start;
     if (array === 'values') return this.#parts.weights.subarray(start, start + length);
-    if (!this.#pieces.has(keyOf(stretch)) && this.#parts.neighbours.includes(slice)) {
+    if (!this.#pieces.has(keyOf(range)) && this.#parts.team.neighbours.includes(slice)) {
       for (const piece of this.#piecesOf(slice)) this.#pieces.set(keyOf(piece), piece);
     }
-    const piece = this.#pieces.get(keyOf(stretch));
+    const piece = this.#pieces.get(keyOf(range));
     if (!piece) throw new Error(`This executor holds nothing of slice ${slice}.`);
     return arrayOf(piece, array).subarray(start - piece.start, start - piece.start + length);
   }

@@ -1,23 +1,17 @@
-/** What an executor keeps between one task and the next, under names that the driver chose. */
+/** The models that an executor keeps open between tasks, each under a handle that the driver chose. */
 import type { ForwardPass } from './forward.ts';
 import type { Replica } from './replica.ts';
 
-class Registry<Entry> {
-  readonly #entries = new Map<string, Entry>();
-
-  add(session: string, entry: Entry): void {
-    this.#entries.set(session, entry);
-  }
-
-  get(session: string): Entry {
-    const entry = this.#entries.get(session);
-    if (!entry) throw new Error(`This executor holds no model for session ${session}.`);
+class Registry<Entry> extends Map<string, Entry> {
+  override get(handle: string): Entry {
+    const entry = super.get(handle);
+    if (!entry) throw new Error(`This executor holds no model with the handle ${handle}.`);
     return entry;
   }
 
-  take(session: string): Entry | undefined {
-    const entry = this.#entries.get(session);
-    this.#entries.delete(session);
+  take(handle: string): Entry | undefined {
+    const entry = super.get(handle);
+    this.delete(handle);
     return entry;
   }
 }

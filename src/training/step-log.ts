@@ -1,6 +1,6 @@
 /**
- * How far one rank has come. Where ranks share memory the log lies there, so the survivors can tell whether a lost
- * neighbour left its slice whole, and can report its part of the block.
+ * One rank's progress. Where ranks share memory the log is kept there, so the survivors can tell whether a lost
+ * neighbour left its slice consistent, and can report its part of the block.
  */
 import { deserialize, serialize } from 'node:v8';
 import type { BlockShare } from './protocol.ts';
@@ -9,8 +9,8 @@ const [STEPS, ROWS, BYTES_SENT, DATA, COMPUTE, EXCHANGE, UPDATE, TALLY_BYTES] = 
 const HEADER_BYTES = 64;
 const UPDATING = -1;
 
-/** Writing tallies takes microseconds, which a small model's step would feel. Its snapshots are frequent anyway. */
-const FEWEST_WEIGHTS_TO_LOG_TALLIES = 2 ** 17;
+/** Writing tallies takes microseconds, which would slow a small model's step. Its snapshots are frequent anyway. */
+const MIN_WEIGHTS_TO_LOG_TALLIES = 2 ** 17;
 
 export class StepLog {
   readonly #reserve: (bytes: number) => ArrayBuffer;
@@ -18,11 +18,11 @@ export class StepLog {
   readonly #logsTallies: boolean;
   #steps = 0;
 
-  /** `reserve` gives at least so many bytes, which start as zeros. */
+  /** `reserve` returns a buffer of at least that many bytes, initially zeros. */
   constructor(reserve: (bytes: number) => ArrayBuffer, trainedWeights: number) {
     this.#reserve = reserve;
     this.#header = new Float64Array(reserve(HEADER_BYTES), 0, HEADER_BYTES / 8);
-    this.#logsTallies = trainedWeights >= FEWEST_WEIGHTS_TO_LOG_TALLIES;
+    this.#logsTallies = trainedWeights >= MIN_WEIGHTS_TO_LOG_TALLIES;
   }
 
   /** From now until `finishStep`, the rank's slice and the rest of this log may be half written. */
@@ -40,21 +40,21 @@ export class StepLog {
     header[UPDATE] = time.update;
     if (tallies.length > 0 && this.#logsTallies) {
       const bytes = serialize(tallies);
-      this.#tallyRoom(bytes.length).set(bytes);
+      this.#tallyView(bytes.length).set(bytes);
       header[TALLY_BYTES] = bytes.length;
     }
     header[STEPS] = ++this.#steps;
   }
 
-  /** The steps finished since the replica was opened, and the rank's share of their last block. Undefined in an update. */
+  /** The steps finished since the replica was opened, and the rank's share of the last block. Undefined mid-update. */
   read(): { steps: number; share: BlockShare } | undefined {
     const [steps, rows, bytesSent, data, compute, exchange, update, tallyBytes] = this.#header;
     if (steps === UPDATING) return undefined;
-    const tallies = tallyBytes > 0 ? deserialize(Buffer.from(this.#tallyRoom(tallyBytes))) : [];
+    const tallies = tallyBytes > 0 ? deserialize(Buffer.from(this.#tallyView(tallyBytes))) : [];
     return { steps, share: { rows, bytesSent, time: { data, compute, exchange, update }, tallies } };
   }
 
-  #tallyRoom(bytes: number): Uint8Array {
+  #tallyView(bytes: number): Uint8Array {
     return new Uint8Array(this.#reserve(HEADER_BYTES + bytes), HEADER_BYTES, bytes);
   }
 }

@@ -5,66 +5,63 @@
 import type { Signature } from '../plan/signature.ts';
 import { concurrently } from '../storage/index.ts';
 import { scratchAllocator, type WritableFloats } from '../storage/scratch.ts';
-import { arrayOf } from './pieces.ts';
-import type { PieceBounds, Stretch, WeightState } from './protocol.ts';
+import { arrayOf } from './layout.ts';
+import type { PieceBounds, WeightRange, WeightState } from './protocol.ts';
 
-/** A message then fits in one frame of the wire, and is not joined from several. */
+/** Small enough for a message to fit in one WebSocket frame, so that it needs no reassembly. */
 const MESSAGE_FLOATS = 240_000;
-/** What a stretch adds to its message beside its values. */
-const STRETCH_FLOATS = 20;
+/** The overhead of describing one range in a message, counted in floats. */
+const RANGE_OVERHEAD_FLOATS = 20;
 const MESSAGES_IN_FLIGHT = 6;
 
-/** Stretches for one executor, or from it. */
+/** The ranges to send to one executor, or to fetch from it. */
 export interface Shipment {
   readonly executorId: number;
-  readonly stretches: readonly Stretch[];
+  readonly ranges: readonly WeightRange[];
 }
 
 interface Message extends Shipment {
-  /** In the earlier messages of its shipment. */
+  /** The floats in the earlier messages of the same shipment. */
   readonly floatsBefore: number;
 }
 
-export type Send = (message: Message, values: Float32Array[]) => Promise<unknown>;
-export type Receive = (message: Message) => Promise<Float32Array[]>;
-
 /** Every weight's values. */
-export function stretchesOfValues({ weights }: Signature): Stretch[] {
+export function valueRanges({ weights }: Signature): WeightRange[] {
   return weights.map(({ size }, weight) => ({ weight, slice: 0, array: 'values', start: 0, length: size }));
 }
 
-/** What a piece has beside its values. */
-export function stretchesOfState(piece: PieceBounds, slots: number, extras: readonly string[]): Stretch[] {
+/** A piece's optimizer state and extras. */
+export function stateRanges(piece: PieceBounds, slots: number, extras: readonly string[]): WeightRange[] {
   return [...Array(slots).keys(), ...extras].map((array) => ({ ...piece, array }));
 }
 
-export async function sendStretches(
+export async function sendRanges(
   weights: readonly (Pick<WeightState, 'values'> & Partial<WeightState>)[],
   shipments: readonly Shipment[],
-  send: Send,
+  send: (message: Message, values: Float32Array[]) => Promise<unknown>,
 ): Promise<void> {
-  const valuesOf = ({ weight, array, start, length }: Stretch): Float32Array =>
+  const valuesOf = ({ weight, array, start, length }: WeightRange): Float32Array =>
     arrayOf({ optimizerState: [], extras: {}, ...weights[weight] }, array).subarray(start, start + length);
   await concurrently(
     messagesOf(shipments),
-    (message) => send(message, message.stretches.map(valuesOf)),
+    (message) => send(message, message.ranges.map(valuesOf)),
     MESSAGES_IN_FLIGHT,
   );
 }
 
-/** New weights from these stretches. A weight that none of them belongs to stays as it was. */
-export async function fetchStretches(
+/** Fetches the ranges into newly allocated weights. A weight that has no range is taken from `previous`. */
+export async function fetchRanges(
   previous: readonly WeightState[],
   shipments: readonly Shipment[],
-  request: Receive,
+  request: (message: Message) => Promise<Float32Array[]>,
 ): Promise<WeightState[]> {
-  const targets = roomFor(
+  const targets = allocateTargets(
     previous,
-    shipments.flatMap(({ stretches }) => stretches),
+    shipments.flatMap(({ ranges }) => ranges),
   );
   const fetch = async (message: Message): Promise<void> => {
     const received = await request(message);
-    for (const [index, { weight, array, start }] of message.stretches.entries()) {
+    for (const [index, { weight, array, start }] of message.ranges.entries()) {
       arrayOf(targets.get(weight) as Target, array).set(received[index], start);
     }
   };
@@ -78,12 +75,12 @@ interface Target {
   readonly extras: Record<string, Float32Array>;
 }
 
-/** The driver never computes with optimizer state, so a large model's may wait in a file. */
-function roomFor(previous: readonly WeightState[], stretches: readonly Stretch[]): Map<number, Target> {
-  const state = stretches.filter(({ array }) => typeof array === 'number');
+/** The driver never computes with optimizer state, so a large model's state may be kept in a scratch file. */
+function allocateTargets(previous: readonly WeightState[], ranges: readonly WeightRange[]): Map<number, Target> {
+  const state = ranges.filter(({ array }) => typeof array === 'number');
   const allocateState = scratchAllocator(state.reduce((total, { length }) => total + length, 0));
   const targets = new Map<number, Target>();
-  for (const { weight, array } of stretches) {
+  for (const { weight, array } of ranges) {
     const { length } = previous[weight].values;
     const target = targets.get(weight) ?? { values: new Float32Array(length), optimizerState: [], extras: {} };
     if (typeof array === 'number') target.optimizerState[array] ??= allocateState(length);
@@ -93,27 +90,27 @@ function roomFor(previous: readonly WeightState[], stretches: readonly Stretch[]
   return targets;
 }
 
-/** Takes the executors in turn, so that they all work at once. */
+/** Interleaves the executors' messages, so that all executors work at once. */
 function messagesOf(shipments: readonly Shipment[]): Message[] {
   const lists = shipments.map(cutIntoMessages);
   const longest = Math.max(0, ...lists.map(({ length }) => length));
   return Array.from({ length: longest }, (_, turn) => lists.flatMap((list) => list[turn] ?? [])).flat();
 }
 
-function cutIntoMessages({ executorId, stretches }: Shipment): Message[] {
-  const messages: (Message & { stretches: Stretch[] })[] = [];
+function cutIntoMessages({ executorId, ranges }: Shipment): Message[] {
+  const messages: (Message & { ranges: WeightRange[] })[] = [];
   let [room, floatsBefore] = [0, 0];
-  for (const stretch of stretches) {
-    for (let done = 0; done < stretch.length; ) {
+  for (const range of ranges) {
+    for (let done = 0; done < range.length; ) {
       if (room <= 0) {
-        messages.push({ executorId, stretches: [], floatsBefore });
+        messages.push({ executorId, ranges: [], floatsBefore });
         room = MESSAGE_FLOATS;
       }
-      const length = Math.min(room, stretch.length - done);
-      messages[messages.length - 1].stretches.push({ ...stretch, start: stretch.start + done, length });
+      const length = Math.min(room, range.length - done);
+      messages[messages.length - 1].ranges.push({ ...range, start: range.start + done, length });
       done += length;
       floatsBefore += length;
-      room -= length + STRETCH_FLOATS;
+      room -= length + RANGE_OVERHEAD_FLOATS;
     }
   }
   return messages;

@@ -7,9 +7,8 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { BaseCluster } from '../../src/cluster/base-cluster.ts';
 import { executorScript } from '../../src/cluster/launchers/installation.ts';
+import { driverPod, refusalIn } from '../../src/cluster/launchers/kubernetes.ts';
 import { jobManifest } from '../../src/cluster/launchers/kubernetes-manifests.ts';
-import { driverPod } from '../../src/cluster/launchers/kubernetes-owner.ts';
-import { refusalIn } from '../../src/cluster/launchers/kubernetes-refusals.ts';
 import { PATIENTLY } from './harness.ts';
 
 const base = { image: 'shardfit', executors: 1, host: '127.0.0.1' };
@@ -38,8 +37,8 @@ function inPod() {
 }
 
 function podOf(options) {
-  const plan = { executors: 1, url: '', token: '', executorArguments: ['--threads=2'], onEnded() {} };
-  return JSON.parse(JSON.stringify(jobManifest('job', { ...base, ...options }, plan))).spec.template.spec;
+  const request = { executors: 1, url: '', token: '', executorArguments: ['--threads=2'], onEnded() {} };
+  return JSON.parse(JSON.stringify(jobManifest('job', { ...base, ...options }, request))).spec.template.spec;
 }
 
 test("a Pod's executor fails after a hand-over, so that it is replaced, and succeeds when it is stopped", async () => {
@@ -70,7 +69,7 @@ test("a Pod's executor fails after a hand-over, so that it is replaced, and succ
 test('a driver that exits removes its Job first', () => {
   const { kubectl, lines } = standIn();
   const entry = JSON.stringify(new URL('../../dist/src/cluster/base-cluster.js', import.meta.url));
-  const source = `import { Cluster } from ${entry};
+  const source = `import { BaseCluster as Cluster } from ${entry};
     import { existsSync } from 'node:fs';
     setInterval(() => existsSync(${JSON.stringify(join(kubectl, '../watched'))}) && process.exit(), 10);
     await Cluster.kubernetes(${JSON.stringify({ ...base, kubectl, startTimeoutSeconds: 20 })});`;

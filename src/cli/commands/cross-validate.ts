@@ -10,7 +10,7 @@ import { type JobFlags, JobSources } from '../job/sources.ts';
 import { aligned, type OutputFlags, printResult, say } from '../output.ts';
 import { describeEncoder } from '../training/announce.ts';
 import { readRows } from '../training/data.ts';
-import { type CompleteJob, completeJob, refuseFaults } from '../training/job.ts';
+import { type CompleteJob, completeJob, validateJob } from '../training/job.ts';
 import { type FittedOnRows, fitOnRows } from '../training/on-rows.ts';
 import { dropWarning, showFittingWarning } from '../warnings.ts';
 
@@ -23,9 +23,8 @@ interface CrossValidateFlags extends JobFlags, OutputFlags {
 
 export function crossValidateJob(paths: string[], flags: CrossValidateFlags): Promise<void> {
   return JobSources.use(paths, flags, async (given) => {
-    // Nothing is written there.
-    const job = completeJob({ ...given, out: '.' });
-    refuseFaults(job);
+    // A job needs an `out`, but nothing is written there.
+    const job = validateJob(completeJob({ ...given, out: '.' }));
     const cluster = job.cluster ?? (await localClusterFor(job.data.train));
     await withCluster(cluster, (started) => scoreOn(started, job, flags));
   });
@@ -36,7 +35,7 @@ async function scoreOn(cluster: Cluster, given: CompleteJob, flags: CrossValidat
   const rows = await readRows(given, cluster, flags);
   const { labelCol } = given.features;
   const { task } = await fitLabel(rows.all, labelCol, given.features.task);
-  // A fold with fewer distinct labels must not take a quantity for classes.
+  // The task is fixed here, so that a fold with few distinct labels does not infer classification.
   const job = task === 'regression' ? { ...given, features: { ...given.features, task } } : given;
   const isStratified = flags.stratify && task === 'classification' && groupBy === undefined && timeCol === undefined;
   const stratifyBy = isStratified ? labelCol : undefined;

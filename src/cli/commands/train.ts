@@ -11,7 +11,7 @@ import { describeChoices } from '../training/announce.ts';
 import { describeScoredRows, prepareData, readRows, type TrainingData } from '../training/data.ts';
 import { estimatorFor, type JobEstimator } from '../training/estimator.ts';
 import { fitJob } from '../training/fit.ts';
-import { type CompleteJob, completeJob, refuseFaults } from '../training/job.ts';
+import { type CompleteJob, completeJob, validateJob } from '../training/job.ts';
 import { showFittingWarning, showWarning } from '../warnings.ts';
 
 interface TrainFlags extends JobFlags, OutputFlags, RunFolderFlags {
@@ -24,8 +24,7 @@ export function train(paths: string[], flags: TrainFlags): Promise<void> {
     if (flags.resume && !given.data && given.out && !(await exists(join(given.out, RUN_FILES.job)))) {
       throw new Error(`${given.out} holds no run to resume.`);
     }
-    const job = completeJob(given);
-    refuseFaults(job);
+    const job = validateJob(completeJob(given));
     await refuseEarlierRun(job.out, flags);
     const cluster = job.cluster ?? (await localClusterFor(job.data.train));
     return withCluster(cluster, (started) => trainOn(started, { ...job, cluster }, flags));
@@ -53,7 +52,7 @@ async function fitAndReport(
   await estimator.save(job.out);
 
   const scored = data.validation ?? data.train;
-  // The fit has warned of these rows. Only the reason for a score of NaN is worth repeating beside it.
+  // The fit has already warned about these rows. Only the reason for a NaN score is repeated, beside the score.
   const reasons: string[] = [];
   const scores = await estimator.evaluate(scored, {
     onWarning: ({ kind, message }) => kind === 'missingClasses' && reasons.push(message),

@@ -6,11 +6,11 @@ import { conditionsOf } from '../../../shards/readers/folders/where.ts';
 import { ensembleSchema } from '../../estimator/auto/rules.ts';
 import { estimatorSchema, fitSchema } from '../../estimator/schemas.ts';
 import { explainIssue, pathOfIssue } from '../../options/check.ts';
-import { JobFault } from './fault.ts';
+import { JobError } from './error.ts';
 
 export const JOB_VERSION = 1;
 
-/** Written as `Name`, or as `{ Name: options }`. What it may name is in `catalogue.ts`. */
+/** Written as `Name`, or as `{ Name: options }`. The valid names are in `catalogue.ts`. */
 export type PartSpec = string | Readonly<Record<string, unknown>>;
 
 const part = (): z.ZodType<PartSpec> =>
@@ -62,6 +62,25 @@ const features = z.strictObject({
     .describe('Learn from the words of these columns, or with true of all free text.'),
 });
 
+/** The keys of `training` that are passed to `fit` unchanged. */
+export const trainingFitOptions = fitSchema.pick({
+  batchSize: true,
+  batchSizePerExecutor: true,
+  validationBatchSize: true,
+  shuffle: true,
+  sampleWeightCol: true,
+  classWeight: true,
+  microBatches: true,
+  averageEvery: true,
+  wire: true,
+  batchStatistics: true,
+  maxSeconds: true,
+  bestBy: true,
+  keepCheckpoints: true,
+  target: true,
+  traceSteps: true,
+});
+
 const training = z.strictObject({
   epochs: z.int().min(1).describe('Stop after this many epochs at the latest.'),
   patience: z.int().min(0).describe('Stop after this many validations without gain. 0 never does.'),
@@ -69,23 +88,7 @@ const training = z.strictObject({
   thresholdBy: z
     .enum(['f1', 'accuracy', 'matthewsCorrelation'])
     .describe('For two classes: find the decision threshold at which this validation score is best.'),
-  ...fitSchema.pick({
-    batchSize: true,
-    batchSizePerExecutor: true,
-    validationBatchSize: true,
-    shuffle: true,
-    sampleWeightCol: true,
-    classWeight: true,
-    microBatches: true,
-    averageEvery: true,
-    wire: true,
-    batchStatistics: true,
-    maxSeconds: true,
-    bestBy: true,
-    keepCheckpoints: true,
-    target: true,
-    traceSteps: true,
-  }).shape,
+  ...trainingFitOptions.shape,
   ...estimatorSchema.pick({
     clipNorm: true,
     clipValue: true,
@@ -123,10 +126,10 @@ export const jobSchema = z
 
 export type Job = z.output<typeof jobSchema>;
 
-/** The keys whose own keys are overridden one by one. */
+/** The sections that a later source overrides key by key, not as a whole. */
 export const SECTIONS = ['data', 'features', 'ensemble', 'training', 'triggers'] as const;
 
-/** A key by which the job asks for a plain network, in place of the default ensemble. */
+/** The first key, if any, by which the job asks for a plain network instead of the default ensemble. */
 export function plainChoiceIn(job: Job): string | undefined {
   const { model, loss, optimizer, schedule, triggers = {}, actions = [], training = {} } = job;
   const chosen = {
@@ -142,21 +145,25 @@ export function plainChoiceIn(job: Job): string | undefined {
 export function checkJob(value: unknown): Job {
   const version = (value as Job | undefined)?.version;
   if (typeof version === 'number' && version > JOB_VERSION) {
-    throw new JobFault(
+    throw new JobError(
       ['version'],
       `this shardfit reads jobs up to version ${JOB_VERSION}, not ${version}. Upgrade shardfit.`,
     );
   }
-  const parsed = jobSchema.safeParse(value, { reportInput: true });
-  if (parsed.success) {
-    const plain = parsed.data.ensemble && plainChoiceIn(parsed.data);
-    if (plain === undefined) return parsed.data;
-    throw new JobFault(
-      ['ensemble'],
-      `"${plain}" asks for a plain network, so these settings would not apply. Remove one of the two.`,
-    );
-  }
+  const job = parseKeys(jobSchema, value);
+  const plain = job.ensemble && plainChoiceIn(job);
+  if (plain === undefined) return job;
+  throw new JobError(
+    ['ensemble'],
+    `"${plain}" asks for a plain network, so these settings would not apply. Remove one of the two.`,
+  );
+}
+
+/** Reports an unknown key before any other problem, since a misspelt key often causes the others. */
+export function parseKeys<Value>(schema: z.ZodType<Value>, value: unknown): Value {
+  const parsed = schema.safeParse(value, { reportInput: true });
+  if (parsed.success) return parsed.data;
   const { issues } = parsed.error;
   const issue = issues.find(({ code }) => code === 'unrecognized_keys') ?? issues[0];
-  throw new JobFault(pathOfIssue(issue), explainIssue(issue, jobSchema));
+  throw new JobError(pathOfIssue(issue), explainIssue(issue, schema));
 }

@@ -8,7 +8,7 @@ import { type EncoderRecord, trainedEncoder } from '../../estimator/encoder-reco
 import type { Folds } from '../../estimator/settings.ts';
 import type { Cluster, TabularEncoder, XShards } from '../../index.ts';
 import { counted, withCommas } from '../../wording/numbers.ts';
-import { blaming, JobFault } from '../job/fault.ts';
+import { atJobKey, JobError } from '../job/error.ts';
 import type { OutputFlags } from '../output.ts';
 import type { RunFolderFlags } from '../run-folder.ts';
 import { type Like, readTable, withLabels } from '../tables.ts';
@@ -19,7 +19,7 @@ export interface JobRows {
   readonly all: XShards;
   /** The job's `data`, with what a later resume needs to read the same rows. */
   readonly reading: CompleteJob['data'];
-  /** Of the run that is resumed. */
+  /** The encoder record of the run that is resumed. */
   readonly record?: EncoderRecord;
   /** Present when the job names a file to validate on. */
   readValidation?(like: Like): Promise<XShards>;
@@ -33,13 +33,13 @@ export interface TrainingData {
   /** Present for the default model. */
   readonly ensemble?: EnsembleSettings;
   readonly encoder: TabularEncoder;
-  /** The one fitted now. A resumed run may go on with another. */
+  /** The encoder fitted on the current data. A resumed run may keep its original one as `encoder`. */
   readonly fitted: TabularEncoder;
-  /** With the share that was held out. */
+  /** Includes the `validationSplit` that was used. */
   readonly reading: CompleteJob['data'];
 }
 
-/** With fewer rows than this, a label whose values nearly all differ may be meant. */
+/** With fewer rows than this, a label whose values nearly all differ may be intended. */
 const ROWS_TO_SUSPECT_AN_ID = 20;
 
 /** Reads the rows that have a label. */
@@ -59,16 +59,16 @@ export async function readRows(
   ): Promise<XShards> => {
     const table = await readTable(paths, options, cluster, flags, like);
     for (const key of ['labelCol', 'featureCols', 'excludeCols', 'categoricalCols'] as const) {
-      blaming(['features', key], () => requireColumns(table.schema, [features[key] ?? []].flat(), 'fit'));
+      atJobKey(['features', key], () => requireColumns(table.schema, [features[key] ?? []].flat(), 'fit'));
     }
-    return withLabels(table, features.labelCol, flags);
+    return withLabels(table, features.labelCol);
   };
   const { validation } = reading;
   return {
     all: await read(reading.train, reading),
     reading,
     record: checkpoint?.state,
-    // `where` chooses the folders to train on, which are just those not to validate on.
+    // `where` selects the training folders, so it must not filter the validation data.
     readValidation:
       validation === undefined ? undefined : (like) => read(validation, { ...reading, where: undefined }, like),
   };
@@ -80,7 +80,7 @@ export function describeScoredRows({ folds, validation }: TrainingData, rows: nu
   return counted(rows, validation ? 'validation row' : 'training row');
 }
 
-/** Holds some rows out or deals them into folds, and fits the encoder. */
+/** Holds out validation rows or assigns folds, and fits the encoder. */
 export async function prepareData(job: CompleteJob, given: JobRows, onWarning: Warn): Promise<TrainingData> {
   const { features, seed } = job;
   const { labelCol } = features;
@@ -89,7 +89,7 @@ export async function prepareData(job: CompleteJob, given: JobRows, onWarning: W
   const label = await fitLabel(all, labelCol, features.task);
   const classes = label.task === 'classification' ? label.classes.length : 0;
   if (features.task === undefined && rows >= ROWS_TO_SUSPECT_AN_ID && classes > rows / 2) {
-    throw new JobFault(
+    throw new JobError(
       ['features', 'labelCol'],
       `"${labelCol}" is text with ${withCommas(classes)} different values in ${withCommas(rows)} rows, too many for classes. ` +
         `If it should hold numbers, --dtype ${labelCol}=float64 finds what does not. If they are classes, give --task classification.`,
@@ -99,7 +99,7 @@ export async function prepareData(job: CompleteJob, given: JobRows, onWarning: W
   const share = readValidation ? 0 : (given.reading.validationSplit ?? heldOutShare(rows, job.ensemble?.folds));
   const [train, heldOut] = share > 0 ? await holdOut(all, share, label, seed) : [all];
   if (heldOut && ((await train.count()) === 0 || (await heldOut.count()) === 0)) {
-    throw new JobFault(
+    throw new JobError(
       ['data', 'validationSplit'],
       `${share} of ${counted(rows, 'row')} cannot be held out. Give more rows, or --validation-split 0.`,
     );
@@ -107,7 +107,7 @@ export async function prepareData(job: CompleteJob, given: JobRows, onWarning: W
 
   const { sampleWeightCol } = job.training ?? {};
   const fitted = await fitEncoder({ train, all, label, sampleWeightCol }, { ...features, onWarning });
-  // The model is built for the encoder that the run began with. If there is none that suits, the fit says so.
+  // The model is built for the run's original encoder. If that does not suit the data, `fit` reports the error.
   const encoder = (record && trainedEncoder(record, fitted)) ?? fitted;
   const validation = heldOut ?? (await readValidation?.(encoder));
   const reading = share > 0 ? { ...given.reading, validationSplit: share } : given.reading;

@@ -1,4 +1,4 @@
-/** The estimator of a job, once its data has settled the remaining defaults. */
+/** Builds a job's estimator, and fills in the defaults that depend on the data. */
 import type { Warn } from '../../../shards/features/warnings.ts';
 import {
   defaultLoss,
@@ -9,13 +9,14 @@ import {
 } from '../../estimator/auto/ensemble.ts';
 import { batchSizeFor, type EnsembleSettings, mostEpochsFor } from '../../estimator/auto/rules.ts';
 import { everMoreEpochs, keepAverage, longWithoutGain } from '../../estimator/auto/stopping.ts';
+import type { Metric } from '../../index.ts';
 import { Estimator, Or, type Trigger } from '../../index.ts';
-import { JobFault } from '../job/fault.ts';
+import { closestName } from '../../options/closest-name.ts';
+import { JobError, type KeyPath } from '../job/error.ts';
 import type { TrainingData } from './data.ts';
 import { trainingWithDefaults } from './defaults.ts';
 import { type CompleteJob, type JobObjects, objectsOf } from './job.ts';
 import { type BuiltModel, buildModel } from './model.ts';
-import { refuseUnknownNames } from './names.ts';
 
 export interface JobEstimator {
   readonly estimator: Estimator;
@@ -59,7 +60,7 @@ export async function estimatorFor(
     ...options,
     loss: lossName ?? built.loss,
     lossWeights: lossName === 'meanSquaredError' ? lossWeightsFor(encoder) : undefined,
-    // The estimator finds the run's own from this one, as the next resume must.
+    // On a resume the estimator derives the run's original encoder from this one, as the next resume will.
     encoder: data.fitted,
     optimizer: objects.optimizer,
     metrics: objects.metrics,
@@ -70,13 +71,30 @@ export async function estimatorFor(
   return { estimator, job, objects };
 }
 
+/** The library would reject these names too, but could not give their position in the job. */
+async function refuseUnknownNames({ loss, training }: CompleteJob, metrics: readonly Metric[]): Promise<void> {
+  const { LOSS_NAMES } = await import('../../model/losses.ts');
+  const scores = ['loss', ...metrics.map(({ name }) => name)];
+  const uses: [KeyPath, string | undefined, string, readonly string[]][] = [
+    [['loss'], loss, 'tfjs loss', LOSS_NAMES],
+    [['training', 'bestBy'], training?.bestBy, 'validation score', scores],
+    [['training', 'target', 'metric'], training?.target?.metric, 'validation score', scores],
+  ];
+  for (const [path, name, kind, known] of uses) {
+    if (name === undefined || known.includes(name)) continue;
+    const meant = closestName(name, known);
+    const advice = meant ? `Did you mean "${meant}"?` : `Choose from ${known.join(', ')}.`;
+    throw new JobError(path, `"${name}" is not a ${kind}. ${advice}`);
+  }
+}
+
 function requireRowsForThreshold({ encoder: { labelCol, classes }, validation }: TrainingData): void {
   const path = ['training', 'thresholdBy'];
   if (classes.length !== 2) {
     const fact = classes.length === 0 ? 'is a quantity' : `has ${classes.length}`;
-    throw new JobFault(path, `a threshold decides between two classes, but "${labelCol}" ${fact}. Leave this out.`);
+    throw new JobError(path, `a threshold decides between two classes, but "${labelCol}" ${fact}. Leave this out.`);
   }
-  if (!validation) throw new JobFault(path, 'a threshold is found on validation rows. Hold some out, or give a file.');
+  if (!validation) throw new JobError(path, 'a threshold is found on validation rows. Hold some out, or give a file.');
 }
 
 function ensembleTraining({ training = {} }: CompleteJob, rows: number): NonNullable<CompleteJob['training']> {
@@ -84,7 +102,7 @@ function ensembleTraining({ training = {} }: CompleteJob, rows: number): NonNull
   return { ...batchSize, epochs: mostEpochsFor(rows), ...training };
 }
 
-/** A `patience` of the job's own counts epochs, so each is then validated. */
+/** A `patience` in the job counts epochs, so with one every epoch is validated. */
 function ensembleObjects(job: CompleteJob, ensemble: EnsembleSettings, rows: number, validates: boolean): JobObjects {
   const { epochs = 1, patience, keep, bestBy = 'loss', batchSize = batchSizeFor(rows) } = job.training ?? {};
   const plain = objectsOf(job);

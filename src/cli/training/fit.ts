@@ -4,11 +4,11 @@ import type { History } from '../../estimator/fit/loop.ts';
 import type { FitOptions } from '../../estimator/options.ts';
 import { type Estimator, MovingAverage, RestoreBestWeights } from '../../index.ts';
 import { withCommas } from '../../wording/numbers.ts';
-import { EXIT, messageOf, Stopped } from '../failure.ts';
-import { JobFault } from '../job/fault.ts';
+import { EXIT, messageOf, Stopped, stoppable } from '../failure.ts';
+import { JobError } from '../job/error.ts';
 import { jobText } from '../job/file.ts';
+import { trainingFitOptions } from '../job/format.ts';
 import { beginRun } from '../run-folder.ts';
-import { stoppable } from '../signals.ts';
 import { dropWarning } from '../warnings.ts';
 import type { TrainingData } from './data.ts';
 import type { CompleteJob, JobObjects } from './job.ts';
@@ -26,25 +26,14 @@ export async function fitWithoutFolder(
   { train, validation, ensemble }: TrainingData,
   call: Call,
 ): Promise<History> {
-  const {
-    epochs: _epochs,
-    patience: _patience,
-    keep,
-    thresholdBy,
-    clipNorm: _norm,
-    clipValue: _value,
-    fromLogits: _logits,
-    engine: _engine,
-    backend: _backend,
-    precision: _precision,
-    ...options
-  } = job.training ?? {};
+  const { training = {} } = job;
+  const { keep, thresholdBy, bestBy } = training;
+  const options = Object.fromEntries(Object.entries(training).filter(([key]) => key in trainingFitOptions.shape));
   const average = actions.find((action) => action instanceof MovingAverage);
   if (keep === 'average' && !average)
-    throw new JobFault(['training', 'keep'], 'keeping the average needs the action MovingAverage.');
+    throw new JobError(['training', 'keep'], 'keeping the average needs the action MovingAverage.');
   // An ensemble has an action of its own for this.
-  const keepBest =
-    keep === 'best' && !ensemble ? [new RestoreBestWeights({ metric: options.bestBy }), tellBest(options.bestBy)] : [];
+  const keepBest = keep === 'best' && !ensemble ? [new RestoreBestWeights({ metric: bestBy }), noteBest(bestBy)] : [];
   const history = await estimator.fit(train, {
     ...(ensemble && validation && { bestBy: 'loss' }),
     ...options,
@@ -59,7 +48,7 @@ export async function fitWithoutFolder(
   return history;
 }
 
-/** The same as a run in the job's folder, which a signal stops with a checkpoint. */
+/** Trains in the job's folder. Ctrl-C or SIGTERM stops the fit with a checkpoint. */
 export async function fitJob(
   estimator: Estimator,
   job: CompleteJob,
@@ -68,7 +57,7 @@ export async function fitJob(
   call: Pick<Call, 'resume' | 'verbose'>,
 ): Promise<History> {
   let started = false;
-  // Only now has the library locked the folder, and accepted its checkpoint as this job's.
+  // The job is saved at the fit's start, once the library has locked the folder and accepted its checkpoint.
   const saveJob: Action = {
     ...IDLE,
     start: async () => {
@@ -88,7 +77,7 @@ export async function fitJob(
   }
 }
 
-function tellBest(metric: string | undefined): Action {
+function noteBest(metric: string | undefined): Action {
   return {
     ...IDLE,
     finish: (context) => {

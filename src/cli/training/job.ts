@@ -1,20 +1,20 @@
-/** A job's way from what was written to the library's objects. All that needs no data is checked before any is read. */
+/** Turns a job into the library's objects. Everything that needs no data is validated before any data is read. */
 import { bestValidation } from '../../../triggers/index.ts';
 import type { Action } from '../../estimator/actions/action.ts';
 import { DEFAULT_FEATURES } from '../../estimator/auto/rules.ts';
 import { MaxEpoch, type Metric, type Optimizer, Or, type Trigger } from '../../index.ts';
 import { actionCatalogue, JOB_METRICS, JOB_OPTIMIZERS, JOB_SCHEDULES, TRIGGERS } from '../job/catalogue.ts';
-import { JobFault } from '../job/fault.ts';
+import { JobError } from '../job/error.ts';
 import { JOB_VERSION, type Job, type PartSpec, plainChoiceIn } from '../job/format.ts';
 import { makePart, makeParts, withOption } from '../job/part.ts';
 import {
   DEFAULT_OPTIMIZER,
+  DEFAULT_SCHEDULE,
   DEFAULT_SEED,
   DEFAULT_VALIDATION_SPLIT,
-  defaultSchedule,
   hiddenLayers,
 } from './defaults.ts';
-import { layerCatalogue } from './layers.ts';
+import { layerCatalogue } from './network.ts';
 
 type With<Value, Key extends keyof Value> = Value & Required<Pick<Value, Key>>;
 
@@ -36,7 +36,7 @@ export function completeJob(job: Job): CompleteJob {
     );
   if (out === undefined) throw new Error('Say where the model should go, with --out or in a job as "out".');
   if (validation !== undefined && validationSplit !== undefined) {
-    throw new JobFault(
+    throw new JobError(
       ['data', 'validationSplit'],
       'there are validation rows already, so none are held out. Give one of the two.',
     );
@@ -58,7 +58,7 @@ export function completeJob(job: Job): CompleteJob {
     features: { labelCol, embed: typeof model !== 'string', ...features },
     model,
     optimizer: job.optimizer ?? DEFAULT_OPTIMIZER,
-    schedule: job.schedule ?? defaultSchedule(),
+    schedule: job.schedule ?? DEFAULT_SCHEDULE,
   };
 }
 
@@ -79,7 +79,7 @@ export function objectsOf(job: CompleteJob): JobObjects {
     (end) => typeof end === 'object',
   );
   return {
-    optimizer: job.optimizer === undefined ? undefined : optimizerOf(job.optimizer, job.schedule ?? defaultSchedule()),
+    optimizer: job.optimizer === undefined ? undefined : optimizerOf(job.optimizer, job.schedule ?? DEFAULT_SCHEDULE),
     metrics: makeParts(JOB_METRICS, job.metrics ?? [], ['metrics']),
     actions: makeParts(actionCatalogue(job.out), job.actions ?? [], ['actions']),
     endTrigger: ends.length > 1 ? new Or(...ends) : ends[0],
@@ -88,30 +88,29 @@ export function objectsOf(job: CompleteJob): JobObjects {
   };
 }
 
-export function refuseFaults(job: CompleteJob): void {
+/** Builds the job's objects only to find its mistakes, and returns the job. */
+export function validateJob(job: CompleteJob): CompleteJob {
   objectsOf(job);
   if (Array.isArray(job.model)) makeParts(layerCatalogue(), job.model, ['model']);
+  return job;
 }
 
 function optimizerOf(optimizer: PartSpec, schedule: PartSpec): Optimizer {
-  // Alone first, so that its own mistakes are told as they were written.
+  // Built without the schedule first, so that its errors quote the options as the user wrote them.
   makePart(JOB_OPTIMIZERS, optimizer, ['optimizer']);
-  return makePart(
-    JOB_OPTIMIZERS,
-    withOption(optimizer, { schedule: makePart(JOB_SCHEDULES, schedule, ['schedule']) }),
-    ['optimizer'],
-  );
+  const scheduled = withOption(optimizer, { schedule: makePart(JOB_SCHEDULES, schedule, ['schedule']) });
+  return makePart(JOB_OPTIMIZERS, scheduled, ['optimizer']);
 }
 
-const LEAST_GAIN = 0.002;
+const MIN_GAIN = 0.002;
 
-/** Like `EarlyStopping`, but a gain is measured against the score's size, since the job may be in any units. */
+/** Like `EarlyStopping`, but the minimum gain is relative to the score, since the label may be in any units. */
 function withoutGainFor(patience: number, metric = 'loss'): Trigger {
   return {
     scores: [metric],
     fires: (progress) => {
       const size = Math.abs(bestValidation(progress, metric).best?.scores[metric] ?? 0);
-      return bestValidation(progress, metric, size * LEAST_GAIN).since >= patience;
+      return bestValidation(progress, metric, size * MIN_GAIN).since >= patience;
     },
     horizon: () => ({}),
     toString: () => `no gain in ${metric} for ${patience} validations`,

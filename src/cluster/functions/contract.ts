@@ -1,20 +1,20 @@
 /**
- * A function travels as its source, together with a copy of the outer variables that it uses. Transpilers' helpers
- * are outer variables like any other, so no particular tool needs to be known.
+ * A function is shipped as its source, together with a copy of the outer variables that it uses. Transpilers' helpers
+ * are outer variables like any other, so no transpiler needs special handling.
  */
 
-export type Carried =
-  /** Serialized at once, so that a later change on the driver cannot alter a rebuild. */
+export type PackedValue =
+  /** Serialized immediately, so that a later change on the driver cannot affect a partition that is rebuilt. */
   | { readonly kind: 'data'; readonly bytes: Uint8Array }
   | { readonly kind: 'shared'; readonly id: string }
   | { readonly kind: 'function'; readonly index: number }
   | { readonly kind: 'builtin'; readonly path: readonly string[] }
-  | { readonly kind: 'object' | 'array'; readonly members: readonly (readonly [string, Carried])[] };
+  | { readonly kind: 'object' | 'array'; readonly members: readonly (readonly [string, PackedValue])[] };
 
 export interface FunctionSource {
   /** An expression. */
   readonly source: string;
-  readonly outer: readonly (readonly [string, Carried])[];
+  readonly outer: readonly (readonly [string, PackedValue])[];
 }
 
 /** A serialized `SharedValue`. */
@@ -23,13 +23,13 @@ export interface Parcel {
   readonly bytes: Uint8Array;
 }
 
-/** Plain data. */
+/** A function in a form that can be sent to an executor. */
 export interface ShippedFunction {
   /** The user's file, from which the function's imports are resolved. */
   readonly file: string;
   /** The function itself, then the helpers that it calls. */
   readonly functions: readonly FunctionSource[];
   /** Appended to the arguments of each call. */
-  readonly args: readonly Carried[];
+  readonly args: readonly PackedValue[];
   readonly parcels: readonly Parcel[];
 }

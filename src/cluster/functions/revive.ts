@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import Module from 'node:module';
 import { basename, dirname, join } from 'node:path';
 import { deserialize } from 'node:v8';
-import type { Carried, FunctionSource, ShippedFunction } from './contract.ts';
+import type { FunctionSource, PackedValue, ShippedFunction } from './contract.ts';
 import { readOnly } from './plain-data.ts';
 import { openParcel } from './shared-value.ts';
 
@@ -15,8 +15,8 @@ interface Unlinked {
 }
 
 /**
- * Vitest rewrites `import(name)` to a call of this function, and the name to a path from the project's root.
- * The rewriting is in the function's own text, where no closure can carry it.
+ * Vitest rewrites `import(name)` to a call of this function, and the name to a path from the project's root. The call
+ * is in the shipped source, but Vitest's own implementation cannot be shipped, so this one replaces it.
  */
 const VITEST_IMPORT = `const __vite_ssr_dynamic_import__ = (name) => {
   if (!name.startsWith('/')) return import(name);
@@ -24,35 +24,35 @@ const VITEST_IMPORT = `const __vite_ssr_dynamic_import__ = (name) => {
   return import(require('node:url').pathToFileURL(path).href);
 };`;
 
-/** Rebuilds a shipped function with fresh copies of its variables. `delivered` has shared values sent ahead of it. */
+/** Rebuilds a shipped function with fresh copies of its variables. `delivered` holds shared values sent earlier. */
 export function reviveFunction<Revived>(
   shipped: ShippedFunction,
   delivered: ReadonlyMap<string, unknown> = new Map(),
 ): Revived {
   const unlinked = compile(shipped);
   const enclosed = new Map(shipped.parcels.map((parcel) => [parcel.id, openParcel(parcel)]));
-  const unpack = (carried: Carried): unknown => {
-    switch (carried.kind) {
+  const unpack = (packed: PackedValue): unknown => {
+    switch (packed.kind) {
       case 'data':
-        return deserialize(new Uint8Array(carried.bytes));
+        return deserialize(new Uint8Array(packed.bytes));
       case 'shared':
-        return enclosed.get(carried.id) ?? delivered.get(carried.id);
+        return enclosed.get(packed.id) ?? delivered.get(packed.id);
       case 'function':
-        return unlinked[carried.index].fn;
+        return unlinked[packed.index].fn;
       case 'builtin':
-        return carried.path.reduce((owner, name) => Reflect.get(owner, name), globalThis as object);
+        return packed.path.reduce((owner, name) => Reflect.get(owner, name), globalThis as object);
       case 'array':
       case 'object': {
-        const members = Object.fromEntries(carried.members.map(([name, member]) => [name, unpack(member)]));
-        return carried.kind === 'array' ? Object.assign([], members) : members;
+        const members = Object.fromEntries(packed.members.map(([name, member]) => [name, unpack(member)]));
+        return packed.kind === 'array' ? Object.assign([], members) : members;
       }
     }
   };
   for (const [index, { outer }] of shipped.functions.entries()) {
-    // A helper may keep state of its own, such as a cache.
-    const guard = (carried: Carried): unknown =>
-      index === 0 && carried.kind === 'data' ? readOnly(unpack(carried)) : unpack(carried);
-    unlinked[index].link(outer.map(([, carried]) => guard(carried)));
+    // Only the main function's data is frozen: a helper may keep state of its own, such as a cache.
+    const guard = (packed: PackedValue): unknown =>
+      index === 0 && packed.kind === 'data' ? readOnly(unpack(packed)) : unpack(packed);
+    unlinked[index].link(outer.map(([, packed]) => guard(packed)));
   }
   const args = shipped.args.map(unpack);
   const { fn } = unlinked[0];
@@ -63,7 +63,7 @@ function compile({ file, functions }: ShippedFunction): Unlinked[] {
   const folder = existsSync(dirname(file)) ? dirname(file) : process.cwd();
   const filename = join(folder, `${basename(file)} (shipped function).cjs`);
   const list = functions.map(unlinkedSource).join(',\n');
-  // As a module beside the user's file, the code resolves `import()` and `require` as it would have there.
+  // Compiled as a module beside the user's file, the code resolves `import()` and `require` as that file does.
   const module = new Module(filename) as Module & { _compile(code: string, filename: string): void };
   module.filename = filename;
   module.paths = (Module as unknown as { _nodeModulePaths(folder: string): string[] })._nodeModulePaths(folder);

@@ -36,14 +36,14 @@ function fieldAt(fields: unknown, ...path: string[]): unknown {
   return path.reduce((value, key) => (isFields(value) ? value[key] : undefined), fields);
 }
 
-/** Objects are merged and lists joined. Otherwise the user's value wins, and Kubernetes takes a null for no value. */
+/** Merges objects and concatenates lists. Otherwise the user's value wins; Kubernetes treats null as unset. */
 function merged(ours: unknown, theirs: unknown): unknown {
   if (Array.isArray(ours) && Array.isArray(theirs)) return [...ours, ...theirs];
   if (!isFields(ours) || !isFields(theirs)) return theirs === undefined ? ours : theirs;
   return Object.fromEntries(Object.keys({ ...ours, ...theirs }).map((key) => [key, merged(ours[key], theirs[key])]));
 }
 
-/** A request above its limit is invalid, so a resource that the user sizes on either side is left wholly to them. */
+/** A request above its limit is invalid, so if the user sets either one for a resource, shardfit sets neither. */
 function resourcesFor({ threads = 1, memory, memoryOverhead, container }: KubernetesClusterOptions): Fields {
   const isOurs = (resource: string): boolean =>
     ['requests', 'limits'].every((side) => fieldAt(container, 'resources', side, resource) === undefined);
@@ -51,15 +51,15 @@ function resourcesFor({ threads = 1, memory, memoryOverhead, container }: Kubern
   return { requests: { ...(isOurs('cpu') && { cpu: String(threads) }), ...limits }, limits };
 }
 
-/** It meets the Pod Security Standard `restricted`, except where the user's own settings contradict that. */
-function podSpec(name: string, options: KubernetesClusterOptions, plan: LaunchRequest): unknown {
+/** Meets the Pod Security Standard `restricted`, unless the user's own settings contradict it. */
+function podSpec(name: string, options: KubernetesClusterOptions, request: LaunchRequest): unknown {
   const { image, pod, container } = options;
   const hasRoot = [pod, container].some((fields) => fieldAt(fields, 'securityContext', 'runAsUser') === 0);
   const isPrivileged = fieldAt(container, 'securityContext', 'privileged') === true;
   const executor = {
     name: 'executor',
     image,
-    args: plan.executorArguments,
+    args: request.executorArguments,
     env: [
       { name: TOKEN_VARIABLE, valueFrom: { secretKeyRef: { name, key: 'token' } } },
       { name: REPLACEABLE_VARIABLE, value: '1' },
@@ -78,7 +78,7 @@ function podSpec(name: string, options: KubernetesClusterOptions, plan: LaunchRe
 export function jobManifest(
   name: string,
   options: KubernetesClusterOptions,
-  plan: LaunchRequest,
+  request: LaunchRequest,
   owner?: OwnerReference,
 ): object {
   const containerName = options.container?.name ?? 'executor';
@@ -88,9 +88,9 @@ export function jobManifest(
     metadata: { name, labels: LABELS, ownerReferences: owner && [owner] },
     spec: {
       completionMode: 'Indexed',
-      completions: plan.executors,
-      parallelism: plan.executors,
-      // With these two, the Job goes away by itself even if the driver's whole machine does.
+      completions: request.executors,
+      parallelism: request.executors,
+      // With these two, Kubernetes removes the Job even if the driver's whole machine is lost.
       backoffLimitPerIndex: 20,
       ttlSecondsAfterFinished: 600,
       // Pre-emption does not count against that limit. A replacement that finds no driver exits with 1, which does.
@@ -100,12 +100,12 @@ export function jobManifest(
           { action: 'Ignore', onExitCodes: { containerName, operator: 'In', values: [EXIT_RESTART] } },
         ],
       },
-      template: { metadata: { labels: LABELS }, spec: podSpec(name, options, plan) },
+      template: { metadata: { labels: LABELS }, spec: podSpec(name, options, request) },
     },
   };
 }
 
-/** The Job owns the Secret, so whatever removes the one removes the other. */
+/** The Job owns the Secret, so deleting the Job deletes the Secret too. */
 export function secretManifest(name: string, jobUid: string, token: string): object {
   return {
     apiVersion: 'v1',

@@ -31,26 +31,26 @@ export interface SparkClusterOptions extends ManagerOptions {
 
 const ARCHIVE_NAME = 'shardfit';
 const OVERHEAD = 'spark.executor.memoryOverhead';
-/** What the JVM takes beyond its heap, with the Python worker. It is Spark's own least overhead. */
+/** The JVM's memory beyond its heap, including the Python worker. This is Spark's own minimum overhead. */
 const SPARKS_OWN_MEBIBYTES = 384;
 
 /**
  * The Spark application: one ordinary task for each executor, so that Spark reruns one without touching the others. The
- * token travels in the task's closure, which unlike arguments, settings and files shows in no log and no web page.
+ * token is sent in the task's closure, which unlike arguments, settings and files appears in no log or web page.
  */
 const APPLICATION = `import collections, json, os, subprocess, sys
 from pyspark import SparkContext, SparkFiles
 
-plan = json.loads(sys.argv[1])
+request = json.loads(sys.argv[1])
 token = os.environ["${TOKEN_VARIABLE}"]
 
 def run(_):
-    node = next((path for path in plan["nodes"] if os.path.exists(path)), plan["nodes"][-1])
+    node = next((path for path in request["nodes"] if os.path.exists(path)), request["nodes"][-1])
     bundle = SparkFiles.get("${ARCHIVE_NAME}")
-    script = os.path.join(bundle, plan["script"])
+    script = os.path.join(bundle, request["script"])
     # The executor exits when this pipe closes, as it does if Spark kills this worker.
     executor = subprocess.Popen(
-        plan["prefix"] + [node, script] + plan["arguments"],
+        request["prefix"] + [node, script] + request["arguments"],
         cwd=bundle if os.path.isdir(bundle) else None,
         env=dict(os.environ, ${TOKEN_VARIABLE}=token),
         stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace",
@@ -67,9 +67,9 @@ spark = SparkContext()
 spark.setLogLevel("WARN")
 try:
     # Added here, because --archives would replace the user's archives or be replaced by them. PySpark wraps it from 3.3.
-    if plan["bundle"]:
-        spark._jsc.sc().addArchive(plan["bundle"])
-    spark.parallelize(range(plan["executors"]), plan["executors"]).mapPartitions(run).collect()
+    if request["bundle"]:
+        spark._jsc.sc().addArchive(request["bundle"])
+    spark.parallelize(range(request["executors"]), request["executors"]).mapPartitions(run).collect()
 except Exception as error:
     sys.exit("\\n".join(line for line in str(error).splitlines() if not line.startswith("\\t")))
 finally:
@@ -77,8 +77,9 @@ finally:
 `;
 
 /**
- * YARN and Kubernetes end an executor that takes more than was requested, and Spark's default leaves Node next to
- * nothing. So there an executor always has a budget: from the user's own request, if there is one.
+ * YARN and Kubernetes kill an executor that uses more memory than was requested, and Spark's default leaves Node very
+ * little. So on those an executor always gets a memory budget, derived from the user's overhead setting if there is
+ * one.
  */
 function sparkMemory({ master, memory, conf, args = [] }: SparkClusterOptions): number | string | undefined {
   if (memory !== undefined || !/^(yarn|k8s:)/.test(master)) return memory;
@@ -109,11 +110,11 @@ function sparkSettings(options: SparkClusterOptions, executors: number): Record<
   };
 }
 
-async function start(plan: LaunchRequest, options: SparkClusterOptions): Promise<ExecutorJob> {
+async function start(request: LaunchRequest, options: SparkClusterOptions): Promise<ExecutorJob> {
   const { master, node, packageDir, packages = [], args = [] } = options;
   const { SPARK_HOME } = process.env;
   const { sparkSubmit = SPARK_HOME ? join(SPARK_HOME, 'bin/spark-submit') : 'spark-submit' } = options;
-  await requireProgram(sparkSubmit, 'Install Spark, and set SPARK_HOME or the sparkSubmit option.');
+  await requireProgram(sparkSubmit, 'Install Spark, and set SPARK_HOME or the `sparkSubmit` option.');
 
   const folder = await mkdtemp(join(tmpdir(), 'shardfit-spark-'));
   const removal = TetheredProgram.whenReleased(['rm', '-rf', folder]);
@@ -124,22 +125,22 @@ async function start(plan: LaunchRequest, options: SparkClusterOptions): Promise
       [
         sparkSubmit,
         ...['--master', master, '--deploy-mode', 'client', '--name', 'shardfit'],
-        ...Object.entries(sparkSettings(options, plan.executors)).flatMap(([key, value]) => [
+        ...Object.entries(sparkSettings(options, request.executors)).flatMap(([key, value]) => [
           '--conf',
           `${key}=${value}`,
         ]),
         ...args,
         application,
         JSON.stringify({
-          executors: plan.executors,
+          executors: request.executors,
           bundle: packageDir ? null : `${pathToFileURL(await writeBundle(folder, packages))}#${ARCHIVE_NAME}`,
           prefix: RESTARTING,
           nodes: node ? [node] : [process.execPath, 'node'],
           script: executorScript(packageDir ?? BUNDLED_PACKAGE),
-          arguments: [...plan.executorArguments, '--until-stdin-ends'],
+          arguments: [...request.executorArguments, '--until-stdin-ends'],
         }),
       ],
-      plan,
+      request,
     );
     return { ...job, stop: () => job.stop().finally(() => removal.release()) };
   } catch (error) {

@@ -3,28 +3,20 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { connect as connectTls, type TLSSocket } from 'node:tls';
 import type { Greeting } from '../protocol.ts';
 import { parseUrl } from './address.ts';
-import {
-  HandshakeRefusal,
-  newNonce,
-  PACKAGE_VERSION,
-  sign,
-  verify,
-  versionMismatch,
-  WRONG_TOKEN_CODE,
-} from './handshake.ts';
+import { HandshakeRefusal, newNonce, sign, verify, versionMismatch, WRONG_TOKEN_CODE } from './handshake.ts';
 import { HANDSHAKE_MS, KEEPALIVE_MS } from './limits.ts';
 import { dialerTls } from './tls.ts';
 import { type Connection, WebSocket, WS_OPTIONS } from './ws.ts';
 
 export interface Credentials {
   readonly token: string;
-  /** PEM text of the authority behind the listener's certificate, if it has one. */
+  /** The certificate authority that signed the listener's certificate, if it has one, as PEM text. */
   readonly ca?: string;
 }
 
 /** Takes over all reading once the handshake is done. */
 export interface Reader {
-  /** Where the next bytes should land. */
+  /** The buffer for the socket's next read. */
   nextBuffer(): Uint8Array;
   /** If this throws, the connection is closed. */
   push(bytes: Uint8Array): void;
@@ -33,29 +25,29 @@ export interface Reader {
 export interface DialOptions extends Credentials {
   readonly url: string;
   /** The listener's Unix socket, to use in place of the URL's address. */
-  readonly nearby?: string;
-  /** Gets the local address of the connection. */
+  readonly unixSocket?: string;
+  /** `localAddress` is this end's address on the connection. */
   greeting(localAddress: string): Greeting | Promise<Greeting>;
   readonly reader?: Reader;
-  /** For how long to try again while nothing listens at the URL. */
-  readonly patienceMs?: number;
-  /** For how long to wait for the handshake. The default is for ever, since the listener's thread may be busy. */
-  readonly answerMs?: number;
+  /** How long to retry while nothing listens at the URL. */
+  readonly retryMs?: number;
+  /** There is no timeout by default, since the listener's thread may be busy. */
+  readonly handshakeMs?: number;
 }
 
 const MAX_DROPPED_HANDSHAKES = 5;
 
 class DroppedHandshake extends Error {}
 
-function openSocket({ url, nearby, token, ca }: DialOptions, onread: OnReadOpts | undefined): Socket {
-  if (nearby) return connect({ path: nearby, onread });
+function openSocket({ url, unixSocket, token, ca }: DialOptions, onread: OnReadOpts | undefined): Socket {
+  if (unixSocket) return connect({ path: unixSocket, onread });
   const { host, port, secure } = parseUrl(url);
   const target = { host, port, onread };
   const socket = secure
     ? connectTls({ ...target, ...dialerTls(token, ca), servername: isIP(host) ? undefined : host })
     : connect(target);
-  // The kernel completes a connection even for a busy process, so this much can have a time limit. The check waits a
-  // turn of the loop, in case it was this process that was busy.
+  // The kernel completes a connection even for a busy process, so connecting can have a timeout. The check waits one
+  // turn of the event loop, in case this process was the busy one.
   const giveUp = (): unknown => socket.connecting && socket.destroy(new Error(`no answer in ${HANDSHAKE_MS / 1000} s`));
   setTimeout(() => setImmediate(giveUp), HANDSHAKE_MS).unref();
   return socket.once('connect', () => socket.setNoDelay(true).setKeepAlive(true, KEEPALIVE_MS));
@@ -75,7 +67,7 @@ function explain(error: NodeJS.ErrnoException, socket: Socket, url: string, conn
 }
 
 function dialOnce(options: DialOptions): Promise<Connection> {
-  const { url, token, reader, answerMs } = options;
+  const { url, token, reader, handshakeMs } = options;
   let connected = false;
   let proven = false;
   const socket: Socket = openSocket(
@@ -109,7 +101,7 @@ function dialOnce(options: DialOptions): Promise<Connection> {
       reject(error);
       socket.destroy();
     };
-    if (answerMs) deadline = setTimeout(() => fail(new Error(`${url} did not answer in time.`)), answerMs);
+    if (handshakeMs) deadline = setTimeout(() => fail(new Error(`${url} did not answer in time.`)), handshakeMs);
     ws.on('error', (error) => fail(explain(error, socket, url, connected)));
     ws.once('close', (code) => {
       if (code === WRONG_TOKEN_CODE)
@@ -122,7 +114,8 @@ function dialOnce(options: DialOptions): Promise<Connection> {
       ws.once('message', async (signed: Buffer) => {
         const version = verify(token, 'listener', challenge, nonce, signed);
         if (version === undefined) return fail(new HandshakeRefusal(`${url} could not prove that it holds the token.`));
-        if (version !== PACKAGE_VERSION) return fail(new HandshakeRefusal(versionMismatch(url, version)));
+        const mismatch = versionMismatch(url, version);
+        if (mismatch) return fail(new HandshakeRefusal(mismatch));
         proven = true;
         try {
           ws.send(Buffer.from(JSON.stringify(await options.greeting(socket.localAddress ?? ''))));
@@ -135,9 +128,9 @@ function dialOnce(options: DialOptions): Promise<Connection> {
   }).finally(() => clearTimeout(deadline));
 }
 
-/** Opens a WebSocket on which both ends have proved the token. The listener sends nothing more before the greeting. */
+/** Opens a WebSocket and authenticates both ends by the token. The listener then sends nothing until the greeting. */
 export async function dial(options: DialOptions): Promise<Connection> {
-  const giveUpAt = performance.now() + (options.patienceMs ?? 0);
+  const giveUpAt = performance.now() + (options.retryMs ?? 0);
   for (let dropped = 0; ; ) {
     try {
       return await dialOnce(options);

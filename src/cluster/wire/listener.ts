@@ -3,15 +3,7 @@ import { once } from 'node:events';
 import { createServer as createHttpServer, type IncomingMessage, type Server as WebServer } from 'node:http';
 import { type AddressInfo, createServer, type ListenOptions, type Server, type Socket } from 'node:net';
 import type { Greeting } from '../protocol.ts';
-import {
-  newNonce,
-  PACKAGE_VERSION,
-  sign,
-  splitAnswer,
-  verify,
-  versionMismatch,
-  WRONG_TOKEN_CODE,
-} from './handshake.ts';
+import { newNonce, sign, splitAnswer, verify, versionMismatch, WRONG_TOKEN_CODE } from './handshake.ts';
 import { HANDSHAKE_MS, KEEPALIVE_MS, MAX_HANDSHAKE_BYTES, MAX_UNPROVEN_CONNECTIONS } from './limits.ts';
 import { type Certificate, listenerTls } from './tls.ts';
 import { type Connection, WebSocketServer, WS_OPTIONS } from './ws.ts';
@@ -22,7 +14,7 @@ export interface ListenerOptions {
   readonly token: string;
   readonly tls: boolean | Certificate;
   /** Also listens on a Unix socket, which carries bytes within one host at twice the speed of TCP. */
-  readonly nearby?: boolean;
+  readonly unixSocket?: boolean;
   /** Must attach its listeners before it returns. If it throws, the connection is closed. */
   onConnection(connection: Connection, greeting: Greeting): void;
   onRefusal?(reason: string): void;
@@ -31,13 +23,13 @@ export interface ListenerOptions {
 export interface Listener {
   readonly port: number;
   /** The name of the Unix socket. It is abstract, so no file is left behind, and only Linux has such names. */
-  readonly nearby?: string;
+  readonly unixSocket?: string;
   close(): void;
 }
 
 function challenge({ ws, socket }: Connection, options: ListenerOptions, onProven: () => void): void {
   const { token, onRefusal } = options;
-  const stranger = `An executor at ${socket.remoteAddress}`;
+  const dialer = `An executor at ${socket.remoteAddress}`;
   const limitBytes = (): void => {
     if (socket.bytesRead > MAX_HANDSHAKE_BYTES) socket.destroy();
   };
@@ -50,15 +42,17 @@ function challenge({ ws, socket }: Connection, options: ListenerOptions, onProve
     const { nonce, signed } = splitAnswer(answer);
     const version = verify(token, 'dialer', ownNonce, nonce, signed);
     if (version === undefined) {
-      onRefusal?.(`${stranger} has a different token.`);
+      onRefusal?.(`${dialer} has a different token.`);
       return ws.close(WRONG_TOKEN_CODE);
     }
     ws.send(sign(token, 'listener', ownNonce, nonce));
-    if (version !== PACKAGE_VERSION) {
-      onRefusal?.(versionMismatch(stranger, version));
+    const mismatch = versionMismatch(dialer, version);
+    if (mismatch) {
+      onRefusal?.(mismatch);
       return ws.close();
     }
-    // The limits end here. A dialer that has read our proof counts on the connection, however long it took to read it.
+    // The size and time limits end here: a dialer that has read our proof relies on the connection, however slow it
+    // was.
     socket.off('data', limitBytes);
     onProven();
     ws.once('message', (greeting: Buffer) => {
@@ -71,8 +65,8 @@ function challenge({ ws, socket }: Connection, options: ListenerOptions, onProve
   });
 }
 
-/** A TLS socket and the TCP socket under it are different objects with the same ends. */
-function endsOf(socket: Socket): string | Socket {
+/** A key for a connection. A TLS socket and its TCP socket are different objects with the same endpoints. */
+function endpointsOf(socket: Socket): string | Socket {
   return socket.remoteAddress ? `${socket.remoteAddress} ${socket.remotePort} ${socket.localAddress}` : socket;
 }
 
@@ -80,37 +74,37 @@ function endsOf(socket: Socket): string | Socket {
 export async function openListener(options: ListenerOptions): Promise<Listener> {
   const sockets = new Set<Socket>();
   const unproven = new Map<string | Socket, { socket: Socket; deadline: NodeJS.Timeout }>();
-  const forget = (ends: string | Socket): void => {
-    clearTimeout(unproven.get(ends)?.deadline);
-    unproven.delete(ends);
+  const forget = (endpoints: string | Socket): void => {
+    clearTimeout(unproven.get(endpoints)?.deadline);
+    unproven.delete(endpoints);
   };
 
   const upgrader = new WebSocketServer({ ...WS_OPTIONS, noServer: true, clientTracking: false });
   const upgrade = (request: IncomingMessage, socket: Socket, head: Buffer): void => {
     socket.on('error', () => socket.destroy());
-    // Any web page can open a WebSocket to loopback, but a browser always says which page it was.
+    // Any web page can open a WebSocket to loopback, but browsers always send an Origin header.
     if ('origin' in request.headers || 'sec-websocket-origin' in request.headers) {
       socket.end('HTTP/1.1 403 Forbidden\r\nConnection: close\r\n\r\n', () => socket.destroy());
       return;
     }
-    const ends = endsOf(socket);
-    upgrader.handleUpgrade(request, socket, head, (ws) => challenge({ ws, socket }, options, () => forget(ends)));
+    const endpoints = endpointsOf(socket);
+    upgrader.handleUpgrade(request, socket, head, (ws) => challenge({ ws, socket }, options, () => forget(endpoints)));
   };
 
   const admit = (socket: Socket): void => {
-    // The oldest goes, so that idle strangers cannot hold every place against an executor.
+    // The oldest is dropped, so that idle unauthenticated connections cannot lock executors out.
     if (unproven.size >= MAX_UNPROVEN_CONNECTIONS) {
-      const [[oldestEnds, oldest]] = unproven;
-      forget(oldestEnds);
+      const [[oldestEndpoints, oldest]] = unproven;
+      forget(oldestEndpoints);
       oldest.socket.destroy();
     }
-    const ends = endsOf(socket);
-    forget(ends);
-    unproven.set(ends, { socket, deadline: setTimeout(() => socket.destroy(), HANDSHAKE_MS).unref() });
+    const endpoints = endpointsOf(socket);
+    forget(endpoints);
+    unproven.set(endpoints, { socket, deadline: setTimeout(() => socket.destroy(), HANDSHAKE_MS).unref() });
     sockets.add(socket.unref());
     socket.on('close', () => {
       sockets.delete(socket);
-      if (unproven.get(ends)?.socket === socket) forget(ends);
+      if (unproven.get(endpoints)?.socket === socket) forget(endpoints);
     });
   };
 
@@ -134,14 +128,14 @@ export async function openListener(options: ListenerOptions): Promise<Listener> 
   const { host, port, token, tls } = options;
   const web = tls ? (await import('node:https')).createServer(listenerTls(token, tls)) : createHttpServer();
   const server = await serve(web, { host, port });
-  const nearby = options.nearby && process.platform === 'linux' ? `\0shardfit-${randomUUID()}` : undefined;
-  const nearbyServer = nearby ? await serve(createHttpServer(), { path: nearby }) : undefined;
+  const unixSocket = options.unixSocket && process.platform === 'linux' ? `\0shardfit-${randomUUID()}` : undefined;
+  const unixServer = unixSocket ? await serve(createHttpServer(), { path: unixSocket }) : undefined;
   return {
     port: (server.address() as AddressInfo).port,
-    nearby,
+    unixSocket,
     close(): void {
       server.close();
-      nearbyServer?.close();
+      unixServer?.close();
       for (const socket of sockets) socket.destroy();
     },
   };

@@ -7,23 +7,24 @@ import type { CompiledProgram } from '../../backends/programs.ts';
 import { isOneOf, nodesFor, type Plan, type Value } from '../../plan/plan.ts';
 import type { TensorData } from '../../plan/signature.ts';
 import type { Group } from '../collectives.ts';
+import { concatenateAs } from './parts.ts';
 import { evenCut, type Table, tablesOf } from './slices.ts';
 import type { Team } from './team.ts';
 
-/** 32 MiB. Every host repeats the update of a smaller table, which spares each step two hops. */
-const FEWEST_VALUES_TO_SLICE = 2 ** 23;
+/** 32 MiB. Every host repeats the update of a smaller table, which saves two hops in each step. */
+const MIN_VALUES_TO_SLICE = 2 ** 23;
 
 export interface TableLookups extends Table {
   /** The values of the plan that hold the ids. */
   readonly ids: readonly Value[];
 }
 
-/** The large tables whose rows can be fetched ahead: a step reads them only by ids that follow from its inputs alone. */
+/** The large tables whose rows can be prefetched: a step reads them only by ids computed from its inputs alone. */
 export function fetchableTables(program: Program): TableLookups[] {
   return tablesOf(program.signature).flatMap((table) => {
     const { plan, constraints } = program as CompiledProgram;
     const isConstrained = constraints?.results.some(({ index }) => index === table.weight);
-    const ids = table.size >= FEWEST_VALUES_TO_SLICE && !isConstrained ? idsInto(plan, table.weight) : undefined;
+    const ids = table.size >= MIN_VALUES_TO_SLICE && !isConstrained ? idsInto(plan, table.weight) : undefined;
     return ids && portsBehind(plan, ids).every(({ kind }) => kind === 'input') ? [{ ...table, ids }] : [];
   });
 }
@@ -78,8 +79,8 @@ export class RowFetcher {
   }
 
   /**
-   * Brings up to date the rows that the first `rows` of these inputs look up. All ranks call it together, also one
-   * without rows. Neighbours may write the same row at once, which is harmless, since they write the same values.
+   * Refreshes the table rows that the first `rows` input rows look up. All ranks must call this together, even with no
+   * rows. Neighbours may write the same table row at once, which is harmless, since they write the same values.
    */
   async fetch(group: Group, inputs: readonly TensorData[], rows: number): Promise<void> {
     const wanted = await this.#idsOf(inputs, rows);
@@ -88,7 +89,7 @@ export class RowFetcher {
       const asked = this.#tables.map(({ height }, table) => within(wanted[table], evenCut(height, size, peer)));
       const counts = Int32Array.from(asked, ({ length }) => length);
       const [request] = await Promise.all([group.receive(peer), group.send(peer, [counts, ...asked])]);
-      const answer = this.#roomFor(asked);
+      const answer = this.#allocateRows(asked);
       await Promise.all([group.receiveInto(peer, answer), group.send(peer, this.#rowsOf(this.#idsIn(request)))]);
       for (const [table, ids] of asked.entries()) this.#store(this.#tables[table], ids, answer[table]);
     };
@@ -105,13 +106,7 @@ export class RowFetcher {
     for (const [index, input] of inputs.entries()) this.#runner.inputs[index].set(input);
     const outputs = [...(await this.#runner.run(rows)).outputs];
     return this.#tables.map(({ ids }) => {
-      const lookups = outputs.splice(0, ids.length);
-      const all = new Int32Array(lookups.reduce((total, { length }) => total + length, 0));
-      let filled = 0;
-      for (const lookup of lookups) {
-        all.set(lookup, filled);
-        filled += lookup.length;
-      }
+      const all = concatenateAs(Int32Array, outputs.splice(0, ids.length));
       return all.sort().filter((id, index) => index === 0 || id !== all[index - 1]);
     });
   }
@@ -126,13 +121,13 @@ export class RowFetcher {
     });
   }
 
-  #roomFor(ids: readonly Int32Array[]): Float32Array[] {
+  #allocateRows(ids: readonly Int32Array[]): Float32Array[] {
     return this.#tables.map(({ width }, table) => new Float32Array(ids[table].length * width));
   }
 
   #rowsOf(ids: readonly Int32Array[]): Float32Array[] {
     const weights = this.#weights;
-    return this.#roomFor(ids).map((rows, table) => {
+    return this.#allocateRows(ids).map((rows, table) => {
       const { offset, width } = this.#tables[table];
       for (let row = 0; row < ids[table].length; row++) {
         const start = offset + ids[table][row] * width;
@@ -149,7 +144,7 @@ export class RowFetcher {
   }
 }
 
-/** An id outside the table falls to no rank. The step itself then refuses it. */
+/** An id outside the table belongs to no rank, and is not fetched. The step itself then rejects it. */
 function within(ids: Int32Array, [first, end]: readonly [number, number]): Int32Array {
   return ids.filter((id) => id >= first && id < end);
 }

@@ -2,16 +2,16 @@ import type { Program } from '../../backends/contract.ts';
 import type { Signature, WeightRole, WeightSlot } from '../../plan/signature.ts';
 import { type AggregationOptions, aggregationFor } from './choose.ts';
 
-/** A stretch of one weight, in offsets of the flat vector. It may be empty. */
+/** A range of one weight, as offsets into the flat vector. It may be empty. */
 export interface Piece {
   readonly weight: number;
   readonly start: number;
   readonly end: number;
 }
 
-/** Who updates which of the dense weights. */
+/** Which rank updates which of the dense weights. */
 export interface Slicing {
-  /** True: each executor updates a slice and publishes it (two hops). False: each repeats the whole update (one hop). */
+  /** Whether each executor updates a slice and publishes it (two hops), or repeats the whole update (one hop). */
   readonly sliced: boolean;
   /** By rank: one piece for each dense weight, in an order that all ranks share. */
   readonly pieces: readonly (readonly Piece[])[];
@@ -25,9 +25,9 @@ export interface Table extends WeightSlot {
 }
 
 // Up to three executors, sending the whole gradient to each peer costs no more than twice the model's size.
-const MOST_EXECUTORS_FOR_ONE_HOP = 3;
+const MAX_EXECUTORS_FOR_ONE_HOP = 3;
 // Up to this many weights, repeating the update takes less time than a second hop.
-const MOST_WEIGHTS_FOR_ONE_HOP = 1 << 17;
+const MAX_WEIGHTS_FOR_ONE_HOP = 1 << 17;
 
 export function flatSize({ weights }: Signature): number {
   return weights.reduce((total, { size }) => total + size, 0);
@@ -43,14 +43,14 @@ export function sizeOfRole({ weights }: Signature, role: WeightRole): number {
   return weights.reduce((total, slot) => total + (slot.role === role ? slot.size : 0), 0);
 }
 
-/** Neighbours cannot each repeat the update of their one copy, so where any share memory, all update slices. */
+/** Neighbours share one copy of the weights and cannot each repeat its update, so shared memory implies slices. */
 export function slicingFor(
   { program, aggregation }: { program: Program; aggregation?: AggregationOptions },
   executors: number,
   sharesMemory = false,
 ): Slicing {
-  const isLarge = sizeOfRole(program.signature, 'dense') > MOST_WEIGHTS_FOR_ONE_HOP;
-  const isWorthTwoHops = executors > (isLarge ? 1 : MOST_EXECUTORS_FOR_ONE_HOP);
+  const isLarge = sizeOfRole(program.signature, 'dense') > MAX_WEIGHTS_FOR_ONE_HOP;
+  const isWorthTwoHops = executors > (isLarge ? 1 : MAX_EXECUTORS_FOR_ONE_HOP);
   return cutSlices(
     program.signature,
     executors,
@@ -85,7 +85,7 @@ export function totalLength(pieces: readonly Piece[]): number {
   return pieces.reduce((total, { start, end }) => total + end - start, 0);
 }
 
-/** Joins neighbouring pieces, so that a message has few parts. */
+/** Joins adjacent pieces, so that a message has few parts. */
 export function joinedRanges(pieces: readonly Piece[]): [number, number][] {
   const ranges: [number, number][] = [];
   for (const { start, end } of pieces) {

@@ -1,25 +1,20 @@
 import type { SparseGradient } from '../../backends/contract.ts';
 import type { Arena } from '../../optim/arena.ts';
 import { type VectorKernels, vectorKernels } from '../../optim/vectors.ts';
-import type { Signature } from '../../plan/signature.ts';
 import type { Group } from '../collectives.ts';
+import type { ExchangeOptions } from './exchange.ts';
 import { type RankPart, rowsIn } from './parts.ts';
-import { joinedRanges, type Piece, type Slicing, sizeOfRole, totalLength } from './slices.ts';
-import type { Team } from './team.ts';
+import { joinedRanges, type Piece, sizeOfRole, totalLength } from './slices.ts';
 
-export interface SocketOptions {
-  readonly signature: Signature;
-  readonly plan: Slicing;
-  readonly team: Team;
+interface SocketOptions extends ExchangeOptions {
   readonly arena: Arena;
   readonly weights: Float32Array;
   readonly gradients: Float32Array;
   /** By rank. */
   readonly parts: readonly RankPart[];
-  readonly bfloat16: boolean;
 }
 
-/** The buffers for one remote rank, cut once so that a step allocates none. */
+/** The buffers for one remote rank, allocated once so that a step allocates none. */
 interface Mailbox {
   /** That rank's gradients for the pieces that this rank updates, end to end. */
   readonly gradients: Float32Array;
@@ -41,17 +36,17 @@ export class SocketExchange {
   #pending: Promise<unknown>[] = [];
 
   constructor(options: SocketOptions) {
-    const { signature, plan, team, arena, weights, parts } = options;
+    const { signature, slicing, team, arena, weights, parts } = options;
     this.#options = options;
     this.#kernels = vectorKernels(arena);
     this.#packed = options.bfloat16 ? arena.uint16s(sizeOfRole(signature, 'dense')) : undefined;
-    this.#slices = parts.map((_, rank) => viewsOf(weights, plan.pieces[rank]));
+    this.#slices = parts.map((_, rank) => viewsOf(weights, slicing.pieces[rank]));
     for (const peer of team.remote) this.#mailboxes[peer] = this.#mailboxFor(peer);
   }
 
   /** Where a remote rank's gradient of a dense piece that this rank updates arrives. */
   gradientFrom(peer: number, { weight, start, end }: Piece): Float32Array {
-    const received = this.#options.plan.pieces[this.#options.team.rank];
+    const received = this.#options.slicing.pieces[this.#options.team.rank];
     const index = received.findIndex((piece) => piece.weight === weight);
     const from = totalLength(received.slice(0, index)) + start - received[index].start;
     return this.#mailboxes[peer].gradients.subarray(from, from + end - start);
@@ -91,13 +86,13 @@ export class SocketExchange {
   }
 
   #mailboxFor(peer: number): Mailbox {
-    const { plan, team, arena, gradients, parts } = this.#options;
-    const received = arena.floats(totalLength(plan.pieces[team.rank]));
+    const { slicing, team, arena, gradients, parts } = this.#options;
+    const received = arena.floats(totalLength(slicing.pieces[team.rank]));
     const packed = this.#packed && arena.uint16s(received.length);
-    // The loss and the moving statistics ride with the gradients, so they cost no hop of their own.
-    const ridersOf = (rank: number): ArrayBufferView[] => [parts[rank].header, parts[rank].state];
-    const outgoing = [...viewsOf(this.#packed ?? gradients, plan.pieces[peer]), ...ridersOf(team.rank)];
-    const incoming = [packed ?? received, ...ridersOf(peer)];
+    // The loss and the moving statistics go in the same message as the gradients, so they cost no extra hop.
+    const trailerOf = (rank: number): ArrayBufferView[] => [parts[rank].header, parts[rank].state];
+    const outgoing = [...viewsOf(this.#packed ?? gradients, slicing.pieces[peer]), ...trailerOf(team.rank)];
+    const incoming = [packed ?? received, ...trailerOf(peer)];
     return { gradients: received, packed, outgoing, incoming };
   }
 
@@ -108,13 +103,13 @@ export class SocketExchange {
   }
 
   #pack(packed: Uint16Array): void {
-    const { plan, team, gradients } = this.#options;
-    const pieces = plan.sliced ? plan.pieces.flat() : plan.pieces[team.rank];
+    const { slicing, team, gradients } = this.#options;
+    const pieces = slicing.sliced ? slicing.pieces.flat() : slicing.pieces[team.rank];
     for (const [start, end] of joinedRanges(pieces)) {
       this.#kernels.toBfloat16(packed.subarray(start, end), gradients.subarray(start, end));
     }
-    // Where each executor repeats the update, each must sum the very values that its peers see, or they drift apart.
-    if (plan.sliced) return;
+    // Where each executor repeats the update, it must sum the same rounded values as its peers, or the weights diverge.
+    if (slicing.sliced) return;
     for (const [start, end] of joinedRanges(pieces)) {
       this.#kernels.fromBfloat16(gradients.subarray(start, end), packed.subarray(start, end));
     }

@@ -9,8 +9,8 @@ const REGION = { barrier: 0, weights: 1, sums: [2, 3], firstOfRanks: 4 };
 const REGION_OF_RANK = { header: 0, gradients: 1, log: 2, firstState: 3, firstTable: 16 };
 
 /**
- * What the neighbours of one fit keep in their shared file: one copy of the weights, and each rank's gradients and
- * optimizer state, which so outlive it.
+ * The contents of the file that the neighbours in one fit share: one copy of the weights, and each rank's gradients and
+ * optimizer state, which therefore survive the loss of that rank.
  */
 export class SharedMemory {
   readonly barrier: Barrier;
@@ -30,7 +30,7 @@ export class SharedMemory {
     this.#signature = signature;
     this.#parties = parties;
     this.barrier = new Barrier(file.region(REGION.barrier, BARRIER_BYTES), parties);
-    this.weights = this.#flatVector(REGION.weights);
+    this.weights = this.#floats(REGION.weights, flatSize(signature));
   }
 
   headerOf(rank: number, length: number): Float64Array {
@@ -38,20 +38,19 @@ export class SharedMemory {
   }
 
   gradientsOf(rank: number): Float32Array {
-    return this.#flatVector(this.#regionOf(rank, REGION_OF_RANK.gradients));
+    return this.#floats(this.#regionOf(rank, REGION_OF_RANK.gradients), this.weights.length);
   }
 
   /** One kind of array, such as a slot of the optimizer, for all the pieces of a rank's slice. */
   stateOf(rank: number, kind: number, length: number): Float32Array {
-    const region = this.#regionOf(rank, REGION_OF_RANK.firstState + kind);
-    return new Float32Array(this.#file.region(region, 4 * length), 0, length);
+    return this.#floats(this.#regionOf(rank, REGION_OF_RANK.firstState + kind), length);
   }
 
-  logRoomOf(rank: number): (bytes: number) => ArrayBuffer {
+  logBufferOf(rank: number): (bytes: number) => ArrayBuffer {
     return (bytes) => this.#file.region(this.#regionOf(rank, REGION_OF_RANK.log), bytes);
   }
 
-  /** Takes the memory of the weights and of one rank's arrays, in huge pages. Until now nothing has been allocated. */
+  /** Allocates the weights and one rank's arrays, in huge pages. Before this call they are only mapped. */
   commit(rank: number, stateLengths: readonly number[]): void {
     // The tables' part of the gradients stays untouched, and so costs nothing.
     const gradients = this.gradientsOf(rank).subarray(0, sizeOfRole(this.#signature, 'dense'));
@@ -59,15 +58,15 @@ export class SharedMemory {
     for (const vector of [this.weights, gradients, ...state]) useHugePages(vector);
   }
 
-  /** Gives room for the ids and rows of one rank's gradient of one table. */
-  tableRoomOf(rank: number, table: number): (bytes: number) => ArrayBuffer {
+  /** The growable buffer for the ids and rows of one rank's gradient of one table. */
+  tableBufferOf(rank: number, table: number): (bytes: number) => ArrayBuffer {
     const region = this.#regionOf(rank, REGION_OF_RANK.firstTable + table);
     return (bytes) => this.#file.region(region, bytes);
   }
 
-  /** Replaces `values` with their sum over the parties, in the order of their places. Gives a promise only to wait. */
+  /** Replaces `values` with their sum over the parties, added in order of `place`. Returns a promise only to wait. */
   sum(values: Float32Array | Float64Array, place: number, signal: AbortSignal): Promise<void> | undefined {
-    const terms = this.#roomForTerms(values.length * this.#parties);
+    const terms = this.#termsBuffer(values.length * this.#parties);
     terms.set(values, place * values.length);
     const waiting = this.barrier.wait(signal);
     if (waiting) return waiting.then(() => this.#addUp(terms, values));
@@ -75,7 +74,7 @@ export class SharedMemory {
     return undefined;
   }
 
-  /** A copy of `view`, whose pages this process then stops mapping. Undefined if it is not a view of the shared file. */
+  /** Copies `view` and evicts its pages from this process. Undefined if it is not a view of the shared file. */
   copyAndEvict(view: Float32Array): Float32Array | undefined {
     if (!this.#file.holds(view)) return undefined;
     const copy = view.slice();
@@ -89,8 +88,8 @@ export class SharedMemory {
     this.#file.close(kept);
   }
 
-  #roomForTerms(length: number): Float64Array {
-    // A slow party may still be reading the last sum's terms, but not those of the one before.
+  #termsBuffer(length: number): Float64Array {
+    // Two buffers alternate, since a slow party may still be reading the previous sum's terms, but no earlier ones.
     const turn = this.#sumsTaken++ % 2;
     if (this.#terms[turn].length < length) {
       this.#terms[turn] = new Float64Array(this.#file.region(REGION.sums[turn], 8 * length));
@@ -111,8 +110,7 @@ export class SharedMemory {
     return SharedMemory.regionsFor(this.#signature, rank) + part;
   }
 
-  #flatVector(region: number): Float32Array {
-    const length = flatSize(this.#signature);
+  #floats(region: number, length: number): Float32Array {
     return new Float32Array(this.#file.region(region, 4 * length), 0, length);
   }
 }

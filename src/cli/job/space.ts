@@ -1,22 +1,21 @@
-/** A search's space as a file, and the job that a trial's parameters make of the one that was given. */
+/** Reads a search space from a file, and applies a trial's parameters to the base job. */
 import { z } from 'zod';
 import { isChoices, type SearchSpace, spaceSchema } from '../../estimator/choosing/tune/space.ts';
-import { explainIssue, pathOfIssue } from '../../options/check.ts';
 import { messageOf } from '../failure.ts';
-import { JobFault } from '../job/fault.ts';
-import { readYamlFile } from '../job/file.ts';
-import { checkJob, type Job } from '../job/format.ts';
-import { withOption } from '../job/part.ts';
-import type { JobFlags } from '../job/sources.ts';
 import { DEFAULT_OPTIMIZER, hiddenLayers } from '../training/defaults.ts';
-import { completeJob, refuseFaults } from '../training/job.ts';
+import { completeJob, validateJob } from '../training/job.ts';
+import { JobError } from './error.ts';
+import { readYamlFile } from './file.ts';
+import { checkJob, type Job, parseKeys } from './format.ts';
+import { withOption } from './part.ts';
+import type { JobFlags } from './sources.ts';
 
 type Params = Readonly<Record<string, unknown>>;
 
-/** What the trials vary. */
+/** The job that the trials vary. */
 export interface Base {
   readonly job: Job;
-  /** A network from one of these keeps it while the other varies. */
+  /** If the space varies one of these two, the other keeps its flag's value. */
   readonly flags: Pick<JobFlags, 'hidden' | 'dropout'>;
 }
 
@@ -32,21 +31,21 @@ const shorthandSchema = z.object({
   learningRate: z.number().optional(),
 });
 
-/** Every choice is tried on the job here, so that a mistake costs no training. */
+/** Validates the job with every choice, so that a mistake is found before any training. */
 export async function readSpace(path: string, base: Base): Promise<SearchSpace> {
   const check = (value: unknown): SearchSpace => {
-    const space = parsed(spaceSchema, value);
-    const choices = Object.entries(space).map(([name, values]) => [name, telltalesOf(values)] as const);
+    const space = parseKeys(spaceSchema, value);
+    const choices = Object.entries(space).map(([name, values]) => [name, sampleValuesOf(values)] as const);
     const params: Record<string, unknown> = {};
-    // The shorthands come in this order, since a dropout may need its `hidden`.
+    // `hidden` is applied first, since `dropout` may need it.
     for (const [name, values] of choices.sort(([a], [b]) => Number(b === 'hidden') - Number(a === 'hidden'))) {
       refuseFixed(name, base.job);
       for (const choice of values) {
         params[name] = choice;
         try {
-          refuseFaults(completeJob(jobWith(base, params)));
+          validateJob(completeJob(jobWith(base, params)));
         } catch (cause) {
-          throw new JobFault([name], `with ${describeParams({ [name]: choice })}: ${messageOf(cause)}`, { cause });
+          throw new JobError([name], `with ${describeParams({ [name]: choice })}: ${messageOf(cause)}`, { cause });
         }
       }
     }
@@ -57,7 +56,7 @@ export async function readSpace(path: string, base: Base): Promise<SearchSpace> 
 }
 
 export function jobWith({ job: given, flags }: Base, params: Params): Job {
-  const { hidden, dropout, learningRate } = parsed(shorthandSchema, params);
+  const { hidden, dropout, learningRate } = parseKeys(shorthandSchema, params);
   let job = given;
   if (hidden !== undefined || dropout !== undefined) {
     if (job.model !== undefined && (hidden ?? flags.hidden ?? flags.dropout) === undefined) {
@@ -80,15 +79,8 @@ export function describeParams(params: Params): string {
     .join(', ');
 }
 
-function parsed<Value>(schema: z.ZodType<Value>, value: unknown): Value {
-  const result = schema.safeParse(value, { reportInput: true });
-  if (result.success) return result.data;
-  const [issue] = result.error.issues;
-  throw new JobFault(pathOfIssue(issue), explainIssue(issue, schema));
-}
-
-/** All of a list. Of a range its ends, and a value between that shows whether fractions are allowed. */
-function telltalesOf(values: SearchSpace[string]): readonly unknown[] {
+/** The values to validate: all of a list, or a range's ends and, unless it is of integers, a fraction between. */
+function sampleValuesOf(values: SearchSpace[string]): readonly unknown[] {
   if (isChoices(values)) return values;
   const { min, max, integer } = values;
   return integer ? [min, max] : [min, max, min + (max - min) / Math.E];
@@ -97,10 +89,10 @@ function telltalesOf(values: SearchSpace[string]): readonly unknown[] {
 function refuseFixed(name: string, { training }: Job): void {
   const fixed = FIXED_KEYS.find((key) => `${name}.`.startsWith(`${key}.`) || key.startsWith(`${name}.`));
   if (fixed !== undefined) {
-    throw new JobFault([name], `"${fixed}" must be the same in all trials, or their scores could not be compared.`);
+    throw new JobError([name], `"${fixed}" must be the same in all trials, or their scores could not be compared.`);
   }
   if (name === 'loss' && (training?.bestBy ?? 'loss') === 'loss') {
-    throw new JobFault([name], 'losses of different kinds cannot be compared. Name a metric with --best-by.');
+    throw new JobError([name], 'losses of different kinds cannot be compared. Name a metric with --best-by.');
   }
 }
 
@@ -108,7 +100,7 @@ function withValueAt(within: unknown, [key, ...rest]: readonly string[], value: 
   if (key === undefined) return value;
   if (Array.isArray(within)) {
     if (!/^\d+$/.test(key) || Number(key) >= within.length) {
-      throw new Error(`"${key}" is no place in a list of ${within.length}. Places count from 0.`);
+      throw new Error(`"${key}" is not an index into a list of ${within.length}. Indices start at 0.`);
     }
     return within.with(Number(key), withValueAt(within[Number(key)], rest, value));
   }
