@@ -5,6 +5,7 @@
 import { basename } from 'node:path';
 import { driverOf } from '../../src/cluster/base-cluster.ts';
 import type { CallOptions, Driver, TaskCaller } from '../../src/cluster/contract.ts';
+import { checkOptions } from '../../src/options/check.ts';
 import { checkColumnCount } from '../arrow/table.ts';
 import { unknownColumn } from '../core/columns.ts';
 import type { BuildJob, PartitionInfo } from '../core/contract.ts';
@@ -12,11 +13,12 @@ import { inLanes } from '../core/lanes.ts';
 import { Lineage } from '../core/lineage.ts';
 import { homeOf } from '../core/placement.ts';
 import { deliver } from './files/deliver.ts';
-import { type Listing, listFiles, type Paths } from './files/list.ts';
+import { listFiles, type Paths } from './files/list.ts';
 import { type Extent, extentBytes, type SourceFile } from './files/source.ts';
 import { type FileRun, FolderColumns, type FolderOptions } from './folders/folder-columns.ts';
 import type { ReadOptions, ReadWarning } from './options.ts';
 import { ReadProgress } from './progress.ts';
+import type { ReaderDefinition } from './registry.ts';
 import type * as readerTasks from './tasks.ts';
 
 type Tasks = typeof readerTasks;
@@ -28,32 +30,38 @@ export type ReadCall = <Name extends keyof Tasks>(
 ) => Promise<Awaited<ReturnType<Tasks[Name]>>>;
 
 /** One call of a reader, on the driver. */
-export class Read {
+export class Read<Options extends ReadOptions & FolderOptions = ReadOptions & FolderOptions> {
   readonly subject: string;
   readonly files: readonly SourceFile[];
   readonly folders: FolderColumns;
+  /** As the reader's schema has validated them. */
+  readonly options: Options;
   readonly #driver: Driver;
-  readonly #options: ReadOptions & FolderOptions;
   /** The result's columns, once `columnsAmong` has found them. */
   #names: readonly string[] = [];
 
-  private constructor(subject: string, folders: FolderColumns, driver: Driver, options: ReadOptions & FolderOptions) {
+  private constructor(subject: string, folders: FolderColumns, driver: Driver, options: Options) {
     this.subject = subject;
     this.files = folders.files;
     this.#driver = driver;
-    this.#options = options;
+    this.options = options;
     this.folders = folders;
   }
 
-  static async open(
-    subject: string,
+  /** Validates the options and lists the files. */
+  static async open<Options extends ReadOptions & FolderOptions>(
+    { name: subject, schema, endings, recursive }: ReaderDefinition<Options>,
     paths: Paths,
-    listing: Listing,
-    options: ReadOptions & FolderOptions,
-  ): Promise<Read> {
+    given: unknown,
+  ): Promise<Read<Options>> {
+    const options = checkOptions(subject, schema, given);
     const warnings: string[] = [];
-    const files = await listFiles(subject, paths, { ...listing, warn: (problem) => warnings.push(problem) });
-    const folders = new FolderColumns(subject, files, options);
+    const files = await listFiles(subject, paths, { endings, recursive, warn: (problem) => warnings.push(problem) });
+    const folders = new FolderColumns(
+      subject,
+      files,
+      'partitionCols' in schema.shape ? options : { partitionCols: false },
+    );
     const read = new Read(subject, folders, await driverOf(options.cluster), options);
     for (const problem of [...warnings.sort(), ...folders.warnings]) read.warn(problem);
     return read;
@@ -88,7 +96,7 @@ export class Read {
   ): Promise<Lineage> {
     const title = `Reading ${this.files.length === 1 ? basename(this.files[0].name) : `${this.files.length} files`}`;
     let progress =
-      this.#options.verbose === false ? undefined : new ReadProgress(title, extentBytes(groups.flat()), process.stderr);
+      this.options.verbose === false ? undefined : new ReadProgress(title, extentBytes(groups.flat()), process.stderr);
     try {
       return await Lineage.build(this.#driver, {
         partitions: groups.length,
@@ -109,7 +117,7 @@ export class Read {
     const all = new Set([...headers.flatMap(({ names }) => names), ...this.folders.names]);
     const untaken = this.folders.warningOfUntaken(all);
     if (untaken) this.warn(untaken);
-    const chosen = [...(this.#options.columns ?? all)];
+    const chosen = [...(this.options.columns ?? all)];
     const unknown = chosen.find((name) => !all.has(name));
     if (unknown !== undefined) throw unknownColumn(unknown, [...all], this.subject);
     checkColumnCount(chosen.length);
@@ -138,7 +146,7 @@ export class Read {
 
   warn(problem: string, details?: Omit<ReadWarning, 'message'>): void {
     const message = `${this.subject}: ${problem}`;
-    if (this.#options.onWarning) this.#options.onWarning({ message, ...details });
+    if (this.options.onWarning) this.options.onWarning({ message, ...details });
     else console.warn(message);
   }
 

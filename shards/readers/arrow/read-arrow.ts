@@ -1,4 +1,3 @@
-import { checkOptions } from '../../../src/options/check.ts';
 import { ChangedFileError, concurrently } from '../../../src/storage/index.ts';
 import { namesOf } from '../../core/columns.ts';
 import { defaultPartitions } from '../../core/partitioning.ts';
@@ -8,18 +7,23 @@ import { extentBytes } from '../files/source.ts';
 import { unpacked } from '../files/unpack.ts';
 import { type TableReadOptions, tableReadOptions } from '../options.ts';
 import { Read } from '../read.ts';
+import { defineReader } from '../registry.ts';
 import { dealUnits } from '../row-units.ts';
 import { withVectorsAsLists } from '../spark-vectors.ts';
 import { withTensors } from '../tensors.ts';
 import type { ArrowSlice } from './decode.ts';
 import { contentsOf } from './messages.ts';
 
-export const ARROW_ENDINGS = /\.(arrow|arrows|feather|ipc)$/i;
+const definition = defineReader({
+  name: 'readArrow',
+  endings: /\.(arrow|arrows|feather|ipc)$/i,
+  schema: tableReadOptions,
+  read: readArrow,
+});
 
 /** Reads Arrow IPC files (Feather 2) and streams, by record batch. */
 export async function readArrow(paths: Paths, options?: TableReadOptions): Promise<XShards> {
-  const checked = checkOptions('readArrow', tableReadOptions, options);
-  const read = await Read.open('readArrow', paths, { endings: ARROW_ENDINGS }, checked);
+  const read = await Read.open(definition, paths, options);
   read.folders.refuseOtherTypes();
   const files = await unpacked(read.files);
   const contents = await concurrently(files, (file) =>
@@ -38,7 +42,7 @@ export async function readArrow(paths: Paths, options?: TableReadOptions): Promi
     batches.map(({ rows, needs, ...batch }) => ({ rows, opening, batch, needs, dictionaries })),
   );
   const rows = units.reduce((sum, unit) => sum + unit.rows, 0);
-  const count = checked.partitions ?? defaultPartitions(rows, extentBytes(units.map(({ batch }) => batch)));
+  const count = read.options.partitions ?? defaultPartitions(rows, extentBytes(units.map(({ batch }) => batch)));
   const noRows: ArrowSlice = { name: files[0].name, opening: contents[0].opening, messages: [], from: 0, to: 0 };
   const slices = dealUnits(units, count).map((dealt): ArrowSlice[] =>
     dealt.length === 0

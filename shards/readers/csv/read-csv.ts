@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { checkOptions } from '../../../src/options/check.ts';
 import { XShards } from '../../xshards.ts';
 import type { Paths } from '../files/list.ts';
 import { namesOption, type TextReadOptions, textReadOptions } from '../options.ts';
 import { Read } from '../read.ts';
+import { defineReader } from '../registry.ts';
 import { Cutter } from '../text/chunks.ts';
 import { findBodies, readText } from '../text/read-text.ts';
 import type { CsvLayout } from './layout.ts';
@@ -52,29 +52,24 @@ export const csvOptions = textReadOptions
     return new Set(marks).size === marks.length;
   }, '`sep`, `quote`, `escape` and `comment` must differ');
 
-export const CSV_ENDINGS = /\.(csv|tsv)$/i;
+const definition = defineReader({ name: 'readCsv', endings: /\.(csv|tsv)$/i, schema: csvOptions, read: readCsv });
 
 /** Reads CSV or TSV files, gzipped or not, into shards of one schema. */
 export async function readCsv(paths: Paths, options?: ReadCsvOptions): Promise<XShards> {
-  const checked = checkOptions('readCsv', csvOptions, options);
-  const read = await Read.open('readCsv', paths, { endings: CSV_ENDINGS }, checked);
+  const read = await Read.open(definition, paths, options);
   const { findTable } = await import('./layout.ts');
-  const bodies = await findBodies<CsvLayout>(read, checked, (file, first) =>
-    findTable('readCsv', file, checked, first?.names),
+  const bodies = await findBodies<CsvLayout>(read, (file, first) =>
+    findTable('readCsv', file, read.options, first?.names),
   );
   const names = read.columnsAmong(bodies.map(({ file, layout }) => ({ file, names: layout.names })));
-  const lineage = await readText(
-    read,
-    {
-      bodies,
-      cutter: new Cutter<CsvLayout>('readCsv', csvBoundaries),
-      columns: names.map((name) => ({ name })),
-      separator: bodies[0].layout.sep,
-      checksCuts: true,
-      names: checked.names,
-      parse: (call, request) => call('parseCsv', request),
-    },
-    checked,
-  );
+  const lineage = await readText(read, {
+    bodies,
+    cutter: new Cutter<CsvLayout>('readCsv', csvBoundaries),
+    columns: names.map((name) => ({ name })),
+    separator: bodies[0].layout.sep,
+    checksCuts: true,
+    names: read.options.names,
+    parse: (call, request) => call('parseCsv', request),
+  });
   return XShards.wrap(lineage);
 }

@@ -43,6 +43,10 @@ const HIDDEN = /^([._]|~\$)/;
 const MARKER = /^_(SUCCESS|(common_)?metadata|(started|committed)_\w+)$|\.crc$|_\$folder\$$/;
 const WORK_FOLDERS = ['_temporary', '_spark_metadata', '_delta_log'];
 
+export function hasEnding(name: string, endings: RegExp): boolean {
+  return endings.test(name.replace(/\.gz$/i, ''));
+}
+
 export function pathList(subject: string, paths: Paths): string[] {
   const given = [paths].flat().map(pathOf);
   if (given.length === 0 || given.some((path) => typeof path !== 'string' || path === '')) {
@@ -95,7 +99,7 @@ async function dataFilesIn(subject: string, folder: string, listing: Listing): P
   const { endings, recursive = false } = listing;
   const visibleIn = async (isDeep: boolean): Promise<(FoundFile & { below: string })[]> =>
     (await filesIn(folder, isDeep)).filter(({ below }) => !isHidden(below));
-  const fits = ({ below }: { below: string }): boolean => endings.test(below.replace(/\.gz$/i, ''));
+  const fits = ({ below }: { below: string }): boolean => hasEnding(below, endings);
   const visible = await visibleIn(recursive);
   const fitting = visible.filter(fits);
   if (!recursive) {

@@ -1,6 +1,5 @@
 import { basename, sep } from 'node:path';
 import { z } from 'zod';
-import { checkOptions } from '../../../src/options/check.ts';
 import { concurrently, dirname, isRemote, resolve, stat } from '../../../src/storage/index.ts';
 import { defaultPartitions, evenRanges } from '../../core/partitioning.ts';
 import { XShards } from '../../xshards.ts';
@@ -8,6 +7,7 @@ import { type Paths, pathList } from '../files/list.ts';
 import { extentBytes, wholeFile } from '../files/source.ts';
 import { type ReadOptions, readOptions } from '../options.ts';
 import { Read } from '../read.ts';
+import { defineReader } from '../registry.ts';
 
 export interface ReadImagesOptions extends ReadOptions {
   /** 1 for grey, 3 (the default) for RGB, 4 for RGBA. */
@@ -25,20 +25,20 @@ const imageOptions = readOptions.extend({
   skipMalformed: z.boolean().optional(),
 });
 
-export const IMAGE_ENDINGS = /\.(jpe?g|jfif|png)$/i;
+const definition = defineReader({
+  name: 'readImages',
+  endings: /\.(jpe?g|jfif|png)$/i,
+  recursive: true,
+  schema: imageOptions,
+  read: readImages,
+});
 /** About how much larger a photograph is once decoded. */
 const EXPANSION = 10;
 
 /** Reads JPEG and PNG files into the columns `path`, `label` and `image`. The label is the name of the subfolder. */
 export async function readImages(paths: Paths, options?: ReadImagesOptions): Promise<XShards> {
-  const checked = checkOptions('readImages', imageOptions, options);
-  const { channels = 3, size, skipMalformed = false } = checked;
-  const read = await Read.open(
-    'readImages',
-    paths,
-    { endings: IMAGE_ENDINGS, recursive: true },
-    { ...checked, partitionCols: false },
-  );
+  const read = await Read.open(definition, paths, options);
+  const { channels = 3, size, skipMalformed = false } = read.options;
   const names = read.columnsAmong([{ file: read.files[0], names: ['path', 'label', 'image'] }]);
   const given = pathList('readImages', paths);
   const entries = await concurrently(given, (path) =>
@@ -47,7 +47,7 @@ export async function readImages(paths: Paths, options?: ReadImagesOptions): Pro
   const folders = given.filter((_, index) => entries[index]?.kind === 'folder').map((path) => resolve(path));
   const images = read.files.map((file) => ({ ...wholeFile(file), label: labelOf(file.path, folders) }));
   const bytes = size ? images.length * size[0] * size[1] * channels : extentBytes(images) * EXPANSION;
-  const ranges = evenRanges(images.length, checked.partitions ?? defaultPartitions(images.length, bytes));
+  const ranges = evenRanges(images.length, read.options.partitions ?? defaultPartitions(images.length, bytes));
   const skipped: string[][] = [];
   const lineage = await read.build(
     ranges.map((range) => images.slice(...range)),

@@ -1,10 +1,10 @@
-import { checkOptions } from '../../../src/options/check.ts';
 import { defaultPartitions } from '../../core/partitioning.ts';
 import { XShards } from '../../xshards.ts';
 import type { Paths } from '../files/list.ts';
 import { extentBytes } from '../files/source.ts';
 import { type TextReadOptions, textReadOptions } from '../options.ts';
 import { Read } from '../read.ts';
+import { defineReader } from '../registry.ts';
 import { withTensors } from '../tensors.ts';
 import { Cutter } from '../text/chunks.ts';
 import { CHUNK_BYTES, faultError } from '../text/place.ts';
@@ -13,13 +13,17 @@ import type { ColumnRules } from '../text/rules.ts';
 import { findRecords, type JsonLayout, jsonBoundaries } from './records.ts';
 import { MIXED, mergeStructures, type Structure, transformOf } from './structure.ts';
 
-export const JSON_ENDINGS = /\.(json|jsonl|ndjson)$/i;
+const definition = defineReader({
+  name: 'readJson',
+  endings: /\.(json|jsonl|ndjson)$/i,
+  schema: textReadOptions,
+  read: readJson,
+});
 
 /** Reads JSON Lines or arrays of JSON objects, gzipped or not. Each key becomes a column. */
 export async function readJson(paths: Paths, options?: TextReadOptions): Promise<XShards> {
-  const checked = checkOptions('readJson', textReadOptions, options);
-  const read = await Read.open('readJson', paths, { endings: JSON_ENDINGS }, checked);
-  const bodies = await findBodies<JsonLayout>(read, checked, (file) => findRecords('readJson', file));
+  const read = await Read.open(definition, paths, options);
+  const bodies = await findBodies<JsonLayout>(read, (file) => findRecords('readJson', file));
   const cutter = new Cutter('readJson', jsonBoundaries);
   const bytes = extentBytes(bodies);
   const groups = await cutter.partitions(bodies, defaultPartitions(Math.ceil((8 * bytes) / CHUNK_BYTES), bytes));
@@ -41,7 +45,7 @@ export async function readJson(paths: Paths, options?: TextReadOptions): Promise
     throw new Error(`readJson: ${first} has no rows. Each must be a JSON object with at least one key.`);
   const names = read.columnsAmong([{ file: bodies[0].file, names: [...fields.keys()] }]);
   const hasLongNumbers = surveys.some((survey) => survey.hasLongNumbers);
-  const { dtype = {} } = checked;
+  const { dtype = {} } = read.options;
   const isChosen = (name: string): boolean =>
     typeof dtype === 'string' ? dtype === 'string' : Object.hasOwn(dtype, name);
   const nested = new Map(
@@ -58,12 +62,13 @@ export async function readJson(paths: Paths, options?: TextReadOptions): Promise
       numeric: kind === 'DOUBLE' ? 'all' : kind === MIXED ? 'some' : undefined,
     };
   });
-  const lineage = await readText(
-    read,
-    { bodies, cutter, columns, parse: (call, request) => call('parseJson', { ...request, nested, keys }) },
-    checked,
-  );
-  if (lineage.rows === 1 && [...nested.keys()].some((name) => !checked.like?.lists.includes(name))) {
+  const lineage = await readText(read, {
+    bodies,
+    cutter,
+    columns,
+    parse: (call, request) => call('parseJson', { ...request, nested, keys }),
+  });
+  if (lineage.rows === 1 && [...nested.keys()].some((name) => !read.options.like?.lists.includes(name))) {
     read.warn(
       `${first} holds one object, so it is one row. For a row each, save the records as an array or as JSON Lines.`,
     );

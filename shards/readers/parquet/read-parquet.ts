@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { checkOptions } from '../../../src/options/check.ts';
 import { concurrently } from '../../../src/storage/index.ts';
 import { defaultPartitions, evenRanges, offsetsOf } from '../../core/partitioning.ts';
 import { XShards } from '../../xshards.ts';
@@ -7,6 +6,7 @@ import type { Paths } from '../files/list.ts';
 import { type Extent, readExtent, type SourceFile } from '../files/source.ts';
 import { type TableReadOptions, tableReadOptions } from '../options.ts';
 import { Read } from '../read.ts';
+import { defineReader } from '../registry.ts';
 import { dealUnits } from '../row-units.ts';
 import { withVectorsAsLists } from '../spark-vectors.ts';
 import { withTensors } from '../tensors.ts';
@@ -19,18 +19,22 @@ export interface ReadParquetOptions extends TableReadOptions {
 
 const parquetOptions = tableReadOptions.extend({ decimals: z.enum(['float64', 'string']).optional() });
 
-export const PARQUET_ENDINGS = /\.(parquet|parq|pq)$/i;
+const definition = defineReader({
+  name: 'readParquet',
+  endings: /\.(parquet|parq|pq)$/i,
+  schema: parquetOptions,
+  read: readParquet,
+});
 
 /** An executor downloads the footers of a batch together. */
 const FOOTER_BATCHES = 64;
 
 /** Reads Parquet files, by row group. */
 export async function readParquet(paths: Paths, options?: ReadParquetOptions): Promise<XShards> {
-  const checked = checkOptions('readParquet', parquetOptions, options);
-  const read = await Read.open('readParquet', paths, { endings: PARQUET_ENDINGS }, checked);
+  const read = await Read.open(definition, paths, options);
   read.folders.refuseOtherTypes();
   const footers = await concurrently(read.files, footerOf);
-  const facts = await describeAll(read, footers, checked);
+  const facts = await describeAll(read, footers);
   const names = read.columnsAmong(read.files.map((file, index) => ({ file, names: [...facts[index].columns.keys()] })));
   const units = facts.flatMap(({ groups }, index) => {
     const firstRows = offsetsOf(groups.map(({ rows }) => rows));
@@ -42,7 +46,7 @@ export async function readParquet(paths: Paths, options?: ReadParquetOptions): P
     ...footers[index],
     slice: { columns: facts[index].columns, from, to },
   });
-  const groups = dealUnits(units, checked.partitions ?? defaultPartitions(total('rows'), total('bytes'))).map(
+  const groups = dealUnits(units, read.options.partitions ?? defaultPartitions(total('rows'), total('bytes'))).map(
     (slices): Part[] => {
       // Without rows, a partition still needs the columns' types.
       if (slices.length === 0) return [footerFor(0, 0, 0)];
@@ -70,12 +74,8 @@ export async function readParquet(paths: Paths, options?: ReadParquetOptions): P
   return XShards.wrap(await withTensors(await withVectorsAsLists(whole, (problem) => read.warn(problem))));
 }
 
-async function describeAll(
-  read: Read,
-  footers: readonly Extent[],
-  options: ReadParquetOptions,
-): Promise<ParquetFacts[]> {
-  const request = { decimalsAsText: options.decimals === 'string', wanted: options.columns };
+async function describeAll(read: Read<ReadParquetOptions>, footers: readonly Extent[]): Promise<ParquetFacts[]> {
+  const request = { decimalsAsText: read.options.decimals === 'string', wanted: read.options.columns };
   const batches = evenRanges(footers.length, Math.min(footers.length, FOOTER_BATCHES)).map((range) =>
     footers.slice(...range),
   );

@@ -38,11 +38,10 @@ export interface TextSource<Layout> {
 
 /** The records of each file that is not empty. `find` is given the layout of the first. */
 export async function findBodies<Layout>(
-  read: Read,
-  { encoding }: CheckedTextOptions,
+  read: Read<CheckedTextOptions>,
   find: (file: SourceFile, first?: Layout) => Promise<FileBody<Layout> | undefined>,
 ): Promise<FileBody<Layout>[]> {
-  const files = await unpacked(read.files, encoding);
+  const files = await unpacked(read.files, read.options.encoding);
   const found: (FileBody<Layout> | undefined)[] = [];
   while (found.length < files.length && !found.at(-1)) found.push(await find(files[found.length]));
   // The rest go together, since an object store is slow to answer and a partitioned table has many files.
@@ -56,15 +55,12 @@ export async function findBodies<Layout>(
   return bodies;
 }
 
-export async function readText<Layout>(
-  read: Read,
-  source: TextSource<Layout>,
-  options: CheckedTextOptions,
-): Promise<Lineage> {
+export async function readText<Layout>(read: Read<CheckedTextOptions>, source: TextSource<Layout>): Promise<Lineage> {
+  const { options } = read;
   const { bodies, cutter, separator, names } = source;
   const { like, decimal, dateOrder, legacyMarkers, skipMalformed = false } = options;
   const rules: TextRules = {
-    columns: typed(read, source.columns, options),
+    columns: typed(read, source.columns),
     decimal,
     dateOrder,
     separator,
@@ -132,8 +128,8 @@ export async function readText<Layout>(
   }
 }
 
-function typed(read: Read, columns: readonly ColumnRules[], options: CheckedTextOptions): ColumnRules[] {
-  const { dtype = {}, like, nullValues = like?.nullValues } = options;
+function typed(read: Read<CheckedTextOptions>, columns: readonly ColumnRules[]): ColumnRules[] {
+  const { dtype = {}, like, nullValues = like?.nullValues } = read.options;
   const names = [...columns.map(({ name }) => name), ...read.folders.names];
   const types = new Map(typeof dtype === 'string' ? names.map((name) => [name, dtype]) : Object.entries(dtype));
   const unknown = [...types.keys()].find((name) => !names.includes(name));

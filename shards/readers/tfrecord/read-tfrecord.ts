@@ -1,4 +1,3 @@
-import { checkOptions } from '../../../src/options/check.ts';
 import { defaultPartitions } from '../../core/partitioning.ts';
 import { XShards } from '../../xshards.ts';
 import type { Paths } from '../files/list.ts';
@@ -7,21 +6,26 @@ import { unpacked } from '../files/unpack.ts';
 import type { FileRun } from '../folders/folder-columns.ts';
 import { type TableReadOptions, tableReadOptions } from '../options.ts';
 import { Read } from '../read.ts';
+import { defineReader } from '../registry.ts';
 import { Cutter } from '../text/chunks.ts';
 import { type FeatureFacts, mergeFacts } from './features.ts';
 
-export const TFRECORD_ENDINGS = /\.(tfrecords?|tfrec)(-\d+-of-\d+)?$/i;
+const definition = defineReader({
+  name: 'readTfRecord',
+  endings: /\.(tfrecords?|tfrec)(-\d+-of-\d+)?$/i,
+  schema: tableReadOptions,
+  read: readTfRecord,
+});
 
 /** Reads TFRecord files of `tf.Example`, gzipped or not. Each feature becomes a column, in name order. */
 export async function readTfRecord(paths: Paths, options?: TableReadOptions): Promise<XShards> {
-  const checked = checkOptions('readTfRecord', tableReadOptions, options);
-  const read = await Read.open('readTfRecord', paths, { endings: TFRECORD_ENDINGS }, checked);
+  const read = await Read.open(definition, paths, options);
   read.folders.refuseOtherTypes();
   const { frameBoundary } = await import('./frames.ts');
   const bodies = (await unpacked(read.files)).map((file) => ({ ...wholeFile(file), layout: undefined }));
   const cutter = new Cutter<undefined>('readTfRecord', () => frameBoundary);
   const bytes = extentBytes(bodies);
-  const surveyed = await cutter.partitions(bodies, checked.partitions ?? defaultPartitions(Infinity, bytes));
+  const surveyed = await cutter.partitions(bodies, read.options.partitions ?? defaultPartitions(Infinity, bytes));
   const surveys = await read.survey(surveyed, (call, blocks) => call('surveyTfRecord', blocks));
   const all = new Map<string, FeatureFacts>();
   for (const [name, facts] of surveys.flatMap(({ features }) => [...features]))
@@ -31,7 +35,7 @@ export async function readTfRecord(paths: Paths, options?: TableReadOptions): Pr
   const names = read.columnsAmong([{ file: read.files[0], names: [...all.keys()].sort() }]);
   const features = new Map(names.map((name) => [name, all.get(name) as FeatureFacts]));
   const count =
-    checked.partitions ??
+    read.options.partitions ??
     defaultPartitions(
       surveys.reduce((sum, { rows }) => sum + rows, 0),
       bytes,
