@@ -1,6 +1,6 @@
 import { type Data, DataType, DateUnit, Precision, type Schema, type Table, Vector } from 'apache-arrow';
 import { concatData } from './concat-data.ts';
-import { builtFrom, dataOf, isNumeric, packBits } from './layout.ts';
+import { builtFrom, dataOf, isListType, isNumeric, packBits } from './layout.ts';
 import { columnsOf, tableOf } from './table.ts';
 import { NO_ROW, takeData } from './take.ts';
 import { isSameType } from './unify.ts';
@@ -17,7 +17,7 @@ export function conformTable(table: Table, schema: Schema): Table {
   );
 }
 
-export function nullData(type: DataType, length: number): Data {
+function nullData(type: DataType, length: number): Data {
   return takeData(concatData([], type), new Uint32Array(length).fill(NO_ROW));
 }
 
@@ -55,7 +55,7 @@ export function widen(data: Data, type: DataType, column: string): Data {
     });
     return dataOf(type, length, { validity, children });
   }
-  if (DataType.isList(type) || DataType.isFixedSizeList(type)) {
+  if (isListType(type)) {
     const offsets = DataType.isFixedSizeList(type)
       ? undefined
       : (data.valueOffsets ?? Int32Array.from({ length: length + 1 }, (_, row) => row * data.stride));

@@ -1,6 +1,6 @@
 /** Lists of numbers that all have one length, as fixed-size lists. */
 import { type Data, DataType } from 'apache-arrow';
-import { dataOf, isNumeric, packBits } from './layout.ts';
+import { dataOf, isListType, isNumeric, packBits } from './layout.ts';
 import { NO_ROW, rowsWhere, takeData } from './take.ts';
 import { tensorType } from './tensor.ts';
 
@@ -10,15 +10,11 @@ export type ListShape = readonly number[];
 const ANY = -1;
 const UNEVEN = -2;
 
-function isList(type: DataType): boolean {
-  return DataType.isList(type) || DataType.isFixedSizeList(type);
-}
-
 /** Whether it is numbers in lists, of which some have no length in their type. */
 export function mayBeTensor(type: DataType): boolean {
   const levels: DataType[] = [];
   let inner = type;
-  for (; isList(inner); inner = inner.children[0].type) levels.push(inner);
+  for (; isListType(inner); inner = inner.children[0].type) levels.push(inner);
   return isNumeric(inner) && levels.some((level) => DataType.isList(level));
 }
 
@@ -31,13 +27,13 @@ export function commonLength(left: number, right: number): number {
 }
 
 export function listShapeOf(data: Data): ListShape {
-  if (!isList(data.type)) return [];
+  if (!isListType(data.type)) return [];
   let length = ANY;
   for (let row = 0; row < data.length; row++) {
     if (data.getValid(row)) length = commonLength(length, startOf(data, row + 1) - startOf(data, row));
   }
   const [items] = data.children;
-  if (!isList(items.type)) return [length];
+  if (!isListType(items.type)) return [length];
   // The items below a null row mean nothing, so they must not count.
   const present = rowsWhere(data.length, (row) => data.getValid(row));
   return [length, ...listShapeOf(takeData(data, present).children[0])];

@@ -23,6 +23,8 @@ export type ColumnData = NumberArray | readonly unknown[] | Vector | TensorColum
 /** Rows as objects, an Arrow table, columns by name, or a danfo DataFrame. */
 export type TableData = readonly object[] | Table | RecordBatch | Readonly<Record<string, ColumnData>> | DataFrameLike;
 
+const shown = (value: unknown): string => inspect(value, { depth: 0, maxArrayLength: 3, maxStringLength: 40 });
+
 export function isDataFrame(value: unknown): value is DataFrameLike {
   const frame = value as (DataFrameLike & { iloc?: unknown }) | null;
   return typeof frame?.iloc === 'function' && Array.isArray(frame.columns);
@@ -33,16 +35,11 @@ export function tableFromData(data: unknown, subject: string): Table {
   if (RecordBatch.isRecordBatch(data)) return concatTables([new Table(data)]);
   if (Array.isArray(data)) return tableFromRows(data, subject);
   if (isDataFrame(data)) return tableFromFrame(data);
-  if (
-    typeof data !== 'object' ||
-    data === null ||
-    Symbol.iterator in data ||
-    isTensor(data) ||
-    data instanceof Promise
-  ) {
+  const isObject = typeof data === 'object' && data !== null;
+  if (!isObject || Symbol.iterator in data || isTensor(data) || data instanceof Promise) {
     throw new TypeError(
       `${subject}: expected an array of row objects, an object of columns, an Arrow table or a DataFrame, ` +
-        `but got ${inspect(data, { depth: 0, maxArrayLength: 3, maxStringLength: 40 })}.`,
+        `but got ${shown(data)}.`,
     );
   }
   return tableOf(Object.entries(data).map(([name, column]) => [name, columnFrom(column, name, subject)]));
@@ -54,7 +51,7 @@ function tableFromRows(rows: readonly unknown[], subject: string): Table {
   );
   if (bad >= 0) {
     throw new TypeError(
-      `${subject}: row ${bad} is ${inspect(rows[bad], { depth: 0, maxArrayLength: 3, maxStringLength: 40 })}, ` +
+      `${subject}: row ${bad} is ${shown(rows[bad])}, ` +
         'but each row must be an object with a key for each column, such as { x: 1, y: 2 }.',
     );
   }

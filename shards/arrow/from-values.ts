@@ -7,14 +7,13 @@ import {
   Field,
   Float64,
   Int64,
-  List,
   Null,
   Struct,
   TimestampMillisecond,
   Utf8,
   Vector,
 } from 'apache-arrow';
-import { checkOffset, dataOf, packBits } from './layout.ts';
+import { dataOf, listType, offsetsFromSizes, type Parts, packBits } from './layout.ts';
 import { checkColumnCount } from './table.ts';
 import { isTensor, type NumberArray, numberData, tensorAsCell, tensorType } from './tensor.ts';
 
@@ -48,12 +47,8 @@ export function dataFromValues(values: readonly unknown[], column: string, depth
       return fixed(new Float64(), (value: number) => value);
     case 'bigint':
       return fixed(new Int64(), (value: bigint | number) => {
-        if (
-          (typeof value === 'bigint' || Number.isSafeInteger(value)) &&
-          BigInt.asIntN(64, BigInt(value)) === BigInt(value)
-        ) {
-          return BigInt(value);
-        }
+        const isInteger = typeof value === 'bigint' || Number.isSafeInteger(value);
+        if (isInteger && BigInt.asIntN(64, BigInt(value)) === BigInt(value)) return BigInt(value);
         throw new RangeError(
           `Column "${column}" holds BigInts, but ${value} is not a 64-bit integer. Use Number() or String() on all of them.`,
         );
@@ -142,19 +137,8 @@ function survey(values: readonly unknown[], column: string): { kind?: Kind; hasN
   return { kind, hasNulls };
 }
 
-function offsetsFrom(length: number, sizeOf: (row: number) => number): Int32Array {
-  const offsets = new Int32Array(length + 1);
-  let total = 0;
-  for (let row = 0; row < length; row++) {
-    total += sizeOf(row);
-    offsets[row + 1] = total;
-  }
-  checkOffset(total);
-  return offsets;
-}
-
-function packBytes(items: readonly (string | Buffer | null)[]): { offsets: Int32Array; values: Uint8Array } {
-  const offsets = offsetsFrom(items.length, (row) => Buffer.byteLength(items[row] ?? ''));
+export function packBytes(items: readonly (string | Buffer | null)[]): Parts {
+  const offsets = offsetsFromSizes(items.length, (row) => Buffer.byteLength(items[row] ?? ''));
   const values = new Uint8Array(offsets[items.length]);
   const writer = Buffer.from(values.buffer);
   for (const [row, item] of items.entries()) {
@@ -177,7 +161,7 @@ function listData(values: readonly unknown[], validity: Uint8Array | undefined, 
     const items = joinNumbers(leaves, width);
     return dataOf(tensorType(items.type, width), lists.length, { validity, children: [items] });
   }
-  const offsets = offsetsFrom(lists.length, (row) => lists[row]?.length ?? 0);
+  const offsets = offsetsFromSizes(lists.length, (row) => lists[row]?.length ?? 0);
   const items = present.every(isNumberArray)
     ? joinNumbers(
         present.map((list) => [list]),
@@ -188,12 +172,16 @@ function listData(values: readonly unknown[], validity: Uint8Array | undefined, 
         column,
         depth + 1,
       );
-  return dataOf(new List(new Field('item', items.type, true)), lists.length, { validity, offsets, children: [items] });
+  return dataOf(listType(items.type), lists.length, { validity, offsets, children: [items] });
 }
 
-export function itemsOfVector(vector: Vector): Items {
-  const isPlain = vector.nullCount === 0 && /^(Int|Uint|Float[36])/.test(String(vector.type));
-  return isPlain ? vector.toArray() : [...vector];
+/** Whether the values can be used as they are stored, in a typed array. */
+export function isPlainNumbers({ nullCount, type }: Data | Vector): boolean {
+  return nullCount === 0 && /^(Int\d|Uint|Float[36])/.test(String(type));
+}
+
+function itemsOfVector(vector: Vector): Items {
+  return isPlainNumbers(vector) ? vector.toArray() : [...vector];
 }
 
 function shapeOf(list: Items): number[] | undefined {

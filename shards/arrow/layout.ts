@@ -1,4 +1,4 @@
-import { Data, DataType, type Decimal, List, Type, vectorFromArray } from 'apache-arrow';
+import { Data, DataType, type Decimal, Field, List, Type, vectorFromArray } from 'apache-arrow';
 
 /** How a type lays out its values. `other` covers rare types, which go through Arrow's slower builders. */
 export type ArrowLayout = 'null' | 'bits' | 'fixed' | 'bytes' | 'list' | 'tensor' | 'struct' | 'dictionary' | 'other';
@@ -44,6 +44,14 @@ export function isNumeric(type: DataType): boolean {
 
 export function isTemporal(type: DataType): boolean {
   return DataType.isDate(type) || DataType.isTimestamp(type);
+}
+
+export function isListType(type: DataType): boolean {
+  return DataType.isList(type) || DataType.isFixedSizeList(type);
+}
+
+export function listType(items: DataType): List {
+  return new List(new Field('item', items, true));
 }
 
 export function bitAt(bits: Uint8Array, index: number): boolean {
@@ -102,4 +110,21 @@ export function decimalAt({ type, values, stride }: Data, row: number): number {
 export function checkOffset(total: number): void {
   if (total < 2 ** 31) return;
   throw new RangeError('A text or list column would pass 2 GiB in one partition. Use more partitions.');
+}
+
+export function checkColumnBytes(column: string, total: number): void {
+  if (total < 2 ** 31) return;
+  throw new RangeError(`Column "${column}" has more than 2 GiB in one partition. Use more partitions.`);
+}
+
+/** The offsets of a text or list column, given the size of each row. */
+export function offsetsFromSizes(length: number, sizeOf: (row: number) => number): Int32Array {
+  const offsets = new Int32Array(length + 1);
+  let total = 0;
+  for (let row = 0; row < length; row++) {
+    total += sizeOf(row);
+    offsets[row + 1] = total;
+  }
+  checkOffset(total);
+  return offsets;
 }

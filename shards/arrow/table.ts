@@ -8,7 +8,7 @@ import { batchOf } from './record-batch.ts';
 
 export type NamedColumn = readonly [name: string, data: Data];
 
-export const MAX_COLUMNS = 4096;
+const MAX_COLUMNS = 4096;
 /** Far above the ids that Arrow gives to the dictionaries nested in other types. */
 const FIRST_DICTIONARY_ID = 2 ** 30;
 

@@ -5,7 +5,6 @@ import {
   type Int,
   Int32,
   Int64,
-  List,
   Schema,
   Struct,
   Timestamp,
@@ -13,7 +12,7 @@ import {
   Utf8,
 } from 'apache-arrow';
 import { emptyTable } from './ipc.ts';
-import { isNumeric, isTemporal, isText, valueTypeOf } from './layout.ts';
+import { isListType, isNumeric, isTemporal, isText, listType, valueTypeOf } from './layout.ts';
 import { tensorType } from './tensor.ts';
 
 export function isSameType(left: DataType, right: DataType): boolean {
@@ -59,7 +58,7 @@ export function commonType(left: DataType, right: DataType): DataType | undefine
     const unit = Math.max(TimeUnit.MILLISECOND, ...stamps.map((type) => type.unit));
     return new Timestamp(unit, stamps.find((type) => type.timezone)?.timezone);
   }
-  if (isList(left) && isList(right)) return commonListType(left, right);
+  if (isListType(left) && isListType(right)) return commonListType(left, right);
   if (DataType.isStruct(left) && DataType.isStruct(right)) {
     let clashes = false;
     const fields = unifyFields([...left.children, ...right.children], () => {
@@ -74,14 +73,10 @@ function fitsInt32({ bitWidth, isSigned }: Int): boolean {
   return bitWidth < 32 || (bitWidth === 32 && isSigned);
 }
 
-function isList(type: DataType): boolean {
-  return DataType.isList(type) || DataType.isFixedSizeList(type);
-}
-
 function commonListType(left: DataType, right: DataType): DataType | undefined {
   const items = commonType(left.children[0].type, right.children[0].type);
   if (items === undefined) return undefined;
   return DataType.isFixedSizeList(left) && DataType.isFixedSizeList(right) && left.listSize === right.listSize
     ? tensorType(items, left.listSize)
-    : new List(new Field('item', items, true));
+    : listType(items);
 }

@@ -1,7 +1,7 @@
 import { type Data, DataType, Precision, type Table, Vector } from 'apache-arrow';
 import { decoded } from './cast.ts';
-import { itemsOfVector } from './from-values.ts';
-import { decimalAt, isTemporal, largeListAsList } from './layout.ts';
+import { isPlainNumbers } from './from-values.ts';
+import { decimalAt, isListType, isTemporal, largeListAsList } from './layout.ts';
 import { columnsOf } from './table.ts';
 
 export type ValueReader = (row: number) => unknown;
@@ -31,10 +31,9 @@ function presentValueReader(data: Data): ValueReader {
   if (DataType.isDecimal(type)) return (row) => decimalAt(data, row);
   if (DataType.isBinary(type)) return (row) => Buffer.from(vector.get(row));
   if (DataType.isMap(type)) return (row) => vector.get(row).toJSON();
-  if (DataType.isList(type) || DataType.isFixedSizeList(type)) {
+  if (isListType(type)) {
     const item = valueReader(data.children[0]);
-    const isNumbers =
-      data.children[0].nullCount === 0 && ArrayBuffer.isView(itemsOfVector(new Vector([data.children[0].slice(0, 0)])));
+    const isNumbers = isPlainNumbers(data.children[0]);
     return (row) => {
       const [from, to] = valueOffsets
         ? [valueOffsets[row], valueOffsets[row + 1]]

@@ -20,6 +20,13 @@ export function scratchFolder(): string {
   return path;
 }
 
+let pathCount = 0;
+
+/** An unused path within `scratchFolder()`. */
+export function scratchPath(): string {
+  return join(scratchFolder(), `file-${pathCount++}`);
+}
+
 /** A new, empty folder within `scratchFolder()`. */
 export function scratchSubfolder(): string {
   const parent = scratchFolder();

@@ -45,10 +45,6 @@ export class PartitionStore {
     return this.#entries.size;
   }
 
-  has(key: string): boolean {
-    return this.#entries.has(key);
-  }
-
   isResident(key: string): boolean {
     return this.#entries.get(key)?.pieces !== undefined;
   }

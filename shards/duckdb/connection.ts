@@ -1,20 +1,29 @@
 import { existsSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import duckdb from '@duckdb/node-bindings';
-import { Field, type RecordBatch, Schema, Table } from 'apache-arrow';
+import { Field, Schema, Table } from 'apache-arrow';
+import { collectGarbage } from '../../src/cluster/garbage.ts';
 import { batchOf } from '../arrow/record-batch.ts';
 import { scratchSubfolder } from '../core/scratch.ts';
-import type { Database, DatabaseContext } from './database.ts';
+import type { DatabaseContext } from './database.ts';
 import { fillVector, sqlTypeOf } from './from-arrow.ts';
-import { freeResults, noteValues } from './garbage.ts';
 import { bindParameters, type Parameters } from './parameters.ts';
 import { identifier } from './sql.ts';
-import { type Collector, collectorFor } from './to-arrow.ts';
+import { collectorFor } from './to-arrow.ts';
 
 /** Below this DuckDB cannot hold the buffers of one scan or sort, however small the data. */
 const LEAST_MEMORY_BYTES = 256 * 2 ** 20;
 
-export interface Chunk {
+/**
+ * DuckDB's results are freed only when V8 collects their handles, and V8 does not know their size. Without a forced
+ * collection after this many bytes, hundreds of megabytes pile up.
+ */
+const MAX_UNCOLLECTED_BYTES = 48 * 2 ** 20;
+/** The size of a string's entry, which is more than that of any number. */
+const VALUE_BYTES = 16;
+let uncollectedBytes = 0;
+
+interface Chunk {
   readonly vectors: readonly duckdb.Vector[];
   readonly count: number;
   /** The vectors point into it, and it is freed once nothing refers to it. */
@@ -25,7 +34,7 @@ function opened(owner: duckdb.DataChunk): Chunk {
   const length = duckdb.data_chunk_get_column_count(owner);
   const vectors = Array.from({ length }, (_, column) => duckdb.data_chunk_get_vector(owner, column));
   const count = duckdb.data_chunk_get_size(owner);
-  noteValues(count * length);
+  uncollectedBytes += count * length * VALUE_BYTES;
   return { vectors, count, owner };
 }
 
@@ -58,7 +67,7 @@ function open({ threads, memoryBytes }: DatabaseContext['self'], overrides = {})
 
 export async function withConnection<Result>(
   { self, signal }: DatabaseContext,
-  work: (connection: DuckDbConnection) => Promise<Result>,
+  work: (database: Database) => Promise<Result>,
   kind: keyof typeof instances = 'usual',
 ): Promise<Result> {
   let instance = instances[kind];
@@ -69,15 +78,19 @@ export async function withConnection<Result>(
   signal?.addEventListener('abort', interrupt);
   try {
     await duckdb.query(handle, "SET TimeZone = 'UTC'");
-    return await work(new DuckDbConnection(handle, signal));
+    return await work(new Database(handle, signal));
   } finally {
     signal?.removeEventListener('abort', interrupt);
     duckdb.disconnect_sync(handle);
-    freeResults();
+    if (uncollectedBytes >= MAX_UNCOLLECTED_BYTES) {
+      uncollectedBytes = 0;
+      collectGarbage();
+    }
   }
 }
 
-export class DuckDbConnection implements Database {
+/** One connection, for one statement at a time. Its temporary tables are dropped when it closes. */
+export class Database {
   readonly #handle: duckdb.Connection;
   readonly #signal: AbortSignal | undefined;
 
@@ -86,35 +99,19 @@ export class DuckDbConnection implements Database {
     this.#signal = signal;
   }
 
+  /** The whole result, as one record batch. */
   async query(sql: string, parameters?: Parameters): Promise<Table> {
-    const batches: RecordBatch[] = [];
-    for await (const batch of this.stream(sql, Infinity, parameters)) batches.push(batch);
-    return new Table(batches[0].schema, batches);
-  }
-
-  async *stream(sql: string, rows: number, parameters?: Parameters): AsyncGenerator<RecordBatch> {
     const result = await this.#execute(sql, parameters);
-    const columns = Array.from({ length: duckdb.column_count(result) }, (_, index) => ({
-      name: duckdb.column_name(result, index),
-      type: duckdb.column_logical_type(result, index),
-    }));
-    const start = (): Collector[] => columns.map(({ name, type }) => collectorFor(type, name));
-    let collectors = start();
-    const schema = new Schema(columns.map(({ name }, index) => new Field(name, collectors[index].type, true)));
+    const names = Array.from({ length: duckdb.column_count(result) }, (_, index) => duckdb.column_name(result, index));
+    const collectors = names.map((name, index) => collectorFor(duckdb.column_logical_type(result, index), name));
     let length = 0;
-    let yielded = false;
-    const finish = (): RecordBatch => {
-      const children = collectors.map((collector) => collector.finish());
-      return batchOf(schema, children, length);
-    };
     for await (const chunk of this.#fetch(result)) {
       for (const [index, collector] of collectors.entries()) collector.add(chunk.vectors[index], [[0, chunk.count]]);
       length += chunk.count;
-      if (length < rows) continue;
-      yield finish();
-      [collectors, length, yielded] = [start(), 0, true];
     }
-    if (length > 0 || !yielded) yield finish();
+    const schema = new Schema(names.map((name, index) => new Field(name, collectors[index].type, true)));
+    const children = collectors.map((collector) => collector.finish());
+    return new Table(schema, [batchOf(schema, children, length)]);
   }
 
   /** The result as DuckDB's own vectors. */
@@ -124,6 +121,7 @@ export class DuckDbConnection implements Database {
     return chunks;
   }
 
+  /** A small result as plain objects. */
   async rows<Row>(sql: string): Promise<Row[]> {
     return (await this.query(sql)).toArray().map((row) => row.toJSON());
   }
@@ -132,23 +130,20 @@ export class DuckDbConnection implements Database {
     await this.#execute(sql);
   }
 
+  /** Throws if the statement's names or types are wrong, without running it. */
   async check(sql: string): Promise<void> {
     duckdb.destroy_prepare_sync(await duckdb.prepare(this.#handle, sql));
   }
 
-  async schemaOf(sql: string): Promise<Schema> {
-    return (await this.query(`SELECT * FROM (${sql}) LIMIT 0`)).schema;
-  }
-
+  /**
+   * Creates the temporary table `name`, whose `rowid` is the row's index. DuckDB ignores the case of column names and
+   * rejects an empty one, so pass `columnNames` when the table's names come from a user.
+   */
   async load(name: string, table: Table, columnNames?: readonly string[]): Promise<void> {
     const columns = table.schema.fields.map(
       (field, index) => `${identifier(columnNames?.[index] ?? field.name)} ${sqlTypeOf(field.type, field.name)}`,
     );
     await this.run(`CREATE OR REPLACE TEMP TABLE ${identifier(name)} (${columns.join(', ')})`);
-    await this.append(name, table);
-  }
-
-  async append(name: string, table: Table): Promise<void> {
     const appender = duckdb.appender_create_ext(this.#handle, 'temp', 'main', name);
     try {
       const chunk = duckdb.create_data_chunk(

@@ -1,8 +1,9 @@
 import duckdb from '@duckdb/node-bindings';
 import * as arrow from 'apache-arrow';
 import { NullRows } from '../arrow/bitmaps.ts';
-import { bitAt } from '../arrow/layout.ts';
-import { concatBytes, offsetsFrom, PackedStrings, readStrings, validityOf } from './strings.ts';
+import { bitAt, checkColumnBytes, listType } from '../arrow/layout.ts';
+import { tensorType } from '../arrow/tensor.ts';
+import { concatBytes, readStrings, type StringSpans, validityOf } from './strings.ts';
 
 const { Type } = duckdb;
 
@@ -82,7 +83,7 @@ function valuesFor(logical: duckdb.LogicalType, column: string): Values {
       return strings(new arrow.Binary(), column);
     case Type.LIST: {
       const items = collectorFor(duckdb.list_type_child_type(logical), column);
-      return lists(new arrow.List(new arrow.Field('item', items.type, true)), items);
+      return lists(listType(items.type), items);
     }
     case Type.MAP: {
       const entries = collectorFor(duckdb.list_type_child_type(logical), column);
@@ -135,15 +136,46 @@ function decimals(logical: duckdb.LogicalType): Values {
 }
 
 function strings(type: arrow.DataType, column: string): Values {
-  const packed = new PackedStrings(column);
+  const parts: Uint8Array[] = [];
+  const sizes: Int32Array[] = [];
+  let total = 0;
   return {
     type,
     add(vector, runs, extent) {
       const spans = readStrings(vector, extent);
-      for (const [from, to] of runs) packed.add(spans, from, to);
+      for (const [from, to] of runs) {
+        const packed = packStrings(spans, from, to);
+        total += packed.length;
+        checkColumnBytes(column, total);
+        parts.push(packed);
+        sizes.push(spans.lengths.subarray(from, to));
+      }
     },
-    finish: () => packed.finish(),
+    finish: () => ({ data: concatBytes(parts), valueOffsets: offsetsFrom(sizes) }),
   };
+}
+
+function packStrings({ bytes, starts, lengths }: StringSpans, from: number, to: number): Uint8Array {
+  let size = 0;
+  for (let row = from; row < to; row++) size += Math.max(lengths[row], 0);
+  const packed = new Uint8Array(size);
+  for (let row = from, at = 0; row < to; row++) {
+    const start = starts[row];
+    const length = lengths[row];
+    if (length <= 0) continue;
+    if (length > 64) bytes.copy(packed, at, start, start + length);
+    else for (let i = 0; i < length; i++) packed[at + i] = bytes[start + i];
+    at += length;
+  }
+  return packed;
+}
+
+function offsetsFrom(sizes: readonly Int32Array[]): Int32Array {
+  const offsets = new Int32Array(sizes.reduce((rows, part) => rows + part.length, 1));
+  let row = 0;
+  for (const part of sizes)
+    for (let i = 0; i < part.length; i++, row++) offsets[row + 1] = offsets[row] + Math.max(part[i], 0);
+  return offsets;
 }
 
 function lists(type: arrow.DataType, items: Collector): Values {
@@ -174,7 +206,7 @@ function lists(type: arrow.DataType, items: Collector): Values {
 
 function arrays(items: Collector, size: number): Values {
   return {
-    type: new arrow.FixedSizeList(size, new arrow.Field('item', items.type, true)),
+    type: tensorType(items.type, size),
     add: (vector, runs) =>
       items.add(
         duckdb.array_vector_get_child(vector),

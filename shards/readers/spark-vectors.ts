@@ -1,6 +1,6 @@
 /** Spark ML stores a vector as a struct: `values` alone if `type` is 1, and if it is 0, those at `indices` of `size`. */
-import { type Data, DataType, Field, Float64, List } from 'apache-arrow';
-import { dataOf, packBits } from '../arrow/layout.ts';
+import { type Data, DataType, Float64 } from 'apache-arrow';
+import { dataOf, listType, offsetsFromSizes, packBits } from '../arrow/layout.ts';
 import { pickColumns, withColumns } from '../arrow/table.ts';
 import { numberData } from '../arrow/tensor.ts';
 import type { Lineage } from '../core/lineage.ts';
@@ -45,9 +45,7 @@ export const measureVectors = reporter('measureVectors', (table, names: readonly
 function asList(data: Data): Data {
   const { length, children } = data;
   const [kind, , indices, values] = children;
-  const offsets = new Int32Array(length + 1);
-  for (let row = 0; row < length; row++)
-    offsets[row + 1] = offsets[row] + (data.getValid(row) ? lengthOf(data, row) : 0);
+  const offsets = offsetsFromSizes(length, (row) => (data.getValid(row) ? lengthOf(data, row) : 0));
   const all = new Float64Array(offsets[length]);
   for (let row = 0; row < length; row++) {
     if (!data.getValid(row)) continue;
@@ -56,8 +54,7 @@ function asList(data: Data): Data {
     else for (const [at, place] of itemsOf(indices, row).entries()) all[offsets[row] + place] = own[at];
   }
   const validity = data.nullCount > 0 ? packBits(length, (row) => data.getValid(row)) : undefined;
-  const type = new List(new Field('item', new Float64(), true));
-  return dataOf(type, length, { validity, offsets, children: [numberData(all)] });
+  return dataOf(listType(new Float64()), length, { validity, offsets, children: [numberData(all)] });
 }
 
 export const expandVectors = builder<readonly string[]>('expandVectors', ([table], names) =>

@@ -14,13 +14,7 @@ export const receivePartition = builder<Uint8Array>('receivePartition', (_, byte
 export function fromTable(driver: Driver, table: Table, partitions?: number): Promise<Lineage> {
   checkRowSizes(table);
   const ranges = evenRanges(table.numRows, partitions ?? defaultPartitions(table.numRows, tableBytes(table)));
-  return fromEncoded(
-    driver,
-    ranges.map(([from, to]) => encodeTable(sliceRows(table, from, to))),
-  );
-}
-
-function fromEncoded(driver: Driver, encoded: readonly Uint8Array[]): Promise<Lineage> {
+  const encoded = ranges.map(([from, to]) => encodeTable(sliceRows(table, from, to)));
   return Lineage.build(driver, {
     partitions: encoded.length,
     build: receivePartition.on(driver, (partition) => encoded[partition]),

@@ -4,9 +4,11 @@ import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import { type Table, tableToIPC } from 'apache-arrow';
 import type { TaskContext } from '../../src/cluster/contract.ts';
+import type { PartitionRef, TaskCall } from '../core/contract.ts';
+import type { Lineage } from '../core/lineage.ts';
 import { reporter } from '../core/remote.ts';
+import { scratchPath } from '../core/scratch.ts';
 import { type Database, withDatabase } from '../duckdb/database.ts';
-import { scratchPath } from '../duckdb/scratch.ts';
 import { type CsvSettings, copyAsCsv } from './csv.ts';
 import { copyAsParquet } from './parquet.ts';
 import { parquetSchemaOf, portableTable } from './portable.ts';
@@ -23,11 +25,8 @@ function throughDatabase(
 ): Promise<Uint8Array> {
   const path = scratchPath();
   return withDatabase(context, async (database) => {
-    await database.load(
-      'rows',
-      table,
-      table.schema.fields.map((_, index) => `c${index}`),
-    );
+    const names = table.schema.fields.map((_, index) => `c${index}`);
+    await database.load('rows', table, names);
     await copy(database, path);
     return readFile(path);
   }).finally(() => rm(path, { force: true }));
@@ -47,3 +46,14 @@ export async function encodeAs(stored: Table, encoding: OutputFormat, context: T
 export const encodePartition = reporter('encodePartition', (table, encoding: OutputFormat, { context }) =>
   encodeAs(table, encoding, context),
 );
+
+/** Each partition's answer, in order. The driver holds only one for each executor at a time. */
+export async function* inTurns<Answer>(lineage: Lineage, call: TaskCall<PartitionRef, Answer>): AsyncGenerator<Answer> {
+  const release = lineage.retain();
+  try {
+    const waiting = [...lineage.sizes.keys()];
+    while (waiting.length > 0) yield* await lineage.map(call, waiting.splice(0, lineage.driver.members.length || 1));
+  } finally {
+    await release();
+  }
+}

@@ -11,8 +11,7 @@ import type { Lineage } from '../core/lineage.ts';
 import { reporter } from '../core/remote.ts';
 import { sortValues } from '../operations/relational/sort.ts';
 import { NULL_NAME, nameOf } from '../readers/folders/names.ts';
-import { encodeAs, type OutputFormat } from './encode.ts';
-import { inTurns } from './in-turns.ts';
+import { encodeAs, inTurns, type OutputFormat } from './encode.ts';
 import { partName } from './target.ts';
 
 const MOST_FOLDERS = 100_000;
@@ -133,10 +132,8 @@ export async function* filesInFolders(
   try {
     const runs: Run[][] = [];
     const counts = new Map<string, number>();
-    for await (const own of inTurns(
-      sorted,
-      findFolders.on(sorted.driver, () => request),
-    )) {
+    const find = findFolders.on(sorted.driver, () => request);
+    for await (const own of inTurns(sorted, find)) {
       runs.push(own);
       for (const { folder } of own) counts.set(folder, 0);
       if (counts.size <= MOST_FOLDERS) continue;

@@ -5,10 +5,9 @@ import { identifier, literal } from '../duckdb/sql.ts';
 import { schemaMessage } from '../readers/arrow/messages.ts';
 
 export function checkParquetNames(schema: Schema): void {
-  const seen = new Map<string, string>([['', '']]);
+  const seen = new Map<string, string>();
   for (const name of namesOf(schema)) {
     const other = seen.get(name.toLowerCase());
-    if (other === '') throw new Error('writeParquet: a column has an empty name. Give it one with `rename`.');
     if (other)
       throw new Error(
         `writeParquet: the names "${other}" and "${name}" differ only in case. Change one with \`rename\`.`,

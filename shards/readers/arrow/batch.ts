@@ -1,21 +1,27 @@
 /** Loads the columns of one record batch, and copies rows out of them in layouts that Arrow's library knows. */
 import {
+  Binary,
   CompressionType,
-  type Data,
-  type DataType,
-  Field,
+  Data,
+  DataType,
+  Dictionary,
+  type Field,
+  FixedSizeList,
+  LargeList,
   List,
+  Map_,
   type Message,
-  type Struct,
-  type Vector,
+  Struct,
+  Utf8,
+  Vector,
 } from 'apache-arrow';
 import type { BufferRegion, RecordBatch } from 'apache-arrow/ipc/metadata/message';
 import { VectorLoader } from 'apache-arrow/visitor/vectorloader';
 import { decompress } from 'fzstd';
 import { decompressFrameSync } from 'lz4-napi';
-import { checkOffset, dataOf, packBits } from '../../arrow/layout.ts';
+import { concatData } from '../../arrow/concat-data.ts';
+import { builtFrom, dataOf, largeListAsList, listType, offsetsFromSizes, packBits } from '../../arrow/layout.ts';
 import { rowRange, takeData } from '../../arrow/take.ts';
-import { inUsualLayout, withChildren } from '../../arrow/usual.ts';
 import type { TrueLayout } from './stand-ins.ts';
 
 type Places = Int32Array | BigInt64Array;
@@ -103,19 +109,53 @@ export class BatchLoader extends VectorLoader {
   #takeViews(data: Data, rows: Uint32Array): Data {
     const [child] = data.children;
     const { starts, sizes } = this.#views.get(data) ?? { starts: [], sizes: [] };
-    const offsets = new Int32Array(rows.length + 1);
-    for (const [at, row] of rows.entries()) {
-      const [start, size] = data.getValid(row) ? [Number(starts[row]), Number(sizes[row])] : [0, 0];
+    const offsets = offsetsFromSizes(rows.length, (at) => {
+      const [start, size] = data.getValid(rows[at]) ? [Number(starts[rows[at]]), Number(sizes[rows[at]])] : [0, 0];
       if (start < 0 || size < 0 || start + size > child.length) throw new RangeError('a list lies outside its values.');
-      checkOffset(offsets[at] + size);
-      offsets[at + 1] = offsets[at] + size;
-    }
+      return size;
+    });
     const places = new Uint32Array(offsets[rows.length]);
     for (const [at, row] of rows.entries()) {
       for (let to = offsets[at], from = Number(starts[row]); to < offsets[at + 1]; ) places[to++] = from++;
     }
     const items = this.take(child, places);
     const validity = data.nullCount > 0 ? packBits(rows.length, (at) => data.getValid(rows[at])) : undefined;
-    return dataOf(new List(new Field('item', items.type, true)), rows.length, { validity, offsets, children: [items] });
+    return dataOf(listType(items.type), rows.length, { validity, offsets, children: [items] });
   }
+}
+
+/** pandas and Polars write text and lists in layouts meant for more than 2 GiB, which a partition never has. */
+function inUsualLayout(data: Data): Data {
+  const { type } = data;
+  if (DataType.isLargeUtf8(type) || DataType.isUtf8View(type)) return rebuilt(data, new Utf8());
+  if (DataType.isLargeBinary(type) || DataType.isBinaryView(type)) return rebuilt(data, new Binary());
+  if (DataType.isLargeList(type)) return inUsualLayout(largeListAsList(data));
+  if (DataType.isDictionary(type)) {
+    const entries = inUsualLayout(concatData(data.dictionary?.data ?? [], type.dictionary));
+    if (entries.typeId === type.dictionary.typeId) return data;
+    const usual = new Dictionary(entries.type, type.indices, type.id, type.isOrdered);
+    return new Data(usual, data.offset, data.length, data.nullCount, data, [], new Vector([entries]));
+  }
+  return withChildren(data, data.children.map(inUsualLayout));
+}
+
+/** The same container around children that may have other types. */
+function withChildren(data: Data, children: Data[]): Data {
+  if (children.every((child, index) => child === data.children[index])) return data;
+  const usual = holding(data.type, children);
+  return usual ? new Data(usual, data.offset, data.length, data.nullCount, data, children) : data;
+}
+
+function rebuilt(data: Data, type: DataType): Data {
+  return data.length === 0 ? concatData([], type) : builtFrom([...new Vector([data])], type);
+}
+
+/** The same kind of container, for children of other types. */
+function holding(type: DataType, children: readonly Data[]): DataType | undefined {
+  const fields = type.children.map((field, index) => field.clone({ type: children[index].type }));
+  if (DataType.isStruct(type)) return new Struct(fields);
+  if (DataType.isList(type)) return new List(fields[0]);
+  if (DataType.isLargeList(type)) return new LargeList(fields[0]);
+  if (DataType.isMap(type)) return new Map_(fields[0] as Field<Struct>, type.keysSorted);
+  return DataType.isFixedSizeList(type) ? new FixedSizeList(type.listSize, fields[0]) : undefined;
 }

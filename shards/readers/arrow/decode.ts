@@ -1,9 +1,12 @@
 /** The executor's side of reading Arrow IPC. */
 import { type Data, type DataType, MetadataVersion, type Schema, type Table, Vector } from 'apache-arrow';
 import { RecordBatch } from 'apache-arrow/ipc/metadata/message';
+import type { TaskContext } from '../../../src/cluster/contract.ts';
 import { concatData } from '../../arrow/concat-data.ts';
 import { tableOf } from '../../arrow/table.ts';
 import { rowRange } from '../../arrow/take.ts';
+import type { BuildJob, PartitionInfo } from '../../core/contract.ts';
+import { buildPartition } from '../../core/partition.ts';
 import { readLocal } from '../files/access.ts';
 import type { Extent } from '../files/source.ts';
 import { joinParts } from '../join.ts';
@@ -20,7 +23,14 @@ export interface ArrowSlice {
   readonly to: number;
 }
 
-export async function readBatches(slices: readonly ArrowSlice[], names: readonly string[]): Promise<Table> {
+export function buildFromArrow(
+  { job, names, slices }: { job: BuildJob; names: readonly string[]; slices: readonly ArrowSlice[] },
+  context: TaskContext,
+): Promise<PartitionInfo> {
+  return buildPartition(job, context, () => readBatches(slices, names));
+}
+
+async function readBatches(slices: readonly ArrowSlice[], names: readonly string[]): Promise<Table> {
   const parts: Table[] = [];
   const wanted = new Set(names);
   for (const { name, opening, messages, from, to } of slices) {
@@ -63,12 +73,7 @@ function loadBatch(
       return { loader, columns };
     }
   }
-  const loader = new BatchLoader(
-    new RecordBatch(0, [], [], null),
-    MetadataVersion.V5,
-    Buffer.alloc(0),
-    dictionaries,
-    standIns,
-  );
+  const empty = new RecordBatch(0, [], [], null);
+  const loader = new BatchLoader(empty, MetadataVersion.V5, Buffer.alloc(0), dictionaries, standIns);
   return { loader, columns: schema.fields.map(({ type }) => concatData([], type)) };
 }

@@ -19,7 +19,7 @@ export interface HeadRow {
   readonly hasStrayQuote?: boolean;
 }
 
-export interface Head {
+interface Head {
   readonly dialect: Dialect;
   /** Without empty rows. */
   readonly rows: readonly HeadRow[];
@@ -30,7 +30,7 @@ export interface Head {
 export async function readHead(
   subject: string,
   file: SourceFile,
-  given: Omit<Dialect, 'sep'> & { readonly sep?: string; readonly skipRows?: number },
+  given: Partial<Dialect> & { readonly skipRows?: number },
 ): Promise<Head> {
   for (let size = HEAD_BYTES; size <= MOST_BATCH_BYTES; size *= 4) {
     const bytes = await readExtent({ file, start: 0, end: Math.min(size, file.size) });
@@ -47,7 +47,7 @@ export async function readHead(
     const unquoted = new Tokeniser({ sep: ',', quote: '', escape: '', comment: '' }, lines);
     for (let line = 0; line < (given.skipRows ?? 0) && start < unquoted.end; line++) start = unquoted.split(start);
     const stated = given.sep ?? hint?.[1];
-    const { quote, escape: escaper, comment } = given;
+    const { quote = '"', escape: escaper = quote, comment = '' } = given;
     const heads = (stated === undefined ? SEPARATORS : [stated]).map((sep) =>
       headWith({ sep, quote, escape: escaper, comment }, lines, start, isWhole ? file.size : undefined),
     );

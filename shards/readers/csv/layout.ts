@@ -1,4 +1,5 @@
 /** Finds the table in a CSV file: its separator, its column names, and where its rows begin and end. */
+import type { z } from 'zod';
 import { checkColumnCount } from '../../arrow/table.ts';
 import type { SourceFile } from '../files/source.ts';
 import type { FileBody } from '../text/chunks.ts';
@@ -7,20 +8,11 @@ import { DEFAULT_MARKERS, ValueForm } from '../text/forms.ts';
 import { faultError, quoted } from '../text/place.ts';
 import { readValue } from '../text/values.ts';
 import { type HeadRow, readHead, readTail } from './head.ts';
+import type { csvOptions } from './read-csv.ts';
 import type { Dialect } from './tokeniser.ts';
 
 export interface CsvLayout extends Dialect {
   readonly names: readonly string[];
-}
-
-export interface LayoutOptions extends Partial<Dialect> {
-  readonly header?: boolean;
-  readonly names?: readonly string[];
-  readonly skipRows?: number;
-  readonly skipBelowHeader?: number;
-  readonly skipFooter?: number;
-  readonly nullValues?: readonly string[];
-  readonly like?: Expectations;
 }
 
 const MOST_TITLE_ROWS = 30;
@@ -39,20 +31,11 @@ class Ambiguity extends Error {
 export async function findTable(
   subject: string,
   file: SourceFile,
-  options: LayoutOptions,
+  options: z.output<typeof csvOptions>,
   known?: readonly string[],
 ): Promise<FileBody<CsvLayout> | undefined> {
-  const {
-    quote = '"',
-    escape: escaper = quote,
-    comment = '',
-    sep,
-    skipRows,
-    skipBelowHeader,
-    skipFooter,
-    like,
-  } = options;
-  const head = await readHead(subject, file, { sep, quote, escape: escaper, comment, skipRows });
+  const { skipRows, skipBelowHeader, skipFooter, like } = options;
+  const head = await readHead(subject, file, options);
   if (head.rows.length === 0) return undefined;
   checkColumnCount(head.width);
   const cells = new Cells(options.nullValues ?? [...DEFAULT_MARKERS, ...markersOf(like)]);
@@ -217,12 +200,8 @@ function refuseSecondHeader(rows: readonly HeadRow[], cells: Cells, like: Expect
 function refuseTotals(last: HeadRow, rows: readonly HeadRow[]): void {
   const column = last.fields.findIndex((field) => field !== '');
   if (last.fields.length < 2 || !TOTAL.test(last.fields[column] ?? '')) return;
-  if (
-    rows.some(
-      ({ start, end, fields }) => (last.start < start || last.start >= end) && fields[column] === last.fields[column],
-    )
-  )
-    return;
+  const others = rows.filter(({ start, end }) => last.start < start || last.start >= end);
+  if (others.some(({ fields }) => fields[column] === last.fields[column])) return;
   throw new Ambiguity(
     last,
     'looks like a row of totals. Pass skipFooter: 1 to leave it out, or skipFooter: 0 to keep it.',

@@ -3,8 +3,7 @@ import { rm } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
 import { concurrently } from '../../../src/storage/index.ts';
-import { scratchFailure } from '../../core/scratch.ts';
-import { scratchPath } from '../../duckdb/scratch.ts';
+import { scratchFailure, scratchPath } from '../../core/scratch.ts';
 import { isUnchanged, readExtent, type SourceFile, sourceFile } from './source.ts';
 
 /** Zlib works on Node's pool of four threads. */

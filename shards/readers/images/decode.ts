@@ -2,19 +2,18 @@
 import * as arrow from 'apache-arrow';
 import sharp from 'sharp';
 import type { TaskContext } from '../../../src/cluster/contract.ts';
-import { builtFrom, checkOffset, dataOf } from '../../arrow/layout.ts';
+import { packBytes } from '../../arrow/from-values.ts';
+import { builtFrom, dataOf } from '../../arrow/layout.ts';
 import { tableOf } from '../../arrow/table.ts';
 import { numberData } from '../../arrow/tensor.ts';
-import { concatBytes, offsetsFrom } from '../../duckdb/strings.ts';
+import type { BuildJob, PartitionInfo } from '../../core/contract.ts';
+import { buildPartition } from '../../core/partition.ts';
 import { readLocal } from '../files/access.ts';
 import type { Extent } from '../files/source.ts';
 
-export interface ImageFile extends Extent {
-  readonly label: string | null;
-}
-
-export interface ImageRequest {
-  readonly images: readonly ImageFile[];
+interface ImageRequest {
+  readonly job: BuildJob;
+  readonly images: readonly (Extent & { readonly label: string | null })[];
   readonly names: readonly string[];
   readonly channels: 1 | 3 | 4;
   readonly size?: readonly [height: number, width: number];
@@ -27,7 +26,7 @@ const SIGNATURES = [Buffer.from([0xff, 0xd8, 0xff]), Buffer.from('\x89PNG', 'lat
 sharp.cache(false);
 
 async function decode(
-  image: ImageFile,
+  image: Extent,
   { channels, size }: ImageRequest,
 ): Promise<{ data: Buffer; info: { height: number; width: number } }> {
   const bytes = await readLocal(image);
@@ -44,14 +43,14 @@ async function decode(
 }
 
 /** `problems` has a sentence for each image that was left out. */
-export async function decodeImages(
+export async function buildFromImages(
   request: ImageRequest,
   context: TaskContext,
-): Promise<{ table: arrow.Table; problems: string[] }> {
+): Promise<{ info?: PartitionInfo; problems: string[] }> {
   sharp.concurrency(context.self.threads);
-  const kept: { path: string; label: string | null; height: number; width: number; pixels: Uint8Array }[] = [];
+  const kept: { path: string; label: string | null; height: number; width: number; pixels: Buffer }[] = [];
   const problems: string[] = [];
-  const undecoded = { data: new Uint8Array(), info: { height: 0, width: 0 } };
+  const undecoded = { data: Buffer.alloc(0), info: { height: 0, width: 0 } };
   for (const image of request.images) {
     context.signal.throwIfAborted();
     try {
@@ -60,18 +59,14 @@ export async function decodeImages(
     } catch (error) {
       const cause = (error as Error).message.split('\n')[0].replace('pixel limit', `the limit of ${MAX_PIXELS} pixels`);
       problems.push(`${image.file.name} cannot be decoded: ${cause}.`);
-      if (!request.skipMalformed) break;
+      if (!request.skipMalformed) return { problems };
     }
   }
-  checkOffset(kept.reduce((sum, { pixels }) => sum + pixels.length, 0));
   const parts = {
     height: numberData(Int32Array.from(kept, ({ height }) => height)),
     width: numberData(Int32Array.from(kept, ({ width }) => width)),
     channels: numberData(new Int32Array(kept.length).fill(request.channels)),
-    pixels: dataOf(new arrow.Binary(), kept.length, {
-      values: concatBytes(kept.map(({ pixels }) => pixels)),
-      offsets: offsetsFrom([Int32Array.from(kept, ({ pixels }) => pixels.length)]),
-    }),
+    pixels: dataOf(new arrow.Binary(), kept.length, packBytes(kept.map(({ pixels }) => pixels))),
   };
   const type = new arrow.Struct(Object.entries(parts).map(([name, data]) => new arrow.Field(name, data.type, true)));
   const columnOf = (name: string): arrow.Data =>
@@ -81,5 +76,6 @@ export async function decodeImages(
           kept.map((image) => image[name as 'path' | 'label']),
           new arrow.Utf8(),
         );
-  return { table: tableOf(request.names.map((name) => [name, columnOf(name)])), problems };
+  const table = tableOf(request.names.map((name) => [name, columnOf(name)]));
+  return { info: await buildPartition(request.job, context, () => table), problems };
 }

@@ -28,7 +28,7 @@ export async function readJson(paths: Paths, options?: TextReadOptions): Promise
   const bytes = extentBytes(bodies);
   const groups = await cutter.partitions(bodies, defaultPartitions(Math.ceil((8 * bytes) / CHUNK_BYTES), bytes));
   const surveys = await read.survey(groups, async (call, blocks) => {
-    const survey = await call('surveyJson', blocks);
+    const survey = await call('inspectJson', blocks);
     if (survey.fault) throw await faultError('readJson', survey.fault);
     return survey;
   });

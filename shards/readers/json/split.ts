@@ -3,9 +3,8 @@ import type { Data } from 'apache-arrow';
 import type { TaskContext } from '../../../src/cluster/contract.ts';
 import { MAX_NESTING } from '../../arrow/from-values.ts';
 import { tableOf } from '../../arrow/table.ts';
-import { scratchFailure } from '../../core/scratch.ts';
-import { type DuckDbConnection, withConnection } from '../../duckdb/connection.ts';
-import { scratchPath } from '../../duckdb/scratch.ts';
+import { scratchFailure, scratchPath } from '../../core/scratch.ts';
+import { type Database, withDatabase } from '../../duckdb/database.ts';
 import { literal, pathLiteral } from '../../duckdb/sql.ts';
 import { readStrings } from '../../duckdb/strings.ts';
 import { readLocal } from '../files/access.ts';
@@ -17,7 +16,7 @@ import { CR, encodingFault, type FileFault, LF, quoted } from '../text/place.ts'
 import { isTooDeep, type JsonLayout, recordsIn } from './records.ts';
 import { mergeStructures, parseStructure, type Structure } from './structure.ts';
 
-export interface JsonSurvey {
+interface JsonSurvey {
   readonly structure: Structure;
   readonly hasLongNumbers: boolean;
   readonly fault?: FileFault;
@@ -25,7 +24,7 @@ export interface JsonSurvey {
   readonly malformed?: FileFault;
 }
 
-export interface JsonRequest extends TextRequest<JsonLayout> {
+interface JsonRequest extends TextRequest<JsonLayout> {
   /** The argument of `from_json` for each column of lists or objects. */
   readonly nested: ReadonlyMap<string, string>;
   /** The key of each column. */
@@ -47,7 +46,7 @@ async function withFile<Result>(bytes: Buffer, use: (path: string) => Promise<Re
 
 /** Runs `query` on the block's well-formed records, as a table with one column, `json`. `fault` is the first other. */
 async function overRecords<Result>(
-  connection: DuckDbConnection,
+  database: Database,
   bytes: Buffer,
   { file, start: offset, layout }: FileBody<JsonLayout>,
   query: (records: string) => Promise<Result>,
@@ -61,7 +60,7 @@ async function overRecords<Result>(
     );
   const result = await overGood(false, query).catch(async () => {
     const checks = await overGood(true, (records) =>
-      connection.rows<{ valid: boolean }>(`SELECT json IS NOT NULL AS valid FROM ${records}`),
+      database.rows<{ valid: boolean }>(`SELECT json IS NOT NULL AS valid FROM ${records}`),
     );
     good = good.filter((_, record) => checks[record].valid);
     return overGood(false, query);
@@ -91,8 +90,8 @@ function explain(record: string): string {
 }
 
 /** Which keys there are cannot be told from the first records, so all are looked at before any is read. */
-export function surveyJsonChunks(blocks: readonly FileBody<JsonLayout>[], context: TaskContext): Promise<JsonSurvey> {
-  return withConnection(context, async (connection) => {
+export function inspectJsonChunks(blocks: readonly FileBody<JsonLayout>[], context: TaskContext): Promise<JsonSurvey> {
+  return withDatabase(context, async (database) => {
     let survey: JsonSurvey = { structure: new Map(), hasLongNumbers: false };
     for (const block of blocks) {
       const bytes = await readLocal(block);
@@ -105,8 +104,8 @@ export function surveyJsonChunks(blocks: readonly FileBody<JsonLayout>[], contex
         const problem = `the record is nested more than ${MAX_NESTING} deep, which is the limit.`;
         return { ...survey, fault: { place: { file, offset: block.start + start }, problem } };
       }
-      const { result, fault } = await overRecords(connection, bytes, block, (records) =>
-        connection.rows<{ structure: string | null }>(`SELECT json_group_structure(json) AS structure FROM ${records}`),
+      const { result, fault } = await overRecords(database, bytes, block, (records) =>
+        database.rows<{ structure: string | null }>(`SELECT json_group_structure(json) AS structure FROM ${records}`),
       );
       // Only lines can be skipped. Elsewhere a stray bracket or quote hides where the next record begins.
       if (fault && !block.layout.lines) return { ...survey, fault };
@@ -126,14 +125,14 @@ export function parseJsonChunks(request: JsonRequest, context: TaskContext): Pro
   const keys = request.readings.map(({ name }) => request.keys.get(name) ?? name);
   // When only the folders' columns are wanted, any key serves to count the rows.
   const pointers = (keys.length > 0 ? keys : ['']).map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`);
-  return withConnection(context, async (connection) => {
+  return withDatabase(context, async (database) => {
     const table = new TextTable(request);
     for (const block of request.blocks) {
       const bytes = await readLocal(block);
-      const { result, good, malformed, fault } = await overRecords(connection, bytes, block, (records) =>
-        connection.chunks(
+      const { result, good, malformed, fault } = await overRecords(database, bytes, block, (records) =>
+        database.chunks(
           `SELECT ${pointers.map((_, index) => `fields[${index + 1}]`)}
-           FROM (SELECT json_extract_string(json, ${literal(pointers)}) AS fields FROM ${records})`,
+           FROM (SELECT json_extract_string(json, [${pointers.map(literal)}]) AS fields FROM ${records})`,
         ),
       );
       if (fault) table.reject(fault, malformed);
@@ -152,9 +151,9 @@ export function parseJsonChunks(request: JsonRequest, context: TaskContext): Pro
     return table.finish(context, async (name, text): Promise<Data> => {
       const transform = request.nested.get(name);
       if (transform === undefined) return text;
-      await connection.load('nested', tableOf([['text', text]]));
+      await database.load('nested', tableOf([['text', text]]));
       const values = `from_json(text, ${literal(transform)})`;
-      return (await connection.query(`SELECT ${values} FROM nested`)).batches[0].data.children[0];
+      return (await database.query(`SELECT ${values} FROM nested`)).batches[0].data.children[0];
     });
   });
 }

@@ -82,7 +82,7 @@ async function describeAll(read: Read<ReadParquetOptions>, footers: readonly Ext
   const described = await read.survey(batches, async (call, batch) => {
     const facts: ParquetFacts[] = [];
     for (const { file } of batch) {
-      const found = await call('describeParquet', { file, ...request });
+      const found = await call('inspectParquet', { file, ...request });
       if (found.fault) throw new Error(`readParquet: ${found.fault}`);
       facts.push(found);
     }

@@ -1,14 +1,16 @@
 /** The executor's side of reading Parquet. */
 import { DataType, type Field, type Table, TimeUnit, tableFromIPC } from 'apache-arrow';
 import type { TaskContext } from '../../../src/cluster/contract.ts';
-import { columnsOf, tableOf } from '../../arrow/table.ts';
+import { tableOf } from '../../arrow/table.ts';
+import type { BuildJob, PartitionInfo } from '../../core/contract.ts';
+import { buildPartition } from '../../core/partition.ts';
 import { type Database, withDatabase } from '../../duckdb/database.ts';
 import { identifier, literal, pathLiteral } from '../../duckdb/sql.ts';
 import { localPath } from '../files/access.ts';
 import type { SourceFile } from '../files/source.ts';
 import { joinParts } from '../join.ts';
 
-export interface ParquetRequest {
+interface ParquetRequest {
   readonly file: SourceFile;
   readonly decimalsAsText: boolean;
   /** Default: all. */
@@ -45,7 +47,7 @@ function damaged(file: SourceFile, error: Error): string {
   return `${file.name} cannot be read as Parquet: ${error.message.replaceAll(localPath(file), file.name).split('\n')[0]}`;
 }
 
-export function describeFile(
+export function inspectParquetFile(
   { file, decimalsAsText, wanted }: ParquetRequest,
   context: TaskContext,
 ): Promise<ParquetFacts> {
@@ -158,12 +160,11 @@ function expressionFor(name: string, wanted: string, stored: string, decimalsAsT
   return `CASE WHEN TRY_CAST(${value}::${asText} AS ${stored}) IS NOT DISTINCT FROM ${column} THEN ${value} ELSE error(${literal(problem)}) END`;
 }
 
-export function readSlices(
-  slices: readonly ParquetSlice[],
-  names: readonly string[],
+export async function buildFromParquet(
+  { job, names, slices }: { job: BuildJob; names: readonly string[]; slices: readonly ParquetSlice[] },
   context: TaskContext,
-): Promise<Table> {
-  return withDatabase(context, async (database) => {
+): Promise<PartitionInfo> {
+  const joined = await withDatabase(context, async (database) => {
     const tables: Table[] = [];
     for (const { file, columns, from, to } of slices) {
       const own = names.filter((name) => columns.has(name));
@@ -175,14 +176,10 @@ export function readSlices(
       const table = await database.query(`SELECT ${list} FROM ${scanOf(file)} ${range}`).catch((error: Error) => {
         throw new Error(damaged(file, error));
       });
-      const data = columnsOf(table);
-      tables.push(
-        tableOf(
-          own.map((name, index) => [name, data[index][1]]),
-          table.numRows,
-        ),
-      );
+      const columnsRead = own.map((name, index) => [name, table.batches[0].data.children[index]] as const);
+      tables.push(tableOf(columnsRead, table.numRows));
     }
     return joinParts(tables, names);
   });
+  return buildPartition(job, context, () => joined);
 }

@@ -3,7 +3,16 @@ import type { ColumnReading } from './column.ts';
 import type { Evidence } from './evidence.ts';
 import { type ExpectedColumn, type Presumption, presumeDecimal, presumeOrder } from './expected.ts';
 import { familyOf, QUANTITIES, TIMES } from './format.ts';
-import { CLEAR_MARKERS, DATES, DAY_FIRST, MONTH_FIRST, NUMBERS, type Spelling, ValueForm } from './forms.ts';
+import {
+  AMBIGUOUS_DATES,
+  CLEAR_MARKERS,
+  DATES,
+  DAY_FIRST,
+  MONTH_FIRST,
+  NUMBERS,
+  type Spelling,
+  ValueForm,
+} from './forms.ts';
 import { type Example, type FileFault, quoted } from './place.ts';
 import type { ColumnRules, TextRules } from './rules.ts';
 import { type ColumnType, USUAL_SPELLING } from './values.ts';
@@ -38,20 +47,20 @@ const WIDER: Partial<Record<ColumnType, readonly ColumnType[]>> = {
   timestamp: ['date'],
 };
 const TEXT: Partial<ColumnReading> = { type: 'string' };
+const PASS_DECIMAL = "Give the decimal mark with `decimal: '.'` or `decimal: ','`";
+const PASS_ORDER = "Give the order with `dateOrder: 'dmy'` or `dateOrder: 'mdy'`";
 
 export class ColumnSurvey {
   readonly rules: ColumnRules;
   readonly evidence: Evidence;
   /** The decimal mark or date order that `choose` had a reason for. */
   settled: Partial<Spelling> = {};
-  readonly #errors: FileFault[];
-  readonly #warnings: FileFault[];
+  readonly errors: FileFault[] = [];
+  readonly warnings: FileFault[] = [];
 
-  constructor(rules: ColumnRules, evidence: Evidence, errors: FileFault[], warnings: FileFault[]) {
+  constructor(rules: ColumnRules, evidence: Evidence) {
     this.rules = rules;
     this.evidence = evidence;
-    this.#errors = errors;
-    this.#warnings = warnings;
   }
 
   get expected(): ExpectedColumn | undefined {
@@ -110,8 +119,8 @@ export class ColumnSurvey {
 
   #chosenByUser(type: ColumnType, context: FileContext): Partial<ColumnReading> {
     const { misfit } = this.evidence;
-    if (misfit)
-      this.#report(this.#errors, misfit, `is not ${type}. Change its \`dtype\`, or list the value in \`nullValues\``);
+    const advice = "Correct it, change the column's `dtype`, or list the value in `nullValues` if it means missing";
+    if (misfit) this.errors.push(this.#problem(misfit, `is not ${type}. ${advice}`));
     if (type === 'string' || type === 'boolean') return {};
     return { ...(type === 'date' || type === 'timestamp' ? this.#dates(context) : this.#numbers(context)), type };
   }
@@ -123,7 +132,7 @@ export class ColumnSurvey {
       (numeric === 'all' ? '.' : rules.decimal) ??
       this.#presumed(
         presumeDecimal(this, witnesses, separator, numeric ? undefined : rules.trainedSeparator),
-        "may be a fraction or thousands, and other numbers have another decimal mark than the model expects. Pass decimal: '.' or decimal: ','",
+        `could be a fraction or have a thousands separator, and other numbers in the file do not use the decimal mark that the model expects. ${PASS_DECIMAL}`,
       );
     const own = this.has(ValueForm.point)
       ? '.'
@@ -147,25 +156,16 @@ export class ColumnSurvey {
     const isOpen = rules.separator === ';' || isHearsay || this.expected?.decimal === ',';
     const open = isOpen ? [ValueForm.commaOrGroup, ValueForm.pointOrGroup] : [ValueForm.commaOrGroup];
     if ((given ?? own ?? (isHearsay ? undefined : usual)) === undefined && this.has(...open)) {
-      this.#report(
-        this.#errors,
-        this.#example(open),
-        "may be a fraction or thousands. Pass decimal: '.' or decimal: ','",
-      );
+      this.#error(open, `could be a fraction or have a thousands separator. ${PASS_DECIMAL}`);
     }
+    const isInferredInteger = !this.rules.type && !this.expected && this.only([ValueForm.int32]);
     if (
-      !this.rules.type &&
-      !this.expected &&
-      this.only([ValueForm.int32]) &&
+      isInferredInteger &&
       NAMED_DATE.test(this.rules.name) &&
       SERIAL_DATE.test(this.#example([ValueForm.int32]).text)
     ) {
       const advice = "Save the column as dates, or set its `dtype` to 'int32' to keep the numbers";
-      this.#report(
-        this.#warnings,
-        this.#example([ValueForm.int32]),
-        `may be a date as a spreadsheet's count of days. ${advice}`,
-      );
+      this.#warn([ValueForm.int32], `may be a date that a spreadsheet saved as a count of days. ${advice}`);
     }
     if ((given ?? own ?? usual) || rules.separator === ',' || this.has(ValueForm.pointOrGroup))
       this.settled = { decimal };
@@ -179,21 +179,16 @@ export class ColumnSurvey {
       rules.dateOrder ??
       this.#presumed(
         presumeOrder(this, witnesses),
-        "may have its day or its month first, and other dates have another order than the model expects. Pass dateOrder: 'dmy' or 'mdy'",
+        `could have the day or the month first, and other dates in the file are not in the order that the model expects. ${PASS_ORDER}`,
       );
     const order = given ?? soleOrder([this]) ?? (this.has(ValueForm.dottedDate) && !this.expected ? 'dmy' : usual);
     if (order) this.settled = { dateOrder: order };
     const against = order === 'mdy' ? DAY_FIRST : order === 'dmy' ? MONTH_FIRST : [ValueForm.monthFirst];
-    const open = [ValueForm.eitherOrder, ValueForm.shortYear, ValueForm.dottedDate];
     if (this.has(...against)) {
-      const problem = `has its ${order === 'mdy' ? 'day' : 'month'} first, unlike other dates or \`dateOrder\``;
-      this.#report(this.#errors, this.#example(against), `${problem}. Correct it, or set its \`dtype\` to 'string'`);
-    } else if (order === undefined && this.has(...open)) {
-      this.#report(
-        this.#errors,
-        this.#example(open),
-        "may have its day or its month first. Pass dateOrder: 'dmy' or 'mdy'",
-      );
+      const problem = `has the ${order === 'mdy' ? 'day' : 'month'} first, which conflicts with other dates or with \`dateOrder\``;
+      this.#error(against, `${problem}. Correct it, or set the column's \`dtype\` to 'string'`);
+    } else if (order === undefined && this.has(...AMBIGUOUS_DATES)) {
+      this.#error(AMBIGUOUS_DATES, `could have the day or the month first. ${PASS_ORDER}`);
     }
     if (this.has(ValueForm.localTime) && this.has(ValueForm.zonedTime) && !this.#isBound) {
       return this.#asText(
@@ -209,8 +204,8 @@ export class ColumnSurvey {
     };
   }
 
-  #presumed<Choice>(presumption: Presumption<Choice> | undefined, doubt: string): Choice | undefined {
-    if (presumption?.isContradicted) this.#report(this.#errors, this.#example([presumption.shape]), doubt);
+  #presumed<Choice>(presumption: Presumption<Choice> | undefined, message: string): Choice | undefined {
+    if (presumption?.isContradicted) this.#error([presumption.shape], message);
     return presumption?.choice;
   }
 
@@ -218,10 +213,7 @@ export class ColumnSurvey {
   #text(): Partial<ColumnReading> {
     if (this.has(ValueForm.code) && !this.has(...FRACTIONS)) return TEXT;
     if (this.only(TIMES)) {
-      return this.#asText(
-        [ValueForm.shortYear],
-        "may be a date with a short year. If so, pass dateOrder: 'dmy' or 'mdy'",
-      );
+      return this.#asText([ValueForm.shortYear], `may be a date with a two-digit year. ${PASS_ORDER} to read dates`);
     }
     if (this.only([...NUMBERS, ValueForm.decorated])) {
       return this.#asText(
@@ -236,12 +228,11 @@ export class ColumnSurvey {
   }
 
   #asText(shapes: readonly ValueForm[], problem: string): Partial<ColumnReading> {
-    if (this.#isBound) this.#report(this.#errors, this.#example(shapes), problem);
+    if (this.#isBound) this.#error(shapes, problem);
     else
-      this.#report(
-        this.#warnings,
-        this.#example(shapes),
-        `${problem}. The column is read as text, which its \`dtype\` 'string' confirms`,
+      this.#warn(
+        shapes,
+        `${problem}. The column is read as text; set its \`dtype\` to 'string' to silence this warning`,
       );
     return TEXT;
   }
@@ -254,7 +245,15 @@ export class ColumnSurvey {
     return shapes.map((shape) => this.evidence.examples[shape]).find((example) => example) as Example;
   }
 
-  #report(faults: FileFault[], { text, place }: Example, problem: string): void {
-    faults.push({ place, problem: `${quoted(text)} in column "${this.rules.name}" ${problem}.` });
+  #error(shapes: readonly ValueForm[], problem: string): void {
+    this.errors.push(this.#problem(this.#example(shapes), problem));
+  }
+
+  #warn(shapes: readonly ValueForm[], problem: string): void {
+    this.warnings.push(this.#problem(this.#example(shapes), problem));
+  }
+
+  #problem({ text, place }: Example, problem: string): FileFault {
+    return { place, problem: `${quoted(text)} in column "${this.rules.name}" ${problem}.` };
   }
 }

@@ -1,6 +1,7 @@
 /** Turns the fields of one column into Arrow's buffers, and notes what they look like on the way. */
 import * as arrow from 'apache-arrow';
 import { NullRows } from '../../arrow/bitmaps.ts';
+import { checkColumnBytes } from '../../arrow/layout.ts';
 import { batch, type Fields } from './batch.ts';
 import { type Evidence, noEvidence } from './evidence.ts';
 import { familyOf, markedValues } from './format.ts';
@@ -103,9 +104,7 @@ class TextReader implements ColumnReader {
     let size = this.#offsets[done] | 0;
     let needed = size;
     for (let row = 0; row < count; row++) needed += Math.max(lengths[first + row * step], 0);
-    if (needed >= 2 ** 31) {
-      throw new RangeError(`Column "${this.#reading.name}" has more than 2 GiB in one partition. Use more partitions.`);
-    }
+    checkColumnBytes(this.#reading.name, needed);
     this.#text = withRoom(this.#text, needed + 3, progress);
     this.#offsets = withRoom(this.#offsets, done + count + 1, progress);
     const offsets = this.#offsets;

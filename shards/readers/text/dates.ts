@@ -54,11 +54,8 @@ function readDay(text: string, order: Spelling['dateOrder']): (ParsedValue & { r
     const mdy = dayOf(fullYear(year), Number(first), Number(second));
     const number = Number.isNaN(mdy) || (order === 'dmy' && !Number.isNaN(dmy)) ? dmy : mdy;
     if (year.length === 2) {
-      const details = Number.isNaN(mdy)
-        ? [ValueForm.shortDayFirst]
-        : Number.isNaN(dmy)
-          ? [ValueForm.shortMonthFirst]
-          : [];
+      const only = Number.isNaN(mdy) ? ValueForm.shortDayFirst : ValueForm.shortMonthFirst;
+      const details = Number.isNaN(mdy) || Number.isNaN(dmy) ? [only] : [];
       return { shape: ValueForm.shortYear, number, rest, details };
     }
     if (dmy === mdy) return { shape: ValueForm.date, number, rest };

@@ -4,12 +4,11 @@ import type { ColumnReading } from './column.ts';
 import { ColumnSurvey, type FileContext, soleOrder } from './column-type.ts';
 import type { Evidence } from './evidence.ts';
 import { CLEAR_MARKERS, DATES, DEFAULT_MARKERS, NUMBERS, ValueForm } from './forms.ts';
-import { markerWarnings, sharedMarkers } from './markers.ts';
-import type { FileFault } from './place.ts';
+import { type Example, type FileFault, quoted } from './place.ts';
 import type { TextRules } from './rules.ts';
 import { USUAL_SPELLING } from './values.ts';
 
-export interface TypeDecision {
+interface TypeDecision {
   readonly readings: ColumnReading[];
   readonly columns: ReadColumn[];
   /** The read must stop, unless more rows settle them. */
@@ -39,9 +38,7 @@ export function decide(
   evidence: readonly Evidence[],
   earlier?: readonly ColumnReading[],
 ): TypeDecision {
-  const errors: FileFault[] = [];
-  const warnings: FileFault[] = [];
-  const columns = evidence.map((found, index) => new ColumnSurvey(rules.columns[index], found, errors, warnings));
+  const columns = evidence.map((found, index) => new ColumnSurvey(rules.columns[index], found));
   const numeric = columns.filter((column) => column.only(NUMBERS) || column.rules.type?.match(/int|float/));
   const temporal = columns.filter((column) => column.only(DATES) || column.rules.type?.match(/date|time/));
   // A comma between digits in a comma-separated file is as often a list, so it does not outvote a point.
@@ -84,5 +81,38 @@ export function decide(
   const texts = readings.flatMap(({ name, type, nulls }, index) =>
     type === 'string' ? [{ name, nulls, markers: usual[index] }] : [],
   );
-  return { readings, columns: read, errors, warnings: [...warnings, ...markerWarnings(texts, amongValues)] };
+  const warnings = [...columns.flatMap((column) => column.warnings), ...markerWarnings(texts, amongValues)];
+  return { readings, columns: read, errors: columns.flatMap((column) => column.errors), warnings };
+}
+
+/** The markers in a column of text that the file's numbers, dates or booleans use too. */
+function sharedMarkers({ markers, prose, counts }: Evidence, amongValues: ReadonlySet<string>): string[] {
+  // Among codes in capitals, NA may be Namibia or North America.
+  const mayBeCode = (marker: string): boolean => marker === 'NA' && !prose && counts[ValueForm.word] > 0;
+  return [...markers.keys()].filter((marker) => amongValues.has(marker) && !mayBeCode(marker)).sort();
+}
+
+interface TextColumn {
+  readonly name: string;
+  readonly nulls: readonly string[];
+  readonly markers: Evidence['markers'];
+}
+
+/** One warning for each marker that stays text, but may have been meant as missing. */
+function markerWarnings(columns: readonly TextColumn[], amongValues: ReadonlySet<string>): FileFault[] {
+  const doubts = new Map<string, { example: Example; names: string[] }>();
+  for (const { name, nulls, markers } of columns) {
+    for (const [marker, example] of markers) {
+      if (nulls.includes(marker) || !(CLEAR_MARKERS.includes(marker) || amongValues.has(marker))) continue;
+      if (!doubts.has(marker)) doubts.set(marker, { example, names: [] });
+      doubts.get(marker)?.names.push(name);
+    }
+  }
+  const option = (markers: Iterable<string>): string => `nullValues: [${[...markers].map(quoted).join(', ')}]`;
+  return [...doubts.values()].map(({ example: { text, place }, names }) => {
+    const where = `column "${names[0]}"${names.length > 1 ? ` and ${names.length - 1} more` : ''}`;
+    const ifNot = amongValues.has(text) ? "set its `dtype` to 'string'" : option(amongValues);
+    const advice = `If it marks a missing value, pass ${option(new Set([text, ...amongValues]))}; if not, ${ifNot}`;
+    return { place, problem: `${quoted(text)} in ${where} is kept as text. ${advice}.` };
+  });
 }

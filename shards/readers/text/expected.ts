@@ -2,8 +2,9 @@
  * Reading a file as a model's training data was read. A value that can be read by itself gets the same reading beside
  * any other rows: they can stop the read, but not change it.
  */
+import type { ColumnSurvey } from './column-type.ts';
 import { type ColumnFormat, presumedDecimal, presumedOrder } from './format.ts';
-import { DAY_FIRST, MONTH_FIRST, type Spelling, ValueForm } from './forms.ts';
+import { AMBIGUOUS_DATES, DAY_FIRST, MONTH_FIRST, type Spelling, ValueForm } from './forms.ts';
 
 export interface ExpectedColumn extends ColumnFormat {
   /** Whether the model needs a number or date here, so that any other value stops the read. */
@@ -23,12 +24,6 @@ export interface Expectations {
   readonly names: readonly (readonly string[])[];
 }
 
-/** A column as far as it has been read. */
-export interface Witness {
-  readonly expected?: ExpectedColumn;
-  has(...shapes: readonly ValueForm[]): boolean;
-}
-
 /** How a column's ambiguous values are read by themselves, and what in the file speaks against that. */
 export interface Presumption<Choice> {
   readonly choice: Choice;
@@ -45,8 +40,8 @@ const SHOWING: Record<Spelling[keyof Spelling], readonly ValueForm[]> = {
 const OPPOSITE = { '.': ',', ',': '.', dmy: 'mdy', mdy: 'dmy' } as const;
 
 export function presumeDecimal(
-  column: Witness,
-  all: readonly Witness[],
+  column: ColumnSurvey,
+  all: readonly ColumnSurvey[],
   separator: string | undefined,
   trainedSeparator: string | undefined,
 ): Presumption<Spelling['decimal']> | undefined {
@@ -57,20 +52,19 @@ export function presumeDecimal(
   );
 }
 
-export function presumeOrder(column: Witness, all: readonly Witness[]): Presumption<Spelling['dateOrder']> | undefined {
-  return presume(
-    'dateOrder',
-    column,
-    all,
-    [ValueForm.eitherOrder, ValueForm.shortYear, ValueForm.dottedDate],
-    (shape) => presumedOrder(shape, column.expected?.dateOrder),
+export function presumeOrder(
+  column: ColumnSurvey,
+  all: readonly ColumnSurvey[],
+): Presumption<Spelling['dateOrder']> | undefined {
+  return presume('dateOrder', column, all, AMBIGUOUS_DATES, (shape) =>
+    presumedOrder(shape, column.expected?.dateOrder),
   );
 }
 
 function presume<Key extends keyof Spelling>(
   key: Key,
-  column: Witness,
-  all: readonly Witness[],
+  column: ColumnSurvey,
+  all: readonly ColumnSurvey[],
   ambiguous: readonly ValueForm[],
   choose: (shape: ValueForm) => Spelling[Key] | undefined,
 ): Presumption<Spelling[Key]> | undefined {
@@ -79,7 +73,7 @@ function presume<Key extends keyof Spelling>(
   const choice = choose(shape) as Spelling[Key];
   const opposite: Spelling[keyof Spelling] = OPPOSITE[choice];
   // A column that was written the other way in training too says nothing about this one.
-  const hasChanged = (other: Witness): boolean =>
+  const hasChanged = (other: ColumnSurvey): boolean =>
     other.expected !== undefined && other.expected[key] !== opposite && other.has(...SHOWING[opposite]);
   const isContradicted = column.has(...SHOWING[opposite]) || (!column.has(...SHOWING[choice]) && all.some(hasChanged));
   return { choice, shape, isContradicted };

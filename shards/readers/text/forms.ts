@@ -67,6 +67,7 @@ export const DATES: readonly ValueForm[] = [
   ValueForm.dottedDate,
 ];
 
+export const AMBIGUOUS_DATES: readonly ValueForm[] = [ValueForm.eitherOrder, ValueForm.shortYear, ValueForm.dottedDate];
 export const DAY_FIRST: readonly ValueForm[] = [ValueForm.dayFirst, ValueForm.shortDayFirst];
 export const MONTH_FIRST: readonly ValueForm[] = [ValueForm.monthFirst, ValueForm.shortMonthFirst];
 

@@ -4,6 +4,7 @@
  */
 import { isDeepStrictEqual } from 'node:util';
 import { concurrently } from '../../../src/storage/index.ts';
+import { counted } from '../../../src/wording/numbers.ts';
 import { unknownColumn } from '../../core/columns.ts';
 import type { PartitionInfo } from '../../core/contract.ts';
 import type { Lineage } from '../../core/lineage.ts';
@@ -24,7 +25,7 @@ import type { ColumnRules, TextRules } from './rules.ts';
 const SAMPLE_BYTES = 2 ** 17;
 const MOST_WARNINGS = 5;
 
-export interface TextSource<Layout> {
+interface TextSource<Layout> {
   readonly bodies: readonly FileBody<Layout>[];
   readonly cutter: Cutter<Layout>;
   readonly columns: readonly ColumnRules[];
@@ -152,6 +153,6 @@ async function warnOfSkipped(read: Read, reports: readonly TextReport[]): Promis
   const first = reports.find(({ malformed }) => malformed.first)?.malformed.first;
   if (first === undefined) return;
   const skippedRows = reports.reduce((sum, { malformed }) => sum + malformed.count, 0);
-  const count = skippedRows === 1 ? '1 malformed row' : `${skippedRows} malformed rows`;
+  const count = counted(skippedRows, 'malformed row');
   read.warn(`skipped ${count}. The first is in ${await describePlace(first.place)}: ${first.problem}`, { skippedRows });
 }

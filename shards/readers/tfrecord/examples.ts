@@ -2,9 +2,12 @@
 import { isUtf8 } from 'node:buffer';
 import * as arrow from 'apache-arrow';
 import protobuf from 'protobufjs';
-import { builtFrom, dataOf, packBits } from '../../arrow/layout.ts';
+import type { TaskContext } from '../../../src/cluster/contract.ts';
+import { builtFrom, dataOf, listType, offsetsFromSizes, packBits } from '../../arrow/layout.ts';
 import { checkColumnCount, tableOf } from '../../arrow/table.ts';
 import { numberData, tensorType } from '../../arrow/tensor.ts';
+import type { BuildJob, PartitionInfo } from '../../core/contract.ts';
+import { buildPartition } from '../../core/partition.ts';
 import { readLocal } from '../files/access.ts';
 import type { Extent } from '../files/source.ts';
 import type { FileRun } from '../folders/folder-columns.ts';
@@ -72,7 +75,7 @@ function typeOf({ bytes, floats }: Feature, items: readonly Item[]): ItemType {
   return items.every((item) => item === ((item as number) | 0)) ? 'int32' : 'whole';
 }
 
-export async function surveyExamples(
+export async function inspectExamples(
   blocks: readonly Extent[],
 ): Promise<{ rows: number; features: Map<string, FeatureFacts> }> {
   const features = new Map<string, FeatureFacts>();
@@ -89,10 +92,10 @@ export async function surveyExamples(
   return { rows, features };
 }
 
-export async function readExamples(
-  blocks: readonly Extent[],
-  features: ReadonlyMap<string, FeatureFacts>,
-): Promise<{ table: arrow.Table; runs: FileRun[] }> {
+export async function buildFromExamples(
+  { job, blocks, features }: { job: BuildJob; blocks: readonly Extent[]; features: ReadonlyMap<string, FeatureFacts> },
+  context: TaskContext,
+): Promise<{ info: PartitionInfo; runs: FileRun[] }> {
   const columns = new Map([...features.keys()].map((name): [string, (Item[] | undefined)[]] => [name, []]));
   let rows = 0;
   const runs: FileRun[] = [];
@@ -107,17 +110,11 @@ export async function readExamples(
     });
     runs.push({ name: block.file.name, rows: rows - before });
   }
-  const table = tableOf(
-    [...features].map(([name, facts]) => [
-      name,
-      columnOf(
-        Array.from({ length: rows }, (_, row) => columns.get(name)?.[row]),
-        facts,
-      ),
-    ]),
-    rows,
-  );
-  return { table, runs };
+  const built = [...features].map(([name, facts]) => {
+    const cells = Array.from({ length: rows }, (_, row) => columns.get(name)?.[row]);
+    return [name, columnOf(cells, facts)] as const;
+  });
+  return { info: await buildPartition(job, context, () => tableOf(built, rows)), runs };
 }
 
 /** One value a row is a scalar, equally many are a tensor, and anything else is a list. */
@@ -134,13 +131,8 @@ function columnOf(rows: readonly (Item[] | undefined)[], { type, shortest, longe
   if (longest === 1)
     return dataOf(items.type, rows.length, { validity, values: items.values, offsets: items.valueOffsets });
   if (isFixed) return dataOf(tensorType(items.type, longest), rows.length, { validity, children: [items] });
-  const offsets = new Int32Array(rows.length + 1);
-  for (const [index, row] of rows.entries()) offsets[index + 1] = offsets[index] + (row?.length ?? 0);
-  return dataOf(new arrow.List(new arrow.Field('item', items.type, true)), rows.length, {
-    validity,
-    offsets,
-    children: [items],
-  });
+  const offsets = offsetsFromSizes(rows.length, (row) => rows[row]?.length ?? 0);
+  return dataOf(listType(items.type), rows.length, { validity, offsets, children: [items] });
 }
 
 function itemData(items: readonly Item[], type: ItemType): arrow.Data {

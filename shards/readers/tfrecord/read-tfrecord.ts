@@ -26,7 +26,7 @@ export async function readTfRecord(paths: Paths, options?: TableReadOptions): Pr
   const cutter = new Cutter<undefined>('readTfRecord', () => frameBoundary);
   const bytes = extentBytes(bodies);
   const surveyed = await cutter.partitions(bodies, read.options.partitions ?? defaultPartitions(Infinity, bytes));
-  const surveys = await read.survey(surveyed, (call, blocks) => call('surveyTfRecord', blocks));
+  const surveys = await read.survey(surveyed, (call, blocks) => call('inspectTfRecord', blocks));
   const all = new Map<string, FeatureFacts>();
   for (const [name, facts] of surveys.flatMap(({ features }) => [...features]))
     all.set(name, mergeFacts(name, all.get(name), facts));
@@ -34,12 +34,8 @@ export async function readTfRecord(paths: Paths, options?: TableReadOptions): Pr
   // Protocol buffers write a map in no particular order.
   const names = read.columnsAmong([{ file: read.files[0], names: [...all.keys()].sort() }]);
   const features = new Map(names.map((name) => [name, all.get(name) as FeatureFacts]));
-  const count =
-    read.options.partitions ??
-    defaultPartitions(
-      surveys.reduce((sum, { rows }) => sum + rows, 0),
-      bytes,
-    );
+  const rows = surveys.reduce((sum, survey) => sum + survey.rows, 0);
+  const count = read.options.partitions ?? defaultPartitions(rows, bytes);
   const groups = count === surveyed.length ? surveyed : await cutter.partitions(bodies, count);
   const runs: FileRun[][] = [];
   const lineage = await read.build(groups, async (call, blocks, job) => {

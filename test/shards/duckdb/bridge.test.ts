@@ -69,7 +69,10 @@ test('an empty result keeps its schema', async () => {
 test('quoted names and values stay what they are', () =>
   withDatabase(context, async (database) => {
     const name = 'a"; --';
-    for (const value of ["it's\0'); --", 0.1, -3, 1e300, NaN, -Infinity, 2n ** 60n, true, null]) {
-      expect(await database.rows(`SELECT ${literal(value)} AS ${identifier(name)}`)).toEqual([{ [name]: value }]);
+    const text = "it's\0'); --";
+    expect(await database.rows(`SELECT ${literal(text)} AS ${identifier(name)}`)).toEqual([{ [name]: text }]);
+    for (const value of [0.1, -3, 1e300, NaN, -Infinity, 2n ** 60n, true, null]) {
+      const result = await database.query(`SELECT $value AS ${identifier(name)}`, new Map([['value', value]]));
+      expect(result.toArray().map((row) => row.toJSON())).toEqual([{ [name]: value }]);
     }
   }));
