@@ -5,7 +5,7 @@ import { columnsOf, tableOf } from './table.ts';
 import { NO_ROW, takeData } from './take.ts';
 import { isSameType } from './unify.ts';
 
-/** Gives a table the schema that `unifySchemas` found for it and others. Columns that it lacks become null. */
+/** Casts a table to a schema from `unifySchemas`. Columns that the table lacks are filled with nulls. */
 export function conformTable(table: Table, schema: Schema): Table {
   const columns = new Map(columnsOf(table));
   return tableOf(
@@ -29,7 +29,7 @@ export function decoded(data: Data): Data {
   return takeData(concatData(data.dictionary.data, data.dictionary.type), codes);
 }
 
-/** Converts to a type that `commonType` gave. Throws rather than change a value. */
+/** Casts to a type from `commonType`. Throws if the cast would change a value. */
 export function widen(data: Data, type: DataType, column: string): Data {
   if (isSameType(data.type, type)) return data;
   if (data.nullCount === data.length) return nullData(type, data.length);
@@ -87,7 +87,7 @@ function nanosecondsPerTick(type: DataType): bigint {
 
 function doesNotFit(column: string, value: unknown, type: DataType): Error {
   return new RangeError(
-    `Column "${column}" must become ${type} to match other rows, but that cannot hold its value ${value} exactly. ` +
+    `Column "${column}" must become ${type} to match other rows, but that type cannot hold its value ${value} exactly. ` +
       'Convert the values to one type first.',
   );
 }

@@ -88,7 +88,7 @@ function concatOffsets(chunks: readonly Data[], length: number): Int32Array {
   return offsets;
 }
 
-/** Keeps each value that is in use once. */
+/** The merged dictionary has each value once, and no unused ones. */
 function mergeDictionaries(chunks: readonly Data[], length: number, type: Dictionary): Parts {
   const codes = new Map<unknown, number>();
   const values = new type.indices.ArrayType(length) as Int32Array;

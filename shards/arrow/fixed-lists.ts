@@ -1,16 +1,16 @@
-/** Lists of numbers that all have one length, as fixed-size lists. */
+/** Converts lists of numbers that all have the same length to fixed-size lists. */
 import { type Data, DataType } from 'apache-arrow';
 import { dataOf, isListType, isNumeric, packBits } from './layout.ts';
 import { NO_ROW, rowsWhere, takeData } from './take.ts';
 import { tensorType } from './tensor.ts';
 
-/** The one length of the lists at each depth: `ANY` where there is no list, and `UNEVEN` where there are several. */
+/** The lists' length at each depth: `ANY` if there are no lists, and `UNEVEN` if their lengths differ. */
 export type ListShape = readonly number[];
 
 const ANY = -1;
 const UNEVEN = -2;
 
-/** Whether it is numbers in lists, of which some have no length in their type. */
+/** Whether the type is a list of numbers, perhaps nested, with at least one level of variable length. */
 export function mayBeTensor(type: DataType): boolean {
   const levels: DataType[] = [];
   let inner = type;
@@ -39,16 +39,17 @@ export function listShapeOf(data: Data): ListShape {
   return [length, ...listShapeOf(takeData(data, present).children[0])];
 }
 
-/** `shape` must be that of every list in `data`. */
+/** Every list in `data` must have the given shape. */
 export function asFixedLists(data: Data, [width, ...inner]: ListShape): Data {
   if (width === undefined) return data;
   const { length, nullCount } = data;
   const spread = (): Data => {
-    const places = new Uint32Array(length * width).fill(NO_ROW);
+    const itemIndices = new Uint32Array(length * width).fill(NO_ROW);
     for (let row = 0; row < length; row++) {
-      if (data.getValid(row)) for (let at = 0; at < width; at++) places[row * width + at] = startOf(data, row) + at;
+      if (data.getValid(row))
+        for (let at = 0; at < width; at++) itemIndices[row * width + at] = startOf(data, row) + at;
     }
-    return takeData(data.children[0], places);
+    return takeData(data.children[0], itemIndices);
   };
   const isDense = length > 0 && nullCount === 0 && startOf(data, 0) === 0 && data.children[0].length === length * width;
   const items = asFixedLists(isDense ? data.children[0] : spread(), inner);

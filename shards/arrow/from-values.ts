@@ -32,7 +32,7 @@ export function dataFromValues(values: readonly unknown[], column: string, depth
   }
   if (values.some(isTensor)) return dataFromValues(values.map(tensorAsCell), column, depth);
   const { length } = values;
-  const { kind, hasNulls } = survey(values, column);
+  const { kind, hasNulls } = inferKind(values, column);
   const validity = hasNulls ? packBits(length, (row) => values[row] != null) : undefined;
   const fixed = (type: DataType, convert: (value: never) => number | bigint): Data => {
     const array = new type.ArrayType(length);
@@ -56,7 +56,7 @@ export function dataFromValues(values: readonly unknown[], column: string, depth
     case 'date':
       return fixed(new TimestampMillisecond(), (value: Date) => {
         if (!Number.isNaN(value.getTime())) return BigInt(value.getTime());
-        throw new RangeError(`Column "${column}" holds an invalid Date. Use null for a missing one.`);
+        throw new RangeError(`Column "${column}" holds an invalid Date. Use null for a missing date.`);
       });
     case 'boolean':
       return dataOf(new Bool(), length, { validity, values: packBits(length, (row) => values[row] === true) });
@@ -108,7 +108,7 @@ function kindOf(value: unknown): Kind | undefined {
   return type === 'object' && !opaque ? 'record' : undefined;
 }
 
-function survey(values: readonly unknown[], column: string): { kind?: Kind; hasNulls: boolean } {
+function inferKind(values: readonly unknown[], column: string): { kind?: Kind; hasNulls: boolean } {
   const show = (value: unknown): string => inspect(value, { depth: 0, maxStringLength: 40, maxArrayLength: 5 });
   let kind: Kind | undefined;
   let example: unknown;
@@ -150,7 +150,7 @@ export function packBytes(items: readonly (string | Buffer | null)[]): Parts {
 
 type Items = ArrayLike<unknown>;
 
-/** Lists of numbers that all have one shape are tensors, stored flat. Any others keep their lengths and nesting. */
+/** Lists of numbers that all have the same shape become a flat tensor. Other lists keep their lengths and nesting. */
 function listData(values: readonly unknown[], validity: Uint8Array | undefined, column: string, depth: number): Data {
   const lists = values.map((value) => (Vector.isVector(value) ? itemsOfVector(value) : (value as Items | null)));
   const present = lists.filter((list) => list != null);
@@ -206,7 +206,7 @@ function leavesOf(list: Items, rank: number): Items[] {
   return rank === 1 ? [list] : (list as Items[]).flatMap((inner) => leavesOf(inner, rank - 1));
 }
 
-/** Keeps the element type when all are typed arrays of one kind. A missing row takes `gap` places. */
+/** Keeps the element type if all lists are typed arrays of one class. A null row leaves `gap` elements unset. */
 function joinNumbers(rows: readonly (Items[] | null)[], gap: number): Data {
   const lists = rows.flatMap((row) => row ?? []);
   const isUniform = isNumberArray(lists[0]) && lists.every((list) => list.constructor === lists[0].constructor);

@@ -12,7 +12,7 @@ export class PartCollector extends AsyncByteQueue {
   }
 }
 
-/** An Arrow IPC stream as a list of views, most of them of the table's own buffers. */
+/** An Arrow IPC stream as a list of byte arrays, most of which are views of the table's own buffers. */
 export function encodeInParts(table: Table): Uint8Array[] {
   const collector = new PartCollector();
   new RecordBatchStreamWriter().reset(collector).writeAll(table);
@@ -29,7 +29,7 @@ export function encodeSchema(schema: Schema): Uint8Array {
 
 /** A table of one chunk, whose columns are views of `bytes`. */
 export function decodeTable(bytes: Uint8Array): Table {
-  // Views of 64-bit values must be aligned, which bytes cut from a message need not be.
+  // Views of 64-bit values must be aligned, and a slice of a message may not be.
   const aligned = bytes.byteOffset % 8 === 0 ? bytes : new Uint8Array(bytes);
   return concatTables([new Table(batchesIn(new Uint8Array(aligned.buffer, aligned.byteOffset, aligned.byteLength)))]);
 }

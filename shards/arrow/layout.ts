@@ -28,7 +28,7 @@ export function arrowLayoutOf(type: DataType): ArrowLayout {
   return LAYOUTS[type.typeId as Type] ?? 'other';
 }
 
-/** The type of a column's values, seen through any dictionary. */
+/** The type of a column's values: for a dictionary, that of its entries. */
 export function valueTypeOf(type: DataType): DataType {
   return DataType.isDictionary(type) ? type.dictionary : type;
 }
@@ -64,6 +64,31 @@ export function packBits(length: number, isSet: (index: number) => boolean): Uin
   return bits;
 }
 
+export function clearBit(bits: Uint8Array, index: number): void {
+  bits[index >> 3] &= ~(1 << (index & 7));
+}
+
+/** A bitmap with every bit set, padded to the 64-bit words that both Arrow and DuckDB read. */
+export function fullBitmap(length: number): Uint8Array<ArrayBuffer> {
+  return new Uint8Array(Math.ceil(length / 64) * 8).fill(0xff);
+}
+
+/** Collects the null rows of a column that is being built. */
+export class NullRows {
+  readonly #rows: number[] = [];
+
+  add(row: number): void {
+    this.#rows.push(row);
+  }
+
+  finish(length: number): { length: number; nullCount: number; nullBitmap?: Uint8Array } {
+    if (this.#rows.length === 0) return { length, nullCount: 0 };
+    const nullBitmap = fullBitmap(length);
+    for (const row of this.#rows) clearBit(nullBitmap, row);
+    return { length, nullCount: this.#rows.length, nullBitmap };
+  }
+}
+
 export interface Parts {
   /** Absent when there are no nulls. */
   readonly validity?: Uint8Array;
@@ -83,7 +108,7 @@ export function builtFrom(values: readonly unknown[], type: DataType): Data {
   return vectorFromArray(values as unknown[], type).data[0];
 }
 
-/** A `LargeList` as a `List`. Arrow's builders cannot copy the former, so it goes through the kernels of the latter. */
+/** Arrow's builders cannot copy a `LargeList`, so it is converted to a `List`, which our kernels can copy. */
 export function largeListAsList(data: Data): Data {
   const offsets = new Int32Array(data.length + 1).map((_, row) => Number(data.valueOffsets[row] ?? 0));
   checkOffset(Number(data.valueOffsets[data.length] ?? 0));
@@ -109,7 +134,7 @@ export function decimalAt({ type, values, stride }: Data, row: number): number {
 /** Arrow's offsets are 32-bit. */
 export function checkOffset(total: number): void {
   if (total < 2 ** 31) return;
-  throw new RangeError('A text or list column would pass 2 GiB in one partition. Use more partitions.');
+  throw new RangeError('A text or list column would exceed 2 GiB in one partition. Use more partitions.');
 }
 
 export function checkColumnBytes(column: string, total: number): void {

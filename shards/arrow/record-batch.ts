@@ -1,6 +1,6 @@
 /**
- * Arrow's RecordBatch merges its schema with that schema's own fields, by searching the list once for each name. At
- * thousands of columns that takes longer than any work on the rows, so these functions make the merge a no-op.
+ * Arrow's RecordBatch constructor merges the schema with its own fields, in quadratic time. With thousands of columns
+ * that takes longer than any work on the rows, so these functions make the merge a no-op.
  */
 import { type Data, makeData, RecordBatch, RecordBatchReader, Schema, Struct } from 'apache-arrow';
 
@@ -10,7 +10,7 @@ export function batchOf(schema: Schema, children: Data[], length: number): Recor
   return new RecordBatch(Object.create(schema, { assign: { value: () => schema } }), data);
 }
 
-/** The batches of an IPC stream. One without rows has an empty batch. */
+/** The batches of an IPC stream. A stream without rows gives one empty batch. */
 export function batchesIn(bytes: Uint8Array): RecordBatch[] {
   const reader = RecordBatchReader.from(bytes).open();
   const { fields, metadata, dictionaries } = reader.schema;

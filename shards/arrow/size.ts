@@ -5,7 +5,7 @@ import { NO_ROW } from './take.ts';
 
 export const MAX_ROW_BYTES = 64 * 2 ** 20;
 
-/** The memory that a table keeps alive, which may be shared with other tables and more than it shows. */
+/** The buffers that a table keeps alive. They may be shared with other tables, and larger than the table's views. */
 export function buffersOf(table: Table): ArrayBufferLike[] {
   const ofData = (data: Data): ArrayBufferLike[] => [
     ...[data.values, data.valueOffsets, data.nullBitmap, ...data.variadicBuffers].flatMap((view) => view?.buffer ?? []),
@@ -24,14 +24,14 @@ export function checkRowSizes(table: Table): void {
       totals[row] += sizeOf(row, row + 1);
       if (totals[row] <= MAX_ROW_BYTES) continue;
       throw new RangeError(
-        `Row ${row} passes the limit of ${MAX_ROW_BYTES / 2 ** 20} MiB a row at column "${name}". ` +
-          'Cut the value into several rows, or make it smaller.',
+        `Row ${row} exceeds the limit of ${MAX_ROW_BYTES / 2 ** 20} MiB a row at column "${name}". ` +
+          'Split the value into several rows, or make it smaller.',
       );
     }
   }
 }
 
-/** What any row of the column takes, however short its text or list. */
+/** The bytes that every row of the column takes, even with an empty text or list. */
 export function leastRowBytes(data: Data): number {
   switch (arrowLayoutOf(data.type)) {
     case 'bytes':
@@ -48,7 +48,7 @@ export function leastRowBytes(data: Data): number {
   }
 }
 
-/** What `takeData` would allocate for these rows. */
+/** The bytes that `takeData` would allocate for these rows. */
 export function bytesOfRows(data: Data, rows: Uint32Array): number {
   const least = leastRowBytes(data);
   if (data.children.length === 0 && arrowLayoutOf(data.type) !== 'bytes') return rows.length * least;

@@ -1,7 +1,3 @@
-/**
- * Columnar kernels that Arrow's JavaScript library lacks. They work on buffers, so every value is kept exactly,
- * and on tables of one chunk a column.
- */
 import { Data, DataType, Dictionary, Field, Schema, Table, Vector } from 'apache-arrow';
 import { concatData } from './concat-data.ts';
 import { batchOf } from './record-batch.ts';
@@ -41,14 +37,9 @@ export function checkColumnCount(count: number): void {
   );
 }
 
-export function columnsOf(table: Table): NamedColumn[] {
-  return table.schema.fields.map(({ name, type }, index) => [
-    name,
-    concatData(
-      table.batches.map((batch) => batch.data.children[index]),
-      type,
-    ),
-  ]);
+export function columnsOf(table: Pick<Table, 'schema' | 'batches'>): NamedColumn[] {
+  const chunksOf = (index: number): Data[] => table.batches.map((batch) => batch.data.children[index]);
+  return table.schema.fields.map(({ name, type }, index) => [name, concatData(chunksOf(index), type)]);
 }
 
 /** The named columns, which must exist, in the order of the names. */
@@ -57,7 +48,7 @@ export function pickColumns(table: Table, names: readonly string[]): NamedColumn
   return names.map((name) => [name, columns.get(name) as Data]);
 }
 
-/** Replaces columns of the same name where they stand, and appends the others. */
+/** Replaces columns of the same name in place, and appends the others. */
 export function withColumns(table: Table, columns: readonly (readonly [string, Data | Vector])[]): Table {
   return tableOf([...new Map<string, Data | Vector>([...columnsOf(table), ...columns])], table.numRows);
 }

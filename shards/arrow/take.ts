@@ -13,12 +13,12 @@ import {
 } from './layout.ts';
 import { columnsOf, tableOf } from './table.ts';
 
-/** In a list of row indices: a row of nulls. */
+/** A row index that selects a row of nulls. */
 export const NO_ROW = 0xffff_ffff;
 /** Below this many elements, a loop beats making a view to copy from. */
 const SHORT_RUN = 32;
 
-/** Copies the given rows, in the given order. The result shares no buffer but small dictionaries with the source. */
+/** Copies the given rows, in the given order. The result shares only small dictionaries with the source. */
 export function takeRows(table: Table, rows: Uint32Array): Table {
   return tableOf(
     columnsOf(table).map(([name, data]) => [name, takeData(data, rows)]),
@@ -165,7 +165,7 @@ function itemRows(
   return items;
 }
 
-/** Otherwise each small piece of a shuffle would carry the whole of a large dictionary. */
+/** Drops unused entries, or each small piece of a shuffle would carry the whole of a large dictionary. */
 function withoutUnusedEntries(codes: Int32Array, dictionary: Vector, isValid: (at: number) => boolean): Parts {
   if (dictionary.length <= codes.length || codes.BYTES_PER_ELEMENT === 8) return { values: codes, dictionary };
   const recoding = new Map<number, number>();

@@ -30,7 +30,7 @@ export function isTensor(value: unknown): value is TensorLike {
   return typeof (value as TensorLike | null)?.dataSync === 'function';
 }
 
-/** A copy of a tensor's values, as the cell of one row. Anything else is returned as it is. */
+/** Copies a tensor's values to serve as one cell. Any other value is returned unchanged. */
 export function tensorAsCell(value: unknown): unknown {
   if (!isTensor(value)) return value;
   return value.shape.length === 0 ? value.dataSync()[0] : value.dataSync().slice();

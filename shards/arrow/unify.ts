@@ -19,7 +19,7 @@ export function isSameType(left: DataType, right: DataType): boolean {
   return String(left) === String(right) && left.typeId === right.typeId;
 }
 
-/** One schema that holds the values of all, with columns matched by name, in the order of first appearance. */
+/** A schema that can hold the values of all these. Columns are matched by name, in order of first appearance. */
 export function unifySchemas(schemas: readonly Schema[]): Schema {
   const fields = unifyFields(
     schemas.flatMap((schema) => schema.fields),

@@ -58,7 +58,7 @@ export function recordsOf(table: Table): Record<string, unknown>[] {
   );
 }
 
-/** Null, or NaN in a column of floats. */
+/** Tests whether a row is null or, in a column of floats, NaN. */
 export function missingTest(data: Data): (row: number) => boolean {
   if (DataType.isNull(data.type)) return () => true;
   if (DataType.isDictionary(data.type) && data.dictionary?.nullCount) return missingTest(decoded(data));

@@ -1,7 +1,7 @@
 import type { Field, Schema } from 'apache-arrow';
 import { closestName } from '../../src/options/closest-name.ts';
 
-const MOST_LISTED = 50;
+const MAX_LISTED = 50;
 
 export function namesOf(schema: Schema): string[] {
   return schema.fields.map((field) => field.name);
@@ -20,15 +20,15 @@ export function repeatedName(names: readonly string[]): string | undefined {
 
 export function unknownColumn(name: string, known: readonly string[], subject: string): Error {
   const guess = closestName(name, known);
-  const listed = known.slice(0, MOST_LISTED).map((column) => `"${column}"`);
-  const more = known.length > MOST_LISTED ? ` and ${known.length - MOST_LISTED} more` : '';
+  const listed = known.slice(0, MAX_LISTED).map((column) => `"${column}"`);
+  const more = known.length > MAX_LISTED ? ` and ${known.length - MAX_LISTED} more` : '';
   return new RangeError(
     `${subject}: there is no column "${name}".${guess === undefined ? '' : ` Did you mean "${guess}"?`} ` +
       (known.length === 0 ? 'The data has no columns.' : `The columns are ${listed.join(', ')}${more}.`),
   );
 }
 
-/** Returns the fields of those names, or throws an error that lists the real ones. */
+/** Returns the named fields. For an unknown name, throws an error that lists the existing columns. */
 export function requireColumns(schema: Schema, names: readonly string[], subject: string): Field[] {
   const fields = new Map(schema.fields.map((field) => [field.name, field]));
   return names.map((name) => {
@@ -48,7 +48,7 @@ export function columnList(schema: Schema, columns: string | readonly string[], 
   return [...new Set(names)];
 }
 
-/** A name for a working column that clashes with none of the data's. */
+/** A name for a temporary column that does not clash with the schema's. */
 export function unusedName(schema: Schema, wanted: string): string {
   return namesOf(schema).includes(wanted) ? unusedName(schema, `${wanted}_`) : wanted;
 }

@@ -1,7 +1,4 @@
-/**
- * Partitions are Arrow tables held by executors. The driver holds only their sizes, their whereabouts and a recipe
- * for making each again. These are the messages between the two sides.
- */
+/** The messages about partitions that pass between the driver and the executors. */
 import type { CallOptions } from '../../src/cluster/contract.ts';
 
 export interface PartitionRef {
@@ -9,13 +6,13 @@ export interface PartitionRef {
   readonly key: string;
   readonly partition: number;
   readonly holder: number;
-  /** When set, only these rows are meant. */
+  /** If set, the reference is to these rows only. */
   readonly rows?: RowRange;
-  /** For a partition that a shuffle has cut up: the piece that is meant. */
+  /** For a partition that a shuffle has split, the index of the piece. */
   readonly piece?: number;
 }
 
-/** From the first row up to, but without, the second. */
+/** Includes the start and excludes the end. */
 export type RowRange = readonly [number, number];
 
 export interface BuildJob {

@@ -5,16 +5,16 @@ import { type PartitionRef, partitionKey } from './contract.ts';
 import { homeOf } from './placement.ts';
 import type * as storeTasks from './tasks.ts';
 
-const holdingsByDriver = new WeakMap<Driver, Set<PartitionCopies>>();
+const copiesByDriver = new WeakMap<Driver, Set<PartitionCopies>>();
 
-/** The holdings that have partitions on this driver's executors. */
-function holdingsOf(driver: Driver): Set<PartitionCopies> {
-  const known = holdingsByDriver.get(driver);
+/** The nodes that have partitions on this driver's executors. */
+function copiesOn(driver: Driver): Set<PartitionCopies> {
+  const known = copiesByDriver.get(driver);
   if (known !== undefined) return known;
   const all = new Set<PartitionCopies>();
-  holdingsByDriver.set(driver, all);
+  copiesByDriver.set(driver, all);
   driver.onLeaving(async (executorId) => {
-    for (const holdings of [...all]) await holdings.handOver(executorId);
+    for (const copies of [...all]) await copies.handOver(executorId);
   });
   driver.onDataLoss(() => takeStock(driver));
   return all;
@@ -22,13 +22,13 @@ function holdingsOf(driver: Driver): Set<PartitionCopies> {
 
 /** Asks the executors which spilled partitions have lost their files, so that those are rebuilt when next needed. */
 export async function takeStock(driver: Driver): Promise<void> {
-  const all = holdingsOf(driver);
-  const holders = new Set([...all].flatMap((holdings) => holdings.liveHolders));
-  // An executor that cannot answer is a loss of its own.
+  const all = copiesOn(driver);
+  const holders = new Set([...all].flatMap((copies) => copies.liveHolders));
+  // An executor that does not answer is handled as a lost executor.
   await Promise.allSettled(
     [...holders].map(async (holder) => {
       const keys = new Set(await driver.tasks<typeof storeTasks>('shards').call(holder, 'lostPartitions', undefined));
-      if (keys.size > 0) for (const holdings of all) holdings.markLost(holder, keys);
+      if (keys.size > 0) for (const copies of all) copies.markLost(holder, keys);
     }),
   );
 }
@@ -41,9 +41,9 @@ export class PartitionCopies {
   readonly #tasks: TaskCaller<typeof storeTasks>;
   /** For each partition, the preferred holder first. Older copies stay while a task may still be reading them. */
   readonly #holders: number[][];
-  /** By partition, the holders whose copies are gone. They stay listed, since they have an entry to drop. */
+  /** By partition, the holders whose copies are lost. They stay in `#holders` until their entries are dropped. */
   readonly #lost = new Map<number, Set<number>>();
-  /** Spares `trim`, which follows every read, a pass over all partitions. */
+  /** Lets `trim`, which runs after every read, skip a pass over all partitions. */
   #hasSpareCopies = false;
 
   constructor(driver: Driver, id: string, partitions: number, canMove: boolean) {
@@ -66,13 +66,13 @@ export class PartitionCopies {
   }
 
   isHeld(partition: number): boolean {
-    return this.#holders[partition].some((holder) => this.#isSound(partition, holder));
+    return this.#holders[partition].some((holder) => this.#isAvailable(partition, holder));
   }
 
-  /** When every copy is gone this names one of the holders, so that using the result reports the loss. */
+  /** If every copy is lost, this still names a former holder, so that using the reference reports the loss. */
   ref(partition: number): PartitionRef {
     const holders = this.#holders[partition];
-    const holder = holders.find((id) => this.#isSound(partition, id)) ?? holders[0];
+    const holder = holders.find((id) => this.#isAvailable(partition, id)) ?? holders[0];
     return { key: partitionKey(this.#id, partition), partition, holder };
   }
 
@@ -80,11 +80,11 @@ export class PartitionCopies {
     this.#holders[partition] = [executorId, ...this.#holders[partition].filter((id) => id !== executorId)];
     this.#lost.get(partition)?.delete(executorId);
     this.#hasSpareCopies ||= this.#holders[partition].length > 1;
-    holdingsOf(this.#driver).add(this);
+    copiesOn(this.#driver).add(this);
   }
 
   async copy(partition: number, executorId: number, options?: CallOptions): Promise<void> {
-    if (!this.#holders[partition].includes(executorId) || !this.#isSound(partition, executorId)) {
+    if (!this.#holders[partition].includes(executorId) || !this.#isAvailable(partition, executorId)) {
       await this.#tasks.call(executorId, 'copyPartition', this.ref(partition), options);
     }
     this.add(partition, executorId);
@@ -98,7 +98,7 @@ export class PartitionCopies {
       try {
         await this.copy(partition, homeOf(partition, members).id);
       } catch (error) {
-        // What could not be handed over is rebuilt from lineage. A partition may also have been freed meanwhile.
+        // A partition that could not be handed over is rebuilt from lineage. It may also have been freed meanwhile.
         const isLoss = error instanceof ExecutorLostError || isDataLoss(error);
         if (!isLoss && this.#holders[partition].length > 0) throw error;
       }
@@ -113,11 +113,11 @@ export class PartitionCopies {
   }
 
   free(): Promise<void> {
-    holdingsOf(this.#driver).delete(this);
+    copiesOn(this.#driver).delete(this);
     return this.#drop(() => true);
   }
 
-  #isSound(partition: number, holder: number): boolean {
+  #isAvailable(partition: number, holder: number): boolean {
     return this.#driver.isAlive(holder) && !this.#lost.get(partition)?.has(holder);
   }
 

@@ -12,7 +12,7 @@ import {
   type TaskCall,
 } from './contract.ts';
 import { PartitionCopies } from './copies.ts';
-import { inLanes } from './lanes.ts';
+import { runPerExecutor } from './per-executor.ts';
 import { homeOf } from './placement.ts';
 import { PREVIEW_ROWS } from './preview.ts';
 import type * as storeTasks from './tasks.ts';
@@ -28,11 +28,11 @@ export interface Input {
 
 export interface Recipe {
   readonly partitions: number;
-  /** Each partition is built from the partition of the same number of each of these. */
+  /** Partition p is built from partition p of each parent. */
   readonly parents?: readonly Lineage[];
   /** Instead of `parents`, for any other dependency. */
   readonly inputs?: (partition: number) => readonly Input[];
-  /** The partitions are a shuffle's pieces: read one at a time, and rebuilt rather than moved. */
+  /** Set for a shuffle's output, whose partitions are read one piece at a time, and rebuilt rather than moved. */
   readonly inPieces?: boolean;
   /** Called again for a rebuild, and must then give the same rows in the same order. */
   readonly build: TaskCall<BuildJob, PartitionInfo>;
@@ -41,9 +41,9 @@ export interface Recipe {
 export const REPEATABLE =
   'A transform must give the same rows each time: seed its random numbers, and do not let it read the clock.';
 
-let nodesMade = 0;
+let nodeCount = 0;
 
-/** Part of a partition is taken to have its share of the bytes. */
+/** The size of a row range is estimated from its share of the partition's rows. */
 function bytesIn(inputs: readonly Input[]): number {
   return inputs.reduce((total, { parent, partition, rows, bytes }) => {
     const share = rows ? (rows[1] - rows[0]) / Math.max(1, parent.sizes[partition]) : 1;
@@ -52,23 +52,23 @@ function bytesIn(inputs: readonly Input[]): number {
 }
 
 /**
- * A partitioned table, as the driver knows it. Its partitions stay on the executors while something holds the node.
- * After that it is only a recipe, which children use to rebuild what they have lost.
+ * The driver's view of a partitioned table. Its partitions stay on the executors until the node is released and no
+ * longer retained. Only the recipe then remains, so that children can rebuild their lost partitions.
  */
 export class Lineage {
   readonly driver: Driver;
-  readonly id = `shards${nodesMade++}`;
+  readonly id = `shards${nodeCount++}`;
   readonly #recipe: Recipe;
   readonly #parents: readonly Lineage[];
-  readonly #holdings: PartitionCopies;
+  readonly #copies: PartitionCopies;
   readonly #infos: PartitionInfo[] = [];
   /** Known once every partition has been built. */
-  #settled?: { schema: Schema; encoded: Uint8Array; sizes: number[]; byteSizes: number[] };
+  #complete?: { schema: Schema; encoded: Uint8Array; sizes: number[]; byteSizes: number[] };
   #kept = true;
   #retains = 0;
   #readers = 0;
-  /** Building, moving and freeing take turns. */
-  #turn: Promise<unknown> = Promise.resolve();
+  /** Serialises building, moving and freeing partitions. */
+  #queue: Promise<unknown> = Promise.resolve();
 
   private constructor(driver: Driver, recipe: Recipe) {
     this.driver = driver;
@@ -76,10 +76,10 @@ export class Lineage {
     this.#parents = [
       ...new Set(this.#all().flatMap((partition) => this.#inputs(partition).map(({ parent }) => parent))),
     ];
-    this.#holdings = new PartitionCopies(driver, this.id, recipe.partitions, !recipe.inPieces);
+    this.#copies = new PartitionCopies(driver, this.id, recipe.partitions, !recipe.inPieces);
   }
 
-  /** Computes every partition now. The caller holds the node until it calls `release`. */
+  /** Computes every partition now. They stay on the executors until the caller calls `release`. */
   static async build(driver: Driver, recipe: Recipe): Promise<Lineage> {
     const node = new Lineage(driver, recipe);
     if (node.#parents.some((parent) => parent.driver !== driver)) {
@@ -88,7 +88,7 @@ export class Lineage {
     const releases = node.#parents.map((parent) => parent.retain());
     try {
       await driver.recovering(() => node.#ensure(node.#all()));
-      await node.#settleSchema();
+      await node.#unifySchema();
       return node;
     } catch (error) {
       await node.release();
@@ -103,16 +103,16 @@ export class Lineage {
   }
 
   get schema(): Schema {
-    return this.#settled?.schema ?? new Schema();
+    return this.#complete?.schema ?? new Schema();
   }
 
   /** Rows in each partition. */
   get sizes(): readonly number[] {
-    return this.#settled?.sizes ?? [];
+    return this.#complete?.sizes ?? [];
   }
 
   get byteSizes(): readonly number[] {
-    return this.#settled?.byteSizes ?? [];
+    return this.#complete?.byteSizes ?? [];
   }
 
   get rows(): number {
@@ -135,16 +135,16 @@ export class Lineage {
     return Lineage.build(this.driver, { partitions: this.#recipe.partitions, parents: [this], build });
   }
 
-  /** Runs a task where each partition is, and returns the results in order. A loss repeats only unfinished ones. */
+  /** Runs a task on each partition's holder, and returns the results in order. A loss retries unfinished tasks only. */
   async map<Result>(call: TaskCall<PartitionRef, Result>, partitions = this.#all()): Promise<Result[]> {
     const results = new Map<number, Result>();
-    await this.#reading(() =>
+    await this.#whileReading(() =>
       this.driver.recovering(async () => {
         const pending = partitions.filter((partition) => !results.has(partition));
         await this.#ensure(pending);
-        await inLanes(
+        await runPerExecutor(
           pending,
-          (partition) => this.#holdings.ref(partition).holder,
+          (partition) => this.#copies.ref(partition).holder,
           async (partition, holder, options) => {
             results.set(partition, await call({ key: this.keyOf(partition), partition, holder }, holder, options));
           },
@@ -154,38 +154,40 @@ export class Lineage {
     return partitions.map((partition) => results.get(partition) as Result);
   }
 
-  /** Puts each partition on its home among these executors. Rejects with `ExecutorLostError` after a loss. */
+  /** Moves each partition to the executor that `homeOf` assigns it. Rejects with `ExecutorLostError` after a loss. */
   place(executorIds: readonly number[]): Promise<void> {
     const executorOf = (partition: number): number => homeOf(partition, executorIds);
-    return this.#reading(() =>
-      this.#inTurn(async () => {
+    return this.#whileReading(() =>
+      this.#enqueue(async () => {
         await this.#buildMissing(this.#all(), executorOf);
-        await inLanes(this.#all(), executorOf, (partition, id, options) => this.#holdings.copy(partition, id, options));
+        await runPerExecutor(this.#all(), executorOf, (partition, id, options) =>
+          this.#copies.copy(partition, id, options),
+        );
       }),
     );
   }
 
-  /** Keeps whatever is built on the executors until the result is called. */
+  /** Keeps the built partitions on the executors until the returned function is called. */
   retain(): () => Promise<void> {
     let held = true;
     this.#retains++;
     return async () => {
       if (held) this.#retains--;
       held = false;
-      await this.#tidy();
+      await this.#freeUnused();
     };
   }
 
   /** Undoes `release`. */
   keep(): Promise<void> {
     this.#kept = true;
-    return this.#reading(() => this.driver.recovering(() => this.#ensure(this.#all())));
+    return this.#whileReading(() => this.driver.recovering(() => this.#ensure(this.#all())));
   }
 
-  /** Drops the builder's hold. */
+  /** Frees the partitions as soon as nothing retains or reads them. */
   release(): Promise<void> {
     this.#kept = false;
-    return this.#tidy();
+    return this.#freeUnused();
   }
 
   #all(): readonly number[] {
@@ -197,52 +199,52 @@ export class Lineage {
     return inputs?.(partition) ?? parents.map((parent) => ({ parent, partition }));
   }
 
-  #inTurn(work: () => Promise<void>): Promise<void> {
-    const done = this.#turn.then(work);
-    this.#turn = done.catch(() => {});
+  #enqueue(work: () => Promise<void>): Promise<void> {
+    const done = this.#queue.then(work);
+    this.#queue = done.catch(() => {});
     return done;
   }
 
-  async #reading(work: () => Promise<void>): Promise<void> {
+  async #whileReading(work: () => Promise<void>): Promise<void> {
     this.#readers++;
     try {
       await work();
     } finally {
       this.#readers--;
-      await this.#tidy();
+      await this.#freeUnused();
     }
   }
 
-  async #tidy(): Promise<void> {
+  async #freeUnused(): Promise<void> {
     if (this.#readers > 0) return;
-    await this.#inTurn(async () => {
+    await this.#enqueue(async () => {
       if (this.#readers > 0) return;
-      await (this.#kept || this.#retains > 0 ? this.#holdings.trim() : this.#holdings.free());
+      await (this.#kept || this.#retains > 0 ? this.#copies.trim() : this.#copies.free());
     });
   }
 
   #ensure(partitions: readonly number[]): Promise<void> {
-    return this.#inTurn(() => {
+    return this.#enqueue(() => {
       const { members } = this.driver;
       return this.#buildMissing(partitions, (partition) => homeOf(partition, members).id);
     });
   }
 
   async #buildMissing(partitions: readonly number[], executorOf: (partition: number) => number): Promise<void> {
-    const missing = partitions.filter((partition) => !this.#holdings.isHeld(partition));
+    const missing = partitions.filter((partition) => !this.#copies.isHeld(partition));
     const needed = new Map<Lineage, Set<number>>();
     for (const { parent, partition } of missing.flatMap((partition) => this.#inputs(partition))) {
       needed.set(parent, (needed.get(parent) ?? new Set<number>()).add(partition));
     }
     const buildWith = async ([first, ...others]: [Lineage, Set<number>][]): Promise<void> => {
-      if (first === undefined) return inLanes(missing, executorOf, (...site) => this.#buildOne(...site));
+      if (first === undefined) return runPerExecutor(missing, executorOf, (...site) => this.#buildOne(...site));
       const [parent, wanted] = first;
-      await parent.#reading(async () => {
+      await parent.#whileReading(async () => {
         await parent.#ensure([...wanted]);
         await buildWith(others);
       });
     };
-    const releases = missing.length > 0 ? this.#forks().map((fork) => fork.retain()) : [];
+    const releases = missing.length > 0 ? this.#sharedAncestors().map((ancestor) => ancestor.retain()) : [];
     try {
       await buildWith([...needed]);
     } finally {
@@ -250,27 +252,27 @@ export class Lineage {
     }
   }
 
-  /** The ancestors that a rebuild reaches by several paths. Freed after each, they would cost exponential time. */
-  #forks(): Lineage[] {
+  /** The ancestors that a rebuild reaches by several paths. Freeing them after each would take exponential time. */
+  #sharedAncestors(): Lineage[] {
     const reached = new Set<Lineage>([this]);
-    const forks = new Set<Lineage>();
+    const shared = new Set<Lineage>();
     for (const node of reached) {
-      if (node.#all().every((partition) => node.#holdings.isHeld(partition))) continue;
-      for (const parent of node.#parents) (reached.has(parent) ? forks : reached).add(parent);
+      if (node.#all().every((partition) => node.#copies.isHeld(partition))) continue;
+      for (const parent of node.#parents) (reached.has(parent) ? shared : reached).add(parent);
     }
-    return [...forks];
+    return [...shared];
   }
 
   async #buildOne(partition: number, executorId: number, options: CallOptions): Promise<void> {
     const sources = this.#inputs(partition);
     const inputs = sources.map(({ parent, partition: from, rows, piece }) => ({
-      ...parent.#holdings.ref(from),
+      ...parent.#copies.ref(from),
       rows,
       piece,
     }));
     const job = { partition, output: this.keyOf(partition), inputs, inputBytes: bytesIn(sources) };
     const info = await this.#recipe.build(job, executorId, options);
-    const expected = this.#settled?.sizes[partition] ?? info.rows;
+    const expected = this.#complete?.sizes[partition] ?? info.rows;
     if (info.rows !== expected) {
       await this.#tasks().call(executorId, 'dropPartitions', [this.keyOf(partition)]);
       throw new Error(
@@ -279,14 +281,14 @@ export class Lineage {
       );
     }
     await this.#conform(partition, info, executorId);
-    this.#holdings.add(partition, executorId);
+    this.#copies.add(partition, executorId);
   }
 
-  /** Partitions infer their types apart, so one that is empty, or all null in a column, can differ from the rest. */
-  async #settleSchema(): Promise<void> {
+  /** Each partition infers its own types, so one that is empty, or all null in a column, can differ from the rest. */
+  async #unifySchema(): Promise<void> {
     const distinct = new Map(this.#infos.map(({ schema }) => [Buffer.from(schema).toString('latin1'), schema]));
     const schema = unifySchemas([...distinct.values()].map((encoded) => decodeTable(encoded).schema));
-    this.#settled = {
+    this.#complete = {
       schema,
       encoded: encodeSchema(schema),
       sizes: this.#infos.map(({ rows }) => rows),
@@ -298,15 +300,17 @@ export class Lineage {
 
   #differs(info: PartitionInfo): boolean {
     return (
-      this.#settled !== undefined && !this.#recipe.inPieces && Buffer.compare(info.schema, this.#settled.encoded) !== 0
+      this.#complete !== undefined &&
+      !this.#recipe.inPieces &&
+      Buffer.compare(info.schema, this.#complete.encoded) !== 0
     );
   }
 
   async #conform(partition: number, info: PartitionInfo, holder: number): Promise<void> {
-    if (this.#settled === undefined) this.#infos[partition] = info;
+    if (this.#complete === undefined) this.#infos[partition] = info;
     else if (this.#differs(info)) {
-      const request = { key: this.keyOf(partition), schema: this.#settled.encoded };
-      this.#settled.byteSizes[partition] = await this.#tasks().call(holder, 'conformPartition', request);
+      const request = { key: this.keyOf(partition), schema: this.#complete.encoded };
+      this.#complete.byteSizes[partition] = await this.#tasks().call(holder, 'conformPartition', request);
     }
   }
 

@@ -12,10 +12,10 @@ import { type PartitionStore, type Pin, partitionsOn } from './store.ts';
 
 /** The task through which peers and the driver read a partition. */
 export function fetchPartition(ref: PartitionRef, context: TaskContext): Uint8Array {
-  return encodeTable(partMeant(partitionsOn(context), ref));
+  return encodeTable(selectPart(partitionsOn(context), ref));
 }
 
-function partMeant(store: PartitionStore, { key, rows, piece }: PartitionRef): Table {
+function selectPart(store: PartitionStore, { key, rows, piece }: PartitionRef): Table {
   if (piece !== undefined) return store.piece(key, piece);
   return rows === undefined ? store.get(key) : sliceRows(store.get(key), rows[0], rows[1]);
 }
@@ -24,7 +24,7 @@ async function openPartition(ref: PartitionRef, context: TaskContext): Promise<P
   const store = partitionsOn(context);
   if (ref.holder === context.self.id) {
     if (ref.rows === undefined && ref.piece === undefined) return store.pin(ref.key);
-    const table = partMeant(store, ref);
+    const table = selectPart(store, ref);
     return { table, unpin: store.reserve(tableBytes(table)) };
   }
   const peers = context.peers<{ fetchPartition: typeof fetchPartition }>('shards');
@@ -54,7 +54,7 @@ export function withPartition<Result>(
   return withPartitions([ref], context, ([table]) => use(table));
 }
 
-/** Stores what `compute` makes of the job's inputs. A task that builds a partition returns the result. */
+/** Computes a partition from the job's inputs and stores it. A task that builds a partition must return the result. */
 export async function buildPartition(
   job: BuildJob,
   context: TaskContext,
@@ -62,7 +62,7 @@ export async function buildPartition(
 ): Promise<PartitionInfo> {
   if (job.inputs.length > 1) {
     const advice =
-      'Use more partitions. If rows are brought together by key, filter or aggregate the commonest keys first.';
+      'Use more partitions. If the rows are grouped or joined by key, filter or aggregate the most common keys first.';
     checkRoom(job.inputBytes, 'The rows that meet in this partition', advice);
   }
   const computed = await withPartitions(job.inputs, context, compute);

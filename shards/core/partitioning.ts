@@ -5,14 +5,14 @@ export const MAX_PARTITIONS = 10_000;
 const TARGET_BYTES = 32 * 2 ** 20;
 /** Training spreads whole partitions over executors, so even small data needs several. */
 export const USUAL_MINIMUM = 8;
-const FEWEST_ROWS = 8;
+const MIN_ROWS = 8;
 
 export const partitionsOption = z.int().min(1).max(MAX_PARTITIONS);
 
 /** Depends on the data alone, so that results do not change with the cluster. */
 export function defaultPartitions(rows: number, bytes: number): number {
   const bySize = Math.ceil(bytes / TARGET_BYTES / USUAL_MINIMUM) * USUAL_MINIMUM;
-  const fewest = Math.min(USUAL_MINIMUM, Math.floor(rows / FEWEST_ROWS));
+  const fewest = Math.min(USUAL_MINIMUM, Math.floor(rows / MIN_ROWS));
   const wanted = bytes > TARGET_BYTES ? bySize : fewest;
   return Math.max(1, Math.min(wanted, rows, MAX_PARTITIONS));
 }
@@ -23,17 +23,17 @@ export function evenRanges(rows: number, count: number): RowRange[] {
   return Array.from({ length: count }, (_, index) => [startOf(index), startOf(index + 1)]);
 }
 
-/** The place of each partition's first row in the whole, followed by the total. */
+/** The index of each partition's first row in the whole table, followed by the total. */
 export function offsetsOf(sizes: readonly number[]): number[] {
   const offsets = [0];
   for (const [index, size] of sizes.entries()) offsets.push(offsets[index] + size);
   return offsets;
 }
 
-/** The parts of the partitions that make up one range of the whole. */
+/** Maps a row range of the whole table to row ranges of its partitions. */
 export function overlaps(offsets: readonly number[], [from, to]: RowRange): { partition: number; rows: RowRange }[] {
   const parts: { partition: number; rows: RowRange }[] = [];
-  // Bisects for the partition where the range starts, since callers ask once for each of their own.
+  // A binary search for the first partition, since callers call this once for each partition that they build.
   let first = 0;
   for (let last = offsets.length - 1; last - first > 1; ) {
     const middle = (first + last) >> 1;
@@ -45,6 +45,6 @@ export function overlaps(offsets: readonly number[], [from, to]: RowRange): { pa
     const end = Math.min(to, offsets[partition + 1]) - offsets[partition];
     if (start < end) parts.push({ partition, rows: [start, end] });
   }
-  // An empty range still needs the columns.
+  // An empty range still needs one input, for the schema.
   return parts.length > 0 ? parts : [{ partition: 0, rows: [0, 0] }];
 }

@@ -1,6 +1,6 @@
 /** Where partitions live: partition p is on executor p modulo their number. */
 
-/** Of `executors` in rank order, the one that holds a partition. */
+/** The executor that holds a partition. `executors` must be in rank order. */
 export function homeOf<Executor>(partition: number, executors: readonly Executor[]): Executor {
   return executors[partition % executors.length];
 }

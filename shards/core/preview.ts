@@ -11,7 +11,7 @@ import type { PreviewRow } from './contract.ts';
 
 export const PREVIEW_ROWS = 5;
 const PREVIEW_COLUMNS = 12;
-const WIDEST_CELL = 24;
+const MAX_CELL_WIDTH = 24;
 
 export function previewOf(table: Table): PreviewRow[] {
   const rows = rowRange(0, Math.min(table.numRows, PREVIEW_ROWS));
@@ -32,18 +32,18 @@ function cellsOf(data: Data): string[] {
 
 function cellText(value: unknown): string {
   const text = fullText(value);
-  return text.length > WIDEST_CELL ? `${text.slice(0, WIDEST_CELL - 1)}…` : text;
+  return text.length > MAX_CELL_WIDTH ? `${text.slice(0, MAX_CELL_WIDTH - 1)}…` : text;
 }
 
 function fullText(value: unknown): string {
   if (typeof value === 'number') return String(Number.isInteger(value) ? value : Number(value.toPrecision(7)));
   if (typeof value === 'bigint') return String(value);
   // Quoting escapes line breaks and terminal codes.
-  if (typeof value === 'string') return inspect(value.slice(0, WIDEST_CELL + 1)).slice(1, -1);
+  if (typeof value === 'string') return inspect(value.slice(0, MAX_CELL_WIDTH + 1)).slice(1, -1);
   if (value instanceof Date) return value.toJSON()?.replace(/(T00:00:00)?\.000Z$/, '') ?? 'Invalid Date';
   if (Buffer.isBuffer(value)) return `${value.length} bytes`;
   if (Array.isArray(value) || ArrayBuffer.isView(value)) {
-    return `[${Array.from((value as unknown[]).slice(0, WIDEST_CELL), fullText).join(', ')}]`;
+    return `[${Array.from((value as unknown[]).slice(0, MAX_CELL_WIDTH), fullText).join(', ')}]`;
   }
   return inspect(value, { depth: 0, breakLength: Number.POSITIVE_INFINITY });
 }

@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { z } from 'zod';
 import { fmix32, GOLDEN_RATIO } from '../../src/arithmetic/murmur.ts';
 
-/** Without a seed one is drawn now, so that a rebuild repeats the same choices. */
+/** A missing seed is drawn once, on the driver, so that a rebuilt partition repeats the same choices. */
 export const seedOption = z.int().default(() => randomInt(2 ** 47));
 
 /** A 32-bit hash of a whole number of up to 53 bits, under a key. */
@@ -18,7 +18,7 @@ export function uniformSource(seed: number): (index: number) => number {
 
 const FEISTEL_ROUNDS = 6;
 
-/** A shuffle of 0 to `size - 1` that can be asked for one place at a time: a Feistel network with cycle walking. */
+/** A permutation of 0 to `size - 1` that is computed one index at a time: a Feistel network with cycle walking. */
 export function permutation(seed: number, size: number): (index: number) => number {
   const half = 2 ** Math.max(2, Math.ceil(Math.log2(Math.max(size, 1)) / 2));
   const keys = Array.from({ length: FEISTEL_ROUNDS }, (_, round) => hashInteger(round, seed));

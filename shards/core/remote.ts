@@ -11,29 +11,29 @@ export interface KernelSite {
 
 type Task<Input, Result> = (input: Input, context: TaskContext) => Promise<Result>;
 
-/** One step of an operation: a task for the executor, with the driver's way to call it. */
-export interface Remote<Params, Place, Result> extends Task<{ place: Place; params: Params }, Result> {
+/** A task for the executors. `on` gives the function through which the driver calls it. */
+export interface Remote<Params, Target, Result> extends Task<{ target: Target; params: Params }, Result> {
   on(
     driver: Driver,
     paramsFor: (partition: number, executorId: number) => Params | Promise<Params>,
-  ): TaskCall<Place, Result>;
+  ): TaskCall<Target, Result>;
 }
 
 /** The result must be exported from `shards/tasks.ts` as `name`. */
-export function remote<Params, Place extends { partition: number }, Result>(
+export function remote<Params, Target extends { partition: number }, Result>(
   name: string,
-  run: (place: Place, params: Params, context: TaskContext) => Promise<Result>,
-): Remote<Params, Place, Result> {
-  type Tasks = Record<string, Task<{ place: Place; params: Params }, Result>>;
-  const task: Tasks[string] = ({ place, params }, context) => run(place, params, context);
-  const on: Remote<Params, Place, Result>['on'] = (driver, paramsFor) => async (place, executorId, options) => {
-    const params = await paramsFor(place.partition, executorId);
-    return driver.tasks<Tasks>('shards').call(executorId, name, { place, params }, options);
+  run: (target: Target, params: Params, context: TaskContext) => Promise<Result>,
+): Remote<Params, Target, Result> {
+  type Tasks = Record<string, Task<{ target: Target; params: Params }, Result>>;
+  const task: Tasks[string] = ({ target, params }, context) => run(target, params, context);
+  const on: Remote<Params, Target, Result>['on'] = (driver, paramsFor) => async (target, executorId, options) => {
+    const params = await paramsFor(target.partition, executorId);
+    return driver.tasks<Tasks>('shards').call(executorId, name, { target, params }, options);
   };
   return Object.assign(task, { on });
 }
 
-/** A step that makes a partition from its inputs. */
+/** A task that builds a partition from its inputs. */
 export function builder<Params>(
   name: string,
   kernel: (inputs: Table[], params: Params, site: KernelSite) => Table | Promise<Table>,
@@ -43,7 +43,7 @@ export function builder<Params>(
   );
 }
 
-/** A step that reports on a partition. */
+/** A task that computes a value from a partition and returns it to the driver. */
 export function reporter<Params, Result>(
   name: string,
   kernel: (table: Table, params: Params, site: KernelSite) => Result | Promise<Result>,

@@ -1,4 +1,4 @@
-/** Refuses a partition that would take its executor down, while the size is still only a number. */
+/** Rejects a partition that would run its executor out of memory, before the memory is allocated. */
 
 import { type Limits, processLimits } from '../../src/cluster/limits.ts';
 import { memoryForData } from '../../src/cluster/resources.ts';
@@ -18,10 +18,10 @@ function limits(): Limits {
 }
 
 /**
- * Not the executor's budget, which a partition in use may pass. A partition exists twice while it is put together or
- * sent, so one past half of all the memory that this process may use cannot be worked on.
+ * The hard limit, unlike the executor's budget, which a partition in use may exceed. A partition exists twice while it
+ * is assembled or sent, so it can take at most half of the memory that this process may use.
  */
-function wholeRoom(): Room {
+function processRoom(): Room {
   return { bytes: memoryForData(limits().memoryBytes), origin: "half of its machine's or container's memory" };
 }
 
@@ -33,8 +33,8 @@ export function ownRoom(self: { readonly threads: number; readonly memoryBytes: 
     : { bytes: share, origin: "half of its share of the machine's memory" };
 }
 
-/** `what` starts the sentence, and `advice` is the way out. */
-export function checkRoom(bytes: number, what: string, advice: string, room = wholeRoom()): void {
+/** `what` is the subject of the error message, and `advice` is the fix. */
+export function checkRoom(bytes: number, what: string, advice: string, room = processRoom()): void {
   if (bytes <= room.bytes) return;
   throw new RangeError(
     `${what} would need at least ${byteSize(bytes)}, and this executor has room for ${byteSize(room.bytes)} in one ` +

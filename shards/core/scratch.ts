@@ -8,8 +8,8 @@ const PREFIX = `shardfit-scratch-${hostname()}-`;
 let folder: { readonly path: string; readonly owner: number } | undefined;
 
 /**
- * A private folder of this process, removed when it exits. If a cleaner of temporary files has taken it, there is a new
- * one under a new name: anyone could have claimed the old name meanwhile.
+ * A private folder of this process, removed when it exits. If a cleaner of temporary files has deleted the folder, a
+ * new one is created under a new name, since anyone could have claimed the old name meanwhile.
  */
 export function scratchFolder(): string {
   if (folder !== undefined && statSync(folder.path, { throwIfNoEntry: false })?.uid === folder.owner)
@@ -39,7 +39,7 @@ export function scratchSubfolder(): string {
 
 function makeFolder(): string {
   try {
-    // Missing at first, TMPDIR is a mistake. Missing later, it went with the folder.
+    // A TMPDIR that is missing on first use is the user's mistake. Later, it means that a cleaner deleted it.
     if (folder !== undefined) mkdirSync(tmpdir(), { recursive: true });
     removeAbandoned();
     return mkdtempSync(join(tmpdir(), `${PREFIX}${process.pid}-`));
@@ -48,7 +48,7 @@ function makeFolder(): string {
   }
 }
 
-/** For a system call's error, one that names the place and how to choose another. Others are returned as they are. */
+/** Adds the path, and how to choose another, to a system call's error. Other errors are returned unchanged. */
 export function scratchFailure(path: string, error: unknown, advice = ''): Error {
   const failure = writeFailure(`Temporary data in ${path}`, error);
   if (failure !== error) failure.message += ` Point TMPDIR at a folder that has room and can be written.${advice}`;

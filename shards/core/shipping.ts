@@ -18,7 +18,7 @@ const unreachable = new FinalizationRegistry<{ id: string; deliveries: Deliverie
   }
 });
 
-/** Sends ahead the shared values that the executor lacks, and returns the function without them. */
+/** Sends the shared values that the executor lacks, and returns the function without them. */
 export async function sendSharedValues(
   shipped: ShippedFunction,
   driver: Driver,

@@ -8,15 +8,15 @@ import { decodeTable, encodeInParts } from '../arrow/ipc.ts';
 import { scratchFailure, scratchFolder } from './scratch.ts';
 
 /** Node reads less than 2 GiB in one call. */
-const LONGEST_READ = 2 ** 30;
+const MAX_READ_BYTES = 2 ** 30;
 
-/** Until it is closed, its tables outlive the removal of the file. */
+/** Until `close`, the tables stay readable even if the file is deleted. */
 export class Spill {
   readonly #path = join(scratchFolder(), `${randomUUID()}.arrows`);
   readonly #offsets = [0];
   #file: number | undefined;
 
-  /** Whether the file is there and whole. */
+  /** Whether the file still exists at its full size. */
   get isIntact(): boolean {
     return (statSync(this.#path, { throwIfNoEntry: false })?.size ?? 0) === this.#offsets.at(-1);
   }
@@ -32,7 +32,7 @@ export class Spill {
       this.#offsets.push(end);
     } catch (cause) {
       this.remove();
-      // The folder went between being checked and being used. The next attempt gets a new one.
+      // The folder was deleted between the check and the write. A retry creates a new one.
       if ((cause as NodeJS.ErrnoException).code === 'ENOENT') throw this.#loss('removed');
       throw scratchFailure(this.#path, cause, advice);
     }
@@ -44,7 +44,7 @@ export class Spill {
     const file = this.#file ?? this.#reopen();
     try {
       for (let filled = 0; filled < bytes.length; ) {
-        const read = readSync(file, bytes, filled, Math.min(bytes.length - filled, LONGEST_READ), from + filled);
+        const read = readSync(file, bytes, filled, Math.min(bytes.length - filled, MAX_READ_BYTES), from + filled);
         if (read === 0) throw this.#loss('cut short');
         filled += read;
       }
@@ -72,15 +72,15 @@ export class Spill {
     }
   }
 
-  #loss(fate: string): Error {
+  #loss(how: string): Error {
     const message =
-      `The temporary file ${this.#path} was ${fate} while it was in use. ` +
+      `The temporary file ${this.#path} was ${how} while it was in use. ` +
       'Point TMPDIR at a folder that nothing cleans while the job runs.';
     return Object.assign(new Error(message), { code: DATA_LOST });
   }
 }
 
-/** Leaves the file closed, since an executor may have more of them than a process may keep open. */
+/** Closes the file, since an executor may have more spill files than a process may keep open. */
 export function spillTables(tables: readonly Table[]): Spill {
   const spill = new Spill();
   for (const table of tables) spill.append(table, ' Or give the executors more memory.');

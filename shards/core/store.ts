@@ -20,8 +20,8 @@ export interface Pin {
 }
 
 /**
- * An executor's partitions. Past the budget, the least recently used ones that nothing has pinned move to disk.
- * An entry is one table, or the pieces of one that a shuffle has cut up.
+ * An executor's partitions. Over the budget, the least recently used ones that are not pinned spill to disk. An entry
+ * is one table, or the pieces into which a shuffle has split one.
  */
 export class PartitionStore {
   readonly budget: number;
@@ -78,7 +78,7 @@ export class PartitionStore {
     return table;
   }
 
-  /** Reads one piece, and leaves the others where they are. */
+  /** Reads one piece without loading the others from disk. */
   piece(key: string, index: number): Table {
     const { pieces, spill } = this.#entry(key);
     return pieces?.[index] ?? (spill as Spill).read(index);
@@ -91,7 +91,7 @@ export class PartitionStore {
     return { table, unpin: once(() => entry.pins--) };
   }
 
-  /** Counts a caller's own buffers against the budget, until it calls the result. */
+  /** Counts a caller's own buffers against the budget, until the returned function is called. */
   reserve(bytes: number): () => void {
     this.#makeRoom(bytes);
     this.#residentBytes += bytes;

@@ -1,4 +1,4 @@
-/** The tasks that look after an executor's store. */
+/** The tasks that manage an executor's store. */
 import type { TaskContext } from '../../src/cluster/contract.ts';
 import { conformTable } from '../arrow/cast.ts';
 import { decodeTable } from '../arrow/ipc.ts';

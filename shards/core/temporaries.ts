@@ -1,9 +1,9 @@
 import type { Lineage } from './lineage.ts';
 
-/** Marks a node as a step on the way, to be freed when the operation ends. */
+/** Marks a node as an intermediate result, to be freed when the operation ends. */
 export type Temporary = (node: Promise<Lineage>) => Promise<Lineage>;
 
-/** Runs an operation of several steps. Its sources stay in place throughout, though their XShards be collected. */
+/** Runs an operation of several steps. Its sources are retained, even if their XShards are garbage collected. */
 export async function inSteps<Result>(
   sources: readonly Lineage[],
   steps: (temporary: Temporary) => Promise<Result>,

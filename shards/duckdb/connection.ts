@@ -12,7 +12,7 @@ import { identifier } from './sql.ts';
 import { collectorFor } from './to-arrow.ts';
 
 /** Below this DuckDB cannot hold the buffers of one scan or sort, however small the data. */
-const LEAST_MEMORY_BYTES = 256 * 2 ** 20;
+const MIN_MEMORY_BYTES = 256 * 2 ** 20;
 
 /**
  * DuckDB's results are freed only when V8 collects their handles, and V8 does not know their size. Without a forced
@@ -26,7 +26,7 @@ let uncollectedBytes = 0;
 interface Chunk {
   readonly vectors: readonly duckdb.Vector[];
   readonly count: number;
-  /** The vectors point into it, and it is freed once nothing refers to it. */
+  /** The vectors point into this chunk, which is freed once nothing refers to it. */
   readonly owner: duckdb.DataChunk;
 }
 
@@ -40,11 +40,11 @@ function opened(owner: duckdb.DataChunk): Chunk {
 
 interface Instance {
   readonly database: Promise<duckdb.Database>;
-  /** Where DuckDB spills. It cannot be changed, and DuckDB does not make it a second time. */
+  /** Where DuckDB spills. An open database cannot change this folder, and does not recreate it if it is deleted. */
   readonly folder: string;
 }
 
-const instances: Partial<Record<'usual' | 'sealed', Instance>> = {};
+const instances: Partial<Record<'default' | 'sealed', Instance>> = {};
 
 const SEALED = { threads: '1', enable_external_access: 'false' };
 
@@ -53,11 +53,11 @@ function open({ threads, memoryBytes }: DatabaseContext['self'], overrides = {})
   const config = duckdb.create_config();
   const settings = {
     threads: `${threads}`,
-    memory_limit: `${Math.round(Math.max(memoryBytes, LEAST_MEMORY_BYTES) / 1024)}KiB`,
+    memory_limit: `${Math.round(Math.max(memoryBytes, MIN_MEMORY_BYTES) / 1024)}KiB`,
     temp_directory: folder,
     autoinstall_known_extensions: 'false',
     autoload_known_extensions: 'false',
-    // It would keep every Parquet file in memory a second time, beside its partitions.
+    // The cache would keep every Parquet file in memory a second time, beside its partitions.
     enable_external_file_cache: 'false',
     ...overrides,
   };
@@ -68,7 +68,7 @@ function open({ threads, memoryBytes }: DatabaseContext['self'], overrides = {})
 export async function withConnection<Result>(
   { self, signal }: DatabaseContext,
   work: (database: Database) => Promise<Result>,
-  kind: keyof typeof instances = 'usual',
+  kind: keyof typeof instances = 'default',
 ): Promise<Result> {
   let instance = instances[kind];
   if (!instance || !existsSync(instance.folder)) instance = open(self, kind === 'sealed' ? SEALED : {});
@@ -169,7 +169,7 @@ export class Database {
     }
   }
 
-  // A streamed result would hold less, but the C API ends a stream that fails midway as if it were complete.
+  // A streamed result would use less memory, but the C API ends a stream that fails midway as if it were complete.
   async #execute(sql: string, parameters?: Parameters): Promise<duckdb.Result> {
     this.#signal?.throwIfAborted();
     if (parameters === undefined) return duckdb.query(this.#handle, sql);

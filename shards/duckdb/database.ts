@@ -1,7 +1,4 @@
-/**
- * The bridge between Arrow and DuckDB, which parses files and does the relational work on each executor.
- * Values cross as raw vectors, exactly and with their nulls. DuckDB itself is loaded on first use.
- */
+/** The entry to DuckDB, which is loaded on first use. */
 import type { Database } from './connection.ts';
 
 export type { Database };
@@ -21,8 +18,8 @@ export async function withDatabase<Result>(
 }
 
 /**
- * For SQL that users wrote. This database can open no file and no address, and has one thread, so that a rebuilt
- * partition gets its floats added, and its rows put out, in the same order as before.
+ * For SQL that users wrote. This database cannot open files or URLs. It has one thread, so that a rebuilt partition
+ * sums its floats and outputs its rows in the same order as before.
  */
 export async function withSealedDatabase<Result>(
   context: DatabaseContext,

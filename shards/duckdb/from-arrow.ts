@@ -1,7 +1,6 @@
 import duckdb from '@duckdb/node-bindings';
 import { type Data, DataType, DateUnit, Precision, TimeUnit, util, Vector, vectorFromArray } from 'apache-arrow';
-import { clearBit, fullBitmap } from '../arrow/bitmaps.ts';
-import { bitAt } from '../arrow/layout.ts';
+import { bitAt, clearBit, fullBitmap } from '../arrow/layout.ts';
 import { identifier } from './sql.ts';
 import { concatBytes, writeStrings } from './strings.ts';
 
@@ -9,7 +8,7 @@ const INTEGERS = { 8: 'TINYINT', 16: 'SMALLINT', 32: 'INTEGER', 64: 'BIGINT' };
 const TIMESTAMPS = ['TIMESTAMP_S', 'TIMESTAMP_MS', 'TIMESTAMP', 'TIMESTAMP_NS'];
 const MICROSECONDS_IN = [1_000_000n, 1000n, 1n];
 /** DuckDB's largest fixed-size array. Longer ones become lists. */
-const LARGEST_ARRAY = 100_000;
+const MAX_ARRAY_SIZE = 100_000;
 
 /** DuckDB's zoned timestamps count microseconds, so nanoseconds keep their digits and lose their zone. */
 function isZoned(type: DataType): boolean {
@@ -36,7 +35,7 @@ export function sqlTypeOf(type: DataType, column: string): string {
   if (DataType.isTime(type)) return type.unit === TimeUnit.NANOSECOND ? 'TIME_NS' : 'TIME';
   if (DataType.isTimestamp(type)) return isZoned(type) ? 'TIMESTAMPTZ' : TIMESTAMPS[type.unit];
   if (DataType.isList(type)) return `${inner(0)}[]`;
-  if (DataType.isFixedSizeList(type)) return `${inner(0)}[${type.listSize > LARGEST_ARRAY ? '' : type.listSize}]`;
+  if (DataType.isFixedSizeList(type)) return `${inner(0)}[${type.listSize > MAX_ARRAY_SIZE ? '' : type.listSize}]`;
   if (DataType.isMap(type)) return `MAP(${inner(0, type.childType)}, ${inner(1, type.childType)})`;
   if (DataType.isStruct(type)) {
     return `STRUCT(${type.children.map(({ name }, index) => `${identifier(name)} ${inner(index)}`).join(', ')})`;
@@ -44,7 +43,7 @@ export function sqlTypeOf(type: DataType, column: string): string {
   if (isText(type)) return 'VARCHAR';
   if (isBinary(type)) return 'BLOB';
   throw new TypeError(
-    `Column "${column}" has the type ${type}, which this operation cannot carry. Drop or convert it.`,
+    `Column "${column}" has the type ${type}, which this operation does not support. Drop or convert it.`,
   );
 }
 
@@ -104,7 +103,7 @@ function fillValues(vector: duckdb.Vector, data: Data, from: number, count: numb
     for (const [index, member] of data.children.entries()) {
       fillVector(duckdb.struct_vector_get_child(vector, index), member, from, count, validity);
     }
-  } else if (DataType.isFixedSizeList(type) && stride <= LARGEST_ARRAY) {
+  } else if (DataType.isFixedSizeList(type) && stride <= MAX_ARRAY_SIZE) {
     const items = validity && fullBitmap(count * stride);
     if (validity && items) {
       for (let item = 0; item < count * stride; item++)

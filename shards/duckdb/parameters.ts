@@ -2,7 +2,7 @@ import duckdb from '@duckdb/node-bindings';
 
 type Scalar = string | number | bigint | boolean | Date | null;
 
-/** By the name that DuckDB gives each placeholder: `$low` is `low`, and `?` is its place, from `1`. */
+/** Keyed by DuckDB's name for each placeholder: `low` for `$low`, and the position, from `1`, for `?`. */
 export type Parameters = ReadonlyMap<string, Scalar | readonly Scalar[]>;
 
 export function bindParameters(statement: duckdb.PreparedStatement, parameters: Parameters): void {
@@ -18,7 +18,7 @@ function listValue(items: readonly Scalar[]): duckdb.Value {
   return duckdb.create_list_value(duckdb.get_value_type(typical), values);
 }
 
-/** Gives all of `peers` one type. Whole numbers are typed as they would be if they stood in the query. */
+/** Gives all of `peers` the same SQL type. Whole numbers get the type that they would have as literals in the query. */
 function valueMaker(peers: readonly Scalar[]): (value: Scalar) => duckdb.Value {
   const numbers = peers.filter((peer) => typeof peer === 'number');
   const areWhole = numbers.every(Number.isSafeInteger);

@@ -10,7 +10,7 @@ export function literal(text: string): string {
   return `'${text.replaceAll("'", "''")}'`;
 }
 
-/** DuckDB takes every path that it reads for a glob. */
+/** Escapes wildcards, because DuckDB treats every path that it reads as a glob. */
 export function pathLiteral(path: string): string {
   return literal(path.replace(/[[*?]/g, '[$&]'));
 }

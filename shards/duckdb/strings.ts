@@ -7,7 +7,7 @@ import { bitAt } from '../arrow/layout.ts';
 
 const ENTRY = 16;
 const INLINE = 12;
-/** Bytes between two strings less than a page apart lie in their pages, so they can be read along with them. */
+/** A gap shorter than a page lies within the pages of the strings on either side, so it is safe to read with them. */
 const READABLE_GAP = 2048;
 
 /** String i is `lengths[i]` bytes of `bytes` from `starts[i]`. A null has length -1. */
@@ -64,7 +64,7 @@ export function writeStrings(vector: duckdb.Vector, bytes: Uint8Array, offsets: 
   const size = offsets[count] - base;
   let address = 0;
   if (size > INLINE) {
-    // The vector takes all the bytes as one string, and the entries then point into its copy.
+    // DuckDB copies all the bytes as one string, and the entries then point into that copy.
     duckdb.vector_assign_string_element_len(vector, 0, bytes.subarray(base, base + size));
     const entry = Buffer.from(duckdb.vector_get_data(vector, ENTRY));
     const validity = validityOf(vector, 1);

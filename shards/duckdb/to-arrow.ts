@@ -1,16 +1,15 @@
 import duckdb from '@duckdb/node-bindings';
 import * as arrow from 'apache-arrow';
-import { NullRows } from '../arrow/bitmaps.ts';
-import { bitAt, checkColumnBytes, listType } from '../arrow/layout.ts';
+import { bitAt, checkColumnBytes, listType, NullRows } from '../arrow/layout.ts';
 import { tensorType } from '../arrow/tensor.ts';
 import { concatBytes, readStrings, type StringSpans, validityOf } from './strings.ts';
 
 const { Type } = duckdb;
 
-/** Half-open runs of a vector's rows. The items of a list column need not lie in order, or side by side. */
+/** Half-open ranges of a vector's rows. The items of a list column need not be in order, or contiguous. */
 type Runs = readonly (readonly [from: number, to: number])[];
 
-/** Gathers the vectors of one result column into one Arrow array. */
+/** Collects the vectors of one result column into one Arrow array. */
 export interface Collector {
   readonly type: arrow.DataType;
   add(vector: duckdb.Vector, runs: Runs): void;
@@ -19,12 +18,12 @@ export interface Collector {
 
 interface Values {
   readonly type: arrow.DataType;
-  /** `extent` is how many of the vector's rows the runs reach. */
+  /** `extent` is the largest end among the runs. */
   add(vector: duckdb.Vector, runs: Runs, extent: number, validity: Uint8Array | null): void;
   finish(): object;
 }
 
-/** Types whose values are laid out alike in both. */
+/** Types that have the same memory layout in DuckDB and Arrow. */
 const SAME_LAYOUT: Partial<Record<duckdb.Type, () => arrow.DataType>> = {
   [Type.TINYINT]: () => new arrow.Int8(),
   [Type.SMALLINT]: () => new arrow.Int16(),
@@ -104,7 +103,7 @@ function fixedWidth(type: arrow.DataType, width: number, convert: (bytes: Uint8A
     type,
     add(vector, runs, extent, validity) {
       const bytes = duckdb.vector_get_data(vector, extent * width);
-      // DuckDB leaves old memory under a null, which would make equal tables differ in their bytes.
+      // DuckDB leaves the value of a null uninitialised, which would make equal tables differ in their bytes.
       if (validity) {
         for (let row = 0; row < extent; row++) if (!bitAt(validity, row)) bytes.fill(0, row * width, (row + 1) * width);
       }

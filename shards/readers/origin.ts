@@ -1,15 +1,15 @@
-/** How the text files behind a table were read, for a model that is trained on it to remember. */
+/** Records how the text files behind a table were parsed, so that a model trained on it can parse new files alike. */
 import type { Lineage } from '../core/lineage.ts';
 import type { ColumnFormat } from './text/format.ts';
 
 export interface ReadColumn {
-  /** Absent when the column had no values. Without `nullValues`, the usual markers held for numbers and dates. */
+  /** Absent if the column had no values. Without `nullValues`, the default markers applied to numbers and dates. */
   readonly format?: ColumnFormat;
   /** Whether the option `dtype` chose its type. */
   readonly isTyped?: boolean;
-  /** The usual markers that were found and read as null. */
+  /** The default markers that were found and read as null. */
   readonly markers: readonly string[];
-  /** Words such as None that stayed text here, though the file's numbers or dates use them for a missing value. */
+  /** Words such as None that stayed text here, though they mark missing values in the file's numbers or dates. */
   readonly sharedMarkers: readonly string[];
 }
 
@@ -27,8 +27,8 @@ export function noteOrigin(lineage: Lineage, origin: Origin): void {
 }
 
 /**
- * The columns are those of the files, which later operations may have renamed, dropped or replaced. Of several reads,
- * the leftmost that has a column speaks for it.
+ * The columns are those of the files, which later operations may have renamed, dropped or replaced. If several reads
+ * have a column, the leftmost one in which it has values is used.
  */
 export function originOf(lineage: Lineage): Origin | undefined {
   const found: Origin[] = [];

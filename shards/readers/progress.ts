@@ -1,4 +1,4 @@
-/** A read shorter than this shows nothing. Elsewhere than on a terminal, it is also the time between two lines. */
+/** A read shorter than this shows nothing. In a log, it is also the interval between lines. */
 const QUIET_MS = { terminal: 1000, log: 10_000 };
 
 export interface StatusStream {

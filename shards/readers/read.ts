@@ -1,7 +1,3 @@
-/**
- * Readers turn files into shards. The driver lists the files and cuts them into extents; the executors parse them.
- * What is read depends on the files and the options alone, and a file that changes afterwards is never read again.
- */
 import { basename } from 'node:path';
 import { driverOf } from '../../src/cluster/base-cluster.ts';
 import type { CallOptions, Driver, TaskCaller } from '../../src/cluster/contract.ts';
@@ -9,8 +5,8 @@ import { checkOptions } from '../../src/options/check.ts';
 import { checkColumnCount } from '../arrow/table.ts';
 import { unknownColumn } from '../core/columns.ts';
 import type { BuildJob, PartitionInfo } from '../core/contract.ts';
-import { inLanes } from '../core/lanes.ts';
 import { Lineage } from '../core/lineage.ts';
+import { runPerExecutor } from '../core/per-executor.ts';
 import { homeOf } from '../core/placement.ts';
 import { deliver } from './files/deliver.ts';
 import { listFiles, type Paths } from './files/list.ts';
@@ -67,18 +63,18 @@ export class Read<Options extends ReadOptions & FolderOptions = ReadOptions & Fo
     return read;
   }
 
-  /** Runs `ask` once for each group of extents, spread over the executors. */
-  async survey<Part extends Extent, Answer>(
+  /** Runs `ask` once for each group of extents, spread over the executors, and returns the answers in order. */
+  async inspect<Part extends Extent, Answer>(
     groups: readonly (readonly Part[])[],
     ask: (call: ReadCall, extents: Part[], group: number) => Promise<Answer>,
   ): Promise<Answer[]> {
     const answers: Answer[] = [];
     await this.#driver.recovering(() => {
       const { members } = this.#driver;
-      // An executor's first call loads Arrow, which those without a group may as well do now. A loss shows later.
+      // An executor's first call loads Arrow, so idle executors are warmed up now. A lost one is noticed later.
       const tasks: TaskCaller<Tasks> = this.#driver.tasks('readers');
       for (const { id } of members.slice(groups.length)) tasks.call(id, 'seeFiles', []).catch(() => {});
-      return inLanes(
+      return runPerExecutor(
         [...groups.keys()].filter((group) => !(group in answers)),
         (group) => homeOf(group, members).id,
         async (group, ...site) => {
@@ -112,11 +108,14 @@ export class Read<Options extends ReadOptions & FolderOptions = ReadOptions & Fo
     }
   }
 
-  /** The columns to read from the files, given those of each. Columns are matched by name, and a folder's comes first. */
+  /**
+   * Returns the columns to read from the files, given each file's own. Columns are matched by name, and a folder column
+   * replaces a stored column of the same name.
+   */
   columnsAmong(headers: readonly { readonly file: SourceFile; readonly names: readonly string[] }[]): string[] {
     const all = new Set([...headers.flatMap(({ names }) => names), ...this.folders.names]);
-    const untaken = this.folders.warningOfUntaken(all);
-    if (untaken) this.warn(untaken);
+    const ignored = this.folders.ignoredColumnsWarning(all);
+    if (ignored) this.warn(ignored);
     const chosen = [...(this.options.columns ?? all)];
     const unknown = chosen.find((name) => !all.has(name));
     if (unknown !== undefined) throw unknownColumn(unknown, [...all], this.subject);
@@ -131,7 +130,7 @@ export class Read<Options extends ReadOptions & FolderOptions = ReadOptions & Fo
       const lacking = wanted.filter((name) => !own.has(name)).map((name) => `"${name}"`);
       if (lacking.length === 0) continue;
       this.warn(
-        `${file.name} lacks ${lacking.slice(0, 10).join(', ')}, which other files have, so its rows are null there.`,
+        `${file.name} lacks ${lacking.slice(0, 10).join(', ')}, which other files have, so its rows get nulls there.`,
       );
       break;
     }
@@ -139,7 +138,7 @@ export class Read<Options extends ReadOptions & FolderOptions = ReadOptions & Fo
     return stored;
   }
 
-  /** Completes what `build` made, given the files behind each partition. It takes over the hold on `built`. */
+  /** Adds the folder columns, given the files behind each partition. Releases `built` if it returns a new node. */
   withFolderColumns(built: Lineage, runs: readonly (readonly FileRun[])[]): Promise<Lineage> {
     return this.folders.addTo(built, runs, this.#names);
   }

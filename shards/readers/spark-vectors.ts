@@ -1,4 +1,7 @@
-/** Spark ML stores a vector as a struct: `values` alone if `type` is 1, and if it is 0, those at `indices` of `size`. */
+/**
+ * Spark ML stores a vector as a struct. If `type` is 1, it is dense and has only `values`. If `type` is 0, it is sparse
+ * and has `size` elements, with `values` at `indices`.
+ */
 import { type Data, DataType, Float64 } from 'apache-arrow';
 import { dataOf, listType, offsetsFromSizes, packBits } from '../arrow/layout.ts';
 import { pickColumns, withColumns } from '../arrow/table.ts';
@@ -9,10 +12,10 @@ import { builder, reporter } from '../core/remote.ts';
 const FIELDS = 'type:Int8 size:Int32 indices:List<Int32> values:List<Float64>';
 const [SPARSE, DENSE] = [0, 1];
 
-/** Hashed words make vectors of 2¹⁸ places with a few values each. Past both limits, a column stays as it is. */
-const MOST_VALUES = 2 ** 27;
-const MOST_GROWTH = 100;
-const MOST_PARTITION_VALUES = 2 ** 28;
+/** Hashed words make vectors of 2¹⁸ elements, nearly all zero. A column that exceeds both limits stays a struct. */
+const MAX_VALUES = 2 ** 27;
+const MAX_GROWTH = 100;
+const MAX_PARTITION_VALUES = 2 ** 28;
 
 function isVector(type: DataType): boolean {
   return DataType.isStruct(type) && type.children.map((field) => `${field.name}:${field.type}`).join(' ') === FIELDS;
@@ -21,18 +24,18 @@ function isVector(type: DataType): boolean {
 const itemsOf = ({ children: [items], valueOffsets }: Data, row: number): Float64Array | Int32Array =>
   items.values.subarray(valueOffsets[row], valueOffsets[row + 1]);
 
-/** Of a row that is not null. NaN if it is no vector. */
+/** The length of the vector in a row that is not null, or NaN if the row is not a valid vector. */
 function lengthOf({ children: [kind, size, indices, values] }: Data, row: number): number {
   if (!kind.getValid(row) || !values.getValid(row)) return Number.NaN;
   const stored = itemsOf(values, row).length;
   if (kind.values[row] === DENSE) return stored;
   if (kind.values[row] !== SPARSE || !size.getValid(row) || !indices.getValid(row)) return Number.NaN;
-  const [length, places] = [size.values[row], itemsOf(indices, row)];
-  const isSound = length >= 0 && places.length === stored && places.every((place) => place >= 0 && place < length);
-  return isSound ? length : Number.NaN;
+  const [length, used] = [size.values[row], itemsOf(indices, row)];
+  const isValid = length >= 0 && used.length === stored && used.every((index) => index >= 0 && index < length);
+  return isValid ? length : Number.NaN;
 }
 
-/** How many numbers each column stores, and how many it stands for. */
+/** How many numbers each column stores, and how many it would have as dense vectors. */
 export const measureVectors = reporter('measureVectors', (table, names: readonly string[]) =>
   pickColumns(table, names).map(([, data]) => {
     const [indices, values] = data.children.slice(2).map((list) => list.children[0]);
@@ -51,7 +54,7 @@ function asList(data: Data): Data {
     if (!data.getValid(row)) continue;
     const own = itemsOf(values, row);
     if (kind.values[row] === DENSE) all.set(own, offsets[row]);
-    else for (const [at, place] of itemsOf(indices, row).entries()) all[offsets[row] + place] = own[at];
+    else for (const [at, index] of itemsOf(indices, row).entries()) all[offsets[row] + index] = own[at];
   }
   const validity = data.nullCount > 0 ? packBits(length, (row) => data.getValid(row)) : undefined;
   return dataOf(listType(new Float64()), length, { validity, offsets, children: [numberData(all)] });
@@ -64,7 +67,7 @@ export const expandVectors = builder<readonly string[]>('expandVectors', ([table
   ),
 );
 
-/** Makes lists of numbers of Spark's vectors. It takes over the hold on `read`. */
+/** Converts Spark's vectors to lists of numbers. Releases `read` if it returns a new node. */
 export async function withVectorsAsLists(read: Lineage, warn: (problem: string) => void): Promise<Lineage> {
   const found = read.schema.fields.filter(({ type }) => isVector(type)).map(({ name }) => name);
   if (found.length === 0) return read;
@@ -75,10 +78,12 @@ export async function withVectorsAsLists(read: Lineage, warn: (problem: string) 
     const full = total('full');
     const size = `would take ${Math.ceil((8 * full) / 1e9)} GB as a tensor`;
     if (Number.isNaN(full)) {
-      warn(`column "${name}" has the fields of a Spark vector, but some rows are none, so it stays a struct.`);
-    } else if (full > MOST_VALUES && full > MOST_GROWTH * total('stored')) {
+      warn(
+        `column "${name}" has the fields of a Spark vector, but some rows are not valid vectors, so it stays a struct.`,
+      );
+    } else if (full > MAX_VALUES && full > MAX_GROWTH * total('stored')) {
       warn(`column "${name}" holds sparse vectors that ${size}, nearly all zeros, so it stays a struct.`);
-    } else if (parts.some((part) => part[index].full > MOST_PARTITION_VALUES)) {
+    } else if (parts.some((part) => part[index].full > MAX_PARTITION_VALUES)) {
       await read.release();
       throw new RangeError(
         `Column "${name}" ${size}, and over 2 GiB in one partition. Raise \`partitions\`, or leave it out with \`columns\`.`,

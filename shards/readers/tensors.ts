@@ -1,13 +1,13 @@
-/** Most writers do not say that a column's lists have one length. All rows are asked, so partitions do not matter. */
+/** Most files do not declare that a column's lists have one length, so all rows of all partitions are checked. */
 import { asFixedLists, commonLength, type ListShape, listShapeOf, mayBeTensor } from '../arrow/fixed-lists.ts';
 import { pickColumns, withColumns } from '../arrow/table.ts';
 import type { Lineage } from '../core/lineage.ts';
 import { builder, reporter } from '../core/remote.ts';
 import { nullCounts } from '../operations/nulls.ts';
 
-/** A null row of a tensor takes as much room as any other. Past both limits, a column stays a list, where it takes none. */
-const MOST_NULL_SHARE = 0.9;
-const MOST_NULL_VALUES = 2 ** 24;
+/** A null row takes full space in a tensor and none in a list. A column that exceeds both limits stays a list. */
+const MAX_NULL_SHARE = 0.9;
+const MAX_NULL_VALUES = 2 ** 24;
 
 export const measureLists = reporter('measureLists', (table, names: readonly string[]) =>
   pickColumns(table, names).map(([, data]) => listShapeOf(data)),
@@ -20,7 +20,7 @@ export const fixLists = builder<ReadonlyMap<string, ListShape>>('fixLists', ([ta
   ),
 );
 
-/** Makes tensors of the columns whose lists of numbers have one shape. It takes over the hold on `read`. */
+/** Converts columns whose lists of numbers all have one shape to tensors. Releases `read` if it returns a new node. */
 export async function withTensors(read: Lineage): Promise<Lineage> {
   const names = read.schema.fields.filter(({ type }) => mayBeTensor(type)).map(({ name }) => name);
   if (names.length === 0) return read;
@@ -32,7 +32,7 @@ export async function withTensors(read: Lineage): Promise<Lineage> {
       .map((part) => part[index])
       .reduce((left, right) => left.map((length, depth) => commonLength(length, right[depth])));
     const nullValues = shape.reduce((size, length) => size * length, nulls[name]);
-    const isSparse = nulls[name] > MOST_NULL_SHARE * read.rows && nullValues > MOST_NULL_VALUES;
+    const isSparse = nulls[name] > MAX_NULL_SHARE * read.rows && nullValues > MAX_NULL_VALUES;
     if (shape.every((length) => length > 0) && !isSparse) shapes.set(name, shape);
   }
   if (shapes.size === 0) return read;

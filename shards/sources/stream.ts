@@ -45,8 +45,8 @@ function isBatch(item: unknown): boolean {
 }
 
 /**
- * A stream can be read only once, so it goes to the driver's disk, from where lost partitions are sent again.
- * The file stays open, because nothing could rebuild it after a cleaner of temporary files.
+ * A stream can be read only once, so it is spilled to the driver's disk, from where lost partitions are sent again. The
+ * file stays open, because nothing could rebuild it if a cleaner of temporary files deleted it.
  */
 export async function fromStream(driver: Driver, stream: StreamData, partitions?: number): Promise<Lineage> {
   const spill = new Spill();
@@ -82,21 +82,21 @@ export async function fromStream(driver: Driver, stream: StreamData, partitions?
 /** Always yields at least one table. */
 async function* chunksOf(items: AsyncIterable<unknown> | Iterable<unknown>): AsyncGenerator<Table> {
   let rows: unknown[] = [];
-  let weight = 0;
+  let size = 0;
   for await (const item of items) {
     if (isBatch(item)) {
       if (rows.length > 0) yield tableFromData(rows, SUBJECT);
-      [rows, weight] = [[], 0];
+      [rows, size] = [[], 0];
       yield tableFromData(item, SUBJECT);
       continue;
     }
     for (const row of Array.isArray(item) ? item : [item]) {
       const copy = copyOfRow(row);
       rows.push(copy);
-      weight += weightOf(copy);
-      if (weight < CHUNK_VALUES) continue;
+      size += sizeOfRow(copy);
+      if (size < CHUNK_VALUES) continue;
       yield tableFromData(rows, SUBJECT);
-      [rows, weight] = [[], 0];
+      [rows, size] = [[], 0];
     }
   }
   yield tableFromData(rows, SUBJECT);
@@ -112,8 +112,8 @@ function copyOfRow(row: unknown): unknown {
   return Object.fromEntries(Object.entries(row).map(([name, cell]) => [name, copyOf(cell)]));
 }
 
-/** In values, where a long text or array counts by its size. */
-function weightOf(row: unknown): number {
+/** A row's approximate size, in values. Texts and arrays add to it in proportion to their length. */
+function sizeOfRow(row: unknown): number {
   const cells: unknown[] = Object.values(row ?? {});
   const lengthOf = (cell: unknown): number => (cell as { length?: number } | null)?.length ?? 0;
   return cells.reduce<number>((sum, cell) => sum + 1 + (lengthOf(cell) * 4 * CHUNK_VALUES) / CHUNK_BYTES, 1);
@@ -132,7 +132,7 @@ async function* rowsOfDataset(dataset: DatasetLike): AsyncGenerator<unknown> {
   }
 }
 
-/** `tf.data.csv` groups columns under `xs` and `ys`. An element that is no record becomes the column `value`. */
+/** `tf.data.csv` groups columns under `xs` and `ys`. An element that is not a record becomes the column `value`. */
 function cellsOfElement(element: unknown): [string, unknown][] {
   const isRecord = (value: unknown): value is object =>
     typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;

@@ -12,7 +12,10 @@ export interface CsvSettings {
 /** What makes a spreadsheet compute a cell. A plain negative or positive number is harmless. */
 const FORMULA = String.raw`^(\s*[=+\-@]|[\t\r])`;
 const NUMBER = String.raw`^[+-]?\d+(\.\d+)?$`;
-/** Readers trim bare spaces, and a spreadsheet in another locale would start a cell after a bare semicolon or tab. */
+/**
+ * A pattern for cells to quote. Readers trim unquoted spaces, and a spreadsheet in another locale would split at an
+ * unquoted semicolon or tab.
+ */
 function needsQuotes(sep: string): string {
   return `^ | $|[${';,\t'.replace(sep, '')}]`;
 }
@@ -40,7 +43,7 @@ export async function copyAsCsv(
   const { sep, header, escapeFormulas } = settings;
   const columns = fields.map((_, index) => `c${index}`);
   const cells = fields.map((field, index) => cellOf(field, columns[index], escapeFormulas));
-  // A row of nothing but nulls would be an empty line, which readers pass over. A pair of quotes keeps it.
+  // A row of nothing but nulls would be an empty line, which readers skip. A pair of quotes keeps it.
   const filler = Math.max(
     0,
     fields.findIndex(({ type }) => !isText(type)),

@@ -47,8 +47,11 @@ export const encodePartition = reporter('encodePartition', (table, encoding: Out
   encodeAs(table, encoding, context),
 );
 
-/** Each partition's answer, in order. The driver holds only one for each executor at a time. */
-export async function* inTurns<Answer>(lineage: Lineage, call: TaskCall<PartitionRef, Answer>): AsyncGenerator<Answer> {
+/** Like `Lineage.map`, but yields the results, so that the driver holds only one for each executor at a time. */
+export async function* streamResults<Answer>(
+  lineage: Lineage,
+  call: TaskCall<PartitionRef, Answer>,
+): AsyncGenerator<Answer> {
   const release = lineage.retain();
   try {
     const waiting = [...lineage.sizes.keys()];

@@ -11,12 +11,12 @@ import type { Lineage } from '../core/lineage.ts';
 import { reporter } from '../core/remote.ts';
 import { sortValues } from '../operations/relational/sort.ts';
 import { NULL_NAME, nameOf } from '../readers/folders/names.ts';
-import { encodeAs, inTurns, type OutputFormat } from './encode.ts';
+import { encodeAs, type OutputFormat, streamResults } from './encode.ts';
 import { partName } from './target.ts';
 
-const MOST_FOLDERS = 100_000;
-/** That of most file systems. It holds in S3 too, so that a table can be copied. */
-const LONGEST_NAME_BYTES = 255;
+const MAX_FOLDERS = 100_000;
+/** The limit of most file systems. It is enforced for S3 too, so that a table can be copied to a disk. */
+const MAX_NAME_BYTES = 255;
 
 interface Request {
   readonly subject: string;
@@ -35,16 +35,16 @@ export function folderKeys(subject: string, { schema }: Lineage, partitionBy: st
   for (const { name, type } of requireColumns(schema, keys, subject)) {
     if ([isText, isNumeric, isTemporal, DataType.isBool, DataType.isNull].some((is) => is(valueTypeOf(type)))) continue;
     throw new TypeError(
-      `${subject}: partitionBy takes columns of text, numbers, booleans, dates or timestamps, and "${name}" is ${type}.`,
+      `${subject}: \`partitionBy\` takes columns of text, numbers, booleans, dates or timestamps, and "${name}" is ${type}.`,
     );
   }
   if (keys.length === schema.fields.length) {
-    throw new RangeError(`${subject}: partitionBy names every column, which leaves none for the files.`);
+    throw new RangeError(`${subject}: \`partitionBy\` names every column, which leaves none for the files.`);
   }
   return keys;
 }
 
-/** JavaScript's numbers are doubles, even years, so a whole one gets no point. */
+/** The shortest text that round-trips. Whole numbers get no ".0", since even a year is a double in JavaScript. */
 function floatText(value: number, isSingle: boolean): string {
   let shortest = value;
   for (let digits = 9; isSingle && digits > 0; digits--) {
@@ -63,43 +63,43 @@ function timeText(ticks: bigint, digits: number): string {
 }
 
 /** `read` is cheap and tells where a run ends. `spell` is called once for each run. */
-function keyReader(data: Data): { read(row: number): unknown; spell(value: never): string } {
+function keyReader(data: Data): { read(row: number): unknown; toText(value: never): string } {
   const { type } = data;
   const ticksAt = (row: number): bigint | null => (data.getValid(row) ? BigInt(data.values[row]) : null);
   if (DataType.isTimestamp(type)) {
-    return { read: ticksAt, spell: (ticks) => timeText(ticks, 3 * type.unit) + (type.timezone ? 'Z' : '') };
+    return { read: ticksAt, toText: (ticks) => timeText(ticks, 3 * type.unit) + (type.timezone ? 'Z' : '') };
   }
   if (DataType.isDate(type)) {
     const perTick = type.unit === DateUnit.DAY ? 86_400_000n : 1n;
-    return { read: ticksAt, spell: (ticks: bigint) => timeText(ticks * perTick, 3).replace(/ 00:00:00$/, '') };
+    return { read: ticksAt, toText: (ticks: bigint) => timeText(ticks * perTick, 3).replace(/ 00:00:00$/, '') };
   }
   const read = valueReader(data);
-  if (!DataType.isFloat(type)) return { read, spell: String };
-  return { read, spell: (value) => floatText(value, type.precision !== Precision.DOUBLE) };
+  if (!DataType.isFloat(type)) return { read, toText: String };
+  return { read, toText: (value) => floatText(value, type.precision !== Precision.DOUBLE) };
 }
 
 function checkedName(subject: string, column: string, text: string | null): string {
   const name = nameOf([column, text]);
-  const fix = 'Change such values with withColumn, or leave the column out of partitionBy.';
+  const fix = 'Change such values with `withColumn`, or leave the column out of `partitionBy`.';
   if (text === '' || text === NULL_NAME) {
     throw new RangeError(`${subject}: "${column}" has the text '${text}', which Spark cannot tell from null. ${fix}`);
   }
-  if (Buffer.byteLength(name) > LONGEST_NAME_BYTES) {
+  if (Buffer.byteLength(name) > MAX_NAME_BYTES) {
     const shown = inspect(text, { maxStringLength: 40 });
     throw new RangeError(`${subject}: "${column}" has the value ${shown}, too long for a folder's name. ${fix}`);
   }
   return name;
 }
 
-/** It stops when there are too many. */
+/** Stops early once there are more than `MAX_FOLDERS` runs. */
 function runsIn(table: Table, { subject, keys }: Request): Run[] {
   const readers = pickColumns(table, keys).map(([, data]) => keyReader(decoded(data)));
   const runs: Run[] = [];
-  for (let from = 0, to = 1; from < table.numRows && runs.length <= MOST_FOLDERS; from = to++) {
+  for (let from = 0, to = 1; from < table.numRows && runs.length <= MAX_FOLDERS; from = to++) {
     const values = readers.map(({ read }) => read(from));
     // As in the sort, NaN equals NaN and -0 equals 0.
     while (to < table.numRows && readers.every(({ read }, key) => [values[key]].includes(read(to)))) to++;
-    const texts = values.map((value, key) => (value === null ? null : readers[key].spell(value as never)));
+    const texts = values.map((value, key) => (value === null ? null : readers[key].toText(value as never)));
     runs.push({ folder: keys.map((name, key) => checkedName(subject, name, texts[key])).join('/'), from, to });
   }
   return runs;
@@ -133,16 +133,16 @@ export async function* filesInFolders(
     const runs: Run[][] = [];
     const counts = new Map<string, number>();
     const find = findFolders.on(sorted.driver, () => request);
-    for await (const own of inTurns(sorted, find)) {
+    for await (const own of streamResults(sorted, find)) {
       runs.push(own);
       for (const { folder } of own) counts.set(folder, 0);
-      if (counts.size <= MOST_FOLDERS) continue;
+      if (counts.size <= MAX_FOLDERS) continue;
       throw new RangeError(
-        `${subject}: partitionBy would make more than ${MOST_FOLDERS} folders, which is the limit. Choose columns with fewer values.`,
+        `${subject}: \`partitionBy\` would make more than ${MAX_FOLDERS} folders, which is the limit. Choose columns with fewer values.`,
       );
     }
     const encode = encodeFolders.on(sorted.driver, (partition) => ({ keys, runs: runs[partition], encoding }));
-    for await (const files of inTurns(sorted, encode)) {
+    for await (const files of streamResults(sorted, encode)) {
       for (const [folder, bytes] of files) {
         const count = counts.get(folder) as number;
         counts.set(folder, count + 1);

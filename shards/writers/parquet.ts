@@ -16,7 +16,10 @@ export function checkParquetNames(schema: Schema): void {
   }
 }
 
-/** `source` has the columns of `schema` in order, under any names. Arrow's readers restore its types from the copy kept in the file. */
+/**
+ * `source` has the columns of `schema` in order, under any names. The schema is stored in the file's metadata, from
+ * which Arrow's readers restore the types.
+ */
 export function copyAsParquet(database: Database, source: string, schema: Schema, path: string): Promise<void> {
   const columns = namesOf(schema).map((name, index) => `#${index + 1} AS ${identifier(name)}`);
   return database.run(`

@@ -1,4 +1,4 @@
-/** Gives data the types under which other Arrow and Parquet readers, which are stricter than ours, open it. */
+/** Converts columns to types that other Arrow and Parquet readers, which are stricter than ours, can open. */
 import {
   Binary,
   Data,
@@ -24,8 +24,8 @@ import { columnsOf, tableOf } from '../arrow/table.ts';
 import { reporter } from '../core/remote.ts';
 
 /**
- * Dictionaries go, at any depth: each partition has its own, where a file has one for all its rows. In the columns
- * `withNullLists`, fixed-size lists become plain ones, since pyarrow cannot read a null one from Parquet.
+ * Decodes dictionaries at any depth, because each partition has its own and a file needs one for all rows. In the
+ * columns `withNullLists`, fixed-size lists become plain lists, since pyarrow cannot read a null one from Parquet.
  */
 export function portableTable(table: Table, withNullLists: readonly string[] = []): Table {
   return tableOf(
@@ -70,8 +70,8 @@ function containerOf(type: DataType, members: readonly DataType[]): DataType {
 }
 
 /**
- * The types in which DuckDB stores these columns in Parquet. Readers trust the Arrow schema in a file: where it tells
- * of another type than is stored, Polars fails or misreads the values.
+ * The types in which DuckDB stores these columns in Parquet. Readers trust a file's Arrow schema: if it differs from
+ * the stored types, Polars fails or misreads the values.
  */
 export function parquetSchemaOf({ fields }: Schema): Schema {
   return new Schema(fields.map((field) => field.clone({ type: stored(field.type) })));
@@ -93,7 +93,7 @@ export function hasFixedList(type: DataType): boolean {
   return DataType.isFixedSizeList(type) || (type.children ?? []).some((field) => hasFixedList(field.type));
 }
 
-/** The columns in which a fixed-size list, or something around one, is null. */
+/** The columns in which a fixed-size list, or a value that contains one, is null. */
 export const findNullLists = reporter('findNullLists', (table, _: null): string[] => {
   const hasNullList = (data: Data): boolean =>
     hasFixedList(data.type) && (data.nullCount > 0 || data.children.some(hasNullList));

@@ -1,7 +1,3 @@
-/**
- * Writers turn shards into files. Executors encode their partitions and the driver stores the bytes, a few partitions
- * at a time, so the output lands on the driver's disk, or in S3, whatever the executors can see.
- */
 import { createReadStream } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -16,7 +12,7 @@ import type { Lineage } from '../core/lineage.ts';
 import { scratchFailure, scratchPath } from '../core/scratch.ts';
 import { withDatabase } from '../duckdb/database.ts';
 import { pathLiteral } from '../duckdb/sql.ts';
-import { encodePartition, inTurns, type OutputFormat } from './encode.ts';
+import { encodePartition, type OutputFormat, streamResults } from './encode.ts';
 import { filesInFolders, folderKeys } from './folders.ts';
 import { checkParquetNames, copyAsParquet } from './parquet.ts';
 import { findNullLists, hasFixedList, parquetSchemaOf, portableTable } from './portable.ts';
@@ -67,7 +63,7 @@ function targetOf(subject: string, lineage: Lineage, path: string | URL): string
 
 /** Each partition as a file, in order. */
 function encoded(lineage: Lineage, encodingOf: (partition: number) => OutputFormat): AsyncGenerator<Uint8Array> {
-  return inTurns(lineage, encodePartition.on(lineage.driver, encodingOf));
+  return streamResults(lineage, encodePartition.on(lineage.driver, encodingOf));
 }
 
 async function* parts(lineage: Lineage, encoding: OutputFormat, ending: string): AsyncGenerator<[string, Uint8Array]> {
@@ -80,11 +76,11 @@ async function writeOne(subject: string, path: string, pieces: AsyncIterable<Uin
   await replaceFile(path, pieces);
 }
 
-/** The columns to name subfolders after, which may be none. Undefined if one file is wanted. */
+/** The columns to name subfolders after: empty for a flat folder, and undefined for a single file. */
 function keysFor(subject: string, lineage: Lineage, { partitioned, partitionBy }: WriteOptions): string[] | undefined {
   if (partitionBy === undefined) return partitioned ? [] : undefined;
   if (partitioned === false)
-    throw new TypeError(`${subject}: partitionBy writes a folder. Leave out partitioned: false.`);
+    throw new TypeError(`${subject}: \`partitionBy\` writes a folder. Leave out \`partitioned: false\`.`);
   return folderKeys(subject, lineage, partitionBy);
 }
 
@@ -97,7 +93,7 @@ async function writeMany(
   const release = lineage.retain();
   try {
     await checkFolderTarget(subject, path, keys);
-    // Without rows there are no subfolders, and plain parts keep the columns.
+    // Without rows there would be no subfolders, so plain part files are written to keep the schema.
     const isPlain = keys.length === 0 || lineage.rows === 0;
     await replaceFolder(
       path,
@@ -144,7 +140,7 @@ export async function writeParquet(lineage: Lineage, path: string | URL, options
   const target = targetOf('writeParquet', lineage, path);
   const keys = keysFor('writeParquet', lineage, checkOptions('writeParquet', writeOptions, options));
   checkParquetNames(lineage.schema);
-  // All parts must have one schema, so every partition is asked before the first is written.
+  // All parts must have the same schema, so every partition is checked before the first is written.
   const withNullLists = lineage.schema.fields.some(({ type }) => hasFixedList(type))
     ? [...new Set((await lineage.map(findNullLists.on(lineage.driver, () => null))).flat())]
     : [];
@@ -155,7 +151,7 @@ export async function writeParquet(lineage: Lineage, path: string | URL, options
   return writeOne('writeParquet', target, mergedParquet(target, schema, files));
 }
 
-/** DuckDB reads and writes only local files, so they meet in the scratch folder. */
+/** DuckDB reads and writes only local files, so the parts are merged in the scratch folder. */
 async function* mergedParquet(
   target: string,
   schema: Schema,

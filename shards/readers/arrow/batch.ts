@@ -22,30 +22,30 @@ import { decompressFrameSync } from 'lz4-napi';
 import { concatData } from '../../arrow/concat-data.ts';
 import { builtFrom, dataOf, largeListAsList, listType, offsetsFromSizes, packBits } from '../../arrow/layout.ts';
 import { rowRange, takeData } from '../../arrow/take.ts';
-import type { TrueLayout } from './stand-ins.ts';
+import type { OriginalLayout } from './stand-ins.ts';
 
-type Places = Int32Array | BigInt64Array;
+type Offsets = Int32Array | BigInt64Array;
 
 /** pandas and pyarrow compress Feather files unless told otherwise. */
 const CODECS: Record<CompressionType, (bytes: Uint8Array) => Uint8Array> = {
   [CompressionType.LZ4_FRAME]: (bytes) => decompressFrameSync(Buffer.from(bytes)),
   [CompressionType.ZSTD]: (bytes) => decompress(bytes),
 };
-/** In place of a buffer's length, where compression would not have helped. */
-const LEFT_PLAIN = -1n;
+/** Stored in place of a buffer's length if the writer left that buffer uncompressed. */
+const UNCOMPRESSED = -1n;
 
 export class BatchLoader extends VectorLoader {
   readonly #body: Buffer;
   readonly #codec?: (bytes: Uint8Array) => Uint8Array;
-  readonly #standIns: ReadonlyMap<DataType, TrueLayout>;
-  readonly #views = new Map<Data, { starts: Places; sizes: Places }>();
+  readonly #standIns: ReadonlyMap<DataType, OriginalLayout>;
+  readonly #views = new Map<Data, { starts: Offsets; sizes: Offsets }>();
 
   constructor(
     { nodes, buffers, compression, variadicBufferCounts }: RecordBatch,
     version: Message['version'],
     body: Buffer,
     dictionaries: Map<number, Vector>,
-    standIns: ReadonlyMap<DataType, TrueLayout>,
+    standIns: ReadonlyMap<DataType, OriginalLayout>,
   ) {
     super(body, nodes, buffers, dictionaries, version, variadicBufferCounts);
     this.#body = body;
@@ -63,7 +63,7 @@ export class BatchLoader extends VectorLoader {
     if (layout === undefined) return super.visitList(type, node);
     const validity = this.readNullBitmap(type, node.nullCount);
     const Kind = layout === 'view' ? Int32Array : BigInt64Array;
-    const places = (): Places => new Kind(new Uint8Array(this.readData(type)).buffer, 0, node.length);
+    const places = (): Offsets => new Kind(new Uint8Array(this.readData(type)).buffer, 0, node.length);
     const view = { starts: places(), sizes: places() };
     const data = dataOf(type, node.length, { validity, children: [this.visit(type.children[0])] });
     this.#views.set(data, view);
@@ -74,13 +74,15 @@ export class BatchLoader extends VectorLoader {
     const stored = this.#body.subarray(offset, offset + length);
     const bytes = new Uint8Array(stored.buffer, stored.byteOffset, stored.length);
     if (this.#codec === undefined || length === 0) return bytes;
-    return stored.readBigInt64LE() === LEFT_PLAIN ? bytes.subarray(8) : new Uint8Array(this.#codec(bytes.subarray(8)));
+    return stored.readBigInt64LE() === UNCOMPRESSED
+      ? bytes.subarray(8)
+      : new Uint8Array(this.#codec(bytes.subarray(8)));
   }
 
-  /** Copies rows of a column that this has loaded. Runs and views are written out for those rows only. */
+  /** Copies rows of a loaded column. Run-end encoding and list views are expanded for those rows only. */
   take(data: Data, rows: Uint32Array): Data {
     const layout = this.#standIns.get(data.type);
-    if (layout === undefined) return inUsualLayout(takeData(this.#plain(data), rows));
+    if (layout === undefined) return toStandardLayout(takeData(this.#plain(data), rows));
     return layout === 'runs' ? this.#takeRuns(data, rows) : this.#takeViews(data, rows);
   }
 
@@ -124,34 +126,34 @@ export class BatchLoader extends VectorLoader {
   }
 }
 
-/** pandas and Polars write text and lists in layouts meant for more than 2 GiB, which a partition never has. */
-function inUsualLayout(data: Data): Data {
+/** pandas and Polars write text and lists in layouts meant for more than 2 GiB, which a partition never needs. */
+function toStandardLayout(data: Data): Data {
   const { type } = data;
   if (DataType.isLargeUtf8(type) || DataType.isUtf8View(type)) return rebuilt(data, new Utf8());
   if (DataType.isLargeBinary(type) || DataType.isBinaryView(type)) return rebuilt(data, new Binary());
-  if (DataType.isLargeList(type)) return inUsualLayout(largeListAsList(data));
+  if (DataType.isLargeList(type)) return toStandardLayout(largeListAsList(data));
   if (DataType.isDictionary(type)) {
-    const entries = inUsualLayout(concatData(data.dictionary?.data ?? [], type.dictionary));
+    const entries = toStandardLayout(concatData(data.dictionary?.data ?? [], type.dictionary));
     if (entries.typeId === type.dictionary.typeId) return data;
-    const usual = new Dictionary(entries.type, type.indices, type.id, type.isOrdered);
-    return new Data(usual, data.offset, data.length, data.nullCount, data, [], new Vector([entries]));
+    const standard = new Dictionary(entries.type, type.indices, type.id, type.isOrdered);
+    return new Data(standard, data.offset, data.length, data.nullCount, data, [], new Vector([entries]));
   }
-  return withChildren(data, data.children.map(inUsualLayout));
+  return withChildren(data, data.children.map(toStandardLayout));
 }
 
-/** The same container around children that may have other types. */
+/** Replaces the children of a nested column, whose types may change. */
 function withChildren(data: Data, children: Data[]): Data {
   if (children.every((child, index) => child === data.children[index])) return data;
-  const usual = holding(data.type, children);
-  return usual ? new Data(usual, data.offset, data.length, data.nullCount, data, children) : data;
+  const standard = containerType(data.type, children);
+  return standard ? new Data(standard, data.offset, data.length, data.nullCount, data, children) : data;
 }
 
 function rebuilt(data: Data, type: DataType): Data {
   return data.length === 0 ? concatData([], type) : builtFrom([...new Vector([data])], type);
 }
 
-/** The same kind of container, for children of other types. */
-function holding(type: DataType, children: readonly Data[]): DataType | undefined {
+/** The same kind of nested type, with the types of these children. */
+function containerType(type: DataType, children: readonly Data[]): DataType | undefined {
   const fields = type.children.map((field, index) => field.clone({ type: children[index].type }));
   if (DataType.isStruct(type)) return new Struct(fields);
   if (DataType.isList(type)) return new List(fields[0]);

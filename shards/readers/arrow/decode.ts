@@ -11,13 +11,13 @@ import { readLocal } from '../files/access.ts';
 import type { Extent } from '../files/source.ts';
 import { joinParts } from '../join.ts';
 import { BatchLoader } from './batch.ts';
-import { type Opening, splitMessage } from './messages.ts';
+import { type ArrowHeader, splitMessage } from './messages.ts';
 import { standInsOf } from './stand-ins.ts';
 
-/** Rows of the record batch at the end of `messages`, which begin with the dictionaries that it needs. */
+/** A row range of one record batch. The batch is the last of `messages`, after the dictionaries that it needs. */
 export interface ArrowSlice {
   readonly name: string;
-  readonly opening: Opening;
+  readonly header: ArrowHeader;
   readonly messages: readonly Extent[];
   readonly from: number;
   readonly to: number;
@@ -33,13 +33,13 @@ export function buildFromArrow(
 async function readBatches(slices: readonly ArrowSlice[], names: readonly string[]): Promise<Table> {
   const parts: Table[] = [];
   const wanted = new Set(names);
-  for (const { name, opening, messages, from, to } of slices) {
+  for (const { name, header, messages, from, to } of slices) {
     const framed = await Promise.all(messages.map((message) => readLocal(message)));
     try {
-      const schema = splitMessage(Buffer.from(opening.schema)).message.header() as Schema;
-      const { loader, columns } = loadBatch(schema, opening, framed);
+      const schema = splitMessage(Buffer.from(header.schema)).message.header() as Schema;
+      const { loader, columns } = loadBatch(schema, header, framed);
       const rows = rowRange(from, to);
-      // Taking rows copies them, which lets go of the other rows and columns of the batch.
+      // Taking rows copies them, so the batch's other rows and columns can be freed.
       const taken = schema.fields.flatMap((field, index) =>
         wanted.has(field.name) ? [[field.name, loader.take(columns[index], rows)] as const] : [],
       );
@@ -51,13 +51,13 @@ async function readBatches(slices: readonly ArrowSlice[], names: readonly string
   return joinParts(parts, names);
 }
 
-/** Without a record batch among the messages, the columns have no rows. */
+/** If the messages have no record batch, the columns have no rows. */
 function loadBatch(
   schema: Schema,
-  opening: Opening,
+  header: ArrowHeader,
   framed: readonly Buffer[],
 ): { loader: BatchLoader; columns: Data[] } {
-  const standIns = standInsOf(schema, opening.layouts);
+  const standIns = standInsOf(schema, header.layouts);
   const dictionaries = new Map<number, Vector>();
   for (const { message, body } of framed.map(splitMessage)) {
     if (message.isDictionaryBatch()) {
@@ -66,10 +66,10 @@ function loadBatch(
       const entries = new Vector([loader.visit(schema.dictionaries.get(id) as DataType)]);
       dictionaries.set(id, (isDelta && dictionaries.get(id)?.concat(entries)) || entries);
     } else if (message.isRecordBatch()) {
-      const header = message.header();
-      const loader = new BatchLoader(header, message.version, body, dictionaries, standIns);
+      const batch = message.header();
+      const loader = new BatchLoader(batch, message.version, body, dictionaries, standIns);
       const columns: Data[] = loader.visitMany(schema.fields);
-      if (columns.some(({ length }) => length !== header.length)) throw new RangeError('its columns differ in length.');
+      if (columns.some(({ length }) => length !== batch.length)) throw new RangeError('its columns differ in length.');
       return { loader, columns };
     }
   }

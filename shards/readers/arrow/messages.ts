@@ -7,18 +7,18 @@ import { Footer } from 'apache-arrow/ipc/metadata/file';
 import { ByteBuffer } from 'flatbuffers';
 import { concurrently } from '../../../src/storage/index.ts';
 import { type Extent, readExtent, type SourceFile } from '../files/source.ts';
-import { relabel, type TrueLayouts } from './stand-ins.ts';
+import { type OriginalLayouts, relabel } from './stand-ins.ts';
 
 /** What an executor needs before it can read a file's batches. */
-export interface Opening {
-  /** As the first message of a stream. */
+export interface ArrowHeader {
+  /** Encoded like the first message of a stream. */
   readonly schema: Uint8Array;
-  readonly layouts: TrueLayouts;
+  readonly layouts: OriginalLayouts;
 }
 
 export interface ArrowContents {
   readonly schema: Schema;
-  readonly opening: Opening;
+  readonly header: ArrowHeader;
   /** `needs` counts the dictionary messages that must be read before the batch. */
   readonly batches: readonly (Extent & { readonly rows: number; readonly needs: number })[];
   readonly dictionaries: readonly Extent[];
@@ -37,7 +37,7 @@ export function schemaMessage(schema: Schema): Buffer {
   return framed;
 }
 
-/** Before version 0.15, a message began with its length. */
+/** Before Arrow 0.15, a message had no continuation marker before its length. */
 function prefixOf(framed: Buffer): number {
   return framed.readInt32LE() === CONTINUATION ? 8 : 4;
 }
@@ -72,7 +72,7 @@ async function messageAt(
   const prefix = prefixOf(head);
   const length = (await bytesAt(prefix - 4, 4)).readInt32LE();
   if (length === 0) return undefined;
-  if (length > 2 ** 26) throw new RangeError('it does not begin like one');
+  if (length > 2 ** 26) throw new RangeError('it has an invalid message length');
   const metadata = await bytesAt(prefix, length);
   const message = Message.decode(metadata);
   return { message, metadata, extent: within(file, start, prefix + length + message.bodyLength) };
@@ -89,15 +89,15 @@ async function fileContents(file: SourceFile): Promise<ArrowContents> {
   );
   const batches = await concurrently(footer.recordBatches(), async ({ offset }) => {
     const found = await messageAt(file, offset);
-    if (!found?.message.isRecordBatch()) throw new RangeError('its index points at no record batch');
+    if (!found?.message.isRecordBatch()) throw new RangeError('its footer points to a record batch that is not there');
     return { ...found.extent, rows: found.message.header().length, needs: dictionaries.length };
   });
-  return { schema: footer.schema, opening: { schema: schemaMessage(footer.schema), layouts }, batches, dictionaries };
+  return { schema: footer.schema, header: { schema: schemaMessage(footer.schema), layouts }, batches, dictionaries };
 }
 
 async function streamContents(file: SourceFile): Promise<ArrowContents> {
   const first = await messageAt(file, 0);
-  if (!first?.message.isSchema()) throw new RangeError('it does not begin like one');
+  if (!first?.message.isSchema()) throw new RangeError('it does not start with an Arrow schema');
   const dictionaries: Extent[] = [];
   const batches: ArrowContents['batches'][number][] = [];
   for (let next = await messageAt(file, first.extent.end); next; next = await messageAt(file, next.extent.end)) {
@@ -107,5 +107,5 @@ async function streamContents(file: SourceFile): Promise<ArrowContents> {
   }
   const layouts = relabel(StoredMessage.getRootAsMessage(new ByteBuffer(first.metadata)).header(new StoredSchema()));
   const schema = Message.decode(first.metadata).header() as Schema;
-  return { schema, opening: { schema: schemaMessage(schema), layouts }, batches, dictionaries };
+  return { schema, header: { schema: schemaMessage(schema), layouts }, batches, dictionaries };
 }

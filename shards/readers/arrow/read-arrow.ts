@@ -8,7 +8,7 @@ import { unpacked } from '../files/unpack.ts';
 import { type TableReadOptions, tableReadOptions } from '../options.ts';
 import { Read } from '../read.ts';
 import { defineReader } from '../registry.ts';
-import { dealUnits } from '../row-units.ts';
+import { assignRowGroups } from '../row-groups.ts';
 import { withVectorsAsLists } from '../spark-vectors.ts';
 import { withTensors } from '../tensors.ts';
 import type { ArrowSlice } from './decode.ts';
@@ -24,31 +24,31 @@ const definition = defineReader({
 /** Reads Arrow IPC files (Feather 2) and streams, by record batch. */
 export async function readArrow(paths: Paths, options?: TableReadOptions): Promise<XShards> {
   const read = await Read.open(definition, paths, options);
-  read.folders.refuseOtherTypes();
+  read.folders.checkDtypeIsForFolders();
   const files = await unpacked(read.files);
   const contents = await concurrently(files, (file) =>
     contentsOf(file).catch((error: NodeJS.ErrnoException) => {
-      // The store's failure says nothing about the file's format.
+      // An I/O error says nothing about the file's format.
       if (error.path || error instanceof ChangedFileError) throw error;
-      throw new Error(`readArrow: ${file.name} is not a whole Arrow IPC file or stream: ${error.message}.`);
+      throw new Error(`readArrow: ${file.name} is not a complete Arrow IPC file or stream: ${error.message}.`);
     }),
   );
   const names = read.columnsAmong(files.map((file, index) => ({ file, names: namesOf(contents[index].schema) })));
-  // Arrow's JavaScript library would fill it with nulls.
+  // Arrow's JavaScript library would fill a column without a name with nulls.
   if (names.some((name) => !name)) {
-    throw new Error('readArrow: a column has an empty name. Save it with one, or leave it out with `columns`.');
+    throw new Error('readArrow: a column has an empty name. Name it in the file, or leave it out with `columns`.');
   }
-  const units = contents.flatMap(({ opening, batches, dictionaries }) =>
-    batches.map(({ rows, needs, ...batch }) => ({ rows, opening, batch, needs, dictionaries })),
+  const groups = contents.flatMap(({ header, batches, dictionaries }) =>
+    batches.map(({ rows, needs, ...batch }) => ({ rows, header, batch, needs, dictionaries })),
   );
-  const rows = units.reduce((sum, unit) => sum + unit.rows, 0);
-  const count = read.options.partitions ?? defaultPartitions(rows, extentBytes(units.map(({ batch }) => batch)));
-  const noRows: ArrowSlice = { name: files[0].name, opening: contents[0].opening, messages: [], from: 0, to: 0 };
-  const slices = dealUnits(units, count).map((dealt): ArrowSlice[] =>
-    dealt.length === 0
+  const rows = groups.reduce((sum, group) => sum + group.rows, 0);
+  const count = read.options.partitions ?? defaultPartitions(rows, extentBytes(groups.map(({ batch }) => batch)));
+  const noRows: ArrowSlice = { name: files[0].name, header: contents[0].header, messages: [], from: 0, to: 0 };
+  const slices = assignRowGroups(groups, count).map((assigned): ArrowSlice[] =>
+    assigned.length === 0
       ? [noRows]
-      : dealt.map(({ unit: { opening, batch, needs, dictionaries }, from, to }) => {
-          return { name: batch.file.name, opening, messages: [...dictionaries.slice(0, needs), batch], from, to };
+      : assigned.map(({ group: { header, batch, needs, dictionaries }, from, to }) => {
+          return { name: batch.file.name, header, messages: [...dictionaries.slice(0, needs), batch], from, to };
         }),
   );
   const lineage = await read.build(

@@ -1,20 +1,20 @@
-/** The first and last rows of a CSV file, from which its layout is told. */
+/** Reads the first and last rows of a CSV file, from which its layout is detected. */
 import { isUtf8 } from 'node:buffer';
 import { readExtent, type SourceFile } from '../files/source.ts';
-import { MOST_BATCH_BYTES } from '../text/batch.ts';
-import { BOM, faultError, LF, MAX_LINE_BYTES, NOT_UTF8 } from '../text/place.ts';
+import { MAX_BATCH_BYTES } from '../text/batch.ts';
+import { BOM, errorFromProblem, LF, MAX_LINE_BYTES, NOT_UTF8 } from '../text/position.ts';
 import { type Dialect, Tokeniser } from './tokeniser.ts';
 
 const HEAD_ROWS = 100;
 const HEAD_BYTES = 2 ** 16;
-/** In the order that breaks a tie: where both divide the rows evenly, the comma is a decimal comma. */
+/** In order of preference. If a semicolon and a comma both split the rows evenly, the comma is a decimal comma. */
 const SEPARATORS = ['\t', ';', ',', '|'];
 
 export interface HeadRow {
   readonly start: number;
   readonly end: number;
   readonly fields: readonly string[];
-  /** Whether an empty line or a comment stands above it. */
+  /** Whether the line above is empty or a comment. */
   readonly afterGap: boolean;
   readonly hasStrayQuote?: boolean;
 }
@@ -23,7 +23,7 @@ interface Head {
   readonly dialect: Dialect;
   /** Without empty rows. */
   readonly rows: readonly HeadRow[];
-  /** The usual number of fields. */
+  /** The most common number of fields. */
   readonly width: number;
 }
 
@@ -32,15 +32,15 @@ export async function readHead(
   file: SourceFile,
   given: Partial<Dialect> & { readonly skipRows?: number },
 ): Promise<Head> {
-  for (let size = HEAD_BYTES; size <= MOST_BATCH_BYTES; size *= 4) {
+  for (let size = HEAD_BYTES; size <= MAX_BATCH_BYTES; size *= 4) {
     const bytes = await readExtent({ file, start: 0, end: Math.min(size, file.size) });
     const isWhole = size >= file.size;
     let start = BOM.equals(bytes.subarray(0, BOM.length)) ? BOM.length : 0;
     const firstLine = bytes.subarray(0, bytes.indexOf(LF) + 1 || (isWhole ? size : 0));
     if (!isUtf8(firstLine) || firstLine.includes(0)) {
-      throw await faultError(subject, { place: { file, offset: 0 }, problem: NOT_UTF8 });
+      throw await errorFromProblem(subject, { position: { file, offset: 0 }, message: NOT_UTF8 });
     }
-    // Excel takes the separator from such a first line.
+    // Excel takes the separator from a first line such as "sep=;".
     const hint = /^"?sep=([ -~\t])"?[ \t,;]*(\r\n?|\n)/i.exec(bytes.toString('latin1', start, start + 200));
     if (hint && given.skipRows === undefined) start += hint[0].length;
     const lines = isWhole ? Buffer.concat([bytes, Buffer.of(LF)]) : bytes;
@@ -51,9 +51,9 @@ export async function readHead(
     const heads = (stated === undefined ? SEPARATORS : [stated]).map((sep) =>
       headWith({ sep, quote, escape: escaper, comment }, lines, start, isWhole ? file.size : undefined),
     );
-    const leader = heads.reduce((ahead, head) => (fit(head) > fit(ahead) ? head : ahead));
+    const leader = heads.reduce((ahead, head) => (evenShare(head) > evenShare(ahead) ? head : ahead));
     const best = leader.width > 1 ? leader : (heads.find(({ dialect }) => dialect.sep === ',') ?? leader);
-    const isLast = size >= MOST_BATCH_BYTES;
+    const isLast = size >= MAX_BATCH_BYTES;
     if (isWhole || best.rows.length >= (isLast ? 1 : size < MAX_LINE_BYTES ? 10 : 2)) return best;
   }
   throw new RangeError(
@@ -61,7 +61,7 @@ export async function readHead(
   );
 }
 
-/** `fileEnd` is given when the lines reach it. */
+/** `fileEnd` is given if `lines` reaches the end of the file. */
 function headWith(dialect: Dialect, lines: Buffer, from: number, fileEnd?: number): Head {
   const tokeniser = new Tokeniser(dialect, lines);
   const rows: HeadRow[] = [];
@@ -83,13 +83,13 @@ function headWith(dialect: Dialect, lines: Buffer, from: number, fileEnd?: numbe
   return { dialect, rows, width };
 }
 
-/** The share of rows that a separator divides evenly. A wrong one leaves text after the closing quotes. */
-function fit({ rows, width }: Head): number {
+/** The share of rows that a separator splits evenly. A wrong separator also leaves text after closing quotes. */
+function evenShare({ rows, width }: Head): number {
   if (width === 1) return 0;
   return rows.filter(({ fields, hasStrayQuote }) => fields.length === width && !hasStrayQuote).length / rows.length;
 }
 
-/** The last lines from `from` on that are not empty, the very last first. */
+/** Up to `count` non-empty lines from the end of the file, in reverse order. None starts before `from`. */
 export async function readTail(file: SourceFile, from: number, dialect: Dialect, count: number): Promise<HeadRow[]> {
   const offset = Math.max(from, file.size - HEAD_BYTES - count * 2 ** 12);
   const bytes = await readExtent({ file, start: offset, end: file.size });

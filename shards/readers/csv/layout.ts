@@ -5,7 +5,7 @@ import type { SourceFile } from '../files/source.ts';
 import type { FileBody } from '../text/chunks.ts';
 import type { Expectations } from '../text/expected.ts';
 import { DEFAULT_MARKERS, ValueForm } from '../text/forms.ts';
-import { faultError, quoted } from '../text/place.ts';
+import { errorFromProblem, quoted } from '../text/position.ts';
 import { readValue } from '../text/values.ts';
 import { type HeadRow, readHead, readTail } from './head.ts';
 import type { csvOptions } from './read-csv.ts';
@@ -15,19 +15,19 @@ export interface CsvLayout extends Dialect {
   readonly names: readonly string[];
 }
 
-const MOST_TITLE_ROWS = 30;
+const MAX_TITLE_ROWS = 30;
 const TOTAL = /^(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal):?$/i;
 
-class Ambiguity extends Error {
+class LayoutError extends Error {
   readonly row: HeadRow;
 
-  constructor(row: HeadRow, problem: string) {
-    super(`the row ${quoted(row.fields.join(', '))} ${problem}`);
+  constructor(row: HeadRow, message: string) {
+    super(`the row ${quoted(row.fields.join(', '))} ${message}`);
     this.row = row;
   }
 }
 
-/** Undefined for a file without rows. `known` is the header of an earlier file. */
+/** Returns undefined for a file without rows. `known` is the header of an earlier file. */
 export async function findTable(
   subject: string,
   file: SourceFile,
@@ -45,22 +45,22 @@ export async function findTable(
     const isKnown = known?.every((name, index) => name === first.fields[index]);
     const hasHeader =
       options.header ?? (isKnown || namesModelColumns(first, like) || isHeader(rows, options.names, cells));
-    if (hasHeader && skipBelowHeader === undefined) refuseSecondHeader(rows, cells, like);
+    if (hasHeader && skipBelowHeader === undefined) checkSecondHeader(rows, cells, like);
     const start = hasHeader ? rows[Math.min(skipBelowHeader ?? 0, rows.length - 1)].end : first.start;
     const tail = await readTail(file, start, head.dialect, skipFooter ?? 1);
-    if (skipFooter === undefined && tail.length > 0) refuseTotals(tail[0], rows);
+    if (skipFooter === undefined && tail.length > 0) checkTotalsRow(tail[0], rows);
     const end = skipFooter ? (tail.at(-1)?.start ?? start) : file.size;
     const trainedNames = hasHeader ? undefined : like?.names.find(({ length }) => length === first.fields.length);
     const names = namesOf(rows, hasHeader, options.names ?? trainedNames);
     checkColumnCount(names.length);
     return { file, start, end, layout: { ...head.dialect, names } };
   } catch (error) {
-    if (!(error instanceof Ambiguity)) throw error;
-    throw await faultError(subject, { place: { file, offset: error.row.start }, problem: error.message });
+    if (!(error instanceof LayoutError)) throw error;
+    throw await errorFromProblem(subject, { position: { file, offset: error.row.start }, message: error.message });
   }
 }
 
-/** Tells names from values. */
+/** Classifies cells as missing, words or values (numbers, dates and booleans), to tell a header from data. */
 class Cells {
   readonly #markers: ReadonlySet<string>;
   readonly #kinds = new Map<string, 'missing' | 'word' | 'value'>();
@@ -89,7 +89,7 @@ class Cells {
     });
   }
 
-  /** How many columns of values the row names, if it holds no value itself in any of them. */
+  /** How many columns of values have a word in this row, or 0 if any of them has a value in it. */
   namedBy(rows: readonly HeadRow[], index: number): number {
     const kinds = this.aboveValues(rows, index).map(({ kind }) => kind);
     return kinds.includes('value') ? 0 : kinds.filter((kind) => kind === 'word').length;
@@ -104,11 +104,11 @@ function filledCount({ fields }: HeadRow): number {
   return fields.filter((field) => field !== '').length;
 }
 
-/** How many rows above the table are a title or notes. They are passed over only when a header follows them. */
+/** How many rows above the table are a title or notes. They are skipped only if a header follows them. */
 function titleRows(rows: readonly HeadRow[], width: number, cells: Cells): number {
   const used = Math.max(...rows.filter(({ fields }) => fields.length === width).map(filledWidth), 1);
   const isFull = (row: HeadRow): boolean => row.fields.length >= used && 2 * filledCount(row) > used;
-  const top = rows.slice(0, MOST_TITLE_ROWS);
+  const top = rows.slice(0, MAX_TITLE_ROWS);
   const isNames = (row: HeadRow): boolean => isFull(row) && row.fields.every((field) => cells.kind(field) !== 'value');
   // Notes may be as wide as a narrow table, but then an empty line sets them apart.
   const apart = top.findIndex(
@@ -131,10 +131,11 @@ function titleRows(rows: readonly HeadRow[], width: number, cells: Cells): numbe
   if (areTitles && rows[first].afterGap && cells.aboveValues(rows, first).some(({ kind }) => kind === 'word'))
     return first;
   if (isWide || rows.length === 2) return 0;
-  throw new Ambiguity(
+  throw new LayoutError(
     rows[0],
-    `has ${rows[0].fields.length} of the ${width} fields that most rows have. If the table begins further down, ` +
-      'pass the number of lines above it as `skipRows`; if names are missing, pass header: true with `names`; or see `sep`.',
+    `has ${rows[0].fields.length} of the ${width} fields that most rows have. If the table starts further down, ` +
+      'set `skipRows` to the number of lines above it. If this is a header with too few names, pass `header: true` ' +
+      'and `names`. If the separator is wrong, set `sep`.',
   );
 }
 
@@ -142,7 +143,7 @@ function markersOf(like: Expectations | undefined): readonly string[] {
   return like?.nullValues ?? [...(like?.columns.values() ?? [])].flatMap(({ nullValues = [] }) => nullValues);
 }
 
-/** The names "0", "1", … of a file that had no header prove nothing. */
+/** Whether most fields name the model's columns. The default names "0", "1", … could be data, so do not count. */
 function namesModelColumns({ fields }: HeadRow, like: Expectations | undefined): boolean {
   const named = fields.filter((field) => like?.columns.has(field) && !/^\d+$/.test(field));
   return 2 * named.length > fields.length;
@@ -154,15 +155,15 @@ function isHeader(rows: readonly HeadRow[], names: readonly string[] | undefined
   const above = cells.aboveValues(rows, 0);
   if (above.some(({ kind }) => kind === 'word')) return true;
   const values = above.filter(({ kind }) => kind === 'value');
-  const unsure = 'may be column names or data. Pass header: true or header: false.';
+  const unsure = 'could be column names or data. Pass `header: true` for names, or `header: false` for data.';
   if (values.length === 0) {
     if (below.length === 0) return fields.some((field) => cells.kind(field) !== 'value');
-    // One is enough: beside free text, only the label of a first row of data comes again.
+    // A name that recurs in its column is probably data. One is enough, since beside free text only a label recurs.
     const recurs = fields.some((field, column) => field !== '' && below.some((row) => row.fields[column] === field));
-    if (recurs) throw new Ambiguity(rows[0], unsure);
+    if (recurs) throw new LayoutError(rows[0], unsure);
     return true;
   }
-  // Years, dates and positions serve as names too.
+  // Years, dates and the indices 0, 1, 2, … can be column names too.
   const isYear = (text = ''): boolean => /^(19|20)\d\d$/.test(text);
   const isDate = (text = ''): boolean =>
     readValue(text).shape >= ValueForm.date && readValue(text).shape <= ValueForm.shortYear;
@@ -172,11 +173,11 @@ function isHeader(rows: readonly HeadRow[], names: readonly string[] | undefined
   const counts = (row: HeadRow): boolean =>
     values.every(({ column }, index) => Number(row.fields[column]) === Number(row.fields[values[0].column]) + index);
   const positions = values.length > 1 && values[0].text === '0' && counts(rows[0]) && !counts(below[0]);
-  if (positions || (fields.length > 1 && below.length > 2 && unlike(isYear))) throw new Ambiguity(rows[0], unsure);
+  if (positions || (fields.length > 1 && below.length > 2 && unlike(isYear))) throw new LayoutError(rows[0], unsure);
   return false;
 }
 
-function refuseSecondHeader(rows: readonly HeadRow[], cells: Cells, like: Expectations | undefined): void {
+function checkSecondHeader(rows: readonly HeadRow[], cells: Cells, like: Expectations | undefined): void {
   if (rows.length < 3 || filledCount(rows[1]) === 0) return;
   const [header, second] = rows;
   const above = cells.aboveValues(rows, 1);
@@ -185,26 +186,26 @@ function refuseSecondHeader(rows: readonly HeadRow[], cells: Cells, like: Expect
   const words = above.filter(({ kind }) => kind === 'word');
   if (words.length > 0 && words.every(({ column }) => isText(column))) return;
   const named = cells.namedBy(rows, 1);
-  // One word above values may be a slip in the data, unless something else sets the row apart.
+  // A single word above values may be a typo in the data, unless something else sets the row apart.
   const marks = above.filter(({ text }) => text === '-').length;
   const isBare = filledCount(second) === named + marks && second.fields.length > filledCount(second);
   const isApart = filledCount(header) < filledCount(second) || above.some(({ text }) => /^[[(].*[\])]$/.test(text));
   if (!(named >= 2 || isBare || (named === 1 && isApart))) return;
-  throw new Ambiguity(
+  throw new LayoutError(
     rows[1],
-    'has text above columns of values. If it holds the column names, pass the number of lines above it as `skipRows`. ' +
-      'If it holds units or notes, pass skipBelowHeader: 1; if it is data, skipBelowHeader: 0.',
+    'has text in columns of numbers, dates or booleans. If it is the header, set `skipRows` to the number of lines above it. ' +
+      'If it holds units or notes, pass `skipBelowHeader: 1`. If it is data, pass `skipBelowHeader: 0`.',
   );
 }
 
-function refuseTotals(last: HeadRow, rows: readonly HeadRow[]): void {
+function checkTotalsRow(last: HeadRow, rows: readonly HeadRow[]): void {
   const column = last.fields.findIndex((field) => field !== '');
   if (last.fields.length < 2 || !TOTAL.test(last.fields[column] ?? '')) return;
   const others = rows.filter(({ start, end }) => last.start < start || last.start >= end);
   if (others.some(({ fields }) => fields[column] === last.fields[column])) return;
-  throw new Ambiguity(
+  throw new LayoutError(
     last,
-    'looks like a row of totals. Pass skipFooter: 1 to leave it out, or skipFooter: 0 to keep it.',
+    'looks like a row of totals. Pass `skipFooter: 1` to leave it out, or `skipFooter: 0` to keep it.',
   );
 }
 
@@ -218,9 +219,9 @@ function namesOf(rows: readonly HeadRow[], hasHeader: boolean, given?: readonly 
   );
   if (given !== undefined) {
     if (given.length >= filledWidth(data) && given.length <= data.fields.length) return given;
-    throw new Ambiguity(
+    throw new LayoutError(
       data,
-      `has ${data.fields.length} fields, but \`names\` has ${given.length}. Name every field, and pick some with \`columns\`.`,
+      `has ${data.fields.length} fields, but \`names\` has ${given.length}. List a name for every field, and use \`columns\` to read only some.`,
     );
   }
   const taken = new Set<string>();

@@ -4,7 +4,7 @@ import type { Paths } from '../files/list.ts';
 import { namesOption, type TextReadOptions, textReadOptions } from '../options.ts';
 import { Read } from '../read.ts';
 import { defineReader } from '../registry.ts';
-import { Cutter } from '../text/chunks.ts';
+import { Chunker } from '../text/chunks.ts';
 import { findBodies, readText } from '../text/read-text.ts';
 import type { CsvLayout } from './layout.ts';
 import { csvBoundaries } from './tokeniser.ts';
@@ -50,7 +50,7 @@ export const csvOptions = textReadOptions
   .refine(({ sep, quote = '"', escape: escaper, comment }) => {
     const marks = [sep, quote, escaper === quote ? '' : escaper, comment].filter(Boolean);
     return new Set(marks).size === marks.length;
-  }, '`sep`, `quote`, `escape` and `comment` must differ');
+  }, '`sep`, `quote`, `escape` and `comment` must be different characters');
 
 const definition = defineReader({ name: 'readCsv', endings: /\.(csv|tsv)$/i, schema: csvOptions, read: readCsv });
 
@@ -64,10 +64,10 @@ export async function readCsv(paths: Paths, options?: ReadCsvOptions): Promise<X
   const names = read.columnsAmong(bodies.map(({ file, layout }) => ({ file, names: layout.names })));
   const lineage = await readText(read, {
     bodies,
-    cutter: new Cutter<CsvLayout>('readCsv', csvBoundaries),
+    chunker: new Chunker<CsvLayout>('readCsv', csvBoundaries),
     columns: names.map((name) => ({ name })),
     separator: bodies[0].layout.sep,
-    checksCuts: true,
+    verifiesBoundaries: true,
     names: read.options.names,
     parse: (call, request) => call('parseCsv', request),
   });

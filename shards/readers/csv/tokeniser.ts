@@ -4,7 +4,7 @@
  */
 import { batch, loadText } from '../text/batch.ts';
 import type { BoundaryFinder } from '../text/chunks.ts';
-import { CR, LF } from '../text/place.ts';
+import { CR, LF } from '../text/position.ts';
 
 /** Each is one ASCII character, or empty for none. */
 export interface Dialect {
@@ -31,8 +31,8 @@ const BATCH = { ...batch, kinds: new Uint8Array(256) };
 const codeOf = (character: string): number => (character === '' ? -1 : character.charCodeAt(0));
 
 /**
- * The place of the next line end, other control character, or byte that `pattern` repeats. It looks at four bytes at a
- * time: subtracting from a byte that is too small sets its top bit.
+ * The offset of the next line end, other control character, or the byte that `pattern` repeats four times. It tests
+ * four bytes at a time: subtracting from a byte that is too small sets its top bit.
  */
 function nextMark(words: DataView, from: number, pattern: number): number {
   for (let at = from; ; at = (at + 4) | 0) {
@@ -43,15 +43,15 @@ function nextMark(words: DataView, from: number, pattern: number): number {
 }
 
 /**
- * Splits one record at a time, and its public fields describe the last one. It works in the batch, so a new tokeniser
- * ends the use of the one before.
+ * Splits one record at a time, and its public fields describe the last one. All tokenisers share the arrays of `batch`,
+ * so creating one invalidates the previous one.
  */
 export class Tokeniser {
-  /** Where the last whole line ends. What follows is left alone, so the loops need not watch for the end. */
+  /** Where the last complete line ends. Later bytes are ignored, so the loops need no bounds check. */
   readonly end: number;
   /** How many fields there are. */
   count = 0;
-  /** The same without the empty ones at the end. An empty row or a comment has none. */
+  /** `count` without trailing empty fields. It is 0 for an empty row or a comment. */
   filled = 0;
   /** Whether some field has a quote that is not closed at its end. */
   hasStrayQuote = false;
@@ -136,7 +136,7 @@ export class Tokeniser {
     return at;
   }
 
-  /** The last line end if there is none. */
+  /** Returns the offset of the last line end if the quote is never closed. */
   #closingQuote(from: number): number {
     const { bytes, words } = BATCH;
     const quote = this.#quote;
@@ -151,7 +151,7 @@ export class Tokeniser {
     return this.end - 1;
   }
 
-  /** Removes the escapes from the last record's quoted fields, in place. It cannot be split again. */
+  /** Removes the escapes from the last record's quoted fields, in place, so the record cannot be split again. */
   unescape(first = 0): void {
     const { bytes, starts, lengths } = BATCH;
     for (let field = first; field < first + this.filled; field++) {

@@ -1,4 +1,4 @@
-/** The executor's side of file access: its own view of a path, or a copy of the parts that it needs. */
+/** An executor reads a file in place if it can see it, or else from a sparse copy of the parts that it needs. */
 import { constants } from 'node:fs';
 import { access, open, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
@@ -23,7 +23,7 @@ export function readLocal(extent: Extent, into?: Buffer): Promise<Buffer> {
   return readExtent({ ...extent, file: { ...extent.file, path: localPath(extent.file) } }, into);
 }
 
-/** For each file, whether this executor finds the same one under its path. */
+/** For each file, whether this executor finds the same version at that path. */
 export function seeFiles(files: readonly SourceFile[]): Promise<boolean[]> {
   return Promise.all(
     files.map((file) =>
@@ -35,7 +35,7 @@ export function seeFiles(files: readonly SourceFile[]): Promise<boolean[]> {
   );
 }
 
-/** Bytes keep their place, so a copy is sparse and is read with the offsets of the original. */
+/** Bytes are written at their original offsets, so the copy is sparse and is read just like the original. */
 export async function receiveBytes(input: { copy: string; position: number; bytes: Uint8Array }): Promise<void> {
   const handle = await open(copyPath(input.copy), constants.O_WRONLY | constants.O_CREAT);
   try {
@@ -53,7 +53,7 @@ export async function discardCopies(copies: readonly string[]): Promise<void> {
   await Promise.all(copies.map((copy) => rm(copyPath(copy), { force: true })));
 }
 
-/** Each extent's file names its `copy`. */
+/** Downloads extents of remote files into their sparse copies, several at a time. Each file must have `copy` set. */
 export async function fetchExtents(extents: readonly Extent[], { signal }: TaskContext): Promise<void> {
   await concurrently(joined(extents).flatMap(split), async (extent) => {
     signal.throwIfAborted();
@@ -73,7 +73,7 @@ function joined(extents: readonly Extent[]): Extent[] {
   return [...byCopy.values()].flat();
 }
 
-/** An empty extent stays, so that its copy is made. */
+/** An empty extent is kept, so that its copy is still created. */
 function split({ file, start, end }: Extent): Extent[] {
   return Array.from({ length: Math.ceil((end - start) / REQUEST_BYTES) || 1 }, (_, index) => {
     const from = start + index * REQUEST_BYTES;

@@ -14,9 +14,9 @@ export interface Destination {
 }
 
 /**
- * Runs `use` with extents that the executor can read, streaming those of local files that it cannot see.
- * Those of remote files it downloads itself.
- * Refuses a file that has changed since it was listed, which would otherwise rebuild a partition with other rows.
+ * Runs `use` with extents that the executor can read. The driver sends those of local files that the executor cannot
+ * see, and the executor downloads those of remote files. Throws if a file has changed since it was listed, since a
+ * rebuilt partition would then have different rows.
  */
 export async function deliver<Part extends Extent, Result>(
   { driver, executorId, options }: Destination,
@@ -45,7 +45,7 @@ export async function deliver<Part extends Extent, Result>(
         await tasks.call(executorId, 'receiveBytes', { copy, position, bytes }, { signal: options.signal });
       }
     }
-    // A change during the read is also the cause of whatever error the read ran into.
+    // If a file changed during the read, that error replaces any other, since it is the likely cause.
     return await use(reachable).finally(() => requireUnchanged(local));
   } finally {
     if (copies.size > 0 && driver.isAlive(executorId))

@@ -21,21 +21,21 @@ import type { SourceFile } from './source.ts';
 export type Paths = string | URL | readonly (string | URL)[];
 
 export interface Listing {
-  /** The endings of the format. A folder that has such files is read without its others. */
+  /** The format's file endings. If a folder has any such files, its other files are ignored. */
   readonly endings: RegExp;
-  /** Without it, only subfolders named as `key=value` are read, and only if the folder has no such files itself. */
+  /** If false, only subfolders named `key=value` are read, and only if the folder has no matching files of its own. */
   readonly recursive?: boolean;
   readonly warn?: (problem: string) => void;
 }
 
 export interface ListedFile extends SourceFile {
-  /** How many `key=value` folders lie between it and the folder that was given. */
+  /** How many `key=value` folders lie between the file and the folder that was given. */
   readonly depth: number;
-  /** Whether a glob or a list gave it. */
-  readonly isPicked: boolean;
+  /** Whether the file came from a glob or a list of paths. */
+  readonly isFromGlobOrList: boolean;
 }
 
-type Found = FoundFile & Partial<Pick<ListedFile, 'depth' | 'isPicked'>>;
+type Found = FoundFile & Partial<Pick<ListedFile, 'depth' | 'isFromGlobOrList'>>;
 
 /** Markers such as `_SUCCESS`, and what editors and file managers leave behind. */
 const HIDDEN = /^([._]|~\$)/;
@@ -55,16 +55,18 @@ export function pathList(subject: string, paths: Paths): string[] {
   return given;
 }
 
-/** The files that `paths` stand for, each once, in name order. */
+/** Expands `paths` into files, without duplicates, sorted by path. */
 export async function listFiles(subject: string, paths: Paths, listing: Listing): Promise<ListedFile[]> {
   const given = pathList(subject, paths);
   const found = (await concurrently(given, (path) => expand(subject, path, listing))).flat();
-  // A shell turns a glob into a list, so markers are passed over in both, unless they are all that was asked for.
+  // Marker files are skipped in a list too, since a shell expands a glob into one. They stay if nothing else matched.
   const data = found.filter(({ path }) => !MARKER.test(basename(path)));
   const files = new Map<string, ListedFile>();
-  for (const { path: name, size, stamp, depth = 0, isPicked = given.length > 1 } of data.length > 0 ? data : found) {
+  for (const { path: name, size, stamp, depth = 0, isFromGlobOrList = given.length > 1 } of data.length > 0
+    ? data
+    : found) {
     const path = resolve(name);
-    files.set(path, { name, path, size, stamp, depth: Math.max(depth, files.get(path)?.depth ?? 0), isPicked });
+    files.set(path, { name, path, size, stamp, depth: Math.max(depth, files.get(path)?.depth ?? 0), isFromGlobOrList });
   }
   return [...files.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
 }
@@ -73,7 +75,7 @@ async function expand(subject: string, path: string, listing: Listing): Promise<
   const isLocal = !isRemote(path);
   const found = await stat(path).catch((error: NodeJS.ErrnoException) => {
     if (error.code === 'EACCES') throw new Error(`${subject}: there is no permission to read ${path}.`);
-    // A long glob is no valid name on a disk.
+    // A local `stat` may fail merely because a long glob is not a valid file name.
     if (!isLocal) throw error;
   });
   if (found?.kind === 'folder') return dataFilesIn(subject, path, listing);
@@ -85,8 +87,8 @@ async function expand(subject: string, path: string, listing: Listing): Promise<
   }
   if (isGlob(path)) {
     const matches = (await filesMatching(path)).filter((file) => !isInWorkFolder(file.path, path));
-    if (matches.length > 0) return matches.map((file) => ({ ...file, isPicked: true }));
-    const advice = isKeyName(basename(path)) ? ' For the files in such folders, end it with /**.' : '';
+    if (matches.length > 0) return matches.map((file) => ({ ...file, isFromGlobOrList: true }));
+    const advice = isKeyName(basename(path)) ? ' To read the files inside matching folders, end it with /**.' : '';
     throw new Error(`${subject}: no file matches ${path}${isLocal ? ` (from ${process.cwd()})` : ''}.${advice}`);
   }
   const meant = closestName(basename(path), await namesIn(dirname(path)).catch(() => []));
@@ -108,14 +110,16 @@ async function dataFilesIn(subject: string, folder: string, listing: Listing): P
     const subfolder = others.find((name) => isKeyName(name) && !name.startsWith('.'));
     if (subfolder !== undefined && fitting.length > 0) {
       listing.warn?.(
-        `${folder} has files of its own, so subfolders such as ${subfolder} are passed over. ` +
-          `To read those, pass ${join(folder, '*=*', '**')} with partitionCols: true.`,
+        `${folder} has files of its own, so subfolders such as ${subfolder} are skipped. ` +
+          `To read the subfolders, pass ${join(folder, '*=*', '**')} with \`partitionCols: true\`.`,
       );
     } else if (subfolder !== undefined || visible.length === 0) {
       const all = await visibleIn(true);
       const table = partitionedAmong(all.some(fits) || visible.length > 0 ? all.filter(fits) : all, listing);
       if (table.length > 0 && others.includes('_delta_log')) {
-        listing.warn?.(`${folder} is a Delta table. Its log is not read, so rows that it has deleted may come back.`);
+        listing.warn?.(
+          `${folder} is a Delta table. Its transaction log is ignored, so the result may include deleted rows.`,
+        );
       }
       if (table.length > 0) return table;
     }
@@ -138,7 +142,7 @@ function partitionedAmong(files: readonly (FoundFile & { below: string })[], { w
   }
   if (table.length > 0 && strays.length > 0) {
     const more = strays.length > 1 ? ` and ${strays.length - 1} more are` : ' is';
-    warn?.(`${strays.sort()[0]}${more} passed over, for lying in a folder that is not named as key=value.`);
+    warn?.(`${strays.sort()[0]}${more} skipped, because only subfolders named like key=value are read.`);
   }
   return table;
 }
@@ -150,7 +154,7 @@ function isHidden(below: string): boolean {
   return HIDDEN.test(name) || MARKER.test(name) || folders.some((step) => HIDDEN.test(step) && !isKeyName(step));
 }
 
-/** Passes over the working folders of other programs, unless the glob names them. */
+/** Whether the path is in another program's working folder that the glob does not name. */
 function isInWorkFolder(path: string, glob: string): boolean {
   return path.split(/[\\/]/).some((step) => WORK_FOLDERS.includes(step) && !resolve(glob).includes(step));
 }

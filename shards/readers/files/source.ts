@@ -2,10 +2,10 @@ import { ChangedFileError, open, stat, type Version } from '../../../src/storage
 
 /** A file as it was when a read began. Plain data. */
 export interface SourceFile extends Version {
-  /** What messages call it. */
+  /** The path as the user gave it, for messages. */
   readonly name: string;
   readonly path: string;
-  /** Set when an executor does not read the file in place: the name of its copy of the parts that it needs. */
+  /** If an executor cannot read the file in place, the name of its sparse copy. */
   readonly copy?: string;
 }
 

@@ -7,26 +7,26 @@ import { scratchFailure, scratchPath } from '../../core/scratch.ts';
 import { isUnchanged, readExtent, type SourceFile, sourceFile } from './source.ts';
 
 /** Zlib works on Node's pool of four threads. */
-const AT_ONCE = 4;
+const CONCURRENCY = 4;
 const PIECE_BYTES = 2 ** 21;
 
 const copies = new FinalizationRegistry<string>((path) => void rm(path, { force: true }));
-/** For each copy: what it was made from, and the copy that stands for it now. */
+/** For each unpacked copy: its source, and the current replacement for the copy if it had to be unpacked again. */
 const origins = new WeakMap<SourceFile, { file: SourceFile; encoding?: string; latest: Promise<SourceFile> }>();
 
 /**
- * Neither gzip nor an encoding such as UTF-16 can be entered midway, so such a file is written out once as plain
- * UTF-8, which all executors can share. The copy lasts as long as a recipe refers to it.
+ * Neither gzip nor an encoding such as UTF-16 can be read from an arbitrary offset, so such a file is unpacked once to
+ * a plain UTF-8 copy that all executors share. The copy is deleted when no recipe refers to it any more.
  */
 export function unpacked(files: readonly SourceFile[], encoding?: string): Promise<SourceFile[]> {
-  return concurrently(files, (file) => unpack(file, encoding), AT_ONCE);
+  return concurrently(files, (file) => unpack(file, encoding), CONCURRENCY);
 }
 
-/** The file itself, unless it is a copy that a cleaner of temporary files has taken. That is unpacked again. */
+/** Unpacks a copy again if a cleaner of temporary files has deleted it. Any other file is returned unchanged. */
 export async function restored(copy: SourceFile): Promise<SourceFile> {
   const origin = origins.get(copy);
   if (origin === undefined) return copy;
-  // In turn, so that partitions which miss it at the same moment share one new copy.
+  // Chained, so that partitions which find the copy missing at the same time share one new copy.
   origin.latest = origin.latest
     .catch(() => copy)
     .then(async (latest) => ((await isUnchanged(latest)) ? latest : unpack(origin.file, origin.encoding)));
@@ -54,7 +54,9 @@ async function unpack(file: SourceFile, encoding?: string): Promise<SourceFile> 
     if (cause.code?.startsWith('Z_')) throw new Error(`${file.name} is not a whole gzip file: ${cause.message}.`);
     if (cause.syscall === 'write' || cause.path === path) throw scratchFailure(path, cause);
     if (cause.code !== 'ERR_ENCODING_INVALID_ENCODED_DATA') throw cause;
-    throw new Error(`${file.name} is not ${encoding} text. Set \`encoding\` to the one that it was saved in.`);
+    throw new Error(
+      `${file.name} is not ${encoding} text. Set \`encoding\` to the encoding that the file was saved in.`,
+    );
   });
   const copy = await sourceFile(file.name, path);
   copies.register(copy, path);

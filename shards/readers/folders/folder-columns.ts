@@ -1,6 +1,6 @@
 /**
- * Columns that come from the names of folders. The driver types them and chooses the files. A reader then reads those
- * as it does any others, and says how many rows of each partition came from which file, so that the columns can be added.
+ * Columns that come from folder names. The driver infers their types and filters the files. A reader reads those files
+ * as usual, and reports how many rows of each partition came from each file, so that the columns can be added.
  */
 import { sep } from 'node:path';
 import { inspect } from 'node:util';
@@ -28,11 +28,11 @@ export interface FileRun {
   readonly rows: number;
 }
 
-const MOST_LISTED = 10;
+const MAX_LISTED = 10;
 /** Months, days and hours are padded to two digits. Anything longer is likely to be a code. */
 const CODE = /^0\d{2,}$/;
 
-/** Those of the unbroken run of `key=value` folders that ends at the file, outermost first. */
+/** The keys of the consecutive `key=value` folders directly above the file, outermost first. */
 function keysAbove({ path }: ListedFile): FolderKey[] {
   const folders = path.split(isRemote(path) ? '/' : sep).slice(0, -1);
   return folders.slice(folders.findLastIndex((name) => !isKeyName(name)) + 1).map(parseFolderKey);
@@ -40,7 +40,7 @@ function keysAbove({ path }: ListedFile): FolderKey[] {
 
 export class FolderColumns {
   readonly names: readonly string[];
-  /** Those that `where` leaves. */
+  /** The files that pass `where`. */
   readonly files: readonly ListedFile[];
   readonly warnings: string[] = [];
   readonly #subject: string;
@@ -73,33 +73,33 @@ export class FolderColumns {
     return [...(this.#texts.get(file.name)?.keys() ?? [])];
   }
 
-  /** For a format that has types of its own. */
-  refuseOtherTypes(): void {
+  /** Formats that store their own types accept `dtype` only for folder columns. */
+  checkDtypeIsForFolders(): void {
     const { dtype = {} } = this.#options;
     const other = Object.keys(typeof dtype === 'string' ? {} : dtype).find((name) => !this.names.includes(name));
     if (other === undefined && (typeof dtype !== 'string' || this.names.length > 0)) return;
     throw new TypeError(
-      `${this.#subject}: these files have types of their own, so \`dtype\` is only for columns that come from folders, ` +
-        `and ${other === undefined ? 'there are none' : `"${other}" is none`}.`,
+      `${this.#subject}: these files store their own types, so \`dtype\` applies only to columns from folder names, ` +
+        `and ${other === undefined ? 'there are none' : `"${other}" is not one of them`}.`,
     );
   }
 
-  /** A glob or a list keeps the columns that it always had, and says what it leaves out besides those `known`. */
-  warningOfUntaken(known: ReadonlySet<string>): string | undefined {
+  /** By default a glob or a list gets no folder columns. This names the ones that are not among `known`. */
+  ignoredColumnsWarning(known: ReadonlySet<string>): string | undefined {
     const { partitionCols, columns } = this.#options;
     if (partitionCols !== undefined) return undefined;
-    const keys = this.files.flatMap((file) => (file.isPicked ? keysAbove(file) : []));
-    const untaken = [...new Set(keys.map(([name]) => name))].filter(
+    const keys = this.files.flatMap((file) => (file.isFromGlobOrList ? keysAbove(file) : []));
+    const ignored = [...new Set(keys.map(([name]) => name))].filter(
       (name) => !known.has(name) && (columns?.includes(name) ?? true),
     );
-    if (untaken.length === 0) return undefined;
+    if (ignored.length === 0) return undefined;
     return (
-      `the folders' names give ${untaken.map((name) => `"${name}"`).join(', ')}, which a glob or a list leaves out. ` +
-      'Pass partitionCols: true for such columns, or false to do without.'
+      `the folder names give ${ignored.map((name) => `"${name}"`).join(', ')}, which a glob or a list of paths does not read as columns by default. ` +
+      'Pass `partitionCols: true` to read them, or `partitionCols: false` to silence this warning.'
     );
   }
 
-  /** Gives the rows their folders' columns, and leaves exactly `names`. It takes over the hold on `read`. */
+  /** Adds the folder columns and selects exactly `names`. Releases `read` if it returns a new node. */
   async addTo(read: Lineage, runs: readonly (readonly FileRun[])[], names: readonly string[]): Promise<Lineage> {
     const wanted = this.names.filter((name) => names.includes(name));
     if (wanted.length === 0) return read;
@@ -128,10 +128,10 @@ export class FolderColumns {
     const isRead = columns?.includes(name) ?? true;
     const given = typeof dtype === 'string' ? isRead && dtype : Object.hasOwn(dtype, name) && dtype[name];
     if (given) {
-      const misfit = texts.find((text) => PARSERS[given](text) === undefined);
-      if (misfit === undefined) return given;
+      const invalid = texts.find((text) => PARSERS[given](text) === undefined);
+      if (invalid === undefined) return given;
       throw new Error(
-        `${this.#subject}: a folder gives "${name}" the value ${inspect(misfit)}, which is no ${given}. Change its \`dtype\`.`,
+        `${this.#subject}: a folder gives "${name}" the value ${inspect(invalid)}, which is not a valid ${given}. Change its \`dtype\`.`,
       );
     }
     if (like?.columns.get(name)?.type === 'string') return 'string';
@@ -140,7 +140,7 @@ export class FolderColumns {
     const code = texts.find((text) => CODE.test(text));
     if (code !== undefined && type !== 'string' && isRead) {
       this.warnings.push(
-        `the folders' values of "${name}" are read as numbers, so ${code} loses its zeros. Set its \`dtype\` to 'string' to keep them, or to '${type}'.`,
+        `the folders' values of "${name}" are read as numbers, so ${code} loses its zeros. Set its \`dtype\` to 'string' to keep them, or to '${type}' to silence this warning.`,
       );
     }
     return type;
@@ -151,21 +151,21 @@ export class FolderColumns {
     let files = listed;
     for (const [name, condition] of Object.entries(where)) {
       if (!this.names.includes(name)) {
-        const isUntaken = !partitionCols && listed.some((file) => keysAbove(file).some(([key]) => key === name));
+        const isIgnored = !partitionCols && listed.some((file) => keysAbove(file).some(([key]) => key === name));
         const known = this.names.length > 0 ? `They give ${this.names.map((own) => `"${own}"`).join(', ')}. ` : '';
         throw new RangeError(
-          `${this.#subject}: \`where\` chooses files by their folders, which give no column "${name}". ` +
-            (isUntaken ? 'Pass partitionCols: true.' : `${known}For other columns, filter the rows after the read.`),
+          `${this.#subject}: \`where\` filters files by their folder names, which give no column "${name}". ` +
+            (isIgnored ? 'Pass `partitionCols: true`.' : `${known}For other columns, filter the rows after the read.`),
         );
       }
       const test = testOf(condition, this.#types.get(name) ?? 'string', `${this.#subject}: in \`where\`, "${name}"`);
       const passing = files.filter((file) => test(this.#textOf(file.name, name)));
       if (passing.length === 0) {
         const texts = this.#distinct(name, files).map(String);
-        const more = texts.length > MOST_LISTED ? ` and ${texts.length - MOST_LISTED} more` : '';
+        const more = texts.length > MAX_LISTED ? ` and ${texts.length - MAX_LISTED} more` : '';
         throw new RangeError(
-          `${this.#subject}: \`where\` leaves no file. In the folders${files === listed ? '' : ' that are left'}, ` +
-            `"${name}" is ${texts.slice(0, MOST_LISTED).join(', ')}${more}.`,
+          `${this.#subject}: \`where\` matches no file. In the ${files === listed ? '' : 'remaining '}folders, ` +
+            `"${name}" is ${texts.slice(0, MAX_LISTED).join(', ')}${more}.`,
         );
       }
       files = passing;
@@ -174,7 +174,7 @@ export class FolderColumns {
   }
 }
 
-/** Row `i` of `values` holds for the next `counts[i]` rows. */
+/** Row `i` of `values` is repeated for the next `counts[i]` rows. */
 export const addFolderColumns = builder<{ values: Uint8Array; counts: readonly number[]; names: readonly string[] }>(
   'addFolderColumns',
   ([table], { values, counts, names }) => {

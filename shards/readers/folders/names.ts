@@ -6,7 +6,7 @@ export const NULL_NAME = '__HIVE_DEFAULT_PARTITION__';
 /** A column and its value, as a folder's name gives them. */
 export type FolderKey = readonly [column: string, text: string | null];
 
-/** What Spark escapes, and what Windows forbids. Spark takes each escape for one character, so no other may be one. */
+/** What Spark escapes or Windows forbids. Non-ASCII stays as it is, since Spark decodes one character per escape. */
 const SPECIAL = /[^ -~\x80-\u{10ffff}]|["#%'*/:<=>?[\\\]^{|]/gu;
 
 const codeOf = (character: string): string => `%${character.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`;
@@ -23,7 +23,7 @@ export function parseFolderKey(name: string): FolderKey {
 }
 
 export function nameOf([column, text]: FolderKey): string {
-  // Readers pass over a name that begins like a hidden one.
+  // Readers would skip the folder as hidden if its name began with one of these characters.
   const key = column.replace(SPECIAL, codeOf).replace(/^[._~]/, codeOf);
   return `${key}=${text === null ? NULL_NAME : text.replace(SPECIAL, codeOf)}`;
 }

@@ -1,4 +1,4 @@
-/** A folder's name has no type, so one is chosen from all the names of a column, by the rules that Spark has. */
+/** Infers a folder column's type from all of its values, by Spark's rules. */
 import * as arrow from 'apache-arrow';
 import { builtFrom, dataOf, packBits } from '../../arrow/layout.ts';
 import type { ColumnType } from '../text/values.ts';
@@ -27,12 +27,12 @@ function floatOf(text: string): number | undefined {
 function timeOf(text: string): bigint | undefined {
   const [, day, time = '00:00:00', fraction = ''] = TIME.exec(text) ?? [];
   const date = new Date(`${day}T${time}Z`);
-  // JavaScript makes 1 March of 30 February.
+  // `Date` rolls an invalid day such as 30 February over into the next month.
   if (day === undefined || !date.toJSON()?.startsWith(day)) return undefined;
   return BigInt(date.getTime()) * MILLISECOND + BigInt(fraction.padEnd(9, '0'));
 }
 
-/** Each gives undefined for text that is no value of the type. */
+/** Each parser returns undefined for text that is not a valid value of its type. */
 export const PARSERS: Readonly<Record<ColumnType, (text: string) => FolderValue | undefined>> = {
   string: (text) => text,
   int32: (text) => wholeOf(text, 32),
@@ -44,13 +44,13 @@ export const PARSERS: Readonly<Record<ColumnType, (text: string) => FolderValue 
   timestamp: timeOf,
 };
 
-/** The first type that holds all of these distinct texts and keeps them apart, as no number does 1.1 and 1.10. */
+/** The first type that can hold all these distinct texts as distinct values. So 1.1 and 1.10 together stay text. */
 export function typeOf(texts: readonly string[]): ColumnType {
   const holdsAll = (type: ColumnType): boolean => {
     const values = new Set(texts.map(PARSERS[type]));
     return !values.has(undefined) && values.size === texts.length;
   };
-  // Nan alone is a name, and a long run of digits is an id that a double would round.
+  // "Nan" without any number is a name, and a long run of digits is an id that a double would round.
   const mayBeFloats =
     texts.some((text) => DECIMAL.test(text)) &&
     texts.every((text) => !WHOLE.test(text) || Number.isSafeInteger(Number(text)));
@@ -58,7 +58,7 @@ export function typeOf(texts: readonly string[]): ColumnType {
   return types.find((type) => (type !== 'float64' || mayBeFloats) && holdsAll(type)) ?? 'string';
 }
 
-/** Every text must be a value of the type. Without one, all are null. */
+/** Every text must be a valid value of the type. Without a type, all rows are null. */
 export function dataOfTexts(texts: readonly (string | null)[], type: ColumnType | undefined): arrow.Data {
   const { length } = texts;
   if (type === undefined) return dataOf(new arrow.Null(), length);

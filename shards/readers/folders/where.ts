@@ -25,14 +25,14 @@ export const whereOption = z
   .custom((value) => typeof value === 'object', 'it must be an object, such as { year: 2024 }')
   .pipe(conditionsOf(z.union([z.string(), z.number(), z.bigint(), z.boolean(), z.date()])));
 
-/** An operand need not have the column's own width: 2.5 is a bound for whole numbers, and noon is one for dates. */
+/** An operand may be finer than the column: 2.5 is a valid bound for whole numbers, and noon is one for dates. */
 function operandFor(type: ColumnType, given: Operand): FolderValue | undefined {
   const text = given instanceof Date ? given.toISOString() : String(given);
   if (type === 'date') return PARSERS.timestamp(text);
   return type === 'int32' || type === 'int64' ? (PARSERS.int64(text) ?? PARSERS.float64(text)) : PARSERS[type](text);
 }
 
-/** A test of a folder's text. `subject` begins the error for an operand that cannot be compared with the column. */
+/** A predicate on a folder's value. `subject` begins the error for an operand of the wrong type. */
 export function testOf(
   condition: FolderCondition,
   type: ColumnType,
@@ -42,7 +42,9 @@ export function testOf(
     const value = operandFor(type, given);
     if (value !== undefined) return value;
     const example = type === 'date' || type === 'timestamp' ? ", such as '2024-01-31'" : '';
-    throw new TypeError(`${subject} has the type ${type}, and ${inspect(given)} is no such value${example}.`);
+    throw new TypeError(
+      `${subject} has the type ${type}, and ${inspect(given)} is not a value of that type${example}.`,
+    );
   };
   const between = (min?: FolderValue, max?: FolderValue) => {
     return (text: string | null): boolean => {

@@ -42,7 +42,7 @@ async function decode(
     .toBuffer({ resolveWithObject: true });
 }
 
-/** `problems` has a sentence for each image that was left out. */
+/** `problems` has a message for each undecodable image. Without `skipMalformed`, the first one ends the task. */
 export async function buildFromImages(
   request: ImageRequest,
   context: TaskContext,

@@ -54,7 +54,7 @@ export async function readImages(paths: Paths, options?: ReadImagesOptions): Pro
     async (call, own, job) => {
       const { info, problems } = await call('readImages', { job, images: own, names, channels, size, skipMalformed });
       if (info === undefined)
-        throw new Error(`readImages: ${problems[0]} To leave such files out, pass skipMalformed: true.`);
+        throw new Error(`readImages: ${problems[0]} To skip such files, pass \`skipMalformed: true\`.`);
       skipped[job.partition] = problems;
       return info;
     },
@@ -65,7 +65,7 @@ export async function readImages(paths: Paths, options?: ReadImagesOptions): Pro
   return XShards.wrap(lineage);
 }
 
-/** Below a folder that was given, its first subfolder. For a file or a glob, the folder that the image is in. */
+/** The top-level subfolder below a folder that was given. For a file or a glob, the folder that contains the image. */
 function labelOf(path: string, folders: readonly string[]): string | null {
   const slash = isRemote(path) ? '/' : sep;
   const folder = folders

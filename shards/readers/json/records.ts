@@ -2,10 +2,10 @@
 import { MAX_NESTING } from '../../arrow/from-values.ts';
 import { readExtent, type SourceFile } from '../files/source.ts';
 import type { BoundaryFinder, FileBody } from '../text/chunks.ts';
-import { BOM, CR, faultError, LF, NOT_UTF8 } from '../text/place.ts';
+import { BOM, CR, errorFromProblem, LF, NOT_UTF8 } from '../text/position.ts';
 
 export interface JsonLayout {
-  /** One record a line, rather than records of any layout, in an array or one after another. */
+  /** True for one record a line. False for records that may span lines, in an array or one after another. */
   readonly lines: boolean;
 }
 
@@ -19,7 +19,7 @@ function afterLine(bytes: Buffer, from: number): number {
   return -1;
 }
 
-/** -1 if the bytes end first. */
+/** Where the value at `from` ends, or -1 if the bytes end first. */
 function afterValue(bytes: Buffer, from: number, deepest = Infinity): number {
   let depth = 0;
   for (let at = from; at < bytes.length; at++) {
@@ -34,7 +34,7 @@ function afterValue(bytes: Buffer, from: number, deepest = Infinity): number {
   return -1;
 }
 
-/** The first and the following byte of each record. The last ends at -1 if the bytes end inside it. */
+/** The half-open byte range of each record. The last one's end is -1 if the bytes end inside it. */
 export function* recordsIn(bytes: Buffer, { lines }: JsonLayout): Generator<[start: number, end: number]> {
   for (let at = 0; at >= 0 && at < bytes.length; ) {
     if (bytes[at] <= SPACE || (!lines && bytes[at] === COMMA)) {
@@ -59,7 +59,7 @@ export function jsonBoundaries(layout: JsonLayout): BoundaryFinder {
   };
 }
 
-/** Undefined for a file of nothing but white space. */
+/** Returns undefined for a file of nothing but white space. */
 export async function findRecords(subject: string, file: SourceFile): Promise<FileBody<JsonLayout> | undefined> {
   const latin1 = async (start: number, end: number): Promise<string> =>
     (await readExtent({ file, start: Math.max(0, start), end: Math.min(end, file.size) })).toString('latin1');
@@ -67,8 +67,8 @@ export async function findRecords(subject: string, file: SourceFile): Promise<Fi
   const from = head.startsWith(BOM.toString('latin1')) ? BOM.length : 0;
   const start = from + (/^[ \t\r\n]*/.exec(head.slice(from))?.[0].length ?? 0);
   if (start === file.size) return undefined;
-  const refuse = (offset: number, problem: string): Promise<Error> =>
-    faultError(subject, { place: { file, offset }, problem });
+  const refuse = (offset: number, message: string): Promise<Error> =>
+    errorFromProblem(subject, { position: { file, offset }, message });
   if (head.includes('\0')) throw await refuse(0, NOT_UTF8);
   if (head[start] === '[') {
     const tail = await latin1(file.size - EDGE_BYTES, file.size);
@@ -78,7 +78,7 @@ export async function findRecords(subject: string, file: SourceFile): Promise<Fi
     return { file, start: start + 1, end, layout: { lines: false } };
   }
   const firstLine = /^[^\r\n]*/.exec(head.slice(start))?.[0] ?? '';
-  // A first line too long to see whole is read like any other layout, which is slower but never wrong.
+  // If the first line is too long to see whole, records are assumed to span lines, which is slower but never wrong.
   const isRecord =
     start + firstLine.length < EDGE_BYTES &&
     (/\}\s*$/.test(firstLine) || (/\.(jsonl|ndjson)(\.gz)?$/i.test(file.name) && firstLine.trim() !== '{'));

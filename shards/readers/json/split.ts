@@ -12,16 +12,16 @@ import { extentBytes } from '../files/source.ts';
 import { loadColumn } from '../text/batch.ts';
 import type { FileBody } from '../text/chunks.ts';
 import { type TextReport, type TextRequest, TextTable } from '../text/parse.ts';
-import { CR, encodingFault, type FileFault, LF, quoted } from '../text/place.ts';
+import { CR, encodingProblem, type FileProblem, LF, quoted } from '../text/position.ts';
 import { isTooDeep, type JsonLayout, recordsIn } from './records.ts';
 import { mergeStructures, parseStructure, type Structure } from './structure.ts';
 
-interface JsonSurvey {
+interface JsonSummary {
   readonly structure: Structure;
   readonly hasLongNumbers: boolean;
-  readonly fault?: FileFault;
-  /** The first line that may be skipped. */
-  readonly malformed?: FileFault;
+  readonly problem?: FileProblem;
+  /** The first malformed line, which `skipMalformed` may skip. */
+  readonly malformed?: FileProblem;
 }
 
 interface JsonRequest extends TextRequest<JsonLayout> {
@@ -44,13 +44,13 @@ async function withFile<Result>(bytes: Buffer, use: (path: string) => Promise<Re
   }
 }
 
-/** Runs `query` on the block's well-formed records, as a table with one column, `json`. `fault` is the first other. */
+/** Runs `query` on the well-formed records, as a table with the column `json`. `problem` is the first bad record. */
 async function overRecords<Result>(
   database: Database,
   bytes: Buffer,
   { file, start: offset, layout }: FileBody<JsonLayout>,
   query: (records: string) => Promise<Result>,
-): Promise<{ result: Result; good: readonly Span[]; malformed: number; fault?: FileFault }> {
+): Promise<{ result: Result; good: readonly Span[]; malformed: number; problem?: FileProblem }> {
   const all = [...recordsIn(bytes, layout)].map(([start, end]): Span => [start, end < 0 ? bytes.length : end]);
   let good = all.filter(([start]) => bytes[start] === 0x7b);
   const overGood = <Answer>(lenient: boolean, ask: (records: string) => Promise<Answer>): Promise<Answer> =>
@@ -66,8 +66,11 @@ async function overRecords<Result>(
     return overGood(false, query);
   });
   const bad = all.find((span, record) => span !== good[record]);
-  const fault = bad && { place: { file, offset: offset + bad[0] }, problem: explain(bytes.toString('utf8', ...bad)) };
-  return { result, good, malformed: all.length - good.length, fault };
+  const problem = bad && {
+    position: { file, offset: offset + bad[0] },
+    message: explain(bytes.toString('utf8', ...bad)),
+  };
+  return { result, good, malformed: all.length - good.length, problem };
 }
 
 function asLines(bytes: Buffer, spans: readonly Span[]): Buffer {
@@ -83,67 +86,67 @@ function asLines(bytes: Buffer, spans: readonly Span[]): Buffer {
 function explain(record: string): string {
   try {
     JSON.parse(record);
-    return `${quoted(record)} is not ${record.startsWith('{') ? 'valid Unicode' : 'an object, which each row must be'}.`;
+    return `${quoted(record)} is not ${record.startsWith('{') ? 'valid Unicode' : 'an object. Each row must be a JSON object'}.`;
   } catch (error) {
     return `${quoted(record)} is not valid JSON: ${(error as Error).message}.`;
   }
 }
 
-/** Which keys there are cannot be told from the first records, so all are looked at before any is read. */
-export function inspectJsonChunks(blocks: readonly FileBody<JsonLayout>[], context: TaskContext): Promise<JsonSurvey> {
+/** Any record may add a key, so all records are inspected before any is read. */
+export function inspectJsonChunks(chunks: readonly FileBody<JsonLayout>[], context: TaskContext): Promise<JsonSummary> {
   return withDatabase(context, async (database) => {
-    let survey: JsonSurvey = { structure: new Map(), hasLongNumbers: false };
-    for (const block of blocks) {
-      const bytes = await readLocal(block);
-      const { file } = block;
-      const notUtf8 = encodingFault(bytes, { file, offset: block.start });
-      if (notUtf8) return { ...survey, fault: notUtf8 };
+    let summary: JsonSummary = { structure: new Map(), hasLongNumbers: false };
+    for (const chunk of chunks) {
+      const bytes = await readLocal(chunk);
+      const { file } = chunk;
+      const notUtf8 = encodingProblem(bytes, { file, offset: chunk.start });
+      if (notUtf8) return { ...summary, problem: notUtf8 };
       // DuckDB walks a record recursively, so a deep one must not reach it.
-      for (const [start, end] of recordsIn(bytes, block.layout)) {
+      for (const [start, end] of recordsIn(bytes, chunk.layout)) {
         if (!isTooDeep(bytes.subarray(start, end < 0 ? undefined : end))) continue;
-        const problem = `the record is nested more than ${MAX_NESTING} deep, which is the limit.`;
-        return { ...survey, fault: { place: { file, offset: block.start + start }, problem } };
+        const message = `the record is nested more than ${MAX_NESTING} deep, which is the limit.`;
+        return { ...summary, problem: { position: { file, offset: chunk.start + start }, message } };
       }
-      const { result, fault } = await overRecords(database, bytes, block, (records) =>
+      const { result, problem } = await overRecords(database, bytes, chunk, (records) =>
         database.rows<{ structure: string | null }>(`SELECT json_group_structure(json) AS structure FROM ${records}`),
       );
       // Only lines can be skipped. Elsewhere a stray bracket or quote hides where the next record begins.
-      if (fault && !block.layout.lines) return { ...survey, fault };
+      if (problem && !chunk.layout.lines) return { ...summary, problem };
       const found = parseStructure(result[0].structure ?? '{}');
-      survey = {
-        malformed: survey.malformed ?? fault,
-        structure: found instanceof Map ? mergeStructures(survey.structure, found) : survey.structure,
-        hasLongNumbers: survey.hasLongNumbers || /[:,[]\s*-?\d{16,}\s*[,\]}]/.test(bytes.toString('latin1')),
+      summary = {
+        malformed: summary.malformed ?? problem,
+        structure: found instanceof Map ? mergeStructures(summary.structure, found) : summary.structure,
+        hasLongNumbers: summary.hasLongNumbers || /[:,[]\s*-?\d{16,}\s*[,\]}]/.test(bytes.toString('latin1')),
       };
     }
-    return survey;
+    return summary;
   });
 }
 
-/** The survey has refused whatever cannot be skipped. */
+/** `inspectJsonChunks` has already rejected malformed records that cannot be skipped. */
 export function parseJsonChunks(request: JsonRequest, context: TaskContext): Promise<TextReport> {
-  const keys = request.readings.map(({ name }) => request.keys.get(name) ?? name);
+  const keys = request.specs.map(({ name }) => request.keys.get(name) ?? name);
   // When only the folders' columns are wanted, any key serves to count the rows.
   const pointers = (keys.length > 0 ? keys : ['']).map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`);
   return withDatabase(context, async (database) => {
     const table = new TextTable(request);
-    for (const block of request.blocks) {
-      const bytes = await readLocal(block);
-      const { result, good, malformed, fault } = await overRecords(database, bytes, block, (records) =>
+    for (const chunk of request.chunks) {
+      const bytes = await readLocal(chunk);
+      const { result, good, malformed, problem } = await overRecords(database, bytes, chunk, (records) =>
         database.chunks(
           `SELECT ${pointers.map((_, index) => `fields[${index + 1}]`)}
            FROM (SELECT json_extract_string(json, [${pointers.map(literal)}]) AS fields FROM ${records})`,
         ),
       );
-      if (fault) table.reject(fault, malformed);
+      if (problem) table.reject(problem, malformed);
       if (table.isStopped) break;
       let done = 0;
       for (const { vectors, count } of result) {
         table.add({
           count,
-          size: (extentBytes([block]) * count) / good.length,
+          size: (extentBytes([chunk]) * count) / good.length,
           fieldsOf: (column) => loadColumn(readStrings(vectors[column], count)),
-          placeOf: (row) => ({ file: block.file, offset: block.start + good[done + row][0] }),
+          positionOf: (row) => ({ file: chunk.file, offset: chunk.start + good[done + row][0] }),
         });
         done += count;
       }

@@ -1,13 +1,13 @@
-/** The shape of JSON values as DuckDB reports it: a type's name, a list of one item, or an object's fields. */
+/** The type of JSON values as DuckDB reports it: a type's name, a list of one item type, or an object's fields. */
 export type Structure = string | readonly [Structure] | ReadonlyMap<string, Structure>;
 
 /** Values of several kinds, which stay JSON text. */
 export const MIXED = 'JSON';
 
 /** An object with more keys than this is a look-up table, and a field for each would be nearly all nulls. */
-const MOST_FIELDS = 256;
+const MAX_FIELDS = 256;
 
-/** JavaScript moves keys that look like numbers to the front of an object, so each key is marked before it is parsed. */
+/** JavaScript moves keys that look like numbers to the front of an object, so each key gets a prefix before parsing. */
 export function parseStructure(json: string): Structure {
   const marked = json.replace(/"((?:[^"\\]|\\.)*)"(:?)/g, (whole, text, colon) => (colon ? `"_${text}":` : whole));
   return normalised(JSON.parse(marked));
@@ -31,7 +31,7 @@ export function mergeStructures(left: Structure, right: Structure): Structure {
   return [left, right].every((type) => type === 'BIGINT' || type === 'DOUBLE') ? 'DOUBLE' : MIXED;
 }
 
-/** The argument of DuckDB's `from_json`. Whole numbers become doubles, which JavaScript prefers, unless some are long. */
+/** The argument of DuckDB's `from_json`. Whole numbers become doubles, not BigInts, unless some are too long. */
 export function transformOf(structure: Structure, hasLongNumbers: boolean): string {
   if (typeof structure === 'string') {
     const names: Record<string, string> = { NULL: 'VARCHAR', BIGINT: hasLongNumbers ? 'BIGINT' : 'DOUBLE' };
@@ -41,5 +41,5 @@ export function transformOf(structure: Structure, hasLongNumbers: boolean): stri
   const fields = [...structure].map(([key, field]) => `${JSON.stringify(key)}:${transformOf(field, hasLongNumbers)}`);
   // A struct cannot hold an empty name, or two that differ only in case.
   const distinct = new Set([...structure.keys()].filter(Boolean).map((key) => key.toLowerCase()));
-  return distinct.size === structure.size && distinct.size <= MOST_FIELDS ? `{${fields.join()}}` : `"${MIXED}"`;
+  return distinct.size === structure.size && distinct.size <= MAX_FIELDS ? `{${fields.join()}}` : `"${MIXED}"`;
 }

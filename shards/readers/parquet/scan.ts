@@ -17,17 +17,17 @@ interface ParquetRequest {
   readonly wanted?: readonly string[];
 }
 
-export interface ParquetFacts {
+export interface ParquetMetadata {
   /** The SQL that reads each column, by name. */
   readonly columns: ReadonlyMap<string, string>;
   /** `ranges` are the bytes that hold the wanted columns. */
   readonly groups: readonly { rows: number; bytes: number; ranges: [start: number, end: number][] }[];
-  readonly fault?: string;
+  readonly problem?: string;
 }
 
 export interface ParquetSlice {
   readonly file: SourceFile;
-  readonly columns: ParquetFacts['columns'];
+  readonly columns: ParquetMetadata['columns'];
   readonly from: number;
   readonly to: number;
 }
@@ -36,13 +36,13 @@ export interface ParquetSlice {
 const AS_TEXT = /\b(UUID|INTERVAL|GEOMETRY|VARIANT|TIME WITH TIME ZONE)\b/g;
 const DECIMAL = /\bDECIMAL\(\d+,\d+\)/g;
 /** DuckDB reads a wider decimal as a double with a wrong value. */
-const MOST_DIGITS = 38;
+const MAX_DIGITS = 38;
 
 function scanOf(file: SourceFile): string {
   return `read_parquet(${pathLiteral(localPath(file))}, hive_partitioning = false)`;
 }
 
-/** DuckDB puts the path in its messages, which may be that of a streamed copy. */
+/** DuckDB's messages name the path that it read, which may be a temporary copy. */
 function damaged(file: SourceFile, error: Error): string {
   return `${file.name} cannot be read as Parquet: ${error.message.replaceAll(localPath(file), file.name).split('\n')[0]}`;
 }
@@ -50,7 +50,7 @@ function damaged(file: SourceFile, error: Error): string {
 export function inspectParquetFile(
   { file, decimalsAsText, wanted }: ParquetRequest,
   context: TaskContext,
-): Promise<ParquetFacts> {
+): Promise<ParquetMetadata> {
   const path = pathLiteral(localPath(file));
   return withDatabase(context, async (database) => {
     try {
@@ -65,10 +65,10 @@ export function inspectParquetFile(
         // DuckDB renames a column whose name differs from an earlier one only in case.
         const own = field && name.startsWith(`${field.name}_`) ? field.name : name;
         if (columns.has(own)) throw new Error(`it has two columns named "${own}".`);
-        const problem = `column "${own}" has decimals of more than ${MOST_DIGITS} digits. Save it in a narrower type, or leave it out with \`columns\`.`;
+        const problem = `column "${own}" has decimals of more than ${MAX_DIGITS} digits. Save it in a narrower type, or leave it out with \`columns\`.`;
         columns.set(
           own,
-          stored[index].digits > MOST_DIGITS
+          stored[index].digits > MAX_DIGITS
             ? `error(${literal(problem)})::DOUBLE`
             : expressionFor(name, restored(type, field?.type), type, decimalsAsText),
         );
@@ -80,23 +80,23 @@ export function inspectParquetFile(
       return { columns, groups: await rowGroups(database, path, leaves) };
     } catch (error) {
       context.signal.throwIfAborted();
-      return { columns: new Map(), groups: [], fault: damaged(file, error as Error) };
+      return { columns: new Map(), groups: [], problem: damaged(file, error as Error) };
     }
   });
 }
 
-/** A row group has one chunk for each leaf of the schema. `isWanted` says of each leaf whether it is read. */
+/** A row group has one column chunk for each leaf of the schema. `isWanted` says of each leaf whether it is read. */
 async function rowGroups(
   database: Database,
   path: string,
   isWanted: readonly boolean[],
-): Promise<ParquetFacts['groups']> {
+): Promise<ParquetMetadata['groups']> {
   const chunks = await database.rows<Record<'group' | 'leaf' | 'rows' | 'start' | 'length' | 'bytes', number>>(`
     SELECT row_group_id::DOUBLE AS "group", column_id::DOUBLE AS leaf, row_group_num_rows::DOUBLE AS rows,
       least(nullif(dictionary_page_offset, 0), data_page_offset)::DOUBLE AS start, total_compressed_size::DOUBLE AS length,
       greatest(total_uncompressed_size, num_values * 8)::DOUBLE AS bytes
     FROM parquet_metadata(${path})`);
-  const groups: ParquetFacts['groups'][number][] = [];
+  const groups: ParquetMetadata['groups'][number][] = [];
   for (const { group, leaf, rows, start, length, bytes } of chunks) {
     groups[group] ??= { rows, bytes: 0, ranges: [] };
     groups[group].bytes += bytes;
@@ -135,7 +135,7 @@ async function originalFields(database: Database, path: string): Promise<readonl
   try {
     return entry ? tableFromIPC(Buffer.from(Buffer.from(entry.value).toString(), 'base64')).schema.fields : [];
   } catch {
-    // It uses a type that only other Arrow libraries know. Parquet's own types still hold every value.
+    // The schema has a type that only other Arrow libraries know. Parquet's own types still hold every value.
     return [];
   }
 }
@@ -153,10 +153,10 @@ function expressionFor(name: string, wanted: string, stored: string, decimalsAsT
   const type = wanted.replace(AS_TEXT, 'VARCHAR').replace(DECIMAL, decimalsAsText ? 'VARCHAR' : 'DOUBLE');
   if (type === stored) return column;
   if (decimalsAsText || !stored.includes('DECIMAL(')) return `${column}::${type}`;
-  // By way of text, because DuckDB's direct casts between wide decimals and doubles round twice.
+  // Cast through text, because DuckDB's direct casts between wide decimals and doubles round twice.
   const asText = wanted.replace(AS_TEXT, 'VARCHAR').replace(DECIMAL, 'VARCHAR');
   const value = `${column}::${asText}::${type}`;
-  const problem = `column "${name}" has decimals with more digits than a double keeps. Pass decimals: 'string'.`;
+  const problem = `column "${name}" has decimals with more digits than float64 can hold. Pass \`decimals: 'string'\` to read them as text.`;
   return `CASE WHEN TRY_CAST(${value}::${asText} AS ${stored}) IS NOT DISTINCT FROM ${column} THEN ${value} ELSE error(${literal(problem)}) END`;
 }
 
@@ -169,7 +169,7 @@ export async function buildFromParquet(
     for (const { file, columns, from, to } of slices) {
       const own = names.filter((name) => columns.has(name));
       const list = own.map((name) => columns.get(name)).join(', ') || 'true';
-      // A column of that name hides the row number, and with it the means to skip row groups.
+      // A column named file_row_number hides DuckDB's row number, so row groups cannot be skipped by a filter.
       const range = columns.has('file_row_number')
         ? `LIMIT ${to - from} OFFSET ${from}`
         : `WHERE file_row_number >= ${from} AND file_row_number < ${to}`;

@@ -1,37 +1,37 @@
 /**
- * The text in hand and its fields. A batch is split and converted without a pause, so one set of arrays serves a whole
- * process. That is for speed: V8 checks an array's type, size and address at each step of a loop, unless the array is
- * a constant of the module. An import is none, so each module keeps `batch` in a constant of its own, and each
- * function takes its arrays out of that before its loops.
+ * The text that is being parsed, and its fields. A batch is split and converted synchronously, so one set of arrays
+ * serves the whole process. That is for speed: V8 checks an array's type, size and address on every iteration of a
+ * loop, unless the array is a module constant. An import does not count as one, so each module copies `batch` to a
+ * constant of its own, and each function destructures that before its loops.
  */
-import { MAX_LINE_BYTES, ROW_TOO_LONG } from './place.ts';
+import { MAX_LINE_BYTES, ROW_TOO_LONG } from './position.ts';
 
-export const MOST_BATCH_BYTES = 4 * MAX_LINE_BYTES;
-export const MOST_BATCH_ROWS = 2 ** 13;
-const MOST_BATCH_FIELDS = 2 ** 20;
+export const MAX_BATCH_BYTES = 4 * MAX_LINE_BYTES;
+export const MAX_BATCH_ROWS = 2 ** 13;
+const MAX_BATCH_FIELDS = 2 ** 20;
 
 // Pages that are never written to take no memory. Loops that read four bytes at a time may overshoot the text.
-const bytes = Buffer.allocUnsafeSlow(MOST_BATCH_BYTES + 8);
+const bytes = Buffer.allocUnsafeSlow(MAX_BATCH_BYTES + 8);
 
 export const batch = {
   bytes,
   words: new DataView(bytes.buffer),
   /** By field: where its text is, without quotes. A null has length -1, and "" has 0. */
-  starts: new Int32Array(MOST_BATCH_FIELDS),
-  lengths: new Int32Array(MOST_BATCH_FIELDS),
-  /** By row: what the last scan found. A field that it passed over has the shape `word`. */
-  shapes: new Uint8Array(MOST_BATCH_ROWS),
-  numbers: new Float64Array(MOST_BATCH_ROWS),
+  starts: new Int32Array(MAX_BATCH_FIELDS),
+  lengths: new Int32Array(MAX_BATCH_FIELDS),
+  /** By row: the result of the last scan. A field that the scan skipped has the form `word`. */
+  forms: new Uint8Array(MAX_BATCH_ROWS),
+  numbers: new Float64Array(MAX_BATCH_ROWS),
 };
 
-/** A column's fields in the batch. That of row r has the index first + r × step. */
+/** Locates a column's fields in the batch. Row r's field has the index first + r × step. */
 export interface Fields {
   readonly first: number;
   readonly step: number;
 }
 
 export function loadText(text: Uint8Array): void {
-  if (text.length > MOST_BATCH_BYTES + 1) throw new RangeError(ROW_TOO_LONG);
+  if (text.length > MAX_BATCH_BYTES + 1) throw new RangeError(ROW_TOO_LONG);
   bytes.set(text);
 }
 

@@ -1,54 +1,56 @@
-/** Turns the fields of one column into Arrow's buffers, and notes what they look like on the way. */
+/** Converts the fields of one column to Arrow buffers, and collects evidence of their type on the way. */
 import * as arrow from 'apache-arrow';
-import { NullRows } from '../../arrow/bitmaps.ts';
-import { checkColumnBytes } from '../../arrow/layout.ts';
+import { checkColumnBytes, NullRows } from '../../arrow/layout.ts';
 import { batch, type Fields } from './batch.ts';
-import { type Evidence, noEvidence } from './evidence.ts';
+import { type Evidence, emptyEvidence } from './evidence.ts';
 import { familyOf, markedValues } from './format.ts';
 import { type ParsedValue, type Spelling, ValueForm } from './forms.ts';
-import type { FilePosition } from './place.ts';
+import type { FilePosition } from './position.ts';
 import { scanBooleans, scanNumbers, scanTimes } from './scan.ts';
 import { type ColumnType, holds, readValue } from './values.ts';
 
 const BATCH = batch;
 
-/** How to read one column. Plain data. */
-export interface ColumnReading extends Spelling {
+/** How to parse one column. Plain data. */
+export interface ParseSpec extends Spelling {
   readonly name: string;
   readonly type: ColumnType | 'null';
   /** Whether the user chose the type. */
-  readonly fixed: boolean;
+  readonly isUserType: boolean;
   /** Digits past the millisecond, for a timestamp. */
   readonly digits: 0 | 3 | 6;
   readonly zoned: boolean;
-  /** The markers to take note of. A column that is not text reads them all as null. */
+  /** The missing-value markers to record in the evidence. A column that is not text reads them all as null. */
   readonly markers: readonly string[];
   /** The markers that a text column reads as null. */
   readonly nulls: readonly string[];
-  /** Whether a marker such as -200 misses the other spellings of its value. */
+  /** Whether markers match by text only, so that -200 does not match -200.0. */
   readonly exactMarkers: boolean;
 }
 
 export interface Rows {
   readonly count: number;
-  placeOf(row: number): FilePosition;
+  positionOf(row: number): FilePosition;
 }
 
 export interface ColumnReader {
   readonly evidence: Evidence;
-  /** `progress` is the share of the partition that these rows complete. It tells how much room the rest will need. */
+  /** `progress` is the share of the partition that is done after these rows. It predicts how much to allocate. */
   add(fields: Fields, rows: Rows, progress: number): void;
   finish(): arrow.Data;
 }
 
-export function columnReader(reading: ColumnReading): ColumnReader {
-  return reading.type === 'string' ? new TextReader(reading) : new ValueReader(reading);
+export function columnReader(spec: ParseSpec): ColumnReader {
+  return spec.type === 'string' ? new TextReader(spec) : new ValueReader(spec);
 }
 
 type Values = Uint8Array | Int32Array | Float32Array | Float64Array | BigInt64Array;
 
-/** `values`, or a longer copy if `needed` do not fit. It is sized for the whole partition, so one is nearly always enough. */
-function withRoom<Kind extends Values>(values: Kind, needed: number, progress: number): Kind {
+/**
+ * Returns `values`, or a longer copy if `needed` items do not fit. The copy is sized for the whole partition, so one
+ * reallocation is nearly always enough.
+ */
+function withCapacity<Kind extends Values>(values: Kind, needed: number, progress: number): Kind {
   if (needed <= values.length) return values;
   const expected = Math.max((needed / progress) * 1.03, values.length * 1.25);
   const longer = new (values.constructor as new (length: number) => Kind)(
@@ -58,21 +60,15 @@ function withRoom<Kind extends Values>(values: Kind, needed: number, progress: n
   return longer;
 }
 
-/** A view keeps its whole buffer alive, so much spare room is worth a copy. */
+/** A view keeps its whole buffer alive, so the values are copied if much of the buffer is unused. */
 function trimmed<Kind extends Values>(values: Kind, length: number): Kind {
   return (length < values.length * 0.9 ? values.slice(0, length) : values.subarray(0, length)) as Kind;
 }
 
-/** Notes the first use of a marker. Returns whether the text is one. */
-function isMarker(
-  text: string,
-  { markers }: ColumnReading,
-  seen: Evidence['markers'],
-  rows: Rows,
-  row: number,
-): boolean {
+/** Returns whether the text is a marker, and records each marker's first occurrence. */
+function isMarker(text: string, { markers }: ParseSpec, seen: Evidence['markers'], rows: Rows, row: number): boolean {
   if (!markers.includes(text)) return false;
-  if (!seen.has(text)) seen.set(text, { text, place: rows.placeOf(row) });
+  if (!seen.has(text)) seen.set(text, { text, position: rows.positionOf(row) });
   return true;
 }
 
@@ -83,18 +79,18 @@ function isShortCode(start: number, length: number): boolean {
 }
 
 class TextReader implements ColumnReader {
-  readonly evidence = noEvidence();
-  readonly #reading: ColumnReading;
-  /** By first byte, a bit for the length of each marker. Only a field that has both is made into a string. */
+  readonly evidence = emptyEvidence();
+  readonly #spec: ParseSpec;
+  /** Indexed by first byte, a bit for each marker's length. Only a field that matches both is decoded to a string. */
   readonly #markerLengths = new Int32Array(256);
   readonly #missing = new NullRows();
   #text = new Uint8Array(0);
   #offsets = new Int32Array(1);
   #length = 0;
 
-  constructor(reading: ColumnReading) {
-    this.#reading = reading;
-    for (const marker of reading.markers) this.#markerLengths[Buffer.from(marker)[0]] |= 1 << Buffer.byteLength(marker);
+  constructor(spec: ParseSpec) {
+    this.#spec = spec;
+    for (const marker of spec.markers) this.#markerLengths[Buffer.from(marker)[0]] |= 1 << Buffer.byteLength(marker);
   }
 
   add({ first, step }: Fields, rows: Rows, progress: number): void {
@@ -104,9 +100,9 @@ class TextReader implements ColumnReader {
     let size = this.#offsets[done] | 0;
     let needed = size;
     for (let row = 0; row < count; row++) needed += Math.max(lengths[first + row * step], 0);
-    checkColumnBytes(this.#reading.name, needed);
-    this.#text = withRoom(this.#text, needed + 3, progress);
-    this.#offsets = withRoom(this.#offsets, done + count + 1, progress);
+    checkColumnBytes(this.#spec.name, needed);
+    this.#text = withCapacity(this.#text, needed + 3, progress);
+    this.#offsets = withCapacity(this.#offsets, done + count + 1, progress);
     const offsets = this.#offsets;
     const target = new DataView(this.#text.buffer);
     for (let row = 0, field = first | 0; row < count; row++, field += step) {
@@ -115,7 +111,7 @@ class TextReader implements ColumnReader {
       if (length < 0 || this.#isNull(start, length, rows, row)) this.#missing.add(done + row);
       else {
         if (length > 200) bytes.copy(this.#text, size, start, start + length);
-        // Four bytes at a time. What is too much is overwritten by the next text.
+        // Four bytes at a time. The next value overwrites any excess.
         else for (let at = 0; at < length; at += 4) target.setInt32(size + at, words.getInt32(start + at, true), true);
         size += length;
       }
@@ -128,9 +124,9 @@ class TextReader implements ColumnReader {
     const { bytes } = BATCH;
     if (length === 0 || this.#markerLengths[bytes[start]] & (1 << length)) {
       const text = bytes.toString('utf8', start, start + length);
-      if (isMarker(text, this.#reading, this.evidence.markers, rows, row)) return this.#reading.nulls.includes(text);
+      if (isMarker(text, this.#spec, this.evidence.markers, rows, row)) return this.#spec.nulls.includes(text);
     }
-    this.evidence.prose ||= !isShortCode(start, length);
+    this.evidence.hasFreeText ||= !isShortCode(start, length);
     return false;
   }
 
@@ -141,59 +137,59 @@ class TextReader implements ColumnReader {
   }
 }
 
-function arrowType({ type, digits, zoned }: ColumnReading): arrow.DataType {
+function arrowType({ type, digits, zoned }: ParseSpec): arrow.DataType {
   if (type === 'timestamp') return new arrow.Timestamp(arrow.TimeUnit.MILLISECOND + digits / 3, zoned ? 'UTC' : null);
   const { Bool, DateDay, Float32, Float64, Int32, Int64, Null } = arrow;
   const kinds = { boolean: Bool, date: DateDay, float32: Float32, float64: Float64, int32: Int32, int64: Int64 };
   return new (type === 'null' || type === 'string' ? Null : kinds[type])();
 }
 
-/** For a type that the user chose, a bit for each scanned shape that always fits it. The other types take them all. */
-const FITTING: Partial<Record<ColumnReading['type'], number>> = {
+/** For a type that the user chose, a bit for each scanned form that always fits it. Other types accept every form. */
+const FITTING: Partial<Record<ParseSpec['type'], number>> = {
   int32: 1 << ValueForm.int32,
   int64: (1 << ValueForm.int32) | (1 << ValueForm.whole),
   date: 1 << ValueForm.date,
 };
-const MOST_REMEMBERED = 1000;
+const MAX_CACHED = 1000;
 const DAY_MS = 86_400_000;
 
 class ValueReader implements ColumnReader {
-  readonly evidence = noEvidence();
-  readonly #reading: ColumnReading;
+  readonly evidence = emptyEvidence();
+  readonly #spec: ParseSpec;
   /** The markers that are numbers or dates themselves, and so have other spellings. */
   readonly #marked: readonly ParsedValue[];
-  /** The scanned values that may be markers. */
-  readonly #suspects: readonly number[];
+  /** The markers' values as a scan would give them. A row with such a value takes the slow path. */
+  readonly #markerTicks: readonly number[];
   readonly #missing = new NullRows();
-  /** Days repeat, and take longer to read than to look up. */
-  readonly #remembered = new Map<string, ParsedValue>();
-  /** A bit for each shape of which a scanned value has nothing more to tell, and the shape that such values count as. */
-  #familiar = 0;
-  #familiarShape: ValueForm = ValueForm.word;
+  /** Dates repeat, and take longer to parse than to look up. */
+  readonly #cache = new Map<string, ParsedValue>();
+  /** A bit for each form already in the evidence. Scanned values of such a form are only counted, as `#knownForm`. */
+  #knownForms = 0;
+  #knownForm: ValueForm = ValueForm.word;
   #type: arrow.DataType;
   #values: Values;
   #length = 0;
 
-  constructor(reading: ColumnReading) {
-    const { type, markers, exactMarkers } = reading;
-    this.#reading = reading;
-    this.#marked = type === 'null' || exactMarkers ? [] : markedValues(markers, familyOf(type), reading);
-    this.#suspects = markers
-      .map((marker) => Number(this.#ticksOf(readValue(marker.trim(), reading))))
+  constructor(spec: ParseSpec) {
+    const { type, markers, exactMarkers } = spec;
+    this.#spec = spec;
+    this.#marked = type === 'null' || exactMarkers ? [] : markedValues(markers, familyOf(type), spec);
+    this.#markerTicks = markers
+      .map((marker) => Number(this.#ticksOf(readValue(marker.trim(), spec))))
       .filter(Number.isFinite);
-    this.#type = arrowType(reading);
+    this.#type = arrowType(spec);
     this.#values = new (type === 'null' ? Uint8Array : this.#type.ArrayType)(0);
   }
 
   add(fields: Fields, rows: Rows, progress: number): void {
     const { numbers } = BATCH;
     const { count } = rows;
-    const { type, decimal, digits } = this.#reading;
+    const { type, decimal, digits } = this.#spec;
     if (type === 'date' || type === 'timestamp') scanTimes(fields, count, 3 + digits);
     else if (type === 'boolean') scanBooleans(fields, count);
     else scanNumbers(fields, count, decimal);
     const exact: [row: number, value: bigint][] = [];
-    for (let row = this.#passFamiliar(0, count); row < count; row = this.#passFamiliar(row + 1, count)) {
+    for (let row = this.#skipKnown(0, count); row < count; row = this.#skipKnown(row + 1, count)) {
       const value = this.#read(fields, rows, row);
       if (value === undefined) this.#missing.add(this.#length + row);
       const ticks = value === undefined ? 0 : this.#ticksOf(value);
@@ -203,59 +199,59 @@ class ValueReader implements ColumnReader {
     this.#store(count, exact, progress);
   }
 
-  /** Counts the rows from `from` on that the scan has settled. Returns the first that it has not. */
-  #passFamiliar(from: number, count: number): number {
-    const { shapes, numbers } = BATCH;
-    const familiar = this.#familiar;
-    const suspects = this.#suspects;
+  /** Counts and skips the rows that the scan has fully handled. Returns the first row that needs the slow path. */
+  #skipKnown(from: number, count: number): number {
+    const { forms, numbers } = BATCH;
+    const knownForms = this.#knownForms;
+    const markerTicks = this.#markerTicks;
     let row = from;
-    while (row < count && (familiar >> shapes[row]) & 1 && !(suspects.length && suspects.includes(numbers[row]))) row++;
-    this.evidence.counts[this.#familiarShape] += row - from;
+    while (row < count && (knownForms >> forms[row]) & 1 && !(markerTicks.length && markerTicks.includes(numbers[row])))
+      row++;
+    this.evidence.counts[this.#knownForm] += row - from;
     return row;
   }
 
-  /** Reads a field of any spelling, and notes what it shows. Undefined if it is missing. */
+  /** The slow path: parses any notation and adds to the evidence. Returns undefined for a missing value. */
   #read({ first, step }: Fields, rows: Rows, row: number): ParsedValue | undefined {
-    const { bytes, starts, lengths, shapes } = BATCH;
+    const { bytes, starts, lengths, forms } = BATCH;
     const start = starts[first + row * step];
     const length = lengths[first + row * step];
     const { evidence } = this;
     const text = length > 0 ? bytes.toString('utf8', start, start + length) : '';
-    if (text === '' || isMarker(text, this.#reading, evidence.markers, rows, row) || text.trim() === '')
-      return undefined;
-    const { type, fixed } = this.#reading;
-    const value = this.#remembered.get(text) ?? readValue(text.trim(), this.#reading);
-    if (this.#remembered.size < MOST_REMEMBERED && length < 40) this.#remembered.set(text, value);
-    for (const shape of [value.shape, ...(value.details ?? [])]) {
-      if (evidence.counts[shape]++ === 0) evidence.examples[shape] = { text, place: rows.placeOf(row) };
+    if (text === '' || isMarker(text, this.#spec, evidence.markers, rows, row) || text.trim() === '') return undefined;
+    const { type, isUserType } = this.#spec;
+    const value = this.#cache.get(text) ?? readValue(text.trim(), this.#spec);
+    if (this.#cache.size < MAX_CACHED && length < 40) this.#cache.set(text, value);
+    for (const form of [value.shape, ...(value.details ?? [])]) {
+      if (evidence.counts[form]++ === 0) evidence.examples[form] = { text, position: rows.positionOf(row) };
     }
-    // A fraction that shows late widens this partition, and the others follow without being read again.
-    if (!fixed && value.shape !== ValueForm.int32 && this.#type instanceof arrow.Int32) {
+    // A late fraction widens this partition in place. The others are cast afterwards, without being parsed again.
+    if (!isUserType && value.shape !== ValueForm.int32 && this.#type instanceof arrow.Int32) {
       this.#type = new arrow.Float64();
       this.#values = new Float64Array(this.#values as Int32Array);
     }
     if (this.#marked.some((marked) => isSame(marked, value))) return undefined;
-    if (fixed && !holds(type, value)) evidence.misfit ??= { text, place: rows.placeOf(row) };
-    evidence.prose ||= !isShortCode(start, length);
-    if (shapes[row] !== ValueForm.word && (1 << shapes[row]) & ((fixed && FITTING[type]) || -1)) {
-      this.#familiar |= 1 << shapes[row];
-      this.#familiarShape = value.shape;
+    if (isUserType && !holds(type, value)) evidence.firstInvalid ??= { text, position: rows.positionOf(row) };
+    evidence.hasFreeText ||= !isShortCode(start, length);
+    if (forms[row] !== ValueForm.word && (1 << forms[row]) & ((isUserType && FITTING[type]) || -1)) {
+      this.#knownForms |= 1 << forms[row];
+      this.#knownForm = value.shape;
     }
     return value;
   }
 
   /** A value in the unit that a scan gives. It is a bigint where a double may not hold it. */
   #ticksOf({ number, exact, nanoseconds = 0 }: ParsedValue): number | bigint {
-    const { type, digits } = this.#reading;
+    const { type, digits } = this.#spec;
     if (digits === 0 || !Number.isInteger(number)) return type === 'int64' ? (exact ?? number) : number;
     return BigInt(number) * 10n ** BigInt(digits) + BigInt(Math.floor(nanoseconds / 10 ** (6 - digits)));
   }
 
-  /** A value that does not fit is in the evidence, so its column will be refused or read again. */
+  /** A value that does not fit the type is stored wrongly, but the evidence then makes the read fail or start over. */
   #store(count: number, exact: readonly [row: number, value: bigint][], progress: number): void {
     const { numbers } = BATCH;
     const done = this.#length;
-    const values = withRoom(this.#values, done + count, progress);
+    const values = withCapacity(this.#values, done + count, progress);
     if (values instanceof BigInt64Array) {
       // Each is written as two 32-bit halves, since a bigint for each would be slow.
       const halves = new Int32Array(values.buffer, 8 * done);
@@ -265,7 +261,7 @@ class ValueReader implements ColumnReader {
       }
       for (const [row, value] of exact) values[done + row] = value;
     } else {
-      if (this.#reading.type === 'date') for (let row = 0; row < count; row++) numbers[row] /= DAY_MS;
+      if (this.#spec.type === 'date') for (let row = 0; row < count; row++) numbers[row] /= DAY_MS;
       values.set(numbers.subarray(0, count), done);
     }
     this.#values = values;
@@ -273,7 +269,7 @@ class ValueReader implements ColumnReader {
   }
 
   finish(): arrow.Data {
-    const { type } = this.#reading;
+    const { type } = this.#spec;
     const length = this.#length;
     if (type === 'null') return arrow.makeData({ type: new arrow.Null(), length });
     const values = trimmed(this.#values, length);

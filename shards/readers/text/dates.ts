@@ -22,7 +22,7 @@ export function dayOf(year: number, month: number, day: number): number {
   return (sinceYearZero - 719_528) * 86_400_000;
 }
 
-/** Reads a date, with or without a time. A time without a zone is taken as it stands, never as local time. */
+/** Parses a date, with or without a time. A time without a zone is kept as written, never converted from local time. */
 export function readDate(text: string, order: Spelling['dateOrder']): ParsedValue | undefined {
   const day = readDay(text, order);
   if (day === undefined || Number.isNaN(day.number)) return undefined;
@@ -59,17 +59,17 @@ function readDay(text: string, order: Spelling['dateOrder']): (ParsedValue & { r
       return { shape: ValueForm.shortYear, number, rest, details };
     }
     if (dmy === mdy) return { shape: ValueForm.date, number, rest };
-    const open = mark === '.' ? ValueForm.dottedDate : ValueForm.eitherOrder;
-    const shape = Number.isNaN(mdy) ? ValueForm.dayFirst : Number.isNaN(dmy) ? ValueForm.monthFirst : open;
-    return { shape, number, rest };
+    const ambiguous = mark === '.' ? ValueForm.dottedDate : ValueForm.eitherOrder;
+    const form = Number.isNaN(mdy) ? ValueForm.dayFirst : Number.isNaN(dmy) ? ValueForm.monthFirst : ambiguous;
+    return { shape: form, number, rest };
   }
   const dayFirst = DAY_THEN_NAME.exec(text);
   const named = dayFirst ?? NAME_THEN_DAY.exec(text);
   if (named === null) return undefined;
   const [day, name] = dayFirst ? [named[1], named[2]] : [named[2], named[1]];
   const month = MONTHS.findIndex((full) => full.startsWith(name.toLowerCase())) + 1;
-  const shape = named[3].length === 2 ? ValueForm.shortYear : ValueForm.date;
-  return { shape, number: dayOf(fullYear(named[3]), month, Number(day)), rest: named[4] };
+  const form = named[3].length === 2 ? ValueForm.shortYear : ValueForm.date;
+  return { shape: form, number: dayOf(fullYear(named[3]), month, Number(day)), rest: named[4] };
 }
 
 /** Two digits stand for 1969 to 2068, as in POSIX. */

@@ -1,35 +1,38 @@
-import { SHAPE_COUNT } from './forms.ts';
-import type { Example } from './place.ts';
+import { FORM_COUNT } from './forms.ts';
+import type { Example } from './position.ts';
 
-/** What some rows show about a column. Evidence from any split of the rows merges to the same whole. */
+/** What a set of rows shows about a column's type. Merging gives the same result however the rows were split. */
 export interface Evidence {
-  /** By shape. After the first of its shape, a number may count as another shape of number, and a date likewise. */
+  /**
+   * Indexed by form. The totals of numbers and of dates are exact, but after a form's first value, later ones may be
+   * counted under another form of number or date.
+   */
   readonly counts: Float64Array;
-  /** The first value of each shape. */
+  /** The first value of each form. */
   readonly examples: (Example | undefined)[];
-  /** The first use of each marker that may stand for a missing value. */
+  /** The first occurrence of each marker that may stand for a missing value. */
   readonly markers: Map<string, Example>;
-  /** Whether some text is not a short code in capitals, among which NA would be Namibia or North America. */
-  prose: boolean;
-  /** The first value that the type the user chose cannot hold. */
-  misfit?: Example;
+  /** Whether some value is not a short code in capitals. Among such codes, NA would be Namibia or North America. */
+  hasFreeText: boolean;
+  /** The first value that does not fit the type that the user chose. */
+  firstInvalid?: Example;
 }
 
-export function noEvidence(): Evidence {
-  return { counts: new Float64Array(SHAPE_COUNT), examples: [], markers: new Map(), prose: false };
+export function emptyEvidence(): Evidence {
+  return { counts: new Float64Array(FORM_COUNT), examples: [], markers: new Map(), hasFreeText: false };
 }
 
 /** `parts` are in row order. */
 export function mergeEvidence(parts: readonly Evidence[]): Evidence {
-  const whole = noEvidence();
-  for (const { counts, examples, markers, prose, misfit } of parts) {
-    for (const [shape, count] of counts.entries()) {
-      whole.counts[shape] += count;
-      whole.examples[shape] ??= examples[shape];
+  const whole = emptyEvidence();
+  for (const { counts, examples, markers, hasFreeText, firstInvalid } of parts) {
+    for (const [form, count] of counts.entries()) {
+      whole.counts[form] += count;
+      whole.examples[form] ??= examples[form];
     }
     for (const [marker, example] of markers) if (!whole.markers.has(marker)) whole.markers.set(marker, example);
-    whole.prose ||= prose;
-    whole.misfit ??= misfit;
+    whole.hasFreeText ||= hasFreeText;
+    whole.firstInvalid ??= firstInvalid;
   }
   return whole;
 }

@@ -1,8 +1,8 @@
 /**
- * Reading a file as a model's training data was read. A value that can be read by itself gets the same reading beside
- * any other rows: they can stop the read, but not change it.
+ * Parses a file the way a model's training data was parsed. A value that parses on its own gives the same result beside
+ * any other rows: they can fail the read, but never change the value.
  */
-import type { ColumnSurvey } from './column-type.ts';
+import type { ColumnInference } from './column-type.ts';
 import { type ColumnFormat, presumedDecimal, presumedOrder } from './format.ts';
 import { AMBIGUOUS_DATES, DAY_FIRST, MONTH_FIRST, type Spelling, ValueForm } from './forms.ts';
 
@@ -18,20 +18,20 @@ export interface Expectations {
   readonly lists: readonly string[];
   /** Markers for every column, in place of each one's own. */
   readonly nullValues?: readonly string[];
-  /** That of the training file, if it was CSV. */
+  /** The training file's separator, if it was CSV. */
   readonly separator?: string;
   /** For a file without a header: the names of its fields, in one list for each width that it may have. */
   readonly names: readonly (readonly string[])[];
 }
 
-/** How a column's ambiguous values are read by themselves, and what in the file speaks against that. */
+/** How a column's ambiguous values would be parsed on their own, and whether other values contradict that. */
 export interface Presumption<Choice> {
   readonly choice: Choice;
-  readonly shape: ValueForm;
+  readonly form: ValueForm;
   readonly isContradicted: boolean;
 }
 
-const SHOWING: Record<Spelling[keyof Spelling], readonly ValueForm[]> = {
+const FORMS_SHOWING: Record<Spelling[keyof Spelling], readonly ValueForm[]> = {
   '.': [ValueForm.point],
   ',': [ValueForm.comma, ValueForm.dottedGroups],
   dmy: DAY_FIRST,
@@ -40,41 +40,40 @@ const SHOWING: Record<Spelling[keyof Spelling], readonly ValueForm[]> = {
 const OPPOSITE = { '.': ',', ',': '.', dmy: 'mdy', mdy: 'dmy' } as const;
 
 export function presumeDecimal(
-  column: ColumnSurvey,
-  all: readonly ColumnSurvey[],
+  column: ColumnInference,
+  all: readonly ColumnInference[],
   separator: string | undefined,
   trainedSeparator: string | undefined,
 ): Presumption<Spelling['decimal']> | undefined {
   const trained = column.expected?.decimal;
   const isAlike = trained !== undefined && separator !== undefined && separator === trainedSeparator;
-  return presume('decimal', column, all, [ValueForm.pointOrGroup, ValueForm.commaOrGroup], (shape) =>
-    isAlike ? trained : presumedDecimal(shape, trained, separator),
+  return presume('decimal', column, all, [ValueForm.pointOrGroup, ValueForm.commaOrGroup], (form) =>
+    isAlike ? trained : presumedDecimal(form, trained, separator),
   );
 }
 
 export function presumeOrder(
-  column: ColumnSurvey,
-  all: readonly ColumnSurvey[],
+  column: ColumnInference,
+  all: readonly ColumnInference[],
 ): Presumption<Spelling['dateOrder']> | undefined {
-  return presume('dateOrder', column, all, AMBIGUOUS_DATES, (shape) =>
-    presumedOrder(shape, column.expected?.dateOrder),
-  );
+  return presume('dateOrder', column, all, AMBIGUOUS_DATES, (form) => presumedOrder(form, column.expected?.dateOrder));
 }
 
 function presume<Key extends keyof Spelling>(
   key: Key,
-  column: ColumnSurvey,
-  all: readonly ColumnSurvey[],
+  column: ColumnInference,
+  all: readonly ColumnInference[],
   ambiguous: readonly ValueForm[],
-  choose: (shape: ValueForm) => Spelling[Key] | undefined,
+  choose: (form: ValueForm) => Spelling[Key] | undefined,
 ): Presumption<Spelling[Key]> | undefined {
-  const shape = column.expected && ambiguous.find((shape) => column.has(shape) && choose(shape));
-  if (shape === undefined) return undefined;
-  const choice = choose(shape) as Spelling[Key];
+  const form = column.expected && ambiguous.find((form) => column.has(form) && choose(form));
+  if (form === undefined) return undefined;
+  const choice = choose(form) as Spelling[Key];
   const opposite: Spelling[keyof Spelling] = OPPOSITE[choice];
-  // A column that was written the other way in training too says nothing about this one.
-  const hasChanged = (other: ColumnSurvey): boolean =>
-    other.expected !== undefined && other.expected[key] !== opposite && other.has(...SHOWING[opposite]);
-  const isContradicted = column.has(...SHOWING[opposite]) || (!column.has(...SHOWING[choice]) && all.some(hasChanged));
-  return { choice, shape, isContradicted };
+  // A column that already used the opposite convention in training says nothing about this one.
+  const hasChanged = (other: ColumnInference): boolean =>
+    other.expected !== undefined && other.expected[key] !== opposite && other.has(...FORMS_SHOWING[opposite]);
+  const isContradicted =
+    column.has(...FORMS_SHOWING[opposite]) || (!column.has(...FORMS_SHOWING[choice]) && all.some(hasChanged));
+  return { choice, form, isContradicted };
 }

@@ -1,4 +1,4 @@
-/** How a column was written in the data that a model was trained on, and what that settles about later values. */
+/** How a column was written in a model's training data, and how that resolves ambiguous values in later data. */
 import { DATES, NUMBERS, type ParsedValue, type Spelling, ValueForm } from './forms.ts';
 import { type ColumnType, readValue, USUAL_SPELLING } from './values.ts';
 
@@ -15,31 +15,31 @@ export function familyOf(type: ColumnType): TypeFamily {
   return type === 'string' ? 'text' : type === 'boolean' ? type : 'number';
 }
 
-/** The shapes that are values in a column known to hold numbers or booleans. There, 007 is 7 and true is 1. */
+/** The forms that are valid in a column known to hold numbers or booleans. There, 007 is 7 and true is 1. */
 export const QUANTITIES: readonly ValueForm[] = [...NUMBERS, ValueForm.code, ValueForm.boolean];
 /** The same for a column known to hold dates. */
 export const TIMES: readonly ValueForm[] = [...DATES, ValueForm.shortYear];
 
 /**
- * The decimal mark of 1.234 or 1,234 when no other value is asked, or undefined if that would be a guess. Text from
- * elsewhere than the training file's kind may be in another convention, so it is never taken for thousands.
- * `separator` is that of a CSV file.
+ * The decimal mark for 1.234 or 1,234 without looking at other values, or undefined if that would be a guess. Text from
+ * another kind of source than the training file may follow another convention, so the mark is never taken for a
+ * thousands separator. `separator` is that of a CSV file.
  */
 export function presumedDecimal(
-  shape: ValueForm,
+  form: ValueForm,
   trained: Spelling['decimal'] | undefined,
   separator?: string,
 ): Spelling['decimal'] | undefined {
-  if (shape === ValueForm.commaOrGroup) return trained === ',' && separator !== ',' ? ',' : undefined;
+  if (form === ValueForm.commaOrGroup) return trained === ',' && separator !== ',' ? ',' : undefined;
   return separator === ',' || (trained !== ',' && separator !== ';') ? '.' : undefined;
 }
 
 /** The same for the order of 01/02/2024. Full stops suggest that the day is first, so they put 'mdy' in doubt. */
 export function presumedOrder(
-  shape: ValueForm,
+  form: ValueForm,
   trained: Spelling['dateOrder'] | undefined,
 ): Spelling['dateOrder'] | undefined {
-  if (shape !== ValueForm.dottedDate) return trained;
+  if (form !== ValueForm.dottedDate) return trained;
   return trained === 'mdy' ? undefined : 'dmy';
 }
 
@@ -49,9 +49,9 @@ export function markedValues(
   family: TypeFamily,
   { decimal = USUAL_SPELLING.decimal, dateOrder = USUAL_SPELLING.dateOrder }: Partial<Spelling>,
 ): ParsedValue[] {
-  const shapes = family === 'number' ? NUMBERS : family === 'date' ? DATES : [];
+  const forms = family === 'number' ? NUMBERS : family === 'date' ? DATES : [];
   return markers
     .filter((marker) => /\d|inf|∞/i.test(marker))
     .map((marker) => readValue(marker.trim(), { decimal, dateOrder }))
-    .filter(({ shape, number }) => shapes.includes(shape) && !Number.isNaN(number));
+    .filter(({ shape: form, number }) => forms.includes(form) && !Number.isNaN(number));
 }

@@ -1,4 +1,4 @@
-/** What a value looks like. The shapes found in a whole column decide its type, whatever the partitions. */
+/** What a value looks like. The forms found in a whole column decide its type, however it is partitioned. */
 export const ValueForm = {
   int32: 0,
   /** A whole number that a double holds exactly. */
@@ -6,7 +6,7 @@ export const ValueForm = {
   int64: 2,
   /** A whole number beyond 64 bits. */
   huge: 3,
-  /** Digits that a number would not keep: 7, +4915112345678. */
+  /** Digits that would change if stored as a number: 007, +4915112345678. */
   code: 4,
   /** A number that reads alike under either decimal mark: 1e-7, NaN, Infinity. */
   real: 5,
@@ -21,7 +21,7 @@ export const ValueForm = {
   /** 1.234.567, which may as well be a version or an address. */
   dottedGroups: 10,
   boolean: 11,
-  /** A date that can be read in one way only, whatever its neighbours. */
+  /** An unambiguous date, such as 2024-01-31 or 1 Feb 2024. */
   date: 12,
   dayFirst: 13,
   monthFirst: 14,
@@ -37,16 +37,16 @@ export const ValueForm = {
   zonedTime: 21,
   microseconds: 22,
   nanoseconds: 23,
-  /** Goes with a long whole number whose digits a double would not give back. */
+  /** Accompanies a long whole number that a double would round. */
   lossy: 24,
-  // These go with a short year when only one order gives a date.
+  // One of these accompanies a two-digit year if only one order gives a valid date.
   shortDayFirst: 25,
   shortMonthFirst: 26,
 } as const;
 
 export type ValueForm = (typeof ValueForm)[keyof typeof ValueForm];
 
-export const SHAPE_COUNT = Object.keys(ValueForm).length;
+export const FORM_COUNT = Object.keys(ValueForm).length;
 export const NUMBERS: readonly ValueForm[] = [
   ValueForm.int32,
   ValueForm.whole,
@@ -71,7 +71,7 @@ export const AMBIGUOUS_DATES: readonly ValueForm[] = [ValueForm.eitherOrder, Val
 export const DAY_FIRST: readonly ValueForm[] = [ValueForm.dayFirst, ValueForm.shortDayFirst];
 export const MONTH_FIRST: readonly ValueForm[] = [ValueForm.monthFirst, ValueForm.shortMonthFirst];
 
-/** How the spellings that can be read in two ways are read. */
+/** The conventions that resolve ambiguous numbers and dates. */
 export interface Spelling {
   readonly decimal: '.' | ',';
   readonly dateOrder: 'dmy' | 'mdy';

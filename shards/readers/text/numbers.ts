@@ -9,9 +9,9 @@ const SPACE_GROUPS = /^[+-]?[1-9]\d{0,2}(([\u00a0\u202f\u2009'’]\d{3})+([.,]\d
 const DECORATED = /^[(-]?\p{Sc}?\s?-?\d[\d.,]*(\s?[\p{Sc}%°]\p{L}?|\s[\p{L}/²³]{1,5}|[kmc]?[gml]|-)?\)?$/u;
 const NOT_FINITE = /^([+-]?)(?:nan|(inf|infinity|∞))$/i;
 
-/** Reads any spelling of a number. The column's decimal mark settles 1.234 and 1,234. */
-export function readNumber(spelled: string, decimal: Spelling['decimal']): ParsedValue | undefined {
-  const text = (/[０-９]/.test(spelled) ? spelled.normalize('NFKC') : spelled).replace('\u2212', '-');
+/** Parses a number in any notation. The column's decimal mark resolves 1.234 and 1,234. */
+export function readNumber(original: string, decimal: Spelling['decimal']): ParsedValue | undefined {
+  const text = (/[０-９]/.test(original) ? original.normalize('NFKC') : original).replace('\u2212', '-');
   if (EITHER.test(text)) {
     const mark = text[text.length - 4];
     const number = Number(text.replace(mark, mark === decimal ? '.' : ''));
@@ -28,9 +28,11 @@ export function readNumber(spelled: string, decimal: Spelling['decimal']): Parse
   return DECORATED.test(text) ? { shape: ValueForm.decorated, number: NaN } : undefined;
 }
 
-function ungrouped(digits: string, shape: ValueForm): ParsedValue {
+function ungrouped(digits: string, form: ValueForm): ParsedValue {
   const value = readPlain(digits);
-  return value.shape === ValueForm.int64 || value.shape === ValueForm.huge ? value : { shape, number: value.number };
+  return value.shape === ValueForm.int64 || value.shape === ValueForm.huge
+    ? value
+    : { shape: form, number: value.number };
 }
 
 function readPlain(text: string): ParsedValue {

@@ -14,30 +14,29 @@ import { unpacked } from '../files/unpack.ts';
 import type { CheckedTextOptions } from '../options.ts';
 import { noteOrigin } from '../origin.ts';
 import type { Read, ReadCall } from '../read.ts';
-import type { Cutter, FileBody } from './chunks.ts';
-import type { ColumnReading } from './column.ts';
-import { decide, openReadings } from './decide.ts';
+import type { Chunker, FileBody } from './chunks.ts';
+import type { ParseSpec } from './column.ts';
 import { mergeEvidence } from './evidence.ts';
+import { type ColumnRules, inferTypes, initialSpecs, type TextRules } from './infer.ts';
 import type { TextReport, TextRequest } from './parse.ts';
-import { describePlace, faultError } from './place.ts';
-import type { ColumnRules, TextRules } from './rules.ts';
+import { describePosition, errorFromProblem } from './position.ts';
 
 const SAMPLE_BYTES = 2 ** 17;
-const MOST_WARNINGS = 5;
+const MAX_WARNINGS = 5;
 
 interface TextSource<Layout> {
   readonly bodies: readonly FileBody<Layout>[];
-  readonly cutter: Cutter<Layout>;
+  readonly chunker: Chunker<Layout>;
   readonly columns: readonly ColumnRules[];
   readonly separator?: string;
-  /** Whether `parse` checks guessed cuts, which spares the driver a pass over the files. */
-  readonly checksCuts?: boolean;
+  /** Whether `parse` verifies guessed chunk boundaries, which saves the driver a pass over the files. */
+  readonly verifiesBoundaries?: boolean;
   /** The names that the user gave to the fields. */
   readonly names?: readonly string[];
   parse(call: ReadCall, request: TextRequest<Layout>): Promise<TextReport>;
 }
 
-/** The records of each file that is not empty. `find` is given the layout of the first. */
+/** The range of records in each file that is not empty. `find` is given the layout of the first such file. */
 export async function findBodies<Layout>(
   read: Read<CheckedTextOptions>,
   find: (file: SourceFile, first?: Layout) => Promise<FileBody<Layout> | undefined>,
@@ -45,20 +44,20 @@ export async function findBodies<Layout>(
   const files = await unpacked(read.files, read.options.encoding);
   const found: (FileBody<Layout> | undefined)[] = [];
   while (found.length < files.length && !found.at(-1)) found.push(await find(files[found.length]));
-  // The rest go together, since an object store is slow to answer and a partitioned table has many files.
+  // The rest are read concurrently, since an object store has high latency and a table may have many files.
   const rest = await concurrently(files.slice(found.length), (file) => find(file, found.at(-1)?.layout));
   const all = [...found, ...rest];
   const bodies = all.filter((body) => body !== undefined);
   const empty = files.filter((_, index) => !all[index]).map(({ name }) => name);
-  const problem = empty.length === 1 ? `${empty[0]} is empty.` : `${empty[0]} and ${empty.length - 1} more are empty.`;
-  if (bodies.length === 0) throw new Error(`${read.subject}: ${problem}`);
-  if (empty.length > 0) read.warn(problem);
+  const message = empty.length === 1 ? `${empty[0]} is empty.` : `${empty[0]} and ${empty.length - 1} more are empty.`;
+  if (bodies.length === 0) throw new Error(`${read.subject}: ${message}`);
+  if (empty.length > 0) read.warn(message);
   return bodies;
 }
 
 export async function readText<Layout>(read: Read<CheckedTextOptions>, source: TextSource<Layout>): Promise<Lineage> {
   const { options } = read;
-  const { bodies, cutter, separator, names } = source;
+  const { bodies, chunker, separator, names } = source;
   const { like, decimal, dateOrder, legacyMarkers, skipMalformed = false } = options;
   const rules: TextRules = {
     columns: typed(read, source.columns),
@@ -69,57 +68,60 @@ export async function readText<Layout>(read: Read<CheckedTextOptions>, source: T
     legacyMarkers,
   };
   const first = bodies.find(({ start, end }) => end > start) ?? bodies[0];
-  const head = await cutter.block(first, first.start, first.start + SAMPLE_BYTES);
-  const [sample] = await read.survey([[head]], (call, blocks) =>
-    source.parse(call, { blocks, readings: openReadings(rules), skipMalformed }),
+  const head = await chunker.chunk(first, first.start, first.start + SAMPLE_BYTES);
+  const [sample] = await read.inspect([[head]], (call, chunks) =>
+    source.parse(call, { chunks, specs: initialSpecs(rules), skipMalformed }),
   );
-  if (sample.fault) throw await faultError(read.subject, sample.fault);
+  if (sample.problem) throw await errorFromProblem(read.subject, sample.problem);
   const bytes = extentBytes(bodies);
   const rows = Math.ceil((Math.max(1, sample.rows) * bytes) / Math.max(1, extentBytes([head])));
   const count = options.partitions ?? defaultPartitions(rows, bytes);
-  let partitions = await (source.checksCuts ? cutter.guessPartitions(bodies, count) : cutter.partitions(bodies, count));
+  let partitions = await (source.verifiesBoundaries
+    ? chunker.guessPartitions(bodies, count)
+    : chunker.partitions(bodies, count));
 
   let { evidence } = sample;
-  let planned = decide(rules, evidence).readings;
+  let nextSpecs = inferTypes(rules, evidence).specs;
   for (;;) {
-    const readings = planned;
+    const specs = nextSpecs;
     const reports: TextReport[] = [];
-    let firstFaulty = Infinity;
+    let firstFailed = Infinity;
     const lineage = await read.build(partitions, async (call, all, job) => {
-      // Only the first fault counts, since later ones may come of a wrong cut. Nothing past it need be read.
-      const blocks = job.partition > firstFaulty ? [] : all;
-      const report = await source.parse(call, { blocks, readings, skipMalformed, job });
-      if (report.fault) firstFaulty = Math.min(firstFaulty, job.partition);
+      // Only the first problem counts, since a wrong boundary may cause later ones. Later partitions need not be read.
+      const chunks = job.partition > firstFailed ? [] : all;
+      const report = await source.parse(call, { chunks, specs, skipMalformed, job });
+      if (report.problem) firstFailed = Math.min(firstFailed, job.partition);
       reports[job.partition] = report;
       return report.info as PartitionInfo;
     });
-    const fault = reports[firstFaulty]?.fault;
-    if (fault) {
+    const problem = reports[firstFailed]?.problem;
+    if (problem) {
       await lineage.release();
-      if (!fault.isMiscut) throw await faultError(read.subject, fault);
-      partitions = await cutter.partitions(bodies, count);
+      if (!problem.isBadBoundary) throw await errorFromProblem(read.subject, problem);
+      partitions = await chunker.partitions(bodies, count);
       continue;
     }
-    // A misfit holds only for the reading that found it.
+    // An earlier pass may have rejected a value only because it used the wrong decimal mark or date order, so its
+    // `firstInvalid` is discarded.
     evidence = evidence.map((earlier, column) =>
-      mergeEvidence([{ ...earlier, misfit: undefined }, ...reports.map((report) => report.evidence[column])]),
+      mergeEvidence([{ ...earlier, firstInvalid: undefined }, ...reports.map((report) => report.evidence[column])]),
     );
-    const decision = decide(rules, evidence, readings);
-    planned = decision.readings;
-    const isRight = readings.every((reading, column) => serves(reading, planned[column]));
-    if (!isRight || decision.errors.length > 0) await lineage.release();
-    if (!isRight) continue;
-    if (decision.errors.length > 0) throw await faultError(read.subject, decision.errors[0]);
-    for (const { place, problem } of decision.warnings.slice(0, MOST_WARNINGS)) {
-      read.warn(`${await describePlace(place)}: ${problem}`);
+    const inferred = inferTypes(rules, evidence, specs);
+    nextSpecs = inferred.specs;
+    const isConfirmed = specs.every((spec, column) => isCompatible(spec, nextSpecs[column]));
+    if (!isConfirmed || inferred.errors.length > 0) await lineage.release();
+    if (!isConfirmed) continue;
+    if (inferred.errors.length > 0) throw await errorFromProblem(read.subject, inferred.errors[0]);
+    for (const { position, message } of inferred.warnings.slice(0, MAX_WARNINGS)) {
+      read.warn(`${await describePosition(position)}: ${message}`);
     }
-    const unsaid = decision.warnings.length - MOST_WARNINGS;
-    if (unsaid > 0) read.warn(`there are ${unsaid} more such warnings.`);
+    const omitted = inferred.warnings.length - MAX_WARNINGS;
+    if (omitted > 0) read.warn(`there are ${omitted} more such warnings.`);
     await warnOfSkipped(read, reports);
     const { dtype = {} } = options;
     const isTyped = (name: string): boolean => typeof dtype === 'string' || Object.hasOwn(dtype, name);
     const columns = new Map(
-      readings.map(({ name }, index) => [name, { ...decision.columns[index], isTyped: isTyped(name) }]),
+      specs.map(({ name }, index) => [name, { ...inferred.columns[index], isTyped: isTyped(name) }]),
     );
     noteOrigin(lineage, { columns, separator, names });
     return read.withFolderColumns(
@@ -137,14 +139,14 @@ function typed(read: Read<CheckedTextOptions>, columns: readonly ColumnRules[]):
   if (unknown !== undefined) throw unknownColumn(unknown, names, `${read.subject}: dtype`);
   return columns.map((column) => {
     const expected = like?.columns.get(column.name);
-    // Only text is fixed. Other types widen, so that a fraction in a column of whole numbers is no error.
+    // Only the model's text columns get a forced type. Others may widen, as from whole numbers to fractions.
     const type = column.type ?? types.get(column.name) ?? (expected?.type === 'string' ? expected.type : undefined);
     return { ...column, type, nullValues: nullValues ?? expected?.nullValues, expected };
   });
 }
 
-/** Partitions widen from whole numbers to fractions by themselves. */
-function serves(used: ColumnReading, wanted: ColumnReading): boolean {
+/** Whether a column parsed with `used` needs no second pass. Partitions widen int32 to float64 on their own. */
+function isCompatible(used: ParseSpec, wanted: ParseSpec): boolean {
   const widened = used.type === 'int32' && wanted.type === 'float64' ? { ...used, type: wanted.type } : used;
   return isDeepStrictEqual(widened, wanted);
 }
@@ -154,5 +156,7 @@ async function warnOfSkipped(read: Read, reports: readonly TextReport[]): Promis
   if (first === undefined) return;
   const skippedRows = reports.reduce((sum, { malformed }) => sum + malformed.count, 0);
   const count = counted(skippedRows, 'malformed row');
-  read.warn(`skipped ${count}. The first is in ${await describePlace(first.place)}: ${first.problem}`, { skippedRows });
+  read.warn(`skipped ${count}. The first is in ${await describePosition(first.position)}: ${first.message}`, {
+    skippedRows,
+  });
 }

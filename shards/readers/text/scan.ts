@@ -1,6 +1,7 @@
 /**
- * Converts the spellings that programs write, a batch at a time and straight from the bytes. Any other field is left to
- * `readValue`, which defines what a value means: a scan may pass over a field, but never read it differently.
+ * The fast path: converts the notations that programs write, a batch at a time and straight from the bytes. Any other
+ * field is left to `readValue`, which defines what a value means. A scan may skip a field, but must never give a
+ * different value.
  */
 import { batch, type Fields } from './batch.ts';
 import { dayOf } from './dates.ts';
@@ -13,25 +14,25 @@ const LOWER_CASE = 0x20;
 const BOOLEANS = [Buffer.from('false'), Buffer.from('true')];
 /** The powers of ten that a double holds exactly. */
 const POWERS = Float64Array.from({ length: 23 }, (_, power) => Number(`1e${power}`));
-/** So many digits always fit a double exactly. */
+/** A double holds any whole number of this many digits exactly. */
 const EXACT_DIGITS = 15;
 const SPLITTER = 2 ** 27 + 1;
 
 export function scanBooleans({ first, step }: Fields, count: number): void {
-  const { bytes, starts, lengths, shapes, numbers } = BATCH;
+  const { bytes, starts, lengths, forms, numbers } = BATCH;
   for (let row = 0, field = first | 0; row < count; row++, field += step) {
     const truth = +(lengths[field] === 4);
     const name = BOOLEANS[truth];
     let same = 0;
     while (same < name.length && (bytes[starts[field] + same] | LOWER_CASE) === name[same]) same++;
-    shapes[row] = same === name.length && same === lengths[field] ? boolean : word;
+    forms[row] = same === name.length && same === lengths[field] ? boolean : word;
     numbers[row] = truth;
   }
 }
 
 /** -12, 1.5 or 2.5e-3, with the given decimal mark. */
 export function scanNumbers({ first, step }: Fields, count: number, decimal: string): void {
-  const { bytes, starts, lengths, shapes, numbers } = BATCH;
+  const { bytes, starts, lengths, forms, numbers } = BATCH;
   const mark = decimal.charCodeAt(0);
   const fraction = mark === POINT ? ValueForm.point : ValueForm.comma;
   const fractionOrGroup = mark === POINT ? ValueForm.pointOrGroup : ValueForm.commaOrGroup;
@@ -49,12 +50,12 @@ export function scanNumbers({ first, step }: Fields, count: number, decimal: str
       digits = digits * 10 + digit;
     }
     const wholeDigits = (at - from) | 0;
-    shapes[row] = word;
+    forms[row] = word;
     // Leading zeros make a code, and a mark needs a digit before it.
     if (wholeDigits === 0 || (wholeDigits > 1 && bytes[from] === ZERO)) continue;
     if (at === end) {
       numbers[row] = sign * digits;
-      if (wholeDigits <= EXACT_DIGITS) shapes[row] = digits - isNegative < 2 ** 31 ? int32 : whole;
+      if (wholeDigits <= EXACT_DIGITS) forms[row] = digits - isNegative < 2 ** 31 ? int32 : whole;
       continue;
     }
     const hasMark = bytes[at] === mark;
@@ -67,15 +68,15 @@ export function scanNumbers({ first, step }: Fields, count: number, decimal: str
     if (at === end && wholeDigits + places <= EXACT_DIGITS) {
       // With both operands exact, a division rounds once, and so correctly.
       numbers[row] = sign * (digits / POWERS[places]);
-      shapes[row] = places === 3 && wholeDigits <= 3 && bytes[from] !== ZERO ? fractionOrGroup : fraction;
+      forms[row] = places === 3 && wholeDigits <= 3 && bytes[from] !== ZERO ? fractionOrGroup : fraction;
     } else {
       numbers[row] = sign * longNumber(from, at, exponentOf(at, end) - places);
-      if (!Number.isNaN(numbers[row])) shapes[row] = hasMark ? fraction : real;
+      if (!Number.isNaN(numbers[row])) forms[row] = hasMark ? fraction : real;
     }
   }
 }
 
-/** The power in e5 or E-07, 0 for no bytes, and NaN for others. */
+/** The exponent in e5 or E-07. It is 0 for an empty range, and NaN for anything else. */
 function exponentOf(start: number, end: number): number {
   const { bytes } = BATCH;
   if (start === end) return 0;
@@ -86,8 +87,8 @@ function exponentOf(start: number, end: number): number {
 }
 
 /**
- * The digits, without their mark, times 10 to the `power`. Programs write doubles with 17 digits, more than one holds,
- * so they are carried in two. NaN if the result cannot be rounded with certainty.
+ * The digits, ignoring the decimal mark, times 10 to the `power`. Programs write doubles with 17 digits, more than a
+ * double holds exactly, so the digits are split over two. Returns NaN if correct rounding is not certain.
  */
 function longNumber(start: number, end: number, power: number): number {
   const { bytes } = BATCH;
@@ -113,7 +114,7 @@ function longNumber(start: number, end: number, power: number): number {
   return rounded === quotient + (remainder / divisor) * (1 - 1e-9) ? rounded : NaN;
 }
 
-/** What rounding took from `left * right`, exactly (Dekker's product). */
+/** The exact rounding error of `left * right` (Dekker's product). */
 function productError(left: number, right: number): number {
   const leftHigh = left * SPLITTER - (left * SPLITTER - left);
   const rightHigh = right * SPLITTER - (right * SPLITTER - right);
@@ -123,21 +124,21 @@ function productError(left: number, right: number): number {
 }
 
 /**
- * 2024-01-31, perhaps with 10:30:15, a fraction and a zone, as ticks since 1970. A second has `places` decimal places
- * of ticks. A time has the shape of its zone.
+ * Parses 2024-01-31, optionally with 10:30:15, a fraction and a zone, as ticks since 1970. A tick is 10^-`places`
+ * seconds. A value with a time gets the form `localTime` or `zonedTime`.
  */
 export function scanTimes({ first, step }: Fields, count: number, places: number): void {
-  const { bytes, starts, lengths, shapes, numbers } = BATCH;
+  const { bytes, starts, lengths, forms, numbers } = BATCH;
   for (let row = 0, field = first | 0; row < count; row++, field += step) {
     const start = starts[field];
     const end = start + lengths[field];
-    shapes[row] = word;
+    forms[row] = word;
     if ((end !== start + 10 && end < start + 19) || bytes[start + 4] !== MINUS || bytes[start + 7] !== MINUS) continue;
     const century = twoDigits(start);
     const year = twoDigits(start + 2);
     if (century > 99 || year > 99) continue;
     let seconds = dayOf(century * 100 + year, twoDigits(start + 5), twoDigits(start + 8)) / 1000;
-    let shape: ValueForm = date;
+    let form: ValueForm = date;
     let fraction = 0;
     if (end > start + 10) {
       if ((bytes[start + 10] !== UPPER_T && bytes[start + 10] !== SPACE) || bytes[start + 13] !== COLON) continue;
@@ -147,16 +148,16 @@ export function scanTimes({ first, step }: Fields, count: number, places: number
       if (bytes[start + 16] !== COLON || hour > 23 || minute > 59 || second > 59) continue;
       let at = start + 19;
       if (at + 1 < end && bytes[at] === POINT && (bytes[at + 1] ^ ZERO) <= 9) {
-        // A digit that is finer than a tick fails as a zone.
+        // A digit finer than a tick is left unread, so it fails to parse as a zone and the field is skipped.
         for (let left = places; ++at < end && (bytes[at] ^ ZERO) <= 9 && left > 0; )
           fraction += (bytes[at] ^ ZERO) * POWERS[--left];
       }
-      shape = at === end ? localTime : zonedTime;
+      form = at === end ? localTime : zonedTime;
       seconds += hour * 3600 + minute * 60 + second;
       if (at < end) seconds -= 60 * zoneMinutes(at, end);
     }
     numbers[row] = seconds * POWERS[places] + fraction;
-    if (Math.abs(numbers[row]) < 2 ** 53) shapes[row] = shape;
+    if (Math.abs(numbers[row]) < 2 ** 53) forms[row] = form;
   }
 }
 

@@ -8,28 +8,28 @@ export const COLUMN_TYPES = ['string', 'int32', 'int64', 'float32', 'float64', '
 export type ColumnType = (typeof COLUMN_TYPES)[number];
 
 /** No number or date is longer, and the patterns need not be tried on a page of prose. */
-const LONGEST_VALUE = 400;
+const MAX_VALUE_LENGTH = 400;
 const WORD: ParsedValue = { shape: ValueForm.word, number: NaN };
 
 export const USUAL_SPELLING: Spelling = { decimal: '.', dateOrder: 'dmy' };
 
 export function readValue(text: string, { decimal, dateOrder }: Spelling = USUAL_SPELLING): ParsedValue {
-  if (text.length > LONGEST_VALUE) return WORD;
+  if (text.length > MAX_VALUE_LENGTH) return WORD;
   if (/^(true|false)$/i.test(text)) return { shape: ValueForm.boolean, number: Number(text.length === 4) };
   return readDate(text, dateOrder) ?? readNumber(text, decimal) ?? WORD;
 }
 
-/** Whether a type that the user chose keeps the value. 007 and 7.0 are whole numbers then. */
-export function holds(type: ColumnType | 'null', { shape, number, exact, details }: ParsedValue): boolean {
-  const isNumber = NUMBERS.includes(shape) || shape === ValueForm.code;
-  const isDate = DATES.includes(shape) || shape === ValueForm.shortYear;
+/** Whether a type that the user chose can hold the value. Here 007 and 7.0 count as whole numbers. */
+export function holds(type: ColumnType | 'null', { shape: form, number, exact, details }: ParsedValue): boolean {
+  const isNumber = NUMBERS.includes(form) || form === ValueForm.code;
+  const isDate = DATES.includes(form) || form === ValueForm.shortYear;
   switch (type) {
     case 'int32':
       return isNumber && number === (number | 0);
     case 'int64':
       return isNumber && (exact !== undefined || Number.isSafeInteger(number));
     case 'boolean':
-      return shape === ValueForm.boolean || (isNumber && (number === 0 || number === 1));
+      return form === ValueForm.boolean || (isNumber && (number === 0 || number === 1));
     case 'date':
       return isDate && (details === undefined || number % 86_400_000 === 0);
     case 'timestamp':

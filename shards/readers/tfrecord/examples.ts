@@ -11,8 +11,8 @@ import { buildPartition } from '../../core/partition.ts';
 import { readLocal } from '../files/access.ts';
 import type { Extent } from '../files/source.ts';
 import type { FileRun } from '../folders/folder-columns.ts';
-import { type FeatureFacts, type ItemType, mergeFacts } from './features.ts';
-import { damage, framesIn } from './frames.ts';
+import { type ExampleFeatureInfo, type ItemType, mergeFeatureInfo } from './features.ts';
+import { framesIn, recordError } from './frames.ts';
 
 /** The map of features is declared as the list that it is on the wire, so that any name is safe as a key. */
 const EXAMPLE = protobuf
@@ -46,19 +46,19 @@ function integerOf({ low, high }: protobuf.Long): number | bigint {
 }
 
 async function eachExample(
-  blocks: readonly Extent[],
+  chunks: readonly Extent[],
   visit: (features: [name: string, feature: Feature][]) => void,
 ): Promise<void> {
-  for (const block of blocks) {
-    for (const { at, content } of framesIn(await readLocal(block), block)) {
+  for (const chunk of chunks) {
+    for (const { at, content } of framesIn(await readLocal(chunk), chunk)) {
       let example: Decoded;
       try {
         example = EXAMPLE.decode(content) as unknown as Decoded;
       } catch {
-        throw damage(block, at, 'is not a tf.Example.');
+        throw recordError(chunk, at, 'is not a tf.Example.');
       }
       if (example.sequences.length > 0)
-        throw damage(block, at, 'is a tf.SequenceExample. Only tf.Example can be read.');
+        throw recordError(chunk, at, 'is a tf.SequenceExample. Only tf.Example can be read.');
       visit((example.features?.entries ?? []).flatMap(({ name, feature }) => (feature ? [[name, feature]] : [])));
     }
   }
@@ -76,16 +76,19 @@ function typeOf({ bytes, floats }: Feature, items: readonly Item[]): ItemType {
 }
 
 export async function inspectExamples(
-  blocks: readonly Extent[],
-): Promise<{ rows: number; features: Map<string, FeatureFacts> }> {
-  const features = new Map<string, FeatureFacts>();
+  chunks: readonly Extent[],
+): Promise<{ rows: number; features: Map<string, ExampleFeatureInfo> }> {
+  const features = new Map<string, ExampleFeatureInfo>();
   let rows = 0;
-  await eachExample(blocks, (example) => {
+  await eachExample(chunks, (example) => {
     rows++;
     for (const [name, feature] of example) {
       const items = itemsOf(feature);
       const type = items.length > 0 ? typeOf(feature, items) : undefined;
-      features.set(name, mergeFacts(name, features.get(name), { type, shortest: items.length, longest: items.length }));
+      features.set(
+        name,
+        mergeFeatureInfo(name, features.get(name), { type, shortest: items.length, longest: items.length }),
+      );
     }
     checkColumnCount(features.size);
   });
@@ -93,32 +96,36 @@ export async function inspectExamples(
 }
 
 export async function buildFromExamples(
-  { job, blocks, features }: { job: BuildJob; blocks: readonly Extent[]; features: ReadonlyMap<string, FeatureFacts> },
+  {
+    job,
+    chunks,
+    features,
+  }: { job: BuildJob; chunks: readonly Extent[]; features: ReadonlyMap<string, ExampleFeatureInfo> },
   context: TaskContext,
 ): Promise<{ info: PartitionInfo; runs: FileRun[] }> {
   const columns = new Map([...features.keys()].map((name): [string, (Item[] | undefined)[]] => [name, []]));
   let rows = 0;
   const runs: FileRun[] = [];
-  for (const block of blocks) {
+  for (const chunk of chunks) {
     const before = rows;
-    await eachExample([block], (example) => {
+    await eachExample([chunk], (example) => {
       for (const [name, feature] of example) {
         const column = columns.get(name);
         if (column) column[rows] = itemsOf(feature);
       }
       rows++;
     });
-    runs.push({ name: block.file.name, rows: rows - before });
+    runs.push({ name: chunk.file.name, rows: rows - before });
   }
-  const built = [...features].map(([name, facts]) => {
+  const built = [...features].map(([name, info]) => {
     const cells = Array.from({ length: rows }, (_, row) => columns.get(name)?.[row]);
-    return [name, columnOf(cells, facts)] as const;
+    return [name, columnOf(cells, info)] as const;
   });
   return { info: await buildPartition(job, context, () => tableOf(built, rows)), runs };
 }
 
-/** One value a row is a scalar, equally many are a tensor, and anything else is a list. */
-function columnOf(rows: readonly (Item[] | undefined)[], { type, shortest, longest }: FeatureFacts): arrow.Data {
+/** A feature with one value a row becomes a scalar, one with a fixed number a tensor, and any other a list. */
+function columnOf(rows: readonly (Item[] | undefined)[], { type, shortest, longest }: ExampleFeatureInfo): arrow.Data {
   if (type === undefined) return dataOf(new arrow.Null(), rows.length);
   const isFixed = longest === 1 || shortest === longest;
   const isThere = (row: number): boolean => (isFixed ? Boolean(rows[row]?.length) : rows[row] !== undefined);

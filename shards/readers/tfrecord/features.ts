@@ -7,15 +7,19 @@ const FAMILIES = {
 
 export type ItemType = (typeof FAMILIES)[keyof typeof FAMILIES][number];
 
-/** What some records show about a feature. */
-export interface FeatureFacts {
-  /** Undefined while it has had no value. */
+/** The type and the range of lengths that a feature has in a set of records. */
+export interface ExampleFeatureInfo {
+  /** Undefined if no record had a value for the feature. */
   readonly type?: ItemType;
   readonly shortest: number;
   readonly longest: number;
 }
 
-export function mergeFacts(name: string, known: FeatureFacts | undefined, found: FeatureFacts): FeatureFacts {
+export function mergeFeatureInfo(
+  name: string,
+  known: ExampleFeatureInfo | undefined,
+  found: ExampleFeatureInfo,
+): ExampleFeatureInfo {
   if (known === undefined) return found;
   const type =
     known.type && found.type && known.type !== found.type

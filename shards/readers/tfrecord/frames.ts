@@ -1,15 +1,15 @@
 /** A TFRecord is a 64-bit length, its checksum, that many bytes, and their checksum. */
 import crc32c from 'crc-32/crc32c.js';
 import type { Extent } from '../files/source.ts';
-import { MAX_LINE_BYTES } from '../text/place.ts';
+import { MAX_LINE_BYTES } from '../text/position.ts';
 
-type Block = Pick<Extent, 'file' | 'start'>;
+type Chunk = Pick<Extent, 'file' | 'start'>;
 
 const HEADER = 12;
 const TRAILER = 4;
 
-/** `at` counts from the start of the block. */
-export function damage({ file, start }: Block, at: number, problem: string): Error {
+/** `at` is relative to the start of the chunk. */
+export function recordError({ file, start }: Chunk, at: number, problem: string): Error {
   return new Error(`readTfRecord: ${file.name}: the record at byte ${start + at} ${problem}`);
 }
 
@@ -19,34 +19,34 @@ function matches(bytes: Buffer, from: number, to: number): boolean {
 }
 
 /** Where the record at `at` ends, or -1 if the bytes end before it does. */
-function frameEnd(bytes: Buffer, at: number, block: Block): number {
+function frameEnd(bytes: Buffer, at: number, chunk: Chunk): number {
   if (at + HEADER > bytes.length) return -1;
   if (!matches(bytes, at, at + 8)) {
-    throw damage(
-      block,
+    throw recordError(
+      chunk,
       at,
-      'has a wrong checksum. The file is damaged, is no TFRecord file, or is gzipped but not named .gz.',
+      'has a wrong checksum. The file is damaged, is not a TFRecord file, or is gzipped but not named .gz.',
     );
   }
   const length = Number(bytes.readBigUInt64LE(at));
   if (length > MAX_LINE_BYTES)
-    throw damage(block, at, `is longer than ${MAX_LINE_BYTES / 2 ** 20} MiB, which is the limit.`);
+    throw recordError(chunk, at, `is longer than ${MAX_LINE_BYTES / 2 ** 20} MiB, which is the limit.`);
   const end = at + HEADER + length + TRAILER;
   return end <= bytes.length ? end : -1;
 }
 
-export function frameBoundary(bytes: Buffer, least: number, block: Block): number {
+export function frameBoundary(bytes: Buffer, least: number, chunk: Chunk): number {
   let at = 0;
-  while (at >= 0 && at < least) at = frameEnd(bytes, at, block);
+  while (at >= 0 && at < least) at = frameEnd(bytes, at, chunk);
   return at;
 }
 
-export function* framesIn(bytes: Buffer, block: Block): Generator<{ at: number; content: Buffer }> {
+export function* framesIn(bytes: Buffer, chunk: Chunk): Generator<{ at: number; content: Buffer }> {
   for (let at = 0; at < bytes.length; ) {
-    const end = frameEnd(bytes, at, block);
-    if (end < 0) throw damage(block, at, 'is cut short.');
+    const end = frameEnd(bytes, at, chunk);
+    if (end < 0) throw recordError(chunk, at, 'is cut short.');
     if (!matches(bytes, at + HEADER, end - TRAILER))
-      throw damage(block, at, 'has a wrong checksum, so the file is damaged.');
+      throw recordError(chunk, at, 'has a wrong checksum, so the file is damaged.');
     yield { at, content: bytes.subarray(at + HEADER, end - TRAILER) };
     at = end;
   }

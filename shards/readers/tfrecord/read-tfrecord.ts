@@ -7,8 +7,8 @@ import type { FileRun } from '../folders/folder-columns.ts';
 import { type TableReadOptions, tableReadOptions } from '../options.ts';
 import { Read } from '../read.ts';
 import { defineReader } from '../registry.ts';
-import { Cutter } from '../text/chunks.ts';
-import { type FeatureFacts, mergeFacts } from './features.ts';
+import { Chunker } from '../text/chunks.ts';
+import { type ExampleFeatureInfo, mergeFeatureInfo } from './features.ts';
 
 const definition = defineReader({
   name: 'readTfRecord',
@@ -20,26 +20,26 @@ const definition = defineReader({
 /** Reads TFRecord files of `tf.Example`, gzipped or not. Each feature becomes a column, in name order. */
 export async function readTfRecord(paths: Paths, options?: TableReadOptions): Promise<XShards> {
   const read = await Read.open(definition, paths, options);
-  read.folders.refuseOtherTypes();
+  read.folders.checkDtypeIsForFolders();
   const { frameBoundary } = await import('./frames.ts');
   const bodies = (await unpacked(read.files)).map((file) => ({ ...wholeFile(file), layout: undefined }));
-  const cutter = new Cutter<undefined>('readTfRecord', () => frameBoundary);
+  const chunker = new Chunker<undefined>('readTfRecord', () => frameBoundary);
   const bytes = extentBytes(bodies);
-  const surveyed = await cutter.partitions(bodies, read.options.partitions ?? defaultPartitions(Infinity, bytes));
-  const surveys = await read.survey(surveyed, (call, blocks) => call('inspectTfRecord', blocks));
-  const all = new Map<string, FeatureFacts>();
-  for (const [name, facts] of surveys.flatMap(({ features }) => [...features]))
-    all.set(name, mergeFacts(name, all.get(name), facts));
+  const inspected = await chunker.partitions(bodies, read.options.partitions ?? defaultPartitions(Infinity, bytes));
+  const summaries = await read.inspect(inspected, (call, chunks) => call('inspectTfRecord', chunks));
+  const all = new Map<string, ExampleFeatureInfo>();
+  for (const [name, info] of summaries.flatMap(({ features }) => [...features]))
+    all.set(name, mergeFeatureInfo(name, all.get(name), info));
   if (all.size === 0) throw new Error(`readTfRecord: ${read.files[0].name} holds no tf.Example with a feature.`);
   // Protocol buffers write a map in no particular order.
   const names = read.columnsAmong([{ file: read.files[0], names: [...all.keys()].sort() }]);
-  const features = new Map(names.map((name) => [name, all.get(name) as FeatureFacts]));
-  const rows = surveys.reduce((sum, survey) => sum + survey.rows, 0);
+  const features = new Map(names.map((name) => [name, all.get(name) as ExampleFeatureInfo]));
+  const rows = summaries.reduce((sum, summary) => sum + summary.rows, 0);
   const count = read.options.partitions ?? defaultPartitions(rows, bytes);
-  const groups = count === surveyed.length ? surveyed : await cutter.partitions(bodies, count);
+  const groups = count === inspected.length ? inspected : await chunker.partitions(bodies, count);
   const runs: FileRun[][] = [];
-  const lineage = await read.build(groups, async (call, blocks, job) => {
-    const report = await call('readTfRecord', { job, blocks, features });
+  const lineage = await read.build(groups, async (call, chunks, job) => {
+    const report = await call('readTfRecord', { job, chunks, features });
     runs[job.partition] = report.runs;
     return report.info;
   });

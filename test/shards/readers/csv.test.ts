@@ -88,7 +88,7 @@ describe('files as people save them', () => {
   });
 
   test.each([
-    [['1', '2', '3', 'about 4'], /line 5: "about 4".*among numbers/],
+    [['1', '2', '3', 'about 4'], /line 5: "about 4".*is not a number, unlike most/],
     [['$1.50', '$2', '$3'], /line 2: "\$1.50".*unit/],
     [['x', '?', 'y'], /line 3: "\?".*nullValues/],
     [['1/2/24', '3/4/24'], /dateOrder/],

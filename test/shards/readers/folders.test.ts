@@ -72,7 +72,7 @@ test('dtype and like choose the type, and a code that loses its zeros is told of
     warnings: [],
   });
   await expect(readCsv(path, { ...shared, dtype: { ok: 'date' } })).rejects.toThrow(
-    "the value 'true', which is no date",
+    "the value 'true', which is not a valid date",
   );
   const trained = await readCsv(tableIn('zip=01234/y=a', 'zip=01234/y=b', 'zip=K1A/y=b'), shared);
   const like = await TabularEncoder.fit(trained, { labelCol: 'y', featureCols: ['zip'], onWarning: () => {} });
@@ -175,8 +175,8 @@ describe('which files and folders count', () => {
 
   test.each([
     [{ 'README.md': 'Notes' }, { id: [1], k: [1] }, undefined],
-    [{ 'own.csv': 'id\n2\n' }, { id: [2] }, 'subfolders such as k=1 are passed over'],
-    [{ 'old/k=2/a.csv': 'id\n2\n' }, { id: [1], k: [1] }, 'old/k=2/a.csv is passed over'],
+    [{ 'own.csv': 'id\n2\n' }, { id: [2] }, 'subfolders such as k=1 are skipped'],
+    [{ 'old/k=2/a.csv': 'id\n2\n' }, { id: [1], k: [1] }, 'old/k=2/a.csv is skipped'],
     [{ 'k=2/j=3/a.csv': 'id\n2\n' }, { id: [1, 2], k: [1, 2], j: [null, 3] }, 'k=1/a.csv lacks "j"'],
     [{ 'k=2/a.csv': 'id,k\n2,other\n' }, { id: [1, 2], k: [1, 2] }, undefined],
     [{ '_delta_log/0.json': '{}' }, { id: [1], k: [1] }, 'is a Delta table'],
@@ -216,14 +216,16 @@ describe('where', () => {
     await (await XShards.from([{ id: 1 }], shared)).writeParquet(`${broken}/k=1/a.parquet`);
     expect((await load(readParquet, broken, { where: { k: 1 } })).columns).toEqual({ id: [1], k: [1] });
     await expect(readParquet(broken, shared)).rejects.toThrow('is not a Parquet file');
-    await expect(readParquet(broken, { ...shared, dtype: { id: 'string' } })).rejects.toThrow('and "id" is none');
+    await expect(readParquet(broken, { ...shared, dtype: { id: 'string' } })).rejects.toThrow(
+      'and "id" is not one of them',
+    );
   });
 
   test.each([
     [path, { id: 1 }, 'give no column "id". They give "m", "day", "r". For other columns, filter'],
-    [`${path}/**`, { m: 2 }, 'Pass partitionCols: true'],
-    [path, { m: 3 }, 'leaves no file. In the folders, "m" is 10, 2, 9.'],
-    [path, { day: 2024 }, '"day" has the type date, and 2024 is no such value'],
+    [`${path}/**`, { m: 2 }, 'Pass `partitionCols: true`'],
+    [path, { m: 3 }, 'matches no file. In the folders, "m" is 10, 2, 9.'],
+    [path, { day: 2024 }, '"day" has the type date, and 2024 is not a value of that type'],
     [path, { m: undefined }, '"where.m"'],
     [path, { m: { above: 1 } }, 'where.m'],
     [path, 'm = 2', 'such as { year: 2024 }'],
@@ -319,8 +321,8 @@ describe("a column with the fields of Spark's vectors", () => {
   });
 
   test.each([
-    ['VALUES (0, 2, [2], [1])', 'some rows are none'],
-    ['VALUES (1, NULL, NULL, [1, NULL])', 'some rows are none'],
+    ['VALUES (0, 2, [2], [1])', 'some rows are not valid vectors'],
+    ['VALUES (1, NULL, NULL, [1, NULL])', 'some rows are not valid vectors'],
     ['SELECT 0, 262144, [5], [1] FROM range(1000)', 'would take 3 GB as a tensor'],
   ])('stays a struct for %s', async (values, warning) => {
     const { types, warnings } = await load(readParquet, await vectors(values));

@@ -20,7 +20,7 @@ test.each(CLEAR_MARKERS)('%s is missing in text if the numbers have it too, and 
   expect(await (await everywhere.dropNulls()).count()).toBe(1);
   const alone = await read(`age,cover\n40,${marker}\n41,Basic\n`);
   expect(alone.columns.cover).toEqual([marker, 'Basic']);
-  expect(alone.warnings).toEqual([expect.stringMatching(/"cover" is kept as text.*if not, nullValues: \[\]/)]);
+  expect(alone.warnings).toEqual([expect.stringMatching(/"cover" is kept as text.*If not, pass `nullValues: \[\]`/)]);
 });
 
 test.each(CLEAR_MARKERS)('the category %s keeps its meaning with like, and is never lost unsaid', async (marker) => {

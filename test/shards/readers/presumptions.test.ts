@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { valueFromText } from '../../../shards/features/columns/from-text.ts';
 import { loadColumn } from '../../../shards/readers/text/batch.ts';
 import { columnReader } from '../../../shards/readers/text/column.ts';
-import { decide, openReadings } from '../../../shards/readers/text/decide.ts';
+import { inferTypes, initialSpecs } from '../../../shards/readers/text/infer.ts';
 import { readValue } from '../../../shards/readers/text/values.ts';
 
 const NUMBERS = ['3', '007', '2.5', '2,5', '1.234', '1,234', '1,234.5', '1.234,5', '1.234.567', '1e3', 'true', 'x'];
@@ -19,15 +19,15 @@ function spansOf(texts) {
 /** What the model is given for the first value of the first column, or undefined if something refuses. */
 function firstValue(columns, expected, dialect) {
   const rules = { ...dialect, columns: columns.map((_, index) => ({ name: `c${index}`, expected })) };
-  const evidence = openReadings(rules).map((reading, index) => {
-    const reader = columnReader(reading);
-    reader.add(spansOf(columns[index]), { count: columns[index].length, placeOf: () => ({}) }, 1);
+  const evidence = initialSpecs(rules).map((spec, index) => {
+    const reader = columnReader(spec);
+    reader.add(spansOf(columns[index]), { count: columns[index].length, positionOf: () => ({}) }, 1);
     return reader.evidence;
   });
-  const { errors, readings } = decide(rules, evidence);
+  const { errors, specs } = inferTypes(rules, evidence);
   if (errors.length > 0) return undefined;
   const [[text]] = columns;
-  return (readings[0].type === 'string' ? valueFromText(text, expected) : readValue(text, readings[0])).number;
+  return (specs[0].type === 'string' ? valueFromText(text, expected) : readValue(text, specs[0])).number;
 }
 
 const separators = [',', ';', '\t', undefined];

@@ -9,7 +9,7 @@ import { readValue } from '../../../shards/readers/text/values.ts';
 const seeded = { seed: 1, numRuns: 30_000 };
 const digits = (maxLength) => fc.string({ unit: fc.constantFrom(...'0123456789'), maxLength, size: 'max' });
 
-/** Undefined if every scan passes over the text. The digits on both sides belong to other fields. */
+/** Undefined if every scan skips the text. The digits on both sides belong to other fields. */
 function scanned(text, decimal = '.') {
   const [starts, lengths] = [Int32Array.of(1), Int32Array.of(text.length)];
   const fields = loadColumn({ bytes: Buffer.from(`1${text}11`), starts, lengths });
@@ -19,7 +19,7 @@ function scanned(text, decimal = '.') {
     () => scanBooleans(fields, 1),
   ]) {
     scan();
-    if (batch.shapes[0] !== ValueForm.word) return { shape: batch.shapes[0], number: batch.numbers[0] };
+    if (batch.forms[0] !== ValueForm.word) return { shape: batch.forms[0], number: batch.numbers[0] };
   }
   return undefined;
 }
@@ -45,7 +45,7 @@ test('a number has the bits that Number gives it', () => {
   expect(taken.length).toBeGreaterThan(texts.length / 5);
 });
 
-test('a scan passes over a damaged value, or reads it as `readValue` does', () => {
+test('a scan skips a damaged value, or reads it as `readValue` does', () => {
   const sound = fc.constantFrom(
     ...['0', '-12', '2147483648', '1.234', '-0,125', '12.5e-03', '1E5', '0.30000000000000004', 'true', 'FALSE'],
     ...['2024-02-29', '1999-12-31 23:59:59', '2024-01-31T10:30:15.25Z', '0001-01-01T00:00:00-03:30'],
@@ -94,7 +94,7 @@ test.each([
   ['tRuE', ValueForm.boolean],
   ['1/1/2024', ValueForm.date],
   ['1.2.2024', ValueForm.dottedDate],
-])('%s has the same shape from bytes and from text', (text, shape) => {
+])('%s has the same form from bytes and from text', (text, shape) => {
   expect([scanned(text)?.shape ?? shape, readValue(text).shape]).toEqual([shape, shape]);
 });
 

@@ -5,19 +5,19 @@ export const LF = 0x0a;
 export const CR = 0x0d;
 const WINDOW_BYTES = 4 * 2 ** 20;
 
-/** A byte of a text file, which stands for its line. */
+/** A byte offset in a text file. Messages show it as a line number. */
 export interface FilePosition {
   readonly file: SourceFile;
   readonly offset: number;
 }
 
-/** A value or a row, and where it stands. */
+/** A value from a file, with its position. */
 export interface Example {
   readonly text: string;
-  readonly place: FilePosition;
+  readonly position: FilePosition;
 }
 
-/** The line ends in the first `end` bytes. */
+/** Counts the line ends in the first `end` bytes. */
 function countLines(bytes: Buffer, end: number): number {
   let lines = 0;
   for (let at = bytes.indexOf(LF); at >= 0 && at < end; at = bytes.indexOf(LF, at + 1)) lines++;
@@ -28,7 +28,7 @@ function countLines(bytes: Buffer, end: number): number {
 }
 
 /** Such as "sales.csv, line 12". Lines are counted only here, because only a message needs them. */
-export async function describePlace({ file, offset }: FilePosition): Promise<string> {
+export async function describePosition({ file, offset }: FilePosition): Promise<string> {
   let line = 1;
   const window = Buffer.allocUnsafeSlow(Math.min(WINDOW_BYTES, offset) + 1);
   for (let start = 0; start < offset; start += WINDOW_BYTES) {
@@ -52,28 +52,28 @@ export const ROW_TOO_LONG =
   `the row is longer than ${MAX_LINE_BYTES / 2 ** 20} MiB, which is the limit. ` +
   'Look for a quote or a bracket, here or above, that is never closed.';
 
-/** What is wrong with a file at one place. Plain data, so that an executor can leave the wording to the driver. */
-export interface FileFault {
-  readonly place: FilePosition;
-  readonly problem: string;
-  /** Set when a guessed cut divides a record, so that the file itself may be sound. */
-  readonly isMiscut?: boolean;
+/** What is wrong with a file, and where. Plain data, so that an executor can send it to the driver to be thrown. */
+export interface FileProblem {
+  readonly position: FilePosition;
+  readonly message: string;
+  /** Set if the cause may be a guessed chunk boundary inside a record, rather than the file. */
+  readonly isBadBoundary?: boolean;
 }
 
-export async function faultError(subject: string, { place, problem }: FileFault): Promise<Error> {
-  return new Error(`${subject}: ${await describePlace(place)}: ${problem}`);
+export async function errorFromProblem(subject: string, { position, message }: FileProblem): Promise<Error> {
+  return new Error(`${subject}: ${await describePosition(position)}: ${message}`);
 }
 
 export const NOT_UTF8 =
-  "this is not UTF-8 text. If it is text, name its encoding, such as encoding: 'windows-1252' or encoding: 'utf-16le'. Save a spreadsheet as CSV first.";
+  "this is not UTF-8 text. If it is text, pass its encoding, such as `encoding: 'windows-1252'` or `encoding: 'utf-16le'`. If it is a spreadsheet, save it as CSV first.";
 
-/** The first line that is not UTF-8, among bytes that begin at `place`. */
-export function encodingFault(bytes: Buffer, { file, offset }: FilePosition): FileFault | undefined {
+/** Finds the first line that is not UTF-8, in bytes that start at the given position. */
+export function encodingProblem(bytes: Buffer, { file, offset }: FilePosition): FileProblem | undefined {
   if (isUtf8(bytes)) return undefined;
   let at = 0;
   for (let end = bytes.indexOf(LF) + 1; end > 0 && isUtf8(bytes.subarray(at, end)); end = bytes.indexOf(LF, end) + 1)
     at = end;
-  return { place: { file, offset: offset + at }, problem: NOT_UTF8 };
+  return { position: { file, offset: offset + at }, message: NOT_UTF8 };
 }
 
 export const BOM = Buffer.from('\ufeff');
