@@ -1,5 +1,5 @@
 /** What a value looks like. The forms found in a whole column decide its type, however it is partitioned. */
-export const ValueForm = {
+const ValueForm = {
   int32: 0,
   /** A whole number that a double holds exactly. */
   whole: 1,
@@ -44,7 +44,9 @@ export const ValueForm = {
   shortMonthFirst: 26,
 } as const;
 
-export type ValueForm = (typeof ValueForm)[keyof typeof ValueForm];
+type ValueForm = (typeof ValueForm)[keyof typeof ValueForm];
+
+export { ValueForm };
 
 export const FORM_COUNT = Object.keys(ValueForm).length;
 export const NUMBERS: readonly ValueForm[] = [
