@@ -1,4 +1,4 @@
-import { Data, DataType, type Decimal, List, Type, vectorFromArray } from 'apache-arrow';
+import { Data, DataType, type Decimal, Field, List, Type, vectorFromArray } from 'apache-arrow';
 
 /** How a type lays out its values. `other` covers rare types, which go through Arrow's slower builders. */
 export type ArrowLayout = 'null' | 'bits' | 'fixed' | 'bytes' | 'list' | 'tensor' | 'struct' | 'dictionary' | 'other';
@@ -28,7 +28,7 @@ export function arrowLayoutOf(type: DataType): ArrowLayout {
   return LAYOUTS[type.typeId as Type] ?? 'other';
 }
 
-/** The type of a column's values, seen through any dictionary. */
+/** The type of a column's values: for a dictionary, that of its entries. */
 export function valueTypeOf(type: DataType): DataType {
   return DataType.isDictionary(type) ? type.dictionary : type;
 }
@@ -46,6 +46,14 @@ export function isTemporal(type: DataType): boolean {
   return DataType.isDate(type) || DataType.isTimestamp(type);
 }
 
+export function isListType(type: DataType): boolean {
+  return DataType.isList(type) || DataType.isFixedSizeList(type);
+}
+
+export function listType(items: DataType): List {
+  return new List(new Field('item', items, true));
+}
+
 export function bitAt(bits: Uint8Array, index: number): boolean {
   return (bits[index >> 3] & (1 << (index & 7))) !== 0;
 }
@@ -54,6 +62,31 @@ export function packBits(length: number, isSet: (index: number) => boolean): Uin
   const bits = new Uint8Array((length + 7) >> 3);
   for (let index = 0; index < length; index++) if (isSet(index)) bits[index >> 3] |= 1 << (index & 7);
   return bits;
+}
+
+export function clearBit(bits: Uint8Array, index: number): void {
+  bits[index >> 3] &= ~(1 << (index & 7));
+}
+
+/** A bitmap with every bit set, padded to the 64-bit words that both Arrow and DuckDB read. */
+export function fullBitmap(length: number): Uint8Array<ArrayBuffer> {
+  return new Uint8Array(Math.ceil(length / 64) * 8).fill(0xff);
+}
+
+/** Collects the null rows of a column that is being built. */
+export class NullRows {
+  readonly #rows: number[] = [];
+
+  add(row: number): void {
+    this.#rows.push(row);
+  }
+
+  finish(length: number): { length: number; nullCount: number; nullBitmap?: Uint8Array } {
+    if (this.#rows.length === 0) return { length, nullCount: 0 };
+    const nullBitmap = fullBitmap(length);
+    for (const row of this.#rows) clearBit(nullBitmap, row);
+    return { length, nullCount: this.#rows.length, nullBitmap };
+  }
 }
 
 export interface Parts {
@@ -75,7 +108,7 @@ export function builtFrom(values: readonly unknown[], type: DataType): Data {
   return vectorFromArray(values as unknown[], type).data[0];
 }
 
-/** A `LargeList` as a `List`. Arrow's builders cannot copy the former, so it goes through the kernels of the latter. */
+/** Arrow's builders cannot copy a `LargeList`, so it is converted to a `List`, which our kernels can copy. */
 export function largeListAsList(data: Data): Data {
   const offsets = new Int32Array(data.length + 1).map((_, row) => Number(data.valueOffsets[row] ?? 0));
   checkOffset(Number(data.valueOffsets[data.length] ?? 0));
@@ -101,5 +134,22 @@ export function decimalAt({ type, values, stride }: Data, row: number): number {
 /** Arrow's offsets are 32-bit. */
 export function checkOffset(total: number): void {
   if (total < 2 ** 31) return;
-  throw new RangeError('A text or list column would pass 2 GiB in one partition. Use more partitions.');
+  throw new RangeError('A text or list column would exceed 2 GiB in one partition. Use more partitions.');
+}
+
+export function checkColumnBytes(column: string, total: number): void {
+  if (total < 2 ** 31) return;
+  throw new RangeError(`Column "${column}" has more than 2 GiB in one partition. Use more partitions.`);
+}
+
+/** The offsets of a text or list column, given the size of each row. */
+export function offsetsFromSizes(length: number, sizeOf: (row: number) => number): Int32Array {
+  const offsets = new Int32Array(length + 1);
+  let total = 0;
+  for (let row = 0; row < length; row++) {
+    total += sizeOf(row);
+    offsets[row + 1] = total;
+  }
+  checkOffset(total);
+  return offsets;
 }

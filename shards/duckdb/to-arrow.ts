@@ -1,15 +1,15 @@
 import duckdb from '@duckdb/node-bindings';
 import * as arrow from 'apache-arrow';
-import { NullRows } from '../arrow/bitmaps.ts';
-import { bitAt } from '../arrow/layout.ts';
-import { concatBytes, offsetsFrom, PackedStrings, readStrings, validityOf } from './strings.ts';
+import { bitAt, checkColumnBytes, listType, NullRows } from '../arrow/layout.ts';
+import { tensorType } from '../arrow/tensor.ts';
+import { concatBytes, readStrings, type StringSpans, validityOf } from './strings.ts';
 
 const { Type } = duckdb;
 
-/** Half-open runs of a vector's rows. The items of a list column need not lie in order, or side by side. */
+/** Half-open ranges of a vector's rows. The items of a list column need not be in order, or contiguous. */
 type Runs = readonly (readonly [from: number, to: number])[];
 
-/** Gathers the vectors of one result column into one Arrow array. */
+/** Collects the vectors of one result column into one Arrow array. */
 export interface Collector {
   readonly type: arrow.DataType;
   add(vector: duckdb.Vector, runs: Runs): void;
@@ -18,12 +18,12 @@ export interface Collector {
 
 interface Values {
   readonly type: arrow.DataType;
-  /** `extent` is how many of the vector's rows the runs reach. */
+  /** `extent` is the largest end among the runs. */
   add(vector: duckdb.Vector, runs: Runs, extent: number, validity: Uint8Array | null): void;
   finish(): object;
 }
 
-/** Types whose values are laid out alike in both. */
+/** Types that have the same memory layout in DuckDB and Arrow. */
 const SAME_LAYOUT: Partial<Record<duckdb.Type, () => arrow.DataType>> = {
   [Type.TINYINT]: () => new arrow.Int8(),
   [Type.SMALLINT]: () => new arrow.Int16(),
@@ -82,7 +82,7 @@ function valuesFor(logical: duckdb.LogicalType, column: string): Values {
       return strings(new arrow.Binary(), column);
     case Type.LIST: {
       const items = collectorFor(duckdb.list_type_child_type(logical), column);
-      return lists(new arrow.List(new arrow.Field('item', items.type, true)), items);
+      return lists(listType(items.type), items);
     }
     case Type.MAP: {
       const entries = collectorFor(duckdb.list_type_child_type(logical), column);
@@ -103,7 +103,7 @@ function fixedWidth(type: arrow.DataType, width: number, convert: (bytes: Uint8A
     type,
     add(vector, runs, extent, validity) {
       const bytes = duckdb.vector_get_data(vector, extent * width);
-      // DuckDB leaves old memory under a null, which would make equal tables differ in their bytes.
+      // DuckDB leaves the value of a null uninitialised, which would make equal tables differ in their bytes.
       if (validity) {
         for (let row = 0; row < extent; row++) if (!bitAt(validity, row)) bytes.fill(0, row * width, (row + 1) * width);
       }
@@ -135,15 +135,46 @@ function decimals(logical: duckdb.LogicalType): Values {
 }
 
 function strings(type: arrow.DataType, column: string): Values {
-  const packed = new PackedStrings(column);
+  const parts: Uint8Array[] = [];
+  const sizes: Int32Array[] = [];
+  let total = 0;
   return {
     type,
     add(vector, runs, extent) {
       const spans = readStrings(vector, extent);
-      for (const [from, to] of runs) packed.add(spans, from, to);
+      for (const [from, to] of runs) {
+        const packed = packStrings(spans, from, to);
+        total += packed.length;
+        checkColumnBytes(column, total);
+        parts.push(packed);
+        sizes.push(spans.lengths.subarray(from, to));
+      }
     },
-    finish: () => packed.finish(),
+    finish: () => ({ data: concatBytes(parts), valueOffsets: offsetsFrom(sizes) }),
   };
+}
+
+function packStrings({ bytes, starts, lengths }: StringSpans, from: number, to: number): Uint8Array {
+  let size = 0;
+  for (let row = from; row < to; row++) size += Math.max(lengths[row], 0);
+  const packed = new Uint8Array(size);
+  for (let row = from, at = 0; row < to; row++) {
+    const start = starts[row];
+    const length = lengths[row];
+    if (length <= 0) continue;
+    if (length > 64) bytes.copy(packed, at, start, start + length);
+    else for (let i = 0; i < length; i++) packed[at + i] = bytes[start + i];
+    at += length;
+  }
+  return packed;
+}
+
+function offsetsFrom(sizes: readonly Int32Array[]): Int32Array {
+  const offsets = new Int32Array(sizes.reduce((rows, part) => rows + part.length, 1));
+  let row = 0;
+  for (const part of sizes)
+    for (let i = 0; i < part.length; i++, row++) offsets[row + 1] = offsets[row] + Math.max(part[i], 0);
+  return offsets;
 }
 
 function lists(type: arrow.DataType, items: Collector): Values {
@@ -174,7 +205,7 @@ function lists(type: arrow.DataType, items: Collector): Values {
 
 function arrays(items: Collector, size: number): Values {
   return {
-    type: new arrow.FixedSizeList(size, new arrow.Field('item', items.type, true)),
+    type: tensorType(items.type, size),
     add: (vector, runs) =>
       items.add(
         duckdb.array_vector_get_child(vector),

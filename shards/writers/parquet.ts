@@ -5,10 +5,9 @@ import { identifier, literal } from '../duckdb/sql.ts';
 import { schemaMessage } from '../readers/arrow/messages.ts';
 
 export function checkParquetNames(schema: Schema): void {
-  const seen = new Map<string, string>([['', '']]);
+  const seen = new Map<string, string>();
   for (const name of namesOf(schema)) {
     const other = seen.get(name.toLowerCase());
-    if (other === '') throw new Error('writeParquet: a column has an empty name. Give it one with `rename`.');
     if (other)
       throw new Error(
         `writeParquet: the names "${other}" and "${name}" differ only in case. Change one with \`rename\`.`,
@@ -17,7 +16,10 @@ export function checkParquetNames(schema: Schema): void {
   }
 }
 
-/** `source` has the columns of `schema` in order, under any names. Arrow's readers restore its types from the copy kept in the file. */
+/**
+ * `source` has the columns of `schema` in order, under any names. The schema is stored in the file's metadata, from
+ * which Arrow's readers restore the types.
+ */
 export function copyAsParquet(database: Database, source: string, schema: Schema, path: string): Promise<void> {
   const columns = namesOf(schema).map((name, index) => `#${index + 1} AS ${identifier(name)}`);
   return database.run(`

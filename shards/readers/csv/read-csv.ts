@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { checkOptions } from '../../../src/options/check.ts';
 import { XShards } from '../../xshards.ts';
 import type { Paths } from '../files/list.ts';
 import { namesOption, type TextReadOptions, textReadOptions } from '../options.ts';
 import { Read } from '../read.ts';
-import { Cutter } from '../text/chunks.ts';
+import { defineReader } from '../registry.ts';
+import { Chunker } from '../text/chunks.ts';
 import { findBodies, readText } from '../text/read-text.ts';
 import type { CsvLayout } from './layout.ts';
 import { csvBoundaries } from './tokeniser.ts';
@@ -50,31 +50,26 @@ export const csvOptions = textReadOptions
   .refine(({ sep, quote = '"', escape: escaper, comment }) => {
     const marks = [sep, quote, escaper === quote ? '' : escaper, comment].filter(Boolean);
     return new Set(marks).size === marks.length;
-  }, '`sep`, `quote`, `escape` and `comment` must differ');
+  }, '`sep`, `quote`, `escape` and `comment` must be different characters');
 
-export const CSV_ENDINGS = /\.(csv|tsv)$/i;
+const definition = defineReader({ name: 'readCsv', endings: /\.(csv|tsv)$/i, schema: csvOptions, read: readCsv });
 
 /** Reads CSV or TSV files, gzipped or not, into shards of one schema. */
 export async function readCsv(paths: Paths, options?: ReadCsvOptions): Promise<XShards> {
-  const checked = checkOptions('readCsv', csvOptions, options);
-  const read = await Read.open('readCsv', paths, { endings: CSV_ENDINGS }, checked);
+  const read = await Read.open(definition, paths, options);
   const { findTable } = await import('./layout.ts');
-  const bodies = await findBodies<CsvLayout>(read, checked, (file, first) =>
-    findTable('readCsv', file, checked, first?.names),
+  const bodies = await findBodies<CsvLayout>(read, (file, first) =>
+    findTable('readCsv', file, read.options, first?.names),
   );
   const names = read.columnsAmong(bodies.map(({ file, layout }) => ({ file, names: layout.names })));
-  const lineage = await readText(
-    read,
-    {
-      bodies,
-      cutter: new Cutter<CsvLayout>('readCsv', csvBoundaries),
-      columns: names.map((name) => ({ name })),
-      separator: bodies[0].layout.sep,
-      checksCuts: true,
-      names: checked.names,
-      parse: (call, request) => call('parseCsv', request),
-    },
-    checked,
-  );
+  const lineage = await readText(read, {
+    bodies,
+    chunker: new Chunker<CsvLayout>('readCsv', csvBoundaries),
+    columns: names.map((name) => ({ name })),
+    separator: bodies[0].layout.sep,
+    verifiesBoundaries: true,
+    names: read.options.names,
+    parse: (call, request) => call('parseCsv', request),
+  });
   return XShards.wrap(lineage);
 }

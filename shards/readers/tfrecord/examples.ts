@@ -2,14 +2,17 @@
 import { isUtf8 } from 'node:buffer';
 import * as arrow from 'apache-arrow';
 import protobuf from 'protobufjs';
-import { builtFrom, dataOf, packBits } from '../../arrow/layout.ts';
+import type { TaskContext } from '../../../src/cluster/contract.ts';
+import { builtFrom, dataOf, listType, offsetsFromSizes, packBits } from '../../arrow/layout.ts';
 import { checkColumnCount, tableOf } from '../../arrow/table.ts';
 import { numberData, tensorType } from '../../arrow/tensor.ts';
+import type { BuildJob, PartitionInfo } from '../../core/contract.ts';
+import { buildPartition } from '../../core/partition.ts';
 import { readLocal } from '../files/access.ts';
 import type { Extent } from '../files/source.ts';
 import type { FileRun } from '../folders/folder-columns.ts';
-import { type FeatureFacts, type ItemType, mergeFacts } from './features.ts';
-import { damage, framesIn } from './frames.ts';
+import { type ExampleFeatureInfo, type ItemType, mergeFeatureInfo } from './features.ts';
+import { framesIn, recordError } from './frames.ts';
 
 /** The map of features is declared as the list that it is on the wire, so that any name is safe as a key. */
 const EXAMPLE = protobuf
@@ -43,19 +46,19 @@ function integerOf({ low, high }: protobuf.Long): number | bigint {
 }
 
 async function eachExample(
-  blocks: readonly Extent[],
+  chunks: readonly Extent[],
   visit: (features: [name: string, feature: Feature][]) => void,
 ): Promise<void> {
-  for (const block of blocks) {
-    for (const { at, content } of framesIn(await readLocal(block), block)) {
+  for (const chunk of chunks) {
+    for (const { at, content } of framesIn(await readLocal(chunk), chunk)) {
       let example: Decoded;
       try {
         example = EXAMPLE.decode(content) as unknown as Decoded;
       } catch {
-        throw damage(block, at, 'is not a tf.Example.');
+        throw recordError(chunk, at, 'is not a tf.Example.');
       }
       if (example.sequences.length > 0)
-        throw damage(block, at, 'is a tf.SequenceExample. Only tf.Example can be read.');
+        throw recordError(chunk, at, 'is a tf.SequenceExample. Only tf.Example can be read.');
       visit((example.features?.entries ?? []).flatMap(({ name, feature }) => (feature ? [[name, feature]] : [])));
     }
   }
@@ -72,56 +75,57 @@ function typeOf({ bytes, floats }: Feature, items: readonly Item[]): ItemType {
   return items.every((item) => item === ((item as number) | 0)) ? 'int32' : 'whole';
 }
 
-export async function surveyExamples(
-  blocks: readonly Extent[],
-): Promise<{ rows: number; features: Map<string, FeatureFacts> }> {
-  const features = new Map<string, FeatureFacts>();
+export async function inspectExamples(
+  chunks: readonly Extent[],
+): Promise<{ rows: number; features: Map<string, ExampleFeatureInfo> }> {
+  const features = new Map<string, ExampleFeatureInfo>();
   let rows = 0;
-  await eachExample(blocks, (example) => {
+  await eachExample(chunks, (example) => {
     rows++;
     for (const [name, feature] of example) {
       const items = itemsOf(feature);
       const type = items.length > 0 ? typeOf(feature, items) : undefined;
-      features.set(name, mergeFacts(name, features.get(name), { type, shortest: items.length, longest: items.length }));
+      features.set(
+        name,
+        mergeFeatureInfo(name, features.get(name), { type, shortest: items.length, longest: items.length }),
+      );
     }
     checkColumnCount(features.size);
   });
   return { rows, features };
 }
 
-export async function readExamples(
-  blocks: readonly Extent[],
-  features: ReadonlyMap<string, FeatureFacts>,
-): Promise<{ table: arrow.Table; runs: FileRun[] }> {
+export async function buildFromExamples(
+  {
+    job,
+    chunks,
+    features,
+  }: { job: BuildJob; chunks: readonly Extent[]; features: ReadonlyMap<string, ExampleFeatureInfo> },
+  context: TaskContext,
+): Promise<{ info: PartitionInfo; runs: FileRun[] }> {
   const columns = new Map([...features.keys()].map((name): [string, (Item[] | undefined)[]] => [name, []]));
   let rows = 0;
   const runs: FileRun[] = [];
-  for (const block of blocks) {
+  for (const chunk of chunks) {
     const before = rows;
-    await eachExample([block], (example) => {
+    await eachExample([chunk], (example) => {
       for (const [name, feature] of example) {
         const column = columns.get(name);
         if (column) column[rows] = itemsOf(feature);
       }
       rows++;
     });
-    runs.push({ name: block.file.name, rows: rows - before });
+    runs.push({ name: chunk.file.name, rows: rows - before });
   }
-  const table = tableOf(
-    [...features].map(([name, facts]) => [
-      name,
-      columnOf(
-        Array.from({ length: rows }, (_, row) => columns.get(name)?.[row]),
-        facts,
-      ),
-    ]),
-    rows,
-  );
-  return { table, runs };
+  const built = [...features].map(([name, info]) => {
+    const cells = Array.from({ length: rows }, (_, row) => columns.get(name)?.[row]);
+    return [name, columnOf(cells, info)] as const;
+  });
+  return { info: await buildPartition(job, context, () => tableOf(built, rows)), runs };
 }
 
-/** One value a row is a scalar, equally many are a tensor, and anything else is a list. */
-function columnOf(rows: readonly (Item[] | undefined)[], { type, shortest, longest }: FeatureFacts): arrow.Data {
+/** A feature with one value a row becomes a scalar, one with a fixed number a tensor, and any other a list. */
+function columnOf(rows: readonly (Item[] | undefined)[], { type, shortest, longest }: ExampleFeatureInfo): arrow.Data {
   if (type === undefined) return dataOf(new arrow.Null(), rows.length);
   const isFixed = longest === 1 || shortest === longest;
   const isThere = (row: number): boolean => (isFixed ? Boolean(rows[row]?.length) : rows[row] !== undefined);
@@ -134,13 +138,8 @@ function columnOf(rows: readonly (Item[] | undefined)[], { type, shortest, longe
   if (longest === 1)
     return dataOf(items.type, rows.length, { validity, values: items.values, offsets: items.valueOffsets });
   if (isFixed) return dataOf(tensorType(items.type, longest), rows.length, { validity, children: [items] });
-  const offsets = new Int32Array(rows.length + 1);
-  for (const [index, row] of rows.entries()) offsets[index + 1] = offsets[index] + (row?.length ?? 0);
-  return dataOf(new arrow.List(new arrow.Field('item', items.type, true)), rows.length, {
-    validity,
-    offsets,
-    children: [items],
-  });
+  const offsets = offsetsFromSizes(rows.length, (row) => rows[row]?.length ?? 0);
+  return dataOf(listType(items.type), rows.length, { validity, offsets, children: [items] });
 }
 
 function itemData(items: readonly Item[], type: ItemType): arrow.Data {
