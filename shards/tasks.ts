@@ -4,7 +4,9 @@ import type { TaskContext, TaskModule } from '../src/cluster/contract.ts';
 export { dropParcel, putParcel } from './core/shipping.ts';
 export * from './core/tasks.ts';
 
-/** Stand-ins that load a module when one of its tasks is first called. A replacement so starts sooner on what it needs. */
+/**
+ * Returns stubs that import a module on the first call of one of its tasks, so a replacement executor starts sooner.
+ */
 function tasksOf<Module>(load: () => Promise<Module>): Module {
   const standIn = (name: string) => async (input: never, context: TaskContext) =>
     ((await load()) as TaskModule)[name](input, context);

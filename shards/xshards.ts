@@ -50,8 +50,8 @@ const shardOptions = z.strictObject({
 const unreachable = new FinalizationRegistry<Lineage>((lineage) => void lineage.release());
 
 /**
- * A table cut into partitions that live on a cluster's executors. Shards never change: an operation computes new ones
- * at once, and its rows come in the same order on any cluster.
+ * A table whose partitions live on a cluster's executors. Shards are immutable: each operation eagerly computes new
+ * ones, whose rows come in the same order on any cluster.
  */
 export class XShards {
   readonly #lineage: Lineage;
@@ -61,10 +61,7 @@ export class XShards {
     unreachable.register(this, lineage);
   }
 
-  /**
-   * Takes over the builder's hold on the partitions, until the result is garbage collected.
-   * @internal
-   */
+  /** Takes ownership of the partitions, and releases them when the result is garbage collected. @internal */
   static wrap(lineage: Lineage): XShards {
     return new XShards(lineage);
   }
@@ -117,7 +114,7 @@ export class XShards {
     return recordsOf(await firstRows(this.#lineage, count));
   }
 
-  /** The rows in order, in tables of `size` rows but for the last. Without a size, a partition at a time. */
+  /** The rows in order, in tables of `size` rows (the last may be shorter). Without a size, one per partition. */
   batches(size?: number): AsyncGenerator<Table> {
     checkOptions('batches', z.strictObject({ size: z.int().min(1).optional() }), { size });
     return batchesOf(this.#lineage, size);
@@ -149,7 +146,7 @@ export class XShards {
     return this;
   }
 
-  /** Replaces each partition that has rows by what `fn` makes of it, on the executors. */
+  /** Replaces each non-empty partition with the result of `fn`, which runs on the executors. */
   async transformShard<Args extends unknown[]>(
     fn: (table: Table, ...args: Args) => TableData | Promise<TableData>,
     ...args: Args
@@ -214,12 +211,12 @@ export class XShards {
     return nullCounts(this.#lineage);
   }
 
-  /** Drops the rows that miss a value in one of these columns, or in any. */
+  /** Drops the rows that have a missing value in one of these columns. Default: all columns. */
   async dropNulls(...columns: Columns[]): Promise<XShards> {
     return new XShards(await dropNulls(this.#lineage, columns.length > 0 ? columns.flat() : undefined));
   }
 
-  /** Drops the columns that miss a value. */
+  /** Drops the columns that have a missing value. */
   async dropNullColumns(): Promise<XShards> {
     return new XShards(await dropNullColumns(this.#lineage));
   }
@@ -239,7 +236,7 @@ export class XShards {
     return unique(this.#lineage, column);
   }
 
-  /** Keeps the first of the rows that agree in these columns, or in all. */
+  /** Keeps the first of the rows that are equal in these columns. Default: all columns. */
   async dropDuplicates(...columns: Columns[]): Promise<XShards> {
     return new XShards(await dropDuplicates(this.#lineage, columns.length > 0 ? columns.flat() : undefined));
   }
@@ -268,7 +265,7 @@ export class XShards {
     return new XShards(await union([this, ...others].map((shards) => lineageOf(shards, 'union'))));
   }
 
-  /** Appends the columns of `other`, which has as many rows, in any partitions. */
+  /** Appends the columns of `other`, which must have as many rows but may be partitioned differently. */
   async zip(other: XShards): Promise<XShards> {
     return new XShards(await zip(this.#lineage, lineageOf(other, 'zip')));
   }
@@ -304,7 +301,9 @@ export class XShards {
     return new XShards(await windows(this.#lineage, options));
   }
 
-  /** Writes CSV, or TSV or gzip if the name ends so. Like every writer, it replaces the target only once it is whole. */
+  /**
+   * Writes CSV, or TSV or gzip according to the extension. Every writer replaces the target only once it is complete.
+   */
   writeCsv(path: string | URL, options?: WriteCsvOptions): Promise<void> {
     return writeCsv(this.#lineage, path, options);
   }

@@ -9,7 +9,7 @@ export interface CheckedPartition {
   readonly faults: readonly CountedFault[];
 }
 
-/** Builds a partition, and hands the faults in its values to the driver, which adds them up. */
+/** Builds a partition and also returns the invalid values found in it, which the driver totals over partitions. */
 export async function buildChecked(
   job: BuildJob,
   context: TaskContext,

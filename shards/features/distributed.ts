@@ -8,7 +8,7 @@ import { STATISTICS } from './statistics/table.ts';
 import type { FeatureStep } from './steps/table.ts';
 import type * as tasks from './tasks.ts';
 
-/** Derives shards, or rejects with the faults found in all their partitions. */
+/** Derives new partitions. If any has invalid values, rejects with one error that totals them all. */
 export async function deriveChecked(parent: Lineage, build: TaskCall<BuildJob, CheckedPartition>): Promise<Lineage> {
   const faults: (readonly CountedFault[])[] = [];
   const derived = await parent.derive(async (job, id, options) => {
@@ -22,12 +22,11 @@ export async function deriveChecked(parent: Lineage, build: TaskCall<BuildJob, C
   return derived;
 }
 
-/** Runs a step on each partition of `data`. */
 export async function applyStep(data: XShards, step: FeatureStep): Promise<XShards> {
   return XShards.wrap(await deriveChecked(data.lineage, stepCall(data.lineage, step)));
 }
 
-/** The lineage keeps this call for rebuilds, so it must not see the XShards, which could then never be freed. */
+/** The lineage keeps this closure for rebuilds. If it captured the XShards, they could never be garbage collected. */
 function stepCall({ driver, sizes }: Lineage, step: FeatureStep): TaskCall<BuildJob, CheckedPartition> {
   const caller = driver.tasks<typeof tasks>('features');
   const firstRows = firstRowsOf(sizes);
@@ -43,7 +42,7 @@ export function firstRowsOf(sizes: readonly number[]): number[] {
   });
 }
 
-/** Takes the statistics in one pass over the partitions, and merges them. */
+/** Computes all the statistics in one pass over each partition, and merges the partitions' results. */
 export async function summarise<Name extends StatisticName>(
   data: XShards,
   statistics: readonly Statistic<Name>[],

@@ -1,8 +1,8 @@
-/** Something wrong with some values of a column. */
+/** A problem with some of a column's values. */
 export interface ValueFault {
   /** Such as `Label column "y"`. */
   readonly subject: string;
-  /** Completes "has 3 …". The noun in braces takes the plural when it must: `missing {value}`. */
+  /** Completes "has 3 …". The noun in braces is pluralised as needed: `missing {value}`. */
   readonly found: string;
   readonly example?: string;
   readonly fix: string;
@@ -14,7 +14,7 @@ export interface CountedFault extends ValueFault {
 
 const MAX_SHOWN = 6;
 
-/** Counts faults rather than stopping at the first, so that one error gives the totals over all partitions. */
+/** Counts invalid values instead of throwing at the first, so that one error gives totals over all partitions. */
 export class Faults {
   readonly #byKind = new Map<string, CountedFault>();
 
@@ -25,7 +25,7 @@ export class Faults {
     this.#byKind.set(kind, { ...(earlier ?? fault), count: count + (earlier?.count ?? 0) });
   }
 
-  /** Counts the values that are `wrong`, and quotes the first. */
+  /** Counts the values that satisfy `isInvalid`, and keeps the first as the example. */
   addWhere(values: ArrayLike<number>, wrong: (value: number) => boolean, fault: Omit<ValueFault, 'example'>): void {
     let count = 0;
     let first = 0;
@@ -56,7 +56,7 @@ export function throwFaults(
   throw new Refusal(lines.join('\n'));
 }
 
-/** A user's value in a message: quoted, on one line, and cut when long. */
+/** Formats a user's value for a message: quoted, on one line, and truncated if long. */
 export function quote(text: string): string {
   return JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
 }

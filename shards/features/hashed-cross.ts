@@ -9,7 +9,7 @@ import { parseStored, readStored } from './stored.ts';
 import { Transformer } from './transformer.ts';
 
 export interface HashedCrossOptions {
-  /** One column alone is hashed into the buckets. */
+  /** With a single column, its values are simply hashed into the buckets. */
   readonly cols: readonly string[];
   readonly buckets: number;
   /** Default: the columns' names joined by "_x_", or "name_bucket" for one. */
@@ -18,7 +18,7 @@ export interface HashedCrossOptions {
 
 const KIND = 'HashedCross';
 
-// A float32 input holds whole numbers exactly up to here.
+// Ids may be fed as float32, which holds integers exactly only up to 2^24.
 const buckets = z
   .int()
   .min(1)

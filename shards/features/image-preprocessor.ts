@@ -24,7 +24,7 @@ export interface ImagePreprocessorOptions {
   readonly padding?: number;
   /** Mirrors half of the images left to right, in training. Default false. */
   readonly flip?: boolean;
-  /** Values run from 0 to 1. `true` then standardises each channel as fitted; or give one figure for each channel. */
+  /** Pixels are scaled to 0..1. `true` then standardises each channel by its fitted statistics; or give your own. */
   readonly normalize?: boolean | { readonly mean: readonly number[]; readonly std: readonly number[] };
 }
 
@@ -48,7 +48,7 @@ const fitOptions = z.strictObject({
 });
 const preprocessorState = z.object({ column: z.string(), inputShape, steps: imageStepsSchema });
 
-/** Resizes images at once, and has them cropped, flipped and scaled whenever an estimator reads them. */
+/** Resizes images in `transform`. Cropping, flipping and scaling happen each time an estimator reads them. */
 export class ImagePreprocessor extends Transformer<ImageSource & { readonly steps: ImageSteps }> {
   static async fit(data: XShards, options: ImagePreprocessorOptions): Promise<ImagePreprocessor> {
     const schema = schemaToFit(data, FIT);

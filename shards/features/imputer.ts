@@ -20,7 +20,7 @@ export interface ImputerOptions {
   readonly cols: readonly string[];
   /** Default: the mean for numbers, and the most frequent value for text and booleans. */
   readonly strategy?: 'mean' | 'median' | 'mostFrequent';
-  /** Adds for each column one named like "age_missing", with 1 where a value was filled in and 0 elsewhere. */
+  /** Also adds an indicator for each column, named like "age_missing": 1 where a value was filled in, else 0. */
   readonly indicator?: boolean;
 }
 

@@ -1,21 +1,24 @@
-/** What each value that an encoding gives a model stands for, in terms that do not depend on the order of categories. */
+/**
+ * Names each value in a model's inputs and outputs, independently of the order of categories. A warm start uses the
+ * names to match weights between two encodings.
+ */
 import type { Encoding } from './pipeline/encoding.ts';
 import type { StoredStep } from './pipeline/stages.ts';
 import { type Binned, type Blank, featureLayoutOf, slotNamesOf } from './tabular/layout.ts';
 import type { FeatureOf, TabularState } from './tabular/state.ts';
 
-/** One value of a row of a model's input. */
+/** One element of a model's input row. */
 export interface Slot {
   /** Such as "age" or "colour=red". */
   readonly name: string;
   readonly column: string;
-  /** The part of the input that it lies in, where that has parts. */
+  /** The section of the feature vector that it is in, for an input that has sections. */
   readonly section?: string;
-  /** If it holds ids, a name for each. Slots that share their ids share this list. */
+  /** If the slot holds ids, the name of each id. Slots that use the same ids share one array. */
   readonly ids?: readonly string[];
-  /** It holds (value - mean) / deviation. */
+  /** The slot holds (value - mean) / deviation. */
   readonly scale?: { readonly mean: number; readonly deviation: number };
-  /** Whatever else its values depend on. They keep their meaning while these lists only grow at the end. */
+  /** Any other settings that the values depend on. Appending to these lists does not change the values' meaning. */
   readonly recipe?: readonly (readonly string[])[];
 }
 
@@ -25,11 +28,11 @@ export interface Meanings {
   readonly outputs: readonly (readonly string[] | undefined)[];
 }
 
-/** What the encoding itself does not tell. */
+/** Facts about the model and the data that an `Encoding` does not record. */
 export interface Surroundings {
   readonly inputCount: number;
   readonly outputCount: number;
-  /** The lengths of the columns of lists that reach the model as they are. */
+  /** The widths of the list columns that are passed to the model unchanged. */
   readonly listWidths?: ReadonlyMap<string, number>;
 }
 
@@ -38,7 +41,7 @@ type Columns = Map<string, readonly Slot[]>;
 const slotIn = (columns: Columns, column: string): Slot => columns.get(column)?.[0] ?? { name: column, column };
 const recipeOf = ({ ids, recipe = [] }: Slot): (readonly string[])[] => (ids ? [...recipe, ids] : [...recipe]);
 
-/** A key that is an earlier step's id goes by what that id stands for. */
+/** If the column holds ids from an earlier step, its keys are those ids and take their names. */
 function categoryNames({ column, ids }: Slot, vocabulary: readonly string[]): string[] {
   const [other, ...names] = slotNamesOf({ kind: 'oneHot', column, vocabulary: [...vocabulary] });
   return [other, ...(ids ? vocabulary.map((key) => (key === '0' ? `${column} (unlisted)` : ids[Number(key)])) : names)];
@@ -128,7 +131,7 @@ function tabularMeanings(state: TabularState, columns: Columns): Meanings {
   const positions = layout.binned.map((part) => positionSlot(part, columns));
   const ids = [...layout.embedded, ...layout.texts].map((part) => ({ name: part.column, slots: slotsOf(part) }));
   const { label } = state;
-  // Without the label's column, which another table may name otherwise.
+  // The name omits the label column, which may be called something else in another table.
   const nameOf = (key: string): string => slotIn(columns, label.column).ids?.[Number(key)] ?? `class ${key}`;
   return {
     inputs: [{ name: 'features', slots: vector }, { name: 'bins', slots: positions }, ...ids].filter(
@@ -138,7 +141,7 @@ function tabularMeanings(state: TabularState, columns: Columns): Meanings {
   };
 }
 
-/** The columns of each of so many tensors. */
+/** Groups the column names by tensor, for a model with `count` inputs or outputs. */
 export function columnsByTensor(named: Encoding['featureCols'] = [], count: number): string[][] {
   return count === 1 ? [named.flat()] : named.map((entry) => [entry].flat());
 }

@@ -2,7 +2,7 @@ import type { XShards } from '../xshards.ts';
 import { summarise } from './distributed.ts';
 import { DIGITS, valueOfDigits } from './statistics/digits.ts';
 
-/** The exact median of a column that has `count` values, in four passes over it. */
+/** The exact median of a column with `count` non-missing values, by radix selection in four passes. */
 export async function medianOf(data: XShards, column: string, count: number): Promise<number> {
   const searches = [Math.floor((count - 1) / 2), Math.floor(count / 2)].map((rank) => ({
     rank,

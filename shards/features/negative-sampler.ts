@@ -13,12 +13,12 @@ import { Transformer } from './transformer.ts';
 export interface NegativeSamplerOptions {
   readonly userCol: string;
   readonly itemCol: string;
-  /** The name of the column of ones and zeros to make. Default "label". */
+  /** The name of the output column of ones and zeros. Default "label". */
   readonly labelCol?: string;
 }
 
 export interface SamplingOptions {
-  /** For each pair. Default 4. */
+  /** Negatives per pair. Default 4. */
   readonly negatives?: number;
   /** Default 0. */
   readonly seed?: number;
@@ -41,7 +41,7 @@ const samplingOptions = z.strictObject({
   exclude: z.custom<XShards>().optional(),
 });
 
-/** For recommenders that learn from pairs of a user and an item: adds pairs with items that the user has not had. */
+/** Adds negative examples to a recommender's (user, item) pairs: items that the user is not paired with. */
 export class NegativeSampler extends Transformer<SamplerState> {
   /** Learns the items to draw from. */
   static async fit(data: XShards, options: NegativeSamplerOptions): Promise<NegativeSampler> {
@@ -65,8 +65,9 @@ export class NegativeSampler extends Transformer<SamplerState> {
   }
 
   /**
-   * The user, item and label columns: each pair of `data` with label 1, followed by its negatives with label 0. These
-   * are distinct and uniform over the items that the user has in no pair; fewer when not enough are left.
+   * Returns the user, item and label columns: each pair of `data` with label 1, followed by its negatives with label 0.
+   * Negatives are drawn uniformly, without replacement, from the items that the user is not paired with. There are
+   * fewer if too few items remain.
    */
   async transform(data: XShards, options?: SamplingOptions): Promise<XShards> {
     const { exclude, ...sampling } = checkOptions('NegativeSampler.transform', samplingOptions, options);
@@ -91,7 +92,7 @@ export class NegativeSampler extends Transformer<SamplerState> {
   }
 }
 
-/** A type that holds the items of both. */
+/** A type that can hold the values of both types. */
 function widest(left: KeyType, right: KeyType): KeyType {
   if (left === right) return left;
   if (left === 'Utf8' || right === 'Utf8') return 'Utf8';

@@ -10,7 +10,7 @@ import { fitVocabularies, type VocabularyOptions, vocabularyFor, vocabularyState
 const KIND = 'OneHotEncoder';
 export const MAX_CATEGORIES = 10_000;
 
-/** Replaces categories with lists of zeros that have a 1 at the id that a `StringIndexer` would give. */
+/** Replaces categories with one-hot lists. The 1 is at the id that a `StringIndexer` would give. */
 export class OneHotEncoder extends Transformer<VocabularyState> {
   static async fit(data: XShards, options: VocabularyOptions): Promise<OneHotEncoder> {
     const state = await fitVocabularies(data, options, 'OneHotEncoder.fit');

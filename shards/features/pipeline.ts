@@ -54,7 +54,7 @@ const storedSteps = z.object({ steps: z.array(z.looseObject({ format: z.string()
 export class Pipeline extends Transformer<PipelineState> {
   readonly #steps: readonly PipelineStep[];
 
-  /** Each step must have been fitted on what the steps before it make. A `TabularEncoder` can only be the last. */
+  /** Each step must have been fitted on the output of the steps before it. A `TabularEncoder` must come last. */
   constructor(steps: readonly (PipelineStep | Pipeline)[]) {
     const checked = checkSteps(steps);
     super(KIND, { steps: checked.map((step) => step.toJSON() as PipelineState['steps'][number]) });
@@ -73,13 +73,13 @@ export class Pipeline extends Transformer<PipelineState> {
     return [...this.#steps];
   }
 
-  /** The last step, if it is one that makes a model's inputs. @internal */
+  /** The last step, if it is a `TabularEncoder`. @internal */
   get tabular(): TabularEncoder | undefined {
     return this.#steps.find((step) => step instanceof TabularEncoder);
   }
 
   /**
-   * A pipeline that keeps all that this one has learnt, and adds the categories, words and classes that are new in `data`.
+   * Returns a pipeline with the same fitted state, plus the categories, words and classes that are new in `data`.
    * `minCount` and `maxSize` limit each indexer, one-hot encoder and tokenizer, and `maxCategories` a `TabularEncoder`.
    */
   async extend(
@@ -95,13 +95,13 @@ export class Pipeline extends Transformer<PipelineState> {
     return new Pipeline(await extendSteps(this.#steps, data, checked));
   }
 
-  /** Applies every step. An estimator that has the pipeline takes the data as it is, not this. */
+  /** Applies every step. An estimator that has this pipeline applies it itself, so give that estimator raw data. */
   async transform(data: XShards): Promise<XShards> {
     schemaOf(data, 'Pipeline.transform');
     return applyAll(this.#steps, data);
   }
 
-  /** Applies the steps before a `TabularEncoder`, as far as they lead to `columns`. It may return `data`. @internal */
+  /** Applies only the steps needed for `columns`, and never a `TabularEncoder`. May return `data` itself. @internal */
   transformFor(data: XShards, columns: readonly string[]): Promise<XShards> {
     const { steps } = routeTo(
       stepsOfEncoder(this.state).steps,
@@ -114,7 +114,7 @@ export class Pipeline extends Transformer<PipelineState> {
   }
 }
 
-/** What `toJSON` of a `TabularEncoder` or a `Pipeline` gave. */
+/** Restores a `TabularEncoder` or a `Pipeline` from its `toJSON`. */
 export function encoderFromJSON(json: unknown): TabularEncoder | Pipeline {
   return Object(json).format === `shardfit.${KIND}` ? Pipeline.fromJSON(json) : TabularEncoder.fromJSON(json);
 }

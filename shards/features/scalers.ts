@@ -52,7 +52,7 @@ abstract class Scaler extends Transformer<ScalerState> {
     return rescale(data, this.state.columns, `${this.constructor.name}.transform`);
   }
 
-  /** Brings scaled columns back to their own units. */
+  /** Converts scaled columns back to their original units. */
   inverseTransform(data: XShards): Promise<XShards> {
     const inverses = this.state.columns.map(({ column, origin, unit, newOrigin, newUnit }) => ({
       column,

@@ -14,7 +14,7 @@ export function stored<State extends object>(kind: string, state: State): Stored
   return { format: `shardfit.${kind}`, version: formatVersionOf(kind), ...state };
 }
 
-/** `source` starts the error's sentence: a path, or what the JSON is. */
+/** `source` is the subject of error messages: a path, or a description of the JSON. */
 export function parseStored<State>(kind: string, schema: z.ZodType<State>, json: unknown, source = 'The JSON'): State {
   const { data: found } = header.safeParse(json);
   if (found?.format !== `shardfit.${kind}`) {

@@ -29,7 +29,7 @@ export type { EncodedInput };
 
 export interface TabularEncoderOptions extends WarningOptions {
   readonly labelCol: string;
-  /** Default: every other column, but for ids, row numbers, constants, empty columns and types that cannot be encoded. */
+  /** Default: every other column, except ids, row numbers, constants, empty columns and unsupported types. */
   readonly featureCols?: readonly string[];
   /** Columns that are not features, such as sample weights. */
   readonly excludeCols?: readonly string[];
@@ -39,7 +39,7 @@ export interface TabularEncoderOptions extends WarningOptions {
   readonly task?: 'classification' | 'regression';
   /** Gives these columns, or with `true` those of more than 32 categories, an id input instead of one-hot slots. */
   readonly embed?: boolean | readonly string[];
-  /** One-hot slots for a column, beside the one that its rarer, unseen and missing values share. Default 1,000. */
+  /** The most one-hot slots for a column, plus one shared by rarer, unseen and missing values. Default 1,000. */
   readonly maxCategories?: number;
   /**
    * Scales numbers and dates by their median and quartiles, clips them softly, and adds an input with each one's position
@@ -53,8 +53,8 @@ export interface TabularEncoderOptions extends WarningOptions {
 export interface IgnoredColumn {
   readonly column: string;
   /**
-   * `id`: it numbers the rows, or nearly every row has a text of its own. `type`: it is no number, date, text or list of
-   * a fixed length. `weight`: a fit used it as the sample weight.
+   * `id`: a row number, or text that differs in nearly every row. `type`: not a number, date, text or fixed-length
+   * list. `weight`: a fit used the column as the sample weight.
    */
   readonly reason: 'id' | 'constant' | 'empty' | 'type' | 'weight';
 }
@@ -90,7 +90,7 @@ const transformOptions = z.strictObject({
 
 /** Turns a table's columns into a model's inputs and label. Give it to an `Estimator`, which applies and saves it. */
 export class TabularEncoder extends Transformer<TabularState> {
-  /** What the first release would have fitted, for its runs and its models of a fixed width. It is not saved. @internal */
+  /** What the first release would have fitted, to resume its runs and match its models' widths. Not saved. @internal */
   version1?: FittedFeatures['version1'];
 
   static async fit(data: XShards, options: TabularEncoderOptions): Promise<TabularEncoder> {
@@ -142,13 +142,13 @@ export class TabularEncoder extends Transformer<TabularState> {
     return featureLayoutOf(this.state).width;
   }
 
-  /** A name for each place in the feature vector, such as "age" or "colour=red". */
+  /** A name for each element of the feature vector, such as "age" or "colour=red". */
   get featureNames(): string[] {
     const { numeric, oneHot } = featureLayoutOf(this.state);
     return [...numeric, ...oneHot].flatMap(slotNamesOf);
   }
 
-  /** The columns that it reads, beside the label. */
+  /** The columns that the encoder reads, apart from the label. */
   get featureCols(): string[] {
     return this.state.features.map(({ column }) => column);
   }
@@ -157,7 +157,7 @@ export class TabularEncoder extends Transformer<TabularState> {
     return structuredClone(this.state.ignored);
   }
 
-  /** The model's inputs, in order: the feature vector and the bins, unless empty, then each embedded column, then each text. */
+  /** The model's inputs, in order: the feature vector and the bins (unless empty), embedded columns, then texts. */
   get inputs(): EncodedInput[] {
     return inputsOf(featureLayoutOf(this.state));
   }
@@ -181,7 +181,7 @@ export class TabularEncoder extends Transformer<TabularState> {
     return label.task === 'classification' ? label.classes.map((key) => valueOfKey(key, label.type)) : [];
   }
 
-  /** The rows of each class in the fitted data. */
+  /** The number of rows of each class in the fitted data. */
   get classCounts(): number[] {
     const { label } = this.state;
     return label.task === 'classification' ? [...label.counts] : [];
@@ -194,7 +194,7 @@ export class TabularEncoder extends Transformer<TabularState> {
   }
 
   /**
-   * An encoder that keeps all that this one has learnt, and adds the categories and classes that are new in `data`.
+   * Returns an encoder with the same fitted state, plus the categories and classes that are new in `data`.
    * `maxCategories` defaults to the limit that a one-hot column has reached, and otherwise to 1,000.
    */
   async extend(data: XShards, options?: { readonly maxCategories?: number } & WarningOptions): Promise<TabularEncoder> {
@@ -208,8 +208,9 @@ export class TabularEncoder extends Transformer<TabularState> {
   }
 
   /**
-   * Adds the feature vector and any bins as columns, and replaces each embedded or text column with its ids and a class
-   * label, when it is there, with its index. An estimator that has the encoder takes the data as it is, not this.
+   * Adds the feature vector and any bins as columns. Replaces each embedded or text column with its ids, and a class
+   * label, if present, with its index. An estimator that has this encoder applies it itself, so give that estimator raw
+   * data.
    */
   async transform(
     data: XShards,

@@ -14,7 +14,7 @@ export interface TokenizerOptions {
   readonly col: string;
   /** Default: the ids replace the text. */
   readonly outputCol?: string;
-  /** Ids in each row. Default: the words of the longest fitted text, up to 512. */
+  /** The number of ids per row. Default: the word count of the longest fitted text, up to 512. */
   readonly length?: number;
   /** Words that occur less often are unknown. Default 1. */
   readonly minCount?: number;

@@ -15,12 +15,12 @@ export abstract class Transformer<State extends object> {
   /** New shards with the step applied. `data` is unchanged. */
   abstract transform(data: XShards): Promise<XShards>;
 
-  /** A transformer of the same kind. @internal */
+  /** A transformer of the same class with another state. @internal */
   withState(state: State): this {
     return Reflect.construct(this.constructor, [this.#kind, state]);
   }
 
-  /** All that was fitted, for `fromJSON`. */
+  /** The fitted state, for `fromJSON`. */
   toJSON(): StoredTransformer {
     return stored(this.#kind, structuredClone(this.state));
   }

@@ -2,7 +2,7 @@ export function formatVersionOf(kind: string): number {
   return kind === 'TabularEncoder' ? 2 : 1;
 }
 
-/** `source` starts the error's sentence: a path, or what the JSON is. */
+/** `source` is the subject of the error message: a path, or a description of the JSON. */
 export function refuseNewerVersion(kind: string, version: number, source: string): void {
   if (version <= formatVersionOf(kind)) return;
   throw new RangeError(

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-/** Something that did not stop the work, but that its user should know. The message names the fix. */
+/** A problem that did not stop the work. The message names the fix. */
 export interface Warning {
   /** Later releases may add kinds. */
   readonly kind:
@@ -33,7 +33,7 @@ export const onWarningOption = z
 
 const MOST_REMEMBERED = 100;
 
-/** Prints a warning that it has not printed lately, so that scoring in a loop does not flood the terminal. */
+/** Returns a handler that prints warnings but skips recent repeats, so that scoring in a loop does not flood stderr. */
 export function warningPrinter(): Warn {
   const printed = new Set<string>();
   return ({ message }) => {

@@ -1,4 +1,4 @@
-/** What is counted in each partition's records as they are packed, for the driver to add up. */
+/** Counts that are taken from each partition's packed records, and that the driver totals. */
 import { largestAt } from '../features/tabular/classes.ts';
 import { type Records, type TensorLayout, viewRecords } from './layout.ts';
 import type { FeedSpec } from './spec.ts';
@@ -7,11 +7,11 @@ import type { FeedSpec } from './spec.ts';
 export type RealSteps = readonly Uint32Array[];
 
 export interface PartitionCensus {
-  /** For each mask. */
+  /** One array per mask. */
   readonly realSteps: readonly Uint32Array[];
-  /** The rows of each class, where the label is one class a row. */
+  /** The row count of each class, if each row's label is a single class. */
   readonly classCounts?: Float64Array;
-  /** For each of an encoder's categorical columns, the rows whose value is missing or not in its vocabulary. */
+  /** For each of an encoder's categorical columns, the number of rows that are missing or not in its vocabulary. */
   readonly unlisted: ReadonlyMap<string, number>;
 }
 

@@ -9,7 +9,7 @@ const FILL_FEATURES =
 
 const FLOAT32_WHOLE = 2 ** 24;
 
-/** Reports the values of one column that the model cannot take. */
+/** Reports to `faults` the values of one column that the model cannot accept. */
 export function checkValues(
   values: ArrayLike<number>,
   role: Role,

@@ -6,7 +6,7 @@ export type ColumnLists = readonly string[] | readonly (readonly string[])[];
 
 export const OPTION: Record<Role, string> = { Feature: 'featureCols', Label: 'labelCols' };
 
-/** With several tensors, a flat list of as many columns is one column each. */
+/** Assigns the columns to the tensors. With several tensors, a flat list gives each tensor one column. */
 export function columnsOfEach(
   role: Role,
   given: ColumnLists,

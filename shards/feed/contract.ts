@@ -1,4 +1,4 @@
-/** A feed is a set of shards checked against a model and laid out as its tensors, ready to be read row by row. */
+/** A feed is data that has been validated against a model and packed as its tensors, ready to be read row by row. */
 
 import type { Lineage } from '../core/lineage.ts';
 import type { Census } from './census.ts';
@@ -14,13 +14,13 @@ export interface TensorDemand {
   readonly shape: readonly number[];
   /** When set, every value must be a whole number from 0 to `count - 1`. `owner` names the layer in the error. */
   readonly ids?: { readonly count: number; readonly owner: string };
-  /** When set, values reach a table of `count` rows as float32, to which the input or layer `through` rounds them. */
+  /** When set, the values index a table of `count` rows after the input or layer `through` casts them to float32. */
   readonly roundedIds?: { readonly count: number; readonly owner: string; readonly through: string };
   /** When set, every value must lie in this closed range, as the labels of a binary cross-entropy must. */
   readonly range?: readonly [number, number];
   /** When set, a single column of class indices is accepted too, and becomes one-hot. */
   readonly oneHot?: boolean;
-  /** When set, the values along the last axis share out one class among them. */
+  /** When set, the last axis is a distribution over mutually exclusive classes. */
   readonly exclusive?: boolean;
 }
 
@@ -30,7 +30,7 @@ export interface MaskDemand extends TensorDemand {
   readonly sources: readonly { readonly input: number; readonly padding: number }[];
 }
 
-/** Names a feed on the executors. Plain data. */
+/** Identifies a feed on the executors. Plain data. */
 export interface FeedHandle {
   readonly id: string;
   readonly layout: RecordLayout;
@@ -38,17 +38,17 @@ export interface FeedHandle {
   readonly firstRows: readonly number[];
 }
 
-/** The driver's side. */
+/** The driver's view of a feed. */
 export interface Feed {
   readonly handle: FeedHandle;
-  /** Its partitions of records. They can be rebuilt after `release`, so other shards may derive from them. */
+  /** The partitions of records. They can be rebuilt after `release`, so other shards may derive from them. */
   readonly lineage: Lineage;
   /** Rows in each partition. */
   readonly sizes: readonly number[];
   readonly census: Census;
   /**
-   * Makes sure that each partition is on its home among these executors, moving it or rebuilding it from lineage.
-   * Rejects with `ExecutorLostError` when one of those executors is lost.
+   * Puts each partition on its assigned executor among `executorIds`, moving it or rebuilding it from lineage. Rejects
+   * with `ExecutorLostError` when one of those executors is lost.
    */
   place(executorIds: readonly number[]): Promise<void>;
   release(): Promise<void>;
@@ -62,7 +62,7 @@ export interface RowTargets {
   readonly weights?: Float32Array;
   /** Receives, for each group column, a number that is equal for equal keys in all partitions. */
   readonly groups?: readonly Float64Array[];
-  /** Is told where records lie, in place of their being copied, when they are in memory. Its owner then copies them. */
+  /** If set, a cursor passes the location of in-memory records to `note` instead of copying them. The caller copies. */
   readonly copier?: {
     note(records: Int32Array, order: Uint32Array | undefined, from: number, count: number, targetRow: number): void;
   };
@@ -71,13 +71,13 @@ export interface RowTargets {
 export interface CursorOptions {
   /** The row indices to visit, in order. Absent: the partition's own order. */
   readonly order?: Uint32Array;
-  /** Set in training only: random augmentations are drawn from it, the partition and the row. */
+  /** Set in training only. Seeds the random augmentations, together with the row's global index. */
   readonly augment?: { readonly seed: number; readonly epoch: number };
 }
 
-/** The executor's side: one pass over one partition. Memory stays within the budget with many cursors open. */
+/** An executor's pass over one partition. Memory stays within the budget even with many cursors open. */
 export interface RowCursor {
-  /** Copies `count` rows, starting at place `from` of the order, to the targets' rows from `targetRow` on. */
+  /** Copies `count` rows, starting at index `from` of the order, to the targets' rows from `targetRow` on. */
   read(from: number, count: number, targets: RowTargets, targetRow: number): void;
   close(): void;
 }

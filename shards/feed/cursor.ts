@@ -9,7 +9,7 @@ import { RECORD_COLUMN, type Records, viewRecords } from './layout.ts';
 import { Spool } from './spool.ts';
 import { Unpacker } from './unpack.ts';
 
-/** Shares of the budget for partitions that cursors pin, and for the windows of those that stream. */
+/** Shares of the memory budget: for partitions pinned by cursors, and for the read buffers of spooled partitions. */
 const PINNED_SHARE = 0.75;
 const WINDOWS_SHARE = 0.125;
 
@@ -47,7 +47,7 @@ export async function openCursor(
   }
 }
 
-/** A pass, in its own order, over a partition of the feed that the caller holds. */
+/** A cursor in stored order over a partition of the feed that the caller already holds. */
 export function cursorOver(table: Table, feed: FeedHandle): RowCursor {
   return new Cursor(
     { feed, options: {}, rows: table.numRows, firstRow: 0 },

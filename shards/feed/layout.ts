@@ -2,7 +2,7 @@ import type { ImageSteps } from '../features/images/steps.ts';
 
 /**
  * A feed holds each row as one record of 32-bit words, with all its tensors, its weight and its groups. A shuffled read
- * then touches one place in memory a row, and a partition streams from a file as it lies in memory.
+ * then touches one contiguous range per row, and a partition can be streamed from a file without conversion.
  */
 export interface RecordLayout {
   readonly words: number;
@@ -15,20 +15,22 @@ export interface RecordLayout {
   readonly groupsAt: readonly number[];
 }
 
-/** The first `stored` values lie in the record. The rest are 0, but for a 1 at each of `hot` places that follow them. */
+/**
+ * The record holds the first `stored` values, then `hot` indices. The remaining values are 0, or 1 at those indices.
+ */
 export interface TensorLayout {
   /** Values in one row of the tensor. */
   readonly width: number;
-  /** The word at which it starts. */
+  /** The tensor's offset in the record, in words. */
   readonly at: number;
   readonly storage: 'float32' | 'int32' | 'uint8';
   readonly stored: number;
   readonly hot: number;
-  /** What turns the stored bytes into the tensor, when they are a prepared image. */
+  /** For a prepared image, the steps that turn the stored bytes into the tensor. */
   readonly image?: ImageSteps;
 }
 
-/** The same records, seen as each type that they hold. */
+/** Typed views of one buffer of records. */
 export interface Records {
   readonly float32: Float32Array;
   readonly int32: Int32Array;

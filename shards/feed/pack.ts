@@ -20,7 +20,7 @@ import { imageFits, type TensorSource } from './sources.ts';
 import type { FeedSpec } from './spec.ts';
 import { tensorCopy } from './unpack.ts';
 
-/** The table's rows as records. They mean nothing when a fault was reported. */
+/** Packs the table's rows as records. The result is invalid if anything was reported to `faults`. */
 export function packRecords(table: Table, plan: FeedSpec, faults: Faults): Int32Array {
   const { layout } = plan;
   checkRoom(
@@ -108,7 +108,7 @@ function packTensor(packed: Packed, { at, storage, stored }: TensorLayout, { blo
     scatter(packed.int32, at + stored + index, packed.words, { width: 1, values });
 }
 
-/** Reads the inputs, which are packed by then, as the model will see them. */
+/** Derives a mask from the packed inputs, so it must run after they are packed. */
 function packMask(
   packed: Packed,
   { at, width: steps }: TensorLayout,
@@ -179,7 +179,7 @@ function weightsOf(table: Table, plan: FeedSpec, packed: Packed, faults: Faults)
   return weights.map((weight, row) => weight * (classWeights.get(classes[row]) ?? 1));
 }
 
-/** A whole number stands for itself. Other keys get 53 bits of hash: of a million keys, two share one in 1 run of 18,000. */
+/** Integer keys are used as is. Others get a 53-bit hash: a million keys have a 1 in 18,000 chance of a collision. */
 function groupKeysOf(table: Table, column: string, faults: Faults): Float64Array {
   const { codes, keys } = categoriesOf(columnOf(table, column));
   const numbers = keys.map((key) =>

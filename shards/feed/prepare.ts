@@ -16,7 +16,7 @@ export interface FeedRequest extends Omit<SpecRequest, 'encoder'> {
   readonly encoder?: TabularEncoder;
 }
 
-/** Checks `data` against a model and lays it out as its tensors, with the same partitions and row order. */
+/** Validates `data` against a model and packs it as the model's tensors, keeping the partitions and row order. */
 export async function prepareFeed(data: XShards, request: FeedRequest): Promise<Feed> {
   const source = data.lineage;
   const named = [request.featureCols ?? [], request.labelCols ?? []].flat(2);

@@ -62,7 +62,7 @@ export function describeDemand(role: Role, { name, shape }: TensorDemand): strin
   return `${role === 'Feature' ? 'input' : 'the label for'} "${name}" has shape [${shape.join(', ')}]`;
 }
 
-/** An image may be flattened, or lose a single channel's axis, but a reshape to other sides would scramble it. */
+/** An image may be flattened or lose an axis of length 1. Any other reshape would scramble it. */
 export function imageFits(image: readonly number[], wanted: readonly number[]): boolean {
   if (valuesPerRow({ shape: image }) !== valuesPerRow({ shape: wanted })) return false;
   const sides = (shape: readonly number[]): string => shape.filter((length) => length > 1).join();

@@ -49,7 +49,7 @@ function isBytes(type: DataType): boolean {
   return DataType.isInt(type) && type.bitWidth === 8 && !type.isSigned;
 }
 
-/** The columns of each tensor, which the data must have. */
+/** Checks that the named columns exist, and assigns them to the tensors. */
 export function oneListEach(
   schema: Schema,
   role: Role,
@@ -78,7 +78,7 @@ function requireNumeric(role: Role, name: string, type: DataType): void {
   throw new TypeError(`${role} column "${name}" holds ${describeType(type)}, and a tensor holds only numbers. ${fix}`);
 }
 
-/** A list whose type has no length takes the room that the other columns leave; its rows are checked later. */
+/** A variable-length list gets the width that the other columns leave. Its rows are checked during packing. */
 function fitWidths(role: Role, columns: readonly { name: string; type: DataType }[], demand: TensorDemand): number[] {
   const widths = columns.map(({ type }) => widthOf(type));
   const open = columns.filter((_, index) => widths[index] === undefined).map(({ name }) => name);

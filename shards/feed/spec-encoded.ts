@@ -14,7 +14,7 @@ import {
   valuesPerRow,
 } from './sources.ts';
 
-/** Matches what an encoder makes to the model's inputs. */
+/** Matches an encoder's outputs to the model's inputs. */
 export function encodedInputs(encoder: TabularState, demands: readonly TensorDemand[]): TensorSpec<EncodedSource>[] {
   const layout = featureLayoutOf(encoder);
   const { length: made } = inputsOf(layout);

@@ -23,7 +23,7 @@ export interface SpecRequest {
   /** By class name with an encoder, else by index. */
   readonly classWeight?: Readonly<Record<string, number>>;
   readonly groupCols?: readonly string[];
-  /** The column for the last input, which is then none of the encoder's. */
+  /** The column for the model's last input, which then does not come from the encoder. */
   readonly foldCol?: string;
 }
 
@@ -32,7 +32,7 @@ export interface FeedSpec {
   readonly layout: RecordLayout;
   /** One for each input of the layout, then one for each label. */
   readonly sources: readonly TensorSource[];
-  /** Set when a row has one label, which is one of so many classes. */
+  /** The number of classes, if each row's label is a single class. */
   readonly classCount?: number;
   readonly sampleWeightCol?: string;
   /** By class index. A class that is not listed weighs 1. */
@@ -40,7 +40,7 @@ export interface FeedSpec {
   readonly groupCols: readonly string[];
 }
 
-/** Makes every check that needs only the schema. `images` has the steps of each prepared image column. */
+/** Builds the spec, running every check that needs only the schema. `images` has each prepared image column's steps. */
 export function specifyFeed(schema: Schema, request: SpecRequest, images: ReadonlyMap<string, ImageSteps>): FeedSpec {
   const { encoder, sampleWeightCol, groupCols = [], foldCol } = request;
   if (encoder && (request.featureCols || request.labelCols)) {

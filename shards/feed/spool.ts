@@ -6,7 +6,7 @@ import { type Records, viewRecords } from './layout.ts';
 
 const MAX_WINDOW_BYTES = 64 * 1024;
 
-/** A partition's records in a scratch file, in the order of their visits, so that a shuffled pass reads it straight through. */
+/** A partition's records in a scratch file, written in visiting order so that a shuffled pass reads sequentially. */
 export class Spool {
   readonly window: Records;
   readonly #path: string;
@@ -16,7 +16,7 @@ export class Spool {
   #first = 0;
   #held = 0;
 
-  /** The window takes about `room` bytes at most, but always holds a record. */
+  /** The read buffer, `window`, takes about `room` bytes at most, but always holds at least one record. */
   constructor(folder: string, source: Int32Array, words: number, order: Uint32Array | undefined, room: number) {
     this.#recordBytes = words * 4;
     this.#capacity = Math.ceil(Math.min(room, MAX_WINDOW_BYTES) / this.#recordBytes);
@@ -44,7 +44,7 @@ export class Spool {
     }
   }
 
-  /** Brings that place of the order into `window`, and returns which of its records it is. */
+  /** Loads the record at that position of the order into `window`, and returns its index there. */
   seek(place: number): number {
     if (place < this.#first || place >= this.#first + this.#held) {
       const { uint8 } = this.window;

@@ -25,7 +25,7 @@ export async function pack(
   return { ...built, census: census as PartitionCensus };
 }
 
-/** The distinct steps that the images of a prepared column carry. */
+/** The distinct values of the `steps` field in a column of prepared images. */
 export function imageSteps(
   { ref, column }: { ref: PartitionRef; column: string },
   context: TaskContext,

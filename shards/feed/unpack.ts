@@ -3,7 +3,7 @@ import { imageRenderer } from '../features/images/steps.ts';
 import type { CursorOptions, FeedData, RowTargets } from './contract.ts';
 import type { RecordLayout, Records, TensorLayout } from './layout.ts';
 
-/** Up to this many values, a loop is quicker than making the view that a block copy needs. */
+/** Up to this many values, a loop is faster than creating the subarray that `set` needs. */
 const SHORT_ROW = 24;
 
 const group = new Float64Array(1);
@@ -22,7 +22,7 @@ export class Unpacker {
     this.#labels = layout.labels.map((tensor) => tensorCopy(tensor, epochHash));
   }
 
-  /** `row` is the record's place among the rows of all partitions. */
+  /** `row` is the record's index among the rows of all partitions. */
   copy(records: Records, record: number, row: number, targets: RowTargets, targetRow: number): void {
     const { words, weightAt, groupsAt } = this.#layout;
     const word = record * words;

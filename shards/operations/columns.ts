@@ -46,7 +46,7 @@ export const numberPartition = builder<{ name: string; first: number }>('numberP
   withColumns(table, [[name, numberData(new Float64Array(table.numRows).map((_, row) => first + row))]]),
 );
 
-/** Appends each row's place in the whole, by which an operation restores the order after a shuffle. */
+/** Appends each row's global index, so that an operation can restore the order after a shuffle. */
 export function withRowNumbers(source: Lineage, name: string): Promise<Lineage> {
   const offsets = offsetsOf(source.sizes);
   return source.derive(numberPartition.on(source.driver, (partition) => ({ name, first: offsets[partition] })));

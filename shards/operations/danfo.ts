@@ -12,7 +12,7 @@ interface Danfo {
   DataFrame: new (rows: unknown[][], options: { columns: string[]; dtypes: string[] }) => object;
 }
 
-/** Finds danfo from the user's file, so that frames are of the class that the function would import itself. */
+/** Resolves danfo from the user's file, so that frames are instances of the class that the user's code imports. */
 export function locateDanfo(userFile: string): string {
   for (const base of [userFile, join(process.cwd(), 'main.js'), import.meta.url]) {
     try {
@@ -35,7 +35,7 @@ export function frameFromTable(table: Table, userFile: string): object {
     return (row: number): unknown => frameValue(read(row), name) ?? missing;
   });
   const rows = Array.from({ length: table.numRows }, (_, row) => readers.map((read) => read(row)));
-  // Left to guess from the first rows, danfo takes the text "007" for a number.
+  // Without dtypes, danfo infers them from the first rows and takes the text "007" for a number.
   const dtypes = columns.map(([, { type }]) => {
     if (isText(type)) return 'string';
     if (isNumeric(type)) return String(type).startsWith('Float') ? 'float32' : 'int32';

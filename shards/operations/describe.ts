@@ -6,7 +6,7 @@ import { columnList, requireColumns } from '../core/columns.ts';
 import type { Lineage } from '../core/lineage.ts';
 import { reporter } from '../core/remote.ts';
 
-/** Statistics of the values that are not missing. One that needs more values than there are is `null`. */
+/** Statistics of the non-missing values. A statistic is `null` if there are too few values for it. */
 export interface ColumnSummary {
   readonly count: number;
   readonly mean: number | null;
@@ -19,7 +19,7 @@ export interface ColumnSummary {
 interface Moments {
   readonly count: number;
   readonly sum: number;
-  /** Of the distances from the mean: a sum of plain squares loses all precision far from zero. */
+  /** The sum of squared deviations from the mean. A plain sum of squares loses all precision far from zero. */
   readonly squares: number;
   readonly min: number;
   readonly max: number;

@@ -1,4 +1,4 @@
-/** Divides rows into the folds of a cross-validation. Unshuffled, they are those of scikit-learn's splitters. */
+/** Divides rows into cross-validation folds. Without shuffling, the folds match scikit-learn's. */
 import { DataType } from 'apache-arrow';
 import { isTemporal } from '../arrow/layout.ts';
 import { columnsOf, pickColumns, tableOf, withColumns } from '../arrow/table.ts';
@@ -27,11 +27,11 @@ export interface FoldOptions {
   readonly stratifyBy?: string | readonly string[];
   /** Rows that agree in these columns stay in one fold. */
   readonly groupBy?: string | readonly string[];
-  /** A column of dates or numbers. Each fold is scored on a span of it, and trains on all that came before. */
+  /** A column of dates or numbers. Each fold is scored on one time span, and trained on all earlier rows. */
   readonly timeCol?: string;
   /** Default true. False cuts plain and stratified folds from the rows in their order. */
   readonly shuffle?: boolean;
-  /** Fixes that shuffle. Default 0, so that two models meet the same folds. */
+  /** Seeds the shuffle. Default 0, so that two models get the same folds. */
   readonly seed?: number;
 }
 
@@ -48,7 +48,7 @@ interface Stratum {
 
 const SUBJECT = 'crossValidate';
 
-/** A fold gets as many of a stratum's rows as it would if all rows, stratum by stratum, were dealt like cards. */
+/** Each fold gets as many of a stratum's rows as it would if all rows, sorted by stratum, were assigned round-robin. */
 function foldAt(place: number, { start, size }: Stratum, folds: number): number {
   let end = 0;
   for (let fold = 0; ; fold++) {
@@ -88,7 +88,7 @@ export const pickFolds = builder<{ name: string; fold: number; take: 'same' | 'o
   },
 );
 
-/** Calls `use` with each fold in turn. Its rows are freed once it has settled. */
+/** Calls `use` with each fold in turn. A fold's rows are freed when its call settles. */
 export function mapFolds<Result>(
   source: Lineage,
   options: FoldOptions,
@@ -105,7 +105,7 @@ export function mapFolds<Result>(
         const pick = (take: 'same' | 'other' | 'earlier'): Promise<Lineage> =>
           ofFold(marked.derive(pickFolds.on(source.driver, () => ({ name, fold, take }))));
         const train = await pick(timeCol === undefined ? 'other' : 'earlier');
-        // A fold may take whole partitions, which would leave their executors idle.
+        // The held-out fold may cover whole partitions, which would leave their executors idle.
         const even = await ofFold(repartition(train, Math.min(train.rows, source.sizes.length)));
         await train.release();
         return use(even, await pick('same'), fold);
@@ -161,7 +161,7 @@ async function requireTimes(times: Lineage, column: string): Promise<void> {
   );
 }
 
-/** `assign` gets the rows of each distinct key, in the keys' order. Only those counts come to the driver. */
+/** `assign` maps the row count of each distinct key, in key order, to folds. Only the counts are sent to the driver. */
 async function withFoldsOfKeys(
   source: Lineage,
   name: string,
@@ -180,7 +180,7 @@ async function withFoldsOfKeys(
   return zip(source, await temporary(project(joined, [name])));
 }
 
-/** The largest group that is left goes to the fold with the fewest rows. */
+/** Greedily assigns the largest remaining group to the fold with the fewest rows. */
 function balancedGroups(sizes: readonly number[], folds: number): Float32Array {
   if (sizes.length < folds) throw tooFew(folds, `the data has ${sizes.length} groups`);
   const assigned = new Float32Array(sizes.length);
@@ -193,8 +193,8 @@ function balancedGroups(sizes: readonly number[], folds: number): Float32Array {
 }
 
 /**
- * Cuts the times into one span more than there are folds, of about equal rows. The first, numbered -1, is only trained
- * on. Rows of one time stay together, or a fold would be scored on a moment that it had partly seen.
+ * Cuts the times into `folds + 1` spans of about equal row counts. The first span, numbered -1, is only trained on.
+ * Rows with equal times stay together, so that a fold is never scored on a time that it was partly trained on.
  */
 function spansOfTime(sizes: readonly number[], folds: number, column: string): Float32Array {
   if (sizes.length <= folds) throw tooFew(folds, `"${column}" has ${sizes.length} different times`);

@@ -1,4 +1,4 @@
-/** Operations on values that may stand for a missing one. */
+/** Operations on null markers: values that may stand for a missing value. */
 import { pickColumns, withColumns } from '../arrow/table.ts';
 import { NO_ROW, takeData } from '../arrow/take.ts';
 import type { Lineage } from '../core/lineage.ts';
@@ -30,7 +30,7 @@ export const searchPartition = reporter('searchPartition', (table, sought: Sough
   sought.map(({ column, number }) => Array.prototype.includes.call(numbersOf(columnOf(table, column)), number)),
 );
 
-/** For each number, or date in milliseconds, whether its column has it. */
+/** For each number, or date in milliseconds, whether it occurs in its column. */
 export async function findValues(source: Lineage, sought: Sought): Promise<boolean[]> {
   if (sought.length === 0) return [];
   const parts = await source.map(searchPartition.on(source.driver, () => sought));

@@ -39,7 +39,7 @@ export const findGaps = reporter('findGaps', (table, columns: readonly string[])
   pickColumns(table, columns).flatMap(([name, data]) => (hasGaps(data) ? [name] : [])),
 );
 
-/** Of these columns of tensors, those that miss a row, or a value in one. */
+/** Returns those of the tensor columns that have a null row, or a missing value within a row. */
 export async function tensorsWithGaps(source: Lineage, columns: readonly string[]): Promise<Set<string>> {
   return new Set(columns.length > 0 ? (await source.map(findGaps.on(source.driver, () => columns))).flat() : []);
 }
@@ -87,7 +87,7 @@ export function fillNulls(source: Lineage, values: Readonly<Record<string, unkno
   return source.derive(fillMissing.on(source.driver, () => fillers));
 }
 
-/** The value in the column's own type if that holds it, and otherwise in a type that holds both. */
+/** The fill value, in the column's type if it fits, and otherwise in a type wide enough for both. */
 function fillerFor(column: string, type: DataType, value: unknown): Data {
   const given = dataFromValues([value], column);
   const common = commonType(type, given.type);

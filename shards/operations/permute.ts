@@ -1,4 +1,4 @@
-/** Takes a column out of step with the rest of its rows. */
+/** Shuffles columns independently of the rest of their rows, for permutation importance. */
 import { pickColumns, withColumns } from '../arrow/table.ts';
 import { numberData } from '../arrow/tensor.ts';
 import { unusedName } from '../core/columns.ts';
@@ -25,7 +25,9 @@ export const borrowColumn = builder<string>('borrowColumn', ([table, lender], co
   withColumns(table, pickColumns(lender, [column])),
 );
 
-/** Has `columns` in a shuffled order of all rows, which no partitioning changes, in partitions as large as the source's. */
+/**
+ * Returns `columns` shuffled over all rows, with the source's partition sizes. Partitioning does not affect the order.
+ */
 export function shuffledColumns(source: Lineage, columns: readonly string[], seed: number): Promise<Lineage> {
   const { driver, rows, sizes } = source;
   const name = unusedName(source.schema, 'place');
@@ -41,7 +43,7 @@ export function shuffledColumns(source: Lineage, columns: readonly string[], see
   });
 }
 
-/** `source` with one column of `lender`, whose partitions are as large. Nothing is copied. */
+/** Replaces one column of `source` with that of `other`, which has the same partition sizes. Nothing is copied. */
 export function withColumnOf(source: Lineage, lender: Lineage, column: string): Promise<Lineage> {
   return Lineage.build(source.driver, {
     partitions: source.sizes.length,

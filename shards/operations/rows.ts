@@ -3,12 +3,12 @@ import { columnsOf } from '../arrow/table.ts';
 import { type ValueReader, valueReader } from '../arrow/values.ts';
 import { namesOf, unknownColumn } from '../core/columns.ts';
 
-/** Names that JavaScript itself looks for on any object. */
+/** Properties that the runtime probes on any object, so reading them is not a mistyped column. */
 const PROBED = new Set(['then', 'toJSON', 'inspect', 'href']);
 
 /**
- * Calls a function for each row in turn. The row is one object whose cells are read on demand, so a function pays only
- * for the columns that it uses. A mistyped column is an error, where `undefined` would quietly match no row.
+ * Calls `fn` for each row in turn. The row is one reused object whose cells are read lazily, so `fn` pays only for the
+ * columns that it uses. Reading an unknown column throws, because `undefined` would silently match no row.
  */
 export async function mapRows(
   table: Table,

@@ -12,7 +12,7 @@ import { randomSplit } from './split.ts';
 
 export interface SampleOptions {
   readonly seed?: number;
-  /** Lets a row be drawn more than once, and `fraction` pass 1. The number of rows is then only about right. */
+  /** Lets a row be drawn more than once, and `fraction` exceed 1. The number of rows is then approximate. */
   readonly replace?: boolean;
 }
 
@@ -21,7 +21,7 @@ const INDEX_BYTES = 4;
 
 const sampleOptions = z.strictObject({ seed: seedOption, replace: z.boolean().default(false) });
 
-/** Each row is repeated a Poisson number of times, drawn from its place in the whole. */
+/** Repeats each row a Poisson-distributed number of times, seeded by its global index. */
 export const resamplePartition = builder<{ seed: number; first: number; mean: number }>(
   'resamplePartition',
   ([table], { seed, first, mean }) => {
@@ -35,7 +35,7 @@ export const resamplePartition = builder<{ seed: number; first: number; mean: nu
       for (let left = uniform(first + row) - chance; left > 0 && chance > 0; left -= chance) chance *= mean / ++drawn;
       return drawn;
     });
-    // Not a plain array, which ends the process when it outgrows V8's heap.
+    // A typed array, because a plain array that outgrows V8's heap kills the process.
     const rows = new Uint32Array(copies.reduce((sum, each) => sum + each, 0));
     for (let row = 0, at = 0; row < copies.length; at += copies[row++]) rows.fill(row, at, at + copies[row]);
     return takeRows(table, rows);

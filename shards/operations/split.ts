@@ -86,7 +86,7 @@ export const splitPartition = builder<{ columns: readonly string[]; strata: Map<
   },
 );
 
-/** A row's part follows from its place in a seeded shuffle of the whole, so sizes are exact at any partitioning. */
+/** Assigns rows to parts by their position in a seeded shuffle of all rows, so sizes are exact at any partitioning. */
 export async function randomSplit(
   source: Lineage,
   weights: readonly number[],
@@ -158,8 +158,8 @@ export async function strataOf(
 }
 
 /**
- * Cuts each stratum at the given fractions. What rounding takes from one stratum is given to the next, or many small
- * strata would all round the same way.
+ * Cuts each stratum at the given fractions. The rounding error carries over to the next stratum, because many small
+ * strata would otherwise all round the same way.
  */
 function apportion(sizes: readonly number[], fractions: readonly number[]): number[][] {
   const given = fractions.map(() => 0);

@@ -57,9 +57,9 @@ async function applyTransform(table: Table, params: Params, signal: AbortSignal)
     const values = await mapRows(table, fn, 'withColumn', signal);
     return withColumns(table, [[transform.name, dataFromValues(values, transform.name)]]);
   }
-  // Functions are written for partitions that have rows. The columns come from those that do.
+  // Users' functions rarely handle an empty table. The schema comes from the partitions that have rows.
   if (table.numRows === 0 && params.skipEmpty) return tableOf([]);
-  // The function may write into what it gets, and the parent's partition must not change.
+  // The function gets a copy, because it may modify its input and the parent's partition must not change.
   const input =
     transform.kind === 'transformShard' ? decodeTable(encodeTable(table)) : frameFromTable(table, params.fn.file);
   const result = await fn(input);
@@ -68,8 +68,8 @@ async function applyTransform(table: Table, params: Params, signal: AbortSignal)
 }
 
 /**
- * Arrow's rows show dates as milliseconds, so `{ ...row }` would turn them into numbers.
- * A column that holds nothing but times of the input column of its name becomes that type again.
+ * Arrow's rows expose dates as milliseconds, so `{ ...row }` turns them into numbers. If every value of a result column
+ * occurs in the temporal input column of the same name, the input's type is restored.
  */
 function withTimesRestored(result: Table, input: Table): Table {
   const times = new Map(columnsOf(input).filter(([, data]) => isTemporal(data.type)));
@@ -96,7 +96,7 @@ export async function transformWith(source: Lineage, transform: Transform, fn: S
   return inSteps([source], async () => {
     const result = await source.derive(transformPartition.on(driver, paramsFor));
     if (result.rows > 0 || result.schema.fields.length > 0) return result;
-    // No rows came back to show any columns, so the source's are the best guess.
+    // An empty result has no schema, so the source's columns are the best guess.
     await result.release();
     return withoutRows(source);
   });

@@ -1,4 +1,4 @@
-/** A cleaner of temporary files takes the scratch folders while they are in use. */
+/** A temporary-file cleaner deletes the scratch folders while they are in use. */
 import { mkdtempSync, readdirSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';

@@ -1,4 +1,4 @@
-/** Work that must stay in proportion to the job, counted and never timed. */
+/** Checks that work scales with the size of the job, by counting operations rather than timing them. */
 import { Schema } from 'apache-arrow';
 import { expect, test, vi } from 'vitest';
 import { decodeTable, encodeTable } from '../../shards/arrow/ipc.ts';

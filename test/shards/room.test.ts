@@ -1,4 +1,6 @@
-/** What cannot fit is refused before it is allocated. Executors are told of a small machine, so a miss does no harm. */
+/**
+ * Oversized data is refused before it is allocated. Executors get a small memory limit, so a missed check is harmless.
+ */
 import { afterAll, expect, test, vi } from 'vitest';
 import { NegativeSampler, OneHotEncoder, XShards } from '../../src/index.ts';
 import { ids, range, rowsOf, useCluster } from './harness.ts';

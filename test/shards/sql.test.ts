@@ -75,7 +75,7 @@ test('every allowed shape gives the rows that DuckDB gives on the whole table', 
   const samples = fc.sample(rowsArbitrary, { seed: 15, numRuns: ALLOWED.length * ROUNDS });
   for (const [run, rows] of samples.entries()) {
     const [query, partitionBy] = ALLOWED[run % ALLOWED.length];
-    // From the back, so that the shapes with keys get every count but 1, at which nothing is shuffled.
+    // Counted from the end, so that queries with keys get every partition count except 1, which shuffles nothing.
     const partitions = 1 + ((samples.length - run + Math.floor(run / ALLOWED.length)) % 16);
     const result = await (await load(rows, partitions)).transformSql(query, { partitionBy });
     const expected = (await oracle.runAndReadAll(query)).getRowObjectsJS();

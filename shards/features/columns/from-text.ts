@@ -1,4 +1,4 @@
-/** Turns one text value into the number or time that it spells. No other value has a say. */
+/** Parses one text value as a number or date. The result never depends on the other rows. */
 import {
   type ColumnFormat,
   familyOf,
@@ -10,13 +10,13 @@ import {
 import { type ParsedValue, ValueForm } from '../../readers/text/forms.ts';
 import { readValue, USUAL_SPELLING } from '../../readers/text/values.ts';
 
-/** Why text has no value: it spells none of the kind, or two. */
+/** Why parsing failed: the text is not of the wanted type, or it can be read in two ways. */
 export type Unreadable = 'foreign' | 'ambiguous';
 
 const MISSING_VALUE: ParsedValue = { shape: ValueForm.real, number: Number.NaN };
 export const PLAIN_NUMBERS: ColumnFormat = { type: 'float64' };
 
-/** A boolean is 0 or 1 and a date is in milliseconds. The number is NaN for blank text and for a missing marker. */
+/** Booleans parse to 0 or 1, dates to milliseconds, and blank text or a null marker to NaN. */
 export function valueFromText(text: string, format: ColumnFormat): ParsedValue | Unreadable {
   const trimmed = text.trim();
   if (trimmed === '' || format.nullValues?.includes(trimmed)) return MISSING_VALUE;
@@ -42,7 +42,6 @@ export function valueFromText(text: string, format: ColumnFormat): ParsedValue |
   }
 }
 
-/** What a fault says of such text. */
 export function unreadable(why: Unreadable, { type }: ColumnFormat): { found: string; fix: string } {
   const isDate = familyOf(type) === 'date';
   if (why === 'foreign') {

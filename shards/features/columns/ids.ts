@@ -1,13 +1,13 @@
-/** Finds one value in a vocabulary, though it may be typed otherwise than the values that were fitted. */
+/** Looks values up in a vocabulary, even if their type differs from that of the fitted column. */
 import { type ColumnFormat, familyOf, QUANTITIES, TIMES, type TypeFamily } from '../../readers/text/format.ts';
 import { type ParsedValue, ValueForm } from '../../readers/text/forms.ts';
 import { readValue, USUAL_SPELLING } from '../../readers/text/values.ts';
 import { valueFromText } from './from-text.ts';
 
-/** An id counts from 1, and is 0 for an unlisted value. A value that may be any of several entries gives those. */
+/** An id from 1 up, or 0 for an unknown value. A value that matches several entries gives a list of those entries. */
 export type Match = number | 'missing' | 'ambiguous' | readonly string[];
 
-/** A predictor looks up one value at a time, so a table is built once for each vocabulary. */
+/** Caches a lookup table per vocabulary, because a predictor looks up one value at a time. */
 function perVocabulary<Table>(build: (vocabulary: readonly string[]) => Table): typeof build {
   const built = new WeakMap<readonly string[], Table>();
   return (vocabulary) => built.get(vocabulary) ?? (built.set(vocabulary, build(vocabulary)).get(vocabulary) as Table);
@@ -24,8 +24,8 @@ const OTHER_SPELLINGS = {
 };
 
 /**
- * Matches values of the family `given`, written as keys: a date as its milliseconds, anything else as `String` does.
- * `format` is that of the fitted column, where that is known.
+ * Returns a lookup for keys of the type family `given`. A date's key is its milliseconds, and any other value's key is
+ * `String(value)`. `format` is the fitted column's format, if known.
  */
 export function matcher(
   vocabulary: readonly string[],
@@ -45,14 +45,14 @@ export function matcher(
     };
   }
   if (given === 'text') return (key) => ids.get(key) ?? (format?.nullValues?.includes(key) ? 'missing' : 0);
-  // A column that was text when fitted, with "True" or "1.50" in it, is read as booleans or numbers from a file that
-  // happens to hold nothing else.
+  // A column fitted as text may hold "True" or "1.50". If a later file has only such values, the reader infers booleans
+  // or numbers, and the original spelling has to be recovered.
   const others = OTHER_SPELLINGS[given](vocabulary);
   return (key) => {
     const spellings = others.get(key);
     if (spellings === undefined) return ids.get(key) ?? 0;
     const all = ids.has(key) ? [key, ...spellings] : spellings;
-    // A reader keeps 007 as text, so the number 7 was written so only if nothing else fits.
+    // Readers keep "007" as text, so the number 7 matches that entry only if it matches no other.
     const likely = all.filter((text) => readValue(text.trim()).shape !== ValueForm.code);
     const fitting = likely.length > 0 ? likely : all;
     return fitting.length === 1 ? (ids.get(fitting[0]) as number) : fitting;
@@ -64,7 +64,7 @@ export function keyOf({ number, exact }: ParsedValue, { type }: ColumnFormat): s
   return String(type === 'float32' ? Math.fround(number) : type === 'int64' ? (exact ?? number) : number);
 }
 
-/** For each key of that family, the entries that spell its value in another way. */
+/** Maps each key of `family` to the vocabulary entries that are other spellings of the same value. */
 function otherSpellings(vocabulary: readonly string[], family: TypeFamily): Map<string, string[]> {
   const spellings = new Map<string, string[]>();
   for (const text of vocabulary) {

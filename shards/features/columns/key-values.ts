@@ -1,4 +1,4 @@
-/** The types in which a category's key can be turned back into a value. */
+/** The Arrow types that a category's key, which is a string, can be converted back to. */
 export const KEY_TYPES = [
   ...(['Utf8', 'Bool', 'Int8', 'Int16', 'Int32', 'Int64'] as const),
   ...(['Uint8', 'Uint16', 'Uint32', 'Uint64', 'Float32', 'Float64'] as const),
@@ -11,7 +11,7 @@ export function parseKey(key: string, type: KeyType): string | number | boolean 
   return type === 'Int64' || type === 'Uint64' ? BigInt(key) : Number(key);
 }
 
-/** A key as the user sees it. A 64-bit integer is a bigint only when a number cannot hold it, since JSON has none. */
+/** The value shown to users. JSON has no bigint, so a 64-bit integer becomes a number whenever that is exact. */
 export function valueOfKey(key: string, type: KeyType): string | number | boolean | bigint {
   const value = parseKey(key, type);
   return typeof value === 'bigint' && Number.isSafeInteger(Number(value)) ? Number(value) : value;

@@ -1,11 +1,11 @@
-/** What a column means to a model, whatever Arrow type carries it. `empty` is a column of nothing but nulls. */
+/** A column's logical type, independent of its Arrow type. An `empty` column holds only nulls. */
 export type ColumnKind = 'number' | 'boolean' | 'date' | 'text' | 'list' | 'image' | 'empty' | 'other';
 
 export const SCALARS: readonly ColumnKind[] = ['text', 'number', 'boolean', 'date'];
 export const CATEGORY_KINDS: readonly ColumnKind[] = ['text', 'number', 'boolean'];
-/** Text is converted, or refused, value by value. */
+/** Accepted where numbers are expected. Text is parsed, or rejected, one value at a time. */
 export const MEASURED_KINDS: readonly ColumnKind[] = ['number', 'boolean', 'text'];
-/** A reader takes a column of nothing but digits for numbers. */
+/** Accepted where text is expected. Readers infer numbers for a text column that holds only digits. */
 export const TEXT_KINDS: readonly ColumnKind[] = ['text', 'number'];
 
 const DESCRIPTIONS: Record<ColumnKind, string> = {

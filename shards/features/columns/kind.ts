@@ -18,12 +18,12 @@ export function isList(type: DataType): boolean {
   return DataType.isFixedSizeList(type) || DataType.isList(type);
 }
 
-/** The type of the single values inside any depth of lists. */
+/** The element type of a list, however deeply nested. */
 export function leafOf(type: DataType): DataType {
   return isList(type) ? leafOf(type.children[0].type) : type;
 }
 
-/** How many values a row holds, or `undefined` when the type leaves that to each row. */
+/** The number of values in a row, or `undefined` for variable-length lists. */
 export function widthOf(type: DataType): number | undefined {
   if (DataType.isList(type)) return undefined;
   if (!DataType.isFixedSizeList(type)) return 1;

@@ -5,8 +5,8 @@ import { numbersOf } from './numbers.ts';
 import { wrongLength } from './source.ts';
 
 /**
- * The values of a column of numbers, or of lists of them, row-major and `width` a row, with NaN throughout a null
- * row. When a row has another length, that is reported and the result is empty.
+ * Flattens a column of numbers or lists, row-major with `width` values per row. A null row is filled with NaN. Rows of
+ * another length are reported to `faults`, and the result is then empty.
  */
 export function flatNumbersOf(data: Data, width: number, subject: string, faults: Faults): ArrayLike<number> {
   if (!isList(data.type)) return numbersOf(data);
@@ -29,7 +29,7 @@ export function flatNumbersOf(data: Data, width: number, subject: string, faults
   return padded;
 }
 
-/** Row r's values are those of `leaf` from `bounds[r]` to `bounds[r + 1]`. A row with a null list in it is absent. */
+/** Row r's values are `leaf` from `bounds[r]` to `bounds[r + 1]`. A null list at any depth makes its row absent. */
 function descend(data: Data): { leaf: Data; bounds: Uint32Array; absent: Uint8Array } {
   let bounds = new Uint32Array(data.length + 1).map((_, row) => row);
   const absent = new Uint8Array(data.length);

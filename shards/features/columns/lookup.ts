@@ -5,14 +5,13 @@ import { matcher } from './ids.ts';
 import { describeKind } from './kind-names.ts';
 import { type Categories, MISSING } from './source.ts';
 
-/** A column's values and the vocabulary that they are looked up in. */
 export interface Lookup {
   readonly column: string;
   readonly vocabulary: readonly string[];
   readonly format?: ColumnFormat;
 }
 
-/** For each key, its id: 1 for the first of the vocabulary, and so on, 0 if it is unlisted, or `MISSING`. */
+/** Each key's id: its vocabulary index plus 1, 0 if it is unknown, or `MISSING` if it is a null marker. */
 export function idsOfKeys(
   { keys, kind }: Categories,
   { column, vocabulary, format }: Lookup,
@@ -39,7 +38,7 @@ export function idsOfKeys(
   });
 }
 
-/** Each row's id, with 0 for a missing value too. */
+/** Each row's id. Missing and unknown values both get 0. */
 export function idsOf(categories: Categories, lookup: Lookup, faults?: Faults): Int32Array {
   const ids = idsOfKeys(categories, lookup, faults);
   return categories.codes.map((code) => (code === MISSING ? 0 : Math.max(ids[code], 0)));

@@ -8,7 +8,7 @@ export const INFINITE = {
   fix: 'Replace them with null or a finite number, or drop those rows.',
 };
 
-/** A column of numbers or dates, with NaN for a missing value. Text is read as `format` says, value by value. */
+/** Reads a column of numbers or dates, with NaN for missing values. Text is parsed according to `format`. */
 export function measurementsOf(
   source: ColumnSource,
   column: string,
@@ -30,7 +30,7 @@ export function measurementsOf(
 
 const markedByFormat = new WeakMap<ColumnFormat, readonly number[]>();
 
-/** A predictor reads one value at a time, so each format's markers are parsed once. */
+/** The format's null markers as numbers. Cached, because a predictor reads one value at a time. */
 function markedNumbers(format: ColumnFormat): readonly number[] {
   const marked =
     markedByFormat.get(format) ??
@@ -55,7 +55,7 @@ function spelledNumbers(
   });
 }
 
-/** A missing value stays missing. A column that did not vary when it was fitted gives 0. */
+/** The z-score, or 0 if the fitted column was constant. NaN stays NaN in both cases. */
 export function standardise(value: number, mean: number, deviation: number): number {
   return deviation === 0 ? value * 0 + 0 : (value - mean) / deviation;
 }

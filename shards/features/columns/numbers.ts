@@ -9,7 +9,7 @@ const MS_PER_UNIT: Record<TimeUnit, [times: number, over: number]> = {
   [TimeUnit.NANOSECOND]: [1, 1_000_000],
 };
 
-/** A stored partition has one chunk a column. */
+/** A stored partition has exactly one chunk per column. */
 export function columnOf(table: Table, name: string): Data {
   return (table.getChild(name) as Vector).data[0];
 }

@@ -10,7 +10,7 @@ export const columnListSchema = z
   .min(1)
   .refine((names) => new Set(names).size === names.length, 'it names a column twice');
 
-/** A column of only nulls passes for any kind. */
+/** Validates the columns' kinds and returns their fields. An all-null column is accepted as any kind. */
 export function requireKinds(
   schema: Schema,
   columns: readonly string[],
@@ -37,7 +37,7 @@ export function schemaOf(data: XShards, subject: string): Schema {
   throw new TypeError(`${subject} takes XShards, but was given ${hint}.`);
 }
 
-/** The schema of data that a transformer is to learn from. */
+/** Like `schemaOf`, but also rejects empty data. */
 export function schemaToFit(data: XShards, subject: string): Schema {
   const schema = schemaOf(data, subject);
   if (data.lineage.rows === 0) throw new RangeError(`${subject}: the data has no rows.`);

@@ -1,6 +1,6 @@
 /**
- * Encoding is written once, against a `ColumnSource`. Executors give it a partition of Arrow columns, and a predictor
- * gives it one JSON record. So whatever encodes must import neither Arrow nor any other package.
+ * Encoding is written once, against a `ColumnSource`. On executors the source is a partition of Arrow columns, and in a
+ * predictor it is one JSON record. Encoding code must therefore import neither Arrow nor any other package.
  */
 import type { Faults, ValueFault } from '../faults.ts';
 import type { KeyType } from './key-values.ts';
@@ -10,8 +10,8 @@ export const DAY_MS = 86_400_000;
 export const MISSING = -1;
 
 /**
- * A column as codes into a list of keys. A key is the value written as text, so the number 7 in one file and the text
- * "7" in another are one category. A key may be listed twice, or be used by no row.
+ * A dictionary-encoded column: each code indexes `keys`. A key is the value as a string, so the number 7 in one file
+ * and the text "7" in another are the same category. Keys may be duplicated or unused.
  */
 export interface Categories {
   /** `MISSING` for null and NaN. */
@@ -27,13 +27,13 @@ export interface ColumnSource {
   categories(column: string): Categories;
   /** NaN for a missing value, 0 and 1 for booleans, and milliseconds for dates. */
   numbers(column: string): ArrayLike<number>;
-  /** Numbers or lists of them, `width` a row. When a row has another length, that is reported and the result is empty. */
+  /** Row-major, `width` values per row. Rows of another length go to `faults`, and the result is then empty. */
   flatNumbers(column: string, width: number, subject: string, faults: Faults): ArrayLike<number>;
-  /** Refuses a new column that would not fit in memory. One record always fits. */
+  /** Throws if a new column would not fit in memory. Absent for a single record, which always fits. */
   checkRoom?(column: string, width: number, valueBytes: number): void;
 }
 
-/** A column that encoding makes: numbers, in lists if there is a `width`, or `keys[code]` for each code. */
+/** An encoded column: either numbers (lists, if `width` is set) or `keys[code]` for each code. */
 export type MadeColumn = { readonly column: string } & (
   | { readonly numbers: Float64Array | Int32Array | Uint8Array; readonly width?: number }
   | { readonly keys: readonly string[]; readonly codes: Uint32Array; readonly type: KeyType }

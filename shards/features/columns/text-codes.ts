@@ -3,8 +3,8 @@ import type { Data } from 'apache-arrow';
 const FREE = -1;
 
 /**
- * Numbers the distinct values of a Utf8 column in order of appearance, and gives `missing` for null. Values are
- * compared as bytes and decoded once each, since making a string for every row takes several times as long.
+ * Dictionary-encodes a Utf8 column, with codes in order of first appearance. Values are compared as bytes and decoded
+ * once each, because creating a string for every row takes several times as long.
  */
 export function textCodesOf(data: Data, missing: number): { codes: Int32Array; keys: string[] } {
   const { length, valueOffsets: offsets, values } = data;
@@ -12,7 +12,7 @@ export function textCodesOf(data: Data, missing: number): { codes: Int32Array; k
   const hasNulls = data.nullCount > 0;
   const codes = new Int32Array(length);
   const keys: string[] = [];
-  // An open-addressed table, at most half full, of the row where each value first appears.
+  // An open-addressing hash table, at most half full, that holds the first row of each distinct value.
   const shift = Math.clz32(2 * length + 1);
   const firstRows = new Int32Array(2 ** (32 - shift)).fill(FREE);
   const sameText = (left: number, right: number): boolean => {

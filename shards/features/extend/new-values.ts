@@ -11,13 +11,13 @@ import { Faults, quoteAll, throwFaults } from '../faults.ts';
 import { addCount, type Counts, MAX_DISTINCT } from '../statistics/counts.ts';
 
 export interface Tally {
-  /** The rows of each entry of the vocabulary. */
+  /** The row count of each vocabulary entry. */
   readonly known: readonly number[];
-  /** The values that it lacks, spelled as the fitted data would have them. */
+  /** The values that are not in the vocabulary, as keys in the fitted column's format. */
   readonly added: Counts;
 }
 
-/** The text "7.0" is the category 7 of a column that was fitted as numbers. */
+/** Normalises a key: in a column that was fitted as numbers, the text "7.0" is the category "7". */
 function asFitted(key: string, format?: ColumnFormat): string {
   if (!format || format.type === 'string') return key;
   const value = valueFromText(key, format);
@@ -69,7 +69,7 @@ function isKeyOf(type: KeyType, key: string): boolean {
   return wrap(Number(type.replace(/\D+/, '')), BigInt(key)) === BigInt(key);
 }
 
-/** For keys that are turned back into values of the fitted type. */
+/** Checks that new keys can be converted back to values of the fitted type. */
 export function requireKeysOf(type: KeyType, column: string, keys: readonly string[]): void {
   const foreign = keys.filter((key) => !isKeyOf(type, key));
   if (foreign.length === 0) return;

@@ -11,7 +11,7 @@ import { withListWidth } from './tabular.ts';
 
 type Options = VocabularyLimits & WarningOptions & { readonly maxCategories?: number };
 
-/** Extends each step on what the extended steps before it make of the data. */
+/** Extends the steps in order. Each step sees the data as transformed by the extended steps before it. */
 export async function extendSteps<Step extends Transformer<object>>(
   steps: readonly Step[],
   data: XShards,

@@ -1,4 +1,4 @@
-/** Adds new categories and words to a pipeline's steps. Old ones keep their ids, so later steps keep their meaning. */
+/** Adds new categories and words to a pipeline's steps. Existing ids do not change, so later steps stay valid. */
 import type { XShards } from '../../xshards.ts';
 import { requireFitted } from '../columns/require.ts';
 import { summarise } from '../distributed.ts';
@@ -18,7 +18,7 @@ function appended(
   return all;
 }
 
-/** `data` is what the steps before it make. */
+/** `data` is the output of the preceding steps. */
 export async function extendStep(step: StoredStep, data: XShards, limits: VocabularyLimits): Promise<StoredStep> {
   for (const need of stageOf(step).reads(step)) requireFitted(data, [need], need.kinds, 'Pipeline.extend');
   if (step.format === 'shardfit.Tokenizer') {

@@ -1,4 +1,4 @@
-/** Adds the new categories and classes of some data to a `TabularEncoder`'s state, and changes nothing that it has learnt. */
+/** Adds new categories and classes to a `TabularEncoder`'s state. What is already fitted does not change. */
 import type { XShards } from '../../xshards.ts';
 import { valueOfKey } from '../columns/key-values.ts';
 import { typesOf } from '../columns/kind.ts';
@@ -14,7 +14,7 @@ import { requireKeysOf, requireRoom, type Tally, tallyAgainst } from './new-valu
 
 export const [DEFAULT_CATEGORIES, MOST_CATEGORIES] = [1000, 100_000];
 
-/** The state does not hold the fit's `maxCategories`, but a column that reached it shows it. */
+/** Infers the fit's `maxCategories`, which is not stored. A column with `rareShare` was truncated to that limit. */
 function impliedLimit({ vocabulary, rareShare }: FeatureOf<'oneHot'>): number {
   if (rareShare !== undefined) return vocabulary.length;
   return vocabulary.length > DEFAULT_CATEGORIES ? MOST_CATEGORIES : DEFAULT_CATEGORIES;
@@ -51,7 +51,7 @@ function extendClasses(label: ClassLabel, { known, added }: Tally): ClassLabel {
   return { ...label, classes: counted.map(([key]) => key), counts: counted.map(([, count]) => count) };
 }
 
-/** The state for a list that has grown, as a `OneHotEncoder`'s does when it is extended. */
+/** Updates the width of a list feature, which grows when the `OneHotEncoder` that produces it is extended. */
 export function withListWidth(state: TabularState, column: string, width: number): TabularState {
   const { numeric } = featureLayoutOf(state);
   const place = numeric.findIndex((part) => part.kind === 'list' && part.column === column);

@@ -1,7 +1,7 @@
 import { type Data, type DataType, type Field, Vector } from 'apache-arrow';
 import { numbersOf } from '../columns/numbers.ts';
 
-/** Row-major, with the channels of a pixel together. */
+/** Row-major, channels last. */
 export interface Image {
   readonly height: number;
   readonly width: number;
@@ -9,7 +9,9 @@ export interface Image {
   readonly pixels: Uint8Array;
 }
 
-/** The field that `ImagePreprocessor` adds. It is data, not metadata, so that every operation and file keeps it. */
+/**
+ * The field that `ImagePreprocessor` adds. It is data rather than metadata, so it survives every operation and file.
+ */
 export const STEPS_FIELD = 'steps';
 
 export function fieldIndex(type: DataType, name: string): number {

@@ -1,9 +1,9 @@
 import type { Image } from './column.ts';
 
 /**
- * Bilinear, with the filter widened when shrinking so that every source pixel counts and fine detail does not alias.
- * Plain arithmetic rather than a native library's, whose bytes may vary with its version and the processor: a lost
- * partition must come back the same on any executor.
+ * Bilinear resize. The filter widens when shrinking, so that every source pixel counts and fine detail does not alias.
+ * A native library is not used because its output may vary with its version and the processor, and a lost partition
+ * must be rebuilt identically on any executor.
  */
 export function resizeImage(image: Image, [height, width]: readonly number[]): Image {
   if (image.height === height && image.width === width) return image;
@@ -13,7 +13,7 @@ export function resizeImage(image: Image, [height, width]: readonly number[]): I
   return { height, width, channels, pixels: new Uint8Array(new Uint8ClampedArray(resized).buffer) };
 }
 
-/** Changes the middle axis of an array of shape [outer, from, inner] to the length `to`. */
+/** Resamples the middle axis of an array of shape [outer, from, inner] to the length `to`. */
 function resample(
   source: Uint8Array | Float32Array,
   outer: number,

@@ -10,7 +10,7 @@ export interface ImageSource {
   readonly inputShape?: readonly number[];
 }
 
-/** Each row's image, with its row. Rows that have none are reported and left out. */
+/** Yields each image with its row index. Missing images are reported to `faults` and skipped. */
 export function* eachImage(
   table: Table,
   { column, inputShape }: ImageSource,

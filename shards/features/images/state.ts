@@ -13,7 +13,7 @@ export const imageStepsSchema = z.object({
   deviation: z.array(z.number().positive()),
 });
 
-/** Reads the `steps` field of a prepared image, which may have come from a file. */
+/** Parses the `steps` field of a prepared image. It is validated because it may have come from a file. */
 export function parseImageSteps(text: string, column: string): ImageSteps {
   return parseStored('ImageSteps', imageStepsSchema, JSON.parse(text), `The "steps" field of column "${column}"`);
 }

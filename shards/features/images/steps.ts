@@ -1,8 +1,8 @@
 import { hashBelow, hashWord } from '../hash.ts';
 
 /**
- * What is left to do to a prepared image when it is read for a model. Images stay bytes until then, a quarter of their
- * size as floats, and each epoch can crop and flip them anew.
+ * The preprocessing that is deferred until a model reads the image. Until then images stay bytes, a quarter of the size
+ * of floats, and each epoch can crop and flip them differently.
  */
 export interface ImageSteps {
   /** Height, width and channels of the bytes. */
@@ -12,7 +12,7 @@ export interface ImageSteps {
   /** Black pixels around the image, which a crop may reach into. */
   readonly padding: number;
   readonly flip: boolean;
-  /** For each channel, of values scaled to run from 0 to 1. */
+  /** Per channel, of pixels scaled to 0..1. */
   readonly mean: readonly number[];
   readonly deviation: readonly number[];
 }

@@ -1,4 +1,4 @@
-/** The whole way from raw columns to a model's inputs, and from its outputs to classes, as plain data. */
+/** Plain data that describes how raw columns become a model's inputs, and how its outputs become classes. */
 import type { ColumnLists } from '../../feed/column-lists.ts';
 import type { StoredTransformer } from '../stored.ts';
 import type { Classes } from '../tabular/classes.ts';
@@ -12,7 +12,7 @@ export interface PipelineState {
   readonly steps: readonly (StoredStep | StoredTabular)[];
 }
 
-/** The steps run first. Then `tabular` makes the model's tensors, or else the named columns are those tensors. */
+/** The steps run first. Then `tabular` builds the model's tensors or, without it, the named columns are used as is. */
 export interface Encoding {
   readonly steps: readonly StoredStep[];
   readonly tabular?: TabularState;
@@ -20,7 +20,6 @@ export interface Encoding {
   readonly labelCols?: ColumnLists;
 }
 
-/** `encoder` is a stored `Pipeline` or `TabularEncoder`, or none. */
 export function stepsOfEncoder(
   encoder: PipelineState | StoredTransformer | undefined,
 ): Pick<Encoding, 'steps' | 'tabular'> {
@@ -31,20 +30,21 @@ export function stepsOfEncoder(
   };
 }
 
-/** In the order in which they are first made. */
+/** The steps' output columns, in order of first appearance. */
 export function columnsMadeBy(steps: readonly StoredStep[]): string[] {
   return [...new Set(steps.flatMap((step) => stageOf(step).makes(step)))];
 }
 
-/** Where none are named, the features are the columns that the steps make, but for the labels. */
+/** Without `featureCols`, the features are the steps' output columns other than the labels. */
 export function featureColsOf({ steps, tabular, featureCols, labelCols = [] }: Encoding): ColumnLists | undefined {
   if (featureCols || tabular || steps.length === 0) return featureCols;
   return columnsMadeBy(steps).filter((column) => !labelCols.flat().includes(column));
 }
 
 /**
- * Each step cut down to what leads to the `wanted` columns, or undefined if nothing does, and what is then read of the
- * raw data. So rows to predict need no label, though a step encodes it.
+ * Prunes the steps to the work that the `wanted` columns depend on; a step that is not needed becomes undefined.
+ * `sources` lists the raw columns that are still read. This is why prediction needs no label column, even if a step
+ * encodes it.
  */
 export function routeTo<Wanted extends { readonly column: string }>(
   steps: readonly StoredStep[],
@@ -64,8 +64,8 @@ export function routeTo<Wanted extends { readonly column: string }>(
 }
 
 /**
- * What a model's outputs stand for, if it has one for each class of an encoded label. `widths` has each output's size.
- * Under a threshold, classes that no encoder names are 0 and 1.
+ * The class of each model output, if there is one output per class of an encoded label. `widths` has the size of each
+ * output tensor. With a threshold and no encoded label, the classes are 0 and 1.
  */
 export function classesOf(encoding: Encoding, widths: readonly number[], threshold?: number): Classes | undefined {
   const encoded = encodedClassesOf(encoding, widths);

@@ -1,4 +1,4 @@
-/** What each kind of step in a pipeline reads, makes and computes, from its stored form alone. */
+/** The inputs, outputs and encoding function of each kind of pipeline step, given only its stored form. */
 
 import type { KeyType } from '../columns/key-values.ts';
 import { CATEGORY_KINDS, type ColumnKind, MEASURED_KINDS, SCALARS, TEXT_KINDS } from '../columns/kind-names.ts';
@@ -20,7 +20,7 @@ import { type TokenizerState, tokenize } from '../steps/text.ts';
 export interface Need {
   readonly column: string;
   readonly kinds: readonly ColumnKind[];
-  /** The kind that it was fitted on, where that is known. */
+  /** The column's kind when the step was fitted, if known. */
   readonly fitted?: ColumnKind;
 }
 
@@ -43,9 +43,9 @@ export type StoredStep<Format extends keyof States = keyof States> = {
 export interface Stage<State> {
   reads(state: State): Need[];
   makes(state: State): string[];
-  /** Without the work that leads to none of `wanted`. Absent where that is all or nothing. */
+  /** Drops the work that no `wanted` column depends on. Absent if the step cannot be run in part. */
   narrow?(state: State, wanted: ReadonlySet<string>): State;
-  /** Absent where a JSON record cannot hold the column. */
+  /** Absent for images, which a JSON record cannot hold. */
   encode?(source: ColumnSource, state: State, faults: Faults): MadeColumn[];
 }
 

@@ -7,8 +7,8 @@ export interface Counts {
   readonly present: number;
   readonly missing: number;
   /**
-   * Set when `byKey` is a sample: it has only the keys whose hash is below this. Those are the same keys at any
-   * partitioning, and their density tells how many there are in all, so a column of ids never reaches the driver.
+   * Set when `byKey` is a sample, made of the keys whose hash is below this value. The sample does not depend on the
+   * partitioning, and its density estimates the distinct count, so a whole column of ids is never sent to the driver.
    */
   readonly hashesBelow?: number;
 }
@@ -37,7 +37,7 @@ export function addCount<Key>(byKey: Map<Key, number>, key: Key, count: number):
   byKey.set(key, (byKey.get(key) ?? 0) + count);
 }
 
-/** Keeps the keys with the smallest hashes, or all when they are few. */
+/** Keeps the `SAMPLE_SIZE` keys with the smallest hashes. */
 export function sampleCounts(counts: Counts): Counts {
   if (counts.byKey.size <= SAMPLE_SIZE && counts.hashesBelow === undefined) return counts;
   const entries = [...counts.byKey];
@@ -64,7 +64,7 @@ export function mergeCounts(parts: readonly Counts[], column: string): Counts {
   return { byKey, present, missing, hashesBelow: hashesBelow === Infinity ? undefined : hashesBelow };
 }
 
-/** Exact for complete counts, and within a few percent for a sample. */
+/** The number of distinct values: exact for complete counts, and within a few percent for a sample. */
 export function distinctOf({ byKey, hashesBelow = 2 ** 32 }: Counts): number {
   return (byKey.size * 2 ** 32) / hashesBelow;
 }
@@ -74,7 +74,7 @@ export interface VocabularyLimits {
   readonly maxSize?: number;
 }
 
-/** The most frequent key first; ties in the order of their text, which no locale or partitioning changes. */
+/** Most frequent first. Ties are ordered by code unit, so the result depends on neither locale nor partitioning. */
 export function vocabularyOf({ byKey }: Counts, { minCount = 1, maxSize }: VocabularyLimits = {}): string[] {
   return [...byKey]
     .filter(([, count]) => count >= minCount)

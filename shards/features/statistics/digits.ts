@@ -1,14 +1,14 @@
 import { addCount } from './counts.ts';
 
 /**
- * A double as four 16-bit digits that sort as the numbers do. Counting one digit a pass finds the value of any rank
- * exactly, with no sort and no rows on the driver.
+ * Radix selection treats a double as four 16-bit digits that sort in numeric order. One pass per digit finds the exact
+ * value of any rank, without sorting and without sending rows to the driver.
  */
 export const DIGITS = 4;
 
 const view = new DataView(new ArrayBuffer(8));
 
-/** How many of the values that start with `prefix` have each next digit. */
+/** A histogram of the next digit, over the values whose leading digits are `prefix`. */
 export function countDigits(values: ArrayLike<number>, prefix: readonly number[]): Map<number, number> {
   const histogram = new Float64Array(2 ** 16);
   for (let i = 0; i < values.length; i++) {
@@ -28,7 +28,7 @@ function digitAt(place: number, negative: boolean): number {
   return view.getUint16(place * 2) ^ flipsAt(place, negative);
 }
 
-/** The bits of negative numbers run backwards, and the sign bit puts them last. */
+/** The XOR mask that makes the bits sort numerically. Raw negative doubles sort in reverse, and after the positives. */
 function flipsAt(place: number, negative: boolean): number {
   if (negative) return 0xffff;
   return place === 0 ? 0x8000 : 0;

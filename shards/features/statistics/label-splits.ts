@@ -1,6 +1,6 @@
 /** Grows a regression tree on one column, best split first, to find where the label changes sharply. */
 
-/** Each row's label is a vector with one entry that is not 0: a class's 1, or a standardised quantity. */
+/** Each row's label is a vector with one non-zero entry: 1 at its class, or the standardised regression target. */
 export interface SparseLabels {
   readonly width: number;
   readonly places: Int32Array;
@@ -17,7 +17,7 @@ interface Split {
 
 const MOST_SPLITS = 16;
 const LEAST_ROWS_A_SIDE = 4;
-/** In variances of the label. Noise alone gains about 1 at a given place, and seldom this much at the best one. */
+/** In units of the label's variance. Noise gains about 1 at a given split, and seldom this much even at the best. */
 const LEAST_GAIN = 12;
 /** Below this, the variance of a standardised label is rounding error. */
 const LEAST_VARIANCE = 1e-12;
@@ -39,7 +39,7 @@ export function labelSplits(sorted: Float64Array, labels: SparseLabels): number[
   return places;
 }
 
-/** A row changes one entry of each side's sum, so a scan takes no longer for many classes than for two. */
+/** Moving a row changes one entry of each side's sum, so the scan's cost does not depend on the number of classes. */
 function bestSplit(sorted: Float64Array, labels: SparseLabels, start: number, end: number): Split {
   const { width, places, values } = labels;
   const [left, right] = [new Float64Array(width), sumOf(labels, start, end)];

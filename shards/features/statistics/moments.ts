@@ -1,9 +1,9 @@
 /**
- * Sums of floats depend on their order, and so on the partitioning. These sums are exact: whole multiples of the
- * smallest double, held as BigInt. They merge in any order, and are rounded once, at the end.
+ * Floating-point sums depend on their order, and so on the partitioning. These sums are exact: integer multiples of the
+ * smallest double, held as BigInt. They can be merged in any order, and are rounded once, at the end.
  */
 export interface Moments {
-  /** Finite values. */
+  /** The number of finite values. */
   readonly count: number;
   readonly missing: number;
   readonly min: number;
@@ -18,7 +18,7 @@ export interface Moments {
 const UNIT_BITS = 1074;
 const LIMB_BITS = 18;
 const LIMB_MASK = 2 ** LIMB_BITS - 1;
-/** A term is below 2^38, so this many of them add up without rounding. */
+/** Each term is below 2^38, so a double can sum this many without rounding. */
 const BLOCK = 2 ** 15;
 /** For each exponent: the sums of a mantissa's three limbs, then of the five limbs of its square. */
 const BIN = 8;
@@ -96,7 +96,7 @@ export function meanOf({ sum, count }: Moments): number {
   return leading * 2 ** (exponent - UNIT_BITS);
 }
 
-/** The sample deviation, with `count - 1` below the line; 0 for fewer than two values. */
+/** The sample standard deviation (divided by `count - 1`), or 0 for fewer than two values. */
 export function deviationOf({ sum, sumOfSquares, count }: Moments): number {
   if (count < 2) return 0;
   const n = BigInt(count);

@@ -45,7 +45,9 @@ function firstDistinct(shapes: PixelCounts['shapes']): PixelCounts['shapes'] {
   return [...new Map(shapes.map((shape) => [shape.join(), shape])).values()].slice(0, 2);
 }
 
-/** Of values scaled to run from 0 to 1. A channel that never varies gets a deviation of 1, so that it reads 0. */
+/**
+ * A channel's statistics, for pixels scaled to 0..1. A constant channel gets a deviation of 1, so it normalises to 0.
+ */
 export function channelScale({ levels }: PixelCounts, channel: number): { mean: number; deviation: number } {
   const counts = levels.subarray(channel * 256, (channel + 1) * 256);
   const average = (term: (level: number) => number): number =>

@@ -1,11 +1,12 @@
 /**
- * How well one column alone predicts a label. Each row is predicted from the other rows with its value, or, for a number
- * that no other row has, from those with the nearest one. No row sees its own label, so many values earn nothing.
+ * Scores how well a single column predicts the label, by leave-one-out. Each row is predicted from the other rows with
+ * the same value or, if its number is unique, from the rows with the nearest value. No row sees its own label, so a
+ * column does not score well merely by having many distinct values.
  */
 
 export interface PredictingColumn {
   readonly values: ArrayLike<number>;
-  /** False for categories, whose codes say nothing of how near they are. */
+  /** False for categories, where the distance between codes means nothing. */
   readonly isOrdered: boolean;
 }
 
@@ -20,7 +21,7 @@ function groupsOf(values: ArrayLike<number>): number[][] {
   return groups;
 }
 
-/** Each group of rows with the rows that it is predicted from: itself, a neighbour, or none. */
+/** Pairs each group of rows with the rows that predict it: the group itself, the nearest group, or none. */
 function withWitnesses({ values, isOrdered }: PredictingColumn): [rows: number[], witnesses: number[]][] {
   const groups = groupsOf(values);
   return groups.map((rows, index) => {
@@ -38,7 +39,7 @@ function countClasses(rows: Iterable<number>, classes: ArrayLike<number>): Map<n
   return counts;
 }
 
-/** The mean over the classes of the share predicted right, so that a rare class counts like a common one. */
+/** The mean recall over the classes, so that a rare class counts as much as a common one. */
 export function balancedAccuracy(predictor: PredictingColumn, classes: Int32Array): number {
   const sizes = countClasses(classes.keys(), classes);
   const share = (label: number, rows: number): number => rows / (sizes.get(label) as number);
@@ -54,7 +55,7 @@ export function balancedAccuracy(predictor: PredictingColumn, classes: Int32Arra
   return recalls / sizes.size;
 }
 
-/** Ranks about their mean. A few huge labels would otherwise be all the variance that there is to explain. */
+/** Ranks, centred on 0. With raw values, a few huge labels would account for all the variance. */
 export function centredRanks(values: ArrayLike<number>): Float64Array {
   const ranks = new Float64Array(values.length);
   let below = 0;

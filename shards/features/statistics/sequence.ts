@@ -1,11 +1,11 @@
-/** How each value of a column follows on the one in the row before. */
+/** Compares each value of a column with the one in the previous row, to detect row numbers. */
 export interface Sequence {
   readonly count: number;
   readonly first: number;
   readonly last: number;
-  /** Values that are exactly 1 more than the one before. */
+  /** The number of values that are exactly 1 more than the previous one. */
   readonly increments: number;
-  /** Values that are no more than the one before. */
+  /** The number of values that are at most the previous one. */
   readonly falls: number;
 }
 

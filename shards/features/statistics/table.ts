@@ -20,15 +20,15 @@ interface Measured {
   readonly format?: ColumnFormat;
 }
 
-/** What each statistic takes beside its column, and what it gives. */
+/** Each statistic's options, apart from its column, and its result. */
 interface Signatures {
   moments: { options: Measured; result: Moments };
-  /** Of a date column's milliseconds since midnight. */
+  /** The moments of a date column's milliseconds since midnight. */
   timeOfDay: { options: Measured; result: Moments };
   sequence: { options: Measured; result: Sequence };
   counts: { options: object; result: Counts };
   sampledCounts: { options: object; result: Counts };
-  /** A sample of the text that spells no value of that kind. */
+  /** A sample of the texts that do not parse as `kind`. */
   misspelled: { options: { readonly kind: SpelledKind }; result: Counts };
   /** A sample of the values that are neither missing nor in the vocabulary. */
   unseen: { options: Omit<Lookup, 'column'>; result: Counts };

@@ -7,11 +7,11 @@ export interface WordCounts {
   readonly longest: number;
 }
 
-/** Scripts written without spaces, where each character stands as a word. */
+/** Scripts written without spaces, in which each character is treated as a word. */
 const UNSPACED = String.raw`\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}`;
 const LETTER = String.raw`[[\p{L}\p{M}\p{N}]--[${UNSPACED}]]`;
 const WORD = new RegExp(String.raw`${LETTER}+(?:'${LETTER}+)*|[${UNSPACED}\p{Extended_Pictographic}]`, 'gv');
-/** Unicode normalisation takes quadratic time in a run of combining marks, and no language has one as long as this. */
+/** Unicode normalisation is quadratic in the length of a run of combining marks. No language has runs this long. */
 const LONG_RUN_OF_MARKS = /[\p{M}\p{Grapheme_Extend}]{31,}/gu;
 
 export function wordsOf(text: string, lowercase: boolean): string[] {

@@ -5,8 +5,8 @@ import { hashBelow, hashWhole } from '../hash.ts';
 import type { PartitionContext } from './step.ts';
 
 /**
- * Each run of `count` rows has one of each fold, starting at a random one. So the folds are even, in a table sorted by
- * class too, and the same at any partitioning.
+ * Each run of `count` rows gets every fold once, starting at a random fold. The folds are therefore balanced, even in a
+ * table sorted by class, and do not depend on the partitioning.
  */
 export function addFolds(
   table: Table,

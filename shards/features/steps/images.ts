@@ -11,7 +11,7 @@ import type { PartitionContext } from './step.ts';
 
 export interface ImageState extends ImageSource {
   readonly shape: readonly number[];
-  /** The stored form of what is left to do when the images are read. */
+  /** The `ImageSteps` to apply when the images are read, as JSON. */
   readonly steps: string;
 }
 

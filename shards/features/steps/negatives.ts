@@ -14,9 +14,9 @@ import { hashBelow, hashWhole, hashWord } from '../hash.ts';
 import { roomFor } from './output.ts';
 import type { PartitionContext } from './step.ts';
 
-/** The `position` of a pair that only rules its item out. */
+/** The `position` of a pair from `exclude`. Its item is never drawn for its user, and the pair is not output. */
 const KNOWN = -1;
-/** A drawn row, in the working arrays and in the result. */
+/** The bytes that one output row takes in the working arrays and the result together. */
 const ROW_BYTES = 40;
 
 export interface PairState {
@@ -32,7 +32,7 @@ export interface SamplingState {
   readonly seed: number;
 }
 
-/** Gives `user`, `item` and `position`, the pair's place in the data, which it keeps through a shuffle. */
+/** Returns `user`, `item` and `position`. The position is the row index, which restores the order after a shuffle. */
 export function numberPairs(
   table: Table,
   { userCol, itemCol, known }: PairState,
@@ -55,7 +55,7 @@ export function numberPairs(
   return tableOf(Object.entries({ user, item, position }));
 }
 
-/** Follows each pair with its negatives. The partition must have every pair of its users. */
+/** Emits each pair followed by its negatives. All of a user's pairs must be in the same partition. */
 export function sampleNegatives(table: Table, { items, itemType, negatives, seed }: SamplingState): Table {
   const users = categoriesOf(columnOf(table, 'user'));
   const paired = categoriesOf(columnOf(table, 'item'));
@@ -100,7 +100,7 @@ function seenItems(users: Int32Array, userCount: number, itemIds: Int32Array): I
   return seen.map((indices) => Int32Array.from(new Set(indices)).sort());
 }
 
-/** Floyd's algorithm: `wanted` different numbers below `limit`, or all of them, without retries. */
+/** Floyd's algorithm: samples up to `wanted` distinct integers below `limit`, without retries. */
 function drawDistinct(wanted: number, limit: number, hash: number): number[] {
   const drawn = new Set<number>();
   for (let top = Math.max(limit - wanted, 0); top < limit; top++) {
@@ -110,7 +110,7 @@ function drawDistinct(wanted: number, limit: number, hash: number): number[] {
   return [...drawn];
 }
 
-/** The whole number of that rank among those that are not in `seen`. */
+/** The integer of the given rank among those that are not in the sorted array `seen`. */
 function nthUnseen(rank: number, seen: Int32Array): number {
   let [low, high] = [0, seen.length];
   while (low < high) {

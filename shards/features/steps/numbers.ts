@@ -4,7 +4,7 @@ import { measurementsOf, standardise } from '../columns/measurements.ts';
 import { type ColumnSource, type MadeColumn, MISSING, tabulate } from '../columns/source.ts';
 import type { Faults } from '../faults.ts';
 
-/** Maps `origin` to `newOrigin`, and a distance of `unit` from it to one of `newUnit`. */
+/** The linear map (value - origin) / unit * newUnit + newOrigin. */
 export interface Rescaling {
   readonly column: string;
   readonly origin: number;
@@ -44,7 +44,7 @@ function fillColumn(
   { column, type, key }: Fill,
   faults: Faults,
 ): { filled: MadeColumn; missing: Uint8Array } {
-  // Whole numbers keep their type only while it is the fitted one: a later file may bring fractions.
+  // An integer column keeps its type only if that is still the fitted type. A later file may contain fractions.
   if (type === 'Utf8' || type === 'Bool' || (type !== 'Float64' && type === source.keyType(column))) {
     const { codes, keys } = source.categories(column);
     const filled = { column, keys: [key, ...keys], codes: new Uint32Array(codes.map((code) => code + 1)), type };

@@ -1,7 +1,7 @@
 /** Arrow counts the values of a list column in 32 bits. */
 const MAX_VALUES = 2 ** 31 - 1;
 
-/** The length of the array for `rows` lists of `width` values. */
+/** The array length for `rows` lists of `width` values. Throws if Arrow cannot hold that many. */
 export function roomFor(rows: number, width: number, column: string): number {
   if (rows * width <= MAX_VALUES) return rows * width;
   throw new RangeError(

@@ -11,11 +11,11 @@ import type { PartitionContext } from './step.ts';
 interface SampleState {
   readonly columns: readonly string[];
   readonly label: Formatted<Label>;
-  /** The chance that a row of each class is kept, or one chance for all rows. */
+  /** The probability of keeping a row: one per class, or a single one for regression. */
   readonly chances: readonly number[];
 }
 
-/** Draws by a row's place in the whole, so the sample is the same at any partitioning. */
+/** Hashes each row's global index, so the sample does not depend on the partitioning. */
 export function sampleByClass(
   table: Table,
   { columns, label, chances }: SampleState,
@@ -24,7 +24,7 @@ export function sampleByClass(
   const drawAt = (row: number): number => hashWhole(0, context.firstRow + row) / 2 ** 32;
   const take = (names: readonly string[], rows: Uint32Array): Table =>
     tableOf(pickColumns(table, names).map(([name, data]) => [name, takeData(data, rows)]));
-  // Finding a row's class costs far more than its draw, and most rows are out whatever their class.
+  // Encoding a row's class costs far more than hashing, so first drop the rows that no class would keep.
   const best = chances.reduce((most, chance) => Math.max(most, chance));
   const drawn = rowsWhere(table.numRows, (row) => drawAt(row) < best);
   if (label.task === 'regression') return take(columns, drawn);

@@ -1,7 +1,7 @@
 import { type ColumnKind, MEASURED_KINDS, SCALARS } from '../columns/kind-names.ts';
 import type { Feature, Label } from './state.ts';
 
-/** Text passes for numbers and dates here. Its values are converted, or refused, one by one. */
+/** The column kinds that each feature or label accepts. Text given for numbers or dates is parsed value by value. */
 export const ACCEPTED: Record<
   Feature['kind'] | Label['task'],
   { readonly kinds: readonly ColumnKind[]; readonly fitted: string }

@@ -1,12 +1,12 @@
-/** What the `bins` option makes of a number: a softly clipped value, and a position among the column's bins. */
+/** The `bins` option encodes a number as a softly clipped value and a position among the column's bins. */
 import type { Bins } from './state.ts';
 
-/** A scaled value approaches this, and never passes it. */
+/** The asymptote of the soft clipping. */
 export const SOFT_LIMIT = 3;
-/** From here on the result is the limit, and further out the square would overflow. */
+/** Scaled values are clamped to this first. The result is already at the limit, and a larger square could overflow. */
 export const FAR_OUT = 1e9;
 
-/** The distance between two finite doubles may itself be too large for one. */
+/** Saturates, because the difference of two finite doubles can overflow. */
 export function distance(low: number, high: number): number {
   return Math.min(high - low, Number.MAX_VALUE);
 }
@@ -26,7 +26,7 @@ export function floorIndex(sorted: ArrayLike<number>, value: number): number {
   return index;
 }
 
-/** The bin's index plus the way through it, from 0 to the number of bins. A missing value stands at the median. */
+/** The bin's index plus the fraction within it, from 0 to the number of bins. A missing value counts as the median. */
 export function positionOf(value: number, { median, edges }: Bins): number {
   const x = Number.isNaN(value) ? median : value;
   const bin = floorIndex(edges, x);

@@ -1,23 +1,23 @@
-/** From a model's outputs to its classes. */
+/** Converts a model's outputs to predicted classes. */
 import type { KeyType } from '../columns/key-values.ts';
 
-/** What each output of a classifier stands for. Null is a `StringIndexer`'s id 0. */
+/** The class of each output of a classifier. Null stands for a `StringIndexer`'s id 0. */
 export interface Classes {
   readonly column: string;
   readonly type: KeyType;
   readonly classes: readonly (string | null)[];
-  /** The least probability at which the second of two classes is predicted. Without it, the likeliest is. */
+  /** The minimum probability for predicting the second of two classes. Default: predict the likeliest class. */
   readonly threshold?: number;
 }
 
-/** The threshold on the scale of the outputs, and rounded like them. Undefined where the largest output decides. */
+/** The threshold as a float32 probability or logit, like the outputs. Undefined if the largest output decides. */
 export function cutOffFor({ threshold }: Classes, width: number, fromLogits: boolean): number | undefined {
   if (threshold === undefined && width > 1) return undefined;
   const least = threshold ?? 0.5;
   return Math.fround(fromLogits ? Math.log(least / (1 - least)) : least);
 }
 
-/** Each row's class, from `width` outputs a row. A single output is the probability, or logit, of the second of two. */
+/** Each row's class index, given `width` outputs per row. A single output scores the second of two classes. */
 export function predictedClasses(
   label: Classes,
   outputs: Float32Array,
@@ -41,7 +41,7 @@ export function requireOutputsFor({ column, classes }: Classes, outputs: number)
   );
 }
 
-/** Which of the `width` values from `start` on is the largest; the first, in a tie. */
+/** The argmax of the `width` values from `start` on. The first wins a tie. */
 export function largestAt(values: ArrayLike<number>, start: number, width: number): number {
   let best = 0;
   for (let i = 1; i < width; i++) if (values[start + i] > values[start + best]) best = i;

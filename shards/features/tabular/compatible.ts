@@ -17,7 +17,10 @@ export function requireLabel(schema: Schema, { column, task }: Label): void {
   requireFitted(schema, [{ column, kind: task }], "The encoder's label");
 }
 
-/** Because of the other rows, a reader may take "None" or "?" for a missing value, though it was a category in training. */
+/**
+ * Throws if a reader turned a fitted category, such as "None" or "?", into null. A reader infers null markers from the
+ * column's other values, so it can decide differently for each file.
+ */
 export async function requireCategoriesKept(data: Lineage, { features, reading }: TabularState): Promise<void> {
   const origin = originOf(data);
   if (origin === undefined) return;
@@ -26,7 +29,7 @@ export async function requireCategoriesKept(data: Lineage, { features, reading }
     const { column } = feature;
     const lost = origin.columns.get(column)?.markers.find((marker) => categoriesIn(feature)?.includes(marker));
     const { type = 'string', nullValues = [] } = trained.get(column) ?? {};
-    // If the training file's reader did the same, the category came from a later operation.
+    // If the marker was null in the training file too, the category came from an operation after the read.
     if (lost === undefined || type !== 'string' || nullValues.includes(lost)) continue;
     // The program may have filled or dropped those rows since.
     if ((await nullCounts(data))[column] === 0) continue;

@@ -13,13 +13,13 @@ export interface DenseColumns {
   readonly values: ArrayLike<number>;
 }
 
-/** One vector a row: the blocks side by side, then zeros, but for a 1 at the place that each list in `hot` gives. */
+/** One vector per row: the `dense` columns side by side, then zeros with a 1 at the index from each array in `hot`. */
 export interface SparseRows {
   readonly blocks: Iterable<DenseColumns>;
   readonly hot: readonly Int32Array[];
 }
 
-/** Writes the block's rows to `target`, `stride` apart, starting at `offset`. */
+/** Writes the columns' rows to `target`, `stride` apart, starting at `offset`. */
 export function scatter(
   target: Float32Array | Int32Array | Uint8Array,
   offset: number,
@@ -31,7 +31,7 @@ export function scatter(
   }
 }
 
-/** The same rows with their zeros written out. `vectors` must start as zeros. */
+/** Expands sparse rows into `vectors`, which must be zero-filled. */
 export function densify(vectors: Float32Array | Int32Array, width: number, { blocks, hot }: SparseRows): void {
   let offset = 0;
   for (const block of blocks) {
@@ -53,12 +53,12 @@ export function encodeFeatures(source: ColumnSource, layout: FeatureLayout, faul
   return { blocks: numericBlocks(source, layout, faults), hot };
 }
 
-/** Each column's position among its bins. `encodeFeatures` reads the same columns, and reports their faults. */
+/** Each column's position among its bins. Invalid values are left for `encodeFeatures` to report. */
 export function encodeBins(source: ColumnSource, { binned }: FeatureLayout): SparseRows {
   return { blocks: binBlocks(source, binned), hot: [] };
 }
 
-/** Nested in its caller, this would get a new prototype at each call, which keeps every served record in memory longer. */
+/** Not nested in its caller: each call would create a generator prototype, which keeps served records alive longer. */
 function* binBlocks(source: ColumnSource, binned: FeatureLayout['binned']): Generator<DenseColumns> {
   for (const part of binned) {
     if (part.kind === 'blank') {
@@ -78,7 +78,7 @@ export function encodeIds(
   return idsOf(source.categories(feature.column), feature, faults);
 }
 
-/** Made one at a time, so that a wide table is never held a second time as doubles. */
+/** A generator, so that a wide table is never copied whole as doubles. */
 function* numericBlocks(source: ColumnSource, { numeric }: FeatureLayout, faults: Faults): Generator<DenseColumns> {
   for (const feature of numeric) {
     if (feature.kind === 'blank') {
@@ -120,7 +120,7 @@ export function missingLabels(column: string): { subject: string; found: string;
   };
 }
 
-/** Each row's index in the classes. */
+/** Each row's class index. */
 export function encodeClasses(
   source: ColumnSource,
   { column, classes, format }: Formatted<ClassLabel>,

@@ -13,7 +13,7 @@ import { drawSample } from './sample.ts';
 import type { Bins, Feature, Label, TabularState } from './state.ts';
 
 export interface BinOptions {
-  /** How many bins of equal frequency a column is cut into, at most. Default 24. */
+  /** The most equal-frequency bins for a column. Default 24. */
   readonly count?: number;
   /** Adds edges where the label changes sharply. Default true. */
   readonly followLabel?: boolean;
@@ -22,7 +22,7 @@ export interface BinOptions {
 const [LEAST_SAMPLE_ROWS, MOST_SAMPLE_ROWS] = [1000, 100_000];
 const SAMPLE_VALUES = 5_000_000;
 
-/** The state's features, with bins for those that are numbers or dates. */
+/** Returns the state's features, with bins added to numbers and dates. */
 export async function fitBins(
   data: XShards,
   state: TabularState,
@@ -36,7 +36,7 @@ export async function fitBins(
   const chances = Array(label.task === 'regression' ? 1 : label.classes.length).fill(rows / data.lineage.rows);
   const sample = await drawSample(data, measured, label, chances);
 
-  // The fit has checked these values already.
+  // Discarded: the fit has already validated these values.
   const faults = new Faults();
   const labels = followLabel ? labelsOf(sample, label, faults) : undefined;
   const ranges = new Map(profiles.map(({ column, moments }) => [column, moments]));
@@ -62,7 +62,7 @@ function labelsOf(sample: ColumnSource, label: Formatted<Label>, faults: Faults)
   return { width: 1, places: new Int32Array(rows), values };
 }
 
-/** `whole` describes all the rows, since a sample may miss the extremes. */
+/** `whole` describes all the rows, since the sample in `values` may miss the extremes. */
 function binsOf(values: ArrayLike<number>, whole: Moments, count: number, labels: SparseLabels | undefined): Bins {
   if (whole.count === 0) return { median: 0, spread: 0, edges: [] };
   // Adding 0 turns -0, which JSON cannot hold, into 0.
@@ -81,7 +81,7 @@ function binsOf(values: ArrayLike<number>, whole: Moments, count: number, labels
   };
 }
 
-/** The labels of the rows that have a value, in the order of those values. It is far quicker than a sort by comparison. */
+/** Orders the labels by their rows' values, skipping missing values. Much faster than a sort with a comparator. */
 function inOrderOf(sorted: Float64Array, values: ArrayLike<number>, labels: SparseLabels): SparseLabels {
   const ordered = { ...labels, places: new Int32Array(sorted.length), values: new Float64Array(sorted.length) };
   const taken = new Int32Array(sorted.length);

@@ -27,7 +27,7 @@ export interface FittedFeatures {
   readonly features: Feature[];
   readonly ignored: Ignored[];
   readonly profiles: readonly Profile[];
-  /** For each column, what an encoder of version 1 may have made of it. */
+  /** For each column, the decisions that a version 1 encoder could have made. */
   readonly version1: readonly (readonly FeatureDecision[])[];
 }
 
@@ -47,7 +47,7 @@ export async function fitFeatures(data: XShards, choices: FeatureChoices): Promi
     const reason = reasonToIgnore(profile, isId);
     return choices.named.has(profile.column) && reason !== 'type' ? undefined : reason;
   };
-  // A list is passed on as it is, so one with a gap would stop the training.
+  // Lists are not imputed, so a missing value in one would make training fail.
   const lists = profiles.filter(
     ({ column, type }) => widthOf(type) && kindOf(type) === 'list' && !choices.named.has(column),
   );
@@ -61,7 +61,7 @@ export async function fitFeatures(data: XShards, choices: FeatureChoices): Promi
       : reasonFor(profile, isNamedRowNumber(profile, names) || (profile.kind === 'text' && hasOwnValues(profile))),
   );
   const byValues = profiles.map((profile, index) => byName[index] ?? reasonFor(profile, behavesAsRowNumber(profile)));
-  // A table's only feature is meant as one, though it counts up.
+  // Keep a column that merely looks like a row number if no feature would be left otherwise.
   const reasons = byValues.includes(undefined) ? byValues : byName;
 
   const old = profiles.map(asInVersion1);
@@ -82,7 +82,7 @@ export async function fitFeatures(data: XShards, choices: FeatureChoices): Promi
   const decisions = profiles.map((profile, index) => decide(profile, reasons[index]));
   const version1 = old.map((profile, index): FeatureDecision[] => {
     const decision = decide(profile, oldReasons[index]);
-    // Its readers left a list's length open, unless the file's type fixed it.
+    // Version 1's readers gave lists a fixed length only if the file's type did, so the column may have been ignored.
     return profile.kind === 'list' && 'kind' in decision ? [decision, decide(profile, 'type')] : [decision];
   });
   return { ...sortDecisions(decisions), profiles, version1 };
@@ -95,7 +95,7 @@ export function sortDecisions(decisions: readonly FeatureDecision[]): { features
   };
 }
 
-/** Version 1 took all text for categories, and knew few names of row numbers. */
+/** Version 1 treated all text as categories, and recognised fewer names for row numbers. */
 function asInVersion1({ column, type, moments, timeOfDay, counts }: Profile): Profile {
   const kind = kindOf(type);
   if (kind === 'text') return { column, type, kind, counts };
@@ -157,10 +157,10 @@ function categoryFeature(column: string, counts: Counts, { embed, maxCategories 
 }
 
 function measuredFeature(column: string, moments: Moments, timeOfDay: Moments | undefined): Feature {
-  // An indicator that was never 1 in training would meet untrained weights, so only columns with gaps get one.
+  // An indicator that is never 1 in training has untrained weights, so only columns with missing values get one.
   const scale = { column, mean: meanOf(moments), deviation: deviationOf(moments), indicator: moments.missing > 0 };
   if (!timeOfDay) return { kind: 'number', ...scale };
-  // Likewise a cycle that the data does not go round: later dates would land on parts of it that were never seen.
+  // For the same reason, a cycle is used only if the data nearly spans it. Later dates would fall on unseen phases.
   const goesRound = (cycle: Cycle): boolean => moments.max - moments.min >= 0.85 * CYCLE_MS[cycle];
   const cycles = (['year', 'week', 'day'] as const).filter(
     (cycle) => goesRound(cycle) && (cycle !== 'day' || timeOfDay.min < timeOfDay.max),

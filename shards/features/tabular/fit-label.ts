@@ -13,7 +13,7 @@ import { missingLabels } from './encode.ts';
 import { findSpelled, type Profile } from './fit-profiles.ts';
 import type { Label } from './state.ts';
 
-/** A label of whole numbers is taken for classes up to this many distinct values. */
+/** An integer label with at most this many distinct values is inferred to be classes. */
 const MAX_INFERRED_CLASSES = 20;
 export const MAX_CLASSES = 100_000;
 
@@ -21,7 +21,7 @@ export async function fitLabel(data: XShards, column: string, task: Label['task'
   const subject = `TabularEncoder.fit, labelCol${task ? ` for ${task}` : ''}`;
   requireColumns(data.schema, [column], subject);
   const type = typesOf(data.schema).get(column) as DataType;
-  // Numbers as text may be codes, so they are classes unless the task says otherwise.
+  // Numbers stored as text may be codes, so they are classes unless the task is regression.
   const takesText = task !== 'regression' || (kindOf(type) === 'text' && (await spellsNumbers(data, column, type)));
   requireKinds(data.schema, [column], takesText ? ['text', 'number', 'boolean'] : ['number', 'boolean'], subject);
   const isQuantity = task === 'regression' || (task === undefined && kindOf(type) === 'number');

@@ -1,4 +1,4 @@
-/** Finds the columns that alone all but give the label away, in a small sample of the rows. */
+/** Detects label leakage in a small sample: columns that alone predict the label almost perfectly. */
 
 import type { XShards } from '../../xshards.ts';
 import { measurementsOf } from '../columns/measurements.ts';
@@ -24,7 +24,7 @@ export async function findLeaks(data: XShards, state: TabularState): Promise<str
   const sample = await drawSample(data, features, label, chances);
   if (sample.rows < MIN_ROWS) return [];
 
-  // The fit has checked these values already.
+  // Discarded: the fit has already validated these values.
   const faults = new Faults();
   const target =
     label.task === 'classification'
@@ -33,7 +33,7 @@ export async function findLeaks(data: XShards, state: TabularState): Promise<str
   const predictorOf = (feature: (typeof features)[number]): PredictingColumn => {
     if ('vocabulary' in feature) return { values: encodeIds(sample, feature, faults), isOrdered: false };
     const values = Float64Array.from(measurementsOf(sample, feature.column, faults, feature.format));
-    // Whether a value is missing may be what tells, so those rows form a group, far from all others.
+    // Being missing may itself leak the label, so those rows form a group far from all others.
     return { values: values.map((value) => (Number.isNaN(value) ? Number.MAX_VALUE : value)), isOrdered: true };
   };
   const scoreOf = (predictor: PredictingColumn): number =>
@@ -41,7 +41,7 @@ export async function findLeaks(data: XShards, state: TabularState): Promise<str
   return features.filter((feature) => scoreOf(predictorOf(feature)) >= TELLING_SCORE).map(({ column }) => column);
 }
 
-/** Each class gets an equal part of the sample, or a rare one would have no row in it. */
+/** Sampling probabilities that give each class an equal share, so that rare classes are represented. */
 function chancesOf(label: Label, rows: number): number[] | undefined {
   if (label.task === 'regression') return [SAMPLE_ROWS / rows];
   const { counts } = label;

@@ -1,4 +1,4 @@
-/** Takes the statistics from which the encoder decides what each column is. */
+/** Computes the statistics from which the encoder infers how to treat each column. */
 import type { DataType } from 'apache-arrow';
 import { originOf } from '../../readers/origin.ts';
 import type { XShards } from '../../xshards.ts';
@@ -15,19 +15,19 @@ import { isWorthCounting, mayAllDiffer } from './fit-row-numbers.ts';
 export interface Profile {
   readonly column: string;
   readonly type: DataType;
-  /** For text that spells numbers or dates throughout, their kind. */
+  /** 'number' or 'date' for a text column whose values all parse as such. */
   kind: ColumnKind;
-  /** For text that mostly spells numbers, one of the words among them. */
+  /** For text that is mostly numbers, an example of a word in it. */
   strayWord?: string;
   moments?: Moments;
   timeOfDay?: Moments;
-  /** Of text, of categories, and of whole numbers under a name that an id or a row number may have. */
+  /** Set for text, for categories, and for integers whose name suggests an id or a row number. */
   counts?: Counts;
-  /** Of whole numbers that may count the rows. */
+  /** Set for integers that may be row numbers. */
   sequence?: Sequence;
 }
 
-/** Up to this many distinct values may well be categories. */
+/** A column with at most this many distinct values is plausibly categorical. */
 export const FEW_VALUES = 20;
 const MOSTLY = 0.9;
 
@@ -72,10 +72,13 @@ function formatOf(kind: ColumnKind): (typeof SPELLED_FORMATS)[SpelledKind] {
   return SPELLED_FORMATS[kind === 'date' ? 'date' : 'number'];
 }
 
-/** The sample of each column's values says which are worth a look at all of them. */
+/**
+ * Sets `kind` and `strayWord` for text that holds numbers or dates. Only columns whose sample mostly parses are
+ * scanned.
+ */
 export async function findSpelled(data: XShards, texts: readonly Profile[]): Promise<void> {
   const origin = originOf(data.lineage);
-  // A reader may have been told to keep the column as text. And all of a CSV file is text, so its reader has looked.
+  // Leave text alone if the user gave its type, or if it came from CSV, whose reader has already inferred the types.
   const isSettled = ({ column }: Profile): boolean => {
     const read = origin?.columns.get(column);
     return read?.format?.type === 'string' && (read.isTyped === true || origin?.separator !== undefined);
@@ -102,7 +105,7 @@ export async function findSpelled(data: XShards, texts: readonly Profile[]): Pro
 function mostlySpell(keys: readonly string[], kind: SpelledKind): boolean {
   const values = keys.flatMap((key) => spelledValue(key, kind) ?? []);
   const present = values.filter((value) => !Number.isNaN(value));
-  // Among a few values, 1.1 beside 1.10 shows that they are versions or codes.
+  // Among a few values, "1.1" next to "1.10" shows that they are versions or codes.
   const areCodes = keys.length <= FEW_VALUES && new Set(present).size < present.length;
   return present.length > 0 && values.length >= MOSTLY * keys.length && !areCodes;
 }

@@ -1,45 +1,45 @@
 /**
- * Tells ids and row numbers from real columns. The less a name says, the more the values have to: whole numbers that
- * all differ, even in order, may well be a measurement.
+ * Detects ids and row numbers. The less the name suggests one, the more evidence the values must give: distinct
+ * integers, even ascending ones, may be a real measurement.
  */
 import { type Counts, distinctOf } from '../statistics/counts.ts';
 import type { Moments } from '../statistics/moments.ts';
 import type { Sequence } from '../statistics/sequence.ts';
 
-/** With fewer rows than this, values that all differ say little. */
+/** With fewer rows than this, all values may be distinct by chance. */
 const MIN_ROWS_FOR_ID = 20;
 const ID_SHARE = 0.9;
-/** A split or a filter leaves gaps in the numbers. At least this share of them is taken to remain. */
+/** A split or a filter leaves gaps in row numbers. At least this share of the numbers is assumed to remain. */
 const KEPT_SHARE = 0.6;
 const MIN_ROWS_WHATEVER_THE_NAME = 50;
-/** So long a count is one wherever it starts. */
+/** A consecutive run this long is a row number, whatever value it starts at. */
 const MIN_ROWS_WHATEVER_THE_START = 1000;
 
 export const ID_NAME = /(^|[^a-zA-Z])(id|ID|Id)$|[a-z](Id|ID)$/;
 
-/** What pyarrow calls an index of pandas. */
+/** The name that pyarrow gives a pandas index. */
 const STORED_INDEX = /^__index_level_\d+__$/;
 /** What pandas, readr and `readCsv` call a first column without a name. */
 const UNNAMED = /^(unnamed: 0(\.\d+)*|\.\.\.1|0)$/i;
 /** These are matched against the name's letters and digits alone. */
 const ROW_NUMBER =
   /^(|id|index|idx|level\d|no|nr|rn|pk|oid|seq|serial|column0|(row|line|record|obs|s|sl|sr|serial|seq)(id|no|nr|num|number|index|idx|names?)|row)$/;
-/** Names that R, Spark, Polars, DuckDB and Excel make up for any column, and those that a key often has. */
+/** Default column names of R, Spark, Polars, DuckDB and Excel. */
 const PLACEHOLDER = /^(X(\.?\d+)?|V1|\.\.\.\d+|_c\d+|\d+(\.\d+)?|[Cc]olumn[ _]?\d+|Unnamed: \d+)$/;
 const KEY = /(^|[^a-z])(no|nr|num|number|key|index|idx)\.?$|^id[^a-z]/i;
-/** Time may count up by one a row, and is a feature all the same. */
+/** A time column may increase by one per row and still be a feature. */
 const TIME = /(^|[^a-z])(t|ts|time|timestamp|(second|minute|hour|day|week|month|quarter|year|period)s?|age)($|[^a-z])/i;
 
 const wordsOf = (name: string): string => name.replace(/([a-z])([A-Z])/g, '$1 $2');
 const saysRowNumber = (name: string): boolean => ROW_NUMBER.test(name.toLowerCase().replace(/[\s_.#-]/g, ''));
 const mayBeKey = (name: string): boolean => PLACEHOLDER.test(name) || KEY.test(wordsOf(name));
 
-/** For whole numbers: whether their range has room for nearly every row to have its own. */
+/** Whether the range of these integers is wide enough for nearly all of them to be distinct. */
 export function mayAllDiffer({ min, max, count }: Moments): boolean {
   return max - min + 1 >= ID_SHARE * count;
 }
 
-/** Whether the decision on these whole numbers may turn on how many of them are distinct. */
+/** Whether classifying this integer column may depend on its distinct count. */
 export function isWorthCounting(name: string, moments: Moments): boolean {
   return ID_NAME.test(name) || UNNAMED.test(name) || saysRowNumber(name) || (mayBeKey(name) && mayAllDiffer(moments));
 }
@@ -55,7 +55,7 @@ export interface ColumnFacts {
   readonly sequence?: Sequence;
 }
 
-/** Whether the name says so, and the values do not deny it. `names` are those of all the table's columns. */
+/** Whether the name suggests a row number and the values agree. `names` lists all of the table's columns. */
 export function isNamedRowNumber(
   { column, moments, counts, sequence }: ColumnFacts,
   names: readonly string[],
@@ -70,7 +70,7 @@ export function isNamedRowNumber(
   return ID_NAME.test(column) && looksLikeId(counts);
 }
 
-/** Whether the values say so, under a name that does not. */
+/** Whether the values alone identify a row number. */
 export function behavesAsRowNumber({ column, moments, counts, sequence }: ColumnFacts): boolean {
   if (!moments || !sequence || TIME.test(wordsOf(column))) return false;
   const { count, min, max } = moments;
@@ -84,7 +84,7 @@ export function behavesAsRowNumber({ column, moments, counts, sequence }: Column
   return countsRows(sequence) && count >= (startsLow ? MIN_ROWS_WHATEVER_THE_NAME : MIN_ROWS_WHATEVER_THE_START);
 }
 
-/** The count starts again where files, each with its own index, were joined. */
+/** `mayRestart` allows for concatenated files, each with its own index. */
 function countsRows(sequence: Sequence | undefined, mayRestart = false): boolean {
   if (!sequence || sequence.count < 3) return false;
   const { count, increments, falls } = sequence;

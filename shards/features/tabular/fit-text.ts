@@ -1,4 +1,4 @@
-/** Tells free text from ids and categories, and sizes its input. Both go by the sample of a column's distinct values. */
+/** Tells free text from ids and categories, and sizes its input. Both use the sample of a column's distinct values. */
 import { hashText } from '../hash.ts';
 import { type Counts, distinctOf } from '../statistics/counts.ts';
 import { FEW_VALUES, type Profile } from './fit-profiles.ts';
@@ -15,7 +15,7 @@ const UNSPACED_WORD =
 
 const TEXTS_MEASURED = 1000;
 const [LENGTH_STEP, MOST_LENGTH] = [8, 512];
-/** The share of the texts whose tokens all fit. */
+/** The input is long enough for all the tokens of this share of the texts. */
 const FITTING_SHARE = 0.9;
 const [LEAST_IDS, MOST_IDS] = [1024, 32_768];
 
@@ -27,7 +27,7 @@ export function isFreeText({ kind, counts }: Profile): boolean {
   return texts.reduce((total, text) => total + wordsAtStartOf(text), 0) >= LEAST_WORDS * texts.length;
 }
 
-/** Only spaces part words here, and a word has no digit, so that an id, a code or an address on the web has one at most. */
+/** Splits only on spaces and skips pieces with digits, so that an id, a code or a URL counts as at most one word. */
 function wordsAtStartOf(text: string): number {
   const pieces = text.trimStart().slice(0, CHARACTERS_JUDGED).replace(UNSPACED_WORD, ' word ').split(/\s+/);
   return pieces.filter((piece) => /\p{L}/u.test(piece) && !/\d/.test(piece)).length;

@@ -1,4 +1,4 @@
-/** What an encoder says when it has been fitted: one warning for each matter, however many columns it concerns. */
+/** The warnings of `TabularEncoder.fit`: one for each kind of problem, however many columns it affects. */
 import { kindOf } from '../columns/kind.ts';
 import { quote, quoteAll } from '../faults.ts';
 import { distinctOf } from '../statistics/counts.ts';
@@ -18,7 +18,7 @@ export const IGNORED_AS: Record<Ignored['reason'], string> = {
   weight: 'the sample weight',
 };
 
-/** Text without what people write in several ways: case, spaces and the forms of Unicode. */
+/** Removes differences of case, spacing and Unicode form. */
 export function normalisedText(text: string): string {
   return text
     .normalize('NFKC')
@@ -72,7 +72,7 @@ function describeStrayWords(profiles: readonly Profile[]): string | undefined {
   );
 }
 
-/** Postal and product codes have one length, of several digits, and come again. */
+/** Postal and product codes have a fixed length of several digits, and repeat. */
 function describeLikelyCodes(profiles: readonly Profile[], { features }: TabularState): string | undefined {
   const quantities = new Set(features.filter(({ kind }) => kind === 'number').map(({ column }) => column));
   const codes = profiles.filter(({ column, type, moments, counts }) => {

@@ -6,9 +6,9 @@ export interface EncodedInput {
   readonly name: string;
   readonly shape: number[];
   readonly dtype: 'float32' | 'int32';
-  /** For an input of ids, the `inputDim` of its embedding. A category has one id a row, and a text has several. */
+  /** For an input of ids, the `inputDim` of its embedding. A category has one id per row, and a text has several. */
   readonly vocabularySize?: number;
-  /** For the input of bins, the most that a column has. No position is larger. */
+  /** For the bins input, the largest number of bins of any column, which bounds the positions. */
   readonly binCount?: number;
 }
 

@@ -1,12 +1,12 @@
 import { type Formatted, withFormats } from './reading.ts';
 import type { Bins, Feature, FeatureOf, TabularState } from './state.ts';
 
-/** Slots that a column has given up, and that hold 0. */
+/** The slots of a removed column. They hold 0, so that the model's input keeps its width. */
 export interface Blank {
   readonly kind: 'blank';
   readonly column: string;
   readonly width: number;
-  /** The bins that it had, if it was in the input of bins. */
+  /** The removed column's number of bins, if it was in the bins input. */
   readonly binCount?: number;
 }
 
@@ -16,11 +16,11 @@ export type Binned = Formatted<FeatureOf<'number' | 'date'>> & { readonly bins: 
 export interface FeatureLayout {
   readonly numeric: readonly (Formatted<FeatureOf<'number' | 'date' | 'list'>> | Blank)[];
   readonly oneHot: readonly Formatted<FeatureOf<'oneHot'>>[];
-  /** Those of `numeric` that have a place in the input of bins, which follows the feature vector. */
+  /** The entries of `numeric` that are also in the bins input, which follows the feature vector. */
   readonly binned: readonly (Binned | Blank)[];
-  /** Each is a model input of its own, after those two. */
+  /** One model input each, after the feature vector and the bins. */
   readonly embedded: readonly Formatted<FeatureOf<'embedding'>>[];
-  /** Likewise, after the embedded columns. */
+  /** One model input each, after the embedded columns. */
   readonly texts: readonly Formatted<FeatureOf<'text'>>[];
   readonly numericWidth: number;
   readonly width: number;
@@ -45,7 +45,7 @@ export function featureLayoutOf(state: TabularState): FeatureLayout {
   return { numeric, oneHot, binned, embedded, texts, numericWidth, width };
 }
 
-/** Undefined for a column that has no place in the input of bins. A single bin would only repeat its value. */
+/** Undefined if the column is not in the bins input. A single bin would only duplicate the column's value. */
 export function binCountOf(part: Feature | Blank): number | undefined {
   if (part.kind === 'blank') return part.binCount;
   const edges = 'mean' in part ? part.bins?.edges : undefined;

@@ -3,7 +3,7 @@ import { numberData, tensorData } from '../../arrow/tensor.ts';
 import { dataFromKeys } from '../columns/keys.ts';
 import { type Classes, predictedClasses } from './classes.ts';
 
-/** The columns that `predict` appends for a classifier, from a partition's raw outputs, `width` a row. */
+/** The columns that `predict` appends for a classifier, given a partition's raw outputs, `width` per row. */
 export function predictionColumns(
   label: Classes,
   outputs: Float32Array,

@@ -1,4 +1,4 @@
-/** What a model remembers of how its data was read, and what it therefore expects of later data. */
+/** Derives column formats, and what readers should expect of later files, from a model's stored `DataReading`. */
 
 import type { Expectations, ExpectedColumn } from '../../readers/text/expected.ts';
 import { type ColumnFormat, familyOf } from '../../readers/text/format.ts';
@@ -8,7 +8,7 @@ import type { Feature, Label, TabularState } from './state.ts';
 
 export type Formatted<Part> = Part & { readonly format?: ColumnFormat };
 
-/** Gives each feature or label the format by which its values are converted. */
+/** Attaches to each feature or label the format used to parse its values. */
 export function withFormats<Part extends Feature | Label>(
   { reading }: TabularState,
   parts: readonly Part[],
@@ -32,7 +32,7 @@ export function categoriesIn(part: Feature | Label): readonly string[] | undefin
   return 'vocabulary' in part ? part.vocabulary : 'classes' in part ? part.classes : undefined;
 }
 
-/** An encoder of version 1 has no formats, but mostly shows its columns' types. */
+/** Version 1 encoders store no formats, but a column's type can usually be inferred from how it is encoded. */
 function impliedFormat(part: Feature | Label): ColumnFormat | undefined {
   if ('width' in part) return undefined;
   if ('vocabularySize' in part) return { type: 'string' };
@@ -53,7 +53,7 @@ export function expectationsOfEncoder(state: TabularState): Expectations {
   return expectationsOf({ ...reading, inputs }, { measured, lists, labels: [label.column] });
 }
 
-/** A label need not be there to predict, so only the `measured` columns must hold their kind of value. */
+/** Labels may be absent when predicting, so only the `measured` columns (numbers and dates) are marked as required. */
 export function expectationsOf(
   { inputs, file }: DataReading,
   { measured, lists, labels }: Record<'measured' | 'lists' | 'labels', readonly string[]>,
@@ -70,7 +70,7 @@ export function expectationsOf(
   return { columns, lists, separator: file?.separator, names: namesByWidth(file?.names, labels) };
 }
 
-/** A file without a header takes the names that were given in training, with or without the labels'. */
+/** The candidate column names for a headerless file: those given in training, with and without the labels. */
 export function namesByWidth(names: readonly string[] | undefined, labels: readonly string[]): (readonly string[])[] {
   return names ? [names, names.filter((name) => !labels.includes(name))] : [];
 }

@@ -1,4 +1,4 @@
-/** Takes note, at a fit, of how the data was read. */
+/** Records, during a fit, how the data was read, so that later files can be read the same way. */
 import { DataType, Precision } from 'apache-arrow';
 import { valueTypeOf } from '../../arrow/layout.ts';
 import { blankTexts, findValues } from '../../operations/markers.ts';
@@ -32,7 +32,7 @@ export function readingOf({ lineage }: XShards, columns: readonly string[]): Dat
   return { inputs, file: { columns: read, separator: origin.separator, names: origin.names } };
 }
 
-/** The same for an encoder, whose inputs take over their file's markers and spelling, since it converts text itself. */
+/** Like `readingOf`, but each input also gets its file's null markers and format, as an encoder parses text itself. */
 export async function readingFor(data: XShards, parts: readonly (Feature | Label)[]): Promise<DataReading> {
   const { inputs, file } = readingOf(
     data,
@@ -50,11 +50,13 @@ export async function readingFor(data: XShards, parts: readonly (Feature | Label
     return { column, ...read.format, type, nullValues: nullValues.length > 0 ? nullValues : undefined };
   });
   const reading = { inputs: await withoutValuesInUse(data, formats), file };
-  // Equal to what is loaded again, which has no key for what is undefined.
+  // Drops undefined properties, so that the state equals its saved and reloaded copy.
   return JSON.parse(JSON.stringify(reading));
 }
 
-/** A marker such as 0 is a value again if an operation, such as `fillNulls`, has put it back since the read. */
+/**
+ * Drops null markers, such as 0, that are real values again because an operation like `fillNulls` reintroduced them.
+ */
 async function withoutValuesInUse(data: XShards, formats: DataReading['inputs']): Promise<DataReading['inputs']> {
   const types = typesOf(data.schema);
   const sought = formats.flatMap((format) =>
@@ -74,7 +76,7 @@ async function withoutValuesInUse(data: XShards, formats: DataReading['inputs'])
   }));
 }
 
-/** The first release took words such as None for missing in text too. Undefined if that changes nothing. */
+/** The data as the first release read it, with words such as "None" null in text too. Undefined if that is the same. */
 export async function asInVersion1(data: XShards, columns: readonly string[]): Promise<XShards | undefined> {
   const origin = originOf(data.lineage);
   const types = typesOf(data.schema);

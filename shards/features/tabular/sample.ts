@@ -6,7 +6,7 @@ import { applyStep } from '../distributed.ts';
 import type { Formatted } from './reading.ts';
 import type { Feature, Label } from './state.ts';
 
-/** Brings rows to the driver, the same ones at any partitioning. `chances` has one entry a class, or one for a quantity. */
+/** Collects a sample that does not depend on the partitioning. `chances` is per class, or single for regression. */
 export async function drawSample(
   data: XShards,
   features: readonly Feature[],

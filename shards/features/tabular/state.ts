@@ -48,7 +48,7 @@ const label = z.discriminatedUnion('task', [
   }),
 ]);
 
-/** `width` slots of the feature vector from `at` on, and with `binCount` a place in the input of bins too. */
+/** A removed column: `width` slots of the feature vector from `at` on and, with `binCount`, one of the bins input. */
 const blank = z.object({
   column,
   at: z.int().nonnegative(),
@@ -68,7 +68,7 @@ export const tabularState = z.object({
   reading: dataReading.optional(),
 });
 
-/** All that a fitted `TabularEncoder` knows. */
+/** The fitted state of a `TabularEncoder`, as it is stored. */
 export type TabularState = z.infer<typeof tabularState>;
 export type Feature = z.infer<typeof feature>;
 export type FeatureOf<Kind extends Feature['kind']> = Extract<Feature, { kind: Kind }>;

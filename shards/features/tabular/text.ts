@@ -1,4 +1,6 @@
-/** What the `text` option makes of a text. Stored encoders depend on these hashes, so they never change. */
+/**
+ * The `text` option's hashing of words and n-grams. Stored encoders depend on these hashes, so they must not change.
+ */
 import { type ColumnSource, MISSING } from '../columns/source.ts';
 import { hashBelow, hashText, hashWord } from '../hash.ts';
 import { wordsOf } from '../statistics/words.ts';
@@ -41,7 +43,7 @@ export function tokenHashes(text: string, most: number): Set<number> {
   return hashes;
 }
 
-/** `length` ids a row. Id 0 pads, and is all that a missing text has. */
+/** `length` ids per row. Id 0 is padding, and a missing text is all padding. */
 export function encodeText(
   source: ColumnSource,
   { column, length, vocabularySize, format }: Formatted<FeatureOf<'text'>>,

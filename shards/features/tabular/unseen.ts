@@ -1,4 +1,4 @@
-/** Says when many rows hold categories that the encoder does not know. */
+/** Warns when many rows hold categories that the encoder was not fitted on. */
 import { closestName } from '../../../src/options/closest-name.ts';
 import type { XShards } from '../../xshards.ts';
 import { summarise } from '../distributed.ts';
@@ -9,16 +9,16 @@ import { normalisedText } from './fit-warnings.ts';
 import { withFormats } from './reading.ts';
 import type { TabularState } from './state.ts';
 
-/** Shares of the rows, beyond those that were too rare for a slot in the fitted data too. */
+/** The share of unseen rows that triggers a warning, over the share that was too rare for a slot when fitted. */
 const LARGE_SHARE = 0.2;
-/** A known value in another case or spacing is a mistake at a far smaller share. */
+/** A much lower threshold for known values in another case or spacing, which are almost surely mistakes. */
 const RESPELLED_SHARE = 0.01;
 const MOST_COLUMNS_SHOWN = 3;
-/** The nearest value is sought among the commonest, and for short text only, since each pair takes quadratic time. */
+/** Edit distance is quadratic, so suggestions use only the most frequent values, and only for short text. */
 const MOST_COMPARED = 10_000;
 const LONGEST_COMPARED = 100;
 
-/** `unlisted` has, where it is known, each column's rows that are unseen or missing. It spares a look at most columns. */
+/** `unlisted` optionally gives each column's count of unseen or missing rows, which saves scanning most columns. */
 export async function unseenWarnings(
   data: XShards,
   state: TabularState,
@@ -46,7 +46,7 @@ export async function unseenWarnings(
     const respelledRows = respelled.reduce((sum, value) => sum + (byKey.get(value) as number), 0);
     if (excessOf(present, feature) < LARGE_SHARE && excessOf(respelledRows, feature) < RESPELLED_SHARE) return [];
     const example = respelled[0] ?? values[0];
-    // One number is no misspelling of another.
+    // A number is not a misspelling of another number.
     const mayBeMisspelt = example.length <= LONGEST_COMPARED && Number.isNaN(Number(example));
     const meant = byFolded.get(normalisedText(example)) ?? (mayBeMisspelt ? closestName(example, known) : undefined);
     const hint = meant === undefined ? '' : ` (the nearest known value is ${quote(meant)})`;

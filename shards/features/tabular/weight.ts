@@ -2,8 +2,8 @@ import { binCountOf, featureLayoutOf, slotNamesOf } from './layout.ts';
 import type { TabularState } from './state.ts';
 
 /**
- * The same encoder without the sample weight among its features. A model has been built for its width by the time that
- * the weight is named, so the column's slots stay, and hold 0. Undefined when the column is not encoded as a number.
+ * Removes the sample weight column from the features. The model was built for the encoder's width before the weight was
+ * named, so the column's slots remain and hold 0. Returns undefined if the column is not encoded as a number.
  */
 export function withoutWeight(state: TabularState, column: string): TabularState | undefined {
   const { numeric } = featureLayoutOf(state);

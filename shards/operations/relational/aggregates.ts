@@ -18,13 +18,13 @@ export const AGGREGATE_NAMES = [
 
 export type AggregateName = (typeof AGGREGATE_NAMES)[number];
 
-/** One aggregate as SQL. Both tables that it reads have a column `place`, which orders their rows. */
+/** One aggregate as SQL. The raw rows and the partial results both have a column `place`, the row number. */
 export interface AggregateSql {
-  /** Over all the rows of a group. */
+  /** The aggregate over all the raw rows of a group. */
   readonly whole: string;
-  /** For an aggregate that can be computed in each partition first, so that one row a group is shuffled. */
+  /** Set if the aggregate can be computed per partition first, so that only one row per group is shuffled. */
   readonly inParts?: {
-    /** By their aliases. */
+    /** The partial aggregates, by alias. */
     readonly partials: Readonly<Record<string, string>>;
     readonly merged: string;
   };
@@ -34,7 +34,7 @@ export interface AggregateInput {
   /** An expression that is null where the value is missing. */
   readonly value: string;
   readonly type: DataType;
-  /** Starts the names of the partial results. */
+  /** The prefix for the names of the partial results. */
   readonly alias: string;
   readonly countType: string;
 }
@@ -91,7 +91,7 @@ function isWhole(type: DataType): boolean {
   return DataType.isInt(valueTypeOf(type)) || DataType.isBool(type);
 }
 
-/** Whole numbers add up exactly, in any order. */
+/** Integers are summed exactly, so their order does not matter. */
 function floatSum({ value, type }: AggregateInput): string {
   return isWhole(type) ? `sum(${value}::HUGEINT)::DOUBLE` : `sum(${value}::DOUBLE)`;
 }
@@ -115,7 +115,7 @@ function varianceSql(operand: AggregateInput, finish: (variance: string) => stri
   const { value, alias } = operand;
   const [count, sum, squares] = ['n', 's', 'q'].map((part) => alias + part);
   const number = `${value}::DOUBLE`;
-  // DuckDB refuses the variance of an infinity, where the answer is NaN.
+  // DuckDB throws on the variance of an infinite value, but the result should be NaN.
   const spread = `coalesce(var_pop(${number}) FILTER (isfinite(${number})), 0) * count(${value})`;
   const ownSquares = `CASE WHEN bool_or(isinf(${number})) THEN 'NaN'::DOUBLE ELSE ${spread} END`;
   const betweenParts = `list_sum(list_transform(list([${count}, ${sum}]),

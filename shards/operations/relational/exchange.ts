@@ -1,7 +1,7 @@
 /**
- * Moves rows to their target partitions. Cutting every partition for every target would take as many pieces as their
- * product, and a small piece costs more to send than its rows do. So small partitions are cut together, and where pieces
- * would still be many and small, rows go first to a span of targets, and are cut again there.
+ * Moves rows to their target partitions. Cutting every partition for every target would make sources × targets pieces,
+ * and the overhead of sending a small piece exceeds the cost of its rows. So small partitions are bundled and cut
+ * together. If the pieces would still be many and small, rows first go to a span of targets and are cut again there.
  */
 import type { Table } from 'apache-arrow';
 import type { Driver, TaskContext } from '../../../src/cluster/contract.ts';
@@ -19,10 +19,10 @@ import { partitionsOn } from '../../core/store.ts';
 import type { Temporary } from '../../core/temporaries.ts';
 import { indicesOf } from './query.ts';
 
-/** Gives the inputs of each partition after a shuffle. Joined, they have their rows in the source's order. */
+/** Gives the inputs of each partition after a shuffle. Concatenated, they have their rows in the source's order. */
 export type Shuffled = (partition: number) => Input[];
 
-/** A cut into `count` parts of the targets from `from` up to `to`. */
+/** Divides the targets from `from` up to `to` into `count` parts. */
 export interface Cut {
   readonly from: number;
   readonly to: number;
@@ -31,7 +31,7 @@ export interface Cut {
 
 export interface CutResult {
   readonly info: PartitionInfo;
-  /** Of the parts that have rows, in the order of their pieces. */
+  /** The non-empty parts, in the order in which their pieces are stored. */
   readonly parts: readonly { readonly part: number; readonly rows: number; readonly bytes: number }[];
 }
 
@@ -50,12 +50,12 @@ interface Bundle {
   readonly cut: Cut;
 }
 
-/** Neighbours are cut together up to this size. */
+/** Adjacent partitions are bundled up to this size. */
 const BUNDLE_BYTES = 4 * 2 ** 20;
 /** A task may always make this many pieces, and more if each gets `PIECE_BYTES`. */
 const PIECES = 16;
 const PIECE_BYTES = 2 ** 17;
-/** Up to this many tasks can each cut for every target: a further round would make no fewer pieces. */
+/** With at most this many bundles, each is cut directly for every target: another round would not save pieces. */
 const FEW_BUNDLES = 2;
 
 const isLast = ({ from, to, count }: Cut): boolean => count === to - from;
@@ -64,7 +64,7 @@ function spansOf({ from, to, count }: Cut): Span[] {
   return evenRanges(to - from, count).map(([start, end]) => ({ from: from + start, to: from + end, inputs: [] }));
 }
 
-/** The executor's half of a cut. Unless the cut is the last, each piece is followed by one with its rows' targets. */
+/** Cuts a table on an executor. Unless this is the last round, each piece is followed by one with its rows' targets. */
 export function storePieces(
   job: BuildJob,
   table: Table,
@@ -79,7 +79,7 @@ export function storePieces(
   for (let row = 0; row < table.numRows; row++) routes[partOf[targets[row] - cut.from]].push(row);
 
   const filled = [...routes.keys()].filter((part) => routes[part].length > 0);
-  // A table of their own, since the rows may have as many columns as a table can.
+  // The targets go in a separate table, because the data may already have the maximum number of columns.
   const tables = isLast(cut) ? [table] : [table, tableOf([['target', numberData(targets)]])];
   const pieces = filled.map((part) => {
     const rows = Uint32Array.from(routes[part]);
@@ -113,7 +113,7 @@ function bundlesOf({ from, to, inputs }: Span, bundleBytes: number): Bundle[] {
   }
   const targets = to - from;
   const most = groups.length <= FEW_BUNDLES ? targets : Math.max(PIECES, total / groups.length / PIECE_BYTES);
-  // The rounds that it takes share the cutting evenly.
+  // Use the same fan-out in each of the remaining rounds.
   const count = targets <= most ? targets : Math.ceil(targets ** (1 / Math.ceil(Math.log(targets) / Math.log(most))));
   const cut = { from, to, count };
   return groups.map((group) => ({ inputs: group, cut }));
@@ -158,9 +158,9 @@ async function cutBundles(
 
 export interface Router {
   readonly targets: number;
-  /** Every first cut reads these, before its bundle. */
+  /** Inputs that every task of the first round receives before its bundle. */
   readonly extraInputs: readonly Input[];
-  /** The task that finds the targets of a bundle's rows, given the first partition in it, and calls `storePieces`. */
+  /** The first round's task, which finds each row's target and calls `storePieces`. */
   firstCut(cutOf: (bundle: number) => { cut: Cut; firstPartition: number }): TaskCall<BuildJob, CutResult>;
 }
 
@@ -171,7 +171,7 @@ export async function exchange(source: Lineage, router: Router, temporary: Tempo
   const call = router.firstCut((at) => ({ cut: first[at].cut, firstPartition: first[at].inputs[0].partition }));
   let spans = await cutBundles(driver, first, router.extraInputs, call, temporary);
 
-  // Later bundles are as large as the first, or large partitions would become many tasks with small pieces.
+  // Later bundles are as large as the first round's. Otherwise large partitions would yield many tasks of small pieces.
   const later = Math.max(BUNDLE_BYTES, source.bytes / first.length);
   const arrived = new Map<number, Input[]>();
   for (;;) {

@@ -24,7 +24,7 @@ import { shuffleByRange } from './shuffle.ts';
 export type Aggregate = 'count' | { readonly [Name in AggregateName]: Readonly<Record<Name, string>> }[AggregateName];
 
 export interface GroupOptions {
-  /** Appends each group's aggregates to its rows, instead of returning one row a group. */
+  /** Appends each group's aggregates to its rows, instead of returning one row per group. */
   readonly join?: boolean;
 }
 
@@ -40,7 +40,7 @@ const groupOptions = z.strictObject({ join: z.boolean().default(false) });
 /** DuckDB's time to plan a query grows with the square of its aggregates. */
 const AGGREGATES_IN_A_QUERY = 64;
 
-/** What one aggregate selects, and the columns that it reads. */
+/** One aggregate's SELECT expressions, and the columns that they read. */
 interface Terms {
   readonly terms: readonly string[];
   readonly reads: readonly string[];
@@ -55,7 +55,7 @@ export const aggregatePartition = builder<{
   const all = new Map(columnsOf(table));
   const grouping = keys.length > 0 ? `GROUP BY ${keys} ORDER BY ${orderBy(keys.map(() => true))}` : '';
   const results: NamedColumn[] = [];
-  // Every query gives the groups in the order of their keys, so the results stand side by side.
+  // Every query returns the groups in key order, so the results' rows line up.
   for (let from = 0; from === 0 || from < aggregates.length; from += AGGREGATES_IN_A_QUERY) {
     const some = aggregates.slice(from, from + AGGREGATES_IN_A_QUERY);
     const read = [...new Set([...keys, ...some.flatMap(({ reads }) => reads)])];
@@ -92,7 +92,7 @@ function parseAggregate(
   throw new TypeError(`groupBy: ${known} needs numbers, but column "${column}" is ${field.type}.`);
 }
 
-/** The aggregates as SQL over the columns `v0`, `v1`, ..., and the source's names for those. */
+/** Translates the aggregates to SQL over the columns `v0`, `v1`, ..., whose source names are in `columns`. */
 function translate(
   source: Lineage,
   aggregates: object,

@@ -1,4 +1,3 @@
-/** The pairs of rows that a join makes. Equal keys multiply, so the pairs are counted before they are listed. */
 import type { Table } from 'apache-arrow';
 import type { TaskContext } from '../../../src/cluster/contract.ts';
 import { withCommas } from '../../../src/wording/numbers.ts';
@@ -16,12 +15,15 @@ export const FEWER_MATCHES =
   'Drop the duplicates of one side or aggregate it first, or join on more columns. ' +
   'If the result is meant to be this large, repartition the left side into more partitions.';
 
-/** Two row numbers, as DuckDB sorts them, as it returns them, and as they are kept. */
+/** Three copies of a pair of row numbers: in DuckDB's sort, in its result, and in the arrays that are kept. */
 const PAIR_BYTES = 3 * 8;
 /** DuckDB's optimizer compares each condition with every other, and has little to choose in a join of two tables. */
 const MOST_OPTIMIZED_KEYS = 32;
 
-/** The row of each side in each pair, in the order of `a` and then `b`. A row of the result has at least `rowBytes`. */
+/**
+ * Returns the matching row indices of both sides, ordered by `a` and then `b`. Duplicate keys multiply, so the pairs
+ * are counted and checked against memory first. `rowBytes` is a lower bound on the size of a result row.
+ */
 export function matchingRows(
   [a, b]: readonly Table[],
   { join, nullsMatch }: JoinRule,
@@ -44,7 +46,8 @@ export function matchingRows(
     await database.load('b', b);
     if (keys.length > MOST_OPTIMIZED_KEYS) await database.run('PRAGMA disable_optimizer');
     const numberFrom = async (sql: string): Promise<number> => (await database.rows<{ n: number }>(sql))[0].n ?? 0;
-    // Counting costs as much as the join. Most joins are cleared by their sizes, or by the second side's commonest key.
+    // Counting costs as much as the join. Skip it if the sizes, or the second side's most frequent key, bound the
+    // result.
     if (!fitsWith(b.numRows) && !fitsWith(await numberFrom(`SELECT max(n) AS n FROM ${groupsOf('b')}`))) {
       const pairs = 'coalesce(a.n, 1) * coalesce(b.n, 1)';
       const [{ total, most }] = await database.rows<{ total: number; most: number }>(

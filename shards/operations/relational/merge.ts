@@ -33,7 +33,7 @@ export interface MergeOptions {
   readonly suffix?: string;
 }
 
-/** The side whose order the result has comes first. */
+/** The first side is the one whose row order the result keeps. */
 type Pair<Item> = readonly [Item, Item];
 
 interface JoinSpec extends JoinRule {
@@ -70,7 +70,7 @@ export const joinPartition = builder<{ plan: JoinSpec; firstInputs: number }>(
     );
     const rowBytes = sources.reduce((sum, { data }) => sum + leastRowBytes(data), 0);
     const rows = await matchingRows([a, b], plan, rowBytes, context);
-    // Few rows may still repeat a long text or list very often.
+    // Even a few rows can be too large, if they repeat a long text or list.
     const bytes = sources.reduce((sum, { side, data }) => sum + bytesOfRows(data, rows[side]), 0);
     checkRoom(bytes, `merge: the ${withCommas(rows[0].length)} rows of this partition of the result`, FEWER_MATCHES);
     const keys = columnsOf(plan.join === 'FULL' ? keysOfEitherSide(a, b, rows) : takeRows(a, rows[0]));

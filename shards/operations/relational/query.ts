@@ -1,13 +1,13 @@
 /**
- * Relational operations. Rows are shuffled between executors until each partition can be done alone; DuckDB then
- * sees only its key columns and answers with row indices, so that all other columns keep their types and bits.
+ * Helpers for running DuckDB on one partition. Where possible it gets only the key columns and returns row indices, so
+ * that all other columns keep their types and bits.
  */
 import type { Table } from 'apache-arrow';
 import type { TaskContext } from '../../../src/cluster/contract.ts';
 import { columnsOf, pickColumns, tableOf } from '../../arrow/table.ts';
 import { withDatabase } from '../../duckdb/database.ts';
 
-/** Users' names never reach SQL: keys are known there by position. */
+/** Users' column names never reach SQL. Keys are named by position. */
 export function keyNames(count: number): string[] {
   return Array.from({ length: count }, (_, index) => `k${index}`);
 }
@@ -27,7 +27,7 @@ export function queryTables(context: TaskContext, tables: Record<string, Table>,
   });
 }
 
-/** Runs a query whose columns are all UINTEGER and never null. */
+/** Runs a query on the table `keys`. All result columns must be UINTEGER and never null. */
 export async function queryIndices(
   context: TaskContext,
   tables: Record<string, Table>,

@@ -97,7 +97,7 @@ function gathered(parent: Lineage): Shuffled {
   return () => parent.sizes.map((_, partition) => ({ parent, partition }));
 }
 
-/** Equal keys meet. Two tables agree on where if their keys are hashed as the same `keySchema`. */
+/** Sends equal keys to the same partition. Two tables get matching partitions if they use the same `keySchema`. */
 export async function shuffleByHash(
   source: Lineage,
   { keys, keySchema }: { keys: readonly string[]; keySchema?: Schema },
@@ -112,7 +112,7 @@ export async function shuffleByHash(
 export const sampleKeys = builder<{ ordering: Ordering; first: number; stride: number }>(
   'sampleKeys',
   ([table], { ordering, first, stride }) => {
-    // One row from a random place in each stride: a fixed place could fall in step with the data.
+    // One row at a random offset in each stride. A fixed offset could coincide with a period in the data.
     const uniform = uniformSource(first);
     const rows = new Uint32Array(Math.ceil(table.numRows / stride)).map((_, index) =>
       Math.min(table.numRows - 1, (index + uniform(index)) * stride),

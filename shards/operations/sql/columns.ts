@@ -1,18 +1,18 @@
 /**
- * Follows the partitioning keys through a query's names. It is safe to lose track of a key, which at worst refuses a
- * good query, so wherever DuckDB might read a name in another way, the answer here is "not a key".
+ * Tracks the partitioning keys through a query's column names. Losing track of a key is safe, since at worst a valid
+ * query is refused. So wherever DuckDB might resolve a name differently, the column counts as not being a key.
  */
 import { UNNESTS } from './functions.ts';
 import { type Expression, expressionsOf, folded, type Star } from './syntax.ts';
 
-/** Names are folded. */
+/** Names are case-folded. */
 export interface SqlColumn {
   /** Absent for an expression that DuckDB names by its text. */
   readonly name?: string;
   readonly table?: string;
-  /** The place in `partitionBy` of the key whose unchanged value it holds. */
+  /** If the column holds a key unchanged, that key's index in `partitionBy`. */
   readonly key?: number;
-  /** One side's copy of a column in USING, which needs its table's name and is not part of `*`. */
+  /** One side's copy of a USING column. It must be qualified by its table, and `*` omits it. */
   readonly isHidden?: boolean;
   /** Stands for any number of columns of unknown names, such as those of `COLUMNS('a.*')`. */
   readonly isMany?: boolean;
@@ -24,7 +24,7 @@ export function withoutKeys(columns: readonly SqlColumn[]): SqlColumn[] {
   return columns.map((column) => ({ ...column, key: undefined }));
 }
 
-/** The column that a name means, if that is certain. */
+/** Resolves a name to a column, or to undefined if that is uncertain. */
 export function lookUp(columns: readonly SqlColumn[], parts: readonly string[]): SqlColumn | undefined {
   const [name, table] = parts.map(folded).reverse();
   const matches = columns.filter(
@@ -37,13 +37,13 @@ export function referencedColumn(expression: Expression, columns: readonly SqlCo
   return expression.class === 'COLUMN_REF' ? lookUp(columns, expression.column_names) : undefined;
 }
 
-/** The leading columns, whose places are known. */
+/** The columns before the first `MANY`, whose positions are known. */
 export function placed(columns: readonly SqlColumn[]): readonly SqlColumn[] {
   const end = columns.findIndex(({ isMany }) => isMany);
   return end < 0 ? columns : columns.slice(0, end);
 }
 
-/** A query's result as a table. DuckDB renames the second of two equal names, so after an unknown name none is sure. */
+/** A query's result as a table. DuckDB renames duplicates, so every name after an unknown one is unknown too. */
 export function asTable(outputs: readonly SqlColumn[], table: string, aliases: readonly string[] = []): SqlColumn[] {
   const known = placed(outputs);
   const columns: SqlColumn[] = [];
@@ -76,7 +76,7 @@ function expand(star: Star, inputs: readonly SqlColumn[]): SqlColumn[] {
   const table = folded(star.relation_name);
   const chosen = inputs.filter((column) => (table === '' ? !column.isHidden : column.table === table));
   if (star.columns || star.qualified_exclude_list.length + star.rename_list.length > 0) return [MANY];
-  // What is no table's name is a struct's.
+  // A qualifier that names no table refers to a struct.
   if (chosen.length === 0) return [MANY];
   const excluded = star.exclude_list.map(folded);
   const replaced = star.replace_list.map(({ key }) => folded(key));

@@ -1,18 +1,18 @@
-/** What DuckDB's catalogue says of each function. A macro is judged by its definition. */
+/** Classifies functions from DuckDB's catalogue. A macro is classified by its definition. */
 import type { Database } from '../../duckdb/database.ts';
 import { decodeParsed, type Expression, expressionsOf, folded, referenceOf } from './syntax.ts';
 
 export interface Traits {
-  /** Its result follows from its arguments alone. */
+  /** The result depends only on the arguments. */
   readonly isPure: boolean;
   readonly aggregates: boolean;
-  /** It aggregates, and another order of the rows gives another result. */
+  /** An aggregate whose result depends on the order of the rows. */
   readonly followsOrder: boolean;
 }
 
 export type SqlFunctions = ReadonlyMap<string, Traits>;
 
-/** The catalogue calls these consistent, but they read the clock, the session or the layout of the rows in memory. */
+/** The catalogue calls these consistent, but they read the clock, DuckDB's settings or the rows' layout in memory. */
 const IMPURE = new Set([
   'current_localtime',
   'current_localtimestamp',
@@ -26,7 +26,7 @@ const IMPURE = new Set([
 /** With one argument, `age` counts from today, and `bitstring_agg` takes its range from the partition's statistics. */
 const IMPURE_WITH_ONE_ARGUMENT = new Set(['age', 'bitstring_agg']);
 
-/** The catalogue does not mark these. */
+/** Order-dependent aggregates, which the catalogue does not mark. */
 const FOLLOWS_ORDER = new Set([
   'any_value',
   'arbitrary',
@@ -39,7 +39,7 @@ const FOLLOWS_ORDER = new Set([
   'string_agg',
 ]);
 
-/** Written without brackets, so that they parse as columns. */
+/** These are written without parentheses, so they parse as columns. */
 const CLOCKS = new Set(['current_date', 'current_time', 'current_timestamp', 'localtime', 'localtimestamp']);
 
 /** One of these in a select list can stand for several rows, or for several columns. */
@@ -47,7 +47,7 @@ export const UNNESTS = ['unnest', 'unlist'];
 
 const PLAIN: Traits = { isPure: true, aggregates: false, followsOrder: false };
 
-/** The binder knows these by itself, and the catalogue lacks them. */
+/** DuckDB's binder handles these itself, so they are not in the catalogue. */
 const BUILT_IN = [...UNNESTS, 'date'];
 
 const LISTING = `
@@ -78,7 +78,8 @@ function judge(overloads: readonly Overload[]): SqlFunctions {
   const traitsOf = (name: string): Traits => {
     const known = catalogue.get(name);
     if (known !== undefined) return known;
-    // It stays so if the name is unknown, and is what a macro that calls its own name sees.
+    // Impure until shown otherwise. This entry remains for an unknown name, and ends the recursion of a recursive
+    // macro.
     catalogue.set(name, { ...PLAIN, isPure: false });
     const own = byName.get(name) ?? [];
     if (own.length > 0) catalogue.set(name, combined(own.map(ofOverload)));

@@ -1,9 +1,9 @@
 /**
- * Proves that running a query on each partition gives, all together, the rows that it gives on the whole table.
+ * Proves that running a query on each partition gives the same rows, in total, as running it on the whole table.
  *
- * Each step's result is either the same in every partition, like a VALUES list, or spread: the partitions each have
- * their share of it. A step that combines rows of a spread result is allowed only if it combines rows that agree in
- * every key of `partitionBy`, as those are in one partition. Whatever cannot be proved so is refused.
+ * Each intermediate relation is either the same in every partition, like a VALUES list, or partitioned, with a share of
+ * its rows in each. A step may combine rows of a partitioned relation only if they agree in every key of `partitionBy`,
+ * since only such rows are sure to be in one partition. A query that cannot be proved local is refused.
  */
 import { asTable, lookUp, MANY, outputsOf, placed, referencedColumn, type SqlColumn, withoutKeys } from './columns.ts';
 import { namesClock, type SqlFunctions } from './functions.ts';
@@ -78,7 +78,7 @@ function nested(context: QueryContext): QueryContext {
 
 function ofSelect(select: Select, context: QueryContext): Relation {
   const read = ofSource(select.from_table, context);
-  // A subquery is run as a join, and the sizes of its two sides decide whose order the rows take.
+  // DuckDB runs a subquery as a join, and the sizes of the two sides decide the order of the rows.
   const hasSubquery = expressionsOf([select.where_clause, select.select_list, select.group_expressions]).some(
     (part) => part.class === 'SUBQUERY',
   );
@@ -89,7 +89,7 @@ function ofSelect(select: Select, context: QueryContext): Relation {
   const parts = expressionsOf([select.select_list, select.having, select.qualify, select.modifiers]);
   checkParts(expressionsOf([select.where_clause, select.group_expressions]), from.columns, context);
   checkParts(parts, inputs, context);
-  // Even rows that are all at hand come in an order that depends on the rest of their partition.
+  // Even when all the needed rows are local, their order can depend on the rest of the partition.
   if (source.isSpread) checkOrderIsGiven(select, parts, source, context);
   if (!from.isSpread) return { isSpread: false, columns: outputs };
 
@@ -101,7 +101,7 @@ function ofSelect(select: Select, context: QueryContext): Relation {
   }
   for (const { distinct_on_targets: targets } of select.modifiers) {
     if (targets?.length === 0) requireKeys(outputs, 'DISTINCT', 'select', context);
-    // Here the names of the select list come first, so all of them must be known.
+    // DISTINCT ON resolves names against the select list first, so all of its names must be known.
     else if (targets)
       requireKeys(placed(outputs) === outputs ? targets.map(meaning) : [], 'DISTINCT ON', 'list', context);
   }
@@ -128,8 +128,8 @@ function mayHave(columns: readonly SqlColumn[], name: string): boolean {
 }
 
 /**
- * ROLLUP and its kin put nulls in a column that some grouping set lacks, which then no longer holds a key. That is so
- * even if the set has it under another spelling, as in GROUP BY shard.k, ROLLUP (k).
+ * ROLLUP, CUBE and GROUPING SETS put nulls in a column that some grouping set omits, so the column is no longer a key.
+ * That holds even if the set has the column under another spelling, as in GROUP BY shard.k, ROLLUP (k).
  */
 function groupedColumns(select: Select, columns: readonly SqlColumn[]): readonly SqlColumn[] {
   const { group_sets, group_expressions } = select;
@@ -190,7 +190,7 @@ function untied(): QueryRefusal {
   );
 }
 
-/** What holds for an expression wherever it stands. */
+/** The checks that apply to an expression in any clause. */
 function checkParts(parts: readonly Expression[], columns: readonly SqlColumn[], context: QueryContext): void {
   const isOwn = (part: Expression): boolean =>
     referenceOf(part).length === 0 || lookUp(columns, referenceOf(part)) !== undefined;
@@ -199,7 +199,7 @@ function checkParts(parts: readonly Expression[], columns: readonly SqlColumn[],
     if (part.class === 'SUBQUERY' && ofQuery(part.subquery.node, { ...context, outer: columns }).isSpread) {
       throw untied();
     }
-    // SQL gives an aggregate of the outer query's columns to the outer query, which it turns into a total.
+    // In SQL, an aggregate of the outer query's columns belongs to the outer query, and makes that query aggregate.
     const isInnerAggregate = context.outer && part.class === 'FUNCTION' && traitsOf(part, context)?.aggregates;
     if (isInnerAggregate && !expressionsOf(part).every((inner) => inner.class !== 'SUBQUERY' && isOwn(inner))) {
       throw new QueryRefusal(
@@ -210,7 +210,9 @@ function checkParts(parts: readonly Expression[], columns: readonly SqlColumn[],
   }
 }
 
-/** A subquery that keeps only rows with the outer row's keys finds them all in that row's partition. */
+/**
+ * Whether a subquery is correlated on every key. If so, all the rows that it needs are in the outer row's partition.
+ */
 function isTiedToOuterRow(select: Select, from: Relation, { keys, outer }: QueryContext): boolean {
   if (outer === undefined || keys.length === 0) return false;
   const ofOuter = (expression: Expression): SqlColumn | undefined => {
@@ -232,7 +234,7 @@ function ofSource(source: FromClause, context: QueryContext): Relation {
     case 'BASE_TABLE': {
       const table = context.tables.get(folded(source.table_name));
       if (table === undefined) throw unknownTable(source.table_name);
-      // A table of WITH may be stored before it is read, in any order.
+      // DuckDB may materialise a WITH table, in any order.
       const isInOrder = table.isInOrder && folded(source.table_name) === SHARD;
       return named({ ...table, isInOrder }, source.table_name);
     }

@@ -1,4 +1,4 @@
-/** Refuses what follows the order of the rows, where that order would depend on the other rows of the partition. */
+/** Refuses order-dependent SQL wherever the order would depend on the other rows of the partition. */
 import { type QueryContext, type Relation, shownName, traitsOf } from './relation.ts';
 import { type Expression, folded, nodesOf, QueryRefusal, referenceOf, type Select, type WindowCall } from './syntax.ts';
 

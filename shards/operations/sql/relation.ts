@@ -1,13 +1,15 @@
-/** What the check knows of each step of a query, and the demand that it makes of steps that combine rows. */
+/**
+ * What the locality check tracks for each relation, and its rules for joins, set operations and other combined rows.
+ */
 import type { SqlColumn } from './columns.ts';
 import type { SqlFunctions, Traits } from './functions.ts';
 import { conjunctsOf, type Expression, folded, QueryRefusal } from './syntax.ts';
 
 export interface Relation {
-  /** Each partition has its share of the rows. Otherwise all have the same rows. */
+  /** Each partition has a share of the rows. Otherwise every partition has the same rows. */
   readonly isSpread: boolean;
   readonly columns: readonly SqlColumn[];
-  /** The rows still have the order of the source's. After a join or a window it depends on the other rows there. */
+  /** The rows are still in the source's order. After a join or a window, the order depends on the partitioning. */
   readonly isInOrder?: boolean;
 }
 
@@ -19,7 +21,7 @@ export interface QueryContext {
   readonly outer?: readonly SqlColumn[];
 }
 
-/** `found` are the columns in which the rows that `what` combines are known to agree. */
+/** Refuses the step `what` unless `found`, the columns in which its combined rows agree, include every key. */
 export function requireKeys(
   found: readonly (SqlColumn | undefined)[],
   what: string,
@@ -44,7 +46,7 @@ export function shownName({ function_name }: { readonly function_name: string })
   return function_name === 'count_star' ? 'count' : function_name;
 }
 
-/** The keys that the condition makes equal between a column that `one` finds and a column that `other` finds. */
+/** The columns whose key the condition equates between two sides. `one` and `other` resolve a name on each side. */
 export function equated(
   condition: Expression | null,
   one: (expression: Expression) => SqlColumn | undefined,

@@ -1,4 +1,3 @@
-/** DuckDB's memory limit does not cover a result, so a query that can multiply rows has them counted first. */
 
 import { withCommas } from '../../../src/wording/numbers.ts';
 import { leastRowBytes } from '../../arrow/size.ts';
@@ -16,14 +15,17 @@ export function canMultiplyRows(statement: Statement): boolean {
   );
 }
 
-/** A query that makes no more than the `rowsRead` is let through. */
+/**
+ * DuckDB's memory limit does not cover a query's result, so this counts the rows first and throws if they would not
+ * fit. A result of at most `rowsRead` rows is always allowed.
+ */
 export async function refuseRunaway(
   database: Database,
   { query, parameters }: { query: string; parameters: Parameters },
   rowsRead: number,
   room: Room,
 ): Promise<void> {
-  // DuckDB's own spelling has no comment or semicolon, and so can stand in brackets.
+  // A round trip through DuckDB's parser strips comments and semicolons, so the query can be used as a subquery.
   const spelled = await database.query(
     'SELECT json_deserialize_sql(json_serialize_sql($query::VARCHAR))',
     new Map([['query', query]]),

@@ -111,7 +111,7 @@ export interface Star {
   readonly rename_list: readonly unknown[];
 }
 
-/** Any part of a tree, for checks that do not care where it stands. */
+/** Any node of the syntax tree, for checks that do not depend on its position. */
 export type SyntaxNode = Readonly<Record<string, unknown>>;
 
 export type Parsed =
@@ -152,7 +152,7 @@ export function expressionsOf(tree: unknown): Expression[] {
   return [...nodesOf(tree, (node) => !('node' in node))].filter((node) => 'class' in node) as unknown as Expression[];
 }
 
-/** The parts of the name of the column that an expression reads by itself, if it does. */
+/** The parts of the column name that this node itself refers to, or none. */
 export function referenceOf(expression: Expression): readonly string[] {
   if (expression.class === 'COLUMN_REF') return expression.column_names;
   // The parser itself puts `main` before the functions that stand for syntax, such as `[1, 2]`.

@@ -1,4 +1,4 @@
-/** Runs a user's SQL on each partition, once it is known that this gives the rows of the whole table. */
+/** Runs a user's SQL on each partition, after proving that this gives the same rows as on the whole table. */
 import { Schema, type Table } from 'apache-arrow';
 import { z } from 'zod';
 import { checkOptions } from '../../../src/options/check.ts';
@@ -110,7 +110,7 @@ async function review(
   const columns = fields.map(({ name }) => name);
   checkNamesDiffer(columns);
   await loadShard(database, emptyTable(new Schema(fields)));
-  // First, or a mistyped key would be reported as a missing one.
+  // Before the locality check, which would report a mistyped key as a missing one.
   await database.check(request.query).catch((error: Error) => {
     throw new QueryRefusal(`${error.message}\nThe columns of ${SHARD} are ${namesOf(schema).slice(0, 50).join(', ')}.`);
   });
@@ -118,7 +118,7 @@ async function review(
   return { columns, multiplies: canMultiplyRows(statement) };
 }
 
-/** On an executor, so that the driver need not load DuckDB. A refusal is no fault of that executor's, so it is data. */
+/** Runs on an executor, so that the driver need not load DuckDB. A refusal is returned, as it is not a task failure. */
 export const reviewQuery = reporter(
   'reviewQuery',
   (table, { keys, ...request }: Request & { keys: readonly string[] }, { context }) =>
@@ -144,7 +144,7 @@ export function transformSql(source: Lineage, query: string, options?: SqlOption
   const { partitionBy, params = {} } = checkOptions(SUBJECT, sqlOptions, options);
   const named = Array.isArray(params) ? Object.fromEntries(params.map((value, index) => [index + 1, value])) : params;
   const checked = checkOptions(SUBJECT, sqlArguments, { query, params: named });
-  // A rebuild must see the values as they are now.
+  // Copied, so that a rebuild is not affected if the caller changes the values later.
   const request = { query, parameters: new Map(Object.entries(structuredClone(checked.params))) };
   const keys = partitionBy === undefined ? [] : columnList(schema, partitionBy, SUBJECT);
   if (schema.fields.length === 0) throw new RangeError(`${SUBJECT}: the data has no columns.`);

@@ -1,4 +1,3 @@
-/** The rules for joins and set operations. */
 import {
   asTable,
   joinedColumns,
@@ -12,7 +11,7 @@ import {
 import { commonColumn, equated, type QueryContext, type Relation, requireKeys } from './relation.ts';
 import { type Expression, type Join, QueryRefusal, type SetOperation, SHARD } from './syntax.ts';
 
-/** For each kind of join: the sides of which it keeps rows that match nothing. */
+/** For each kind of join, the sides whose unmatched rows are kept. */
 const KEEPS_UNMATCHED: Readonly<Record<string, readonly ('left' | 'right')[]>> = {
   INNER: [],
   LEFT: ['left'],

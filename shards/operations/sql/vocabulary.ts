@@ -1,4 +1,4 @@
-/** The tables, functions and kinds of syntax that a query may use. Whatever a later DuckDB adds is refused. */
+/** The allowlist of tables, functions and syntax. Anything that a later DuckDB adds is refused. */
 import { closestName } from '../../../src/options/closest-name.ts';
 import { isPureCall, type SqlFunctions } from './functions.ts';
 import {
@@ -32,7 +32,7 @@ export function checkVocabulary(statement: Statement, catalogue: SqlFunctions): 
     if (node.sample)
       throw new QueryRefusal('a sample of each partition is not a sample of the table. Call sample() instead.');
     if ('cte_map' in node) requireKnown(QUERIES, node.type);
-    // Queries and sources both have a place for a sample, and nothing else has.
+    // Only query nodes and FROM sources have a `sample` property.
     else if ('sample' in node) checkSource(node, tables);
     else if ('class' in node && !tableCalls.has(node)) checkExpression(node as unknown as Expression, catalogue);
   }

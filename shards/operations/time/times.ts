@@ -17,7 +17,7 @@ export function ticksOfDate(date: Date, type: DataType): Ticks {
   if (!DataType.isTimestamp(type)) {
     return DataType.isDate(type) && type.unit === DateUnit.DAY ? milliseconds / DAY_MILLISECONDS : milliseconds;
   }
-  // Units count up from seconds, a thousand to the step.
+  // Arrow's time units start at 0 for seconds, and each is 1,000 times finer than the last.
   return type.unit === 0 ? milliseconds / 1000 : BigInt(milliseconds) * 1000n ** BigInt(type.unit - 1);
 }
 

@@ -1,6 +1,7 @@
 /**
- * Sliding windows for forecasting. The rows are sorted by series and time, and each partition makes the windows that
- * start in its range of them, reading on into the next. So one long series spreads as evenly as many short ones.
+ * Sliding windows for forecasting. The rows are sorted by series and time. Each partition builds the windows that start
+ * in its range, and reads into the next range to finish them. One long series is thus spread as evenly as many short
+ * ones.
  */
 import { inspect } from 'node:util';
 import { type Data, DataType, Float32, type Table } from 'apache-arrow';
@@ -31,13 +32,13 @@ export interface WindowOptions {
   readonly by?: string | readonly string[];
   /** The column of times: dates, timestamps or numbers. */
   readonly orderBy: string;
-  /** What `past` holds for each of its rows. */
+  /** The columns that go into `past`. */
   readonly cols: string | readonly string[];
-  /** What `future` holds for each of its rows. By default, `cols`. */
+  /** The columns that go into `future`. Default: `cols`. */
   readonly labelCols?: string | readonly string[];
-  /** The rows in `past`. */
+  /** The number of rows in `past`. */
   readonly length: number;
-  /** The rows in `future`. Default 1. With 0 there is no `future`, and the last window ends with its series. */
+  /** The number of rows in `future`. Default 1. With 0 there is no `future`, and the last window ends the series. */
   readonly horizon?: number;
 }
 
@@ -63,14 +64,14 @@ const windowOptions = z.strictObject({
   horizon: z.int().min(0).default(1),
 });
 
-/** The numbers that a cell holds, or NaN if it holds something else. */
+/** How many numbers a cell holds, or NaN if the type is not numeric. */
 function widthOf(type: DataType): number {
   if (DataType.isFixedSizeList(type)) return type.listSize * widthOf(type.valueType);
   const values = valueTypeOf(type);
   return isNumeric(values) || DataType.isDecimal(values) || DataType.isBool(values) ? 1 : Number.NaN;
 }
 
-/** Writes a column into its place in a matrix with `stride` numbers a row. A missing value becomes NaN. */
+/** Writes a column at `offset` in a matrix with `stride` numbers per row. A missing value becomes NaN. */
 function writeColumn(data: Data, matrix: Float32Array, offset: number, stride: number): void {
   const width = widthOf(data.type);
   let items = data;
@@ -84,7 +85,7 @@ function writeColumn(data: Data, matrix: Float32Array, offset: number, stride: n
   }
 }
 
-/** For each start, `steps` rows of these columns as one tensor, which is null if it would miss a value. */
+/** For each start, `steps` rows of these columns as one tensor. A tensor with a missing value is null. */
 function tensorsOf(columns: readonly NamedColumn[], starts: Uint32Array, steps: number): Data {
   const offsets = offsetsOf(columns.map(([, data]) => widthOf(data.type)));
   const stride = offsets[columns.length];
@@ -194,7 +195,7 @@ export function windows(source: Lineage, options: WindowOptions): Promise<Lineag
     // Windows overlap, so they can be many times the size of the rows.
     const partitions = Math.max(source.sizes.length, defaultPartitions(source.rows, source.rows * windowBytes));
     const ranges = evenRanges(source.rows, partitions);
-    // At least one row, to find equal times on the two sides of an edge.
+    // Overlap by at least one row, to detect equal times on both sides of a partition boundary.
     const overlap = Math.max(1, length + horizon - 1);
     return Lineage.build(source.driver, {
       partitions,
