@@ -52,7 +52,7 @@ export function throwFaults(
     const sharesFix = index + 1 < MAX_SHOWN && list[index + 1]?.fix === fix;
     return `${subject} has ${count} ${what}${instance}.${sharesFix ? '' : ` ${fix}`}`;
   });
-  if (list.length > MAX_SHOWN) lines.push(`${list.length - MAX_SHOWN} more such faults are not shown.`);
+  if (list.length > MAX_SHOWN) lines.push(`${list.length - MAX_SHOWN} more such problems are not shown.`);
   throw new Refusal(lines.join('\n'));
 }
 

@@ -60,7 +60,7 @@ export class ImagePreprocessor extends Transformer<ImageSource & { readonly step
     const [height, width, channels] = shape;
     if (crop && (crop[0] > height + 2 * padding || crop[1] > width + 2 * padding)) {
       throw new RangeError(
-        `${FIT}: a crop of ${crop.join('×')} does not fit in images of ${height}×${width} with a padding of ${padding}. Give a larger size.`,
+        `${FIT}: a crop of ${crop.join('×')} does not fit in images of ${height}×${width} with a padding of ${padding}. Give a larger \`size\`.`,
       );
     }
     const steps = { shape, crop: crop ?? [height, width], padding, flip, ...scalesOf(normalize, counts, channels) };
@@ -98,7 +98,7 @@ function requireImages(schema: Schema, { column, inputShape }: ImageSource, subj
   if (type && kindOf(type) === 'empty') throw new TypeError(`${subject}: column "${column}" holds only nulls.`);
   if (type && kindOf(type) === 'list' && !inputShape) {
     throw new TypeError(
-      `${subject}: column "${column}" holds lists of numbers. Fit with their inputShape: [height, width, channels].`,
+      `${subject}: column "${column}" holds lists of numbers. Fit with their \`inputShape: [height, width, channels]\`.`,
     );
   }
   requireKinds(schema, [column], [inputShape ? 'list' : 'image'], subject);
@@ -107,7 +107,7 @@ function requireImages(schema: Schema, { column, inputShape }: ImageSource, subj
 function commonShape({ shapes: [shape, other] }: PixelCounts, column: string): readonly number[] {
   if (other) {
     const fix =
-      shape[2] === other[2] ? 'Give the size to resize them to.' : 'Read them all with the same channels option.';
+      shape[2] === other[2] ? 'Give the `size` to resize them to.' : 'Read them all with the same `channels` option.';
     throw new RangeError(
       `${FIT}: column "${column}" has images of ${shape.join('×')} and of ${other.join('×')}. ${fix}`,
     );
@@ -134,6 +134,6 @@ function scalesOf(
   if (normalize.mean.length === channels && normalize.std.length === channels)
     return { mean: normalize.mean, deviation: normalize.std };
   throw new RangeError(
-    `${FIT}: the images have ${channels} channels, so normalize needs that many values in both mean and std.`,
+    `${FIT}: the images have ${channels} channels, so \`normalize\` needs that many values in both mean and std.`,
   );
 }

@@ -49,7 +49,7 @@ export class NegativeSampler extends Transformer<SamplerState> {
     const schema = schemaToFit(data, subject);
     const names = checkOptions(subject, z.strictObject(columns), options);
     if (new Set(Object.values(names)).size < 3)
-      throw new RangeError(`${subject}: userCol, itemCol and labelCol must be three different names.`);
+      throw new RangeError(`${subject}: \`userCol\`, \`itemCol\` and \`labelCol\` must be three different names.`);
     requireKinds(schema, [names.userCol, names.itemCol], ['number', 'text'], subject);
     const [{ byKey }] = await summarise(data, [{ name: 'counts', column: names.itemCol }]);
     const itemType = keyTypeOf(typesOf(schema).get(names.itemCol) as DataType);

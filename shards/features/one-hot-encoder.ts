@@ -18,7 +18,7 @@ export class OneHotEncoder extends Transformer<VocabularyState> {
     if (!wide) return new OneHotEncoder(KIND, state);
     throw new RangeError(
       `OneHotEncoder.fit: column "${wide.column}" has ${wide.vocabulary.length} categories, past the limit of ${MAX_CATEGORIES}. ` +
-        'Keep the frequent ones with maxSize or minCount, or use a StringIndexer and an embedding.',
+        'Keep the frequent ones with `maxSize` or `minCount`, or use a StringIndexer and an embedding.',
     );
   }
 

@@ -150,7 +150,7 @@ function checkSteps(given: readonly (PipelineStep | Pipeline)[]): PipelineStep[]
         ? 'is a promise. Await it first'
         : step instanceof Transformer
           ? 'changes which rows there are. Apply it to the training data instead'
-          : `is not a fitted transformer. Give the result of fit of one of ${[...CLASSES.keys()].join(', ')}`;
+          : `is not a fitted transformer. Pass the result of fit() from one of ${[...CLASSES.keys()].join(', ')}`;
     throw new TypeError(`Pipeline: step ${index + 1} ${problem}.`);
   });
   if (steps.slice(0, -1).some((step) => step instanceof TabularEncoder)) {

@@ -119,7 +119,7 @@ async function fitColumns(
   );
   const empty = columns.find((_, index) => moments[index].count === 0);
   if (empty !== undefined)
-    throw new RangeError(`${subject}: column "${empty}" has only missing values. Remove it from cols.`);
+    throw new RangeError(`${subject}: column "${empty}" has only missing values. Remove it from \`cols\`.`);
   return { columns: columns.map((column, index) => ({ column, ...scaleOf(moments[index]) })) };
 }
 

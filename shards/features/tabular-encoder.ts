@@ -107,12 +107,12 @@ export class TabularEncoder extends Transformer<TabularState> {
     if (type) {
       throw new TypeError(
         `TabularEncoder.fit: column "${refused.column}" holds ${describeType(type)}, but a feature must be a number, ` +
-          'boolean, date, text, or list of numbers with a fixed length. Convert it, or remove it from featureCols.',
+          'boolean, date, text, or list of numbers with a fixed length. Convert it, or remove it from `featureCols`.',
       );
     }
     if (features.length === 0) {
       const why = ignored.map(({ column, reason }) => `"${column}" (${reason})`).join(', ');
-      const advice = why ? ` It left out ${why}; name a column in featureCols to keep it.` : '';
+      const advice = why ? ` It left out ${why}; name a column in \`featureCols\` to keep it.` : '';
       throw new RangeError(`TabularEncoder.fit found no feature beside the label "${label.column}".${advice}`);
     }
     const reading = await readingFor(data, [...features, label]);
@@ -223,7 +223,7 @@ export class TabularEncoder extends Transformer<TabularState> {
     if (featureLayoutOf(this.state).binned.length > 0) {
       requireUnused(schema, binsCol, 'binsCol', subject);
       if (binsCol === outputCol)
-        throw new RangeError(`${subject}: outputCol and binsCol are both "${binsCol}". Change one.`);
+        throw new RangeError(`${subject}: \`outputCol\` and \`binsCol\` are both "${binsCol}". Change one.`);
     }
     requireFeatures(schema, this.state);
     await requireCategoriesKept(data.lineage, this.state);
@@ -247,13 +247,13 @@ function chooseFeatures({ schema }: XShards, options: z.infer<typeof encoderOpti
   const both = texts.find((column) => categorical.has(column));
   if (both !== undefined) {
     throw new RangeError(
-      `TabularEncoder.fit: "${both}" is in text, and in categoricalCols or embed too. Remove it from one.`,
+      `TabularEncoder.fit: "${both}" is in \`text\`, and in \`categoricalCols\` or \`embed\` too. Remove it from one.`,
     );
   }
   const named = new Set([...(featureCols ?? []), ...categorical, ...texts]);
   if (named.has(labelCol)) {
     throw new RangeError(
-      `TabularEncoder.fit: "${labelCol}" is the label, so it cannot be a feature too. For a label of classes, give task: 'classification'.`,
+      `TabularEncoder.fit: "${labelCol}" is the label, so it cannot be a feature too. For a label of classes, give \`task: 'classification'\`.`,
     );
   }
   const excluded = new Set([labelCol, ...excludeCols]);
@@ -261,7 +261,7 @@ function chooseFeatures({ schema }: XShards, options: z.infer<typeof encoderOpti
   const stray = [...categorical, ...texts].find((column) => !columns.includes(column));
   if (stray !== undefined) {
     throw new RangeError(
-      `TabularEncoder.fit: "${stray}" is in ${categorical.has(stray) ? 'categoricalCols or embed' : 'text'}, but featureCols or excludeCols leaves it out.`,
+      `TabularEncoder.fit: "${stray}" is in ${categorical.has(stray) ? '`categoricalCols` or `embed`' : '`text`'}, but \`featureCols\` or \`excludeCols\` leaves it out.`,
     );
   }
   return { columns, named, categorical, embed, maxCategories, text };

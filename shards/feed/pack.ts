@@ -174,7 +174,7 @@ function weightsOf(table: Table, plan: FeedSpec, packed: Packed, faults: Faults)
   faults.addWhere(classes, (index) => Number.isFinite(index) && !(Number.isInteger(index) && index >= 0), {
     subject: 'The label',
     found: '{value} that classWeight cannot take for a class index',
-    fix: 'Use sampleWeightCol.',
+    fix: 'Use `sampleWeightCol`.',
   });
   return weights.map((weight, row) => weight * (classWeights.get(classes[row]) ?? 1));
 }

@@ -58,7 +58,7 @@ export function oneListEach(
 ): (readonly string[])[] {
   if (given === undefined || given.length === 0) {
     throw new TypeError(
-      `Name the ${role.toLowerCase()} columns in ${OPTION[role]}, or give the estimator a TabularEncoder. ` +
+      `Name the ${role.toLowerCase()} columns in \`${OPTION[role]}\`, or give the estimator a TabularEncoder. ` +
         `The columns are ${quoteAll(namesOf(schema))}.`,
     );
   }
@@ -74,7 +74,7 @@ function requireNumeric(role: Role, name: string, type: DataType): void {
     date: 'Give the estimator a TabularEncoder, or derive numbers from it with withColumn.',
     image: 'An image must be the only column of its input.',
   };
-  const fix = fixes[kind] ?? `Convert it, or remove it from ${OPTION[role]}.`;
+  const fix = fixes[kind] ?? `Convert it, or remove it from \`${OPTION[role]}\`.`;
   throw new TypeError(`${role} column "${name}" holds ${describeType(type)}, and a tensor holds only numbers. ${fix}`);
 }
 

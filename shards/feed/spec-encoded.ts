@@ -79,7 +79,7 @@ export function encodedLabels(encoder: TabularState, demands: readonly TensorDem
   if (demands.length > 1) {
     throw new RangeError(
       `The model has ${demands.length} outputs, but an encoder has one label. ` +
-        'Apply encoder.transform to the data, and name the columns in featureCols and labelCols.',
+        'Apply encoder.transform to the data, and name the columns in `featureCols` and `labelCols`.',
     );
   }
   const [demand] = demands;
@@ -87,7 +87,7 @@ export function encodedLabels(encoder: TabularState, demands: readonly TensorDem
     if (demand.ids || valuesPerRow(demand) !== 1) {
       throw new RangeError(
         `The encoder takes label column "${label.column}" for a quantity, but the model has ${demand.ids?.count ?? valuesPerRow(demand)} outputs. ` +
-          `End it with one unit and use a loss such as 'meanSquaredError', or fit the encoder with task: 'classification'.`,
+          `End it with one unit and use a loss such as 'meanSquaredError', or fit the encoder with \`task: 'classification'\`.`,
       );
     }
     return [

@@ -45,7 +45,7 @@ export function specifyFeed(schema: Schema, request: SpecRequest, images: Readon
   const { encoder, sampleWeightCol, groupCols = [], foldCol } = request;
   if (encoder && (request.featureCols || request.labelCols)) {
     throw new TypeError(
-      'featureCols and labelCols cannot be used with an encoder. Give the columns to TabularEncoder.fit.',
+      '`featureCols` and `labelCols` cannot be used with an encoder. Give the columns to TabularEncoder.fit.',
     );
   }
   if (encoder) requireFeatures(schema, encoder);
@@ -100,12 +100,12 @@ function weightsByIndex(
   const [demand] = labels;
   if (labels.length > 1 || (demand.ids && valuesPerRow(demand) > 1)) {
     throw new TypeError(
-      'classWeight needs one class a row, but the model has several labels a row. Use sampleWeightCol.',
+      'classWeight needs one class a row, but the model has several labels a row. Use `sampleWeightCol`.',
     );
   }
   if (encoder?.label.task === 'regression') {
     throw new TypeError(
-      `classWeight needs classes, but label column "${encoder.label.column}" is a quantity. Use sampleWeightCol.`,
+      `classWeight needs classes, but label column "${encoder.label.column}" is a quantity. Use \`sampleWeightCol\`.`,
     );
   }
   const count = demand.ids?.count ?? Math.max(valuesPerRow(demand), 2);

@@ -99,7 +99,7 @@ test.each<[string, string | string[] | undefined, RegExp]>([
   ['SELECT v.max() FROM shard', 'k', /max\(\) without GROUP BY/],
   ['SELECT 1 FROM shard HAVING true', 'k', /HAVING without GROUP BY/],
   ['SELECT (SELECT sum(v)) FROM shard', 'k', /sum\(\) in a subquery may aggregate the outer/],
-  ['SELECT k, count(*) FROM shard GROUP BY k', undefined, /Pass partitionBy, with columns that you GROUP BY/],
+  ['SELECT k, count(*) FROM shard GROUP BY k', undefined, /Pass `partitionBy`, with columns that you GROUP BY/],
   ['SELECT k, count(*) FROM shard GROUP BY k', ['k', 'j'], /GROUP BY "j" too/],
   ['SELECT k, count(*) FROM (SELECT lower(k) AS k FROM shard) GROUP BY k', 'k', /GROUP BY "k" too, unchanged/],
   ['SELECT k, count(*) FROM shard GROUP BY ROLLUP (k)', 'k', /a total of ROLLUP/],
@@ -117,7 +117,7 @@ test.each<[string, string | string[] | undefined, RegExp]>([
   ['SELECT DISTINCT j FROM shard', 'k', /DISTINCT would see only/],
   ['SELECT a.t FROM shard a JOIN shard b ON a.k = b.k OR a.t = b.t', 'k', /the join would see only/],
   ['SELECT * FROM range(3) r(j) LEFT JOIN shard USING (j)', 'j', /matches of its left side/],
-  ['SELECT t FROM shard WHERE v > (SELECT avg(v) FROM shard)', 'k', /a subquery would see only .* params/],
+  ['SELECT t FROM shard WHERE v > (SELECT avg(v) FROM shard)', 'k', /a subquery would see only .* `params`/],
   ['SELECT t FROM shard UNION ALL SELECT 1', 'k', /one side of UNION/],
   ['SELECT * FROM shard ORDER BY v', 'k', /call sortValues/],
   ['SELECT * FROM (FROM shard LIMIT 3)', 'k', /LIMIT .* head/],
@@ -178,7 +178,7 @@ test('parameters are bound as values, of their own types', async () => {
     { ...values, wide: 2n ** 40n },
   ]);
 
-  await expect(ids('id = $id', {})).rejects.toThrow('has the parameter $id. Give its value in params');
+  await expect(ids('id = $id', {})).rejects.toThrow('has the parameter $id. Give its value in `params`');
   await expect(ids('id = 1', { id: 1 })).rejects.toThrow('$id, which the query does not use');
   await expect(ids('id = $id', { id: 1, ID: 2 })).rejects.toThrow('$ID twice');
   for (const id of [undefined, {}, [1, 'a'], 2n ** 64n, new Date(Number.NaN)]) {

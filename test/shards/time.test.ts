@@ -78,7 +78,7 @@ test('windows refuse rows without a place in time, and columns that are not numb
     { time: [1, 2, 2, 3], gappy: [1, null, 2, 3], shop: [...'abcd'] },
     { ...on, partitions: 2 },
   );
-  await expect(shards.windows(options)).rejects.toThrow(/several rows have time = 2.*"by"/);
+  await expect(shards.windows(options)).rejects.toThrow(/several rows have time = 2.*`by`/);
   await expect(shards.windows({ ...options, orderBy: 'gappy' })).rejects.toThrow("dropNulls('gappy')");
   await expect(shards.windows({ ...options, cols: 'shop' })).rejects.toThrow('"shop" is Utf8, but a tensor holds');
   await expect(shards.windows({ ...options, orderBy: 'shop' })).rejects.toThrow('Convert it to dates');
@@ -120,7 +120,7 @@ test('a split at a time is exact for days and nanoseconds, and refuses what it c
   await expect(sizes('same', { at: [2, 1] })).rejects.toThrow('later than the one before');
   await expect(sizes('same', { weights: [1, 1] })).rejects.toThrow('too few distinct times');
   await expect(sizes('gappy', { at: 2 })).rejects.toThrow("dropNulls('gappy')");
-  await expect(sizes('day', {})).rejects.toThrow('either "at"');
+  await expect(sizes('day', {})).rejects.toThrow('either `at`');
 });
 
 test('no label of a later part is in an earlier one, and a model learns from the windows', async () => {

@@ -47,13 +47,13 @@ export function unreadable(why: Unreadable, { type }: ColumnFormat): { found: st
   if (why === 'foreign') {
     return {
       found: `text {value} where the fitted data had ${isDate ? 'dates' : 'numbers'}`,
-      fix: 'If that marks a missing value, give it in the nullValues option of the reader; otherwise convert the column.',
+      fix: 'If that marks a missing value, add it to the `nullValues` option of the reader; otherwise convert the column.',
     };
   }
   return {
     found: 'text {value} that can be read in two ways',
     fix: isDate
-      ? "Write dates as 2024-01-31, or read the file with dateOrder: 'dmy' or 'mdy'."
-      : "Give numbers in place of text, or read the file with decimal: '.' or ','.",
+      ? "Write dates as 2024-01-31, or read the file with `dateOrder: 'dmy'` or 'mdy'."
+      : "Give numbers in place of text, or read the file with `decimal: '.'` or ','.",
   };
 }

@@ -31,7 +31,7 @@ export function idsOfKeys(
         subject,
         found: `{value} that the fitted text spells in several ways`,
         example: `it has ${quoteAll(found)}, and this column holds ${describeKind(kind)}`,
-        fix: "Keep the column as text: read the file with like: estimator, or set its `dtype` to 'string'.",
+        fix: "Keep the column as text: read the file with `like: estimator`, or set its `dtype` to 'string'.",
       });
     }
     return 0;

@@ -33,7 +33,7 @@ export function schemaOf(data: XShards, subject: string): Schema {
   const hint =
     (data as unknown) instanceof Promise
       ? 'a promise. Await it first'
-      : 'something else. Make them with XShards.from or a reader';
+      : 'something else. Create them with XShards.from or a reader';
   throw new TypeError(`${subject} takes XShards, but was given ${hint}.`);
 }
 
@@ -61,5 +61,5 @@ export function requireFitted(
 
 export function requireUnused(schema: Schema, column: string, option: string, subject: string): void {
   if (typesOf(schema).has(column))
-    throw new RangeError(`${subject}: the data already has a column "${column}". Rename it, or change ${option}.`);
+    throw new RangeError(`${subject}: the data already has a column "${column}". Rename it, or change \`${option}\`.`);
 }

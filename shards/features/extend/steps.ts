@@ -35,7 +35,7 @@ export async function extendStep(step: StoredStep, data: XShards, limits: Vocabu
     if (step.format === 'shardfit.StringIndexer' || vocabulary.length <= MAX_CATEGORIES)
       return { column, type, vocabulary };
     throw new RangeError(
-      `Pipeline.extend: one-hot column "${column}" would have ${vocabulary.length} categories, past the limit of ${MAX_CATEGORIES}. Keep the frequent ones with maxSize or minCount.`,
+      `Pipeline.extend: one-hot column "${column}" would have ${vocabulary.length} categories, past the limit of ${MAX_CATEGORIES}. Keep the frequent ones with \`maxSize\` or \`minCount\`.`,
     );
   });
   return { ...step, columns };

@@ -28,7 +28,7 @@ function extendOneHot(feature: FeatureOf<'oneHot'>, { added }: Tally, limit: num
   if (left.length === 0) return values.length > 0 ? extended : feature;
   const message =
     `Column "${column}" is at its limit of ${extended.vocabulary.length} categories, so ${quoteAll(left)} ` +
-    'will share the slot of missing values. Give extend a larger maxCategories.';
+    'will share the slot of missing values. Give extend a larger `maxCategories`.';
   warn({ kind: 'unseenValues', message });
   const rows = left.reduce((total, key) => total + (added.byKey.get(key) as number), 0);
   return { ...extended, rareShare: rows / (added.present + added.missing) };

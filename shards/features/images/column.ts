@@ -35,7 +35,7 @@ export function imagesOf(data: Data, column: string): (row: number) => Image | u
       return { height, width, channels, pixels };
     }
     throw new RangeError(
-      `Column "${column}" has an image of ${height}×${width}×${channels} whose pixels are not that many bytes.`,
+      `Column "${column}" has an image of ${height}×${width}×${channels} whose "pixels" field does not hold that many bytes.`,
     );
   };
 }

@@ -29,7 +29,7 @@ export function prepareImages(table: Table, state: ImageState, { faults }: Parti
         subject: `Column "${column}"`,
         found: `{image} without the ${channels} channels that the preprocessor was fitted on`,
         example: `one with ${image.channels}`,
-        fix: 'Read all images with the same channels option.',
+        fix: 'Read all images with the same `channels` option.',
       });
     }
   }

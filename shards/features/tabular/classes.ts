@@ -37,7 +37,7 @@ export function requireOutputsFor({ column, classes }: Classes, outputs: number)
   if (outputs === classes.length || (outputs === 1 && classes.length === 2)) return;
   throw new RangeError(
     `Label column "${column}" has ${classes.length} classes, but the model has ${outputs} output${outputs === 1 ? '' : 's'}. ` +
-      `Give its last layer encoder.classes.length units, or fit the encoder with task: 'regression' for a quantity.`,
+      `Give its last layer encoder.classes.length units, or fit the encoder with \`task: 'regression'\` for a quantity.`,
   );
 }
 

@@ -35,7 +35,7 @@ export async function requireCategoriesKept(data: Lineage, { features, reading }
     if ((await nullCounts(data))[column] === 0) continue;
     throw new TypeError(
       `In column "${column}" the reader took ${quote(lost)} for a missing value, but the encoder was fitted on it as a category. ` +
-        "Read the file with like: estimator, or set the column's `dtype` to 'string'.",
+        "Read the file with `like: estimator`, or set the column's `dtype` to 'string'.",
     );
   }
 }

@@ -88,7 +88,7 @@ function* numericBlocks(source: ColumnSource, { numeric }: FeatureLayout, faults
     if (feature.kind === 'list') {
       const subject = `Feature column "${feature.column}"`;
       const values = source.flatNumbers(feature.column, feature.width, subject, faults);
-      const fix = 'A list is passed on as it is, so fill it or drop those rows.';
+      const fix = 'Lists are not imputed, so fill in those values or drop those rows.';
       faults.addWhere(values, (value) => !Number.isFinite(value), {
         subject,
         found: 'missing or infinite {value}',

@@ -37,7 +37,7 @@ export async function fitLabel(data: XShards, column: string, task: Label['task'
   if (distinctOf(sample) > MAX_CLASSES) {
     throw new RangeError(
       `Label column "${column}" has about ${Math.round(distinctOf(sample))} distinct values, past the limit of ${MAX_CLASSES} classes. ` +
-        `Check that labelCol names the right column; a quantity needs numbers and task: 'regression'.`,
+        `Check that \`labelCol\` names the right column; a quantity needs numbers and \`task: 'regression'\`.`,
     );
   }
   const [{ byKey }] = sample.hashesBelow === undefined ? [sample] : await summarise(data, [{ name: 'counts', column }]);

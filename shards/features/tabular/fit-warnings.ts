@@ -56,10 +56,10 @@ function describeIgnored(ignored: readonly Ignored[], profiles: readonly Profile
   const texts = profiles
     .filter((profile) => left.has(profile.column) && isFreeText(profile))
     .map(({ column }) => column);
-  const words = texts.length > 0 ? ` To learn from the words in ${quoteAll(texts)}, give text: true.` : '';
+  const words = texts.length > 0 ? ` To learn from the words in ${quoteAll(texts)}, give \`text: true\`.` : '';
   return (
     `The encoder leaves out ${groups.join('; ')}.${convert}${words} ` +
-    'Name a column in featureCols to keep it, or in excludeCols to leave it out without this warning.'
+    'Name a column in `featureCols` to keep it, or in `excludeCols` to leave it out without this warning.'
   );
 }
 
@@ -68,7 +68,7 @@ function describeStrayWords(profiles: readonly Profile[]): string | undefined {
   if (mixed.length === 0) return undefined;
   return (
     `The numbers in ${quoteAll(mixed.map(({ column }) => column))} are taken for text, because of words such as ` +
-    `${quote(mixed[0].strayWord as string)}. Make those null, with the reader's nullValues, or name the column in categoricalCols.`
+    `${quote(mixed[0].strayWord as string)}. Make those null, with the reader's \`nullValues\`, or name the column in \`categoricalCols\`.`
   );
 }
 
@@ -83,7 +83,7 @@ function describeLikelyCodes(profiles: readonly Profile[], { features }: Tabular
   if (codes.length === 0) return undefined;
   return (
     `The digits in ${quoteAll(codes.map(({ column }) => column))} are text, and are read as quantities. ` +
-    'Name a column of codes in categoricalCols, and convert any other to numbers with withColumn.'
+    'Name a column of codes in `categoricalCols`, and convert any other to numbers with withColumn.'
   );
 }
 
@@ -108,7 +108,7 @@ function describeLeaks(leaks: readonly string[], label: Label): string | undefin
   if (leaks.length === 0) return undefined;
   return (
     `${leaks.length > 1 ? 'Each of the columns' : 'Column'} ${quoteAll(leaks)} alone predicts "${label.column}" almost perfectly. ` +
-    'If it is derived from the label, or not known when you predict, the scores mean nothing: name it in excludeCols.'
+    'If it is derived from the label, or not known when you predict, the scores mean nothing: name it in `excludeCols`.'
   );
 }
 
@@ -117,6 +117,6 @@ function describeNumericClasses(label: Label): string | undefined {
   if (label.classes.some((name) => spelledValue(name, 'number') === undefined)) return undefined;
   return (
     `Label column "${label.column}" holds numbers as text, which are taken for ${label.classes.length} classes. ` +
-    "Give task: 'regression' if they are a quantity, or task: 'classification' if they are codes."
+    "Give `task: 'regression'` if they are a quantity, or `task: 'classification'` if they are codes."
   );
 }

@@ -133,7 +133,7 @@ function specifyJoin(
       .map((column) => ({ name: onBothSides.has(column) ? column + suffix : column, side: 1 - leftSide, column })),
   ];
   const twice = repeatedName(outputs.map(({ name }) => name));
-  if (twice !== undefined) throw new Error(`merge: two columns would be named "${twice}". Choose another suffix.`);
+  if (twice !== undefined) throw new Error(`merge: two columns would be named "${twice}". Choose another \`suffix\`.`);
   return {
     join: how === 'inner' ? 'INNER' : how === 'outer' ? 'FULL' : 'LEFT',
     nullsMatch,

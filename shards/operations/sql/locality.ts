@@ -186,7 +186,7 @@ function checkGrouping(
 function untied(): QueryRefusal {
   return new QueryRefusal(
     'a subquery would see only the rows of one partition. Tie it to the outer row by every column of ' +
-      `partitionBy, as in FROM ${SHARD} b WHERE b.key = a.key, or compute its value first and pass it in params.`,
+      `partitionBy, as in FROM ${SHARD} b WHERE b.key = a.key, or compute its value first and pass it in \`params\`.`,
   );
 }
 

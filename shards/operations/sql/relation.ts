@@ -32,9 +32,9 @@ export function requireKeys(
   if (keys.length > 0 && missing.length === 0) return;
   const remedy =
     keys.length === 0
-      ? `Pass partitionBy, with columns that you ${fix}.`
+      ? `Pass \`partitionBy\`, with columns that you ${fix}.`
       : `${fix[0].toUpperCase()}${fix.slice(1)} ${missing.map((name) => `"${name}"`).join(', ')} too, unchanged, ` +
-        'or choose another partitionBy.';
+        'or choose another `partitionBy`.';
   throw new QueryRefusal(`${what} would see only the rows of one partition. ${remedy}`);
 }
 

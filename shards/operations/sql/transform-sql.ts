@@ -50,7 +50,7 @@ const parameter = z.custom<Scalar | Scalar[]>(isParameter, {
 const sqlArguments = z.strictObject({
   query: z
     .string()
-    .refine((query) => !query.includes('\0'), 'SQL ends at a NUL character, so pass that text in params'),
+    .refine((query) => !query.includes('\0'), 'SQL ends at a NUL character, so pass that text in `params`'),
   params: z.record(z.string(), parameter),
 });
 
@@ -78,7 +78,7 @@ function checkParameters({ named_param_map }: Statement, parameters: Parameters)
   if (twin !== undefined) throw new QueryRefusal(`params has $${twin} twice, since SQL ignores case. Rename one.`);
   const missing = wanted.find(lacks(given));
   if (missing !== undefined)
-    throw new QueryRefusal(`the query has the parameter $${missing}. Give its value in params.`);
+    throw new QueryRefusal(`the query has the parameter $${missing}. Give its value in \`params\`.`);
   const unused = given.find(lacks(wanted));
   if (unused !== undefined) throw new QueryRefusal(`params has a value for $${unused}, which the query does not use.`);
 }

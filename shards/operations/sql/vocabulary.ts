@@ -83,7 +83,7 @@ function checkExpression(expression: Expression, catalogue: SqlFunctions): void 
 export function unrepeatable(what: string): QueryRefusal {
   return new QueryRefusal(
     `${what} can differ from one partition or run to the next, so a lost partition could not be rebuilt. ` +
-      'Pass a time or a setting in params, and derive random numbers from the row, as in hash(id, $seed).',
+      'Pass a time or a setting in `params`, and derive random numbers from the row, as in hash(id, $seed).',
   );
 }
 

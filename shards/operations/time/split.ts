@@ -98,7 +98,7 @@ function cutsByWeight(source: Lineage, column: string, weights: readonly number[
 export function splitByTime(source: Lineage, column: string, options: TimeSplitOptions): Promise<Lineage[]> {
   const { at, weights, startCol } = checkOptions(SUBJECT, splitOptions, options);
   if ((at === undefined) === (weights === undefined)) {
-    throw new TypeError(`${SUBJECT}: give either "at", the time of the cut, or "weights", such as [0.8, 0.2].`);
+    throw new TypeError(`${SUBJECT}: give either \`at\`, the time of the cut, or \`weights\`, such as [0.8, 0.2].`);
   }
   const columns = startCol === undefined ? [column] : [column, startCol];
   const [field, start = field] = requireColumns(source.schema, columns, SUBJECT);

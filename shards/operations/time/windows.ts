@@ -123,7 +123,7 @@ async function seriesOf(table: Table, { by, orderBy }: Layout, context: TaskCont
   );
   throw new RangeError(
     `${SUBJECT}: several rows have ${cells.join(' and ')}, so their order is unknown. Name the columns that tell ` +
-      'the series apart in "by", or make one row of them with groupBy or dropDuplicates.',
+      'the series apart in `by`, or combine those rows with groupBy or dropDuplicates.',
   );
 }
 

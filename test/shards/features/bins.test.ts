@@ -148,7 +148,7 @@ test('mistakes are named', async () => {
   await expect(fit(data, { bins: { count: 0 } })).rejects.toThrow(/bins\.count/);
   await expect(fit(data, { bins: 24 })).rejects.toThrow('{ count, followLabel }');
   const encoder = await fit(data);
-  await expect(encoder.transform(data)).rejects.toThrow('already has a column "bins". Rename it, or change binsCol');
+  await expect(encoder.transform(data)).rejects.toThrow('already has a column "bins". Rename it, or change `binsCol`');
   expect(await valuesOf(encoder.transform(data, { binsCol: 'places' }), 'places')).toEqual([[0], [2], [1], [3]]);
   await expect(encoder.transform(await shardsOf([{ bins: Infinity }]), { binsCol: 'places' })).rejects.toThrow(
     'has 1 infinite value',

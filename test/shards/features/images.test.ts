@@ -60,7 +60,7 @@ test('images reach a model as they are, or are refused with their shape', async 
 
 test('images of any size are resized, and standardised channel by channel', async () => {
   const data = await shardsOf([imageOf(5, 9, 3), imageOf(8, 4, 3), imageOf(2, 2, 3)]);
-  await expect(ImagePreprocessor.fit(data, { col: 'image' })).rejects.toThrow(/5×9×3 and of 8×4×3. Give the size/);
+  await expect(ImagePreprocessor.fit(data, { col: 'image' })).rejects.toThrow(/5×9×3 and of 8×4×3. Give the `size`/);
   const preprocessor = await ImagePreprocessor.fit(data, { col: 'image', size: [4, 4], normalize: true });
   const prepared = await preprocessor.transform(data);
   const { mean, variance } = tf.moments(tf.tensor2d(await read(prepared, preprocessor.shape), [48, 3]), 0);

@@ -47,7 +47,7 @@ test('without the option, the warning names it for free text only', async () => 
   await fit(data, { text: undefined, excludeCols: ['russian', 'chinese', 'thai'], onWarning });
   await fit(data, { onWarning });
   expect(messages).toEqual([
-    expect.stringContaining('To learn from the words in "review", give text: true.'),
+    expect.stringContaining('To learn from the words in "review", give `text: true`.'),
     expect.not.stringContaining('text: true'),
   ]);
 });
@@ -93,5 +93,5 @@ test('mistakes are named', async () => {
   await expect(fit(data, { text: ['size'] })).rejects.toThrow(/text: column "size" holds .*, but must hold text/);
   await expect(fit(data, { text: ['reviews'] })).rejects.toThrow('"review"');
   await expect(fit(data, { text: ['mail'], embed: ['mail'] })).rejects.toThrow('Remove it from one');
-  await expect(fit(data, { text: ['mail'], excludeCols: ['mail'] })).rejects.toThrow('"mail" is in text, but');
+  await expect(fit(data, { text: ['mail'], excludeCols: ['mail'] })).rejects.toThrow('"mail" is in `text`, but');
 });

@@ -211,7 +211,7 @@ describe('bad input', () => {
 
   test.each([
     ['an unknown column', { age: [1] }, { featureCols: ['aeg'] }, /no column "aeg".*The columns are "age"/],
-    ['no featureCols', { age: [1] }, { featureCols: undefined }, /Name the feature columns in featureCols.*"age"/],
+    ['no featureCols', { age: [1] }, { featureCols: undefined }, /Name the feature columns in `featureCols`.*"age"/],
     [
       'nulls and NaN in several partitions',
       { x: [null, 1, Number.NaN, null] },
