@@ -8,18 +8,18 @@ export * from './core/tasks.ts';
  * Returns stubs that import a module on the first call of one of its tasks, so a replacement executor starts sooner.
  */
 function tasksOf<Module>(load: () => Promise<Module>): Module {
-  const standIn = (name: string) => async (input: never, context: TaskContext) =>
+  const stub = (name: string) => async (input: never, context: TaskContext) =>
     ((await load()) as TaskModule)[name](input, context);
-  return new Proxy({}, { get: (_, name: string) => standIn(name) }) as Module;
+  return new Proxy({}, { get: (_, name: string) => stub(name) }) as Module;
 }
 
 export const { numberPartition, projectPartition } = tasksOf(() => import('./operations/columns.ts'));
 export const { describePartition } = tasksOf(() => import('./operations/describe.ts'));
-export const { dealFolds, pickFolds } = tasksOf(() => import('./operations/folds.ts'));
+export const { assignFolds, pickFolds } = tasksOf(() => import('./operations/folds.ts'));
 export const { stackPartitions, zipPartitions } = tasksOf(() => import('./operations/layout.ts'));
-export const { blankPartition, searchPartition } = tasksOf(() => import('./operations/markers.ts'));
+export const { nullTextsPartition, searchPartition } = tasksOf(() => import('./operations/markers.ts'));
 export const { countMissing, dropMissing, fillMissing, findGaps } = tasksOf(() => import('./operations/nulls.ts'));
-export const { borrowColumn, drawPlaces } = tasksOf(() => import('./operations/permute.ts'));
+export const { replaceColumn, drawPositions } = tasksOf(() => import('./operations/permute.ts'));
 export const { keepFirstRows } = tasksOf(() => import('./operations/relational/duplicates.ts'));
 export const { cutAgain } = tasksOf(() => import('./operations/relational/exchange.ts'));
 export const { aggregatePartition } = tasksOf(() => import('./operations/relational/group.ts'));

@@ -1,10 +1,10 @@
 import type { BuildJob, TaskCall } from '../core/contract.ts';
 import type { Lineage } from '../core/lineage.ts';
+import { offsetsOf } from '../core/partitioning.ts';
 import { XShards } from '../xshards.ts';
 import type { CheckedPartition } from './checked-partition.ts';
 import { type CountedFault, throwFaults } from './faults.ts';
-import type { Statistic, StatisticName, StatisticOf } from './statistics/table.ts';
-import { STATISTICS } from './statistics/table.ts';
+import { STATISTICS, type Statistic, type StatisticName, type StatisticOf } from './statistics/table.ts';
 import type { FeatureStep } from './steps/table.ts';
 import type * as tasks from './tasks.ts';
 
@@ -29,17 +29,8 @@ export async function applyStep(data: XShards, step: FeatureStep): Promise<XShar
 /** The lineage keeps this closure for rebuilds. If it captured the XShards, they could never be garbage collected. */
 function stepCall({ driver, sizes }: Lineage, step: FeatureStep): TaskCall<BuildJob, CheckedPartition> {
   const caller = driver.tasks<typeof tasks>('features');
-  const firstRows = firstRowsOf(sizes);
+  const firstRows = offsetsOf(sizes);
   return (job, id, options) => caller.call(id, 'apply', { job, step, firstRow: firstRows[job.partition] }, options);
-}
-
-/** For each partition, how many rows come before it. */
-export function firstRowsOf(sizes: readonly number[]): number[] {
-  let rows = 0;
-  return sizes.map((size) => {
-    rows += size;
-    return rows - size;
-  });
 }
 
 /** Computes all the statistics in one pass over each partition, and merges the partitions' results. */
@@ -59,4 +50,14 @@ export async function summarise<Name extends StatisticName>(
       column,
     ),
   );
+}
+
+/** The same statistic of each of the columns. */
+export function summariseEach<Name extends 'counts' | 'moments'>(
+  data: XShards,
+  name: Name,
+  columns: readonly string[],
+): Promise<StatisticOf<Name>[]> {
+  const statistics = columns.map((column) => ({ name, column }) as Statistic<Name>);
+  return summarise(data, statistics);
 }

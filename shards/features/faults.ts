@@ -26,10 +26,10 @@ export class Faults {
   }
 
   /** Counts the values that satisfy `isInvalid`, and keeps the first as the example. */
-  addWhere(values: ArrayLike<number>, wrong: (value: number) => boolean, fault: Omit<ValueFault, 'example'>): void {
+  addWhere(values: ArrayLike<number>, isInvalid: (value: number) => boolean, fault: Omit<ValueFault, 'example'>): void {
     let count = 0;
     let first = 0;
-    for (let i = 0; i < values.length; i++) if (wrong(values[i]) && count++ === 0) first = values[i];
+    for (let i = 0; i < values.length; i++) if (isInvalid(values[i]) && count++ === 0) first = values[i];
     if (count > 0) this.add({ ...fault, example: Number.isNaN(first) ? undefined : String(first) }, count);
   }
 
@@ -40,7 +40,7 @@ export class Faults {
 
 export function throwFaults(
   found: readonly CountedFault[],
-  Refusal: new (message: string) => Error = RangeError,
+  ErrorClass: new (message: string) => Error = RangeError,
 ): void {
   if (found.length === 0) return;
   const merged = new Faults();
@@ -53,7 +53,7 @@ export function throwFaults(
     return `${subject} has ${count} ${what}${instance}.${sharesFix ? '' : ` ${fix}`}`;
   });
   if (list.length > MAX_SHOWN) lines.push(`${list.length - MAX_SHOWN} more such problems are not shown.`);
-  throw new Refusal(lines.join('\n'));
+  throw new ErrorClass(lines.join('\n'));
 }
 
 /** Formats a user's value for a message: quoted, on one line, and truncated if long. */
@@ -64,4 +64,8 @@ export function quote(text: string): string {
 export function quoteAll(texts: readonly string[]): string {
   const shown = texts.slice(0, 12).map(quote).join(', ');
   return texts.length > 12 ? `${shown} and ${texts.length - 12} more` : shown;
+}
+
+export function missingValues(subject: string, fix: string): ValueFault {
+  return { subject, found: 'missing {value} (null or NaN)', fix };
 }

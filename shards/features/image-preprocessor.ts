@@ -5,8 +5,7 @@ import type { XShards } from '../xshards.ts';
 import { kindOf, typesOf } from './columns/kind.ts';
 import { requireKinds, schemaOf, schemaToFit } from './columns/require.ts';
 import { applyStep, summarise } from './distributed.ts';
-import type { ImageSource } from './images/source.ts';
-import { imageStepsSchema } from './images/state.ts';
+import type { ImageSource } from './images/column.ts';
 import type { ImageSteps } from './images/steps.ts';
 import { channelScale, MAX_CHANNELS, type PixelCounts } from './statistics/pixels.ts';
 import { parseStored, readStored, stored } from './stored.ts';
@@ -45,6 +44,15 @@ const fitOptions = z.strictObject({
   normalize: z
     .union([z.boolean(), figures], 'expected true, false or { mean, std }, two lists with std above 0')
     .default(false),
+});
+const positive = z.int().positive();
+const imageStepsSchema = z.object({
+  shape: z.array(positive).length(3),
+  crop: z.array(positive).length(2),
+  padding: z.int().nonnegative(),
+  flip: z.boolean(),
+  mean: z.array(z.number()),
+  deviation: z.array(z.number().positive()),
 });
 const preprocessorState = z.object({ column: z.string(), inputShape, steps: imageStepsSchema });
 
@@ -136,4 +144,9 @@ function scalesOf(
   throw new RangeError(
     `${FIT}: the images have ${channels} channels, so \`normalize\` needs that many values in both mean and std.`,
   );
+}
+
+/** Parses the `steps` field of a prepared image. It is validated because it may have come from a file. */
+export function parseImageSteps(text: string, column: string): ImageSteps {
+  return parseStored('ImageSteps', imageStepsSchema, JSON.parse(text), `The "steps" field of column "${column}"`);
 }

@@ -1,18 +1,15 @@
-import type { DataType } from 'apache-arrow';
 import { z } from 'zod';
 import { checkOptions } from '../../src/options/check.ts';
 import type { XShards } from '../xshards.ts';
 import { KEY_TYPES, valueOfKey } from './columns/key-values.ts';
-import { keyTypeOf } from './columns/keys.ts';
-import { typesOf } from './columns/kind.ts';
+import { keyTypeOf } from './columns/kind.ts';
 import { CATEGORY_KINDS } from './columns/kind-names.ts';
 import { columnListSchema, requireFitted, requireKinds, requireUnused, schemaToFit } from './columns/require.ts';
 import { applyStep, summarise } from './distributed.ts';
-import { medianOf } from './median.ts';
 import { vocabularyOf } from './statistics/counts.ts';
+import { DIGITS, valueOfDigits } from './statistics/digits.ts';
 import { meanOf } from './statistics/moments.ts';
-import type { Fill } from './steps/numbers.ts';
-import { kindsFilledBy } from './steps/numbers.ts';
+import { type Fill, kindsFilledBy } from './steps/numbers.ts';
 import { parseStored, readStored } from './stored.ts';
 import { Transformer } from './transformer.ts';
 
@@ -44,15 +41,11 @@ export class Imputer extends Transformer<{ readonly columns: readonly Fill[] }> 
     const schema = schemaToFit(data, 'Imputer.fit');
     const { cols, strategy, indicator } = checkOptions('Imputer.fit', fitOptions, options);
     const averages = strategy === 'mean' || strategy === 'median';
-    requireKinds(
-      schema,
-      cols,
-      averages ? ['number'] : CATEGORY_KINDS,
-      averages ? `Imputer.fit, for a ${strategy}` : 'Imputer.fit',
-    );
+    const subject = averages ? `Imputer.fit, for a ${strategy}` : 'Imputer.fit';
+    const fields = requireKinds(schema, cols, averages ? ['number'] : CATEGORY_KINDS, subject);
     const columns: Fill[] = [];
-    for (const column of cols) {
-      const type = keyTypeOf(typesOf(schema).get(column) as DataType);
+    for (const field of fields) {
+      const [column, type] = [field.name, keyTypeOf(field.type)];
       const counted = strategy === 'mostFrequent' || type === 'Utf8' || type === 'Bool';
       const key = counted ? await mostFrequent(data, column) : await average(data, column, strategy === 'median');
       if (key === undefined)
@@ -101,4 +94,26 @@ async function average(data: XShards, column: string, median: boolean): Promise<
   const [moments] = await summarise(data, [{ name: 'moments', column }]);
   if (moments.count === 0) return undefined;
   return String(median ? await medianOf(data, column, moments.count) : meanOf(moments));
+}
+
+/** The exact median of a column with `count` non-missing values, by radix selection in four passes. */
+async function medianOf(data: XShards, column: string, count: number): Promise<number> {
+  const searches = [Math.floor((count - 1) / 2), Math.floor(count / 2)].map((rank) => ({
+    rank,
+    prefix: [] as number[],
+  }));
+  for (let position = 0; position < DIGITS; position++) {
+    const histograms = await summarise<'digits'>(
+      data,
+      searches.map(({ prefix }) => ({ name: 'digits', column, prefix })),
+    );
+    for (const [index, search] of searches.entries()) {
+      const countOf = (digit: number): number => histograms[index].get(digit) ?? 0;
+      let digit = 0;
+      for (; search.rank >= countOf(digit); digit++) search.rank -= countOf(digit);
+      search.prefix.push(digit);
+    }
+  }
+  const [low, high] = searches.map(({ prefix }) => valueOfDigits(prefix));
+  return (low + high) / 2;
 }

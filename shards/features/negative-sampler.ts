@@ -3,8 +3,7 @@ import { z } from 'zod';
 import { checkOptions } from '../../src/options/check.ts';
 import type { XShards } from '../xshards.ts';
 import { KEY_TYPES, type KeyType } from './columns/key-values.ts';
-import { keyTypeOf } from './columns/keys.ts';
-import { typesOf } from './columns/kind.ts';
+import { keyTypeOf, typesOf } from './columns/kind.ts';
 import { requireKinds, schemaOf, schemaToFit } from './columns/require.ts';
 import { applyStep, summarise } from './distributed.ts';
 import { parseStored, readStored } from './stored.ts';
@@ -50,10 +49,9 @@ export class NegativeSampler extends Transformer<SamplerState> {
     const names = checkOptions(subject, z.strictObject(columns), options);
     if (new Set(Object.values(names)).size < 3)
       throw new RangeError(`${subject}: \`userCol\`, \`itemCol\` and \`labelCol\` must be three different names.`);
-    requireKinds(schema, [names.userCol, names.itemCol], ['number', 'text'], subject);
+    const [, item] = requireKinds(schema, [names.userCol, names.itemCol], ['number', 'text'], subject);
     const [{ byKey }] = await summarise(data, [{ name: 'counts', column: names.itemCol }]);
-    const itemType = keyTypeOf(typesOf(schema).get(names.itemCol) as DataType);
-    return new NegativeSampler(KIND, { ...names, itemType, items: [...byKey.keys()].sort() });
+    return new NegativeSampler(KIND, { ...names, itemType: keyTypeOf(item.type), items: [...byKey.keys()].sort() });
   }
 
   static fromJSON(json: unknown): NegativeSampler {

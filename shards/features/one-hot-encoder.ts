@@ -37,6 +37,6 @@ export class OneHotEncoder extends Transformer<VocabularyState> {
 
   async transform(data: XShards): Promise<XShards> {
     requireFitted(data, this.state.columns, CATEGORY_KINDS, 'OneHotEncoder.transform');
-    return applyStep(data, { name: 'encodeOneHot', state: this.state });
+    return applyStep(data, { name: 'encodeOneHot', state: this.state.columns });
   }
 }

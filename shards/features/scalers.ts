@@ -3,7 +3,7 @@ import { checkOptions } from '../../src/options/check.ts';
 import type { XShards } from '../xshards.ts';
 import { MEASURED_KINDS } from './columns/kind-names.ts';
 import { columnListSchema, requireFitted, requireKinds, schemaToFit } from './columns/require.ts';
-import { applyStep, summarise } from './distributed.ts';
+import { applyStep, summariseEach } from './distributed.ts';
 import { deviationOf, type Moments, meanOf } from './statistics/moments.ts';
 import type { Rescaling } from './steps/numbers.ts';
 import { parseStored, readStored } from './stored.ts';
@@ -113,10 +113,7 @@ async function fitColumns(
   scaleOf: (moments: Moments) => Omit<Rescaling, 'column'>,
 ): Promise<ScalerState> {
   requireKinds(schemaToFit(data, subject), columns, ['number', 'boolean'], subject);
-  const moments = await summarise<'moments'>(
-    data,
-    columns.map((column) => ({ name: 'moments', column })),
-  );
+  const moments = await summariseEach(data, 'moments', columns);
   const empty = columns.find((_, index) => moments[index].count === 0);
   if (empty !== undefined)
     throw new RangeError(`${subject}: column "${empty}" has only missing values. Remove it from \`cols\`.`);

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { read, replaceFile } from '../../src/storage/index.ts';
+import { read } from '../../src/storage/index.ts';
 import { formatVersionOf, refuseNewerVersion } from './versions.ts';
 
 /** A fitted transformer as JSON. The other keys belong to its format. */
@@ -37,8 +37,4 @@ export async function readStored<State>(kind: string, schema: z.ZodType<State>, 
     throw new TypeError(`${path} is not a saved ${kind}: it is not complete JSON.`, { cause });
   }
   return parseStored(kind, schema, json, path);
-}
-
-export function writeStored(path: string, json: StoredTransformer): Promise<void> {
-  return replaceFile(path, `${JSON.stringify(json)}\n`);
 }

@@ -37,7 +37,7 @@ export class StringIndexer extends Transformer<VocabularyState> {
 
   async transform(data: XShards): Promise<XShards> {
     requireFitted(data, this.state.columns, CATEGORY_KINDS, 'StringIndexer.transform');
-    return applyStep(data, { name: 'indexCategories', state: this.state });
+    return applyStep(data, { name: 'indexCategories', state: this.state.columns });
   }
 
   /** Turns ids back into values, and 0 into null. */

@@ -8,7 +8,7 @@ import { describeType, typesOf } from './columns/kind.ts';
 import { SCALARS } from './columns/kind-names.ts';
 import { columnListSchema, requireKinds, requireUnused, schemaOf, schemaToFit } from './columns/require.ts';
 import { applyStep } from './distributed.ts';
-import { DEFAULT_CATEGORIES, extendTabular, MOST_CATEGORIES } from './extend/tabular.ts';
+import { DEFAULT_CATEGORIES, extendTabular, MAX_ONE_HOT_SLOTS } from './extend/tabular.ts';
 import { parseStored, readStored } from './stored.ts';
 import { requireCategoriesKept, requireFeatures, requireLabel } from './tabular/compatible.ts';
 import { fitBins } from './tabular/fit-bins.ts';
@@ -16,8 +16,7 @@ import { type FeatureChoices, type FittedFeatures, fitFeatures } from './tabular
 import { fitLabel } from './tabular/fit-label.ts';
 import { findLeaks } from './tabular/fit-leaks.ts';
 import { fitWarnings } from './tabular/fit-warnings.ts';
-import { type EncodedInput, inputsOf } from './tabular/inputs.ts';
-import { featureLayoutOf, slotNamesOf } from './tabular/layout.ts';
+import { type EncodedInput, featureLayoutOf, inputsOf, slotNamesOf } from './tabular/layout.ts';
 import { expectationsOfEncoder } from './tabular/reading.ts';
 import { asInVersion1, readingFor } from './tabular/remember.ts';
 import { type TabularState, tabularState } from './tabular/state.ts';
@@ -62,7 +61,7 @@ export interface IgnoredColumn {
 const KIND = 'TabularEncoder';
 const FEATURES = 'features';
 
-const maxCategories = z.int().min(1).max(MOST_CATEGORIES);
+const maxCategories = z.int().min(1).max(MAX_ONE_HOT_SLOTS);
 
 const columnChoice = z.union([z.boolean(), z.array(z.string())], 'expected true, false or a list of columns');
 const binOptions = z.strictObject({ count: z.int().min(1).max(1000).optional(), followLabel: z.boolean().optional() });
@@ -198,12 +197,9 @@ export class TabularEncoder extends Transformer<TabularState> {
    * `maxCategories` defaults to the limit that a one-hot column has reached, and otherwise to 1,000.
    */
   async extend(data: XShards, options?: { readonly maxCategories?: number } & WarningOptions): Promise<TabularEncoder> {
-    schemaOf(data, 'TabularEncoder.extend');
-    const { maxCategories, onWarning = warningPrinter() } = checkOptions(
-      'TabularEncoder.extend',
-      extendOptions,
-      options,
-    );
+    const subject = 'TabularEncoder.extend';
+    schemaOf(data, subject);
+    const { maxCategories, onWarning = warningPrinter() } = checkOptions(subject, extendOptions, options);
     return new TabularEncoder(KIND, await extendTabular(this.state, data, maxCategories, onWarning));
   }
 

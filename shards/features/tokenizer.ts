@@ -5,7 +5,7 @@ import { TEXT_KINDS } from './columns/kind-names.ts';
 import { requireFitted, requireKinds, requireUnused, schemaToFit } from './columns/require.ts';
 import { applyStep, summarise } from './distributed.ts';
 import { vocabularyOf } from './statistics/counts.ts';
-import type { TokenizerState } from './steps/text.ts';
+import type { TokenizerState } from './steps/categories.ts';
 import { parseStored, readStored } from './stored.ts';
 import { Transformer } from './transformer.ts';
 import { vocabularyLimits } from './vocabularies.ts';
@@ -56,14 +56,8 @@ const tokenizerState = z.object({
 export class Tokenizer extends Transformer<TokenizerState> {
   static async fit(data: XShards, options: TokenizerOptions): Promise<Tokenizer> {
     const schema = schemaToFit(data, 'Tokenizer.fit');
-    const {
-      col: column,
-      outputCol = column,
-      length,
-      minCount,
-      maxSize,
-      ...chosen
-    } = checkOptions('Tokenizer.fit', fitOptions, options);
+    const checked = checkOptions('Tokenizer.fit', fitOptions, options);
+    const { col: column, outputCol = column, length, minCount, maxSize, ...chosen } = checked;
     requireKinds(schema, [column], ['text'], 'Tokenizer.fit');
     const [{ counts, longest }] = await summarise(data, [{ name: 'words', column, lowercase: chosen.lowercase }]);
     if (longest === 0) throw new RangeError(`Tokenizer.fit: column "${column}" has no words.`);

@@ -1,5 +1,6 @@
+import { replaceFile } from '../../src/storage/index.ts';
 import type { XShards } from '../xshards.ts';
-import { type StoredTransformer, stored, writeStored } from './stored.ts';
+import { type StoredTransformer, stored } from './stored.ts';
 
 /** A fitted preprocessing step. Each kind has static `fit`, `fromJSON` and `load`. */
 export abstract class Transformer<State extends object> {
@@ -27,6 +28,6 @@ export abstract class Transformer<State extends object> {
 
   /** Writes one JSON file, for `load`. */
   save(path: string): Promise<void> {
-    return writeStored(path, this.toJSON());
+    return replaceFile(path, `${JSON.stringify(this.toJSON())}\n`);
   }
 }

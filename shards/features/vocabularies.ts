@@ -1,14 +1,12 @@
-import type { DataType } from 'apache-arrow';
 import { z } from 'zod';
 import { checkOptions } from '../../src/options/check.ts';
 import { unknownColumn } from '../core/columns.ts';
 import type { XShards } from '../xshards.ts';
 import { KEY_TYPES } from './columns/key-values.ts';
-import { keyTypeOf } from './columns/keys.ts';
-import { typesOf } from './columns/kind.ts';
+import { keyTypeOf } from './columns/kind.ts';
 import { CATEGORY_KINDS } from './columns/kind-names.ts';
 import { columnListSchema, requireKinds, schemaToFit } from './columns/require.ts';
-import { summarise } from './distributed.ts';
+import { summariseEach } from './distributed.ts';
 import { vocabularyOf } from './statistics/counts.ts';
 import type { ColumnVocabulary, VocabularyState } from './steps/categories.ts';
 
@@ -21,6 +19,7 @@ export interface VocabularyOptions {
 }
 
 export const vocabularyLimits = { minCount: z.int().min(1).optional(), maxSize: z.int().min(1).optional() };
+const fitOptions = z.strictObject({ cols: columnListSchema, ...vocabularyLimits });
 
 export const vocabularyState = z.object({
   columns: z.array(z.object({ column: z.string(), type: z.enum(KEY_TYPES), vocabulary: z.array(z.string()) })),
@@ -32,32 +31,20 @@ export async function fitVocabularies(
   subject: string,
 ): Promise<VocabularyState> {
   const schema = schemaToFit(data, subject);
-  const { cols, ...limits } = checkOptions(
-    subject,
-    z.strictObject({ cols: columnListSchema, ...vocabularyLimits }),
-    options,
-  );
-  requireKinds(schema, cols, CATEGORY_KINDS, subject);
-  const counts = await summarise<'counts'>(
-    data,
-    cols.map((column) => ({ name: 'counts', column })),
-  );
-  const types = typesOf(schema);
-  return {
-    columns: cols.map((column, index) => ({
-      column,
-      type: keyTypeOf(types.get(column) as DataType),
-      vocabulary: vocabularyOf(counts[index], limits),
-    })),
-  };
+  const { cols, ...limits } = checkOptions(subject, fitOptions, options);
+  const fields = requireKinds(schema, cols, CATEGORY_KINDS, subject);
+  const counts = await summariseEach(data, 'counts', cols);
+  const columns = fields.map(({ name: column, type }, index) => ({
+    column,
+    type: keyTypeOf(type),
+    vocabulary: vocabularyOf(counts[index], limits),
+  }));
+  return { columns };
 }
 
 export function vocabularyFor({ columns }: VocabularyState, name: string, subject: string): ColumnVocabulary {
   const found = columns.find(({ column }) => column === name);
   if (found) return found;
-  throw unknownColumn(
-    name,
-    columns.map(({ column }) => column),
-    subject,
-  );
+  const known = columns.map(({ column }) => column);
+  throw unknownColumn(name, known, subject);
 }

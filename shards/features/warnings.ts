@@ -31,14 +31,14 @@ export const onWarningOption = z
   .custom<Warn>((value) => typeof value === 'function', 'it must be a function')
   .optional();
 
-const MOST_REMEMBERED = 100;
+const MAX_RECENT = 100;
 
 /** Returns a handler that prints warnings but skips recent repeats, so that scoring in a loop does not flood stderr. */
 export function warningPrinter(): Warn {
   const printed = new Set<string>();
   return ({ message }) => {
     if (printed.has(message)) return;
-    if (printed.size === MOST_REMEMBERED) printed.clear();
+    if (printed.size === MAX_RECENT) printed.clear();
     printed.add(message);
     console.warn(`shardfit: ${message}`);
   };

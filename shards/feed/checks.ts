@@ -1,5 +1,5 @@
 import { INFINITE } from '../features/columns/measurements.ts';
-import type { Faults } from '../features/faults.ts';
+import { type Faults, missingValues } from '../features/faults.ts';
 import { missingLabels } from '../features/tabular/encode.ts';
 import type { TensorDemand } from './contract.ts';
 import type { Role } from './sources.ts';
@@ -20,8 +20,7 @@ export function checkValues(
   const subject = `${role} column "${column}"`;
   const { ids, roundedIds, range, dtype } = demand;
   if (!(values instanceof Uint8Array) && !allFinite(values)) {
-    const missing =
-      role === 'Label' ? missingLabels(column) : { ...missingLabels(column), subject, fix: FILL_FEATURES };
+    const missing = role === 'Label' ? missingLabels(column) : missingValues(subject, FILL_FEATURES);
     faults.addWhere(values, Number.isNaN, missing);
     faults.addWhere(values, (value) => Math.abs(value) === Infinity, { subject, ...INFINITE });
     faults.addWhere(values, (value) => Number.isFinite(value) && !Number.isFinite(Math.fround(value)), {

@@ -98,7 +98,7 @@ class Cursor implements RowCursor {
     const records = this.#records;
     if (!records) throw new Error('The cursor is closed.');
     if (from + count > this.#length)
-      throw new RangeError(`Cannot read ${count} rows from place ${from} of ${this.#length}.`);
+      throw new RangeError(`Cannot read ${count} rows from position ${from} of ${this.#length}.`);
     const order = this.#order;
     const spool = this.#spool;
     if (targets.copier && !spool) {

@@ -12,8 +12,8 @@ export function encodedRows(columns: ColumnSource, source: EncodedSource, faults
     case 'encodedBins':
       return encodeBins(columns, source.layout);
     case 'encodedText':
-      return { blocks: [{ width: source.feature.length, values: encodeText(columns, source.feature) }], hot: [] };
+      return { dense: [{ width: source.feature.length, values: encodeText(columns, source.feature) }], hot: [] };
     case 'encodedIds':
-      return { blocks: [{ width: 1, values: encodeIds(columns, source.feature, faults) }], hot: [] };
+      return { dense: [{ width: 1, values: encodeIds(columns, source.feature, faults) }], hot: [] };
   }
 }

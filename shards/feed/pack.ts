@@ -3,11 +3,10 @@ import { withCommas } from '../../src/wording/numbers.ts';
 import { checkRoom } from '../core/room.ts';
 import { sourceOf } from '../features/columns/arrow-source.ts';
 import { categoriesOf } from '../features/columns/categories.ts';
-import { flatNumbersOf } from '../features/columns/lists.ts';
 import { measurementsOf } from '../features/columns/measurements.ts';
-import { columnOf, numbersOf } from '../features/columns/numbers.ts';
+import { columnOf, flatNumbersOf, numbersOf } from '../features/columns/numbers.ts';
 import { MISSING } from '../features/columns/source.ts';
-import type { Faults } from '../features/faults.ts';
+import { type Faults, missingValues } from '../features/faults.ts';
 import { hashText } from '../features/hash.ts';
 import { imagesOf, MISSING_IMAGES } from '../features/images/column.ts';
 import { type DenseColumns, encodeClasses, type SparseRows, scatter } from '../features/tabular/encode.ts';
@@ -21,8 +20,8 @@ import type { FeedSpec } from './spec.ts';
 import { tensorCopy } from './unpack.ts';
 
 /** Packs the table's rows as records. The result is invalid if anything was reported to `faults`. */
-export function packRecords(table: Table, plan: FeedSpec, faults: Faults): Int32Array {
-  const { layout } = plan;
+export function packRecords(table: Table, spec: FeedSpec, faults: Faults): Int32Array {
+  const { layout } = spec;
   checkRoom(
     table.numRows * layout.words * Int32Array.BYTES_PER_ELEMENT,
     `The ${withCommas(table.numRows)} rows of this partition, encoded for the model,`,
@@ -34,16 +33,16 @@ export function packRecords(table: Table, plan: FeedSpec, faults: Faults): Int32
     words: layout.words,
   };
   for (const [index, tensor] of [...layout.inputs, ...layout.labels].entries()) {
-    const source = plan.sources[index];
+    const source = spec.sources[index];
     if (source.from === 'image') packImages(packed, tensor, table, source, faults);
     else if (source.from === 'mask') packMask(packed, tensor, source.sources, layout.inputs);
     else packTensor(packed, tensor, rowsOf(table, source, tensor, faults));
   }
   if (layout.weightAt !== undefined) {
-    const weights = weightsOf(table, plan, packed, faults);
+    const weights = weightsOf(table, spec, packed, faults);
     scatter(packed.float32, layout.weightAt, layout.words, { width: 1, values: weights });
   }
-  for (const [index, column] of plan.groupCols.entries()) {
+  for (const [index, column] of spec.groupCols.entries()) {
     const keys = new Int32Array(groupKeysOf(table, column, faults).buffer);
     scatter(packed.int32, layout.groupsAt[index], layout.words, { width: 2, values: keys });
   }
@@ -62,10 +61,10 @@ function rowsOf(
   faults: Faults,
 ): SparseRows {
   const single = (values: ArrayLike<number>): SparseRows =>
-    tensor.hot > 0 ? { blocks: [], hot: [Int32Array.from(values)] } : { blocks: [{ width: 1, values }], hot: [] };
+    tensor.hot > 0 ? { dense: [], hot: [Int32Array.from(values)] } : { dense: [{ width: 1, values }], hot: [] };
   switch (source.from) {
     case 'columns':
-      return { blocks: columnBlocks(table, source, faults), hot: [] };
+      return { dense: namedColumns(table, source, faults), hot: [] };
     case 'classIndex': {
       const { column, demand } = source;
       const values = flatNumbersOf(columnOf(table, column), 1, `Label column "${column}"`, faults);
@@ -85,7 +84,7 @@ function rowsOf(
   }
 }
 
-function* columnBlocks(
+function* namedColumns(
   table: Table,
   { role, columns, demand }: Extract<TensorSource, { from: 'columns' }>,
   faults: Faults,
@@ -97,12 +96,12 @@ function* columnBlocks(
   }
 }
 
-function packTensor(packed: Packed, { at, storage, stored }: TensorLayout, { blocks, hot }: SparseRows): void {
+function packTensor(packed: Packed, { at, storage, stored }: TensorLayout, { dense, hot }: SparseRows): void {
   const perWord = storage === 'uint8' ? 4 : 1;
   let offset = at * perWord;
-  for (const block of blocks) {
-    scatter(packed[storage], offset, packed.words * perWord, block);
-    offset += block.width;
+  for (const columns of dense) {
+    scatter(packed[storage], offset, packed.words * perWord, columns);
+    offset += columns.width;
   }
   for (const [index, values] of hot.entries())
     scatter(packed.int32, at + stored + index, packed.words, { width: 1, values });
@@ -154,14 +153,14 @@ function packImages(
   }
 }
 
-function weightsOf(table: Table, plan: FeedSpec, packed: Packed, faults: Faults): Float64Array {
-  const { sampleWeightCol, classWeights } = plan;
+function weightsOf(table: Table, spec: FeedSpec, packed: Packed, faults: Faults): Float64Array {
+  const { sampleWeightCol, classWeights } = spec;
   const weights = new Float64Array(packed.rows).fill(1);
   if (sampleWeightCol !== undefined) {
     weights.set(numbersOf(columnOf(table, sampleWeightCol)));
     const subject = `Weight column "${sampleWeightCol}"`;
     const fix = 'A weight is a finite number from 0 up; 0 leaves a row out.';
-    faults.addWhere(weights, Number.isNaN, { subject, found: 'missing {value} (null or NaN)', fix });
+    faults.addWhere(weights, Number.isNaN, missingValues(subject, fix));
     faults.addWhere(weights, (weight) => weight < 0, { subject, found: 'negative {value}', fix });
     faults.addWhere(weights, (weight) => Math.fround(weight) === Infinity, {
       subject,
@@ -170,7 +169,7 @@ function weightsOf(table: Table, plan: FeedSpec, packed: Packed, faults: Faults)
     });
   }
   if (!classWeights) return weights;
-  const classes = weights.map((_, row) => classAt(packed, row * packed.words, plan.layout.labels[0]));
+  const classes = weights.map((_, row) => classAt(packed, row * packed.words, spec.layout.labels[0]));
   faults.addWhere(classes, (index) => Number.isFinite(index) && !(Number.isInteger(index) && index >= 0), {
     subject: 'The label',
     found: '{value} that classWeight cannot take for a class index',
@@ -187,11 +186,7 @@ function groupKeysOf(table: Table, column: string, faults: Faults): Float64Array
       ? Number(key)
       : hashText(key, 1) * 2 ** 21 + (hashText(key, 2) >>> 11),
   );
-  const fault = {
-    subject: `Group column "${column}"`,
-    found: 'missing {value} (null or NaN)',
-    fix: 'Fill them, or drop those rows.',
-  };
+  const fault = missingValues(`Group column "${column}"`, 'Fill them, or drop those rows.');
   faults.add(fault, codes.filter((code) => code === MISSING).length);
   return Float64Array.from(codes, (code) => numbers[code]);
 }

@@ -1,8 +1,9 @@
 import type { Lineage } from '../core/lineage.ts';
+import { offsetsOf } from '../core/partitioning.ts';
 import { kindOf, typesOf } from '../features/columns/kind.ts';
-import { deriveChecked, firstRowsOf } from '../features/distributed.ts';
+import { deriveChecked } from '../features/distributed.ts';
+import { parseImageSteps } from '../features/image-preprocessor.ts';
 import { fieldIndex, STEPS_FIELD } from '../features/images/column.ts';
-import { parseImageSteps } from '../features/images/state.ts';
 import type { ImageSteps } from '../features/images/steps.ts';
 import { requireCategoriesKept } from '../features/tabular/compatible.ts';
 import type { TabularEncoder } from '../features/tabular-encoder.ts';
@@ -21,17 +22,17 @@ export async function prepareFeed(data: XShards, request: FeedRequest): Promise<
   const source = data.lineage;
   const named = [request.featureCols ?? [], request.labelCols ?? []].flat(2);
   const images = await preparedImages(source, named);
-  const plan = specifyFeed(source.schema, { ...request, encoder: request.encoder?.state }, images);
+  const spec = specifyFeed(source.schema, { ...request, encoder: request.encoder?.state }, images);
   if (request.encoder) await requireCategoriesKept(source, request.encoder.state);
   const caller = source.driver.tasks<typeof tasks>('feed');
   const counted: PartitionCensus[] = [];
   const packed = await deriveChecked(source, async (job, id, options) => {
-    const built = await caller.call(id, 'pack', { job, plan }, options);
+    const built = await caller.call(id, 'pack', { job, spec }, options);
     counted[job.partition] = built.census;
     return built;
   });
   return {
-    handle: { id: packed.id, layout: plan.layout, firstRows: firstRowsOf(packed.sizes) },
+    handle: { id: packed.id, layout: spec.layout, firstRows: offsetsOf(packed.sizes).slice(0, -1) },
     lineage: packed,
     sizes: packed.sizes,
     census: mergeCensus(counted),

@@ -6,7 +6,7 @@ import type { TensorLayout } from './layout.ts';
 
 export type Role = 'Feature' | 'Label';
 
-export interface ColumnSlot {
+interface ColumnSlot {
   readonly name: string;
   readonly width: number;
 }

@@ -26,7 +26,7 @@ export function columnSources(
 ): TensorSpec[] {
   if (demands.length === 0) return [];
   const types = typesOf(schema);
-  return oneListEach(schema, role, given, demands).map((names, index) => {
+  return resolveColumnLists(schema, role, given, demands).map((names, index) => {
     const demand = demands[index];
     const columns = names.map((name) => ({ name, type: types.get(name) as DataType }));
     if (columns.length === 1 && kindOf(columns[0].type) === 'image')
@@ -50,7 +50,7 @@ function isBytes(type: DataType): boolean {
 }
 
 /** Checks that the named columns exist, and assigns them to the tensors. */
-export function oneListEach(
+export function resolveColumnLists(
   schema: Schema,
   role: Role,
   given: ColumnLists | undefined,

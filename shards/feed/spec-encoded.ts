@@ -1,7 +1,6 @@
 import { counted } from '../../src/wording/numbers.ts';
 import { requireOutputsFor } from '../features/tabular/classes.ts';
-import { inputsOf } from '../features/tabular/inputs.ts';
-import { type FeatureLayout, featureLayoutOf } from '../features/tabular/layout.ts';
+import { type FeatureLayout, featureLayoutOf, inputsOf } from '../features/tabular/layout.ts';
 import { labelOf } from '../features/tabular/reading.ts';
 import type { FeatureOf, TabularState } from '../features/tabular/state.ts';
 import type { TensorDemand } from './contract.ts';

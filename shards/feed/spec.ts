@@ -5,6 +5,7 @@ import { quoteAll } from '../features/faults.ts';
 import type { ImageSteps } from '../features/images/steps.ts';
 import { requireFeatures, requireLabel } from '../features/tabular/compatible.ts';
 import type { TabularState } from '../features/tabular/state.ts';
+import type { ColumnLists } from './column-lists.ts';
 import type { MaskDemand, TensorDemand } from './contract.ts';
 import { type RecordLayout, recordWords, type TensorLayout } from './layout.ts';
 import { denseTensor, type TensorSource, type TensorSpec, valuesPerRow } from './sources.ts';
@@ -17,8 +18,8 @@ export interface SpecRequest {
   readonly labels: readonly TensorDemand[];
   readonly masks?: readonly MaskDemand[];
   readonly encoder?: TabularState;
-  readonly featureCols?: readonly string[] | readonly (readonly string[])[];
-  readonly labelCols?: readonly string[] | readonly (readonly string[])[];
+  readonly featureCols?: ColumnLists;
+  readonly labelCols?: ColumnLists;
   readonly sampleWeightCol?: string;
   /** By class name with an encoder, else by index. */
   readonly classWeight?: Readonly<Record<string, number>>;

@@ -45,15 +45,15 @@ export class Spool {
   }
 
   /** Loads the record at that position of the order into `window`, and returns its index there. */
-  seek(place: number): number {
-    if (place < this.#first || place >= this.#first + this.#held) {
+  seek(position: number): number {
+    if (position < this.#first || position >= this.#first + this.#held) {
       const { uint8 } = this.window;
-      const bytes = readSync(this.#file, uint8, 0, uint8.length, place * this.#recordBytes);
-      this.#first = place;
+      const bytes = readSync(this.#file, uint8, 0, uint8.length, position * this.#recordBytes);
+      this.#first = position;
       this.#held = Math.floor(bytes / this.#recordBytes);
       if (this.#held === 0) throw new Error(`The scratch file ${this.#path} was cut short while it was in use.`);
     }
-    return place - this.#first;
+    return position - this.#first;
   }
 
   close(): void {

@@ -13,14 +13,14 @@ import { packRecords } from './pack.ts';
 import type { FeedSpec } from './spec.ts';
 
 export async function pack(
-  { job, plan }: { job: BuildJob; plan: FeedSpec },
+  { job, spec }: { job: BuildJob; spec: FeedSpec },
   context: TaskContext,
 ): Promise<CheckedPartition & { census: PartitionCensus }> {
   let census: PartitionCensus | undefined;
   const built = await buildChecked(job, context, (table, faults) => {
-    const records = packRecords(table, plan, faults);
-    census = takeCensus(records, plan);
-    return tableOf([[RECORD_COLUMN, tensorData(records, plan.layout.words)]]);
+    const records = packRecords(table, spec, faults);
+    census = takeCensus(records, spec);
+    return tableOf([[RECORD_COLUMN, tensorData(records, spec.layout.words)]]);
   });
   return { ...built, census: census as PartitionCensus };
 }

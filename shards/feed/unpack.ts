@@ -1,4 +1,4 @@
-import { hashWhole } from '../features/hash.ts';
+import { hashSafeInteger } from '../features/hash.ts';
 import { imageRenderer } from '../features/images/steps.ts';
 import type { CursorOptions, FeedData, RowTargets } from './contract.ts';
 import type { RecordLayout, Records, TensorLayout } from './layout.ts';
@@ -16,7 +16,7 @@ export class Unpacker {
   readonly #labels: readonly TensorCopy[];
 
   constructor(layout: RecordLayout, { augment }: CursorOptions) {
-    const epochHash = augment && hashWhole(hashWhole(0, augment.seed), augment.epoch);
+    const epochHash = augment && hashSafeInteger(hashSafeInteger(0, augment.seed), augment.epoch);
     this.#layout = layout;
     this.#inputs = layout.inputs.map((tensor) => tensorCopy(tensor, epochHash));
     this.#labels = layout.labels.map((tensor) => tensorCopy(tensor, epochHash));
@@ -53,7 +53,7 @@ export function tensorCopy(
         (word + at) * 4,
         target,
         targetRow * width,
-        epochHash === undefined ? undefined : hashWhole(epochHash, row),
+        epochHash === undefined ? undefined : hashSafeInteger(epochHash, row),
       );
   }
   const perWord = storage === 'uint8' ? 4 : 1;

@@ -1,9 +1,9 @@
 import type { DataType, Schema } from 'apache-arrow';
 import { kindOf, typesOf, widthOf } from '../features/columns/kind.ts';
 import type { FeedRequest } from './prepare.ts';
-import { oneListEach } from './spec-columns.ts';
+import { resolveColumnLists } from './spec-columns.ts';
 
-export interface WidthRequest extends Pick<FeedRequest, 'encoder' | 'featureCols'> {
+interface WidthRequest extends Pick<FeedRequest, 'encoder' | 'featureCols'> {
   readonly inputs: readonly { readonly name: string }[];
 }
 
@@ -19,7 +19,7 @@ export function inputWidths(schema: Schema, { inputs, encoder, featureCols }: Wi
       `Neither the model's input nor the type of feature column "${column}" fixes the size of a row. Give the input a full shape, without null.`,
     );
   };
-  return oneListEach(schema, 'Feature', featureCols, inputs).map((columns) =>
+  return resolveColumnLists(schema, 'Feature', featureCols, inputs).map((columns) =>
     columns.reduce((total, column) => total + widthOfColumn(column), 0),
   );
 }

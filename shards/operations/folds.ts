@@ -1,4 +1,5 @@
 /** Divides rows into cross-validation folds. Without shuffling, the folds match scikit-learn's. */
+
 import { DataType } from 'apache-arrow';
 import { isTemporal } from '../arrow/layout.ts';
 import { columnsOf, pickColumns, tableOf, withColumns } from '../arrow/table.ts';
@@ -18,7 +19,7 @@ import { nullCounts } from './nulls.ts';
 import { firstRows } from './read.ts';
 import { groupBy } from './relational/group.ts';
 import { merge } from './relational/merge.ts';
-import { type Key, strataOf, stratumReader } from './split.ts';
+import { type Key, type Stratum, strataOf, stratumReader } from './split.ts';
 
 export interface FoldOptions {
   /** Default 5. */
@@ -35,21 +36,17 @@ export interface FoldOptions {
   readonly seed?: number;
 }
 
-/** One stratum, as one partition sees it. */
-interface Stratum {
+interface FoldStratum extends Stratum {
   /** Absent when rows keep their order. */
   readonly seed?: number;
-  readonly size: number;
-  /** The rows of all earlier strata. */
+  /** The number of rows in all earlier strata. */
   readonly start: number;
-  /** How many of its rows are in earlier partitions. */
-  readonly before: number;
 }
 
 const SUBJECT = 'crossValidate';
 
 /** Each fold gets as many of a stratum's rows as it would if all rows, sorted by stratum, were assigned round-robin. */
-function foldAt(place: number, { start, size }: Stratum, folds: number): number {
+function foldAt(place: number, { start, size }: FoldStratum, folds: number): number {
   let end = 0;
   for (let fold = 0; ; fold++) {
     end += Math.ceil((start + size - fold) / folds) - Math.ceil((start - fold) / folds);
@@ -57,22 +54,22 @@ function foldAt(place: number, { start, size }: Stratum, folds: number): number 
   }
 }
 
-export const dealFolds = builder<{
+export const assignFolds = builder<{
   name: string;
   folds: number;
   columns: readonly string[];
-  strata: Map<Key, Stratum>;
-}>('dealFolds', ([table], { name, folds, columns, strata }) => {
+  strata: Map<Key, FoldStratum>;
+}>('assignFolds', ([table], { name, folds, columns, strata }) => {
   const stratumOf = stratumReader(table, columns);
-  const dealers = new Map(
+  const nextFolds = new Map(
     [...strata].map(([key, stratum]) => {
       const placeOf = stratum.seed === undefined ? Number : permutation(stratum.seed, stratum.size);
       let next = stratum.before;
       return [key, () => foldAt(placeOf(next++), stratum, folds)];
     }),
   );
-  const dealt = new Float32Array(table.numRows).map((_, row) => (dealers.get(stratumOf(row)) as () => number)());
-  return withColumns(table, [[name, numberData(dealt)]]);
+  const assigned = new Float32Array(table.numRows).map((_, row) => (nextFolds.get(stratumOf(row)) as () => number)());
+  return withColumns(table, [[name, numberData(assigned)]]);
 });
 
 export const pickFolds = builder<{ name: string; fold: number; take: 'same' | 'other' | 'earlier' }>(
@@ -127,7 +124,7 @@ async function withFolds(
   temporary: Temporary,
 ): Promise<Lineage> {
   if (timeCol !== undefined) {
-    await requireTimes(await temporary(project(source, columnList(source.schema, timeCol, SUBJECT))), timeCol);
+    await checkTimeColumn(await temporary(project(source, columnList(source.schema, timeCol, SUBJECT))), timeCol);
     return withFoldsOfKeys(source, name, [timeCol], (sizes) => spansOfTime(sizes, folds, timeCol), temporary);
   }
   if (groupCols !== undefined) {
@@ -135,19 +132,16 @@ async function withFolds(
     return withFoldsOfKeys(source, name, keys, (sizes) => balancedGroups(sizes, folds), temporary);
   }
   const columns = stratifyBy === undefined ? [] : columnList(source.schema, stratifyBy, SUBJECT);
-  const { strata, befores } = await strataOf(source, columns);
-  const starts = offsetsOf([...strata.values()].map(({ size }) => size));
-  const strataIn = (partition: number): Map<Key, Stratum> =>
-    new Map(
-      [...befores[partition]].map(([key, before]) => {
-        const { index, size } = strata.get(key) as { index: number; size: number };
-        return [key, { seed: shuffle ? hashInteger(index, seed) : undefined, size, start: starts[index], before }];
-      }),
-    );
-  return source.derive(dealFolds.on(source.driver, (p) => ({ name, folds, columns, strata: strataIn(p) })));
+  const { sizes, strataIn } = await strataOf(source, columns);
+  const starts = offsetsOf(sizes);
+  const extra = ({ index }: Stratum) => ({
+    seed: shuffle ? hashInteger(index, seed) : undefined,
+    start: starts[index],
+  });
+  return source.derive(assignFolds.on(source.driver, (p) => ({ name, folds, columns, strata: strataIn(p, extra) })));
 }
 
-async function requireTimes(times: Lineage, column: string): Promise<void> {
+async function checkTimeColumn(times: Lineage, column: string): Promise<void> {
   const [{ type }] = requireColumns(times.schema, [column], SUBJECT);
   if (!(isTemporal(type) || DataType.isInt(type) || DataType.isFloat(type) || DataType.isDecimal(type))) {
     throw new TypeError(

@@ -9,7 +9,7 @@ import { columnOf, numbersOf } from '../features/columns/numbers.ts';
 type TextsByColumn = ReadonlyMap<string, readonly string[]>;
 type Sought = readonly { readonly column: string; readonly number: number }[];
 
-export const blankPartition = builder<TextsByColumn>('blankPartition', ([table], texts) =>
+export const nullTextsPartition = builder<TextsByColumn>('nullTextsPartition', ([table], texts) =>
   withColumns(
     table,
     pickColumns(table, [...texts.keys()]).map(([name, data]) => {
@@ -22,8 +22,8 @@ export const blankPartition = builder<TextsByColumn>('blankPartition', ([table],
 );
 
 /** Replaces these texts by null. */
-export function blankTexts(source: Lineage, texts: TextsByColumn): Promise<Lineage> {
-  return source.derive(blankPartition.on(source.driver, () => texts));
+export function replaceWithNull(source: Lineage, texts: TextsByColumn): Promise<Lineage> {
+  return source.derive(nullTextsPartition.on(source.driver, () => texts));
 }
 
 export const searchPartition = reporter('searchPartition', (table, sought: Sought) =>

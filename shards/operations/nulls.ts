@@ -1,4 +1,5 @@
 /** Missing values: null, and NaN in a column of floats. */
+
 import { inspect } from 'node:util';
 import { type Data, DataType, DateUnit, type Table } from 'apache-arrow';
 import { z } from 'zod';
@@ -16,9 +17,8 @@ import { columnList, namesOf, requireColumns } from '../core/columns.ts';
 import type { Lineage } from '../core/lineage.ts';
 import { builder, reporter } from '../core/remote.ts';
 import { inSteps } from '../core/temporaries.ts';
+import { DAY_MS } from '../features/columns/source.ts';
 import { project } from './columns.ts';
-
-const DAY_MS = 86_400_000;
 
 export const countMissing = reporter('countMissing', (table: Table, _: undefined) =>
   columnsOf(table).map(([, data]) => rowsWhere(data.length, missingTest(data)).length),

@@ -11,8 +11,8 @@ import { project } from './columns.ts';
 import { zip } from './layout.ts';
 import { restoreOrder } from './relational/sort.ts';
 
-export const drawPlaces = builder<{ name: string; seed: number; first: number; rows: number }>(
-  'drawPlaces',
+export const drawPositions = builder<{ name: string; seed: number; first: number; rows: number }>(
+  'drawPositions',
   ([table], { name, seed, first, rows }) => {
     const placeOf = permutation(seed, rows);
     return withColumns(table, [
@@ -21,8 +21,8 @@ export const drawPlaces = builder<{ name: string; seed: number; first: number; r
   },
 );
 
-export const borrowColumn = builder<string>('borrowColumn', ([table, lender], column) =>
-  withColumns(table, pickColumns(lender, [column])),
+export const replaceColumn = builder<string>('replaceColumn', ([table, other], column) =>
+  withColumns(table, pickColumns(other, [column])),
 );
 
 /**
@@ -35,7 +35,7 @@ export function shuffledColumns(source: Lineage, columns: readonly string[], see
   return inSteps([source], async (temporary) => {
     const chosen = await temporary(project(source, columns));
     const placed = await temporary(
-      chosen.derive(drawPlaces.on(driver, (p) => ({ name, seed, first: offsets[p], rows }))),
+      chosen.derive(drawPositions.on(driver, (p) => ({ name, seed, first: offsets[p], rows }))),
     );
     const shuffled = await temporary(restoreOrder(placed, [name], sizes.length));
     // A sort chooses its own partitions, and a zip keeps those of its left side.
@@ -44,10 +44,10 @@ export function shuffledColumns(source: Lineage, columns: readonly string[], see
 }
 
 /** Replaces one column of `source` with that of `other`, which has the same partition sizes. Nothing is copied. */
-export function withColumnOf(source: Lineage, lender: Lineage, column: string): Promise<Lineage> {
+export function withColumnOf(source: Lineage, other: Lineage, column: string): Promise<Lineage> {
   return Lineage.build(source.driver, {
     partitions: source.sizes.length,
-    parents: [source, lender],
-    build: borrowColumn.on(source.driver, () => column),
+    parents: [source, other],
+    build: replaceColumn.on(source.driver, () => column),
   });
 }

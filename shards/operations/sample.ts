@@ -16,7 +16,7 @@ export interface SampleOptions {
   readonly replace?: boolean;
 }
 
-const MOST_COPIES = 100;
+const MAX_COPIES = 100;
 const INDEX_BYTES = 4;
 
 const sampleOptions = z.strictObject({ seed: seedOption, replace: z.boolean().default(false) });
@@ -45,7 +45,7 @@ export const resamplePartition = builder<{ seed: number; first: number; mean: nu
 export async function sample(source: Lineage, fraction: number, options?: SampleOptions): Promise<Lineage> {
   const { seed, replace } = checkOptions('sample', sampleOptions, options);
   const fractions = z.number().min(0);
-  checkOptions('sample', z.strictObject({ fraction: fractions.max(replace ? MOST_COPIES : 1) }), { fraction });
+  checkOptions('sample', z.strictObject({ fraction: fractions.max(replace ? MAX_COPIES : 1) }), { fraction });
   if (!replace) return (await randomSplit(source, [fraction, 1 - fraction], { seed }, 1))[0];
   const offsets = offsetsOf(source.sizes);
   return source.derive(resamplePartition.on(source.driver, (p) => ({ seed, first: offsets[p], mean: fraction })));

@@ -9,6 +9,7 @@ import type { Lineage } from '../core/lineage.ts';
 import { offsetsOf } from '../core/partitioning.ts';
 import { hashInteger, permutation, seedOption } from '../core/random.ts';
 import { builder, reporter } from '../core/remote.ts';
+import { inSteps } from '../core/temporaries.ts';
 
 export interface SplitOptions {
   readonly seed?: number;
@@ -17,12 +18,18 @@ export interface SplitOptions {
 }
 
 /** One stratum, as one partition sees it. */
-interface Stratum {
-  readonly seed: number;
+export interface Stratum {
+  /** In order of first appearance, which does not depend on the partitioning. */
+  readonly index: number;
+  /** Its rows in all partitions. */
   readonly size: number;
   /** How many of its rows are in earlier partitions. */
   readonly before: number;
-  /** The part takes the rows whose shuffled place is in this range. */
+}
+
+interface SplitStratum extends Stratum {
+  readonly seed: number;
+  /** The part takes the rows whose shuffled position is in this range. */
   readonly places: readonly [number, number];
 }
 
@@ -64,7 +71,7 @@ export const countStrata = reporter('countStrata', (table, columns: readonly str
   return counts;
 });
 
-export const splitPartition = builder<{ columns: readonly string[]; strata: Map<Key, Stratum> }>(
+export const splitPartition = builder<{ columns: readonly string[]; strata: Map<Key, SplitStratum> }>(
   'splitPartition',
   ([table], { columns, strata }) => {
     const stratumOf = stratumReader(table, columns);
@@ -99,62 +106,63 @@ export async function randomSplit(
   const { seed, stratifyBy } = checkOptions('randomSplit', splitOptions, options);
   const columns = stratifyBy === undefined ? [] : columnList(source.schema, stratifyBy, 'randomSplit');
 
-  const release = source.retain();
-  const made: Lineage[] = [];
+  return inSteps([source], async () => {
+    const { sizes, strataIn } = await strataOf(source, columns);
+    const fractions = bounds.map((bound) => bound / total);
+    const shares = apportion(sizes, fractions);
+    return deriveParts(parts, (part) => {
+      const withShare = ({ index }: Stratum) => ({
+        seed: hashInteger(index, seed),
+        places: [shares[index][part], shares[index][part + 1]] as const,
+      });
+      return source.derive(splitPartition.on(source.driver, (p) => ({ columns, strata: strataIn(p, withShare) })));
+    });
+  });
+}
+
+/** Builds the parts of a split in turn. If one fails, those already built are released. */
+export async function deriveParts(count: number, derive: (part: number) => Promise<Lineage>): Promise<Lineage[]> {
+  const parts: Lineage[] = [];
   try {
-    const { strata, befores } = await strataOf(source, columns);
-    const shares = apportion(
-      [...strata.values()].map(({ size }) => size),
-      bounds.map((bound) => bound / total),
-    );
-    for (let part = 0; part < parts; part++) {
-      const strataIn = (partition: number): Map<Key, Stratum> =>
-        new Map(
-          [...befores[partition]].map(([key, before]) => {
-            const { index, size } = strata.get(key) as Tally;
-            const places = [shares[index][part], shares[index][part + 1]] as const;
-            return [key, { seed: hashInteger(index, seed), size, before, places }];
-          }),
-        );
-      made.push(await source.derive(splitPartition.on(source.driver, (p) => ({ columns, strata: strataIn(p) }))));
-    }
-    return made;
+    for (let part = 0; part < count; part++) parts.push(await derive(part));
+    return parts;
   } catch (error) {
-    await Promise.all(made.map((part) => part.release()));
+    await Promise.all(parts.map((part) => part.release()));
     throw error;
-  } finally {
-    await release();
   }
 }
 
-interface Tally {
-  /** In order of first appearance, which no partitioning changes. */
-  readonly index: number;
-  size: number;
+interface Strata {
+  /** By stratum index. */
+  readonly sizes: readonly number[];
+  /** The strata that occur in a partition, each with the properties that `extra` gives it. */
+  strataIn<Extra>(partition: number, extra: (stratum: Stratum) => Extra): Map<Key, Stratum & Extra>;
 }
 
-/** `befores` has, for each partition, how many rows of each of its strata are in earlier ones. */
-export async function strataOf(
-  source: Lineage,
-  columns: readonly string[],
-): Promise<{ strata: Map<Key, Tally>; befores: Map<Key, number>[] }> {
+export async function strataOf(source: Lineage, columns: readonly string[]): Promise<Strata> {
   const counts: Map<Key, number>[] =
     columns.length === 0
       ? source.sizes.map((size) => new Map([['', size]]))
       : await source.map(countStrata.on(source.driver, () => columns));
-  const strata = new Map<Key, Tally>();
-  const befores = counts.map((ofPartition) => {
-    const before = new Map<Key, number>();
-    for (const [key, count] of ofPartition) {
-      const stratum = strata.get(key) ?? { index: strata.size, size: 0 };
-      strata.set(key, stratum);
-      before.set(key, stratum.size);
-      stratum.size += count;
-    }
-    checkStrata(strata.size, columns);
-    return before;
-  });
-  return { strata, befores };
+  const indices = new Map<Key, number>();
+  const sizes: number[] = [];
+  const byPartition = counts.map((ofPartition) =>
+    Array.from(ofPartition, ([key, count]) => {
+      const index = indices.get(key) ?? sizes.push(0) - 1;
+      indices.set(key, index);
+      checkStrata(sizes.length, columns);
+      sizes[index] += count;
+      return { key, index, before: sizes[index] - count };
+    }),
+  );
+  const strataIn: Strata['strataIn'] = (partition, extra) =>
+    new Map(
+      byPartition[partition].map(({ key, index, before }) => {
+        const stratum = { index, size: sizes[index], before };
+        return [key, { ...stratum, ...extra(stratum) }];
+      }),
+    );
+  return { sizes, strataIn };
 }
 
 /**

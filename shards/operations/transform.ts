@@ -1,4 +1,5 @@
 /** Operations that run a user's function on the executors. */
+
 import { type Data, DataType, type Table, Vector } from 'apache-arrow';
 import type { ShippedFunction } from '../../src/cluster/functions/contract.ts';
 import { tableFromData } from '../arrow/from-data.ts';
@@ -7,15 +8,16 @@ import { decodeTable, encodeTable } from '../arrow/ipc.ts';
 import { isTemporal } from '../arrow/layout.ts';
 import { columnsOf, tableOf, withColumns } from '../arrow/table.ts';
 import { NO_ROW, rowsWhere, takeData, takeRows } from '../arrow/take.ts';
+import { type ValueReader, valueReader } from '../arrow/values.ts';
+import { namesOf, unknownColumn } from '../core/columns.ts';
 import type { Lineage } from '../core/lineage.ts';
 import { builder } from '../core/remote.ts';
 import { reviveDelivered, sendSharedValues } from '../core/shipping.ts';
 import { inSteps } from '../core/temporaries.ts';
 import { frameFromTable } from './danfo.ts';
 import { withoutRows } from './layout.ts';
-import { mapRows } from './rows.ts';
 
-export type Transform =
+type Transform =
   | { readonly kind: 'transformShard' | 'transformDataFrame' | 'filter' }
   | { readonly kind: 'withColumn'; readonly name: string };
 
@@ -100,4 +102,49 @@ export async function transformWith(source: Lineage, transform: Transform, fn: S
     await result.release();
     return withoutRows(source);
   });
+}
+
+/** Properties that the runtime probes on any object, so reading them is not a mistyped column. */
+const PROBED = new Set(['then', 'toJSON', 'inspect', 'href']);
+
+/**
+ * Calls `fn` for each row in turn. The row is one reused object whose cells are read lazily, so `fn` pays only for the
+ * columns that it uses. Reading an unknown column throws, because `undefined` would silently match no row.
+ */
+async function mapRows(
+  table: Table,
+  fn: (row: object) => unknown,
+  subject: string,
+  signal: AbortSignal,
+): Promise<unknown[]> {
+  const guard = new Proxy(
+    {},
+    {
+      get(base, name): unknown {
+        if (typeof name === 'symbol' || name in base || PROBED.has(name)) return Reflect.get(base, name);
+        throw unknownColumn(name, namesOf(table.schema), subject);
+      },
+    },
+  );
+  const row: object = Object.create(guard);
+  let at = 0;
+  for (const [name, data] of columnsOf(table)) {
+    let read: ValueReader | undefined;
+    const get = (): unknown => {
+      read ??= valueReader(data);
+      return read(at);
+    };
+    Object.defineProperty(row, name, { enumerable: true, get });
+  }
+
+  const results: unknown[] = [];
+  for (; at < table.numRows; at++) {
+    let result = fn(row);
+    if (result instanceof Promise) {
+      result = await result;
+      signal.throwIfAborted();
+    }
+    results.push(result === row ? { ...row } : result);
+  }
+  return results;
 }

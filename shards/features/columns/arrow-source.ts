@@ -1,13 +1,32 @@
-import { type Data, Float64, makeData, type Table } from 'apache-arrow';
+import {
+  Bool,
+  type Data,
+  Float32,
+  Float64,
+  Int8,
+  Int16,
+  Int32,
+  Int64,
+  makeData,
+  type Table,
+  Uint8,
+  Uint16,
+  Uint32,
+  Uint64,
+  Utf8,
+} from 'apache-arrow';
+import { builtFrom } from '../../arrow/layout.ts';
 import { withColumns } from '../../arrow/table.ts';
+import { takeData } from '../../arrow/take.ts';
 import { numberData, tensorData } from '../../arrow/tensor.ts';
 import { checkColumnRoom } from '../../core/room.ts';
 import { categoriesOf } from './categories.ts';
-import { dataFromKeys, keyTypeOf } from './keys.ts';
-import { kindOf } from './kind.ts';
-import { flatNumbersOf } from './lists.ts';
-import { columnOf, numbersOf } from './numbers.ts';
+import { type KeyType, parseKey } from './key-values.ts';
+import { keyTypeOf, kindOf } from './kind.ts';
+import { columnOf, flatNumbersOf, numbersOf } from './numbers.ts';
 import type { ColumnSource, MadeColumn } from './source.ts';
+
+const TYPES = { Utf8, Bool, Int8, Int16, Int32, Int64, Uint8, Uint16, Uint32, Uint64, Float32, Float64 };
 
 export function sourceOf(table: Table): ColumnSource {
   return {
@@ -21,7 +40,7 @@ export function sourceOf(table: Table): ColumnSource {
   };
 }
 
-export function withMade(table: Table, columns: readonly MadeColumn[]): Table {
+export function withEncoded(table: Table, columns: readonly MadeColumn[]): Table {
   return withColumns(
     table,
     columns.map((made) => [made.column, dataOf(made)]),
@@ -44,4 +63,10 @@ function nullableData(values: Float64Array): Data {
     else nullBitmap[row >> 3] |= 1 << (row & 7);
   }
   return makeData({ type: new Float64(), data: values, nullBitmap, nullCount });
+}
+
+/** A column that holds `keys[code]` for each code. */
+export function dataFromKeys(keys: readonly (string | null)[], codes: Uint32Array, type: KeyType): Data {
+  const values = keys.map((key) => (key === null ? null : parseKey(key, type)));
+  return takeData(builtFrom(values, new TYPES[type]()), codes);
 }

@@ -1,4 +1,5 @@
 /** Parses one text value as a number or date. The result never depends on the other rows. */
+
 import {
   type ColumnFormat,
   familyOf,
@@ -11,7 +12,7 @@ import { type ParsedValue, ValueForm } from '../../readers/text/forms.ts';
 import { readValue, USUAL_SPELLING } from '../../readers/text/values.ts';
 
 /** Why parsing failed: the text is not of the wanted type, or it can be read in two ways. */
-export type Unreadable = 'foreign' | 'ambiguous';
+type Unreadable = 'invalid' | 'ambiguous';
 
 const MISSING_VALUE: ParsedValue = { shape: ValueForm.real, number: Number.NaN };
 export const PLAIN_NUMBERS: ColumnFormat = { type: 'float64' };
@@ -22,7 +23,7 @@ export function valueFromText(text: string, format: ColumnFormat): ParsedValue |
   if (trimmed === '' || format.nullValues?.includes(trimmed)) return MISSING_VALUE;
   const isDate = familyOf(format.type) === 'date';
   const value = readValue(trimmed);
-  if (!(isDate ? TIMES : QUANTITIES).includes(value.shape)) return 'foreign';
+  if (!(isDate ? TIMES : QUANTITIES).includes(value.shape)) return 'invalid';
   switch (value.shape) {
     case ValueForm.pointOrGroup:
     case ValueForm.commaOrGroup: {
@@ -30,7 +31,7 @@ export function valueFromText(text: string, format: ColumnFormat): ParsedValue |
       return decimal ? readValue(trimmed, { ...USUAL_SPELLING, decimal }) : 'ambiguous';
     }
     case ValueForm.dottedGroups:
-      return format.decimal === ',' ? value : 'foreign';
+      return format.decimal === ',' ? value : 'invalid';
     case ValueForm.eitherOrder:
     case ValueForm.dottedDate:
     case ValueForm.shortYear: {
@@ -44,7 +45,7 @@ export function valueFromText(text: string, format: ColumnFormat): ParsedValue |
 
 export function unreadable(why: Unreadable, { type }: ColumnFormat): { found: string; fix: string } {
   const isDate = familyOf(type) === 'date';
-  if (why === 'foreign') {
+  if (why === 'invalid') {
     return {
       found: `text {value} where the fitted data had ${isDate ? 'dates' : 'numbers'}`,
       fix: 'If that marks a missing value, add it to the `nullValues` option of the reader; otherwise convert the column.',
@@ -56,4 +57,19 @@ export function unreadable(why: Unreadable, { type }: ColumnFormat): { found: st
       ? "Write dates as 2024-01-31, or read the file with `dateOrder: 'dmy'` or 'mdy'."
       : "Give numbers in place of text, or read the file with `decimal: '.'` or ','.",
   };
+}
+
+export type ParsedKind = 'number' | 'date';
+
+export const PARSED_FORMATS = { number: PLAIN_NUMBERS, date: { type: 'timestamp' } } as const;
+
+/** These forms parse as numbers, but converting them to a double would lose a leading zero, digits or the word. */
+const NOT_QUANTITIES: readonly ValueForm[] = [ValueForm.code, ValueForm.boolean, ValueForm.int64, ValueForm.huge];
+
+/** For inferring types. Returns NaN for a null marker, and undefined unless the text is clearly of that kind. */
+export function parseStrictly(text: string, kind: ParsedKind): number | undefined {
+  const value = valueFromText(text, PARSED_FORMATS[kind]);
+  const fits =
+    typeof value === 'object' && !NOT_QUANTITIES.includes(value.shape) && Math.abs(value.number) !== Infinity;
+  return fits ? value.number : undefined;
 }

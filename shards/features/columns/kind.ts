@@ -1,4 +1,5 @@
-import { DataType, type Field, type Schema } from 'apache-arrow';
+import { DataType, type Field, Precision, type Schema } from 'apache-arrow';
+import type { KeyType } from './key-values.ts';
 import { type ColumnKind, describeKind } from './kind-names.ts';
 
 export function kindOf(type: DataType): ColumnKind {
@@ -39,4 +40,12 @@ export function typesOf(schema: Schema): Map<string, DataType> {
 export function describeType(type: DataType): string {
   const kind = kindOf(type);
   return kind === 'other' ? `values of type ${type}` : describeKind(kind);
+}
+
+export function keyTypeOf(type: DataType): KeyType {
+  if (DataType.isDictionary(type)) return keyTypeOf(type.dictionary);
+  if (DataType.isInt(type)) return `${type.isSigned ? 'Int' : 'Uint'}${type.bitWidth}`;
+  if (DataType.isFloat(type) && type.precision === Precision.SINGLE) return 'Float32';
+  if (DataType.isBool(type)) return 'Bool';
+  return kindOf(type) === 'number' ? 'Float64' : 'Utf8';
 }

@@ -18,7 +18,7 @@ export function measurementsOf(
   const subject = `Column "${column}"`;
   const numbers =
     source.kind(column) === 'text'
-      ? spelledNumbers(source.categories(column), format, subject, faults)
+      ? parsedNumbers(source.categories(column), format, subject, faults)
       : source.numbers(column);
   const marked = markedNumbers(format);
   const isInfinite = (value: number): boolean => Math.abs(value) === Infinity && !marked.includes(value);
@@ -39,7 +39,7 @@ function markedNumbers(format: ColumnFormat): readonly number[] {
   return marked;
 }
 
-function spelledNumbers(
+function parsedNumbers(
   { codes, keys }: Categories,
   format: ColumnFormat,
   subject: string,

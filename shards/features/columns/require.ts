@@ -1,4 +1,4 @@
-import type { DataType, Schema } from 'apache-arrow';
+import type { Field, Schema } from 'apache-arrow';
 import { z } from 'zod';
 import { requireColumns } from '../../core/columns.ts';
 import { XShards } from '../../xshards.ts';
@@ -16,16 +16,13 @@ export function requireKinds(
   columns: readonly string[],
   kinds: readonly ColumnKind[],
   subject: string,
-): void {
-  requireColumns(schema, columns, subject);
-  const types = typesOf(schema);
-  for (const column of columns) {
-    const type = types.get(column) as DataType;
-    if (kindOf(type) === 'empty' || kinds.includes(kindOf(type))) continue;
-    throw new TypeError(
-      `${subject}: column "${column}" holds ${describeType(type)}, but must hold ${kinds.map(describeKind).join(' or ')}.`,
-    );
-  }
+): Field[] {
+  const fields = requireColumns(schema, columns, subject);
+  const wrong = fields.find(({ type }) => kindOf(type) !== 'empty' && !kinds.includes(kindOf(type)));
+  if (!wrong) return fields;
+  throw new TypeError(
+    `${subject}: column "${wrong.name}" holds ${describeType(wrong.type)}, but must hold ${kinds.map(describeKind).join(' or ')}.`,
+  );
 }
 
 export function schemaOf(data: XShards, subject: string): Schema {
@@ -51,12 +48,8 @@ export function requireFitted(
   kinds: readonly ColumnKind[],
   subject: string,
 ): void {
-  requireKinds(
-    schemaOf(data, subject),
-    columns.map(({ column }) => column),
-    kinds,
-    subject,
-  );
+  const names = columns.map(({ column }) => column);
+  requireKinds(schemaOf(data, subject), names, kinds, subject);
 }
 
 export function requireUnused(schema: Schema, column: string, option: string, subject: string): void {

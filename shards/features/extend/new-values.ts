@@ -2,11 +2,10 @@ import type { DataType } from 'apache-arrow';
 import type { ColumnFormat } from '../../readers/text/format.ts';
 import type { XShards } from '../../xshards.ts';
 import { valueFromText } from '../columns/from-text.ts';
-import { keyOf } from '../columns/ids.ts';
 import type { KeyType } from '../columns/key-values.ts';
 import { kindOf, typesOf } from '../columns/kind.ts';
-import { idsOfKeys, type Lookup } from '../columns/lookup.ts';
-import { summarise } from '../distributed.ts';
+import { idsOfKeys, keyOf, type Lookup } from '../columns/lookup.ts';
+import { summariseEach } from '../distributed.ts';
 import { Faults, quoteAll, throwFaults } from '../faults.ts';
 import { addCount, type Counts, MAX_DISTINCT } from '../statistics/counts.ts';
 
@@ -27,10 +26,8 @@ function asFitted(key: string, format?: ColumnFormat): string {
 
 /** Counts each column's values against its vocabulary, in one pass over the data. */
 export async function tallyAgainst(data: XShards, lookups: readonly Lookup[]): Promise<Tally[]> {
-  const counts = await summarise<'counts'>(
-    data,
-    lookups.map(({ column }) => ({ name: 'counts', column })),
-  );
+  const columns = lookups.map(({ column }) => column);
+  const counts = await summariseEach(data, 'counts', columns);
   const types = typesOf(data.schema);
   const faults = new Faults();
   const tallies = lookups.map((lookup, index): Tally => {
@@ -41,9 +38,9 @@ export async function tallyAgainst(data: XShards, lookups: readonly Lookup[]): P
     const known = vocabulary.map(() => 0);
     const byKey = new Map<string, number>();
     let present = 0;
-    for (const [place, [key, count]] of entries.entries()) {
-      if (ids[place] > 0) known[ids[place] - 1] += count;
-      if (ids[place] !== 0) continue;
+    for (const [position, [key, count]] of entries.entries()) {
+      if (ids[position] > 0) known[ids[position] - 1] += count;
+      if (ids[position] !== 0) continue;
       addCount(byKey, kind === 'text' || format?.type === 'float32' ? asFitted(key, format) : key, count);
       present += count;
     }
@@ -71,9 +68,9 @@ function isKeyOf(type: KeyType, key: string): boolean {
 
 /** Checks that new keys can be converted back to values of the fitted type. */
 export function requireKeysOf(type: KeyType, column: string, keys: readonly string[]): void {
-  const foreign = keys.filter((key) => !isKeyOf(type, key));
-  if (foreign.length === 0) return;
+  const invalid = keys.filter((key) => !isKeyOf(type, key));
+  if (invalid.length === 0) return;
   throw new RangeError(
-    `Column "${column}" has ${quoteAll(foreign)}, but was fitted on values of type ${type}. Correct or drop those rows, or fit a new encoder.`,
+    `Column "${column}" has ${quoteAll(invalid)}, but was fitted on values of type ${type}. Correct or drop those rows, or fit a new encoder.`,
   );
 }

@@ -1,23 +1,23 @@
 /** Adds new categories and classes to a `TabularEncoder`'s state. What is already fitted does not change. */
+
 import type { XShards } from '../../xshards.ts';
-import { valueOfKey } from '../columns/key-values.ts';
 import { typesOf } from '../columns/kind.ts';
 import { quoteAll } from '../faults.ts';
 import { vocabularyOf } from '../statistics/counts.ts';
 import { requireCategoriesKept, requireFeatures, requireLabel } from '../tabular/compatible.ts';
-import { MAX_CLASSES } from '../tabular/fit-label.ts';
+import { MAX_CLASSES, sortedClasses } from '../tabular/fit-label.ts';
 import { featureLayoutOf, slotNamesOf } from '../tabular/layout.ts';
 import { labelOf, withFormats } from '../tabular/reading.ts';
 import type { ClassLabel, FeatureOf, TabularState } from '../tabular/state.ts';
 import type { Warn } from '../warnings.ts';
 import { requireKeysOf, requireRoom, type Tally, tallyAgainst } from './new-values.ts';
 
-export const [DEFAULT_CATEGORIES, MOST_CATEGORIES] = [1000, 100_000];
+export const [DEFAULT_CATEGORIES, MAX_ONE_HOT_SLOTS] = [1000, 100_000];
 
 /** Infers the fit's `maxCategories`, which is not stored. A column with `rareShare` was truncated to that limit. */
 function impliedLimit({ vocabulary, rareShare }: FeatureOf<'oneHot'>): number {
   if (rareShare !== undefined) return vocabulary.length;
-  return vocabulary.length > DEFAULT_CATEGORIES ? MOST_CATEGORIES : DEFAULT_CATEGORIES;
+  return vocabulary.length > DEFAULT_CATEGORIES ? MAX_ONE_HOT_SLOTS : DEFAULT_CATEGORIES;
 }
 
 function extendOneHot(feature: FeatureOf<'oneHot'>, { added }: Tally, limit: number, warn: Warn): FeatureOf<'oneHot'> {
@@ -47,17 +47,16 @@ function extendClasses(label: ClassLabel, { known, added }: Tally): ClassLabel {
       `Label column "${column}" would have ${counted.length} classes, past the limit of ${MAX_CLASSES}. Check that it holds the same label as before.`,
     );
   }
-  counted.sort(([left], [right]) => (valueOfKey(left, type) < valueOfKey(right, type) ? -1 : 1));
-  return { ...label, classes: counted.map(([key]) => key), counts: counted.map(([, count]) => count) };
+  return { ...label, ...sortedClasses(counted, type) };
 }
 
 /** Updates the width of a list feature, which grows when the `OneHotEncoder` that produces it is extended. */
 export function withListWidth(state: TabularState, column: string, width: number): TabularState {
   const { numeric } = featureLayoutOf(state);
-  const place = numeric.findIndex((part) => part.kind === 'list' && part.column === column);
-  if (place < 0) return state;
-  const start = numeric.slice(0, place).flatMap(slotNamesOf).length;
-  const growth = width - slotNamesOf(numeric[place]).length;
+  const position = numeric.findIndex((part) => part.kind === 'list' && part.column === column);
+  if (position < 0) return state;
+  const start = numeric.slice(0, position).flatMap(slotNamesOf).length;
+  const growth = width - slotNamesOf(numeric[position]).length;
   const features = state.features.map((feature) => (feature.column === column ? { ...feature, width } : feature));
   const blanks = state.blanks?.map((blank) => (blank.at > start ? { ...blank, at: blank.at + growth } : blank));
   return { ...state, features, ...(blanks && { blanks }) };

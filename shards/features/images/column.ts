@@ -1,5 +1,6 @@
-import { type Data, type DataType, type Field, Vector } from 'apache-arrow';
-import { numbersOf } from '../columns/numbers.ts';
+import { type Data, type DataType, type Field, type Table, Vector } from 'apache-arrow';
+import { columnOf, flatNumbersOf, numbersOf } from '../columns/numbers.ts';
+import type { Faults } from '../faults.ts';
 
 /** Row-major, channels last. */
 export interface Image {
@@ -41,3 +42,41 @@ export function imagesOf(data: Data, column: string): (row: number) => Image | u
 }
 
 export const MISSING_IMAGES = { found: 'missing {image}', fix: 'Drop those rows with dropNulls().' };
+
+export interface ImageSource {
+  readonly column: string;
+  /** Height, width and channels, when the column holds lists of pixel values rather than images. */
+  readonly inputShape?: readonly number[];
+}
+
+/** Yields each image with its row index. Missing images are reported to `faults` and skipped. */
+export function* eachImage(
+  table: Table,
+  { column, inputShape }: ImageSource,
+  faults: Faults,
+): Generator<[Image, number]> {
+  const data = columnOf(table, column);
+  const subject = `Column "${column}"`;
+  if (!inputShape) {
+    const imageAt = imagesOf(data, column);
+    for (let row = 0; row < data.length; row++) {
+      const image = imageAt(row);
+      if (image) yield [image, row];
+      else faults.add({ subject, ...MISSING_IMAGES });
+    }
+    return;
+  }
+  const [height, width, channels] = inputShape;
+  const size = height * width * channels;
+  const values = flatNumbersOf(data, size, subject, faults);
+  faults.addWhere(values, Number.isNaN, { subject, found: 'missing pixel {value}', fix: MISSING_IMAGES.fix });
+  faults.addWhere(values, (value) => !Number.isNaN(value) && value !== (value & 255), {
+    subject,
+    found: 'pixel {value} outside the whole numbers from 0 to 255',
+    fix: 'Give the preprocessor the pixels before any scaling.',
+  });
+  const bytes = values instanceof Uint8Array ? values : new Uint8Array(values);
+  for (let row = 0; row * size < bytes.length; row++) {
+    yield [{ height, width, channels, pixels: bytes.subarray(row * size, (row + 1) * size) }, row];
+  }
+}

@@ -24,8 +24,8 @@ function resample(
   const result = new Float32Array(outer * to * inner);
   const scale = from / to;
   const reach = Math.max(scale, 1);
-  for (let place = 0; place < to; place++) {
-    const centre = (place + 0.5) * scale - 0.5;
+  for (let position = 0; position < to; position++) {
+    const centre = (position + 0.5) * scale - 0.5;
     const first = Math.max(Math.ceil(centre - reach), 0);
     const last = Math.min(Math.floor(centre + reach), from - 1);
     const weights = Array.from({ length: last - first + 1 }, (_, tap) => 1 - Math.abs(first + tap - centre) / reach);
@@ -34,7 +34,7 @@ function resample(
       const weight = weights[tap] / total;
       for (let line = 0; line < outer; line++) {
         const read = (line * from + first + tap) * inner;
-        const write = (line * to + place) * inner;
+        const write = (line * to + position) * inner;
         for (let i = 0; i < inner; i++) result[write + i] += weight * source[read + i];
       }
     }

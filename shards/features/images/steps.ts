@@ -17,8 +17,8 @@ export interface ImageSteps {
   readonly deviation: readonly number[];
 }
 
-/** `draw` is the hash that picks the crop and the flip. Without it the crop is central and nothing is flipped. */
-export type ImageRenderer = (
+/** `draw` is the hash that picks a random crop and flip. Without it the crop is central and nothing is flipped. */
+type ImageRenderer = (
   bytes: Uint8Array,
   from: number,
   target: Float32Array | Int32Array,

@@ -5,7 +5,7 @@ import type { Classes } from '../tabular/classes.ts';
 import type { TabularState } from '../tabular/state.ts';
 import { type Need, type StoredStep, stageOf } from './stages.ts';
 
-export type StoredTabular = { readonly format: 'shardfit.TabularEncoder'; readonly version: number } & TabularState;
+type StoredTabular = { readonly format: 'shardfit.TabularEncoder'; readonly version: number } & TabularState;
 
 /** Only the last step may be a `TabularEncoder`. */
 export interface PipelineState {

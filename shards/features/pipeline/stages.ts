@@ -4,17 +4,19 @@ import type { KeyType } from '../columns/key-values.ts';
 import { CATEGORY_KINDS, type ColumnKind, MEASURED_KINDS, SCALARS, TEXT_KINDS } from '../columns/kind-names.ts';
 import type { ColumnSource, MadeColumn } from '../columns/source.ts';
 import type { Faults } from '../faults.ts';
-import type { ImageSource } from '../images/source.ts';
+import type { ImageSource } from '../images/column.ts';
 import type { ImageSteps } from '../images/steps.ts';
 import {
+  type ColumnVocabulary,
   type CrossState,
   encodeOneHot,
   hashCross,
   indexCategories,
+  type TokenizerState,
+  tokenize,
   type VocabularyState,
 } from '../steps/categories.ts';
 import { type Fill, impute, kindsFilledBy, type Rescaling, rescale } from '../steps/numbers.ts';
-import { type TokenizerState, tokenize } from '../steps/text.ts';
 
 /** A column that is read, and the kinds of value that it may hold. */
 export interface Need {
@@ -40,7 +42,7 @@ export type StoredStep<Format extends keyof States = keyof States> = {
   [Key in Format]: { readonly format: Key; readonly version: number } & States[Key];
 }[Format];
 
-export interface Stage<State> {
+interface Stage<State> {
   reads(state: State): Need[];
   makes(state: State): string[];
   /** Drops the work that no `wanted` column depends on. Absent if the step cannot be run in part. */
@@ -67,17 +69,12 @@ function eachColumn<Part extends { readonly column: string }>(
 
 const kindOfKeys = (type: KeyType): ColumnKind => (type === 'Utf8' ? 'text' : type === 'Bool' ? 'boolean' : 'number');
 
-const withVocabularies = (encode: typeof indexCategories): Stage<VocabularyState> =>
-  eachColumn(
-    ({ type }) => ({ kinds: CATEGORY_KINDS, fitted: kindOfKeys(type) }),
-    (source, columns, faults) => encode(source, { columns }, faults),
-  );
-
+const categoryNeed = ({ type }: ColumnVocabulary) => ({ kinds: CATEGORY_KINDS, fitted: kindOfKeys(type) });
 const scaler = eachColumn(() => ({ kinds: MEASURED_KINDS, fitted: 'number' }), rescale);
 
 const STAGES: { readonly [Format in keyof States]: Stage<States[Format]> } = {
-  'shardfit.StringIndexer': withVocabularies(indexCategories),
-  'shardfit.OneHotEncoder': withVocabularies(encodeOneHot),
+  'shardfit.StringIndexer': eachColumn(categoryNeed, indexCategories),
+  'shardfit.OneHotEncoder': eachColumn(categoryNeed, encodeOneHot),
   'shardfit.StandardScaler': scaler,
   'shardfit.MinMaxScaler': scaler,
   'shardfit.Imputer': eachColumn<Fill>(

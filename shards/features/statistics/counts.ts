@@ -28,9 +28,10 @@ export function countsOf({ codes, keys }: Categories): Counts {
   return { byKey, present: codes.length - missing, missing };
 }
 
-/** Rows whose key is not wanted count as missing. */
-export function countsWhere(categories: Categories, isWanted: readonly boolean[]): Counts {
-  return countsOf({ ...categories, codes: categories.codes.map((code) => (isWanted[code] ? code : MISSING)) });
+/** Sampled counts of the keys for which `isWanted[code]` is true. Other rows count as missing. */
+export function sampleWhere(categories: Categories, isWanted: readonly boolean[]): Counts {
+  const codes = categories.codes.map((code) => (isWanted[code] ? code : MISSING));
+  return sampleCounts(countsOf({ ...categories, codes }));
 }
 
 export function addCount<Key>(byKey: Map<Key, number>, key: Key, count: number): void {

@@ -15,27 +15,28 @@ export function countDigits(values: ArrayLike<number>, prefix: readonly number[]
     if (Number.isNaN(values[i])) continue;
     view.setFloat64(0, values[i]);
     const negative = view.getInt8(0) < 0;
-    let place = 0;
-    while (place < prefix.length && digitAt(place, negative) === prefix[place]) place++;
-    if (place === prefix.length) histogram[digitAt(place, negative)]++;
+    let position = 0;
+    while (position < prefix.length && digitAt(position, negative) === prefix[position]) position++;
+    if (position === prefix.length) histogram[digitAt(position, negative)]++;
   }
   const counts = new Map<number, number>();
   for (let digit = 0; digit < histogram.length; digit++) if (histogram[digit] > 0) counts.set(digit, histogram[digit]);
   return counts;
 }
 
-function digitAt(place: number, negative: boolean): number {
-  return view.getUint16(place * 2) ^ flipsAt(place, negative);
+function digitAt(position: number, negative: boolean): number {
+  return view.getUint16(position * 2) ^ flipsAt(position, negative);
 }
 
 /** The XOR mask that makes the bits sort numerically. Raw negative doubles sort in reverse, and after the positives. */
-function flipsAt(place: number, negative: boolean): number {
+function flipsAt(position: number, negative: boolean): number {
   if (negative) return 0xffff;
-  return place === 0 ? 0x8000 : 0;
+  return position === 0 ? 0x8000 : 0;
 }
 
 export function valueOfDigits(digits: readonly number[]): number {
-  for (const [place, digit] of digits.entries()) view.setUint16(place * 2, digit ^ flipsAt(place, digits[0] < 0x8000));
+  for (const [position, digit] of digits.entries())
+    view.setUint16(position * 2, digit ^ flipsAt(position, digits[0] < 0x8000));
   return view.getFloat64(0);
 }
 

@@ -3,7 +3,7 @@
 /** Each row's label is a vector with one non-zero entry: 1 at its class, or the standardised regression target. */
 export interface SparseLabels {
   readonly width: number;
-  readonly places: Int32Array;
+  readonly indices: Int32Array;
   readonly values: Float64Array;
 }
 
@@ -15,54 +15,54 @@ interface Split {
   readonly gain: number;
 }
 
-const MOST_SPLITS = 16;
-const LEAST_ROWS_A_SIDE = 4;
+const MAX_SPLITS = 16;
+const MIN_LEAF_ROWS = 4;
 /** In units of the label's variance. Noise gains about 1 at a given split, and seldom this much even at the best. */
-const LEAST_GAIN = 12;
+const MIN_GAIN = 12;
 /** Below this, the variance of a standardised label is rounding error. */
-const LEAST_VARIANCE = 1e-12;
+const MIN_VARIANCE = 1e-12;
 
 /** For each split, the first row on its right. `labels` are in the order of `sorted`. */
 export function labelSplits(sorted: Float64Array, labels: SparseLabels): number[] {
   const rows = sorted.length;
   const squares = labels.values.reduce((total, value) => total + value * value, 0);
   const variance = (squares - squaredLength(sumOf(labels, 0, rows)) / rows) / rows;
-  if (!(variance > LEAST_VARIANCE)) return [];
-  const places: number[] = [];
+  if (!(variance > MIN_VARIANCE)) return [];
+  const splits: number[] = [];
   const leaves = [bestSplit(sorted, labels, 0, rows)];
-  while (places.length < MOST_SPLITS) {
+  while (splits.length < MAX_SPLITS) {
     const { start, at, end, gain } = leaves.sort((a, b) => b.gain - a.gain).shift() as Split;
-    if (gain < LEAST_GAIN * variance) break;
-    places.push(at);
+    if (gain < MIN_GAIN * variance) break;
+    splits.push(at);
     leaves.push(bestSplit(sorted, labels, start, at), bestSplit(sorted, labels, at, end));
   }
-  return places;
+  return splits;
 }
 
 /** Moving a row changes one entry of each side's sum, so the scan's cost does not depend on the number of classes. */
 function bestSplit(sorted: Float64Array, labels: SparseLabels, start: number, end: number): Split {
-  const { width, places, values } = labels;
+  const { width, indices, values } = labels;
   const [left, right] = [new Float64Array(width), sumOf(labels, start, end)];
   let [leftSquared, rightSquared] = [0, squaredLength(right)];
   const unsplit = rightSquared / (end - start);
   let [bestAt, bestGain] = [start, 0];
-  for (let at = start + 1; at <= end - LEAST_ROWS_A_SIDE; at++) {
-    const place = places[at - 1];
+  for (let at = start + 1; at <= end - MIN_LEAF_ROWS; at++) {
+    const index = indices[at - 1];
     const value = values[at - 1];
-    leftSquared += value * (value + 2 * left[place]);
-    rightSquared += value * (value - 2 * right[place]);
-    left[place] += value;
-    right[place] -= value;
-    if (at - start < LEAST_ROWS_A_SIDE || sorted[at - 1] === sorted[at]) continue;
+    leftSquared += value * (value + 2 * left[index]);
+    rightSquared += value * (value - 2 * right[index]);
+    left[index] += value;
+    right[index] -= value;
+    if (at - start < MIN_LEAF_ROWS || sorted[at - 1] === sorted[at]) continue;
     const gain = leftSquared / (at - start) + rightSquared / (end - at) - unsplit;
     if (gain > bestGain) [bestAt, bestGain] = [at, gain];
   }
   return { start, at: bestAt, end, gain: bestGain };
 }
 
-function sumOf({ width, places, values }: SparseLabels, start: number, end: number): Float64Array {
+function sumOf({ width, indices, values }: SparseLabels, start: number, end: number): Float64Array {
   const sum = new Float64Array(width);
-  for (let row = start; row < end; row++) sum[places[row]] += values[row];
+  for (let row = start; row < end; row++) sum[indices[row]] += values[row];
   return sum;
 }
 

@@ -19,7 +19,7 @@ const UNIT_BITS = 1074;
 const LIMB_BITS = 18;
 const LIMB_MASK = 2 ** LIMB_BITS - 1;
 /** Each term is below 2^38, so a double can sum this many without rounding. */
-const BLOCK = 2 ** 15;
+const MAX_TERMS = 2 ** 15;
 /** For each exponent: the sums of a mantissa's three limbs, then of the five limbs of its square. */
 const BIN = 8;
 
@@ -30,8 +30,8 @@ const words = new Uint32Array(float.buffer);
 export function momentsOf(values: ArrayLike<number>): Moments {
   const total = { count: 0, missing: 0, min: Infinity, max: -Infinity, allWhole: true };
   const sums = { sum: 0n, sumOfSquares: 0n };
-  for (let start = 0; start < values.length; start += BLOCK) {
-    const end = Math.min(start + BLOCK, values.length);
+  for (let start = 0; start < values.length; start += MAX_TERMS) {
+    const end = Math.min(start + MAX_TERMS, values.length);
     for (let i = start; i < end; i++) {
       const value = values[i];
       if (!Number.isFinite(value)) {

@@ -1,7 +1,7 @@
 import type { Table } from 'apache-arrow';
 import type { Faults } from '../faults.ts';
+import { eachImage, type ImageSource } from '../images/column.ts';
 import { resizeImage } from '../images/resize.ts';
-import { eachImage, type ImageSource } from '../images/source.ts';
 
 export interface PixelOptions extends Omit<ImageSource, 'column'> {
   readonly size?: readonly number[];

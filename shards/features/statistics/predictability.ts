@@ -3,6 +3,7 @@
  * the same value or, if its number is unique, from the rows with the nearest value. No row sees its own label, so a
  * column does not score well merely by having many distinct values.
  */
+import { addCount } from './counts.ts';
 
 export interface PredictingColumn {
   readonly values: ArrayLike<number>;
@@ -14,15 +15,15 @@ export interface PredictingColumn {
 function groupsOf(values: ArrayLike<number>): number[][] {
   const groups: number[][] = [];
   const rows = Array.from(values, (_, row) => row).sort((a, b) => values[a] - values[b]);
-  for (const [place, row] of rows.entries()) {
-    if (place > 0 && values[row] === values[rows[place - 1]]) groups[groups.length - 1].push(row);
+  for (const [position, row] of rows.entries()) {
+    if (position > 0 && values[row] === values[rows[position - 1]]) groups[groups.length - 1].push(row);
     else groups.push([row]);
   }
   return groups;
 }
 
 /** Pairs each group of rows with the rows that predict it: the group itself, the nearest group, or none. */
-function withWitnesses({ values, isOrdered }: PredictingColumn): [rows: number[], witnesses: number[]][] {
+function withNeighbours({ values, isOrdered }: PredictingColumn): [rows: number[], neighbours: number[]][] {
   const groups = groupsOf(values);
   return groups.map((rows, index) => {
     if (rows.length > 1) return [rows, rows];
@@ -35,7 +36,7 @@ function withWitnesses({ values, isOrdered }: PredictingColumn): [rows: number[]
 
 function countClasses(rows: Iterable<number>, classes: ArrayLike<number>): Map<number, number> {
   const counts = new Map<number, number>();
-  for (const row of rows) counts.set(classes[row], (counts.get(classes[row]) ?? 0) + 1);
+  for (const row of rows) addCount(counts, classes[row], 1);
   return counts;
 }
 
@@ -44,10 +45,10 @@ export function balancedAccuracy(predictor: PredictingColumn, classes: Int32Arra
   const sizes = countClasses(classes.keys(), classes);
   const share = (label: number, rows: number): number => rows / (sizes.get(label) as number);
   let recalls = 0;
-  for (const [rows, witnesses] of withWitnesses(predictor)) {
-    const votes = countClasses(witnesses, classes);
+  for (const [rows, neighbours] of withNeighbours(predictor)) {
+    const votes = countClasses(neighbours, classes);
     for (const [label, count] of countClasses(rows, classes)) {
-      const own = share(label, (votes.get(label) ?? 0) - Number(witnesses === rows));
+      const own = share(label, (votes.get(label) ?? 0) - Number(neighbours === rows));
       const wins = own > 0 && [...votes].every(([other, cast]) => other === label || share(other, cast) < own);
       if (wins) recalls += share(label, count);
     }
@@ -69,10 +70,10 @@ export function centredRanks(values: ArrayLike<number>): Float64Array {
 /** R² for a target whose mean is 0. */
 export function explainedShare(predictor: PredictingColumn, target: Float64Array): number {
   let errors = 0;
-  for (const [rows, witnesses] of withWitnesses(predictor)) {
-    const sum = witnesses.reduce((total, row) => total + target[row], 0);
+  for (const [rows, neighbours] of withNeighbours(predictor)) {
+    const sum = neighbours.reduce((total, row) => total + target[row], 0);
     for (const row of rows) {
-      const predicted = witnesses === rows ? (sum - target[row]) / (rows.length - 1) : sum / (witnesses.length || 1);
+      const predicted = neighbours === rows ? (sum - target[row]) / (rows.length - 1) : sum / (neighbours.length || 1);
       errors += (target[row] - predicted) ** 2;
     }
   }

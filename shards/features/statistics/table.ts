@@ -2,17 +2,17 @@ import type { Table } from 'apache-arrow';
 import type { ColumnFormat } from '../../readers/text/format.ts';
 import { sourceOf } from '../columns/arrow-source.ts';
 import { categoriesOf } from '../columns/categories.ts';
+import { type ParsedKind, parseStrictly } from '../columns/from-text.ts';
 import { idsOfKeys, type Lookup } from '../columns/lookup.ts';
 import { measurementsOf } from '../columns/measurements.ts';
 import { columnOf } from '../columns/numbers.ts';
 import { DAY_MS, tabulate } from '../columns/source.ts';
 import type { Faults } from '../faults.ts';
-import { type Counts, countsOf, countsWhere, mergeCounts, sampleCounts } from './counts.ts';
+import { type Counts, countsOf, mergeCounts, sampleCounts, sampleWhere } from './counts.ts';
 import { countDigits, mergeDigitCounts } from './digits.ts';
 import { type Moments, mergeMoments, momentsOf } from './moments.ts';
 import { countPixels, mergePixelCounts, type PixelCounts, type PixelOptions } from './pixels.ts';
 import { joinSequences, type Sequence, sequenceOf } from './sequence.ts';
-import { type SpelledKind, spelledValue } from './spelled.ts';
 import { countWords, mergeWordCounts, type WordCounts } from './words.ts';
 
 interface Measured {
@@ -29,7 +29,7 @@ interface Signatures {
   counts: { options: object; result: Counts };
   sampledCounts: { options: object; result: Counts };
   /** A sample of the texts that do not parse as `kind`. */
-  misspelled: { options: { readonly kind: SpelledKind }; result: Counts };
+  unparsable: { options: { readonly kind: ParsedKind }; result: Counts };
   /** A sample of the values that are neither missing nor in the vocabulary. */
   unseen: { options: Omit<Lookup, 'column'>; result: Counts };
   digits: { options: { readonly prefix: readonly number[] }; result: Map<number, number> };
@@ -75,27 +75,19 @@ export const STATISTICS: { readonly [Name in StatisticName]: Method<Name> } = {
     take: (table, { column }) => sampleCounts(countsOf(categoriesOf(columnOf(table, column)))),
     merge: mergeSamples,
   },
-  misspelled: {
+  unparsable: {
     take(table, { column, kind }) {
       const texts = categoriesOf(columnOf(table, column));
-      return sampleCounts(
-        countsWhere(
-          texts,
-          texts.keys.map((key) => spelledValue(key, kind) === undefined),
-        ),
-      );
+      const isUnparsable = texts.keys.map((key) => parseStrictly(key, kind) === undefined);
+      return sampleWhere(texts, isUnparsable);
     },
     merge: mergeSamples,
   },
   unseen: {
     take(table, lookup) {
       const values = categoriesOf(columnOf(table, lookup.column));
-      return sampleCounts(
-        countsWhere(
-          values,
-          Array.from(idsOfKeys(values, lookup), (id) => id === 0),
-        ),
-      );
+      const isUnseen = Array.from(idsOfKeys(values, lookup), (id) => id === 0);
+      return sampleWhere(values, isUnseen);
     },
     merge: mergeSamples,
   },
@@ -108,7 +100,7 @@ export const STATISTICS: { readonly [Name in StatisticName]: Method<Name> } = {
     merge: mergeWordCounts,
   },
   pixels: {
-    take: (table, statistic, faults) => countPixels(table, statistic, faults),
+    take: countPixels,
     merge: mergePixelCounts,
   },
 };

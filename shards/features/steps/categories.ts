@@ -1,9 +1,10 @@
 import type { KeyType } from '../columns/key-values.ts';
-import { idsOf } from '../columns/lookup.ts';
+import { idsByKey, idsOf } from '../columns/lookup.ts';
 import { type ColumnSource, type MadeColumn, MISSING } from '../columns/source.ts';
 import type { Faults } from '../faults.ts';
 import { hashBelow, hashText, hashWord } from '../hash.ts';
-import { roomFor } from './output.ts';
+import { wordsOf } from '../statistics/words.ts';
+import { checkedLength } from './step.ts';
 
 export interface ColumnVocabulary {
   readonly column: string;
@@ -21,18 +22,22 @@ export interface CrossState {
   readonly outputCol: string;
 }
 
-export function indexCategories(source: ColumnSource, { columns }: VocabularyState, faults: Faults): MadeColumn[] {
+export function indexCategories(
+  source: ColumnSource,
+  columns: readonly ColumnVocabulary[],
+  faults: Faults,
+): MadeColumn[] {
   return columns.map((fitted) => ({
     column: fitted.column,
     numbers: idsOf(source.categories(fitted.column), fitted, faults),
   }));
 }
 
-export function encodeOneHot(source: ColumnSource, { columns }: VocabularyState, faults: Faults): MadeColumn[] {
+export function encodeOneHot(source: ColumnSource, columns: readonly ColumnVocabulary[], faults: Faults): MadeColumn[] {
   return columns.map(({ column, vocabulary }) => {
     const width = vocabulary.length + 1;
     source.checkRoom?.(column, width, Uint8Array.BYTES_PER_ELEMENT);
-    const slots = new Uint8Array(roomFor(source.rows, width, column));
+    const slots = new Uint8Array(checkedLength(source.rows, width, column));
     const ids = idsOf(source.categories(column), { column, vocabulary }, faults);
     for (let row = 0; row < ids.length; row++) slots[row * width + ids[row]] = 1;
     return { column, numbers: slots, width };
@@ -48,4 +53,31 @@ export function hashCross(source: ColumnSource, { columns, buckets, outputCol }:
       hashes[row] = hashWord(hashes[row], codes[row] === MISSING ? 0 : hashOfCode[codes[row]]);
   }
   return [{ column: outputCol, numbers: new Int32Array(hashes.map((hash) => hashBelow(buckets, hash))) }];
+}
+
+export interface TokenizerState {
+  readonly column: string;
+  readonly outputCol: string;
+  readonly vocabulary: readonly string[];
+  readonly length: number;
+  readonly lowercase: boolean;
+  readonly pad: 'start' | 'end';
+  readonly truncate: 'start' | 'end';
+}
+
+/** Id 0 pads, 1 is any unknown word, and the vocabulary follows. */
+export function tokenize(source: ColumnSource, state: TokenizerState): MadeColumn[] {
+  const { column, outputCol, length, lowercase, pad, truncate } = state;
+  const { codes, keys } = source.categories(column);
+  const rankOfWord = idsByKey(state.vocabulary);
+  source.checkRoom?.(outputCol, length, Int32Array.BYTES_PER_ELEMENT);
+  const ids = new Int32Array(checkedLength(codes.length, length, outputCol));
+  for (let row = 0; row < codes.length; row++) {
+    if (codes[row] === MISSING) continue;
+    const words = wordsOf(keys[codes[row]], lowercase);
+    const kept = truncate === 'end' ? words.slice(0, length) : words.slice(-length);
+    const start = row * length + (pad === 'end' ? 0 : length - kept.length);
+    for (let i = 0; i < kept.length; i++) ids[start + i] = (rankOfWord.get(kept[i]) ?? 0) + 1;
+  }
+  return [{ column: outputCol, numbers: ids, width: length }];
 }

@@ -2,14 +2,12 @@ import { Binary, Field, makeData, Struct, type Table } from 'apache-arrow';
 import { withColumns } from '../../arrow/table.ts';
 import { numberData } from '../../arrow/tensor.ts';
 import { checkColumnRoom } from '../../core/room.ts';
-import { dataFromKeys } from '../columns/keys.ts';
-import { STEPS_FIELD } from '../images/column.ts';
+import { dataFromKeys } from '../columns/arrow-source.ts';
+import { eachImage, type ImageSource, STEPS_FIELD } from '../images/column.ts';
 import { resizeImage } from '../images/resize.ts';
-import { eachImage, type ImageSource } from '../images/source.ts';
-import { roomFor } from './output.ts';
-import type { PartitionContext } from './step.ts';
+import { checkedLength, type PartitionContext } from './step.ts';
 
-export interface ImageState extends ImageSource {
+interface ImageState extends ImageSource {
   readonly shape: readonly number[];
   /** The `ImageSteps` to apply when the images are read, as JSON. */
   readonly steps: string;
@@ -21,7 +19,7 @@ export function prepareImages(table: Table, state: ImageState, { faults }: Parti
   const size = height * width * channels;
   const length = table.numRows;
   checkColumnRoom(column, length, size, Uint8Array.BYTES_PER_ELEMENT);
-  const pixels = new Uint8Array(roomFor(length, size, column));
+  const pixels = new Uint8Array(checkedLength(length, size, column));
   for (const [image, row] of eachImage(table, state, faults)) {
     if (image.channels === channels) pixels.set(resizeImage(image, shape).pixels, row * size);
     else {

@@ -4,28 +4,28 @@ import { tableOf } from '../../arrow/table.ts';
 import { takeData } from '../../arrow/take.ts';
 import { numberData } from '../../arrow/tensor.ts';
 import { checkRoom } from '../../core/room.ts';
+import { dataFromKeys } from '../columns/arrow-source.ts';
 import { categoriesOf } from '../columns/categories.ts';
 import type { KeyType } from '../columns/key-values.ts';
-import { dataFromKeys } from '../columns/keys.ts';
 import { idsOf } from '../columns/lookup.ts';
 import { columnOf, numbersOf } from '../columns/numbers.ts';
 import { MISSING, tabulate } from '../columns/source.ts';
-import { hashBelow, hashWhole, hashWord } from '../hash.ts';
-import { roomFor } from './output.ts';
-import type { PartitionContext } from './step.ts';
+import { missingValues } from '../faults.ts';
+import { hashBelow, hashSafeInteger, hashWord } from '../hash.ts';
+import { checkedLength, type PartitionContext } from './step.ts';
 
 /** The `position` of a pair from `exclude`. Its item is never drawn for its user, and the pair is not output. */
 const KNOWN = -1;
 /** The bytes that one output row takes in the working arrays and the result together. */
 const ROW_BYTES = 40;
 
-export interface PairState {
+interface PairState {
   readonly userCol: string;
   readonly itemCol: string;
   readonly known: boolean;
 }
 
-export interface SamplingState {
+interface SamplingState {
   readonly items: readonly string[];
   readonly itemType: KeyType;
   readonly negatives: number;
@@ -41,14 +41,7 @@ export function numberPairs(
   const [user, item] = [userCol, itemCol].map((column) => {
     const data = columnOf(table, column);
     const missing = categoriesOf(data).codes.filter((code) => code === MISSING).length;
-    faults.add(
-      {
-        subject: `Column "${column}"`,
-        found: 'missing {value} (null or NaN)',
-        fix: 'Drop those rows with dropNulls().',
-      },
-      missing,
-    );
+    faults.add(missingValues(`Column "${column}"`, 'Drop those rows with dropNulls().'), missing);
     return data;
   });
   const position = numberData(tabulate(table.numRows, (row) => (known ? KNOWN : firstRow + row)));
@@ -62,17 +55,17 @@ export function sampleNegatives(table: Table, { items, itemType, negatives, seed
   const positions = numbersOf(columnOf(table, 'position'));
   const seen = seenItems(users.codes, users.keys.length, idsOf(paired, { column: 'item', vocabulary: items }));
 
-  const room = roomFor(table.numRows, negatives + 1, 'item');
+  const room = checkedLength(table.numRows, negatives + 1, 'item');
   const advice = 'Repartition the data into more partitions, or draw fewer negatives.';
   checkRoom(room * ROW_BYTES, `The ${withCommas(room)} pairs and negatives of this partition`, advice);
   const [sources, codes] = [new Uint32Array(room), new Uint32Array(room)];
   const [labels, order] = [new Int32Array(room), new Float64Array(room)];
-  const seedHash = hashWhole(0, seed);
+  const seedHash = hashSafeInteger(0, seed);
   let length = 0;
   for (let row = 0; row < table.numRows; row++) {
     if (positions[row] === KNOWN) continue;
     const taken = seen[users.codes[row]];
-    const drawn = drawDistinct(negatives, items.length - taken.length, hashWhole(seedHash, positions[row]));
+    const drawn = drawDistinct(negatives, items.length - taken.length, hashSafeInteger(seedHash, positions[row]));
     labels[length] = 1;
     for (const [slot, code] of [
       items.length + paired.codes[row],

@@ -1,6 +1,6 @@
 import type { Data, Table } from 'apache-arrow';
 import { withColumns } from '../../arrow/table.ts';
-import { dataFromKeys } from '../columns/keys.ts';
+import { dataFromKeys } from '../columns/arrow-source.ts';
 import { columnOf, numbersOf } from '../columns/numbers.ts';
 import type { VocabularyState } from './categories.ts';
 import type { PartitionContext } from './step.ts';

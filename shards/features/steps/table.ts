@@ -1,22 +1,20 @@
 import type { Table } from 'apache-arrow';
-import { sourceOf, withMade } from '../columns/arrow-source.ts';
+import { sourceOf, withEncoded } from '../columns/arrow-source.ts';
 import type { ColumnSource, MadeColumn } from '../columns/source.ts';
 import type { Faults } from '../faults.ts';
-import { encodeOneHot, hashCross, indexCategories } from './categories.ts';
-import { addFolds } from './folds.ts';
+import { encodeOneHot, hashCross, indexCategories, tokenize } from './categories.ts';
 import { prepareImages } from './images.ts';
 import { numberPairs, sampleNegatives } from './negatives.ts';
 import { impute, rescale } from './numbers.ts';
 import { restoreCategories } from './restore-categories.ts';
-import { sampleByClass } from './sample.ts';
+import { addFolds, sampleByClass } from './sample.ts';
 import type { PartitionContext } from './step.ts';
 import { encodeTabular } from './tabular.ts';
-import { tokenize } from './text.ts';
 
 function onTable<State>(
   encode: (source: ColumnSource, state: State, faults: Faults) => MadeColumn[],
 ): (table: Table, state: State, context: PartitionContext) => Table {
-  return (table, state, { faults }) => withMade(table, encode(sourceOf(table), state, faults));
+  return (table, state, { faults }) => withEncoded(table, encode(sourceOf(table), state, faults));
 }
 
 const STEPS = {

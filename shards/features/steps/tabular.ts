@@ -8,8 +8,7 @@ import { featureLayoutOf } from '../tabular/layout.ts';
 import { labelOf } from '../tabular/reading.ts';
 import type { TabularState } from '../tabular/state.ts';
 import { encodeText } from '../tabular/text.ts';
-import { roomFor } from './output.ts';
-import type { PartitionContext } from './step.ts';
+import { checkedLength, type PartitionContext } from './step.ts';
 
 export function encodeTabular(
   table: Table,
@@ -17,28 +16,29 @@ export function encodeTabular(
   { faults }: PartitionContext,
 ): Table {
   const { outputCol, binsCol } = state;
+  const source = sourceOf(table);
   const label = labelOf(state);
   const layout = featureLayoutOf(state);
   const columns = layout.embedded.map((feature): [string, Data] => [
     feature.column,
-    numberData(encodeIds(sourceOf(table), feature, faults)),
+    numberData(encodeIds(source, feature, faults)),
   ]);
   for (const feature of layout.texts) {
-    columns.push([feature.column, tensorData(encodeText(sourceOf(table), feature), feature.length)]);
+    columns.push([feature.column, tensorData(encodeText(source, feature), feature.length)]);
   }
   if (label.task === 'classification' && table.getChild(label.column)) {
-    columns.push([label.column, numberData(encodeClasses(sourceOf(table), label, faults))]);
+    columns.push([label.column, numberData(encodeClasses(source, label, faults))]);
   }
   if (layout.width === 0) return withColumns(table, columns);
 
   checkColumnRoom(outputCol, table.numRows, layout.width, Float32Array.BYTES_PER_ELEMENT);
-  const vectors = new Float32Array(roomFor(table.numRows, layout.width, outputCol));
-  densify(vectors, layout.width, encodeFeatures(sourceOf(table), layout, faults));
+  const vectors = new Float32Array(checkedLength(table.numRows, layout.width, outputCol));
+  densify(vectors, layout.width, encodeFeatures(source, layout, faults));
   columns.push([outputCol, tensorData(vectors, layout.width)]);
   const { length: binned } = layout.binned;
   if (binned === 0) return withColumns(table, columns);
 
   const positions = new Float32Array(table.numRows * binned);
-  densify(positions, binned, encodeBins(sourceOf(table), layout));
+  densify(positions, binned, encodeBins(source, layout));
   return withColumns(table, [...columns, [binsCol, tensorData(positions, binned)]]);
 }

@@ -3,7 +3,7 @@ import { requireColumns } from '../../core/columns.ts';
 import type { Lineage } from '../../core/lineage.ts';
 import { nullCounts } from '../../operations/nulls.ts';
 import { originOf } from '../../readers/origin.ts';
-import { describeType, kindOf, typesOf } from '../columns/kind.ts';
+import { describeType, kindOf } from '../columns/kind.ts';
 import { quote } from '../faults.ts';
 import { ACCEPTED } from './accepted.ts';
 import { categoriesIn } from './reading.ts';
@@ -45,15 +45,10 @@ function requireFitted(
   columns: readonly { column: string; kind: keyof typeof ACCEPTED }[],
   subject: string,
 ): void {
-  requireColumns(
-    schema,
-    columns.map(({ column }) => column),
-    subject,
-  );
-  const types = typesOf(schema);
-  for (const { column, kind } of columns) {
-    const type = types.get(column);
-    if (!type || kindOf(type) === 'empty' || ACCEPTED[kind].kinds.includes(kindOf(type))) continue;
+  const names = columns.map(({ column }) => column);
+  for (const [index, { type }] of requireColumns(schema, names, subject).entries()) {
+    const { column, kind } = columns[index];
+    if (kindOf(type) === 'empty' || ACCEPTED[kind].kinds.includes(kindOf(type))) continue;
     throw new TypeError(
       `Column "${column}" holds ${describeType(type)}, but the encoder was fitted on ${ACCEPTED[kind].fitted}. Convert the column.`,
     );

@@ -1,11 +1,11 @@
-import { idsOf, idsOfKeys } from '../columns/lookup.ts';
+import { idsOf, idsOfKeys, type Lookup } from '../columns/lookup.ts';
 import { measurementsOf, standardise } from '../columns/measurements.ts';
 import { type ColumnSource, DAY_MS, MISSING, tabulate } from '../columns/source.ts';
-import { Faults, quote, quoteAll } from '../faults.ts';
+import { Faults, missingValues, quote, quoteAll, type ValueFault } from '../faults.ts';
 import { positionOf, softlyClipped } from './bins.ts';
 import type { FeatureLayout } from './layout.ts';
 import type { Formatted } from './reading.ts';
-import type { ClassLabel, Cycle, FeatureOf } from './state.ts';
+import type { ClassLabel, Cycle } from './state.ts';
 
 /** `width` numbers for each row, row-major. */
 export interface DenseColumns {
@@ -15,7 +15,7 @@ export interface DenseColumns {
 
 /** One vector per row: the `dense` columns side by side, then zeros with a 1 at the index from each array in `hot`. */
 export interface SparseRows {
-  readonly blocks: Iterable<DenseColumns>;
+  readonly dense: Iterable<DenseColumns>;
   readonly hot: readonly Int32Array[];
 }
 
@@ -32,13 +32,13 @@ export function scatter(
 }
 
 /** Expands sparse rows into `vectors`, which must be zero-filled. */
-export function densify(vectors: Float32Array | Int32Array, width: number, { blocks, hot }: SparseRows): void {
+export function densify(vectors: Float32Array | Int32Array, width: number, { dense, hot }: SparseRows): void {
   let offset = 0;
-  for (const block of blocks) {
-    scatter(vectors, offset, width, block);
-    offset += block.width;
+  for (const columns of dense) {
+    scatter(vectors, offset, width, columns);
+    offset += columns.width;
   }
-  for (const places of hot) for (let row = 0; row < places.length; row++) vectors[row * width + places[row]] = 1;
+  for (const indices of hot) for (let row = 0; row < indices.length; row++) vectors[row * width + indices[row]] = 1;
 }
 
 export const CYCLE_MS: Record<Cycle, number> = { year: 365.2425 * DAY_MS, week: 7 * DAY_MS, day: DAY_MS };
@@ -50,16 +50,16 @@ export function encodeFeatures(source: ColumnSource, layout: FeatureLayout, faul
     start += feature.vocabulary.length + 1;
     return encodeIds(source, feature, faults).map((id) => first + id);
   });
-  return { blocks: numericBlocks(source, layout, faults), hot };
+  return { dense: numericColumns(source, layout, faults), hot };
 }
 
 /** Each column's position among its bins. Invalid values are left for `encodeFeatures` to report. */
 export function encodeBins(source: ColumnSource, { binned }: FeatureLayout): SparseRows {
-  return { blocks: binBlocks(source, binned), hot: [] };
+  return { dense: binColumns(source, binned), hot: [] };
 }
 
 /** Not nested in its caller: each call would create a generator prototype, which keeps served records alive longer. */
-function* binBlocks(source: ColumnSource, binned: FeatureLayout['binned']): Generator<DenseColumns> {
+function* binColumns(source: ColumnSource, binned: FeatureLayout['binned']): Generator<DenseColumns> {
   for (const part of binned) {
     if (part.kind === 'blank') {
       yield { width: 1, values: new Float32Array(source.rows) };
@@ -70,16 +70,12 @@ function* binBlocks(source: ColumnSource, binned: FeatureLayout['binned']): Gene
   }
 }
 
-export function encodeIds(
-  source: ColumnSource,
-  feature: Formatted<FeatureOf<'oneHot' | 'embedding'>>,
-  faults: Faults,
-): Int32Array {
+export function encodeIds(source: ColumnSource, feature: Lookup, faults: Faults): Int32Array {
   return idsOf(source.categories(feature.column), feature, faults);
 }
 
 /** A generator, so that a wide table is never copied whole as doubles. */
-function* numericBlocks(source: ColumnSource, { numeric }: FeatureLayout, faults: Faults): Generator<DenseColumns> {
+function* numericColumns(source: ColumnSource, { numeric }: FeatureLayout, faults: Faults): Generator<DenseColumns> {
   for (const feature of numeric) {
     if (feature.kind === 'blank') {
       yield { width: feature.width, values: new Float32Array(source.rows * feature.width) };
@@ -112,12 +108,8 @@ function* numericBlocks(source: ColumnSource, { numeric }: FeatureLayout, faults
   }
 }
 
-export function missingLabels(column: string): { subject: string; found: string; fix: string } {
-  return {
-    subject: `Label column "${column}"`,
-    found: 'missing {value} (null or NaN)',
-    fix: `Drop those rows with dropNulls(${JSON.stringify([column])}).`,
-  };
+export function missingLabels(column: string): ValueFault {
+  return missingValues(`Label column "${column}"`, `Drop those rows with dropNulls(${JSON.stringify([column])}).`);
 }
 
 /** Each row's class index. */

@@ -12,14 +12,14 @@ import { type Formatted, labelOf, withFormats } from './reading.ts';
 import { drawSample } from './sample.ts';
 import type { Bins, Feature, Label, TabularState } from './state.ts';
 
-export interface BinOptions {
+interface BinOptions {
   /** The most equal-frequency bins for a column. Default 24. */
   readonly count?: number;
   /** Adds edges where the label changes sharply. Default true. */
   readonly followLabel?: boolean;
 }
 
-const [LEAST_SAMPLE_ROWS, MOST_SAMPLE_ROWS] = [1000, 100_000];
+const [MIN_SAMPLE_ROWS, MAX_SAMPLE_ROWS] = [1000, 100_000];
 const SAMPLE_VALUES = 5_000_000;
 
 /** Returns the state's features, with bins added to numbers and dates. */
@@ -32,7 +32,7 @@ export async function fitBins(
   const measured = withFormats(state, state.features).filter((feature) => 'mean' in feature);
   if (measured.length === 0) return state.features;
   const label = labelOf(state);
-  const rows = Math.max(LEAST_SAMPLE_ROWS, Math.min(MOST_SAMPLE_ROWS, SAMPLE_VALUES / measured.length));
+  const rows = Math.max(MIN_SAMPLE_ROWS, Math.min(MAX_SAMPLE_ROWS, SAMPLE_VALUES / measured.length));
   const chances = Array(label.task === 'regression' ? 1 : label.classes.length).fill(rows / data.lineage.rows);
   const sample = await drawSample(data, measured, label, chances);
 
@@ -54,12 +54,12 @@ export async function fitBins(
 function labelsOf(sample: ColumnSource, label: Formatted<Label>, faults: Faults): SparseLabels {
   const { rows } = sample;
   if (label.task === 'classification') {
-    const places = encodeClasses(sample, label, faults);
-    return { width: label.classes.length, places, values: new Float64Array(rows).fill(1) };
+    const indices = encodeClasses(sample, label, faults);
+    return { width: label.classes.length, indices, values: new Float64Array(rows).fill(1) };
   }
   const quantities = measurementsOf(sample, label.column, faults, label.format);
   const values = tabulate(rows, (row) => standardise(quantities[row], label.mean, label.deviation));
-  return { width: 1, places: new Int32Array(rows), values };
+  return { width: 1, indices: new Int32Array(rows), values };
 }
 
 /** `whole` describes all the rows, since the sample in `values` may miss the extremes. */
@@ -83,13 +83,13 @@ function binsOf(values: ArrayLike<number>, whole: Moments, count: number, labels
 
 /** Orders the labels by their rows' values, skipping missing values. Much faster than a sort with a comparator. */
 function inOrderOf(sorted: Float64Array, values: ArrayLike<number>, labels: SparseLabels): SparseLabels {
-  const ordered = { ...labels, places: new Int32Array(sorted.length), values: new Float64Array(sorted.length) };
+  const ordered = { ...labels, indices: new Int32Array(sorted.length), values: new Float64Array(sorted.length) };
   const taken = new Int32Array(sorted.length);
   for (let row = 0; row < values.length; row++) {
     if (Number.isNaN(values[row])) continue;
     const last = floorIndex(sorted, values[row]);
     const to = last - taken[last]++;
-    ordered.places[to] = labels.places[row];
+    ordered.indices[to] = labels.indices[row];
     ordered.values[to] = labels.values[row];
   }
   return ordered;

@@ -1,8 +1,9 @@
 /** Decides how each column is encoded, or why it is left out. */
+
 import { tensorsWithGaps } from '../../operations/nulls.ts';
 import type { XShards } from '../../xshards.ts';
 import { kindOf, widthOf } from '../columns/kind.ts';
-import { summarise } from '../distributed.ts';
+import { summariseEach } from '../distributed.ts';
 import { type Counts, distinctOf, vocabularyOf } from '../statistics/counts.ts';
 import { deviationOf, type Moments, meanOf } from '../statistics/moments.ts';
 import { CYCLE_MS } from './encode.ts';
@@ -58,14 +59,14 @@ export async function fitFeatures(data: XShards, choices: FeatureChoices): Promi
   const byName = profiles.map((profile) =>
     incomplete.has(profile.column)
       ? 'type'
-      : reasonFor(profile, isNamedRowNumber(profile, names) || (profile.kind === 'text' && hasOwnValues(profile))),
+      : reasonFor(profile, isNamedRowNumber(profile, names) || (profile.kind === 'text' && isNearlyUnique(profile))),
   );
   const byValues = profiles.map((profile, index) => byName[index] ?? reasonFor(profile, behavesAsRowNumber(profile)));
   // Keep a column that merely looks like a row number if no feature would be left otherwise.
   const reasons = byValues.includes(undefined) ? byValues : byName;
 
   const old = profiles.map(asInVersion1);
-  const oldReasons = old.map((profile) => reasonFor(profile, hasOwnValues(profile)));
+  const oldReasons = old.map((profile) => reasonFor(profile, isNearlyUnique(profile)));
   const kept = [...profiles.filter((_, index) => !reasons[index]), ...old.filter((_, index) => !oldReasons[index])];
   const complete = await completeCounts(
     data,
@@ -103,23 +104,20 @@ function asInVersion1({ column, type, moments, timeOfDay, counts }: Profile): Pr
   return { column, type, kind, moments, timeOfDay, counts: wasCounted ? counts : undefined };
 }
 
-function hasOwnValues({ counts }: Profile): boolean {
+function isNearlyUnique({ counts }: Profile): boolean {
   return counts !== undefined && looksLikeId(counts);
 }
 
 function isCategory(profile: Profile): boolean {
   const { column, kind, counts, moments } = profile;
   if (!counts || !moments) return counts !== undefined;
-  return kind === 'number' && moments.allWhole && ID_NAME.test(column) && !hasOwnValues(profile);
+  return kind === 'number' && moments.allWhole && ID_NAME.test(column) && !isNearlyUnique(profile);
 }
 
 async function completeCounts(data: XShards, profiles: readonly Profile[]): Promise<Map<string, Counts>> {
   const known = new Map(profiles.map(({ column, counts }) => [column, counts as Counts]));
   const sampled = [...known.keys()].filter((column) => known.get(column)?.hashesBelow !== undefined);
-  const results = await summarise(
-    data,
-    sampled.map((column) => ({ name: 'counts', column })),
-  );
+  const results = await summariseEach(data, 'counts', sampled);
   for (const [index, column] of sampled.entries()) known.set(column, results[index]);
   return known;
 }
@@ -161,9 +159,9 @@ function measuredFeature(column: string, moments: Moments, timeOfDay: Moments | 
   const scale = { column, mean: meanOf(moments), deviation: deviationOf(moments), indicator: moments.missing > 0 };
   if (!timeOfDay) return { kind: 'number', ...scale };
   // For the same reason, a cycle is used only if the data nearly spans it. Later dates would fall on unseen phases.
-  const goesRound = (cycle: Cycle): boolean => moments.max - moments.min >= 0.85 * CYCLE_MS[cycle];
+  const spansCycle = (cycle: Cycle): boolean => moments.max - moments.min >= 0.85 * CYCLE_MS[cycle];
   const cycles = (['year', 'week', 'day'] as const).filter(
-    (cycle) => goesRound(cycle) && (cycle !== 'day' || timeOfDay.min < timeOfDay.max),
+    (cycle) => spansCycle(cycle) && (cycle !== 'day' || timeOfDay.min < timeOfDay.max),
   );
   return { kind: 'date', ...scale, cycles };
 }

@@ -1,17 +1,16 @@
 import type { DataType } from 'apache-arrow';
 import { requireColumns } from '../../core/columns.ts';
 import type { XShards } from '../../xshards.ts';
-import { valueOfKey } from '../columns/key-values.ts';
-import { keyTypeOf } from '../columns/keys.ts';
-import { kindOf, typesOf } from '../columns/kind.ts';
+import { type KeyType, valueOfKey } from '../columns/key-values.ts';
+import { keyTypeOf, kindOf } from '../columns/kind.ts';
 import { requireKinds } from '../columns/require.ts';
 import { summarise } from '../distributed.ts';
 import { quote, throwFaults } from '../faults.ts';
 import { type Counts, distinctOf } from '../statistics/counts.ts';
 import { deviationOf, type Moments, meanOf } from '../statistics/moments.ts';
 import { missingLabels } from './encode.ts';
-import { findSpelled, type Profile } from './fit-profiles.ts';
-import type { Label } from './state.ts';
+import { inferParsedKinds, type Profile } from './fit-profiles.ts';
+import type { ClassLabel, Label } from './state.ts';
 
 /** An integer label with at most this many distinct values is inferred to be classes. */
 const MAX_INFERRED_CLASSES = 20;
@@ -19,10 +18,9 @@ export const MAX_CLASSES = 100_000;
 
 export async function fitLabel(data: XShards, column: string, task: Label['task'] | undefined): Promise<Label> {
   const subject = `TabularEncoder.fit, labelCol${task ? ` for ${task}` : ''}`;
-  requireColumns(data.schema, [column], subject);
-  const type = typesOf(data.schema).get(column) as DataType;
+  const [{ type }] = requireColumns(data.schema, [column], subject);
   // Numbers stored as text may be codes, so they are classes unless the task is regression.
-  const takesText = task !== 'regression' || (kindOf(type) === 'text' && (await spellsNumbers(data, column, type)));
+  const takesText = task !== 'regression' || (kindOf(type) === 'text' && (await parsesAsNumbers(data, column, type)));
   requireKinds(data.schema, [column], takesText ? ['text', 'number', 'boolean'] : ['number', 'boolean'], subject);
   const isQuantity = task === 'regression' || (task === undefined && kindOf(type) === 'number');
   const [moments] = await summarise(data, isQuantity ? [{ name: 'moments', column }] : []);
@@ -41,27 +39,28 @@ export async function fitLabel(data: XShards, column: string, task: Label['task'
     );
   }
   const [{ byKey }] = sample.hashesBelow === undefined ? [sample] : await summarise(data, [{ name: 'counts', column }]);
-  const labelType = keyTypeOf(type);
-  const value = (key: string): ReturnType<typeof valueOfKey> => valueOfKey(key, labelType);
-  const sorted = [...byKey].sort(([left], [right]) => (value(left) < value(right) ? -1 : 1));
-  if (sorted.length < 2) {
+  const sorted = sortedClasses([...byKey], keyTypeOf(type));
+  if (byKey.size < 2) {
     throw new RangeError(
-      `Label column "${column}" has only the value ${quote(sorted[0][0])}. A classifier needs rows of at least two classes.`,
+      `Label column "${column}" has only the value ${quote(sorted.classes[0])}. A classifier needs rows of at least two classes.`,
     );
   }
-  return {
-    task: 'classification',
-    column,
-    type: labelType,
-    classes: sorted.map(([key]) => key),
-    counts: sorted.map(([, count]) => count),
-  };
+  return { task: 'classification', column, type: keyTypeOf(type), ...sorted };
 }
 
-async function spellsNumbers(data: XShards, column: string, type: DataType): Promise<boolean> {
+/** Sorts pairs of a class and its row count by the class's value, which is the order of a model's outputs. */
+export function sortedClasses(
+  counted: readonly (readonly [key: string, count: number])[],
+  type: KeyType,
+): Pick<ClassLabel, 'classes' | 'counts'> {
+  const sorted = counted.toSorted(([left], [right]) => (valueOfKey(left, type) < valueOfKey(right, type) ? -1 : 1));
+  return { classes: sorted.map(([key]) => key), counts: sorted.map(([, count]) => count) };
+}
+
+async function parsesAsNumbers(data: XShards, column: string, type: DataType): Promise<boolean> {
   const [counts] = await summarise(data, [{ name: 'sampledCounts', column }]);
   const profile: Profile = { column, type, kind: 'text', counts };
-  await findSpelled(data, [profile]);
+  await inferParsedKinds(data, [profile]);
   return profile.kind === 'number';
 }
 

@@ -13,8 +13,8 @@ const SAMPLE_ROWS = 2000;
 /** With fewer rows, a column may fit the label by chance. */
 const MIN_ROWS = 30;
 const MIN_CLASS_ROWS = 5;
-const MOST_CLASSES = 50;
-const TELLING_SCORE = 0.97;
+const MAX_SAMPLED_CLASSES = 50;
+const LEAK_SCORE = 0.97;
 
 export async function findLeaks(data: XShards, state: TabularState): Promise<string[]> {
   const label = labelOf(state);
@@ -38,17 +38,17 @@ export async function findLeaks(data: XShards, state: TabularState): Promise<str
   };
   const scoreOf = (predictor: PredictingColumn): number =>
     target instanceof Int32Array ? balancedAccuracy(predictor, target) : explainedShare(predictor, target);
-  return features.filter((feature) => scoreOf(predictorOf(feature)) >= TELLING_SCORE).map(({ column }) => column);
+  return features.filter((feature) => scoreOf(predictorOf(feature)) >= LEAK_SCORE).map(({ column }) => column);
 }
 
 /** Sampling probabilities that give each class an equal share, so that rare classes are represented. */
 function chancesOf(label: Label, rows: number): number[] | undefined {
   if (label.task === 'regression') return [SAMPLE_ROWS / rows];
   const { counts } = label;
-  const judged = [...counts.keys()]
+  const sampled = [...counts.keys()]
     .filter((index) => counts[index] >= MIN_CLASS_ROWS)
     .sort((a, b) => counts[b] - counts[a])
-    .slice(0, MOST_CLASSES);
-  if (judged.length < 2) return undefined;
-  return counts.map((count, index) => (judged.includes(index) ? SAMPLE_ROWS / judged.length / count : 0));
+    .slice(0, MAX_SAMPLED_CLASSES);
+  if (sampled.length < 2) return undefined;
+  return counts.map((count, index) => (sampled.includes(index) ? SAMPLE_ROWS / sampled.length / count : 0));
 }

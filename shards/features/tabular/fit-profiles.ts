@@ -2,13 +2,13 @@
 import type { DataType } from 'apache-arrow';
 import { originOf } from '../../readers/origin.ts';
 import type { XShards } from '../../xshards.ts';
+import { PARSED_FORMATS, type ParsedKind, parseStrictly } from '../columns/from-text.ts';
 import { kindOf, typesOf } from '../columns/kind.ts';
 import type { ColumnKind } from '../columns/kind-names.ts';
 import { summarise } from '../distributed.ts';
 import { type Counts, vocabularyOf } from '../statistics/counts.ts';
 import type { Moments } from '../statistics/moments.ts';
 import type { Sequence } from '../statistics/sequence.ts';
-import { SPELLED_FORMATS, type SpelledKind, spelledValue } from '../statistics/spelled.ts';
 import type { Statistic, StatisticOf } from '../statistics/table.ts';
 import { isWorthCounting, mayAllDiffer } from './fit-row-numbers.ts';
 
@@ -29,7 +29,7 @@ export interface Profile {
 
 /** A column with at most this many distinct values is plausibly categorical. */
 export const FEW_VALUES = 20;
-const MOSTLY = 0.9;
+const MIN_PARSED_SHARE = 0.9;
 
 export async function profileColumns(
   data: XShards,
@@ -55,7 +55,7 @@ export async function profileColumns(
     take('sampledCounts', wanted, (profile, counts) => Object.assign(profile, { counts }));
 
   await count(profiles.filter(({ column, kind }) => kind === 'text' || categorical.has(column)));
-  await findSpelled(data, ofKind('text'));
+  await inferParsedKinds(data, ofKind('text'));
   await take('moments', ofKind('number', 'boolean', 'date'), (profile, moments) => Object.assign(profile, { moments }));
   await take('timeOfDay', ofKind('date'), (profile, timeOfDay) => Object.assign(profile, { timeOfDay }));
   const whole = ofKind('number').filter(({ moments }) => moments?.allWhole);
@@ -68,44 +68,44 @@ export async function profileColumns(
   return profiles;
 }
 
-function formatOf(kind: ColumnKind): (typeof SPELLED_FORMATS)[SpelledKind] {
-  return SPELLED_FORMATS[kind === 'date' ? 'date' : 'number'];
+function formatOf(kind: ColumnKind): (typeof PARSED_FORMATS)[ParsedKind] {
+  return PARSED_FORMATS[kind === 'date' ? 'date' : 'number'];
 }
 
 /**
  * Sets `kind` and `strayWord` for text that holds numbers or dates. Only columns whose sample mostly parses are
  * scanned.
  */
-export async function findSpelled(data: XShards, texts: readonly Profile[]): Promise<void> {
+export async function inferParsedKinds(data: XShards, texts: readonly Profile[]): Promise<void> {
   const origin = originOf(data.lineage);
   // Leave text alone if the user gave its type, or if it came from CSV, whose reader has already inferred the types.
-  const isSettled = ({ column }: Profile): boolean => {
+  const isKnownText = ({ column }: Profile): boolean => {
     const read = origin?.columns.get(column);
     return read?.format?.type === 'string' && (read.isTyped === true || origin?.separator !== undefined);
   };
   const candidates = texts
-    .filter((profile) => !isSettled(profile))
+    .filter((profile) => !isKnownText(profile))
     .flatMap((profile) => {
       const keys = [...(profile.counts as Counts).byKey.keys()];
-      const kind = (['number', 'date'] as const).find((each) => mostlySpell(keys, each));
+      const kind = (['number', 'date'] as const).find((each) => mostlyParses(keys, each));
       return kind ? [{ profile, kind }] : [];
     });
-  const strays = await summarise(
+  const unparsable = await summarise(
     data,
-    candidates.map(({ profile: { column }, kind }) => ({ name: 'misspelled', column, kind })),
+    candidates.map(({ profile: { column }, kind }) => ({ name: 'unparsable', column, kind })),
   );
   for (const [index, { profile, kind }] of candidates.entries()) {
-    if (strays[index].present === 0) profile.kind = kind;
+    if (unparsable[index].present === 0) profile.kind = kind;
     else if (kind === 'number' && (profile.counts as Counts).byKey.size > FEW_VALUES) {
-      profile.strayWord = vocabularyOf(strays[index]).find((text) => !/\d/.test(text));
+      profile.strayWord = vocabularyOf(unparsable[index]).find((text) => !/\d/.test(text));
     }
   }
 }
 
-function mostlySpell(keys: readonly string[], kind: SpelledKind): boolean {
-  const values = keys.flatMap((key) => spelledValue(key, kind) ?? []);
+function mostlyParses(keys: readonly string[], kind: ParsedKind): boolean {
+  const values = keys.flatMap((key) => parseStrictly(key, kind) ?? []);
   const present = values.filter((value) => !Number.isNaN(value));
   // Among a few values, "1.1" next to "1.10" shows that they are versions or codes.
   const areCodes = keys.length <= FEW_VALUES && new Set(present).size < present.length;
-  return present.length > 0 && values.length >= MOSTLY * keys.length && !areCodes;
+  return present.length > 0 && values.length >= MIN_PARSED_SHARE * keys.length && !areCodes;
 }

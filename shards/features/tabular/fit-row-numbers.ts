@@ -2,18 +2,20 @@
  * Detects ids and row numbers. The less the name suggests one, the more evidence the values must give: distinct
  * integers, even ascending ones, may be a real measurement.
  */
+
 import { type Counts, distinctOf } from '../statistics/counts.ts';
 import type { Moments } from '../statistics/moments.ts';
 import type { Sequence } from '../statistics/sequence.ts';
+import type { Profile } from './fit-profiles.ts';
 
 /** With fewer rows than this, all values may be distinct by chance. */
 const MIN_ROWS_FOR_ID = 20;
 const ID_SHARE = 0.9;
 /** A split or a filter leaves gaps in row numbers. At least this share of the numbers is assumed to remain. */
 const KEPT_SHARE = 0.6;
-const MIN_ROWS_WHATEVER_THE_NAME = 50;
+const MIN_ROWS_FOR_ANY_NAME = 50;
 /** A consecutive run this long is a row number, whatever value it starts at. */
-const MIN_ROWS_WHATEVER_THE_START = 1000;
+const MIN_ROWS_FOR_ANY_START = 1000;
 
 export const ID_NAME = /(^|[^a-zA-Z])(id|ID|Id)$|[a-z](Id|ID)$/;
 
@@ -26,6 +28,7 @@ const ROW_NUMBER =
   /^(|id|index|idx|level\d|no|nr|rn|pk|oid|seq|serial|column0|(row|line|record|obs|s|sl|sr|serial|seq)(id|no|nr|num|number|index|idx|names?)|row)$/;
 /** Default column names of R, Spark, Polars, DuckDB and Excel. */
 const PLACEHOLDER = /^(X(\.?\d+)?|V1|\.\.\.\d+|_c\d+|\d+(\.\d+)?|[Cc]olumn[ _]?\d+|Unnamed: \d+)$/;
+/** Names that a key column often has. */
 const KEY = /(^|[^a-z])(no|nr|num|number|key|index|idx)\.?$|^id[^a-z]/i;
 /** A time column may increase by one per row and still be a feature. */
 const TIME = /(^|[^a-z])(t|ts|time|timestamp|(second|minute|hour|day|week|month|quarter|year|period)s?|age)($|[^a-z])/i;
@@ -48,18 +51,8 @@ export function looksLikeId(counts: Counts): boolean {
   return counts.present >= MIN_ROWS_FOR_ID && distinctOf(counts) >= ID_SHARE * counts.present;
 }
 
-export interface ColumnFacts {
-  readonly column: string;
-  readonly moments?: Moments;
-  readonly counts?: Counts;
-  readonly sequence?: Sequence;
-}
-
 /** Whether the name suggests a row number and the values agree. `names` lists all of the table's columns. */
-export function isNamedRowNumber(
-  { column, moments, counts, sequence }: ColumnFacts,
-  names: readonly string[],
-): boolean {
+export function isNamedRowNumber({ column, moments, counts, sequence }: Profile, names: readonly string[]): boolean {
   if (STORED_INDEX.test(column)) return true;
   if (!moments?.allWhole || !counts) return false;
   // Where there is a column "1" too, the columns are simply numbered.
@@ -71,7 +64,7 @@ export function isNamedRowNumber(
 }
 
 /** Whether the values alone identify a row number. */
-export function behavesAsRowNumber({ column, moments, counts, sequence }: ColumnFacts): boolean {
+export function behavesAsRowNumber({ column, moments, counts, sequence }: Profile): boolean {
   if (!moments || !sequence || TIME.test(wordsOf(column))) return false;
   const { count, min, max } = moments;
   const hasGaps = max - min + 1 > count;
@@ -81,7 +74,7 @@ export function behavesAsRowNumber({ column, moments, counts, sequence }: Column
     const mayBeYears = min > 1000 && max < 2200 && PLACEHOLDER.test(column);
     if (isShuffled || (countsRows(sequence) && !mayBeYears)) return true;
   }
-  return countsRows(sequence) && count >= (startsLow ? MIN_ROWS_WHATEVER_THE_NAME : MIN_ROWS_WHATEVER_THE_START);
+  return countsRows(sequence) && count >= (startsLow ? MIN_ROWS_FOR_ANY_NAME : MIN_ROWS_FOR_ANY_START);
 }
 
 /** `mayRestart` allows for concatenated files, each with its own index. */

@@ -1,14 +1,15 @@
 /** The warnings of `TabularEncoder.fit`: one for each kind of problem, however many columns it affects. */
+
+import { parseStrictly } from '../columns/from-text.ts';
 import { kindOf } from '../columns/kind.ts';
 import { quote, quoteAll } from '../faults.ts';
 import { distinctOf } from '../statistics/counts.ts';
-import { spelledValue } from '../statistics/spelled.ts';
 import type { Warning } from '../warnings.ts';
 import { FEW_VALUES, type Profile } from './fit-profiles.ts';
 import { isFreeText } from './fit-text.ts';
 import type { Ignored, Label, TabularState } from './state.ts';
 
-const MOST_GROUPS_SHOWN = 3;
+const MAX_GROUPS_SHOWN = 3;
 
 export const IGNORED_AS: Record<Ignored['reason'], string> = {
   id: 'an id, a row number or free text',
@@ -97,10 +98,10 @@ function describeSimilarClasses(label: Label): string | undefined {
   }
   const groups = [...spellings.values()].filter(({ length }) => length > 1).map(quoteAll);
   if (groups.length === 0) return undefined;
-  const more = groups.length > MOST_GROUPS_SHOWN ? `; and ${groups.length - MOST_GROUPS_SHOWN} more such groups` : '';
+  const more = groups.length > MAX_GROUPS_SHOWN ? `; and ${groups.length - MAX_GROUPS_SHOWN} more such groups` : '';
   return (
     `Label column "${label.column}" has classes that differ only in case or spacing: ` +
-    `${groups.slice(0, MOST_GROUPS_SHOWN).join('; ')}${more}. Each is learnt as a class of its own. If they mean the same, spell them alike.`
+    `${groups.slice(0, MAX_GROUPS_SHOWN).join('; ')}${more}. Each is learnt as a class of its own. If they mean the same, spell them alike.`
   );
 }
 
@@ -114,7 +115,7 @@ function describeLeaks(leaks: readonly string[], label: Label): string | undefin
 
 function describeNumericClasses(label: Label): string | undefined {
   if (label.task === 'regression' || label.classes.length <= FEW_VALUES) return undefined;
-  if (label.classes.some((name) => spelledValue(name, 'number') === undefined)) return undefined;
+  if (label.classes.some((name) => parseStrictly(name, 'number') === undefined)) return undefined;
   return (
     `Label column "${label.column}" holds numbers as text, which are taken for ${label.classes.length} classes. ` +
     "Give `task: 'regression'` if they are a quantity, or `task: 'classification'` if they are codes."

@@ -1,6 +1,6 @@
 import type { Data } from 'apache-arrow';
 import { numberData, tensorData } from '../../arrow/tensor.ts';
-import { dataFromKeys } from '../columns/keys.ts';
+import { dataFromKeys } from '../columns/arrow-source.ts';
 import { type Classes, predictedClasses } from './classes.ts';
 
 /** The columns that `predict` appends for a classifier, given a partition's raw outputs, `width` per row. */

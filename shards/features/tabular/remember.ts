@@ -1,7 +1,7 @@
 /** Records, during a fit, how the data was read, so that later files can be read the same way. */
 import { DataType, Precision } from 'apache-arrow';
 import { valueTypeOf } from '../../arrow/layout.ts';
-import { blankTexts, findValues } from '../../operations/markers.ts';
+import { findValues, replaceWithNull } from '../../operations/markers.ts';
 import { originOf } from '../../readers/origin.ts';
 import { familyOf, markedValues } from '../../readers/text/format.ts';
 import type { ColumnType } from '../../readers/text/values.ts';
@@ -84,5 +84,5 @@ export async function asInVersion1(data: XShards, columns: readonly string[]): P
     .filter((column) => DataType.isUtf8(types.get(column)))
     .map((column) => [column, origin?.columns.get(column)?.sharedMarkers ?? []] as const)
     .filter(([, shared]) => shared.length > 0);
-  return markers.length > 0 ? XShards.wrap(await blankTexts(data.lineage, new Map(markers))) : undefined;
+  return markers.length > 0 ? XShards.wrap(await replaceWithNull(data.lineage, new Map(markers))) : undefined;
 }

@@ -4,19 +4,19 @@
 import { type ColumnSource, MISSING } from '../columns/source.ts';
 import { hashBelow, hashText, hashWord } from '../hash.ts';
 import { wordsOf } from '../statistics/words.ts';
-import { roomFor } from '../steps/output.ts';
+import { checkedLength } from '../steps/step.ts';
 import type { Formatted } from './reading.ts';
 import type { FeatureOf } from './state.ts';
 
 /** The rest of a longer text is not read. */
-const MOST_CHARACTERS = 32_768;
+const MAX_CHARACTERS = 32_768;
 const GRAM_SIZES = [3, 4];
 const WORD_BOUNDARY = 0x20;
 const CHARACTER_AS_WORD = /^[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]/u;
 
 /** Up to `most` distinct hashes: of the words in order, then of their character n-grams, the shorter ones first. */
 export function tokenHashes(text: string, most: number): Set<number> {
-  const words = wordsOf(text.slice(0, MOST_CHARACTERS), true);
+  const words = wordsOf(text.slice(0, MAX_CHARACTERS), true);
   const distinct = new Set(words);
   const hashes = new Set<number>();
   const fills = (hash: number): boolean => hashes.add(hash | 0).size >= most;
@@ -50,7 +50,7 @@ export function encodeText(
 ): Int32Array {
   const { codes, keys } = source.categories(column);
   source.checkRoom?.(column, length, Int32Array.BYTES_PER_ELEMENT);
-  const ids = new Int32Array(roomFor(codes.length, length, column));
+  const ids = new Int32Array(checkedLength(codes.length, length, column));
   for (const [row, code] of codes.entries()) {
     if (code === MISSING || format?.nullValues?.includes(keys[code].trim())) continue;
     let to = row * length;

@@ -13,10 +13,10 @@ import type { TabularState } from './state.ts';
 const LARGE_SHARE = 0.2;
 /** A much lower threshold for known values in another case or spacing, which are almost surely mistakes. */
 const RESPELLED_SHARE = 0.01;
-const MOST_COLUMNS_SHOWN = 3;
+const MAX_COLUMNS_SHOWN = 3;
 /** Edit distance is quadratic, so suggestions use only the most frequent values, and only for short text. */
-const MOST_COMPARED = 10_000;
-const LONGEST_COMPARED = 100;
+const MAX_CANDIDATES = 10_000;
+const MAX_COMPARED_LENGTH = 100;
 
 /** `unlisted` optionally gives each column's count of unseen or missing rows, which saves scanning most columns. */
 export async function unseenWarnings(
@@ -39,7 +39,7 @@ export async function unseenWarnings(
   const findings = suspects.flatMap((feature, index) => {
     const { present, byKey } = unseen[index];
     if (excessOf(present, feature) < RESPELLED_SHARE) return [];
-    const known = feature.vocabulary.slice(0, MOST_COMPARED);
+    const known = feature.vocabulary.slice(0, MAX_CANDIDATES);
     const byFolded = new Map(known.toReversed().map((key) => [normalisedText(key), key]));
     const values = vocabularyOf(unseen[index]);
     const respelled = values.filter((value) => byFolded.has(normalisedText(value)));
@@ -47,14 +47,15 @@ export async function unseenWarnings(
     if (excessOf(present, feature) < LARGE_SHARE && excessOf(respelledRows, feature) < RESPELLED_SHARE) return [];
     const example = respelled[0] ?? values[0];
     // A number is not a misspelling of another number.
-    const mayBeMisspelt = example.length <= LONGEST_COMPARED && Number.isNaN(Number(example));
-    const meant = byFolded.get(normalisedText(example)) ?? (mayBeMisspelt ? closestName(example, known) : undefined);
-    const hint = meant === undefined ? '' : ` (the nearest known value is ${quote(meant)})`;
+    const mayBeMisspelt = example.length <= MAX_COMPARED_LENGTH && Number.isNaN(Number(example));
+    const suggestion =
+      byFolded.get(normalisedText(example)) ?? (mayBeMisspelt ? closestName(example, known) : undefined);
+    const hint = suggestion === undefined ? '' : ` (the nearest known value is ${quote(suggestion)})`;
     const text = `"${feature.column}" in ${Math.round((100 * present) / rows)}% of the rows, such as ${quote(example)}${hint}`;
     return [{ present, text }];
   });
   if (findings.length === 0) return [];
-  const shown = findings.sort((a, b) => b.present - a.present).slice(0, MOST_COLUMNS_SHOWN);
+  const shown = findings.sort((a, b) => b.present - a.present).slice(0, MAX_COLUMNS_SHOWN);
   const more = findings.length > shown.length ? `; and in ${findings.length - shown.length} more columns` : '';
   const message =
     `The encoder has not seen the values of column ${shown.map(({ text }) => text).join('; of ')}${more}. ` +

@@ -7,10 +7,10 @@ import type { TabularState } from './state.ts';
  */
 export function withoutWeight(state: TabularState, column: string): TabularState | undefined {
   const { numeric } = featureLayoutOf(state);
-  const place = numeric.findIndex((part) => part.column === column && part.kind === 'number');
-  if (place < 0) return undefined;
-  const at = numeric.slice(0, place).flatMap(slotNamesOf).length;
-  const [width, binCount] = [slotNamesOf(numeric[place]).length, binCountOf(numeric[place])];
+  const position = numeric.findIndex((part) => part.column === column && part.kind === 'number');
+  if (position < 0) return undefined;
+  const at = numeric.slice(0, position).flatMap(slotNamesOf).length;
+  const [width, binCount] = [slotNamesOf(numeric[position]).length, binCountOf(numeric[position])];
   const blanks = [...(state.blanks ?? []), { column, at, width, ...(binCount && { binCount }) }];
   return {
     ...state,

@@ -30,7 +30,7 @@ export interface AggregateSql {
   };
 }
 
-export interface AggregateInput {
+interface AggregateInput {
   /** An expression that is null where the value is missing. */
   readonly value: string;
   readonly type: DataType;

@@ -14,7 +14,7 @@ const ROW = 'shardfit:row';
 export const keepFirstRows = builder<readonly string[]>('keepFirstRows', async (inputs, keys, { context }) => {
   const table = concatTables(inputs);
   const sql = `SELECT min(rowid)::UINTEGER FROM keys GROUP BY ${keyNames(keys.length)} ORDER BY 1`;
-  const [rows] = await queryIndices(context, { keys: keyTable(table, keys) }, sql);
+  const [rows] = await queryIndices(context, keyTable(table, keys), sql);
   return takeRows(table, rows);
 });
 

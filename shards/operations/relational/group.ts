@@ -17,7 +17,7 @@ import { project } from '../columns.ts';
 import { firstRows } from '../read.ts';
 import { AGGREGATE_NAMES, type AggregateName, type AggregateSql, accepts, aggregateSql } from './aggregates.ts';
 import { merge } from './merge.ts';
-import { keyNames, orderBy, queryTables } from './query.ts';
+import { keyNames, orderBy, queryTable } from './query.ts';
 import { shuffleByRange } from './shuffle.ts';
 
 /** `'count'` counts rows. The others name a function and its column, as in `{ mean: 'price' }`. */
@@ -63,9 +63,8 @@ export const aggregatePartition = builder<{
     // A count of all rows reads no column, but a SQL table needs one.
     const source = tableOf(columns.length > 0 ? columns : [['row', numberData(rowRange(0, table.numRows))]]);
     const selected = [...(from === 0 ? keys : []), ...some.flatMap(({ terms }) => terms)];
-    results.push(
-      ...columnsOf(await queryTables(context, { source }, `SELECT ${selected} FROM ${IN_ORDER} ${grouping}`)),
-    );
+    const sql = `SELECT ${selected} FROM ${IN_ORDER} ${grouping}`;
+    results.push(...columnsOf(await queryTable(context, 'source', source, sql)));
   }
   return tableOf(names ? results.map(([, data], index) => [names[index], data]) : results);
 });

@@ -20,20 +20,16 @@ export function keyTable(table: Table, keys: readonly string[]): Table {
   );
 }
 
-export function queryTables(context: TaskContext, tables: Record<string, Table>, sql: string): Promise<Table> {
+export function queryTable(context: TaskContext, name: string, table: Table, sql: string): Promise<Table> {
   return withDatabase(context, async (database) => {
-    for (const [name, table] of Object.entries(tables)) await database.load(name, table);
+    await database.load(name, table);
     return database.query(sql);
   });
 }
 
 /** Runs a query on the table `keys`. All result columns must be UINTEGER and never null. */
-export async function queryIndices(
-  context: TaskContext,
-  tables: Record<string, Table>,
-  sql: string,
-): Promise<Uint32Array[]> {
-  return indicesOf(await queryTables(context, tables, sql));
+export async function queryIndices(context: TaskContext, keys: Table, sql: string): Promise<Uint32Array[]> {
+  return indicesOf(await queryTable(context, 'keys', keys, sql));
 }
 
 export function indicesOf(result: Table): Uint32Array[] {

@@ -31,7 +31,7 @@ const SAMPLES_PER_PARTITION = 128;
 
 async function targetsByHash(keys: Table, partitions: number, context: TaskContext): Promise<Uint32Array> {
   const sql = `SELECT (hash(${keyNames(keys.numCols)}) % ${partitions})::UINTEGER FROM keys ORDER BY rowid`;
-  return (await queryIndices(context, { keys }, sql))[0];
+  return (await queryIndices(context, keys, sql))[0];
 }
 
 function placedKeys(table: Table, { keys }: Ordering, first: number): Table {
@@ -41,7 +41,7 @@ function placedKeys(table: Table, { keys }: Ordering, first: number): Table {
 
 async function sortedRows(keys: Table, ordering: Ordering, context: TaskContext): Promise<Uint32Array> {
   const terms = [...orderBy(ordering.ascending), ...(ordering.splitTies ? ['place'] : []), 'rowid'];
-  return (await queryIndices(context, { keys }, `SELECT rowid::UINTEGER FROM keys ORDER BY ${terms}`))[0];
+  return (await queryIndices(context, keys, `SELECT rowid::UINTEGER FROM keys ORDER BY ${terms}`))[0];
 }
 
 /** Sorts the bounds in among the rows, so that DuckDB's order alone decides which side of a bound a row is on. */

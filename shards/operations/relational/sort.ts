@@ -24,7 +24,7 @@ export const sortPartition = builder<{ ordering: Ordering; dropKeys: boolean }>(
   async (inputs, { ordering: { keys, ascending }, dropKeys }, { context }) => {
     const table = concatTables(inputs);
     const sql = `SELECT rowid::UINTEGER FROM keys ORDER BY ${orderBy(ascending)}, rowid`;
-    const [rows] = await queryIndices(context, { keys: keyTable(table, keys) }, sql);
+    const [rows] = await queryIndices(context, keyTable(table, keys), sql);
     return takeRows(dropKeys ? tableOf(columnsOf(table).filter(([name]) => !keys.includes(name))) : table, rows);
   },
 );

@@ -3,7 +3,7 @@
  * query is refused. So wherever DuckDB might resolve a name differently, the column counts as not being a key.
  */
 import { UNNESTS } from './functions.ts';
-import { type Expression, expressionsOf, folded, type Star } from './syntax.ts';
+import { type Expression, expressionsOf, foldCase, type Star } from './syntax.ts';
 
 /** Names are case-folded. */
 export interface SqlColumn {
@@ -26,7 +26,7 @@ export function withoutKeys(columns: readonly SqlColumn[]): SqlColumn[] {
 
 /** Resolves a name to a column, or to undefined if that is uncertain. */
 export function lookUp(columns: readonly SqlColumn[], parts: readonly string[]): SqlColumn | undefined {
-  const [name, table] = parts.map(folded).reverse();
+  const [name, table] = parts.map(foldCase).reverse();
   const matches = columns.filter(
     (column) => column.name === name && (table === undefined ? !column.isHidden : column.table === table),
   );
@@ -38,24 +38,24 @@ export function referencedColumn(expression: Expression, columns: readonly SqlCo
 }
 
 /** The columns before the first `MANY`, whose positions are known. */
-export function placed(columns: readonly SqlColumn[]): readonly SqlColumn[] {
+export function knownPrefix(columns: readonly SqlColumn[]): readonly SqlColumn[] {
   const end = columns.findIndex(({ isMany }) => isMany);
   return end < 0 ? columns : columns.slice(0, end);
 }
 
 /** A query's result as a table. DuckDB renames duplicates, so every name after an unknown one is unknown too. */
 export function asTable(outputs: readonly SqlColumn[], table: string, aliases: readonly string[] = []): SqlColumn[] {
-  const known = placed(outputs);
+  const known = knownPrefix(outputs);
   const columns: SqlColumn[] = [];
   const taken = new Set<string>();
   for (let index = 0; index < Math.max(known.length, aliases.length); index++) {
-    const name = index < aliases.length ? folded(aliases[index]) : known[index].name;
+    const name = index < aliases.length ? foldCase(aliases[index]) : known[index].name;
     if (name === undefined || taken.has(name)) break;
     taken.add(name);
-    columns.push({ name, table: folded(table), key: known[index]?.key });
+    columns.push({ name, table: foldCase(table), key: known[index]?.key });
   }
   const isWhole = known === outputs && columns.length === outputs.length;
-  return isWhole ? columns : [...columns, { ...MANY, table: folded(table) }];
+  return isWhole ? columns : [...columns, { ...MANY, table: foldCase(table) }];
 }
 
 /** The columns of a select list. */
@@ -64,22 +64,22 @@ export function outputsOf(items: readonly Expression[], inputs: readonly SqlColu
     if (item.class === 'STAR') return item.alias === '' ? expand(item, inputs) : [MANY];
     if (expressionsOf(item).some(mayBeSeveral)) return [MANY];
     const name = item.alias || (item.class === 'COLUMN_REF' ? item.column_names.at(-1) : undefined);
-    return [{ name: name && folded(name), key: referencedColumn(item, inputs)?.key }];
+    return [{ name: name && foldCase(name), key: referencedColumn(item, inputs)?.key }];
   });
 }
 
 function mayBeSeveral(part: Expression): boolean {
-  return part.class === 'STAR' || (part.class === 'FUNCTION' && UNNESTS.includes(folded(part.function_name)));
+  return part.class === 'STAR' || (part.class === 'FUNCTION' && UNNESTS.includes(foldCase(part.function_name)));
 }
 
 function expand(star: Star, inputs: readonly SqlColumn[]): SqlColumn[] {
-  const table = folded(star.relation_name);
+  const table = foldCase(star.relation_name);
   const chosen = inputs.filter((column) => (table === '' ? !column.isHidden : column.table === table));
   if (star.columns || star.qualified_exclude_list.length + star.rename_list.length > 0) return [MANY];
   // A qualifier that names no table refers to a struct.
   if (chosen.length === 0) return [MANY];
-  const excluded = star.exclude_list.map(folded);
-  const replaced = star.replace_list.map(({ key }) => folded(key));
+  const excluded = star.exclude_list.map(foldCase);
+  const replaced = star.replace_list.map(({ key }) => foldCase(key));
   return chosen
     .filter(({ name = '' }) => !excluded.includes(name))
     .map(({ name, key, isMany }) => ({ name, isMany, key: replaced.includes(name ?? '') ? undefined : key }));
@@ -92,7 +92,7 @@ export function joinedColumns(
   using: readonly string[],
   merge: (name: string) => number | undefined,
 ): SqlColumn[] {
-  const names = using.map(folded);
+  const names = using.map(foldCase);
   const isMerged = ({ name, isHidden }: SqlColumn): boolean => !isHidden && name !== undefined && names.includes(name);
   const hide = (column: SqlColumn): SqlColumn => (isMerged(column) ? { ...column, isHidden: true } : column);
   return [

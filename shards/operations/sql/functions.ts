@@ -1,13 +1,13 @@
 /** Classifies functions from DuckDB's catalogue. A macro is classified by its definition. */
 import type { Database } from '../../duckdb/database.ts';
-import { decodeParsed, type Expression, expressionsOf, folded, referenceOf } from './syntax.ts';
+import { decodeParsed, type Expression, expressionsOf, foldCase, referenceOf } from './syntax.ts';
 
 export interface Traits {
   /** The result depends only on the arguments. */
   readonly isPure: boolean;
   readonly aggregates: boolean;
   /** An aggregate whose result depends on the order of the rows. */
-  readonly followsOrder: boolean;
+  readonly isOrderDependent: boolean;
 }
 
 export type SqlFunctions = ReadonlyMap<string, Traits>;
@@ -27,7 +27,7 @@ const IMPURE = new Set([
 const IMPURE_WITH_ONE_ARGUMENT = new Set(['age', 'bitstring_agg']);
 
 /** Order-dependent aggregates, which the catalogue does not mark. */
-const FOLLOWS_ORDER = new Set([
+const ORDER_DEPENDENT = new Set([
   'any_value',
   'arbitrary',
   'array_agg',
@@ -45,7 +45,7 @@ const CLOCKS = new Set(['current_date', 'current_time', 'current_timestamp', 'lo
 /** One of these in a select list can stand for several rows, or for several columns. */
 export const UNNESTS = ['unnest', 'unlist'];
 
-const PLAIN: Traits = { isPure: true, aggregates: false, followsOrder: false };
+const PLAIN: Traits = { isPure: true, aggregates: false, isOrderDependent: false };
 
 /** DuckDB's binder handles these itself, so they are not in the catalogue. */
 const BUILT_IN = [...UNNESTS, 'date'];
@@ -65,14 +65,14 @@ interface Overload {
 let loaded: SqlFunctions | undefined;
 
 export async function catalogueOf(database: Database): Promise<SqlFunctions> {
-  loaded ??= judge(await database.rows<Overload>(LISTING));
+  loaded ??= classify(await database.rows<Overload>(LISTING));
   return loaded;
 }
 
-function judge(overloads: readonly Overload[]): SqlFunctions {
+function classify(overloads: readonly Overload[]): SqlFunctions {
   const byName = new Map<string, Overload[]>();
   for (const overload of overloads) {
-    byName.set(folded(overload.name), [...(byName.get(folded(overload.name)) ?? []), overload]);
+    byName.set(foldCase(overload.name), [...(byName.get(foldCase(overload.name)) ?? []), overload]);
   }
   const catalogue = new Map(BUILT_IN.map((name) => [name, PLAIN]));
   const traitsOf = (name: string): Traits => {
@@ -88,13 +88,13 @@ function judge(overloads: readonly Overload[]): SqlFunctions {
   const ofOverload = ({ name, kind, stability, definition }: Overload): Traits => {
     if (definition === null) {
       const isPure = stability === 'CONSISTENT' && !IMPURE.has(name);
-      return { isPure, aggregates: kind === 'aggregate', followsOrder: FOLLOWS_ORDER.has(name) };
+      return { isPure, aggregates: kind === 'aggregate', isOrderDependent: ORDER_DEPENDENT.has(name) };
     }
     const parsed = decodeParsed(definition);
     return parsed.error ? { ...PLAIN, isPure: false } : combined(expressionsOf(parsed.statements[0].node).map(ofPart));
   };
   const ofPart = (part: Expression): Traits => {
-    if (part.class === 'FUNCTION') return traitsOf(folded(part.function_name));
+    if (part.class === 'FUNCTION') return traitsOf(foldCase(part.function_name));
     return { ...PLAIN, isPure: part.class !== 'SUBQUERY' && part.class !== 'WINDOW' && !namesClock(part) };
   };
   for (const name of byName.keys()) traitsOf(name);
@@ -105,7 +105,7 @@ function combined(parts: readonly Traits[]): Traits {
   return {
     isPure: parts.every(({ isPure }) => isPure),
     aggregates: parts.some(({ aggregates }) => aggregates),
-    followsOrder: parts.some(({ followsOrder }) => followsOrder),
+    isOrderDependent: parts.some(({ isOrderDependent }) => isOrderDependent),
   };
 }
 
@@ -115,5 +115,5 @@ export function isPureCall(catalogue: SqlFunctions, name: string, argumentCount:
 
 /** Whether the expression reads the clock, unless there is a column of that name. */
 export function namesClock(expression: Expression): boolean {
-  return CLOCKS.has(folded(referenceOf(expression).at(-1) ?? ''));
+  return CLOCKS.has(foldCase(referenceOf(expression).at(-1) ?? ''));
 }

@@ -5,15 +5,35 @@
  * its rows in each. A step may combine rows of a partitioned relation only if they agree in every key of `partitionBy`,
  * since only such rows are sure to be in one partition. A query that cannot be proved local is refused.
  */
-import { asTable, lookUp, MANY, outputsOf, placed, referencedColumn, type SqlColumn, withoutKeys } from './columns.ts';
+
+import { unknownTable, unrepeatable } from './allowlist.ts';
+import {
+  asTable,
+  knownPrefix,
+  lookUp,
+  MANY,
+  outputsOf,
+  referencedColumn,
+  type SqlColumn,
+  withoutKeys,
+} from './columns.ts';
 import { namesClock, type SqlFunctions } from './functions.ts';
 import { checkOrderIsGiven } from './order.ts';
-import { equated, type QueryContext, type Relation, requireKeys, shownName, traitsOf } from './relation.ts';
+import {
+  equated,
+  ofJoin,
+  ofSetOperation,
+  type QueryContext,
+  type Relation,
+  requireKeys,
+  shownName,
+  traitsOf,
+} from './relation.ts';
 import {
   type Expression,
   expressionsOf,
   type FromClause,
-  folded,
+  foldCase,
   INSTEAD_OF_PIVOT,
   type Query,
   QueryRefusal,
@@ -21,8 +41,6 @@ import {
   type Select,
   SHARD,
 } from './syntax.ts';
-import { ofJoin, ofSetOperation } from './two-sided.ts';
-import { unknownTable, unrepeatable } from './vocabulary.ts';
 
 export function checkLocality(
   query: Query,
@@ -31,11 +49,11 @@ export function checkLocality(
   catalogue: SqlFunctions,
 ): void {
   const shard = columns.map((name) => ({
-    name: folded(name),
+    name: foldCase(name),
     key: keys.includes(name) ? keys.indexOf(name) : undefined,
   }));
-  const tables = new Map([[SHARD, { isSpread: true, isInOrder: true, columns: shard }]]);
-  if (!ofQuery(query, { keys, catalogue, tables }).isSpread) {
+  const tables = new Map([[SHARD, { isPartitioned: true, isInOrder: true, columns: shard }]]);
+  if (!ofQuery(query, { keys, catalogue, tables }).isPartitioned) {
     throw new QueryRefusal(`the query does not read FROM ${SHARD}, so every partition would give the same rows.`);
   }
   if (!query.modifiers.some(({ type }) => type === 'ORDER_MODIFIER')) return;
@@ -50,10 +68,10 @@ function ofQuery(query: Query, around: QueryContext): Relation {
   const tables = new Map(around.tables);
   const context = { ...around, tables };
   for (const { key, value } of query.cte_map.map) {
-    if (tables.has(folded(key)))
+    if (tables.has(foldCase(key)))
       throw new QueryRefusal(`WITH gives the name "${key}" to a second table. Choose another.`);
     const relation = ofQuery(value.query.node, nested(context));
-    tables.set(folded(key), { ...relation, columns: asTable(relation.columns, key, value.aliases) });
+    tables.set(foldCase(key), { ...relation, columns: asTable(relation.columns, key, value.aliases) });
   }
   const ofSide = (side: Query): Relation => ofQuery(side, nested(context));
   if (query.type !== 'SELECT_NODE') checkParts(expressionsOf(query.modifiers), [], context);
@@ -61,7 +79,7 @@ function ofQuery(query: Query, around: QueryContext): Relation {
     query.type === 'SELECT_NODE'
       ? ofSelect(query, context)
       : ofSetOperation(query, ofSide(query.left), ofSide(query.right), context);
-  if (!result.isSpread) return { isSpread: false, columns: withoutKeys(result.columns) };
+  if (!result.isPartitioned) return { isPartitioned: false, columns: withoutKeys(result.columns) };
   if (query.modifiers.some(({ type }) => type !== 'ORDER_MODIFIER' && type !== 'DISTINCT_MODIFIER')) {
     throw new QueryRefusal(
       'LIMIT and OFFSET would count the rows of each partition. Call head or sample on the result, or keep some ' +
@@ -83,18 +101,18 @@ function ofSelect(select: Select, context: QueryContext): Relation {
     (part) => part.class === 'SUBQUERY',
   );
   const source = hasSubquery ? { ...read, isInOrder: false } : read;
-  const from = isTiedToOuterRow(select, source, context) ? { ...source, isSpread: false } : source;
+  const from = isCorrelatedOnKeys(select, source, context) ? { ...source, isPartitioned: false } : source;
   const inputs = groupedColumns(select, from.columns);
   const outputs = outputsOf(select.select_list, inputs);
   const parts = expressionsOf([select.select_list, select.having, select.qualify, select.modifiers]);
   checkParts(expressionsOf([select.where_clause, select.group_expressions]), from.columns, context);
   checkParts(parts, inputs, context);
   // Even when all the needed rows are local, their order can depend on the rest of the partition.
-  if (source.isSpread) checkOrderIsGiven(select, parts, source, context);
-  if (!from.isSpread) return { isSpread: false, columns: outputs };
+  if (source.isPartitioned) checkOrderIsGiven(select, parts, source, context);
+  if (!from.isPartitioned) return { isPartitioned: false, columns: outputs };
 
   const isGrouped = checkGrouping(select, parts, inputs, outputs, context);
-  const meaning = (expression: Expression): SqlColumn | undefined => eitherMeaning(expression, inputs, outputs);
+  const meaning = (expression: Expression): SqlColumn | undefined => resolveName(expression, inputs, outputs);
   const windows = parts.filter((part) => part.class === 'WINDOW');
   for (const { function_name, partitions } of windows) {
     requireKeys(partitions.map(meaning), `the window of ${function_name}()`, 'PARTITION BY', context);
@@ -103,13 +121,13 @@ function ofSelect(select: Select, context: QueryContext): Relation {
     if (targets?.length === 0) requireKeys(outputs, 'DISTINCT', 'select', context);
     // DISTINCT ON resolves names against the select list first, so all of its names must be known.
     else if (targets)
-      requireKeys(placed(outputs) === outputs ? targets.map(meaning) : [], 'DISTINCT ON', 'list', context);
+      requireKeys(knownPrefix(outputs) === outputs ? targets.map(meaning) : [], 'DISTINCT ON', 'list', context);
   }
-  return { isSpread: true, columns: outputs, isInOrder: from.isInOrder && !isGrouped && windows.length === 0 };
+  return { isPartitioned: true, columns: outputs, isInOrder: from.isInOrder && !isGrouped && windows.length === 0 };
 }
 
 /** A name may be a column of the input or of the select list. If it is both, it is a key only if both are. */
-function eitherMeaning(
+function resolveName(
   expression: Expression,
   inputs: readonly SqlColumn[],
   outputs: readonly SqlColumn[],
@@ -117,7 +135,7 @@ function eitherMeaning(
   if (expression.class !== 'COLUMN_REF') return undefined;
   const input = referencedColumn(expression, inputs);
   if (expression.column_names.length > 1) return input;
-  const name = folded(expression.column_names[0]);
+  const name = foldCase(expression.column_names[0]);
   const aliased = outputs.filter((output) => output.name === name);
   const column = input ?? (mayHave(inputs, name) ? undefined : aliased[0]);
   return aliased.every(({ key }) => key === column?.key) ? column : undefined;
@@ -152,8 +170,8 @@ function groupedBy(
   outputs: readonly SqlColumn[],
 ): SqlColumn | undefined {
   const isPlace = expression.class === 'CONSTANT' && expression.value.type.id === 'INTEGER';
-  if (isPlace) return placed(outputs)[Number(expression.value.value) - 1];
-  return referencedColumn(expression, inputs) ?? eitherMeaning(expression, inputs, outputs);
+  if (isPlace) return knownPrefix(outputs)[Number(expression.value.value) - 1];
+  return referencedColumn(expression, inputs) ?? resolveName(expression, inputs, outputs);
 }
 
 /** Returns whether the query groups. */
@@ -176,14 +194,14 @@ function checkGrouping(
   if (select.group_sets.length > 0) return true;
   const total = parts.find((part) => part.class === 'FUNCTION' && traitsOf(part, context)?.aggregates);
   if (total === undefined && select.having === null) return false;
-  if (context.outer) throw untied();
+  if (context.outer) throw uncorrelated();
   throw new QueryRefusal(
     `${total?.class === 'FUNCTION' ? `${shownName(total)}()` : 'HAVING'} without GROUP BY would give a total for each ` +
       "partition. For one total use groupBy([], …), or GROUP BY the columns of partitionBy for each key's.",
   );
 }
 
-function untied(): QueryRefusal {
+function uncorrelated(): QueryRefusal {
   return new QueryRefusal(
     'a subquery would see only the rows of one partition. Tie it to the outer row by every column of ' +
       `partitionBy, as in FROM ${SHARD} b WHERE b.key = a.key, or compute its value first and pass it in \`params\`.`,
@@ -196,8 +214,8 @@ function checkParts(parts: readonly Expression[], columns: readonly SqlColumn[],
     referenceOf(part).length === 0 || lookUp(columns, referenceOf(part)) !== undefined;
   for (const part of parts) {
     if (namesClock(part) && !isOwn(part)) throw unrepeatable(referenceOf(part).join('.'));
-    if (part.class === 'SUBQUERY' && ofQuery(part.subquery.node, { ...context, outer: columns }).isSpread) {
-      throw untied();
+    if (part.class === 'SUBQUERY' && ofQuery(part.subquery.node, { ...context, outer: columns }).isPartitioned) {
+      throw uncorrelated();
     }
     // In SQL, an aggregate of the outer query's columns belongs to the outer query, and makes that query aggregate.
     const isInnerAggregate = context.outer && part.class === 'FUNCTION' && traitsOf(part, context)?.aggregates;
@@ -213,11 +231,13 @@ function checkParts(parts: readonly Expression[], columns: readonly SqlColumn[],
 /**
  * Whether a subquery is correlated on every key. If so, all the rows that it needs are in the outer row's partition.
  */
-function isTiedToOuterRow(select: Select, from: Relation, { keys, outer }: QueryContext): boolean {
+function isCorrelatedOnKeys(select: Select, from: Relation, { keys, outer }: QueryContext): boolean {
   if (outer === undefined || keys.length === 0) return false;
   const ofOuter = (expression: Expression): SqlColumn | undefined => {
     const [table, name] = referenceOf(expression);
-    return name === undefined || mayHave(from.columns, folded(table)) ? undefined : referencedColumn(expression, outer);
+    return name === undefined || mayHave(from.columns, foldCase(table))
+      ? undefined
+      : referencedColumn(expression, outer);
   };
   const tied = equated(select.where_clause, (expression) => referencedColumn(expression, from.columns), ofOuter);
   return keys.every((_, key) => tied.some((column) => column?.key === key));
@@ -230,12 +250,12 @@ function ofSource(source: FromClause, context: QueryContext): Relation {
   });
   switch (source.type) {
     case 'EMPTY':
-      return { isSpread: false, columns: [] };
+      return { isPartitioned: false, columns: [] };
     case 'BASE_TABLE': {
-      const table = context.tables.get(folded(source.table_name));
+      const table = context.tables.get(foldCase(source.table_name));
       if (table === undefined) throw unknownTable(source.table_name);
       // DuckDB may materialise a WITH table, in any order.
-      const isInOrder = table.isInOrder && folded(source.table_name) === SHARD;
+      const isInOrder = table.isInOrder && foldCase(source.table_name) === SHARD;
       return named({ ...table, isInOrder }, source.table_name);
     }
     case 'SUBQUERY':
@@ -248,10 +268,10 @@ function ofSource(source: FromClause, context: QueryContext): Relation {
     case 'PIVOT': {
       if (source.aggregates.length > 0) throw new QueryRefusal(`PIVOT is not checked. ${INSTEAD_OF_PIVOT}`);
       checkParts(expressionsOf(source.pivots), [], context);
-      return { isSpread: ofSource(source.source, context).isSpread, columns: [MANY] };
+      return { isPartitioned: ofSource(source.source, context).isPartitioned, columns: [MANY] };
     }
     default:
       checkParts(expressionsOf(source), [], context);
-      return named({ isSpread: false, columns: [MANY] });
+      return named({ isPartitioned: false, columns: [MANY] });
   }
 }

@@ -1,6 +1,14 @@
 /** Refuses order-dependent SQL wherever the order would depend on the other rows of the partition. */
 import { type QueryContext, type Relation, shownName, traitsOf } from './relation.ts';
-import { type Expression, folded, nodesOf, QueryRefusal, referenceOf, type Select, type WindowCall } from './syntax.ts';
+import {
+  type Expression,
+  foldCase,
+  nodesOf,
+  QueryRefusal,
+  referenceOf,
+  type Select,
+  type WindowCall,
+} from './syntax.ts';
 
 /** Without ORDER BY all of a window's rows are peers, and these give them all one value. */
 const RANKS = ['WINDOW_RANK', 'WINDOW_RANK_DENSE', 'WINDOW_PERCENT_RANK', 'WINDOW_CUME_DIST'];
@@ -20,13 +28,13 @@ export function checkOrderIsGiven(
     if (part.class === 'FUNCTION' && part.function_name === 'list' && sorted.includes(part)) continue;
     // DISTINCT passes the values through a hash table, which all the groups of a partition share.
     if (part.class === 'FUNCTION' && (part.distinct || !from.isInOrder) && part.order_bys.orders.length === 0) {
-      if (traitsOf(part, context)?.followsOrder)
+      if (traitsOf(part, context)?.isOrderDependent)
         throw unordered(`${part.function_name}()`, `${part.function_name}(x ORDER BY …)`);
     }
-    if (part.class !== 'WINDOW' || tellsRowsApart(part)) continue;
-    const followsOrder =
-      part.type === 'WINDOW_AGGREGATE' ? traitsOf(part, context)?.followsOrder : !RANKS.includes(part.type);
-    if (countsRows(part) || (followsOrder && part.arg_orders.length === 0)) {
+    if (part.class !== 'WINDOW' || breaksTies(part)) continue;
+    const isOrderDependent =
+      part.type === 'WINDOW_AGGREGATE' ? traitsOf(part, context)?.isOrderDependent : !RANKS.includes(part.type);
+    if (countsRows(part) || (isOrderDependent && part.arg_orders.length === 0)) {
       throw unordered(`the window of ${shownName(part)}()`, 'OVER (PARTITION BY … ORDER BY …)');
     }
   }
@@ -43,8 +51,8 @@ export function checkOrderIsGiven(
 }
 
 /** An ORDER BY of constants, or of the columns of PARTITION BY, leaves all of a window's rows tied. */
-function tellsRowsApart({ orders, partitions }: WindowCall): boolean {
-  const nameOf = (part: Expression): string => folded(referenceOf(part).join('.'));
+function breaksTies({ orders, partitions }: WindowCall): boolean {
+  const nameOf = (part: Expression): string => foldCase(referenceOf(part).join('.'));
   const shared = ['', ...partitions.filter((part) => part.class === 'COLUMN_REF').map(nameOf)];
   const parts = [...nodesOf(orders)].filter((node) => 'class' in node) as unknown as Expression[];
   return parts.some((part) => ['STAR', 'POSITIONAL_REFERENCE'].includes(part.class) || !shared.includes(nameOf(part)));

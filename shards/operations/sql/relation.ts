@@ -1,13 +1,23 @@
 /**
  * What the locality check tracks for each relation, and its rules for joins, set operations and other combined rows.
  */
-import type { SqlColumn } from './columns.ts';
+
+import {
+  asTable,
+  joinedColumns,
+  knownPrefix,
+  lookUp,
+  MANY,
+  referencedColumn,
+  type SqlColumn,
+  withoutKeys,
+} from './columns.ts';
 import type { SqlFunctions, Traits } from './functions.ts';
-import { conjunctsOf, type Expression, folded, QueryRefusal } from './syntax.ts';
+import { conjunctsOf, type Expression, foldCase, type Join, QueryRefusal, type SetOperation, SHARD } from './syntax.ts';
 
 export interface Relation {
   /** Each partition has a share of the rows. Otherwise every partition has the same rows. */
-  readonly isSpread: boolean;
+  readonly isPartitioned: boolean;
   readonly columns: readonly SqlColumn[];
   /** The rows are still in the source's order. After a join or a window, the order depends on the partitioning. */
   readonly isInOrder?: boolean;
@@ -39,7 +49,7 @@ export function requireKeys(
 }
 
 export function traitsOf(call: { readonly function_name: string }, { catalogue }: QueryContext): Traits | undefined {
-  return catalogue.get(folded(call.function_name));
+  return catalogue.get(foldCase(call.function_name));
 }
 
 export function shownName({ function_name }: { readonly function_name: string }): string {
@@ -58,6 +68,80 @@ export function equated(
   });
 }
 
-export function commonColumn(one: SqlColumn | undefined, other: SqlColumn | undefined): SqlColumn | undefined {
+function commonColumn(one: SqlColumn | undefined, other: SqlColumn | undefined): SqlColumn | undefined {
   return one?.key === other?.key ? one : undefined;
+}
+
+/** For each kind of join, the sides whose unmatched rows are kept. */
+const KEEPS_UNMATCHED: Readonly<Record<string, readonly ('left' | 'right')[]>> = {
+  INNER: [],
+  LEFT: ['left'],
+  RIGHT: ['right'],
+  FULL: ['left', 'right'],
+  SEMI: [],
+  ANTI: ['left'],
+};
+
+export function ofJoin(join: Join, left: Relation, right: Relation, context: QueryContext): Relation {
+  const kept = KEEPS_UNMATCHED[join.join_type];
+  if (kept === undefined || !['REGULAR', 'CROSS', 'ASOF'].includes(join.ref_type)) {
+    throw new QueryRefusal(`a ${kept ? join.ref_type : join.join_type} join is not checked. Join with ON or USING.`);
+  }
+  const both = [...left.columns, ...right.columns];
+  const shared = (name: string): SqlColumn | undefined =>
+    commonColumn(lookUp(left.columns, [name]), lookUp(right.columns, [name]));
+  const onlyFilters = join.join_type === 'SEMI' || join.join_type === 'ANTI';
+
+  if (left.isPartitioned && right.isPartitioned) {
+    const within = (side: Relation) => (expression: Expression) => {
+      const column = referencedColumn(expression, both);
+      return column && side.columns.includes(column) ? column : undefined;
+    };
+    // ASOF takes the last column of USING for the inequality.
+    const using = join.ref_type === 'ASOF' ? join.using_columns.slice(0, -1) : join.using_columns;
+    const matched = [...using.map(shared), ...equated(join.condition, within(left), within(right))];
+    requireKeys(matched, 'the join', 'JOIN … USING', context);
+  } else if (left.isPartitioned !== right.isPartitioned) {
+    const fixed = left.isPartitioned ? 'right' : 'left';
+    if (kept.includes(fixed) || (fixed === 'left' && (onlyFilters || join.ref_type === 'ASOF'))) {
+      throw new QueryRefusal(
+        `the join would look for the matches of its ${fixed} side in one partition at a time. ` +
+          `Put ${SHARD} on the left of an inner or left join, or use merge.`,
+      );
+    }
+  }
+
+  const isPartitioned = left.isPartitioned || right.isPartitioned;
+  if (onlyFilters) return { isPartitioned, columns: left.columns };
+  // Where a row matches nothing, the other side's keys are null.
+  const leftColumns = kept.includes('right') ? withoutKeys(left.columns) : left.columns;
+  const rightColumns = kept.includes('left') ? withoutKeys(right.columns) : right.columns;
+  const merge = (name: string): number | undefined =>
+    (kept.length === 2 ? shared(name) : lookUp((kept[0] === 'right' ? right : left).columns, [name]))?.key;
+  return { isPartitioned, columns: joinedColumns(leftColumns, rightColumns, join.using_columns, merge) };
+}
+
+export function ofSetOperation(
+  operation: SetOperation,
+  left: Relation,
+  right: Relation,
+  context: QueryContext,
+): Relation {
+  const name = operation.setop_type.replaceAll('_', ' ');
+  if (left.isPartitioned !== right.isPartitioned) {
+    throw new QueryRefusal(
+      `one side of ${name} does not read ${SHARD}, and would count once for each partition. ` +
+        'Add rows with union, or filter them with WHERE.',
+    );
+  }
+  const isByName = operation.setop_type === 'UNION_BY_NAME';
+  const [ours, theirs] = [left, right].map(({ columns }) => knownPrefix(isByName ? asTable(columns, '') : columns));
+  const columns: SqlColumn[] = ours.map((column, index) => ({
+    name: column.name,
+    key: commonColumn(column, isByName ? lookUp(theirs, [column.name ?? '']) : theirs[index])?.key,
+  }));
+  if (isByName || ours !== left.columns) columns.push(MANY);
+  const onlyAppends = operation.setop_all && operation.setop_type.startsWith('UNION');
+  if (left.isPartitioned && !onlyAppends) requireKeys(columns, name, 'select, on both sides,', context);
+  return { isPartitioned: left.isPartitioned, columns };
 }

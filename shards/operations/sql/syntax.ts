@@ -114,7 +114,7 @@ export interface Star {
 /** Any node of the syntax tree, for checks that do not depend on its position. */
 export type SyntaxNode = Readonly<Record<string, unknown>>;
 
-export type Parsed =
+type Parsed =
   | { readonly error: false; readonly statements: readonly Statement[] }
   | { readonly error: true; readonly error_type: string; readonly error_message: string };
 
@@ -168,6 +168,6 @@ export function conjunctsOf(condition: Expression | null): Expression[] {
 }
 
 /** DuckDB ignores the case of names, but only in ASCII. */
-export function folded(name: string): string {
+export function foldCase(name: string): string {
   return name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 }

@@ -1,24 +1,26 @@
 /** Runs a user's SQL on each partition, after proving that this gives the same rows as on the whole table. */
+
 import { Schema, type Table } from 'apache-arrow';
 import { z } from 'zod';
 import { checkOptions } from '../../../src/options/check.ts';
+import { withCommas } from '../../../src/wording/numbers.ts';
 import { concatTables } from '../../arrow/concat.ts';
 import { emptyTable } from '../../arrow/ipc.ts';
+import { leastRowBytes } from '../../arrow/size.ts';
 import { columnsOf, tableOf } from '../../arrow/table.ts';
 import { columnList, namesOf } from '../../core/columns.ts';
 import { Lineage } from '../../core/lineage.ts';
 import { builder, reporter } from '../../core/remote.ts';
-import { ownRoom } from '../../core/room.ts';
+import { checkRoom, ownRoom, type Room } from '../../core/room.ts';
 import { inSteps } from '../../core/temporaries.ts';
 import { type Database, withSealedDatabase } from '../../duckdb/database.ts';
 import type { Parameters } from '../../duckdb/parameters.ts';
 import { project } from '../columns.ts';
 import { shuffleByHash } from '../relational/shuffle.ts';
-import { catalogueOf } from './functions.ts';
+import { checkAllowed, columnsRead } from './allowlist.ts';
+import { catalogueOf, UNNESTS } from './functions.ts';
 import { checkLocality } from './locality.ts';
-import { canMultiplyRows, refuseRunaway } from './runaway.ts';
-import { folded, parse, QueryRefusal, SHARD, type Statement } from './syntax.ts';
-import { checkVocabulary, columnsRead } from './vocabulary.ts';
+import { foldCase, nodesOf, parse, QueryRefusal, SHARD, type Statement } from './syntax.ts';
 
 type Scalar = string | number | bigint | boolean | Date | null;
 
@@ -73,9 +75,10 @@ async function loadShard(database: Database, table: Table): Promise<void> {
 function checkParameters({ named_param_map }: Statement, parameters: Parameters): void {
   const wanted = named_param_map.map(({ key }) => key);
   const given = [...parameters.keys()];
-  const lacks = (names: string[]) => (name: string) => !names.map(folded).includes(folded(name));
-  const twin = given.find((name, index) => !lacks(given.slice(0, index))(name));
-  if (twin !== undefined) throw new QueryRefusal(`params has $${twin} twice, since SQL ignores case. Rename one.`);
+  const lacks = (names: string[]) => (name: string) => !names.map(foldCase).includes(foldCase(name));
+  const duplicate = given.find((name, index) => !lacks(given.slice(0, index))(name));
+  if (duplicate !== undefined)
+    throw new QueryRefusal(`params has $${duplicate} twice, since SQL ignores case. Rename one.`);
   const missing = wanted.find(lacks(given));
   if (missing !== undefined)
     throw new QueryRefusal(`the query has the parameter $${missing}. Give its value in \`params\`.`);
@@ -86,10 +89,10 @@ function checkParameters({ named_param_map }: Statement, parameters: Parameters)
 function checkNamesDiffer(columns: readonly string[]): void {
   const seen = new Map<string, string>();
   for (const name of columns) {
-    const twin = seen.get(folded(name));
-    if (twin !== undefined)
-      throw new QueryRefusal(`SQL cannot tell the columns "${twin}" and "${name}" apart. Rename one.`);
-    seen.set(folded(name), name);
+    const duplicate = seen.get(foldCase(name));
+    if (duplicate !== undefined)
+      throw new QueryRefusal(`SQL cannot tell the columns "${duplicate}" and "${name}" apart. Rename one.`);
+    seen.set(foldCase(name), name);
   }
 }
 
@@ -102,7 +105,7 @@ async function review(
 ): Promise<{ columns: string[]; multiplies: boolean }> {
   const statement = await parse(database, request.query);
   const catalogue = await catalogueOf(database);
-  checkVocabulary(statement, catalogue);
+  checkAllowed(statement, catalogue);
   checkParameters(statement, request.parameters);
   const read = new Set([...columnsRead(statement, namesOf(schema)), ...keys]);
   // A SQL table needs a column, even if the query reads none.
@@ -134,7 +137,7 @@ export const queryPartition = builder<Request & { multiplies: boolean }>(
     withSealedDatabase(context, async (database) => {
       const table = concatTables(inputs);
       await loadShard(database, table);
-      if (multiplies) await refuseRunaway(database, { query, parameters }, table.numRows, ownRoom(context.self));
+      if (multiplies) await checkResultSize(database, { query, parameters }, table.numRows, ownRoom(context.self));
       return tableOf(columnsOf(await database.query(query, parameters)));
     }),
 );
@@ -166,4 +169,50 @@ export function transformSql(source: Lineage, query: string, options?: SqlOption
       build,
     });
   });
+}
+
+function canMultiplyRows(statement: Statement): boolean {
+  return [...nodesOf(statement)].some(
+    ({ type, function_name }) =>
+      type === 'JOIN' || type === 'TABLE_FUNCTION' || UNNESTS.includes(foldCase(String(function_name))),
+  );
+}
+
+/**
+ * DuckDB's memory limit does not cover a query's result, so this counts the rows first and throws if they would not
+ * fit. A result of at most `rowsRead` rows is always allowed.
+ */
+async function checkResultSize(
+  database: Database,
+  { query, parameters }: { query: string; parameters: Parameters },
+  rowsRead: number,
+  room: Room,
+): Promise<void> {
+  // A round trip through DuckDB's parser strips comments and semicolons, so the query can be used as a subquery.
+  const normalised = await database.query(
+    'SELECT json_deserialize_sql(json_serialize_sql($query::VARCHAR))',
+    new Map([['query', query]]),
+  );
+  const inner = `(${normalised.getChildAt(0)?.get(0)})`;
+  const columns = columnsOf(await database.query(`SELECT * FROM ${inner} LIMIT 0`, parameters));
+  // Once as DuckDB's result, and once as Arrow.
+  const rowBytes =
+    2 *
+    Math.max(
+      1,
+      columns.reduce((sum, [, data]) => sum + leastRowBytes(data), 0),
+    );
+  const enough = Math.max(rowsRead, Math.floor(room.bytes / rowBytes)) + 1;
+  const counted = await database.query(
+    `SELECT count(*)::DOUBLE FROM (SELECT 1 FROM ${inner} LIMIT ${enough})`,
+    parameters,
+  );
+  const rows: number = counted.getChildAt(0)?.get(0);
+  if (rows < enough) return;
+  checkRoom(
+    rows * rowBytes,
+    `transformSql: the ${withCommas(rows)} or more rows of this partition of the result`,
+    'Join on more columns, aggregate or filter within the query, or repartition the data into more partitions.',
+    room,
+  );
 }

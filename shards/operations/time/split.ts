@@ -13,6 +13,7 @@ import { builder, reporter } from '../../core/remote.ts';
 import { inSteps } from '../../core/temporaries.ts';
 import { project } from '../columns.ts';
 import { sortValues } from '../relational/sort.ts';
+import { deriveParts } from '../split.ts';
 import { requireTimes, requireTimeType, type Ticks, tickReader, ticksOfDate } from './times.ts';
 
 type Time = Date | number | bigint;
@@ -108,16 +109,8 @@ export function splitByTime(source: Lineage, column: string, options: TimeSplitO
   }
   return inSteps([source], async () => {
     const cuts = weights ? await cutsByWeight(source, column, weights) : cutsAt([at as Time].flat(), field);
-    const parts: Lineage[] = [];
-    try {
-      for (let part = 0; part <= cuts.length; part++) {
-        const period = { columns, from: cuts[part - 1], before: cuts[part] };
-        parts.push(await source.derive(keepPeriod.on(source.driver, () => period)));
-      }
-      return parts;
-    } catch (error) {
-      await Promise.all(parts.map((part) => part.release()));
-      throw error;
-    }
+    return deriveParts(cuts.length + 1, (part) =>
+      source.derive(keepPeriod.on(source.driver, () => ({ columns, from: cuts[part - 1], before: cuts[part] }))),
+    );
   });
 }

@@ -1,12 +1,12 @@
 /** Times as numbers that compare exactly. A `Date` would round microseconds and nanoseconds. */
+
 import { type Data, DataType, DateUnit, type Field } from 'apache-arrow';
 import { isNumeric, isTemporal, valueTypeOf } from '../../arrow/layout.ts';
 import { missingTest, valueReader } from '../../arrow/values.ts';
+import { DAY_MS } from '../../features/columns/source.ts';
 
 /** A value in its column's own unit. JavaScript compares a number with a bigint exactly. */
 export type Ticks = number | bigint;
-
-const DAY_MILLISECONDS = 86_400_000;
 
 export function tickReader(data: Data): (row: number) => Ticks {
   return isTemporal(data.type) ? (row) => data.values[row] : (valueReader(data) as (row: number) => Ticks);
@@ -15,7 +15,7 @@ export function tickReader(data: Data): (row: number) => Ticks {
 export function ticksOfDate(date: Date, type: DataType): Ticks {
   const milliseconds = date.getTime();
   if (!DataType.isTimestamp(type)) {
-    return DataType.isDate(type) && type.unit === DateUnit.DAY ? milliseconds / DAY_MILLISECONDS : milliseconds;
+    return DataType.isDate(type) && type.unit === DateUnit.DAY ? milliseconds / DAY_MS : milliseconds;
   }
   // Arrow's time units start at 0 for seconds, and each is 1,000 times finer than the last.
   return type.unit === 0 ? milliseconds / 1000 : BigInt(milliseconds) * 1000n ** BigInt(type.unit - 1);

@@ -115,7 +115,7 @@ async function seriesOf(table: Table, { by, orderBy }: Layout, context: TaskCont
     SELECT min(place)::UINTEGER, count(*)::UINTEGER, coalesce(min(place) FILTER (WHERE copies > 1) + 1, 0)::UINTEGER
     FROM (SELECT ${keys}, min(rowid) AS place, count(*) AS copies FROM keys GROUP BY ${keys})
     GROUP BY ${by.length > 0 ? keyNames(by.length) : '()'} HAVING count(*) > 0 ORDER BY 1`;
-  const [firsts, sizes, repeats] = await queryIndices(context, { keys: keyTable(table, [...by, orderBy]) }, sql);
+  const [firsts, sizes, repeats] = await queryIndices(context, keyTable(table, [...by, orderBy]), sql);
   const repeat = repeats.find((place) => place > 0);
   if (repeat === undefined) return [firsts, sizes];
   const cells = pickColumns(table, [...by, orderBy]).map(

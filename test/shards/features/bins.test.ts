@@ -85,7 +85,7 @@ test('the tree makes the splits that its definition gives', () => {
       Array.from({ length: width }, (_, i) => (i === place ? values[row] : 0)),
     );
     const expected = splitsByDefinition(sorted, targets);
-    expect(labelSplits(sorted, { width, places, values })).toEqual(expected);
+    expect(labelSplits(sorted, { width, indices: places, values })).toEqual(expected);
     splitCount += expected.length;
   });
   fc.assert(property, { seed: 1, numRuns: 12 });

@@ -1,8 +1,7 @@
 import { build } from 'esbuild';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { valueFromText } from '../../../shards/features/columns/from-text.ts';
-import { spelledValue } from '../../../shards/features/statistics/spelled.ts';
+import { parseStrictly, valueFromText } from '../../../shards/features/columns/from-text.ts';
 
 const read = (text, format = {}) => {
   const value = valueFromText(text, { type: 'float64', ...format });
@@ -27,31 +26,31 @@ test.each([
   ['1,234', { decimal: ',' }, 1.234],
   ['1,234', {}, 'ambiguous'],
   ['1.234', { decimal: ',' }, 'ambiguous'],
-  ['?', {}, 'foreign'],
-  ['0x10', {}, 'foreign'],
-  ['12 kg', {}, 'foreign'],
-  ['1.234.567', {}, 'foreign'],
-  ['2024-01-20', {}, 'foreign'],
+  ['?', {}, 'invalid'],
+  ['0x10', {}, 'invalid'],
+  ['12 kg', {}, 'invalid'],
+  ['1.234.567', {}, 'invalid'],
+  ['2024-01-20', {}, 'invalid'],
   ['2024-01-20', { type: 'date' }, Date.UTC(2024, 0, 20)],
   ['2024-01-20T10:00:00+02:00', { type: 'date' }, Date.UTC(2024, 0, 20, 8)],
   ['01/02/2024', { type: 'date', dateOrder: 'mdy' }, Date.UTC(2024, 0, 2)],
   ['01.02.2024', { type: 'date' }, Date.UTC(2024, 1, 1)],
   ['01/02/2024', { type: 'date' }, 'ambiguous'],
   ['01.02.2024', { type: 'date', dateOrder: 'mdy' }, 'ambiguous'],
-  ['2024-02-30', { type: 'date' }, 'foreign'],
-  ['20240120', { type: 'date' }, 'foreign'],
+  ['2024-02-30', { type: 'date' }, 'invalid'],
+  ['20240120', { type: 'date' }, 'invalid'],
 ])('%j under %j is %s', (text, format, expected) => {
   expect(read(text, format)).toBe(expected);
 });
 
 test('codes, booleans and digits that a double would lose do not make a column numeric', () => {
   const texts = ['12.50', '-3', '1e-7', '9007199254740993', '007', 'true', '1,234', 'x'];
-  expect(texts.filter((text) => spelledValue(text, 'number') !== undefined)).toEqual(texts.slice(0, 3));
+  expect(texts.filter((text) => parseStrictly(text, 'number') !== undefined)).toEqual(texts.slice(0, 3));
 });
 
 test('converting a single value loads no package', async () => {
   const { metafile } = await build({
-    entryPoints: ['from-text', 'ids'].map((name) => `shards/features/columns/${name}.ts`),
+    entryPoints: ['from-text', 'lookup'].map((name) => `shards/features/columns/${name}.ts`),
     bundle: true,
     packages: 'external',
     platform: 'node',

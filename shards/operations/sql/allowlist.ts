@@ -5,7 +5,7 @@ import {
   type Expression,
   type FromClause,
   type FunctionCall,
-  folded,
+  foldCase,
   nodesOf,
   type Query,
   QueryRefusal,
@@ -23,10 +23,10 @@ const EXPRESSIONS = [
   ...['LAMBDA', 'OPERATOR', 'PARAMETER', 'POSITIONAL_REFERENCE', 'STAR', 'SUBQUERY', 'TYPE', 'WINDOW'],
 ];
 
-export function checkVocabulary(statement: Statement, catalogue: SqlFunctions): void {
+export function checkAllowed(statement: Statement, catalogue: SqlFunctions): void {
   const nodes = [...nodesOf(statement)];
   const queries = nodes.filter((node) => 'cte_map' in node) as unknown as Query[];
-  const tables = [SHARD, ...queries.flatMap(({ cte_map }) => cte_map.map.map(({ key }) => folded(key)))];
+  const tables = [SHARD, ...queries.flatMap(({ cte_map }) => cte_map.map.map(({ key }) => foldCase(key)))];
   const tableCalls = new Set(nodes.map((node) => node.function));
   for (const node of nodes) {
     if (node.sample)
@@ -56,11 +56,11 @@ function checkSource(node: SyntaxNode, tables: readonly string[]): void {
   requireKnown(SOURCES, node.type);
   if (node.type === 'BASE_TABLE') {
     const name = [node.catalog_name, node.schema_name, node.table_name].filter(Boolean).join('.');
-    if (node.schema_name || node.at_clause || !tables.includes(folded(name))) throw unknownTable(name);
+    if (node.schema_name || node.at_clause || !tables.includes(foldCase(name))) throw unknownTable(name);
   }
   if (node.type !== 'TABLE_FUNCTION') return;
   const name = (node.function as FunctionCall).function_name;
-  if (TABLE_FUNCTIONS.includes(folded(name))) return;
+  if (TABLE_FUNCTIONS.includes(foldCase(name))) return;
   throw new QueryRefusal(
     `${name}() cannot stand in FROM, where the functions are ${TABLE_FUNCTIONS.join(', ')}. ` +
       'A query reads no files: read them with a reader, and merge.',
@@ -70,7 +70,7 @@ function checkSource(node: SyntaxNode, tables: readonly string[]): void {
 function checkExpression(expression: Expression, catalogue: SqlFunctions): void {
   requireKnown(EXPRESSIONS, expression.class);
   if (expression.class !== 'FUNCTION' && expression.class !== 'WINDOW') return;
-  const name = folded(expression.function_name);
+  const name = foldCase(expression.function_name);
   if (!catalogue.has(name)) {
     const guess = closestName(name, [...catalogue.keys()]);
     throw new QueryRefusal(`there is no function ${name}().${guess === undefined ? '' : ` Did you mean ${guess}()?`}`);
@@ -92,14 +92,14 @@ export function columnsRead(statement: Statement, columns: readonly string[]): s
   const nodes = [...nodesOf(statement)];
   const references = nodes.flatMap((node) => ('class' in node ? [referenceOf(node as unknown as Expression)] : []));
   const joinedOn = nodes.flatMap((node) => (node.using_columns as string[] | undefined) ?? []);
-  const named = new Set([...references.flat(), ...joinedOn].map(folded));
+  const named = new Set([...references.flat(), ...joinedOn].map(foldCase));
   // A table's name by itself is its whole row, as a struct.
-  const lastParts = new Set(references.map((parts) => folded(parts.at(-1) ?? '')));
+  const lastParts = new Set(references.map((parts) => foldCase(parts.at(-1) ?? '')));
   const readsAll = (node: SyntaxNode): boolean => {
     if (node.class === 'STAR' || node.class === 'POSITIONAL_REFERENCE' || node.type === 'PIVOT') return true;
     const source = node as unknown as FromClause;
     if (source.type !== 'BASE_TABLE') return false;
-    return Boolean(source.column_name_alias?.length) || lastParts.has(folded(source.alias || source.table_name));
+    return Boolean(source.column_name_alias?.length) || lastParts.has(foldCase(source.alias || source.table_name));
   };
-  return columns.filter(nodes.some(readsAll) ? () => true : (column) => named.has(folded(column)));
+  return columns.filter(nodes.some(readsAll) ? () => true : (column) => named.has(foldCase(column)));
 }
