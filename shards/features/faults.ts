@@ -1,8 +1,8 @@
-/** Something wrong with some values of a column. */
+/** A problem with some of a column's values. */
 export interface ValueFault {
   /** Such as `Label column "y"`. */
   readonly subject: string;
-  /** Completes "has 3 …". The noun in braces takes the plural when it must: `missing {value}`. */
+  /** Completes "has 3 …". The noun in braces is pluralised as needed: `missing {value}`. */
   readonly found: string;
   readonly example?: string;
   readonly fix: string;
@@ -14,7 +14,7 @@ export interface CountedFault extends ValueFault {
 
 const MAX_SHOWN = 6;
 
-/** Counts faults rather than stopping at the first, so that one error gives the totals over all partitions. */
+/** Counts invalid values instead of throwing at the first, so that one error gives totals over all partitions. */
 export class Faults {
   readonly #byKind = new Map<string, CountedFault>();
 
@@ -25,11 +25,11 @@ export class Faults {
     this.#byKind.set(kind, { ...(earlier ?? fault), count: count + (earlier?.count ?? 0) });
   }
 
-  /** Counts the values that are `wrong`, and quotes the first. */
-  addWhere(values: ArrayLike<number>, wrong: (value: number) => boolean, fault: Omit<ValueFault, 'example'>): void {
+  /** Counts the values that satisfy `isInvalid`, and keeps the first as the example. */
+  addWhere(values: ArrayLike<number>, isInvalid: (value: number) => boolean, fault: Omit<ValueFault, 'example'>): void {
     let count = 0;
     let first = 0;
-    for (let i = 0; i < values.length; i++) if (wrong(values[i]) && count++ === 0) first = values[i];
+    for (let i = 0; i < values.length; i++) if (isInvalid(values[i]) && count++ === 0) first = values[i];
     if (count > 0) this.add({ ...fault, example: Number.isNaN(first) ? undefined : String(first) }, count);
   }
 
@@ -40,7 +40,7 @@ export class Faults {
 
 export function throwFaults(
   found: readonly CountedFault[],
-  Refusal: new (message: string) => Error = RangeError,
+  ErrorClass: new (message: string) => Error = RangeError,
 ): void {
   if (found.length === 0) return;
   const merged = new Faults();
@@ -52,11 +52,11 @@ export function throwFaults(
     const sharesFix = index + 1 < MAX_SHOWN && list[index + 1]?.fix === fix;
     return `${subject} has ${count} ${what}${instance}.${sharesFix ? '' : ` ${fix}`}`;
   });
-  if (list.length > MAX_SHOWN) lines.push(`${list.length - MAX_SHOWN} more such faults are not shown.`);
-  throw new Refusal(lines.join('\n'));
+  if (list.length > MAX_SHOWN) lines.push(`${list.length - MAX_SHOWN} more such problems are not shown.`);
+  throw new ErrorClass(lines.join('\n'));
 }
 
-/** A user's value in a message: quoted, on one line, and cut when long. */
+/** Formats a user's value for a message: quoted, on one line, and truncated if long. */
 export function quote(text: string): string {
   return JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
 }
@@ -64,4 +64,8 @@ export function quote(text: string): string {
 export function quoteAll(texts: readonly string[]): string {
   const shown = texts.slice(0, 12).map(quote).join(', ');
   return texts.length > 12 ? `${shown} and ${texts.length - 12} more` : shown;
+}
+
+export function missingValues(subject: string, fix: string): ValueFault {
+  return { subject, found: 'missing {value} (null or NaN)', fix };
 }

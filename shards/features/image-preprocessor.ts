@@ -5,8 +5,7 @@ import type { XShards } from '../xshards.ts';
 import { kindOf, typesOf } from './columns/kind.ts';
 import { requireKinds, schemaOf, schemaToFit } from './columns/require.ts';
 import { applyStep, summarise } from './distributed.ts';
-import type { ImageSource } from './images/source.ts';
-import { imageStepsSchema } from './images/state.ts';
+import type { ImageSource } from './images/column.ts';
 import type { ImageSteps } from './images/steps.ts';
 import { channelScale, MAX_CHANNELS, type PixelCounts } from './statistics/pixels.ts';
 import { parseStored, readStored, stored } from './stored.ts';
@@ -24,7 +23,7 @@ export interface ImagePreprocessorOptions {
   readonly padding?: number;
   /** Mirrors half of the images left to right, in training. Default false. */
   readonly flip?: boolean;
-  /** Values run from 0 to 1. `true` then standardises each channel as fitted; or give one figure for each channel. */
+  /** Pixels are scaled to 0..1. `true` then standardises each channel by its fitted statistics; or give your own. */
   readonly normalize?: boolean | { readonly mean: readonly number[]; readonly std: readonly number[] };
 }
 
@@ -46,9 +45,18 @@ const fitOptions = z.strictObject({
     .union([z.boolean(), figures], 'expected true, false or { mean, std }, two lists with std above 0')
     .default(false),
 });
+const positive = z.int().positive();
+const imageStepsSchema = z.object({
+  shape: z.array(positive).length(3),
+  crop: z.array(positive).length(2),
+  padding: z.int().nonnegative(),
+  flip: z.boolean(),
+  mean: z.array(z.number()),
+  deviation: z.array(z.number().positive()),
+});
 const preprocessorState = z.object({ column: z.string(), inputShape, steps: imageStepsSchema });
 
-/** Resizes images at once, and has them cropped, flipped and scaled whenever an estimator reads them. */
+/** Resizes images in `transform`. Cropping, flipping and scaling happen each time an estimator reads them. */
 export class ImagePreprocessor extends Transformer<ImageSource & { readonly steps: ImageSteps }> {
   static async fit(data: XShards, options: ImagePreprocessorOptions): Promise<ImagePreprocessor> {
     const schema = schemaToFit(data, FIT);
@@ -60,7 +68,7 @@ export class ImagePreprocessor extends Transformer<ImageSource & { readonly step
     const [height, width, channels] = shape;
     if (crop && (crop[0] > height + 2 * padding || crop[1] > width + 2 * padding)) {
       throw new RangeError(
-        `${FIT}: a crop of ${crop.join('×')} does not fit in images of ${height}×${width} with a padding of ${padding}. Give a larger size.`,
+        `${FIT}: a crop of ${crop.join('×')} does not fit in images of ${height}×${width} with a padding of ${padding}. Give a larger \`size\`.`,
       );
     }
     const steps = { shape, crop: crop ?? [height, width], padding, flip, ...scalesOf(normalize, counts, channels) };
@@ -98,7 +106,7 @@ function requireImages(schema: Schema, { column, inputShape }: ImageSource, subj
   if (type && kindOf(type) === 'empty') throw new TypeError(`${subject}: column "${column}" holds only nulls.`);
   if (type && kindOf(type) === 'list' && !inputShape) {
     throw new TypeError(
-      `${subject}: column "${column}" holds lists of numbers. Fit with their inputShape: [height, width, channels].`,
+      `${subject}: column "${column}" holds lists of numbers. Fit with their \`inputShape: [height, width, channels]\`.`,
     );
   }
   requireKinds(schema, [column], [inputShape ? 'list' : 'image'], subject);
@@ -107,7 +115,7 @@ function requireImages(schema: Schema, { column, inputShape }: ImageSource, subj
 function commonShape({ shapes: [shape, other] }: PixelCounts, column: string): readonly number[] {
   if (other) {
     const fix =
-      shape[2] === other[2] ? 'Give the size to resize them to.' : 'Read them all with the same channels option.';
+      shape[2] === other[2] ? 'Give the `size` to resize them to.' : 'Read them all with the same `channels` option.';
     throw new RangeError(
       `${FIT}: column "${column}" has images of ${shape.join('×')} and of ${other.join('×')}. ${fix}`,
     );
@@ -134,6 +142,11 @@ function scalesOf(
   if (normalize.mean.length === channels && normalize.std.length === channels)
     return { mean: normalize.mean, deviation: normalize.std };
   throw new RangeError(
-    `${FIT}: the images have ${channels} channels, so normalize needs that many values in both mean and std.`,
+    `${FIT}: the images have ${channels} channels, so \`normalize\` needs that many values in both mean and std.`,
   );
+}
+
+/** Parses the `steps` field of a prepared image. It is validated because it may have come from a file. */
+export function parseImageSteps(text: string, column: string): ImageSteps {
+  return parseStored('ImageSteps', imageStepsSchema, JSON.parse(text), `The "steps" field of column "${column}"`);
 }

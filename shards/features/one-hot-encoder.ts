@@ -10,7 +10,7 @@ import { fitVocabularies, type VocabularyOptions, vocabularyFor, vocabularyState
 const KIND = 'OneHotEncoder';
 export const MAX_CATEGORIES = 10_000;
 
-/** Replaces categories with lists of zeros that have a 1 at the id that a `StringIndexer` would give. */
+/** Replaces categories with one-hot lists. The 1 is at the id that a `StringIndexer` would give. */
 export class OneHotEncoder extends Transformer<VocabularyState> {
   static async fit(data: XShards, options: VocabularyOptions): Promise<OneHotEncoder> {
     const state = await fitVocabularies(data, options, 'OneHotEncoder.fit');
@@ -18,7 +18,7 @@ export class OneHotEncoder extends Transformer<VocabularyState> {
     if (!wide) return new OneHotEncoder(KIND, state);
     throw new RangeError(
       `OneHotEncoder.fit: column "${wide.column}" has ${wide.vocabulary.length} categories, past the limit of ${MAX_CATEGORIES}. ` +
-        'Keep the frequent ones with maxSize or minCount, or use a StringIndexer and an embedding.',
+        'Keep the frequent ones with `maxSize` or `minCount`, or use a StringIndexer and an embedding.',
     );
   }
 
@@ -37,6 +37,6 @@ export class OneHotEncoder extends Transformer<VocabularyState> {
 
   async transform(data: XShards): Promise<XShards> {
     requireFitted(data, this.state.columns, CATEGORY_KINDS, 'OneHotEncoder.transform');
-    return applyStep(data, { name: 'encodeOneHot', state: this.state });
+    return applyStep(data, { name: 'encodeOneHot', state: this.state.columns });
   }
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { read, replaceFile } from '../../src/storage/index.ts';
+import { read } from '../../src/storage/index.ts';
 import { formatVersionOf, refuseNewerVersion } from './versions.ts';
 
 /** A fitted transformer as JSON. The other keys belong to its format. */
@@ -14,7 +14,7 @@ export function stored<State extends object>(kind: string, state: State): Stored
   return { format: `shardfit.${kind}`, version: formatVersionOf(kind), ...state };
 }
 
-/** `source` starts the error's sentence: a path, or what the JSON is. */
+/** `source` is the subject of error messages: a path, or a description of the JSON. */
 export function parseStored<State>(kind: string, schema: z.ZodType<State>, json: unknown, source = 'The JSON'): State {
   const { data: found } = header.safeParse(json);
   if (found?.format !== `shardfit.${kind}`) {
@@ -37,8 +37,4 @@ export async function readStored<State>(kind: string, schema: z.ZodType<State>, 
     throw new TypeError(`${path} is not a saved ${kind}: it is not complete JSON.`, { cause });
   }
   return parseStored(kind, schema, json, path);
-}
-
-export function writeStored(path: string, json: StoredTransformer): Promise<void> {
-  return replaceFile(path, `${JSON.stringify(json)}\n`);
 }

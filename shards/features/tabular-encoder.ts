@@ -8,7 +8,7 @@ import { describeType, typesOf } from './columns/kind.ts';
 import { SCALARS } from './columns/kind-names.ts';
 import { columnListSchema, requireKinds, requireUnused, schemaOf, schemaToFit } from './columns/require.ts';
 import { applyStep } from './distributed.ts';
-import { DEFAULT_CATEGORIES, extendTabular, MOST_CATEGORIES } from './extend/tabular.ts';
+import { DEFAULT_CATEGORIES, extendTabular, MAX_ONE_HOT_SLOTS } from './extend/tabular.ts';
 import { parseStored, readStored } from './stored.ts';
 import { requireCategoriesKept, requireFeatures, requireLabel } from './tabular/compatible.ts';
 import { fitBins } from './tabular/fit-bins.ts';
@@ -16,8 +16,7 @@ import { type FeatureChoices, type FittedFeatures, fitFeatures } from './tabular
 import { fitLabel } from './tabular/fit-label.ts';
 import { findLeaks } from './tabular/fit-leaks.ts';
 import { fitWarnings } from './tabular/fit-warnings.ts';
-import { type EncodedInput, inputsOf } from './tabular/inputs.ts';
-import { featureLayoutOf, slotNamesOf } from './tabular/layout.ts';
+import { type EncodedInput, featureLayoutOf, inputsOf, slotNamesOf } from './tabular/layout.ts';
 import { expectationsOfEncoder } from './tabular/reading.ts';
 import { asInVersion1, readingFor } from './tabular/remember.ts';
 import { type TabularState, tabularState } from './tabular/state.ts';
@@ -29,7 +28,7 @@ export type { EncodedInput };
 
 export interface TabularEncoderOptions extends WarningOptions {
   readonly labelCol: string;
-  /** Default: every other column, but for ids, row numbers, constants, empty columns and types that cannot be encoded. */
+  /** Default: every other column, except ids, row numbers, constants, empty columns and unsupported types. */
   readonly featureCols?: readonly string[];
   /** Columns that are not features, such as sample weights. */
   readonly excludeCols?: readonly string[];
@@ -39,7 +38,7 @@ export interface TabularEncoderOptions extends WarningOptions {
   readonly task?: 'classification' | 'regression';
   /** Gives these columns, or with `true` those of more than 32 categories, an id input instead of one-hot slots. */
   readonly embed?: boolean | readonly string[];
-  /** One-hot slots for a column, beside the one that its rarer, unseen and missing values share. Default 1,000. */
+  /** The most one-hot slots for a column, plus one shared by rarer, unseen and missing values. Default 1,000. */
   readonly maxCategories?: number;
   /**
    * Scales numbers and dates by their median and quartiles, clips them softly, and adds an input with each one's position
@@ -53,8 +52,8 @@ export interface TabularEncoderOptions extends WarningOptions {
 export interface IgnoredColumn {
   readonly column: string;
   /**
-   * `id`: it numbers the rows, or nearly every row has a text of its own. `type`: it is no number, date, text or list of
-   * a fixed length. `weight`: a fit used it as the sample weight.
+   * `id`: a row number, or text that differs in nearly every row. `type`: not a number, date, text or fixed-length
+   * list. `weight`: a fit used the column as the sample weight.
    */
   readonly reason: 'id' | 'constant' | 'empty' | 'type' | 'weight';
 }
@@ -62,7 +61,7 @@ export interface IgnoredColumn {
 const KIND = 'TabularEncoder';
 const FEATURES = 'features';
 
-const maxCategories = z.int().min(1).max(MOST_CATEGORIES);
+const maxCategories = z.int().min(1).max(MAX_ONE_HOT_SLOTS);
 
 const columnChoice = z.union([z.boolean(), z.array(z.string())], 'expected true, false or a list of columns');
 const binOptions = z.strictObject({ count: z.int().min(1).max(1000).optional(), followLabel: z.boolean().optional() });
@@ -90,7 +89,7 @@ const transformOptions = z.strictObject({
 
 /** Turns a table's columns into a model's inputs and label. Give it to an `Estimator`, which applies and saves it. */
 export class TabularEncoder extends Transformer<TabularState> {
-  /** What the first release would have fitted, for its runs and its models of a fixed width. It is not saved. @internal */
+  /** What the first release would have fitted, to resume its runs and match its models' widths. Not saved. @internal */
   version1?: FittedFeatures['version1'];
 
   static async fit(data: XShards, options: TabularEncoderOptions): Promise<TabularEncoder> {
@@ -107,12 +106,12 @@ export class TabularEncoder extends Transformer<TabularState> {
     if (type) {
       throw new TypeError(
         `TabularEncoder.fit: column "${refused.column}" holds ${describeType(type)}, but a feature must be a number, ` +
-          'boolean, date, text, or list of numbers with a fixed length. Convert it, or remove it from featureCols.',
+          'boolean, date, text, or list of numbers with a fixed length. Convert it, or remove it from `featureCols`.',
       );
     }
     if (features.length === 0) {
       const why = ignored.map(({ column, reason }) => `"${column}" (${reason})`).join(', ');
-      const advice = why ? ` It left out ${why}; name a column in featureCols to keep it.` : '';
+      const advice = why ? ` It left out ${why}; name a column in \`featureCols\` to keep it.` : '';
       throw new RangeError(`TabularEncoder.fit found no feature beside the label "${label.column}".${advice}`);
     }
     const reading = await readingFor(data, [...features, label]);
@@ -142,13 +141,13 @@ export class TabularEncoder extends Transformer<TabularState> {
     return featureLayoutOf(this.state).width;
   }
 
-  /** A name for each place in the feature vector, such as "age" or "colour=red". */
+  /** A name for each element of the feature vector, such as "age" or "colour=red". */
   get featureNames(): string[] {
     const { numeric, oneHot } = featureLayoutOf(this.state);
     return [...numeric, ...oneHot].flatMap(slotNamesOf);
   }
 
-  /** The columns that it reads, beside the label. */
+  /** The columns that the encoder reads, apart from the label. */
   get featureCols(): string[] {
     return this.state.features.map(({ column }) => column);
   }
@@ -157,7 +156,7 @@ export class TabularEncoder extends Transformer<TabularState> {
     return structuredClone(this.state.ignored);
   }
 
-  /** The model's inputs, in order: the feature vector and the bins, unless empty, then each embedded column, then each text. */
+  /** The model's inputs, in order: the feature vector and the bins (unless empty), embedded columns, then texts. */
   get inputs(): EncodedInput[] {
     return inputsOf(featureLayoutOf(this.state));
   }
@@ -181,7 +180,7 @@ export class TabularEncoder extends Transformer<TabularState> {
     return label.task === 'classification' ? label.classes.map((key) => valueOfKey(key, label.type)) : [];
   }
 
-  /** The rows of each class in the fitted data. */
+  /** The number of rows of each class in the fitted data. */
   get classCounts(): number[] {
     const { label } = this.state;
     return label.task === 'classification' ? [...label.counts] : [];
@@ -194,22 +193,20 @@ export class TabularEncoder extends Transformer<TabularState> {
   }
 
   /**
-   * An encoder that keeps all that this one has learnt, and adds the categories and classes that are new in `data`.
+   * Returns an encoder with the same fitted state, plus the categories and classes that are new in `data`.
    * `maxCategories` defaults to the limit that a one-hot column has reached, and otherwise to 1,000.
    */
   async extend(data: XShards, options?: { readonly maxCategories?: number } & WarningOptions): Promise<TabularEncoder> {
-    schemaOf(data, 'TabularEncoder.extend');
-    const { maxCategories, onWarning = warningPrinter() } = checkOptions(
-      'TabularEncoder.extend',
-      extendOptions,
-      options,
-    );
+    const subject = 'TabularEncoder.extend';
+    schemaOf(data, subject);
+    const { maxCategories, onWarning = warningPrinter() } = checkOptions(subject, extendOptions, options);
     return new TabularEncoder(KIND, await extendTabular(this.state, data, maxCategories, onWarning));
   }
 
   /**
-   * Adds the feature vector and any bins as columns, and replaces each embedded or text column with its ids and a class
-   * label, when it is there, with its index. An estimator that has the encoder takes the data as it is, not this.
+   * Adds the feature vector and any bins as columns. Replaces each embedded or text column with its ids, and a class
+   * label, if present, with its index. An estimator that has this encoder applies it itself, so give that estimator raw
+   * data.
    */
   async transform(
     data: XShards,
@@ -222,7 +219,7 @@ export class TabularEncoder extends Transformer<TabularState> {
     if (featureLayoutOf(this.state).binned.length > 0) {
       requireUnused(schema, binsCol, 'binsCol', subject);
       if (binsCol === outputCol)
-        throw new RangeError(`${subject}: outputCol and binsCol are both "${binsCol}". Change one.`);
+        throw new RangeError(`${subject}: \`outputCol\` and \`binsCol\` are both "${binsCol}". Change one.`);
     }
     requireFeatures(schema, this.state);
     await requireCategoriesKept(data.lineage, this.state);
@@ -246,13 +243,13 @@ function chooseFeatures({ schema }: XShards, options: z.infer<typeof encoderOpti
   const both = texts.find((column) => categorical.has(column));
   if (both !== undefined) {
     throw new RangeError(
-      `TabularEncoder.fit: "${both}" is in text, and in categoricalCols or embed too. Remove it from one.`,
+      `TabularEncoder.fit: "${both}" is in \`text\`, and in \`categoricalCols\` or \`embed\` too. Remove it from one.`,
     );
   }
   const named = new Set([...(featureCols ?? []), ...categorical, ...texts]);
   if (named.has(labelCol)) {
     throw new RangeError(
-      `TabularEncoder.fit: "${labelCol}" is the label, so it cannot be a feature too. For a label of classes, give task: 'classification'.`,
+      `TabularEncoder.fit: "${labelCol}" is the label, so it cannot be a feature too. For a label of classes, give \`task: 'classification'\`.`,
     );
   }
   const excluded = new Set([labelCol, ...excludeCols]);
@@ -260,7 +257,7 @@ function chooseFeatures({ schema }: XShards, options: z.infer<typeof encoderOpti
   const stray = [...categorical, ...texts].find((column) => !columns.includes(column));
   if (stray !== undefined) {
     throw new RangeError(
-      `TabularEncoder.fit: "${stray}" is in ${categorical.has(stray) ? 'categoricalCols or embed' : 'text'}, but featureCols or excludeCols leaves it out.`,
+      `TabularEncoder.fit: "${stray}" is in ${categorical.has(stray) ? '`categoricalCols` or `embed`' : '`text`'}, but \`featureCols\` or \`excludeCols\` leaves it out.`,
     );
   }
   return { columns, named, categorical, embed, maxCategories, text };

@@ -5,7 +5,7 @@ import { TEXT_KINDS } from './columns/kind-names.ts';
 import { requireFitted, requireKinds, requireUnused, schemaToFit } from './columns/require.ts';
 import { applyStep, summarise } from './distributed.ts';
 import { vocabularyOf } from './statistics/counts.ts';
-import type { TokenizerState } from './steps/text.ts';
+import type { TokenizerState } from './steps/categories.ts';
 import { parseStored, readStored } from './stored.ts';
 import { Transformer } from './transformer.ts';
 import { vocabularyLimits } from './vocabularies.ts';
@@ -14,7 +14,7 @@ export interface TokenizerOptions {
   readonly col: string;
   /** Default: the ids replace the text. */
   readonly outputCol?: string;
-  /** Ids in each row. Default: the words of the longest fitted text, up to 512. */
+  /** The number of ids per row. Default: the word count of the longest fitted text, up to 512. */
   readonly length?: number;
   /** Words that occur less often are unknown. Default 1. */
   readonly minCount?: number;
@@ -56,14 +56,8 @@ const tokenizerState = z.object({
 export class Tokenizer extends Transformer<TokenizerState> {
   static async fit(data: XShards, options: TokenizerOptions): Promise<Tokenizer> {
     const schema = schemaToFit(data, 'Tokenizer.fit');
-    const {
-      col: column,
-      outputCol = column,
-      length,
-      minCount,
-      maxSize,
-      ...chosen
-    } = checkOptions('Tokenizer.fit', fitOptions, options);
+    const checked = checkOptions('Tokenizer.fit', fitOptions, options);
+    const { col: column, outputCol = column, length, minCount, maxSize, ...chosen } = checked;
     requireKinds(schema, [column], ['text'], 'Tokenizer.fit');
     const [{ counts, longest }] = await summarise(data, [{ name: 'words', column, lowercase: chosen.lowercase }]);
     if (longest === 0) throw new RangeError(`Tokenizer.fit: column "${column}" has no words.`);

@@ -1,5 +1,6 @@
+import { replaceFile } from '../../src/storage/index.ts';
 import type { XShards } from '../xshards.ts';
-import { type StoredTransformer, stored, writeStored } from './stored.ts';
+import { type StoredTransformer, stored } from './stored.ts';
 
 /** A fitted preprocessing step. Each kind has static `fit`, `fromJSON` and `load`. */
 export abstract class Transformer<State extends object> {
@@ -15,18 +16,18 @@ export abstract class Transformer<State extends object> {
   /** New shards with the step applied. `data` is unchanged. */
   abstract transform(data: XShards): Promise<XShards>;
 
-  /** A transformer of the same kind. @internal */
+  /** A transformer of the same class with another state. @internal */
   withState(state: State): this {
     return Reflect.construct(this.constructor, [this.#kind, state]);
   }
 
-  /** All that was fitted, for `fromJSON`. */
+  /** The fitted state, for `fromJSON`. */
   toJSON(): StoredTransformer {
     return stored(this.#kind, structuredClone(this.state));
   }
 
   /** Writes one JSON file, for `load`. */
   save(path: string): Promise<void> {
-    return writeStored(path, this.toJSON());
+    return replaceFile(path, `${JSON.stringify(this.toJSON())}\n`);
   }
 }

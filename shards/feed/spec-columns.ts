@@ -26,7 +26,7 @@ export function columnSources(
 ): TensorSpec[] {
   if (demands.length === 0) return [];
   const types = typesOf(schema);
-  return oneListEach(schema, role, given, demands).map((names, index) => {
+  return resolveColumnLists(schema, role, given, demands).map((names, index) => {
     const demand = demands[index];
     const columns = names.map((name) => ({ name, type: types.get(name) as DataType }));
     if (columns.length === 1 && kindOf(columns[0].type) === 'image')
@@ -49,8 +49,8 @@ function isBytes(type: DataType): boolean {
   return DataType.isInt(type) && type.bitWidth === 8 && !type.isSigned;
 }
 
-/** The columns of each tensor, which the data must have. */
-export function oneListEach(
+/** Checks that the named columns exist, and assigns them to the tensors. */
+export function resolveColumnLists(
   schema: Schema,
   role: Role,
   given: ColumnLists | undefined,
@@ -58,7 +58,7 @@ export function oneListEach(
 ): (readonly string[])[] {
   if (given === undefined || given.length === 0) {
     throw new TypeError(
-      `Name the ${role.toLowerCase()} columns in ${OPTION[role]}, or give the estimator a TabularEncoder. ` +
+      `Name the ${role.toLowerCase()} columns in \`${OPTION[role]}\`, or give the estimator a TabularEncoder. ` +
         `The columns are ${quoteAll(namesOf(schema))}.`,
     );
   }
@@ -74,11 +74,11 @@ function requireNumeric(role: Role, name: string, type: DataType): void {
     date: 'Give the estimator a TabularEncoder, or derive numbers from it with withColumn.',
     image: 'An image must be the only column of its input.',
   };
-  const fix = fixes[kind] ?? `Convert it, or remove it from ${OPTION[role]}.`;
+  const fix = fixes[kind] ?? `Convert it, or remove it from \`${OPTION[role]}\`.`;
   throw new TypeError(`${role} column "${name}" holds ${describeType(type)}, and a tensor holds only numbers. ${fix}`);
 }
 
-/** A list whose type has no length takes the room that the other columns leave; its rows are checked later. */
+/** A variable-length list gets the width that the other columns leave. Its rows are checked during packing. */
 function fitWidths(role: Role, columns: readonly { name: string; type: DataType }[], demand: TensorDemand): number[] {
   const widths = columns.map(({ type }) => widthOf(type));
   const open = columns.filter((_, index) => widths[index] === undefined).map(({ name }) => name);

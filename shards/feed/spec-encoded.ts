@@ -1,7 +1,6 @@
 import { counted } from '../../src/wording/numbers.ts';
 import { requireOutputsFor } from '../features/tabular/classes.ts';
-import { inputsOf } from '../features/tabular/inputs.ts';
-import { type FeatureLayout, featureLayoutOf } from '../features/tabular/layout.ts';
+import { type FeatureLayout, featureLayoutOf, inputsOf } from '../features/tabular/layout.ts';
 import { labelOf } from '../features/tabular/reading.ts';
 import type { FeatureOf, TabularState } from '../features/tabular/state.ts';
 import type { TensorDemand } from './contract.ts';
@@ -14,7 +13,7 @@ import {
   valuesPerRow,
 } from './sources.ts';
 
-/** Matches what an encoder makes to the model's inputs. */
+/** Matches an encoder's outputs to the model's inputs. */
 export function encodedInputs(encoder: TabularState, demands: readonly TensorDemand[]): TensorSpec<EncodedSource>[] {
   const layout = featureLayoutOf(encoder);
   const { length: made } = inputsOf(layout);
@@ -79,7 +78,7 @@ export function encodedLabels(encoder: TabularState, demands: readonly TensorDem
   if (demands.length > 1) {
     throw new RangeError(
       `The model has ${demands.length} outputs, but an encoder has one label. ` +
-        'Apply encoder.transform to the data, and name the columns in featureCols and labelCols.',
+        'Apply encoder.transform to the data, and name the columns in `featureCols` and `labelCols`.',
     );
   }
   const [demand] = demands;
@@ -87,7 +86,7 @@ export function encodedLabels(encoder: TabularState, demands: readonly TensorDem
     if (demand.ids || valuesPerRow(demand) !== 1) {
       throw new RangeError(
         `The encoder takes label column "${label.column}" for a quantity, but the model has ${demand.ids?.count ?? valuesPerRow(demand)} outputs. ` +
-          `End it with one unit and use a loss such as 'meanSquaredError', or fit the encoder with task: 'classification'.`,
+          `End it with one unit and use a loss such as 'meanSquaredError', or fit the encoder with \`task: 'classification'\`.`,
       );
     }
     return [

@@ -5,6 +5,7 @@ import { quoteAll } from '../features/faults.ts';
 import type { ImageSteps } from '../features/images/steps.ts';
 import { requireFeatures, requireLabel } from '../features/tabular/compatible.ts';
 import type { TabularState } from '../features/tabular/state.ts';
+import type { ColumnLists } from './column-lists.ts';
 import type { MaskDemand, TensorDemand } from './contract.ts';
 import { type RecordLayout, recordWords, type TensorLayout } from './layout.ts';
 import { denseTensor, type TensorSource, type TensorSpec, valuesPerRow } from './sources.ts';
@@ -17,13 +18,13 @@ export interface SpecRequest {
   readonly labels: readonly TensorDemand[];
   readonly masks?: readonly MaskDemand[];
   readonly encoder?: TabularState;
-  readonly featureCols?: readonly string[] | readonly (readonly string[])[];
-  readonly labelCols?: readonly string[] | readonly (readonly string[])[];
+  readonly featureCols?: ColumnLists;
+  readonly labelCols?: ColumnLists;
   readonly sampleWeightCol?: string;
   /** By class name with an encoder, else by index. */
   readonly classWeight?: Readonly<Record<string, number>>;
   readonly groupCols?: readonly string[];
-  /** The column for the last input, which is then none of the encoder's. */
+  /** The column for the model's last input, which then does not come from the encoder. */
   readonly foldCol?: string;
 }
 
@@ -32,7 +33,7 @@ export interface FeedSpec {
   readonly layout: RecordLayout;
   /** One for each input of the layout, then one for each label. */
   readonly sources: readonly TensorSource[];
-  /** Set when a row has one label, which is one of so many classes. */
+  /** The number of classes, if each row's label is a single class. */
   readonly classCount?: number;
   readonly sampleWeightCol?: string;
   /** By class index. A class that is not listed weighs 1. */
@@ -40,12 +41,12 @@ export interface FeedSpec {
   readonly groupCols: readonly string[];
 }
 
-/** Makes every check that needs only the schema. `images` has the steps of each prepared image column. */
+/** Builds the spec, running every check that needs only the schema. `images` has each prepared image column's steps. */
 export function specifyFeed(schema: Schema, request: SpecRequest, images: ReadonlyMap<string, ImageSteps>): FeedSpec {
   const { encoder, sampleWeightCol, groupCols = [], foldCol } = request;
   if (encoder && (request.featureCols || request.labelCols)) {
     throw new TypeError(
-      'featureCols and labelCols cannot be used with an encoder. Give the columns to TabularEncoder.fit.',
+      '`featureCols` and `labelCols` cannot be used with an encoder. Give the columns to TabularEncoder.fit.',
     );
   }
   if (encoder) requireFeatures(schema, encoder);
@@ -100,12 +101,12 @@ function weightsByIndex(
   const [demand] = labels;
   if (labels.length > 1 || (demand.ids && valuesPerRow(demand) > 1)) {
     throw new TypeError(
-      'classWeight needs one class a row, but the model has several labels a row. Use sampleWeightCol.',
+      'classWeight needs one class a row, but the model has several labels a row. Use `sampleWeightCol`.',
     );
   }
   if (encoder?.label.task === 'regression') {
     throw new TypeError(
-      `classWeight needs classes, but label column "${encoder.label.column}" is a quantity. Use sampleWeightCol.`,
+      `classWeight needs classes, but label column "${encoder.label.column}" is a quantity. Use \`sampleWeightCol\`.`,
     );
   }
   const count = demand.ids?.count ?? Math.max(valuesPerRow(demand), 2);

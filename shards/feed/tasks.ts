@@ -13,19 +13,19 @@ import { packRecords } from './pack.ts';
 import type { FeedSpec } from './spec.ts';
 
 export async function pack(
-  { job, plan }: { job: BuildJob; plan: FeedSpec },
+  { job, spec }: { job: BuildJob; spec: FeedSpec },
   context: TaskContext,
 ): Promise<CheckedPartition & { census: PartitionCensus }> {
   let census: PartitionCensus | undefined;
   const built = await buildChecked(job, context, (table, faults) => {
-    const records = packRecords(table, plan, faults);
-    census = takeCensus(records, plan);
-    return tableOf([[RECORD_COLUMN, tensorData(records, plan.layout.words)]]);
+    const records = packRecords(table, spec, faults);
+    census = takeCensus(records, spec);
+    return tableOf([[RECORD_COLUMN, tensorData(records, spec.layout.words)]]);
   });
   return { ...built, census: census as PartitionCensus };
 }
 
-/** The distinct steps that the images of a prepared column carry. */
+/** The distinct values of the `steps` field in a column of prepared images. */
 export function imageSteps(
   { ref, column }: { ref: PartitionRef; column: string },
   context: TaskContext,

@@ -1,9 +1,9 @@
-import { hashWhole } from '../features/hash.ts';
+import { hashSafeInteger } from '../features/hash.ts';
 import { imageRenderer } from '../features/images/steps.ts';
 import type { CursorOptions, FeedData, RowTargets } from './contract.ts';
 import type { RecordLayout, Records, TensorLayout } from './layout.ts';
 
-/** Up to this many values, a loop is quicker than making the view that a block copy needs. */
+/** Up to this many values, a loop is faster than creating the subarray that `set` needs. */
 const SHORT_ROW = 24;
 
 const group = new Float64Array(1);
@@ -16,13 +16,13 @@ export class Unpacker {
   readonly #labels: readonly TensorCopy[];
 
   constructor(layout: RecordLayout, { augment }: CursorOptions) {
-    const epochHash = augment && hashWhole(hashWhole(0, augment.seed), augment.epoch);
+    const epochHash = augment && hashSafeInteger(hashSafeInteger(0, augment.seed), augment.epoch);
     this.#layout = layout;
     this.#inputs = layout.inputs.map((tensor) => tensorCopy(tensor, epochHash));
     this.#labels = layout.labels.map((tensor) => tensorCopy(tensor, epochHash));
   }
 
-  /** `row` is the record's place among the rows of all partitions. */
+  /** `row` is the record's index among the rows of all partitions. */
   copy(records: Records, record: number, row: number, targets: RowTargets, targetRow: number): void {
     const { words, weightAt, groupsAt } = this.#layout;
     const word = record * words;
@@ -53,7 +53,7 @@ export function tensorCopy(
         (word + at) * 4,
         target,
         targetRow * width,
-        epochHash === undefined ? undefined : hashWhole(epochHash, row),
+        epochHash === undefined ? undefined : hashSafeInteger(epochHash, row),
       );
   }
   const perWord = storage === 'uint8' ? 4 : 1;

@@ -1,4 +1,5 @@
-/** Divides rows into the folds of a cross-validation. Unshuffled, they are those of scikit-learn's splitters. */
+/** Divides rows into cross-validation folds. Without shuffling, the folds match scikit-learn's. */
+
 import { DataType } from 'apache-arrow';
 import { isTemporal } from '../arrow/layout.ts';
 import { columnsOf, pickColumns, tableOf, withColumns } from '../arrow/table.ts';
@@ -18,7 +19,7 @@ import { nullCounts } from './nulls.ts';
 import { firstRows } from './read.ts';
 import { groupBy } from './relational/group.ts';
 import { merge } from './relational/merge.ts';
-import { type Key, strataOf, stratumReader } from './split.ts';
+import { type Key, type Stratum, strataOf, stratumReader } from './split.ts';
 
 export interface FoldOptions {
   /** Default 5. */
@@ -27,29 +28,25 @@ export interface FoldOptions {
   readonly stratifyBy?: string | readonly string[];
   /** Rows that agree in these columns stay in one fold. */
   readonly groupBy?: string | readonly string[];
-  /** A column of dates or numbers. Each fold is scored on a span of it, and trains on all that came before. */
+  /** A column of dates or numbers. Each fold is scored on one time span, and trained on all earlier rows. */
   readonly timeCol?: string;
   /** Default true. False cuts plain and stratified folds from the rows in their order. */
   readonly shuffle?: boolean;
-  /** Fixes that shuffle. Default 0, so that two models meet the same folds. */
+  /** Seeds the shuffle. Default 0, so that two models get the same folds. */
   readonly seed?: number;
 }
 
-/** One stratum, as one partition sees it. */
-interface Stratum {
+interface FoldStratum extends Stratum {
   /** Absent when rows keep their order. */
   readonly seed?: number;
-  readonly size: number;
-  /** The rows of all earlier strata. */
+  /** The number of rows in all earlier strata. */
   readonly start: number;
-  /** How many of its rows are in earlier partitions. */
-  readonly before: number;
 }
 
 const SUBJECT = 'crossValidate';
 
-/** A fold gets as many of a stratum's rows as it would if all rows, stratum by stratum, were dealt like cards. */
-function foldAt(place: number, { start, size }: Stratum, folds: number): number {
+/** Each fold gets as many of a stratum's rows as it would if all rows, sorted by stratum, were assigned round-robin. */
+function foldAt(place: number, { start, size }: FoldStratum, folds: number): number {
   let end = 0;
   for (let fold = 0; ; fold++) {
     end += Math.ceil((start + size - fold) / folds) - Math.ceil((start - fold) / folds);
@@ -57,22 +54,22 @@ function foldAt(place: number, { start, size }: Stratum, folds: number): number 
   }
 }
 
-export const dealFolds = builder<{
+export const assignFolds = builder<{
   name: string;
   folds: number;
   columns: readonly string[];
-  strata: Map<Key, Stratum>;
-}>('dealFolds', ([table], { name, folds, columns, strata }) => {
+  strata: Map<Key, FoldStratum>;
+}>('assignFolds', ([table], { name, folds, columns, strata }) => {
   const stratumOf = stratumReader(table, columns);
-  const dealers = new Map(
+  const nextFolds = new Map(
     [...strata].map(([key, stratum]) => {
       const placeOf = stratum.seed === undefined ? Number : permutation(stratum.seed, stratum.size);
       let next = stratum.before;
       return [key, () => foldAt(placeOf(next++), stratum, folds)];
     }),
   );
-  const dealt = new Float32Array(table.numRows).map((_, row) => (dealers.get(stratumOf(row)) as () => number)());
-  return withColumns(table, [[name, numberData(dealt)]]);
+  const assigned = new Float32Array(table.numRows).map((_, row) => (nextFolds.get(stratumOf(row)) as () => number)());
+  return withColumns(table, [[name, numberData(assigned)]]);
 });
 
 export const pickFolds = builder<{ name: string; fold: number; take: 'same' | 'other' | 'earlier' }>(
@@ -88,7 +85,7 @@ export const pickFolds = builder<{ name: string; fold: number; take: 'same' | 'o
   },
 );
 
-/** Calls `use` with each fold in turn. Its rows are freed once it has settled. */
+/** Calls `use` with each fold in turn. A fold's rows are freed when its call settles. */
 export function mapFolds<Result>(
   source: Lineage,
   options: FoldOptions,
@@ -105,7 +102,7 @@ export function mapFolds<Result>(
         const pick = (take: 'same' | 'other' | 'earlier'): Promise<Lineage> =>
           ofFold(marked.derive(pickFolds.on(source.driver, () => ({ name, fold, take }))));
         const train = await pick(timeCol === undefined ? 'other' : 'earlier');
-        // A fold may take whole partitions, which would leave their executors idle.
+        // The held-out fold may cover whole partitions, which would leave their executors idle.
         const even = await ofFold(repartition(train, Math.min(train.rows, source.sizes.length)));
         await train.release();
         return use(even, await pick('same'), fold);
@@ -127,7 +124,7 @@ async function withFolds(
   temporary: Temporary,
 ): Promise<Lineage> {
   if (timeCol !== undefined) {
-    await requireTimes(await temporary(project(source, columnList(source.schema, timeCol, SUBJECT))), timeCol);
+    await checkTimeColumn(await temporary(project(source, columnList(source.schema, timeCol, SUBJECT))), timeCol);
     return withFoldsOfKeys(source, name, [timeCol], (sizes) => spansOfTime(sizes, folds, timeCol), temporary);
   }
   if (groupCols !== undefined) {
@@ -135,19 +132,16 @@ async function withFolds(
     return withFoldsOfKeys(source, name, keys, (sizes) => balancedGroups(sizes, folds), temporary);
   }
   const columns = stratifyBy === undefined ? [] : columnList(source.schema, stratifyBy, SUBJECT);
-  const { strata, befores } = await strataOf(source, columns);
-  const starts = offsetsOf([...strata.values()].map(({ size }) => size));
-  const strataIn = (partition: number): Map<Key, Stratum> =>
-    new Map(
-      [...befores[partition]].map(([key, before]) => {
-        const { index, size } = strata.get(key) as { index: number; size: number };
-        return [key, { seed: shuffle ? hashInteger(index, seed) : undefined, size, start: starts[index], before }];
-      }),
-    );
-  return source.derive(dealFolds.on(source.driver, (p) => ({ name, folds, columns, strata: strataIn(p) })));
+  const { sizes, strataIn } = await strataOf(source, columns);
+  const starts = offsetsOf(sizes);
+  const extra = ({ index }: Stratum) => ({
+    seed: shuffle ? hashInteger(index, seed) : undefined,
+    start: starts[index],
+  });
+  return source.derive(assignFolds.on(source.driver, (p) => ({ name, folds, columns, strata: strataIn(p, extra) })));
 }
 
-async function requireTimes(times: Lineage, column: string): Promise<void> {
+async function checkTimeColumn(times: Lineage, column: string): Promise<void> {
   const [{ type }] = requireColumns(times.schema, [column], SUBJECT);
   if (!(isTemporal(type) || DataType.isInt(type) || DataType.isFloat(type) || DataType.isDecimal(type))) {
     throw new TypeError(
@@ -161,7 +155,7 @@ async function requireTimes(times: Lineage, column: string): Promise<void> {
   );
 }
 
-/** `assign` gets the rows of each distinct key, in the keys' order. Only those counts come to the driver. */
+/** `assign` maps the row count of each distinct key, in key order, to folds. Only the counts are sent to the driver. */
 async function withFoldsOfKeys(
   source: Lineage,
   name: string,
@@ -180,7 +174,7 @@ async function withFoldsOfKeys(
   return zip(source, await temporary(project(joined, [name])));
 }
 
-/** The largest group that is left goes to the fold with the fewest rows. */
+/** Greedily assigns the largest remaining group to the fold with the fewest rows. */
 function balancedGroups(sizes: readonly number[], folds: number): Float32Array {
   if (sizes.length < folds) throw tooFew(folds, `the data has ${sizes.length} groups`);
   const assigned = new Float32Array(sizes.length);
@@ -193,8 +187,8 @@ function balancedGroups(sizes: readonly number[], folds: number): Float32Array {
 }
 
 /**
- * Cuts the times into one span more than there are folds, of about equal rows. The first, numbered -1, is only trained
- * on. Rows of one time stay together, or a fold would be scored on a moment that it had partly seen.
+ * Cuts the times into `folds + 1` spans of about equal row counts. The first span, numbered -1, is only trained on.
+ * Rows with equal times stay together, so that a fold is never scored on a time that it was partly trained on.
  */
 function spansOfTime(sizes: readonly number[], folds: number, column: string): Float32Array {
   if (sizes.length <= folds) throw tooFew(folds, `"${column}" has ${sizes.length} different times`);

@@ -1,4 +1,4 @@
-/** Operations on values that may stand for a missing one. */
+/** Operations on null markers: values that may stand for a missing value. */
 import { pickColumns, withColumns } from '../arrow/table.ts';
 import { NO_ROW, takeData } from '../arrow/take.ts';
 import type { Lineage } from '../core/lineage.ts';
@@ -9,7 +9,7 @@ import { columnOf, numbersOf } from '../features/columns/numbers.ts';
 type TextsByColumn = ReadonlyMap<string, readonly string[]>;
 type Sought = readonly { readonly column: string; readonly number: number }[];
 
-export const blankPartition = builder<TextsByColumn>('blankPartition', ([table], texts) =>
+export const nullTextsPartition = builder<TextsByColumn>('nullTextsPartition', ([table], texts) =>
   withColumns(
     table,
     pickColumns(table, [...texts.keys()]).map(([name, data]) => {
@@ -22,15 +22,15 @@ export const blankPartition = builder<TextsByColumn>('blankPartition', ([table],
 );
 
 /** Replaces these texts by null. */
-export function blankTexts(source: Lineage, texts: TextsByColumn): Promise<Lineage> {
-  return source.derive(blankPartition.on(source.driver, () => texts));
+export function replaceWithNull(source: Lineage, texts: TextsByColumn): Promise<Lineage> {
+  return source.derive(nullTextsPartition.on(source.driver, () => texts));
 }
 
 export const searchPartition = reporter('searchPartition', (table, sought: Sought) =>
   sought.map(({ column, number }) => Array.prototype.includes.call(numbersOf(columnOf(table, column)), number)),
 );
 
-/** For each number, or date in milliseconds, whether its column has it. */
+/** For each number, or date in milliseconds, whether it occurs in its column. */
 export async function findValues(source: Lineage, sought: Sought): Promise<boolean[]> {
   if (sought.length === 0) return [];
   const parts = await source.map(searchPartition.on(source.driver, () => sought));

@@ -1,4 +1,5 @@
 /** Operations that run a user's function on the executors. */
+
 import { type Data, DataType, type Table, Vector } from 'apache-arrow';
 import type { ShippedFunction } from '../../src/cluster/functions/contract.ts';
 import { tableFromData } from '../arrow/from-data.ts';
@@ -7,15 +8,16 @@ import { decodeTable, encodeTable } from '../arrow/ipc.ts';
 import { isTemporal } from '../arrow/layout.ts';
 import { columnsOf, tableOf, withColumns } from '../arrow/table.ts';
 import { NO_ROW, rowsWhere, takeData, takeRows } from '../arrow/take.ts';
+import { type ValueReader, valueReader } from '../arrow/values.ts';
+import { namesOf, unknownColumn } from '../core/columns.ts';
 import type { Lineage } from '../core/lineage.ts';
 import { builder } from '../core/remote.ts';
 import { reviveDelivered, sendSharedValues } from '../core/shipping.ts';
 import { inSteps } from '../core/temporaries.ts';
 import { frameFromTable } from './danfo.ts';
 import { withoutRows } from './layout.ts';
-import { mapRows } from './rows.ts';
 
-export type Transform =
+type Transform =
   | { readonly kind: 'transformShard' | 'transformDataFrame' | 'filter' }
   | { readonly kind: 'withColumn'; readonly name: string };
 
@@ -57,9 +59,9 @@ async function applyTransform(table: Table, params: Params, signal: AbortSignal)
     const values = await mapRows(table, fn, 'withColumn', signal);
     return withColumns(table, [[transform.name, dataFromValues(values, transform.name)]]);
   }
-  // Functions are written for partitions that have rows. The columns come from those that do.
+  // Users' functions rarely handle an empty table. The schema comes from the partitions that have rows.
   if (table.numRows === 0 && params.skipEmpty) return tableOf([]);
-  // The function may write into what it gets, and the parent's partition must not change.
+  // The function gets a copy, because it may modify its input and the parent's partition must not change.
   const input =
     transform.kind === 'transformShard' ? decodeTable(encodeTable(table)) : frameFromTable(table, params.fn.file);
   const result = await fn(input);
@@ -68,8 +70,8 @@ async function applyTransform(table: Table, params: Params, signal: AbortSignal)
 }
 
 /**
- * Arrow's rows show dates as milliseconds, so `{ ...row }` would turn them into numbers.
- * A column that holds nothing but times of the input column of its name becomes that type again.
+ * Arrow's rows expose dates as milliseconds, so `{ ...row }` turns them into numbers. If every value of a result column
+ * occurs in the temporal input column of the same name, the input's type is restored.
  */
 function withTimesRestored(result: Table, input: Table): Table {
   const times = new Map(columnsOf(input).filter(([, data]) => isTemporal(data.type)));
@@ -96,8 +98,53 @@ export async function transformWith(source: Lineage, transform: Transform, fn: S
   return inSteps([source], async () => {
     const result = await source.derive(transformPartition.on(driver, paramsFor));
     if (result.rows > 0 || result.schema.fields.length > 0) return result;
-    // No rows came back to show any columns, so the source's are the best guess.
+    // An empty result has no schema, so the source's columns are the best guess.
     await result.release();
     return withoutRows(source);
   });
+}
+
+/** Properties that the runtime probes on any object, so reading them is not a mistyped column. */
+const PROBED = new Set(['then', 'toJSON', 'inspect', 'href']);
+
+/**
+ * Calls `fn` for each row in turn. The row is one reused object whose cells are read lazily, so `fn` pays only for the
+ * columns that it uses. Reading an unknown column throws, because `undefined` would silently match no row.
+ */
+async function mapRows(
+  table: Table,
+  fn: (row: object) => unknown,
+  subject: string,
+  signal: AbortSignal,
+): Promise<unknown[]> {
+  const guard = new Proxy(
+    {},
+    {
+      get(base, name): unknown {
+        if (typeof name === 'symbol' || name in base || PROBED.has(name)) return Reflect.get(base, name);
+        throw unknownColumn(name, namesOf(table.schema), subject);
+      },
+    },
+  );
+  const row: object = Object.create(guard);
+  let at = 0;
+  for (const [name, data] of columnsOf(table)) {
+    let read: ValueReader | undefined;
+    const get = (): unknown => {
+      read ??= valueReader(data);
+      return read(at);
+    };
+    Object.defineProperty(row, name, { enumerable: true, get });
+  }
+
+  const results: unknown[] = [];
+  for (; at < table.numRows; at++) {
+    let result = fn(row);
+    if (result instanceof Promise) {
+      result = await result;
+      signal.throwIfAborted();
+    }
+    results.push(result === row ? { ...row } : result);
+  }
+  return results;
 }

@@ -1,4 +1,5 @@
-import { DataType, type Field, type Schema } from 'apache-arrow';
+import { DataType, type Field, Precision, type Schema } from 'apache-arrow';
+import type { KeyType } from './key-values.ts';
 import { type ColumnKind, describeKind } from './kind-names.ts';
 
 export function kindOf(type: DataType): ColumnKind {
@@ -18,12 +19,12 @@ export function isList(type: DataType): boolean {
   return DataType.isFixedSizeList(type) || DataType.isList(type);
 }
 
-/** The type of the single values inside any depth of lists. */
+/** The element type of a list, however deeply nested. */
 export function leafOf(type: DataType): DataType {
   return isList(type) ? leafOf(type.children[0].type) : type;
 }
 
-/** How many values a row holds, or `undefined` when the type leaves that to each row. */
+/** The number of values in a row, or `undefined` for variable-length lists. */
 export function widthOf(type: DataType): number | undefined {
   if (DataType.isList(type)) return undefined;
   if (!DataType.isFixedSizeList(type)) return 1;
@@ -39,4 +40,12 @@ export function typesOf(schema: Schema): Map<string, DataType> {
 export function describeType(type: DataType): string {
   const kind = kindOf(type);
   return kind === 'other' ? `values of type ${type}` : describeKind(kind);
+}
+
+export function keyTypeOf(type: DataType): KeyType {
+  if (DataType.isDictionary(type)) return keyTypeOf(type.dictionary);
+  if (DataType.isInt(type)) return `${type.isSigned ? 'Int' : 'Uint'}${type.bitWidth}`;
+  if (DataType.isFloat(type) && type.precision === Precision.SINGLE) return 'Float32';
+  if (DataType.isBool(type)) return 'Bool';
+  return kindOf(type) === 'number' ? 'Float64' : 'Utf8';
 }

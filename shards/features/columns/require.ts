@@ -1,4 +1,4 @@
-import type { DataType, Schema } from 'apache-arrow';
+import type { Field, Schema } from 'apache-arrow';
 import { z } from 'zod';
 import { requireColumns } from '../../core/columns.ts';
 import { XShards } from '../../xshards.ts';
@@ -10,22 +10,19 @@ export const columnListSchema = z
   .min(1)
   .refine((names) => new Set(names).size === names.length, 'it names a column twice');
 
-/** A column of only nulls passes for any kind. */
+/** Validates the columns' kinds and returns their fields. An all-null column is accepted as any kind. */
 export function requireKinds(
   schema: Schema,
   columns: readonly string[],
   kinds: readonly ColumnKind[],
   subject: string,
-): void {
-  requireColumns(schema, columns, subject);
-  const types = typesOf(schema);
-  for (const column of columns) {
-    const type = types.get(column) as DataType;
-    if (kindOf(type) === 'empty' || kinds.includes(kindOf(type))) continue;
-    throw new TypeError(
-      `${subject}: column "${column}" holds ${describeType(type)}, but must hold ${kinds.map(describeKind).join(' or ')}.`,
-    );
-  }
+): Field[] {
+  const fields = requireColumns(schema, columns, subject);
+  const wrong = fields.find(({ type }) => kindOf(type) !== 'empty' && !kinds.includes(kindOf(type)));
+  if (!wrong) return fields;
+  throw new TypeError(
+    `${subject}: column "${wrong.name}" holds ${describeType(wrong.type)}, but must hold ${kinds.map(describeKind).join(' or ')}.`,
+  );
 }
 
 export function schemaOf(data: XShards, subject: string): Schema {
@@ -33,11 +30,11 @@ export function schemaOf(data: XShards, subject: string): Schema {
   const hint =
     (data as unknown) instanceof Promise
       ? 'a promise. Await it first'
-      : 'something else. Make them with XShards.from or a reader';
+      : 'something else. Create them with XShards.from or a reader';
   throw new TypeError(`${subject} takes XShards, but was given ${hint}.`);
 }
 
-/** The schema of data that a transformer is to learn from. */
+/** Like `schemaOf`, but also rejects empty data. */
 export function schemaToFit(data: XShards, subject: string): Schema {
   const schema = schemaOf(data, subject);
   if (data.lineage.rows === 0) throw new RangeError(`${subject}: the data has no rows.`);
@@ -51,15 +48,11 @@ export function requireFitted(
   kinds: readonly ColumnKind[],
   subject: string,
 ): void {
-  requireKinds(
-    schemaOf(data, subject),
-    columns.map(({ column }) => column),
-    kinds,
-    subject,
-  );
+  const names = columns.map(({ column }) => column);
+  requireKinds(schemaOf(data, subject), names, kinds, subject);
 }
 
 export function requireUnused(schema: Schema, column: string, option: string, subject: string): void {
   if (typesOf(schema).has(column))
-    throw new RangeError(`${subject}: the data already has a column "${column}". Rename it, or change ${option}.`);
+    throw new RangeError(`${subject}: the data already has a column "${column}". Rename it, or change \`${option}\`.`);
 }

@@ -1,7 +1,8 @@
-import { type Data, type DataType, type Field, Vector } from 'apache-arrow';
-import { numbersOf } from '../columns/numbers.ts';
+import { type Data, type DataType, type Field, type Table, Vector } from 'apache-arrow';
+import { columnOf, flatNumbersOf, numbersOf } from '../columns/numbers.ts';
+import type { Faults } from '../faults.ts';
 
-/** Row-major, with the channels of a pixel together. */
+/** Row-major, channels last. */
 export interface Image {
   readonly height: number;
   readonly width: number;
@@ -9,7 +10,9 @@ export interface Image {
   readonly pixels: Uint8Array;
 }
 
-/** The field that `ImagePreprocessor` adds. It is data, not metadata, so that every operation and file keeps it. */
+/**
+ * The field that `ImagePreprocessor` adds. It is data rather than metadata, so it survives every operation and file.
+ */
 export const STEPS_FIELD = 'steps';
 
 export function fieldIndex(type: DataType, name: string): number {
@@ -33,9 +36,47 @@ export function imagesOf(data: Data, column: string): (row: number) => Image | u
       return { height, width, channels, pixels };
     }
     throw new RangeError(
-      `Column "${column}" has an image of ${height}×${width}×${channels} whose pixels are not that many bytes.`,
+      `Column "${column}" has an image of ${height}×${width}×${channels} whose "pixels" field does not hold that many bytes.`,
     );
   };
 }
 
 export const MISSING_IMAGES = { found: 'missing {image}', fix: 'Drop those rows with dropNulls().' };
+
+export interface ImageSource {
+  readonly column: string;
+  /** Height, width and channels, when the column holds lists of pixel values rather than images. */
+  readonly inputShape?: readonly number[];
+}
+
+/** Yields each image with its row index. Missing images are reported to `faults` and skipped. */
+export function* eachImage(
+  table: Table,
+  { column, inputShape }: ImageSource,
+  faults: Faults,
+): Generator<[Image, number]> {
+  const data = columnOf(table, column);
+  const subject = `Column "${column}"`;
+  if (!inputShape) {
+    const imageAt = imagesOf(data, column);
+    for (let row = 0; row < data.length; row++) {
+      const image = imageAt(row);
+      if (image) yield [image, row];
+      else faults.add({ subject, ...MISSING_IMAGES });
+    }
+    return;
+  }
+  const [height, width, channels] = inputShape;
+  const size = height * width * channels;
+  const values = flatNumbersOf(data, size, subject, faults);
+  faults.addWhere(values, Number.isNaN, { subject, found: 'missing pixel {value}', fix: MISSING_IMAGES.fix });
+  faults.addWhere(values, (value) => !Number.isNaN(value) && value !== (value & 255), {
+    subject,
+    found: 'pixel {value} outside the whole numbers from 0 to 255',
+    fix: 'Give the preprocessor the pixels before any scaling.',
+  });
+  const bytes = values instanceof Uint8Array ? values : new Uint8Array(values);
+  for (let row = 0; row * size < bytes.length; row++) {
+    yield [{ height, width, channels, pixels: bytes.subarray(row * size, (row + 1) * size) }, row];
+  }
+}

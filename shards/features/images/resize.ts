@@ -1,9 +1,9 @@
 import type { Image } from './column.ts';
 
 /**
- * Bilinear, with the filter widened when shrinking so that every source pixel counts and fine detail does not alias.
- * Plain arithmetic rather than a native library's, whose bytes may vary with its version and the processor: a lost
- * partition must come back the same on any executor.
+ * Bilinear resize. The filter widens when shrinking, so that every source pixel counts and fine detail does not alias.
+ * A native library is not used because its output may vary with its version and the processor, and a lost partition
+ * must be rebuilt identically on any executor.
  */
 export function resizeImage(image: Image, [height, width]: readonly number[]): Image {
   if (image.height === height && image.width === width) return image;
@@ -13,7 +13,7 @@ export function resizeImage(image: Image, [height, width]: readonly number[]): I
   return { height, width, channels, pixels: new Uint8Array(new Uint8ClampedArray(resized).buffer) };
 }
 
-/** Changes the middle axis of an array of shape [outer, from, inner] to the length `to`. */
+/** Resamples the middle axis of an array of shape [outer, from, inner] to the length `to`. */
 function resample(
   source: Uint8Array | Float32Array,
   outer: number,
@@ -24,8 +24,8 @@ function resample(
   const result = new Float32Array(outer * to * inner);
   const scale = from / to;
   const reach = Math.max(scale, 1);
-  for (let place = 0; place < to; place++) {
-    const centre = (place + 0.5) * scale - 0.5;
+  for (let position = 0; position < to; position++) {
+    const centre = (position + 0.5) * scale - 0.5;
     const first = Math.max(Math.ceil(centre - reach), 0);
     const last = Math.min(Math.floor(centre + reach), from - 1);
     const weights = Array.from({ length: last - first + 1 }, (_, tap) => 1 - Math.abs(first + tap - centre) / reach);
@@ -34,7 +34,7 @@ function resample(
       const weight = weights[tap] / total;
       for (let line = 0; line < outer; line++) {
         const read = (line * from + first + tap) * inner;
-        const write = (line * to + place) * inner;
+        const write = (line * to + position) * inner;
         for (let i = 0; i < inner; i++) result[write + i] += weight * source[read + i];
       }
     }

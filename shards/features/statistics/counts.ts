@@ -7,8 +7,8 @@ export interface Counts {
   readonly present: number;
   readonly missing: number;
   /**
-   * Set when `byKey` is a sample: it has only the keys whose hash is below this. Those are the same keys at any
-   * partitioning, and their density tells how many there are in all, so a column of ids never reaches the driver.
+   * Set when `byKey` is a sample, made of the keys whose hash is below this value. The sample does not depend on the
+   * partitioning, and its density estimates the distinct count, so a whole column of ids is never sent to the driver.
    */
   readonly hashesBelow?: number;
 }
@@ -28,16 +28,17 @@ export function countsOf({ codes, keys }: Categories): Counts {
   return { byKey, present: codes.length - missing, missing };
 }
 
-/** Rows whose key is not wanted count as missing. */
-export function countsWhere(categories: Categories, isWanted: readonly boolean[]): Counts {
-  return countsOf({ ...categories, codes: categories.codes.map((code) => (isWanted[code] ? code : MISSING)) });
+/** Sampled counts of the keys for which `isWanted[code]` is true. Other rows count as missing. */
+export function sampleWhere(categories: Categories, isWanted: readonly boolean[]): Counts {
+  const codes = categories.codes.map((code) => (isWanted[code] ? code : MISSING));
+  return sampleCounts(countsOf({ ...categories, codes }));
 }
 
 export function addCount<Key>(byKey: Map<Key, number>, key: Key, count: number): void {
   byKey.set(key, (byKey.get(key) ?? 0) + count);
 }
 
-/** Keeps the keys with the smallest hashes, or all when they are few. */
+/** Keeps the `SAMPLE_SIZE` keys with the smallest hashes. */
 export function sampleCounts(counts: Counts): Counts {
   if (counts.byKey.size <= SAMPLE_SIZE && counts.hashesBelow === undefined) return counts;
   const entries = [...counts.byKey];
@@ -64,7 +65,7 @@ export function mergeCounts(parts: readonly Counts[], column: string): Counts {
   return { byKey, present, missing, hashesBelow: hashesBelow === Infinity ? undefined : hashesBelow };
 }
 
-/** Exact for complete counts, and within a few percent for a sample. */
+/** The number of distinct values: exact for complete counts, and within a few percent for a sample. */
 export function distinctOf({ byKey, hashesBelow = 2 ** 32 }: Counts): number {
   return (byKey.size * 2 ** 32) / hashesBelow;
 }
@@ -74,7 +75,7 @@ export interface VocabularyLimits {
   readonly maxSize?: number;
 }
 
-/** The most frequent key first; ties in the order of their text, which no locale or partitioning changes. */
+/** Most frequent first. Ties are ordered by code unit, so the result depends on neither locale nor partitioning. */
 export function vocabularyOf({ byKey }: Counts, { minCount = 1, maxSize }: VocabularyLimits = {}): string[] {
   return [...byKey]
     .filter(([, count]) => count >= minCount)

@@ -4,35 +4,35 @@ import { tableOf } from '../../arrow/table.ts';
 import { takeData } from '../../arrow/take.ts';
 import { numberData } from '../../arrow/tensor.ts';
 import { checkRoom } from '../../core/room.ts';
+import { dataFromKeys } from '../columns/arrow-source.ts';
 import { categoriesOf } from '../columns/categories.ts';
 import type { KeyType } from '../columns/key-values.ts';
-import { dataFromKeys } from '../columns/keys.ts';
 import { idsOf } from '../columns/lookup.ts';
 import { columnOf, numbersOf } from '../columns/numbers.ts';
 import { MISSING, tabulate } from '../columns/source.ts';
-import { hashBelow, hashWhole, hashWord } from '../hash.ts';
-import { roomFor } from './output.ts';
-import type { PartitionContext } from './step.ts';
+import { missingValues } from '../faults.ts';
+import { hashBelow, hashSafeInteger, hashWord } from '../hash.ts';
+import { checkedLength, type PartitionContext } from './step.ts';
 
-/** The `position` of a pair that only rules its item out. */
+/** The `position` of a pair from `exclude`. Its item is never drawn for its user, and the pair is not output. */
 const KNOWN = -1;
-/** A drawn row, in the working arrays and in the result. */
+/** The bytes that one output row takes in the working arrays and the result together. */
 const ROW_BYTES = 40;
 
-export interface PairState {
+interface PairState {
   readonly userCol: string;
   readonly itemCol: string;
   readonly known: boolean;
 }
 
-export interface SamplingState {
+interface SamplingState {
   readonly items: readonly string[];
   readonly itemType: KeyType;
   readonly negatives: number;
   readonly seed: number;
 }
 
-/** Gives `user`, `item` and `position`, the pair's place in the data, which it keeps through a shuffle. */
+/** Returns `user`, `item` and `position`. The position is the row index, which restores the order after a shuffle. */
 export function numberPairs(
   table: Table,
   { userCol, itemCol, known }: PairState,
@@ -41,38 +41,31 @@ export function numberPairs(
   const [user, item] = [userCol, itemCol].map((column) => {
     const data = columnOf(table, column);
     const missing = categoriesOf(data).codes.filter((code) => code === MISSING).length;
-    faults.add(
-      {
-        subject: `Column "${column}"`,
-        found: 'missing {value} (null or NaN)',
-        fix: 'Drop those rows with dropNulls().',
-      },
-      missing,
-    );
+    faults.add(missingValues(`Column "${column}"`, 'Drop those rows with dropNulls().'), missing);
     return data;
   });
   const position = numberData(tabulate(table.numRows, (row) => (known ? KNOWN : firstRow + row)));
   return tableOf(Object.entries({ user, item, position }));
 }
 
-/** Follows each pair with its negatives. The partition must have every pair of its users. */
+/** Emits each pair followed by its negatives. All of a user's pairs must be in the same partition. */
 export function sampleNegatives(table: Table, { items, itemType, negatives, seed }: SamplingState): Table {
   const users = categoriesOf(columnOf(table, 'user'));
   const paired = categoriesOf(columnOf(table, 'item'));
   const positions = numbersOf(columnOf(table, 'position'));
   const seen = seenItems(users.codes, users.keys.length, idsOf(paired, { column: 'item', vocabulary: items }));
 
-  const room = roomFor(table.numRows, negatives + 1, 'item');
+  const room = checkedLength(table.numRows, negatives + 1, 'item');
   const advice = 'Repartition the data into more partitions, or draw fewer negatives.';
   checkRoom(room * ROW_BYTES, `The ${withCommas(room)} pairs and negatives of this partition`, advice);
   const [sources, codes] = [new Uint32Array(room), new Uint32Array(room)];
   const [labels, order] = [new Int32Array(room), new Float64Array(room)];
-  const seedHash = hashWhole(0, seed);
+  const seedHash = hashSafeInteger(0, seed);
   let length = 0;
   for (let row = 0; row < table.numRows; row++) {
     if (positions[row] === KNOWN) continue;
     const taken = seen[users.codes[row]];
-    const drawn = drawDistinct(negatives, items.length - taken.length, hashWhole(seedHash, positions[row]));
+    const drawn = drawDistinct(negatives, items.length - taken.length, hashSafeInteger(seedHash, positions[row]));
     labels[length] = 1;
     for (const [slot, code] of [
       items.length + paired.codes[row],
@@ -100,7 +93,7 @@ function seenItems(users: Int32Array, userCount: number, itemIds: Int32Array): I
   return seen.map((indices) => Int32Array.from(new Set(indices)).sort());
 }
 
-/** Floyd's algorithm: `wanted` different numbers below `limit`, or all of them, without retries. */
+/** Floyd's algorithm: samples up to `wanted` distinct integers below `limit`, without retries. */
 function drawDistinct(wanted: number, limit: number, hash: number): number[] {
   const drawn = new Set<number>();
   for (let top = Math.max(limit - wanted, 0); top < limit; top++) {
@@ -110,7 +103,7 @@ function drawDistinct(wanted: number, limit: number, hash: number): number[] {
   return [...drawn];
 }
 
-/** The whole number of that rank among those that are not in `seen`. */
+/** The integer of the given rank among those that are not in the sorted array `seen`. */
 function nthUnseen(rank: number, seen: Int32Array): number {
   let [low, high] = [0, seen.length];
   while (low < high) {

@@ -3,7 +3,7 @@ import { requireColumns } from '../../core/columns.ts';
 import type { Lineage } from '../../core/lineage.ts';
 import { nullCounts } from '../../operations/nulls.ts';
 import { originOf } from '../../readers/origin.ts';
-import { describeType, kindOf, typesOf } from '../columns/kind.ts';
+import { describeType, kindOf } from '../columns/kind.ts';
 import { quote } from '../faults.ts';
 import { ACCEPTED } from './accepted.ts';
 import { categoriesIn } from './reading.ts';
@@ -17,7 +17,10 @@ export function requireLabel(schema: Schema, { column, task }: Label): void {
   requireFitted(schema, [{ column, kind: task }], "The encoder's label");
 }
 
-/** Because of the other rows, a reader may take "None" or "?" for a missing value, though it was a category in training. */
+/**
+ * Throws if a reader turned a fitted category, such as "None" or "?", into null. A reader infers null markers from the
+ * column's other values, so it can decide differently for each file.
+ */
 export async function requireCategoriesKept(data: Lineage, { features, reading }: TabularState): Promise<void> {
   const origin = originOf(data);
   if (origin === undefined) return;
@@ -26,13 +29,13 @@ export async function requireCategoriesKept(data: Lineage, { features, reading }
     const { column } = feature;
     const lost = origin.columns.get(column)?.markers.find((marker) => categoriesIn(feature)?.includes(marker));
     const { type = 'string', nullValues = [] } = trained.get(column) ?? {};
-    // If the training file's reader did the same, the category came from a later operation.
+    // If the marker was null in the training file too, the category came from an operation after the read.
     if (lost === undefined || type !== 'string' || nullValues.includes(lost)) continue;
     // The program may have filled or dropped those rows since.
     if ((await nullCounts(data))[column] === 0) continue;
     throw new TypeError(
       `In column "${column}" the reader took ${quote(lost)} for a missing value, but the encoder was fitted on it as a category. ` +
-        "Read the file with like: estimator, or set the column's `dtype` to 'string'.",
+        "Read the file with `like: estimator`, or set the column's `dtype` to 'string'.",
     );
   }
 }
@@ -42,15 +45,10 @@ function requireFitted(
   columns: readonly { column: string; kind: keyof typeof ACCEPTED }[],
   subject: string,
 ): void {
-  requireColumns(
-    schema,
-    columns.map(({ column }) => column),
-    subject,
-  );
-  const types = typesOf(schema);
-  for (const { column, kind } of columns) {
-    const type = types.get(column);
-    if (!type || kindOf(type) === 'empty' || ACCEPTED[kind].kinds.includes(kindOf(type))) continue;
+  const names = columns.map(({ column }) => column);
+  for (const [index, { type }] of requireColumns(schema, names, subject).entries()) {
+    const { column, kind } = columns[index];
+    if (kindOf(type) === 'empty' || ACCEPTED[kind].kinds.includes(kindOf(type))) continue;
     throw new TypeError(
       `Column "${column}" holds ${describeType(type)}, but the encoder was fitted on ${ACCEPTED[kind].fitted}. Convert the column.`,
     );

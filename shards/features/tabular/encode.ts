@@ -1,11 +1,11 @@
-import { idsOf, idsOfKeys } from '../columns/lookup.ts';
+import { idsOf, idsOfKeys, type Lookup } from '../columns/lookup.ts';
 import { measurementsOf, standardise } from '../columns/measurements.ts';
 import { type ColumnSource, DAY_MS, MISSING, tabulate } from '../columns/source.ts';
-import { Faults, quote, quoteAll } from '../faults.ts';
+import { Faults, missingValues, quote, quoteAll, type ValueFault } from '../faults.ts';
 import { positionOf, softlyClipped } from './bins.ts';
 import type { FeatureLayout } from './layout.ts';
 import type { Formatted } from './reading.ts';
-import type { ClassLabel, Cycle, FeatureOf } from './state.ts';
+import type { ClassLabel, Cycle } from './state.ts';
 
 /** `width` numbers for each row, row-major. */
 export interface DenseColumns {
@@ -13,13 +13,13 @@ export interface DenseColumns {
   readonly values: ArrayLike<number>;
 }
 
-/** One vector a row: the blocks side by side, then zeros, but for a 1 at the place that each list in `hot` gives. */
+/** One vector per row: the `dense` columns side by side, then zeros with a 1 at the index from each array in `hot`. */
 export interface SparseRows {
-  readonly blocks: Iterable<DenseColumns>;
+  readonly dense: Iterable<DenseColumns>;
   readonly hot: readonly Int32Array[];
 }
 
-/** Writes the block's rows to `target`, `stride` apart, starting at `offset`. */
+/** Writes the columns' rows to `target`, `stride` apart, starting at `offset`. */
 export function scatter(
   target: Float32Array | Int32Array | Uint8Array,
   offset: number,
@@ -31,14 +31,14 @@ export function scatter(
   }
 }
 
-/** The same rows with their zeros written out. `vectors` must start as zeros. */
-export function densify(vectors: Float32Array | Int32Array, width: number, { blocks, hot }: SparseRows): void {
+/** Expands sparse rows into `vectors`, which must be zero-filled. */
+export function densify(vectors: Float32Array | Int32Array, width: number, { dense, hot }: SparseRows): void {
   let offset = 0;
-  for (const block of blocks) {
-    scatter(vectors, offset, width, block);
-    offset += block.width;
+  for (const columns of dense) {
+    scatter(vectors, offset, width, columns);
+    offset += columns.width;
   }
-  for (const places of hot) for (let row = 0; row < places.length; row++) vectors[row * width + places[row]] = 1;
+  for (const indices of hot) for (let row = 0; row < indices.length; row++) vectors[row * width + indices[row]] = 1;
 }
 
 export const CYCLE_MS: Record<Cycle, number> = { year: 365.2425 * DAY_MS, week: 7 * DAY_MS, day: DAY_MS };
@@ -50,16 +50,16 @@ export function encodeFeatures(source: ColumnSource, layout: FeatureLayout, faul
     start += feature.vocabulary.length + 1;
     return encodeIds(source, feature, faults).map((id) => first + id);
   });
-  return { blocks: numericBlocks(source, layout, faults), hot };
+  return { dense: numericColumns(source, layout, faults), hot };
 }
 
-/** Each column's position among its bins. `encodeFeatures` reads the same columns, and reports their faults. */
+/** Each column's position among its bins. Invalid values are left for `encodeFeatures` to report. */
 export function encodeBins(source: ColumnSource, { binned }: FeatureLayout): SparseRows {
-  return { blocks: binBlocks(source, binned), hot: [] };
+  return { dense: binColumns(source, binned), hot: [] };
 }
 
-/** Nested in its caller, this would get a new prototype at each call, which keeps every served record in memory longer. */
-function* binBlocks(source: ColumnSource, binned: FeatureLayout['binned']): Generator<DenseColumns> {
+/** Not nested in its caller: each call would create a generator prototype, which keeps served records alive longer. */
+function* binColumns(source: ColumnSource, binned: FeatureLayout['binned']): Generator<DenseColumns> {
   for (const part of binned) {
     if (part.kind === 'blank') {
       yield { width: 1, values: new Float32Array(source.rows) };
@@ -70,16 +70,12 @@ function* binBlocks(source: ColumnSource, binned: FeatureLayout['binned']): Gene
   }
 }
 
-export function encodeIds(
-  source: ColumnSource,
-  feature: Formatted<FeatureOf<'oneHot' | 'embedding'>>,
-  faults: Faults,
-): Int32Array {
+export function encodeIds(source: ColumnSource, feature: Lookup, faults: Faults): Int32Array {
   return idsOf(source.categories(feature.column), feature, faults);
 }
 
-/** Made one at a time, so that a wide table is never held a second time as doubles. */
-function* numericBlocks(source: ColumnSource, { numeric }: FeatureLayout, faults: Faults): Generator<DenseColumns> {
+/** A generator, so that a wide table is never copied whole as doubles. */
+function* numericColumns(source: ColumnSource, { numeric }: FeatureLayout, faults: Faults): Generator<DenseColumns> {
   for (const feature of numeric) {
     if (feature.kind === 'blank') {
       yield { width: feature.width, values: new Float32Array(source.rows * feature.width) };
@@ -88,7 +84,7 @@ function* numericBlocks(source: ColumnSource, { numeric }: FeatureLayout, faults
     if (feature.kind === 'list') {
       const subject = `Feature column "${feature.column}"`;
       const values = source.flatNumbers(feature.column, feature.width, subject, faults);
-      const fix = 'A list is passed on as it is, so fill it or drop those rows.';
+      const fix = 'Lists are not imputed, so fill in those values or drop those rows.';
       faults.addWhere(values, (value) => !Number.isFinite(value), {
         subject,
         found: 'missing or infinite {value}',
@@ -112,15 +108,11 @@ function* numericBlocks(source: ColumnSource, { numeric }: FeatureLayout, faults
   }
 }
 
-export function missingLabels(column: string): { subject: string; found: string; fix: string } {
-  return {
-    subject: `Label column "${column}"`,
-    found: 'missing {value} (null or NaN)',
-    fix: `Drop those rows with dropNulls(${JSON.stringify([column])}).`,
-  };
+export function missingLabels(column: string): ValueFault {
+  return missingValues(`Label column "${column}"`, `Drop those rows with dropNulls(${JSON.stringify([column])}).`);
 }
 
-/** Each row's index in the classes. */
+/** Each row's class index. */
 export function encodeClasses(
   source: ColumnSource,
   { column, classes, format }: Formatted<ClassLabel>,

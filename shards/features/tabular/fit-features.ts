@@ -1,8 +1,9 @@
 /** Decides how each column is encoded, or why it is left out. */
+
 import { tensorsWithGaps } from '../../operations/nulls.ts';
 import type { XShards } from '../../xshards.ts';
 import { kindOf, widthOf } from '../columns/kind.ts';
-import { summarise } from '../distributed.ts';
+import { summariseEach } from '../distributed.ts';
 import { type Counts, distinctOf, vocabularyOf } from '../statistics/counts.ts';
 import { deviationOf, type Moments, meanOf } from '../statistics/moments.ts';
 import { CYCLE_MS } from './encode.ts';
@@ -27,7 +28,7 @@ export interface FittedFeatures {
   readonly features: Feature[];
   readonly ignored: Ignored[];
   readonly profiles: readonly Profile[];
-  /** For each column, what an encoder of version 1 may have made of it. */
+  /** For each column, the decisions that a version 1 encoder could have made. */
   readonly version1: readonly (readonly FeatureDecision[])[];
 }
 
@@ -47,7 +48,7 @@ export async function fitFeatures(data: XShards, choices: FeatureChoices): Promi
     const reason = reasonToIgnore(profile, isId);
     return choices.named.has(profile.column) && reason !== 'type' ? undefined : reason;
   };
-  // A list is passed on as it is, so one with a gap would stop the training.
+  // Lists are not imputed, so a missing value in one would make training fail.
   const lists = profiles.filter(
     ({ column, type }) => widthOf(type) && kindOf(type) === 'list' && !choices.named.has(column),
   );
@@ -58,14 +59,14 @@ export async function fitFeatures(data: XShards, choices: FeatureChoices): Promi
   const byName = profiles.map((profile) =>
     incomplete.has(profile.column)
       ? 'type'
-      : reasonFor(profile, isNamedRowNumber(profile, names) || (profile.kind === 'text' && hasOwnValues(profile))),
+      : reasonFor(profile, isNamedRowNumber(profile, names) || (profile.kind === 'text' && isNearlyUnique(profile))),
   );
   const byValues = profiles.map((profile, index) => byName[index] ?? reasonFor(profile, behavesAsRowNumber(profile)));
-  // A table's only feature is meant as one, though it counts up.
+  // Keep a column that merely looks like a row number if no feature would be left otherwise.
   const reasons = byValues.includes(undefined) ? byValues : byName;
 
   const old = profiles.map(asInVersion1);
-  const oldReasons = old.map((profile) => reasonFor(profile, hasOwnValues(profile)));
+  const oldReasons = old.map((profile) => reasonFor(profile, isNearlyUnique(profile)));
   const kept = [...profiles.filter((_, index) => !reasons[index]), ...old.filter((_, index) => !oldReasons[index])];
   const complete = await completeCounts(
     data,
@@ -82,7 +83,7 @@ export async function fitFeatures(data: XShards, choices: FeatureChoices): Promi
   const decisions = profiles.map((profile, index) => decide(profile, reasons[index]));
   const version1 = old.map((profile, index): FeatureDecision[] => {
     const decision = decide(profile, oldReasons[index]);
-    // Its readers left a list's length open, unless the file's type fixed it.
+    // Version 1's readers gave lists a fixed length only if the file's type did, so the column may have been ignored.
     return profile.kind === 'list' && 'kind' in decision ? [decision, decide(profile, 'type')] : [decision];
   });
   return { ...sortDecisions(decisions), profiles, version1 };
@@ -95,7 +96,7 @@ export function sortDecisions(decisions: readonly FeatureDecision[]): { features
   };
 }
 
-/** Version 1 took all text for categories, and knew few names of row numbers. */
+/** Version 1 treated all text as categories, and recognised fewer names for row numbers. */
 function asInVersion1({ column, type, moments, timeOfDay, counts }: Profile): Profile {
   const kind = kindOf(type);
   if (kind === 'text') return { column, type, kind, counts };
@@ -103,23 +104,20 @@ function asInVersion1({ column, type, moments, timeOfDay, counts }: Profile): Pr
   return { column, type, kind, moments, timeOfDay, counts: wasCounted ? counts : undefined };
 }
 
-function hasOwnValues({ counts }: Profile): boolean {
+function isNearlyUnique({ counts }: Profile): boolean {
   return counts !== undefined && looksLikeId(counts);
 }
 
 function isCategory(profile: Profile): boolean {
   const { column, kind, counts, moments } = profile;
   if (!counts || !moments) return counts !== undefined;
-  return kind === 'number' && moments.allWhole && ID_NAME.test(column) && !hasOwnValues(profile);
+  return kind === 'number' && moments.allWhole && ID_NAME.test(column) && !isNearlyUnique(profile);
 }
 
 async function completeCounts(data: XShards, profiles: readonly Profile[]): Promise<Map<string, Counts>> {
   const known = new Map(profiles.map(({ column, counts }) => [column, counts as Counts]));
   const sampled = [...known.keys()].filter((column) => known.get(column)?.hashesBelow !== undefined);
-  const results = await summarise(
-    data,
-    sampled.map((column) => ({ name: 'counts', column })),
-  );
+  const results = await summariseEach(data, 'counts', sampled);
   for (const [index, column] of sampled.entries()) known.set(column, results[index]);
   return known;
 }
@@ -157,13 +155,13 @@ function categoryFeature(column: string, counts: Counts, { embed, maxCategories 
 }
 
 function measuredFeature(column: string, moments: Moments, timeOfDay: Moments | undefined): Feature {
-  // An indicator that was never 1 in training would meet untrained weights, so only columns with gaps get one.
+  // An indicator that is never 1 in training has untrained weights, so only columns with missing values get one.
   const scale = { column, mean: meanOf(moments), deviation: deviationOf(moments), indicator: moments.missing > 0 };
   if (!timeOfDay) return { kind: 'number', ...scale };
-  // Likewise a cycle that the data does not go round: later dates would land on parts of it that were never seen.
-  const goesRound = (cycle: Cycle): boolean => moments.max - moments.min >= 0.85 * CYCLE_MS[cycle];
+  // For the same reason, a cycle is used only if the data nearly spans it. Later dates would fall on unseen phases.
+  const spansCycle = (cycle: Cycle): boolean => moments.max - moments.min >= 0.85 * CYCLE_MS[cycle];
   const cycles = (['year', 'week', 'day'] as const).filter(
-    (cycle) => goesRound(cycle) && (cycle !== 'day' || timeOfDay.min < timeOfDay.max),
+    (cycle) => spansCycle(cycle) && (cycle !== 'day' || timeOfDay.min < timeOfDay.max),
   );
   return { kind: 'date', ...scale, cycles };
 }

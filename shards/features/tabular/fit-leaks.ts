@@ -1,4 +1,4 @@
-/** Finds the columns that alone all but give the label away, in a small sample of the rows. */
+/** Detects label leakage in a small sample: columns that alone predict the label almost perfectly. */
 
 import type { XShards } from '../../xshards.ts';
 import { measurementsOf } from '../columns/measurements.ts';
@@ -13,8 +13,8 @@ const SAMPLE_ROWS = 2000;
 /** With fewer rows, a column may fit the label by chance. */
 const MIN_ROWS = 30;
 const MIN_CLASS_ROWS = 5;
-const MOST_CLASSES = 50;
-const TELLING_SCORE = 0.97;
+const MAX_SAMPLED_CLASSES = 50;
+const LEAK_SCORE = 0.97;
 
 export async function findLeaks(data: XShards, state: TabularState): Promise<string[]> {
   const label = labelOf(state);
@@ -24,7 +24,7 @@ export async function findLeaks(data: XShards, state: TabularState): Promise<str
   const sample = await drawSample(data, features, label, chances);
   if (sample.rows < MIN_ROWS) return [];
 
-  // The fit has checked these values already.
+  // Discarded: the fit has already validated these values.
   const faults = new Faults();
   const target =
     label.task === 'classification'
@@ -33,22 +33,22 @@ export async function findLeaks(data: XShards, state: TabularState): Promise<str
   const predictorOf = (feature: (typeof features)[number]): PredictingColumn => {
     if ('vocabulary' in feature) return { values: encodeIds(sample, feature, faults), isOrdered: false };
     const values = Float64Array.from(measurementsOf(sample, feature.column, faults, feature.format));
-    // Whether a value is missing may be what tells, so those rows form a group, far from all others.
+    // Being missing may itself leak the label, so those rows form a group far from all others.
     return { values: values.map((value) => (Number.isNaN(value) ? Number.MAX_VALUE : value)), isOrdered: true };
   };
   const scoreOf = (predictor: PredictingColumn): number =>
     target instanceof Int32Array ? balancedAccuracy(predictor, target) : explainedShare(predictor, target);
-  return features.filter((feature) => scoreOf(predictorOf(feature)) >= TELLING_SCORE).map(({ column }) => column);
+  return features.filter((feature) => scoreOf(predictorOf(feature)) >= LEAK_SCORE).map(({ column }) => column);
 }
 
-/** Each class gets an equal part of the sample, or a rare one would have no row in it. */
+/** Sampling probabilities that give each class an equal share, so that rare classes are represented. */
 function chancesOf(label: Label, rows: number): number[] | undefined {
   if (label.task === 'regression') return [SAMPLE_ROWS / rows];
   const { counts } = label;
-  const judged = [...counts.keys()]
+  const sampled = [...counts.keys()]
     .filter((index) => counts[index] >= MIN_CLASS_ROWS)
     .sort((a, b) => counts[b] - counts[a])
-    .slice(0, MOST_CLASSES);
-  if (judged.length < 2) return undefined;
-  return counts.map((count, index) => (judged.includes(index) ? SAMPLE_ROWS / judged.length / count : 0));
+    .slice(0, MAX_SAMPLED_CLASSES);
+  if (sampled.length < 2) return undefined;
+  return counts.map((count, index) => (sampled.includes(index) ? SAMPLE_ROWS / sampled.length / count : 0));
 }

@@ -1,14 +1,15 @@
-/** What an encoder says when it has been fitted: one warning for each matter, however many columns it concerns. */
+/** The warnings of `TabularEncoder.fit`: one for each kind of problem, however many columns it affects. */
+
+import { parseStrictly } from '../columns/from-text.ts';
 import { kindOf } from '../columns/kind.ts';
 import { quote, quoteAll } from '../faults.ts';
 import { distinctOf } from '../statistics/counts.ts';
-import { spelledValue } from '../statistics/spelled.ts';
 import type { Warning } from '../warnings.ts';
 import { FEW_VALUES, type Profile } from './fit-profiles.ts';
 import { isFreeText } from './fit-text.ts';
 import type { Ignored, Label, TabularState } from './state.ts';
 
-const MOST_GROUPS_SHOWN = 3;
+const MAX_GROUPS_SHOWN = 3;
 
 export const IGNORED_AS: Record<Ignored['reason'], string> = {
   id: 'an id, a row number or free text',
@@ -18,7 +19,7 @@ export const IGNORED_AS: Record<Ignored['reason'], string> = {
   weight: 'the sample weight',
 };
 
-/** Text without what people write in several ways: case, spaces and the forms of Unicode. */
+/** Removes differences of case, spacing and Unicode form. */
 export function normalisedText(text: string): string {
   return text
     .normalize('NFKC')
@@ -56,10 +57,10 @@ function describeIgnored(ignored: readonly Ignored[], profiles: readonly Profile
   const texts = profiles
     .filter((profile) => left.has(profile.column) && isFreeText(profile))
     .map(({ column }) => column);
-  const words = texts.length > 0 ? ` To learn from the words in ${quoteAll(texts)}, give text: true.` : '';
+  const words = texts.length > 0 ? ` To learn from the words in ${quoteAll(texts)}, give \`text: true\`.` : '';
   return (
     `The encoder leaves out ${groups.join('; ')}.${convert}${words} ` +
-    'Name a column in featureCols to keep it, or in excludeCols to leave it out without this warning.'
+    'Name a column in `featureCols` to keep it, or in `excludeCols` to leave it out without this warning.'
   );
 }
 
@@ -68,11 +69,11 @@ function describeStrayWords(profiles: readonly Profile[]): string | undefined {
   if (mixed.length === 0) return undefined;
   return (
     `The numbers in ${quoteAll(mixed.map(({ column }) => column))} are taken for text, because of words such as ` +
-    `${quote(mixed[0].strayWord as string)}. Make those null, with the reader's nullValues, or name the column in categoricalCols.`
+    `${quote(mixed[0].strayWord as string)}. Make those null, with the reader's \`nullValues\`, or name the column in \`categoricalCols\`.`
   );
 }
 
-/** Postal and product codes have one length, of several digits, and come again. */
+/** Postal and product codes have a fixed length of several digits, and repeat. */
 function describeLikelyCodes(profiles: readonly Profile[], { features }: TabularState): string | undefined {
   const quantities = new Set(features.filter(({ kind }) => kind === 'number').map(({ column }) => column));
   const codes = profiles.filter(({ column, type, moments, counts }) => {
@@ -83,7 +84,7 @@ function describeLikelyCodes(profiles: readonly Profile[], { features }: Tabular
   if (codes.length === 0) return undefined;
   return (
     `The digits in ${quoteAll(codes.map(({ column }) => column))} are text, and are read as quantities. ` +
-    'Name a column of codes in categoricalCols, and convert any other to numbers with withColumn.'
+    'Name a column of codes in `categoricalCols`, and convert any other to numbers with withColumn.'
   );
 }
 
@@ -97,10 +98,10 @@ function describeSimilarClasses(label: Label): string | undefined {
   }
   const groups = [...spellings.values()].filter(({ length }) => length > 1).map(quoteAll);
   if (groups.length === 0) return undefined;
-  const more = groups.length > MOST_GROUPS_SHOWN ? `; and ${groups.length - MOST_GROUPS_SHOWN} more such groups` : '';
+  const more = groups.length > MAX_GROUPS_SHOWN ? `; and ${groups.length - MAX_GROUPS_SHOWN} more such groups` : '';
   return (
     `Label column "${label.column}" has classes that differ only in case or spacing: ` +
-    `${groups.slice(0, MOST_GROUPS_SHOWN).join('; ')}${more}. Each is learnt as a class of its own. If they mean the same, spell them alike.`
+    `${groups.slice(0, MAX_GROUPS_SHOWN).join('; ')}${more}. Each is learnt as a class of its own. If they mean the same, spell them alike.`
   );
 }
 
@@ -108,15 +109,15 @@ function describeLeaks(leaks: readonly string[], label: Label): string | undefin
   if (leaks.length === 0) return undefined;
   return (
     `${leaks.length > 1 ? 'Each of the columns' : 'Column'} ${quoteAll(leaks)} alone predicts "${label.column}" almost perfectly. ` +
-    'If it is derived from the label, or not known when you predict, the scores mean nothing: name it in excludeCols.'
+    'If it is derived from the label, or not known when you predict, the scores mean nothing: name it in `excludeCols`.'
   );
 }
 
 function describeNumericClasses(label: Label): string | undefined {
   if (label.task === 'regression' || label.classes.length <= FEW_VALUES) return undefined;
-  if (label.classes.some((name) => spelledValue(name, 'number') === undefined)) return undefined;
+  if (label.classes.some((name) => parseStrictly(name, 'number') === undefined)) return undefined;
   return (
     `Label column "${label.column}" holds numbers as text, which are taken for ${label.classes.length} classes. ` +
-    "Give task: 'regression' if they are a quantity, or task: 'classification' if they are codes."
+    "Give `task: 'regression'` if they are a quantity, or `task: 'classification'` if they are codes."
   );
 }

@@ -1,12 +1,12 @@
 import { type Formatted, withFormats } from './reading.ts';
 import type { Bins, Feature, FeatureOf, TabularState } from './state.ts';
 
-/** Slots that a column has given up, and that hold 0. */
+/** The slots of a removed column. They hold 0, so that the model's input keeps its width. */
 export interface Blank {
   readonly kind: 'blank';
   readonly column: string;
   readonly width: number;
-  /** The bins that it had, if it was in the input of bins. */
+  /** The removed column's number of bins, if it was in the bins input. */
   readonly binCount?: number;
 }
 
@@ -16,11 +16,11 @@ export type Binned = Formatted<FeatureOf<'number' | 'date'>> & { readonly bins: 
 export interface FeatureLayout {
   readonly numeric: readonly (Formatted<FeatureOf<'number' | 'date' | 'list'>> | Blank)[];
   readonly oneHot: readonly Formatted<FeatureOf<'oneHot'>>[];
-  /** Those of `numeric` that have a place in the input of bins, which follows the feature vector. */
+  /** The entries of `numeric` that are also in the bins input, which follows the feature vector. */
   readonly binned: readonly (Binned | Blank)[];
-  /** Each is a model input of its own, after those two. */
+  /** One model input each, after the feature vector and the bins. */
   readonly embedded: readonly Formatted<FeatureOf<'embedding'>>[];
-  /** Likewise, after the embedded columns. */
+  /** One model input each, after the embedded columns. */
   readonly texts: readonly Formatted<FeatureOf<'text'>>[];
   readonly numericWidth: number;
   readonly width: number;
@@ -32,9 +32,9 @@ export function featureLayoutOf(state: TabularState): FeatureLayout {
     (feature) => feature.kind === 'number' || feature.kind === 'date' || feature.kind === 'list',
   );
   for (const { at, ...blank } of state.blanks ?? []) {
-    let [place, slot] = [0, 0];
-    while (slot < at && place < numeric.length) slot += slotNamesOf(numeric[place++]).length;
-    numeric.splice(place, 0, { kind: 'blank', ...blank });
+    let [position, slot] = [0, 0];
+    while (slot < at && position < numeric.length) slot += slotNamesOf(numeric[position++]).length;
+    numeric.splice(position, 0, { kind: 'blank', ...blank });
   }
   const oneHot = features.filter((feature) => feature.kind === 'oneHot');
   const embedded = features.filter((feature) => feature.kind === 'embedding');
@@ -45,7 +45,7 @@ export function featureLayoutOf(state: TabularState): FeatureLayout {
   return { numeric, oneHot, binned, embedded, texts, numericWidth, width };
 }
 
-/** Undefined for a column that has no place in the input of bins. A single bin would only repeat its value. */
+/** Undefined if the column is not in the bins input. A single bin would only duplicate the column's value. */
 export function binCountOf(part: Feature | Blank): number | undefined {
   if (part.kind === 'blank') return part.binCount;
   const edges = 'mean' in part ? part.bins?.edges : undefined;
@@ -72,4 +72,33 @@ export function slotNamesOf(feature: Feature | Blank): string[] {
     case 'text':
       return [];
   }
+}
+
+/** One input that the model must have. `name` and `shape` suit `tf.input`. */
+export interface EncodedInput {
+  /** "features", "bins", or the column that gives the ids. */
+  readonly name: string;
+  readonly shape: number[];
+  readonly dtype: 'float32' | 'int32';
+  /** For an input of ids, the `inputDim` of its embedding. A category has one id per row, and a text has several. */
+  readonly vocabularySize?: number;
+  /** For the bins input, the largest number of bins of any column, which bounds the positions. */
+  readonly binCount?: number;
+}
+
+export function inputsOf({ width, binned, embedded, texts }: FeatureLayout): EncodedInput[] {
+  const binCount = binned.reduce((most, part) => Math.max(most, binCountOf(part) ?? 0), 0);
+  const ids = (name: string, length: number, vocabularySize: number): EncodedInput => ({
+    name,
+    shape: [length],
+    dtype: 'int32',
+    vocabularySize,
+  });
+  const inputs: EncodedInput[] = [
+    { name: 'features', shape: [width], dtype: 'float32' },
+    { name: 'bins', shape: [binned.length], dtype: 'float32', binCount },
+    ...embedded.map(({ column, vocabulary }) => ids(column, 1, vocabulary.length + 1)),
+    ...texts.map(({ column, length, vocabularySize }) => ids(column, length, vocabularySize)),
+  ];
+  return inputs.filter(({ shape }) => shape[0] > 0);
 }

@@ -2,15 +2,15 @@ import { binCountOf, featureLayoutOf, slotNamesOf } from './layout.ts';
 import type { TabularState } from './state.ts';
 
 /**
- * The same encoder without the sample weight among its features. A model has been built for its width by the time that
- * the weight is named, so the column's slots stay, and hold 0. Undefined when the column is not encoded as a number.
+ * Removes the sample weight column from the features. The model was built for the encoder's width before the weight was
+ * named, so the column's slots remain and hold 0. Returns undefined if the column is not encoded as a number.
  */
 export function withoutWeight(state: TabularState, column: string): TabularState | undefined {
   const { numeric } = featureLayoutOf(state);
-  const place = numeric.findIndex((part) => part.column === column && part.kind === 'number');
-  if (place < 0) return undefined;
-  const at = numeric.slice(0, place).flatMap(slotNamesOf).length;
-  const [width, binCount] = [slotNamesOf(numeric[place]).length, binCountOf(numeric[place])];
+  const position = numeric.findIndex((part) => part.column === column && part.kind === 'number');
+  if (position < 0) return undefined;
+  const at = numeric.slice(0, position).flatMap(slotNamesOf).length;
+  const [width, binCount] = [slotNamesOf(numeric[position]).length, binCountOf(numeric[position])];
   const blanks = [...(state.blanks ?? []), { column, at, width, ...(binCount && { binCount }) }];
   return {
     ...state,

@@ -17,14 +17,14 @@ import { project } from '../columns.ts';
 import { firstRows } from '../read.ts';
 import { AGGREGATE_NAMES, type AggregateName, type AggregateSql, accepts, aggregateSql } from './aggregates.ts';
 import { merge } from './merge.ts';
-import { keyNames, orderBy, queryTables } from './query.ts';
+import { keyNames, orderBy, queryTable } from './query.ts';
 import { shuffleByRange } from './shuffle.ts';
 
 /** `'count'` counts rows. The others name a function and its column, as in `{ mean: 'price' }`. */
 export type Aggregate = 'count' | { readonly [Name in AggregateName]: Readonly<Record<Name, string>> }[AggregateName];
 
 export interface GroupOptions {
-  /** Appends each group's aggregates to its rows, instead of returning one row a group. */
+  /** Appends each group's aggregates to its rows, instead of returning one row per group. */
   readonly join?: boolean;
 }
 
@@ -40,7 +40,7 @@ const groupOptions = z.strictObject({ join: z.boolean().default(false) });
 /** DuckDB's time to plan a query grows with the square of its aggregates. */
 const AGGREGATES_IN_A_QUERY = 64;
 
-/** What one aggregate selects, and the columns that it reads. */
+/** One aggregate's SELECT expressions, and the columns that they read. */
 interface Terms {
   readonly terms: readonly string[];
   readonly reads: readonly string[];
@@ -55,7 +55,7 @@ export const aggregatePartition = builder<{
   const all = new Map(columnsOf(table));
   const grouping = keys.length > 0 ? `GROUP BY ${keys} ORDER BY ${orderBy(keys.map(() => true))}` : '';
   const results: NamedColumn[] = [];
-  // Every query gives the groups in the order of their keys, so the results stand side by side.
+  // Every query returns the groups in key order, so the results' rows line up.
   for (let from = 0; from === 0 || from < aggregates.length; from += AGGREGATES_IN_A_QUERY) {
     const some = aggregates.slice(from, from + AGGREGATES_IN_A_QUERY);
     const read = [...new Set([...keys, ...some.flatMap(({ reads }) => reads)])];
@@ -63,9 +63,8 @@ export const aggregatePartition = builder<{
     // A count of all rows reads no column, but a SQL table needs one.
     const source = tableOf(columns.length > 0 ? columns : [['row', numberData(rowRange(0, table.numRows))]]);
     const selected = [...(from === 0 ? keys : []), ...some.flatMap(({ terms }) => terms)];
-    results.push(
-      ...columnsOf(await queryTables(context, { source }, `SELECT ${selected} FROM ${IN_ORDER} ${grouping}`)),
-    );
+    const sql = `SELECT ${selected} FROM ${IN_ORDER} ${grouping}`;
+    results.push(...columnsOf(await queryTable(context, 'source', source, sql)));
   }
   return tableOf(names ? results.map(([, data], index) => [names[index], data]) : results);
 });
@@ -92,7 +91,7 @@ function parseAggregate(
   throw new TypeError(`groupBy: ${known} needs numbers, but column "${column}" is ${field.type}.`);
 }
 
-/** The aggregates as SQL over the columns `v0`, `v1`, ..., and the source's names for those. */
+/** Translates the aggregates to SQL over the columns `v0`, `v1`, ..., whose source names are in `columns`. */
 function translate(
   source: Lineage,
   aggregates: object,

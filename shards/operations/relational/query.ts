@@ -1,13 +1,13 @@
 /**
- * Relational operations. Rows are shuffled between executors until each partition can be done alone; DuckDB then
- * sees only its key columns and answers with row indices, so that all other columns keep their types and bits.
+ * Helpers for running DuckDB on one partition. Where possible it gets only the key columns and returns row indices, so
+ * that all other columns keep their types and bits.
  */
 import type { Table } from 'apache-arrow';
 import type { TaskContext } from '../../../src/cluster/contract.ts';
 import { columnsOf, pickColumns, tableOf } from '../../arrow/table.ts';
 import { withDatabase } from '../../duckdb/database.ts';
 
-/** Users' names never reach SQL: keys are known there by position. */
+/** Users' column names never reach SQL. Keys are named by position. */
 export function keyNames(count: number): string[] {
   return Array.from({ length: count }, (_, index) => `k${index}`);
 }
@@ -20,20 +20,16 @@ export function keyTable(table: Table, keys: readonly string[]): Table {
   );
 }
 
-export function queryTables(context: TaskContext, tables: Record<string, Table>, sql: string): Promise<Table> {
+export function queryTable(context: TaskContext, name: string, table: Table, sql: string): Promise<Table> {
   return withDatabase(context, async (database) => {
-    for (const [name, table] of Object.entries(tables)) await database.load(name, table);
+    await database.load(name, table);
     return database.query(sql);
   });
 }
 
-/** Runs a query whose columns are all UINTEGER and never null. */
-export async function queryIndices(
-  context: TaskContext,
-  tables: Record<string, Table>,
-  sql: string,
-): Promise<Uint32Array[]> {
-  return indicesOf(await queryTables(context, tables, sql));
+/** Runs a query on the table `keys`. All result columns must be UINTEGER and never null. */
+export async function queryIndices(context: TaskContext, keys: Table, sql: string): Promise<Uint32Array[]> {
+  return indicesOf(await queryTable(context, 'keys', keys, sql));
 }
 
 export function indicesOf(result: Table): Uint32Array[] {

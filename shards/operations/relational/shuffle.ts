@@ -31,7 +31,7 @@ const SAMPLES_PER_PARTITION = 128;
 
 async function targetsByHash(keys: Table, partitions: number, context: TaskContext): Promise<Uint32Array> {
   const sql = `SELECT (hash(${keyNames(keys.numCols)}) % ${partitions})::UINTEGER FROM keys ORDER BY rowid`;
-  return (await queryIndices(context, { keys }, sql))[0];
+  return (await queryIndices(context, keys, sql))[0];
 }
 
 function placedKeys(table: Table, { keys }: Ordering, first: number): Table {
@@ -41,7 +41,7 @@ function placedKeys(table: Table, { keys }: Ordering, first: number): Table {
 
 async function sortedRows(keys: Table, ordering: Ordering, context: TaskContext): Promise<Uint32Array> {
   const terms = [...orderBy(ordering.ascending), ...(ordering.splitTies ? ['place'] : []), 'rowid'];
-  return (await queryIndices(context, { keys }, `SELECT rowid::UINTEGER FROM keys ORDER BY ${terms}`))[0];
+  return (await queryIndices(context, keys, `SELECT rowid::UINTEGER FROM keys ORDER BY ${terms}`))[0];
 }
 
 /** Sorts the bounds in among the rows, so that DuckDB's order alone decides which side of a bound a row is on. */
@@ -97,7 +97,7 @@ function gathered(parent: Lineage): Shuffled {
   return () => parent.sizes.map((_, partition) => ({ parent, partition }));
 }
 
-/** Equal keys meet. Two tables agree on where if their keys are hashed as the same `keySchema`. */
+/** Sends equal keys to the same partition. Two tables get matching partitions if they use the same `keySchema`. */
 export async function shuffleByHash(
   source: Lineage,
   { keys, keySchema }: { keys: readonly string[]; keySchema?: Schema },
@@ -112,7 +112,7 @@ export async function shuffleByHash(
 export const sampleKeys = builder<{ ordering: Ordering; first: number; stride: number }>(
   'sampleKeys',
   ([table], { ordering, first, stride }) => {
-    // One row from a random place in each stride: a fixed place could fall in step with the data.
+    // One row at a random offset in each stride. A fixed offset could coincide with a period in the data.
     const uniform = uniformSource(first);
     const rows = new Uint32Array(Math.ceil(table.numRows / stride)).map((_, index) =>
       Math.min(table.numRows - 1, (index + uniform(index)) * stride),

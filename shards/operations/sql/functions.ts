@@ -1,18 +1,18 @@
-/** What DuckDB's catalogue says of each function. A macro is judged by its definition. */
+/** Classifies functions from DuckDB's catalogue. A macro is classified by its definition. */
 import type { Database } from '../../duckdb/database.ts';
-import { decodeParsed, type Expression, expressionsOf, folded, referenceOf } from './syntax.ts';
+import { decodeParsed, type Expression, expressionsOf, foldCase, referenceOf } from './syntax.ts';
 
 export interface Traits {
-  /** Its result follows from its arguments alone. */
+  /** The result depends only on the arguments. */
   readonly isPure: boolean;
   readonly aggregates: boolean;
-  /** It aggregates, and another order of the rows gives another result. */
-  readonly followsOrder: boolean;
+  /** An aggregate whose result depends on the order of the rows. */
+  readonly isOrderDependent: boolean;
 }
 
 export type SqlFunctions = ReadonlyMap<string, Traits>;
 
-/** The catalogue calls these consistent, but they read the clock, the session or the layout of the rows in memory. */
+/** The catalogue calls these consistent, but they read the clock, DuckDB's settings or the rows' layout in memory. */
 const IMPURE = new Set([
   'current_localtime',
   'current_localtimestamp',
@@ -26,8 +26,8 @@ const IMPURE = new Set([
 /** With one argument, `age` counts from today, and `bitstring_agg` takes its range from the partition's statistics. */
 const IMPURE_WITH_ONE_ARGUMENT = new Set(['age', 'bitstring_agg']);
 
-/** The catalogue does not mark these. */
-const FOLLOWS_ORDER = new Set([
+/** Order-dependent aggregates, which the catalogue does not mark. */
+const ORDER_DEPENDENT = new Set([
   'any_value',
   'arbitrary',
   'array_agg',
@@ -39,15 +39,15 @@ const FOLLOWS_ORDER = new Set([
   'string_agg',
 ]);
 
-/** Written without brackets, so that they parse as columns. */
+/** These are written without parentheses, so they parse as columns. */
 const CLOCKS = new Set(['current_date', 'current_time', 'current_timestamp', 'localtime', 'localtimestamp']);
 
 /** One of these in a select list can stand for several rows, or for several columns. */
 export const UNNESTS = ['unnest', 'unlist'];
 
-const PLAIN: Traits = { isPure: true, aggregates: false, followsOrder: false };
+const PLAIN: Traits = { isPure: true, aggregates: false, isOrderDependent: false };
 
-/** The binder knows these by itself, and the catalogue lacks them. */
+/** DuckDB's binder handles these itself, so they are not in the catalogue. */
 const BUILT_IN = [...UNNESTS, 'date'];
 
 const LISTING = `
@@ -65,20 +65,21 @@ interface Overload {
 let loaded: SqlFunctions | undefined;
 
 export async function catalogueOf(database: Database): Promise<SqlFunctions> {
-  loaded ??= judge(await database.rows<Overload>(LISTING));
+  loaded ??= classify(await database.rows<Overload>(LISTING));
   return loaded;
 }
 
-function judge(overloads: readonly Overload[]): SqlFunctions {
+function classify(overloads: readonly Overload[]): SqlFunctions {
   const byName = new Map<string, Overload[]>();
   for (const overload of overloads) {
-    byName.set(folded(overload.name), [...(byName.get(folded(overload.name)) ?? []), overload]);
+    byName.set(foldCase(overload.name), [...(byName.get(foldCase(overload.name)) ?? []), overload]);
   }
   const catalogue = new Map(BUILT_IN.map((name) => [name, PLAIN]));
   const traitsOf = (name: string): Traits => {
     const known = catalogue.get(name);
     if (known !== undefined) return known;
-    // It stays so if the name is unknown, and is what a macro that calls its own name sees.
+    // Impure until shown otherwise. This entry remains for an unknown name, and ends the recursion of a recursive
+    // macro.
     catalogue.set(name, { ...PLAIN, isPure: false });
     const own = byName.get(name) ?? [];
     if (own.length > 0) catalogue.set(name, combined(own.map(ofOverload)));
@@ -87,13 +88,13 @@ function judge(overloads: readonly Overload[]): SqlFunctions {
   const ofOverload = ({ name, kind, stability, definition }: Overload): Traits => {
     if (definition === null) {
       const isPure = stability === 'CONSISTENT' && !IMPURE.has(name);
-      return { isPure, aggregates: kind === 'aggregate', followsOrder: FOLLOWS_ORDER.has(name) };
+      return { isPure, aggregates: kind === 'aggregate', isOrderDependent: ORDER_DEPENDENT.has(name) };
     }
     const parsed = decodeParsed(definition);
     return parsed.error ? { ...PLAIN, isPure: false } : combined(expressionsOf(parsed.statements[0].node).map(ofPart));
   };
   const ofPart = (part: Expression): Traits => {
-    if (part.class === 'FUNCTION') return traitsOf(folded(part.function_name));
+    if (part.class === 'FUNCTION') return traitsOf(foldCase(part.function_name));
     return { ...PLAIN, isPure: part.class !== 'SUBQUERY' && part.class !== 'WINDOW' && !namesClock(part) };
   };
   for (const name of byName.keys()) traitsOf(name);
@@ -104,7 +105,7 @@ function combined(parts: readonly Traits[]): Traits {
   return {
     isPure: parts.every(({ isPure }) => isPure),
     aggregates: parts.some(({ aggregates }) => aggregates),
-    followsOrder: parts.some(({ followsOrder }) => followsOrder),
+    isOrderDependent: parts.some(({ isOrderDependent }) => isOrderDependent),
   };
 }
 
@@ -114,5 +115,5 @@ export function isPureCall(catalogue: SqlFunctions, name: string, argumentCount:
 
 /** Whether the expression reads the clock, unless there is a column of that name. */
 export function namesClock(expression: Expression): boolean {
-  return CLOCKS.has(folded(referenceOf(expression).at(-1) ?? ''));
+  return CLOCKS.has(foldCase(referenceOf(expression).at(-1) ?? ''));
 }

@@ -1,19 +1,39 @@
 /**
- * Proves that running a query on each partition gives, all together, the rows that it gives on the whole table.
+ * Proves that running a query on each partition gives the same rows, in total, as running it on the whole table.
  *
- * Each step's result is either the same in every partition, like a VALUES list, or spread: the partitions each have
- * their share of it. A step that combines rows of a spread result is allowed only if it combines rows that agree in
- * every key of `partitionBy`, as those are in one partition. Whatever cannot be proved so is refused.
+ * Each intermediate relation is either the same in every partition, like a VALUES list, or partitioned, with a share of
+ * its rows in each. A step may combine rows of a partitioned relation only if they agree in every key of `partitionBy`,
+ * since only such rows are sure to be in one partition. A query that cannot be proved local is refused.
  */
-import { asTable, lookUp, MANY, outputsOf, placed, referencedColumn, type SqlColumn, withoutKeys } from './columns.ts';
+
+import { unknownTable, unrepeatable } from './allowlist.ts';
+import {
+  asTable,
+  knownPrefix,
+  lookUp,
+  MANY,
+  outputsOf,
+  referencedColumn,
+  type SqlColumn,
+  withoutKeys,
+} from './columns.ts';
 import { namesClock, type SqlFunctions } from './functions.ts';
 import { checkOrderIsGiven } from './order.ts';
-import { equated, type QueryContext, type Relation, requireKeys, shownName, traitsOf } from './relation.ts';
+import {
+  equated,
+  ofJoin,
+  ofSetOperation,
+  type QueryContext,
+  type Relation,
+  requireKeys,
+  shownName,
+  traitsOf,
+} from './relation.ts';
 import {
   type Expression,
   expressionsOf,
   type FromClause,
-  folded,
+  foldCase,
   INSTEAD_OF_PIVOT,
   type Query,
   QueryRefusal,
@@ -21,8 +41,6 @@ import {
   type Select,
   SHARD,
 } from './syntax.ts';
-import { ofJoin, ofSetOperation } from './two-sided.ts';
-import { unknownTable, unrepeatable } from './vocabulary.ts';
 
 export function checkLocality(
   query: Query,
@@ -31,11 +49,11 @@ export function checkLocality(
   catalogue: SqlFunctions,
 ): void {
   const shard = columns.map((name) => ({
-    name: folded(name),
+    name: foldCase(name),
     key: keys.includes(name) ? keys.indexOf(name) : undefined,
   }));
-  const tables = new Map([[SHARD, { isSpread: true, isInOrder: true, columns: shard }]]);
-  if (!ofQuery(query, { keys, catalogue, tables }).isSpread) {
+  const tables = new Map([[SHARD, { isPartitioned: true, isInOrder: true, columns: shard }]]);
+  if (!ofQuery(query, { keys, catalogue, tables }).isPartitioned) {
     throw new QueryRefusal(`the query does not read FROM ${SHARD}, so every partition would give the same rows.`);
   }
   if (!query.modifiers.some(({ type }) => type === 'ORDER_MODIFIER')) return;
@@ -50,10 +68,10 @@ function ofQuery(query: Query, around: QueryContext): Relation {
   const tables = new Map(around.tables);
   const context = { ...around, tables };
   for (const { key, value } of query.cte_map.map) {
-    if (tables.has(folded(key)))
+    if (tables.has(foldCase(key)))
       throw new QueryRefusal(`WITH gives the name "${key}" to a second table. Choose another.`);
     const relation = ofQuery(value.query.node, nested(context));
-    tables.set(folded(key), { ...relation, columns: asTable(relation.columns, key, value.aliases) });
+    tables.set(foldCase(key), { ...relation, columns: asTable(relation.columns, key, value.aliases) });
   }
   const ofSide = (side: Query): Relation => ofQuery(side, nested(context));
   if (query.type !== 'SELECT_NODE') checkParts(expressionsOf(query.modifiers), [], context);
@@ -61,7 +79,7 @@ function ofQuery(query: Query, around: QueryContext): Relation {
     query.type === 'SELECT_NODE'
       ? ofSelect(query, context)
       : ofSetOperation(query, ofSide(query.left), ofSide(query.right), context);
-  if (!result.isSpread) return { isSpread: false, columns: withoutKeys(result.columns) };
+  if (!result.isPartitioned) return { isPartitioned: false, columns: withoutKeys(result.columns) };
   if (query.modifiers.some(({ type }) => type !== 'ORDER_MODIFIER' && type !== 'DISTINCT_MODIFIER')) {
     throw new QueryRefusal(
       'LIMIT and OFFSET would count the rows of each partition. Call head or sample on the result, or keep some ' +
@@ -78,38 +96,38 @@ function nested(context: QueryContext): QueryContext {
 
 function ofSelect(select: Select, context: QueryContext): Relation {
   const read = ofSource(select.from_table, context);
-  // A subquery is run as a join, and the sizes of its two sides decide whose order the rows take.
+  // DuckDB runs a subquery as a join, and the sizes of the two sides decide the order of the rows.
   const hasSubquery = expressionsOf([select.where_clause, select.select_list, select.group_expressions]).some(
     (part) => part.class === 'SUBQUERY',
   );
   const source = hasSubquery ? { ...read, isInOrder: false } : read;
-  const from = isTiedToOuterRow(select, source, context) ? { ...source, isSpread: false } : source;
+  const from = isCorrelatedOnKeys(select, source, context) ? { ...source, isPartitioned: false } : source;
   const inputs = groupedColumns(select, from.columns);
   const outputs = outputsOf(select.select_list, inputs);
   const parts = expressionsOf([select.select_list, select.having, select.qualify, select.modifiers]);
   checkParts(expressionsOf([select.where_clause, select.group_expressions]), from.columns, context);
   checkParts(parts, inputs, context);
-  // Even rows that are all at hand come in an order that depends on the rest of their partition.
-  if (source.isSpread) checkOrderIsGiven(select, parts, source, context);
-  if (!from.isSpread) return { isSpread: false, columns: outputs };
+  // Even when all the needed rows are local, their order can depend on the rest of the partition.
+  if (source.isPartitioned) checkOrderIsGiven(select, parts, source, context);
+  if (!from.isPartitioned) return { isPartitioned: false, columns: outputs };
 
   const isGrouped = checkGrouping(select, parts, inputs, outputs, context);
-  const meaning = (expression: Expression): SqlColumn | undefined => eitherMeaning(expression, inputs, outputs);
+  const meaning = (expression: Expression): SqlColumn | undefined => resolveName(expression, inputs, outputs);
   const windows = parts.filter((part) => part.class === 'WINDOW');
   for (const { function_name, partitions } of windows) {
     requireKeys(partitions.map(meaning), `the window of ${function_name}()`, 'PARTITION BY', context);
   }
   for (const { distinct_on_targets: targets } of select.modifiers) {
     if (targets?.length === 0) requireKeys(outputs, 'DISTINCT', 'select', context);
-    // Here the names of the select list come first, so all of them must be known.
+    // DISTINCT ON resolves names against the select list first, so all of its names must be known.
     else if (targets)
-      requireKeys(placed(outputs) === outputs ? targets.map(meaning) : [], 'DISTINCT ON', 'list', context);
+      requireKeys(knownPrefix(outputs) === outputs ? targets.map(meaning) : [], 'DISTINCT ON', 'list', context);
   }
-  return { isSpread: true, columns: outputs, isInOrder: from.isInOrder && !isGrouped && windows.length === 0 };
+  return { isPartitioned: true, columns: outputs, isInOrder: from.isInOrder && !isGrouped && windows.length === 0 };
 }
 
 /** A name may be a column of the input or of the select list. If it is both, it is a key only if both are. */
-function eitherMeaning(
+function resolveName(
   expression: Expression,
   inputs: readonly SqlColumn[],
   outputs: readonly SqlColumn[],
@@ -117,7 +135,7 @@ function eitherMeaning(
   if (expression.class !== 'COLUMN_REF') return undefined;
   const input = referencedColumn(expression, inputs);
   if (expression.column_names.length > 1) return input;
-  const name = folded(expression.column_names[0]);
+  const name = foldCase(expression.column_names[0]);
   const aliased = outputs.filter((output) => output.name === name);
   const column = input ?? (mayHave(inputs, name) ? undefined : aliased[0]);
   return aliased.every(({ key }) => key === column?.key) ? column : undefined;
@@ -128,8 +146,8 @@ function mayHave(columns: readonly SqlColumn[], name: string): boolean {
 }
 
 /**
- * ROLLUP and its kin put nulls in a column that some grouping set lacks, which then no longer holds a key. That is so
- * even if the set has it under another spelling, as in GROUP BY shard.k, ROLLUP (k).
+ * ROLLUP, CUBE and GROUPING SETS put nulls in a column that some grouping set omits, so the column is no longer a key.
+ * That holds even if the set has the column under another spelling, as in GROUP BY shard.k, ROLLUP (k).
  */
 function groupedColumns(select: Select, columns: readonly SqlColumn[]): readonly SqlColumn[] {
   const { group_sets, group_expressions } = select;
@@ -152,8 +170,8 @@ function groupedBy(
   outputs: readonly SqlColumn[],
 ): SqlColumn | undefined {
   const isPlace = expression.class === 'CONSTANT' && expression.value.type.id === 'INTEGER';
-  if (isPlace) return placed(outputs)[Number(expression.value.value) - 1];
-  return referencedColumn(expression, inputs) ?? eitherMeaning(expression, inputs, outputs);
+  if (isPlace) return knownPrefix(outputs)[Number(expression.value.value) - 1];
+  return referencedColumn(expression, inputs) ?? resolveName(expression, inputs, outputs);
 }
 
 /** Returns whether the query groups. */
@@ -176,30 +194,30 @@ function checkGrouping(
   if (select.group_sets.length > 0) return true;
   const total = parts.find((part) => part.class === 'FUNCTION' && traitsOf(part, context)?.aggregates);
   if (total === undefined && select.having === null) return false;
-  if (context.outer) throw untied();
+  if (context.outer) throw uncorrelated();
   throw new QueryRefusal(
     `${total?.class === 'FUNCTION' ? `${shownName(total)}()` : 'HAVING'} without GROUP BY would give a total for each ` +
       "partition. For one total use groupBy([], …), or GROUP BY the columns of partitionBy for each key's.",
   );
 }
 
-function untied(): QueryRefusal {
+function uncorrelated(): QueryRefusal {
   return new QueryRefusal(
     'a subquery would see only the rows of one partition. Tie it to the outer row by every column of ' +
-      `partitionBy, as in FROM ${SHARD} b WHERE b.key = a.key, or compute its value first and pass it in params.`,
+      `partitionBy, as in FROM ${SHARD} b WHERE b.key = a.key, or compute its value first and pass it in \`params\`.`,
   );
 }
 
-/** What holds for an expression wherever it stands. */
+/** The checks that apply to an expression in any clause. */
 function checkParts(parts: readonly Expression[], columns: readonly SqlColumn[], context: QueryContext): void {
   const isOwn = (part: Expression): boolean =>
     referenceOf(part).length === 0 || lookUp(columns, referenceOf(part)) !== undefined;
   for (const part of parts) {
     if (namesClock(part) && !isOwn(part)) throw unrepeatable(referenceOf(part).join('.'));
-    if (part.class === 'SUBQUERY' && ofQuery(part.subquery.node, { ...context, outer: columns }).isSpread) {
-      throw untied();
+    if (part.class === 'SUBQUERY' && ofQuery(part.subquery.node, { ...context, outer: columns }).isPartitioned) {
+      throw uncorrelated();
     }
-    // SQL gives an aggregate of the outer query's columns to the outer query, which it turns into a total.
+    // In SQL, an aggregate of the outer query's columns belongs to the outer query, and makes that query aggregate.
     const isInnerAggregate = context.outer && part.class === 'FUNCTION' && traitsOf(part, context)?.aggregates;
     if (isInnerAggregate && !expressionsOf(part).every((inner) => inner.class !== 'SUBQUERY' && isOwn(inner))) {
       throw new QueryRefusal(
@@ -210,12 +228,16 @@ function checkParts(parts: readonly Expression[], columns: readonly SqlColumn[],
   }
 }
 
-/** A subquery that keeps only rows with the outer row's keys finds them all in that row's partition. */
-function isTiedToOuterRow(select: Select, from: Relation, { keys, outer }: QueryContext): boolean {
+/**
+ * Whether a subquery is correlated on every key. If so, all the rows that it needs are in the outer row's partition.
+ */
+function isCorrelatedOnKeys(select: Select, from: Relation, { keys, outer }: QueryContext): boolean {
   if (outer === undefined || keys.length === 0) return false;
   const ofOuter = (expression: Expression): SqlColumn | undefined => {
     const [table, name] = referenceOf(expression);
-    return name === undefined || mayHave(from.columns, folded(table)) ? undefined : referencedColumn(expression, outer);
+    return name === undefined || mayHave(from.columns, foldCase(table))
+      ? undefined
+      : referencedColumn(expression, outer);
   };
   const tied = equated(select.where_clause, (expression) => referencedColumn(expression, from.columns), ofOuter);
   return keys.every((_, key) => tied.some((column) => column?.key === key));
@@ -228,12 +250,12 @@ function ofSource(source: FromClause, context: QueryContext): Relation {
   });
   switch (source.type) {
     case 'EMPTY':
-      return { isSpread: false, columns: [] };
+      return { isPartitioned: false, columns: [] };
     case 'BASE_TABLE': {
-      const table = context.tables.get(folded(source.table_name));
+      const table = context.tables.get(foldCase(source.table_name));
       if (table === undefined) throw unknownTable(source.table_name);
-      // A table of WITH may be stored before it is read, in any order.
-      const isInOrder = table.isInOrder && folded(source.table_name) === SHARD;
+      // DuckDB may materialise a WITH table, in any order.
+      const isInOrder = table.isInOrder && foldCase(source.table_name) === SHARD;
       return named({ ...table, isInOrder }, source.table_name);
     }
     case 'SUBQUERY':
@@ -246,10 +268,10 @@ function ofSource(source: FromClause, context: QueryContext): Relation {
     case 'PIVOT': {
       if (source.aggregates.length > 0) throw new QueryRefusal(`PIVOT is not checked. ${INSTEAD_OF_PIVOT}`);
       checkParts(expressionsOf(source.pivots), [], context);
-      return { isSpread: ofSource(source.source, context).isSpread, columns: [MANY] };
+      return { isPartitioned: ofSource(source.source, context).isPartitioned, columns: [MANY] };
     }
     default:
       checkParts(expressionsOf(source), [], context);
-      return named({ isSpread: false, columns: [MANY] });
+      return named({ isPartitioned: false, columns: [MANY] });
   }
 }
