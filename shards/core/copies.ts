@@ -16,12 +16,12 @@ function copiesOn(driver: Driver): Set<PartitionCopies> {
   driver.onLeaving(async (executorId) => {
     for (const copies of [...all]) await copies.handOver(executorId);
   });
-  driver.onDataLoss(() => takeStock(driver));
+  driver.onDataLoss(() => findLostPartitions(driver));
   return all;
 }
 
 /** Asks the executors which spilled partitions have lost their files, so that those are rebuilt when next needed. */
-export async function takeStock(driver: Driver): Promise<void> {
+export async function findLostPartitions(driver: Driver): Promise<void> {
   const all = copiesOn(driver);
   const holders = new Set([...all].flatMap((copies) => copies.liveHolders));
   // An executor that does not answer is handled as a lost executor.

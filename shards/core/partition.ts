@@ -6,8 +6,8 @@ import { checkRowSizes } from '../arrow/size.ts';
 import { tableBytes } from '../arrow/table.ts';
 import { sliceRows } from '../arrow/take.ts';
 import type { BuildJob, PartitionInfo, PartitionRef } from './contract.ts';
+import { checkMemory } from './memory-limit.ts';
 import { previewOf } from './preview.ts';
-import { checkRoom } from './room.ts';
 import { type PartitionStore, type Pin, partitionsOn } from './store.ts';
 
 /** The task through which peers and the driver read a partition. */
@@ -63,7 +63,7 @@ export async function buildPartition(
   if (job.inputs.length > 1) {
     const advice =
       'Use more partitions. If the rows are grouped or joined by key, filter or aggregate the most common keys first.';
-    checkRoom(job.inputBytes, 'The rows that meet in this partition', advice);
+    checkMemory(job.inputBytes, 'The rows that meet in this partition', advice);
   }
   const computed = await withPartitions(job.inputs, context, compute);
   checkRowSizes(computed);

@@ -2,7 +2,7 @@ import type { Table } from 'apache-arrow';
 import type { TaskContext } from '../../src/cluster/contract.ts';
 import type { BuildJob, PartitionInfo } from '../core/contract.ts';
 import { buildPartition } from '../core/partition.ts';
-import { type CountedFault, Faults } from './faults.ts';
+import { type CountedFault, ValueFaults } from './faults.ts';
 
 export interface CheckedPartition {
   readonly info: PartitionInfo;
@@ -13,9 +13,9 @@ export interface CheckedPartition {
 export async function buildChecked(
   job: BuildJob,
   context: TaskContext,
-  build: (table: Table, faults: Faults) => Table,
+  build: (table: Table, faults: ValueFaults) => Table,
 ): Promise<CheckedPartition> {
-  const faults = new Faults();
+  const faults = new ValueFaults();
   const info = await buildPartition(job, context, ([table]) => build(table, faults));
   return { info, faults: faults.list };
 }

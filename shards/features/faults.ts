@@ -15,7 +15,7 @@ export interface CountedFault extends ValueFault {
 const MAX_SHOWN = 6;
 
 /** Counts invalid values instead of throwing at the first, so that one error gives totals over all partitions. */
-export class Faults {
+export class ValueFaults {
   readonly #byKind = new Map<string, CountedFault>();
 
   add(fault: ValueFault, count = 1): void {
@@ -43,7 +43,7 @@ export function throwFaults(
   ErrorClass: new (message: string) => Error = RangeError,
 ): void {
   if (found.length === 0) return;
-  const merged = new Faults();
+  const merged = new ValueFaults();
   for (const fault of found) merged.add(fault, fault.count);
   const { list } = merged;
   const lines = list.slice(0, MAX_SHOWN).map(({ subject, found, example, fix, count }, index) => {

@@ -29,7 +29,7 @@ export interface Meanings {
 }
 
 /** Facts about the model and the data that an `Encoding` does not record. */
-export interface Surroundings {
+export interface ModelContext {
   readonly inputCount: number;
   readonly outputCount: number;
   /** The widths of the list columns that are passed to the model unchanged. */
@@ -148,7 +148,7 @@ export function columnsByTensor(named: Encoding['featureCols'] = [], count: numb
 
 export function meaningsOf(
   { steps, tabular, featureCols, labelCols }: Encoding,
-  { inputCount, outputCount, listWidths }: Surroundings,
+  { inputCount, outputCount, listWidths }: ModelContext,
 ): Meanings {
   const columns: Columns = new Map([...(listWidths ?? [])].map(([column, width]) => [column, list(column, width)]));
   for (const step of steps) for (const slots of madeBy(step, columns)) columns.set(slots[0].column, slots);

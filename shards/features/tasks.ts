@@ -2,7 +2,7 @@ import type { TaskContext } from '../../src/cluster/contract.ts';
 import type { BuildJob, PartitionRef } from '../core/contract.ts';
 import { withPartition } from '../core/partition.ts';
 import { buildChecked, type CheckedPartition } from './checked-partition.ts';
-import { type CountedFault, Faults } from './faults.ts';
+import { type CountedFault, ValueFaults } from './faults.ts';
 import { type Statistic, takeStatistic } from './statistics/table.ts';
 import { type FeatureStep, runStep } from './steps/table.ts';
 
@@ -11,7 +11,7 @@ export function summarise(
   context: TaskContext,
 ): Promise<{ results: unknown[]; faults: CountedFault[] }> {
   return withPartition(ref, context, (table) => {
-    const faults = new Faults();
+    const faults = new ValueFaults();
     const results = statistics.map((statistic) => takeStatistic(table, statistic, faults));
     return { results, faults: faults.list };
   });

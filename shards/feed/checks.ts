@@ -1,7 +1,7 @@
 import { INFINITE } from '../features/columns/measurements.ts';
-import { type Faults, missingValues } from '../features/faults.ts';
+import { missingValues, type ValueFaults } from '../features/faults.ts';
 import { missingLabels } from '../features/tabular/encode.ts';
-import type { TensorDemand } from './contract.ts';
+import type { TensorRequirement } from './contract.ts';
 import type { Role } from './sources.ts';
 
 const FILL_FEATURES =
@@ -14,8 +14,8 @@ export function checkValues(
   values: ArrayLike<number>,
   role: Role,
   column: string,
-  demand: TensorDemand,
-  faults: Faults,
+  demand: TensorRequirement,
+  faults: ValueFaults,
 ): void {
   const subject = `${role} column "${column}"`;
   const { ids, roundedIds, range, dtype } = demand;

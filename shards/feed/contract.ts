@@ -7,7 +7,7 @@ import type { RecordLayout } from './layout.ts';
 export type FeedData = Float32Array | Int32Array;
 
 /** What the model expects of one input or label. */
-export interface TensorDemand {
+export interface TensorRequirement {
   readonly name: string;
   readonly dtype: 'float32' | 'int32';
   /** The shape of one row. */
@@ -25,7 +25,7 @@ export interface TensorDemand {
 }
 
 /** A tensor made from the inputs: 1 for each step of a sequence, or 0 where the step is padding. */
-export interface MaskDemand extends TensorDemand {
+export interface MaskDemand extends TensorRequirement {
   /** A step is padding when all the values that one of these inputs has for it equal `padding`. */
   readonly sources: readonly { readonly input: number; readonly padding: number }[];
 }

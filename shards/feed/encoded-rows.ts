@@ -1,11 +1,11 @@
 import type { ColumnSource } from '../features/columns/source.ts';
-import type { Faults } from '../features/faults.ts';
+import type { ValueFaults } from '../features/faults.ts';
 import { encodeBins, encodeFeatures, encodeIds, type SparseRows } from '../features/tabular/encode.ts';
 import { encodeText } from '../features/tabular/text.ts';
 import type { EncodedSource } from './sources.ts';
 
 /** The rows of one encoded input, for a partition in training and for a record in a predictor alike. */
-export function encodedRows(columns: ColumnSource, source: EncodedSource, faults: Faults): SparseRows {
+export function encodedRows(columns: ColumnSource, source: EncodedSource, faults: ValueFaults): SparseRows {
   switch (source.from) {
     case 'encodedFeatures':
       return encodeFeatures(columns, source.layout, faults);

@@ -1,12 +1,12 @@
 import type { Table } from 'apache-arrow';
 import { withCommas } from '../../src/wording/numbers.ts';
-import { checkRoom } from '../core/room.ts';
+import { checkMemory } from '../core/memory-limit.ts';
 import { sourceOf } from '../features/columns/arrow-source.ts';
 import { categoriesOf } from '../features/columns/categories.ts';
 import { measurementsOf } from '../features/columns/measurements.ts';
 import { columnOf, flatNumbersOf, numbersOf } from '../features/columns/numbers.ts';
 import { MISSING } from '../features/columns/source.ts';
-import { type Faults, missingValues } from '../features/faults.ts';
+import { missingValues, type ValueFaults } from '../features/faults.ts';
 import { hashText } from '../features/hash.ts';
 import { imagesOf, MISSING_IMAGES } from '../features/images/column.ts';
 import { type DenseColumns, encodeClasses, type SparseRows, scatter } from '../features/tabular/encode.ts';
@@ -20,9 +20,9 @@ import type { FeedSpec } from './spec.ts';
 import { tensorCopy } from './unpack.ts';
 
 /** Packs the table's rows as records. The result is invalid if anything was reported to `faults`. */
-export function packRecords(table: Table, spec: FeedSpec, faults: Faults): Int32Array {
+export function packRecords(table: Table, spec: FeedSpec, faults: ValueFaults): Int32Array {
   const { layout } = spec;
-  checkRoom(
+  checkMemory(
     table.numRows * layout.words * Int32Array.BYTES_PER_ELEMENT,
     `The ${withCommas(table.numRows)} rows of this partition, encoded for the model,`,
     'Repartition the data into more partitions, or embed wide categories instead of one-hot encoding them.',
@@ -58,7 +58,7 @@ function rowsOf(
   table: Table,
   source: Exclude<TensorSource, { from: 'image' | 'mask' }>,
   tensor: TensorLayout,
-  faults: Faults,
+  faults: ValueFaults,
 ): SparseRows {
   const single = (values: ArrayLike<number>): SparseRows =>
     tensor.hot > 0 ? { dense: [], hot: [Int32Array.from(values)] } : { dense: [{ width: 1, values }], hot: [] };
@@ -87,7 +87,7 @@ function rowsOf(
 function* namedColumns(
   table: Table,
   { role, columns, demand }: Extract<TensorSource, { from: 'columns' }>,
-  faults: Faults,
+  faults: ValueFaults,
 ): Generator<DenseColumns> {
   for (const { name, width } of columns) {
     const values = flatNumbersOf(columnOf(table, name), width, `${role} column "${name}"`, faults);
@@ -137,7 +137,7 @@ function packImages(
   { at }: TensorLayout,
   table: Table,
   { column, shape }: Extract<TensorSource, { from: 'image' }>,
-  faults: Faults,
+  faults: ValueFaults,
 ): void {
   const subject = `Column "${column}"`;
   const imageAt = imagesOf(columnOf(table, column), column);
@@ -153,7 +153,7 @@ function packImages(
   }
 }
 
-function weightsOf(table: Table, spec: FeedSpec, packed: Packed, faults: Faults): Float64Array {
+function weightsOf(table: Table, spec: FeedSpec, packed: Packed, faults: ValueFaults): Float64Array {
   const { sampleWeightCol, classWeights } = spec;
   const weights = new Float64Array(packed.rows).fill(1);
   if (sampleWeightCol !== undefined) {
@@ -179,7 +179,7 @@ function weightsOf(table: Table, spec: FeedSpec, packed: Packed, faults: Faults)
 }
 
 /** Integer keys are used as is. Others get a 53-bit hash: a million keys have a 1 in 18,000 chance of a collision. */
-function groupKeysOf(table: Table, column: string, faults: Faults): Float64Array {
+function groupKeysOf(table: Table, column: string, faults: ValueFaults): Float64Array {
   const { codes, keys } = categoriesOf(columnOf(table, column));
   const numbers = keys.map((key) =>
     Number.isSafeInteger(Number(key)) && String(Number(key)) === key

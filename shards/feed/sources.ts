@@ -1,7 +1,7 @@
 import type { FeatureLayout } from '../features/tabular/layout.ts';
 import type { ClassLabel, FeatureOf } from '../features/tabular/state.ts';
 import type { ColumnFormat } from '../readers/text/format.ts';
-import type { MaskDemand, TensorDemand } from './contract.ts';
+import type { MaskDemand, TensorRequirement } from './contract.ts';
 import type { TensorLayout } from './layout.ts';
 
 export type Role = 'Feature' | 'Label';
@@ -24,9 +24,9 @@ export type TensorSource =
       readonly from: 'columns';
       readonly role: Role;
       readonly columns: readonly ColumnSlot[];
-      readonly demand: TensorDemand;
+      readonly demand: TensorRequirement;
     }
-  | { readonly from: 'classIndex'; readonly column: string; readonly demand: TensorDemand }
+  | { readonly from: 'classIndex'; readonly column: string; readonly demand: TensorRequirement }
   | { readonly from: 'image'; readonly column: string; readonly shape: readonly number[] }
   | { readonly from: 'mask'; readonly sources: MaskDemand['sources'] }
   | EncodedSource
@@ -35,7 +35,7 @@ export type TensorSource =
       readonly from: 'encodedTarget';
       readonly column: string;
       readonly format?: ColumnFormat;
-      readonly demand: TensorDemand;
+      readonly demand: TensorRequirement;
     };
 
 export interface TensorSpec<From extends TensorSource = TensorSource> {
@@ -48,17 +48,17 @@ export function valuesPerRow({ shape }: { readonly shape: readonly number[] }): 
 }
 
 export function denseTensor(
-  demand: TensorDemand,
+  demand: TensorRequirement,
   storage: TensorLayout['storage'] = demand.dtype,
 ): TensorSpec['tensor'] {
   return { width: valuesPerRow(demand), storage, stored: valuesPerRow(demand), hot: 0 };
 }
 
-export function oneHotTensor(demand: TensorDemand): TensorSpec['tensor'] {
+export function oneHotTensor(demand: TensorRequirement): TensorSpec['tensor'] {
   return { width: valuesPerRow(demand), storage: demand.dtype, stored: 0, hot: 1 };
 }
 
-export function describeDemand(role: Role, { name, shape }: TensorDemand): string {
+export function describeDemand(role: Role, { name, shape }: TensorRequirement): string {
   return `${role === 'Feature' ? 'input' : 'the label for'} "${name}" has shape [${shape.join(', ')}]`;
 }
 

@@ -5,7 +5,7 @@ import { describeType, isList, kindOf, leafOf, typesOf, widthOf } from '../featu
 import { quoteAll } from '../features/faults.ts';
 import type { ImageSteps } from '../features/images/steps.ts';
 import { type ColumnLists, columnsOfEach, OPTION } from './column-lists.ts';
-import type { TensorDemand } from './contract.ts';
+import type { TensorRequirement } from './contract.ts';
 import {
   denseTensor,
   describeDemand,
@@ -21,7 +21,7 @@ export function columnSources(
   schema: Schema,
   role: Role,
   given: ColumnLists | undefined,
-  demands: readonly TensorDemand[],
+  demands: readonly TensorRequirement[],
   images: ReadonlyMap<string, ImageSteps>,
 ): TensorSpec[] {
   if (demands.length === 0) return [];
@@ -79,7 +79,11 @@ function requireNumeric(role: Role, name: string, type: DataType): void {
 }
 
 /** A variable-length list gets the width that the other columns leave. Its rows are checked during packing. */
-function fitWidths(role: Role, columns: readonly { name: string; type: DataType }[], demand: TensorDemand): number[] {
+function fitWidths(
+  role: Role,
+  columns: readonly { name: string; type: DataType }[],
+  demand: TensorRequirement,
+): number[] {
   const widths = columns.map(({ type }) => widthOf(type));
   const open = columns.filter((_, index) => widths[index] === undefined).map(({ name }) => name);
   if (open.length > 1) {
@@ -102,7 +106,7 @@ function fitWidths(role: Role, columns: readonly { name: string; type: DataType 
   );
 }
 
-function imageSource(role: Role, column: string, demand: TensorDemand, image: ImageSteps | undefined): TensorSpec {
+function imageSource(role: Role, column: string, demand: TensorRequirement, image: ImageSteps | undefined): TensorSpec {
   if (!image) return { source: { from: 'image', column, shape: demand.shape }, tensor: denseTensor(demand, 'uint8') };
   const shape = [...image.crop, image.shape[2]];
   if (!imageFits(shape, demand.shape) || demand.dtype !== 'float32') {

@@ -3,7 +3,7 @@ import { requireOutputsFor } from '../features/tabular/classes.ts';
 import { type FeatureLayout, featureLayoutOf, inputsOf } from '../features/tabular/layout.ts';
 import { labelOf } from '../features/tabular/reading.ts';
 import type { FeatureOf, TabularState } from '../features/tabular/state.ts';
-import type { TensorDemand } from './contract.ts';
+import type { TensorRequirement } from './contract.ts';
 import {
   denseTensor,
   describeDemand,
@@ -14,7 +14,10 @@ import {
 } from './sources.ts';
 
 /** Matches an encoder's outputs to the model's inputs. */
-export function encodedInputs(encoder: TabularState, demands: readonly TensorDemand[]): TensorSpec<EncodedSource>[] {
+export function encodedInputs(
+  encoder: TabularState,
+  demands: readonly TensorRequirement[],
+): TensorSpec<EncodedSource>[] {
   const layout = featureLayoutOf(encoder);
   const { length: made } = inputsOf(layout);
   if (demands.length !== made) {
@@ -31,11 +34,11 @@ export function encodedInputs(encoder: TabularState, demands: readonly TensorDem
   });
 }
 
-function takesFloats(demand: TensorDemand, count: number): boolean {
+function takesFloats(demand: TensorRequirement, count: number): boolean {
   return valuesPerRow(demand) === count && demand.dtype === 'float32' && !demand.ids;
 }
 
-function specifyFeatures(layout: FeatureLayout, demand: TensorDemand): TensorSpec<EncodedSource> {
+function specifyFeatures(layout: FeatureLayout, demand: TensorRequirement): TensorSpec<EncodedSource> {
   if (!takesFloats(demand, layout.width)) {
     throw new RangeError(
       `The encoder makes ${counted(layout.width, 'float32 feature')} a row, but ${describeDemand('Feature', demand)} and takes ` +
@@ -46,7 +49,7 @@ function specifyFeatures(layout: FeatureLayout, demand: TensorDemand): TensorSpe
   return { source: { from: 'encodedFeatures', layout }, tensor };
 }
 
-function specifyBins(layout: FeatureLayout, demand: TensorDemand): TensorSpec<EncodedSource> {
+function specifyBins(layout: FeatureLayout, demand: TensorRequirement): TensorSpec<EncodedSource> {
   if (!takesFloats(demand, layout.binned.length)) {
     throw new RangeError(
       `The encoder's bins are ${counted(layout.binned.length, 'float32 position')} a row, but ${describeDemand('Feature', demand)} and takes ` +
@@ -56,7 +59,7 @@ function specifyBins(layout: FeatureLayout, demand: TensorDemand): TensorSpec<En
   return { source: { from: 'encodedBins', layout }, tensor: denseTensor(demand) };
 }
 
-function specifyIds(feature: FeatureOf<'embedding' | 'text'>, demand: TensorDemand): TensorSpec<EncodedSource> {
+function specifyIds(feature: FeatureOf<'embedding' | 'text'>, demand: TensorRequirement): TensorSpec<EncodedSource> {
   const isText = feature.kind === 'text';
   const [length, ids] = isText ? [feature.length, feature.vocabularySize] : [1, feature.vocabulary.length + 1];
   if (valuesPerRow(demand) !== length || (demand.ids && demand.ids.count < ids)) {
@@ -72,7 +75,7 @@ function specifyIds(feature: FeatureOf<'embedding' | 'text'>, demand: TensorDema
   };
 }
 
-export function encodedLabels(encoder: TabularState, demands: readonly TensorDemand[]): TensorSpec[] {
+export function encodedLabels(encoder: TabularState, demands: readonly TensorRequirement[]): TensorSpec[] {
   if (demands.length === 0) return [];
   const label = labelOf(encoder);
   if (demands.length > 1) {

@@ -6,16 +6,16 @@ import type { ImageSteps } from '../features/images/steps.ts';
 import { requireFeatures, requireLabel } from '../features/tabular/compatible.ts';
 import type { TabularState } from '../features/tabular/state.ts';
 import type { ColumnLists } from './column-lists.ts';
-import type { MaskDemand, TensorDemand } from './contract.ts';
+import type { MaskDemand, TensorRequirement } from './contract.ts';
 import { type RecordLayout, recordWords, type TensorLayout } from './layout.ts';
 import { denseTensor, type TensorSource, type TensorSpec, valuesPerRow } from './sources.ts';
 import { columnSources } from './spec-columns.ts';
 import { encodedInputs, encodedLabels } from './spec-encoded.ts';
 
 export interface SpecRequest {
-  readonly inputs: readonly TensorDemand[];
+  readonly inputs: readonly TensorRequirement[];
   /** Empty for `predict`. */
-  readonly labels: readonly TensorDemand[];
+  readonly labels: readonly TensorRequirement[];
   readonly masks?: readonly MaskDemand[];
   readonly encoder?: TabularState;
   readonly featureCols?: ColumnLists;

@@ -4,10 +4,10 @@ import { withCommas } from '../../src/wording/numbers.ts';
 import { tableBytes } from '../arrow/table.ts';
 import { takeRows } from '../arrow/take.ts';
 import type { Lineage } from '../core/lineage.ts';
+import { checkMemory } from '../core/memory-limit.ts';
 import { offsetsOf } from '../core/partitioning.ts';
 import { seedOption, uniformSource } from '../core/random.ts';
 import { builder } from '../core/remote.ts';
-import { checkRoom } from '../core/room.ts';
 import { randomSplit } from './split.ts';
 
 export interface SampleOptions {
@@ -28,7 +28,7 @@ export const resamplePartition = builder<{ seed: number; first: number; mean: nu
     const rowBytes = INDEX_BYTES + tableBytes(table) / Math.max(1, table.numRows);
     const expected = table.numRows * mean;
     const advice = 'Repartition the data into more partitions first, or take a smaller fraction.';
-    checkRoom(expected * rowBytes, `sample: about ${withCommas(expected)} rows in this partition`, advice);
+    checkMemory(expected * rowBytes, `sample: about ${withCommas(expected)} rows in this partition`, advice);
     const uniform = uniformSource(seed);
     const copies = new Uint32Array(table.numRows).map((_, row) => {
       let [chance, drawn] = [Math.exp(-mean), 0];

@@ -1,6 +1,5 @@
 import { constants } from 'node:os';
-import { optionsNamedIn } from '../wording/options.ts';
-import { flagsFor } from './flags.ts';
+import { flagsAdvisedBy } from './flags.ts';
 
 export const EXIT = { failed: 1, mistake: 2 } as const;
 
@@ -47,7 +46,7 @@ export function messageOf(error: unknown): string {
 /** Formats a library message as one line, and appends the flags for the options that it advises. */
 export function inTermsOfFlags(text: string): string {
   const message = printable(text.replace(CALLER, '').replace(/\s*\n\s*/g, ' '));
-  const flags = flagsFor(optionsNamedIn(message)).filter((flag) => !message.includes(flag));
+  const flags = flagsAdvisedBy(message).filter((flag) => !message.includes(flag));
   return flags.length > 0 ? `${message} (As flags: ${flags.join(', ')}.)` : message;
 }
 

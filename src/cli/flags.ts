@@ -1,5 +1,6 @@
 /** The flags that stand for one key of a job. */
 import { InvalidArgumentError, Option } from 'commander';
+import { advisesOption } from '../wording/options.ts';
 
 export interface JobFlag {
   readonly option: Option;
@@ -128,7 +129,8 @@ export const TRAINING_FLAGS = [
 
 export const JOB_FLAGS = [...READ_FLAGS, ...COLUMN_FLAGS, ...TRAINING_FLAGS];
 
-/** The flags that set these options of the library. */
-export function flagsFor(options: readonly string[]): string[] {
-  return JOB_FLAGS.filter(({ path }) => options.includes(path[path.length - 1])).map(({ option }) => `${option.long}`);
+/** The flags for the library's options that a message advises. */
+export function flagsAdvisedBy(message: string): string[] {
+  const advised = JOB_FLAGS.filter(({ path }) => advisesOption(message, path[path.length - 1]));
+  return advised.map(({ option }) => option.long as string);
 }

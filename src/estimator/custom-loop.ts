@@ -1,6 +1,6 @@
 /** The driver's side of `cluster.run`. */
 import { randomUUID } from 'node:crypto';
-import { takeStock } from '../../shards/core/copies.ts';
+import { findLostPartitions } from '../../shards/core/copies.ts';
 import { partitionsOf } from '../../shards/core/placement.ts';
 import type { XShards } from '../../shards/xshards.ts';
 import type { Driver, Member } from '../cluster/contract.ts';
@@ -30,7 +30,7 @@ type Prepare = (executors: readonly Member[]) => Promise<LoopStart['training']>;
 export async function runOnAll({ driver, fn, data }: LoopCall, prepare?: Prepare): Promise<LoopOutcome[]> {
   const release = data?.lineage.retain();
   try {
-    if (data) await takeStock(driver);
+    if (data) await findLostPartitions(driver);
     const { executorIds, start } = await driver.recovering(async () => {
       const members = [...driver.members];
       const executorIds = members.map(({ id }) => id);
@@ -84,7 +84,7 @@ export function trainInLoop(
       replicas = new RemoteReplicas(call.driver, executors, setup);
       await feed.place(replicas.ids);
       await replicas.open(weights, { keepsWholeTables: true });
-      return { session: replicas.session, position, history };
+      return { handle: replicas.handle, position, history };
     });
     const finished = replicas as RemoteReplicas;
     const trained = await finished.fetch(weights);

@@ -1,7 +1,7 @@
 /** How an estimator's pipeline, encoder and named columns together turn raw rows into tensors. */
 
 import type { LayersModel } from '@tensorflow/tfjs';
-import { meaningsOf, type Surroundings } from '../../shards/features/meanings.ts';
+import { type ModelContext, meaningsOf } from '../../shards/features/meanings.ts';
 import {
   columnsMadeBy,
   type Encoding,
@@ -97,12 +97,12 @@ function expectationsOfColumns({ featureCols, labelCols = [], reading }: FittedC
 }
 
 /** Infers a raw list column's width from what the other columns leave of its input. `reading` names the scalars. */
-export function surroundingsOf(
+export function modelContextOf(
   encoding: Encoding,
   model: LayersModel,
   reading?: DataReading,
   inputShapes?: readonly (readonly number[])[],
-): Surroundings {
+): ModelContext {
   const counts = { inputCount: model.inputs.length, outputCount: model.outputs.length };
   if (encoding.tabular) return counts;
   const known = new Set([...columnsMadeBy(encoding.steps), ...(reading?.inputs.map(({ column }) => column) ?? [])]);

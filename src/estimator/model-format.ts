@@ -1,6 +1,6 @@
 /** What a saved model's folder holds. A browser reads this too, so it imports nothing at run time. */
 import type { StoredTransformer } from '../../shards/features/stored.ts';
-import type { TensorDemand } from '../../shards/feed/contract.ts';
+import type { TensorRequirement } from '../../shards/feed/contract.ts';
 import type { FittedColumns } from './settings.ts';
 
 export const FORMAT = 'shardfit-estimator';
@@ -11,7 +11,7 @@ export const FORWARD_FILE = 'shardfit.onnx';
 
 /** The inputs and outputs of the forward pass, in the order of its ONNX graph. */
 export interface ForwardSignature {
-  readonly inputs: readonly TensorDemand[];
+  readonly inputs: readonly TensorRequirement[];
   readonly outputs: readonly { readonly name: string; readonly shape: readonly number[] }[];
 }
 

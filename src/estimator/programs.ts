@@ -1,14 +1,14 @@
 /** Compiles an estimator's model for one purpose, and builds the feed that supplies its inputs. */
 import type { Warning } from '../../shards/features/warnings.ts';
-import type { Feed, TensorDemand } from '../../shards/feed/contract.ts';
+import type { Feed, TensorRequirement } from '../../shards/feed/contract.ts';
 import { prepareFeed } from '../../shards/feed/prepare.ts';
 import { inputWidths } from '../../shards/feed/widths.ts';
 import type { XShards } from '../../shards/xshards.ts';
 import { driverOf } from '../cluster/base-cluster.ts';
 import type { Compiled } from '../compiler/compile.ts';
 import type { Signature } from '../plan/signature.ts';
+import { refuseOversizedModel } from '../training/memory-limit.ts';
 import type { WeightState } from '../training/protocol.ts';
-import { refuseOversizedModel } from '../training/room.ts';
 import type { Weights } from '../training/scoring.ts';
 import { encodingOf, modelColumns, withRawGroups } from './encoding.ts';
 import type { BatchOptions, DataOptions } from './options.ts';
@@ -158,7 +158,7 @@ async function feedFor(
 }
 
 /** The constraints on each label, so that values which a loss would silently misread fail before the first step. */
-function labelDemands({ losses = [] }: EstimatorSettings, { labels, outputs }: Signature): TensorDemand[] {
+function labelDemands({ losses = [] }: EstimatorSettings, { labels, outputs }: Signature): TensorRequirement[] {
   return labels.slice(0, outputs.length).map((slot, output) => {
     const classes = outputs[output].shape.at(-1) ?? 1;
     const loss = losses[output];

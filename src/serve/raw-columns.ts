@@ -2,12 +2,12 @@
 import { valueFromText } from '../../shards/features/columns/from-text.ts';
 import { type ColumnKind, describeKind } from '../../shards/features/columns/kind-names.ts';
 import { quote, quoteAll } from '../../shards/features/faults.ts';
-import type { Need } from '../../shards/features/pipeline/stages.ts';
+import type { RequiredColumn } from '../../shards/features/pipeline/stages.ts';
 import type { DataReading } from '../../shards/features/tabular/reading-state.ts';
 import { type ColumnFormat, familyOf } from '../../shards/readers/text/format.ts';
 import { type Cell, cellOf, MAX_RECORD_NESTING, RecordError } from './record-source.ts';
 
-export interface RawColumn extends Need {
+export interface RawColumn extends RequiredColumn {
   /** True if the model has no fill value for a missing entry. */
   readonly isRequired?: boolean;
   /** How many numbers a list holds, where that is known. */

@@ -1,7 +1,7 @@
 /** Turns a record into a row of the model's tensors, with the code that encodes partitions in training. */
 
 import type { ColumnKind } from '../../shards/features/columns/kind-names.ts';
-import { Faults, quote, quoteAll, throwFaults } from '../../shards/features/faults.ts';
+import { quote, quoteAll, throwFaults, ValueFaults } from '../../shards/features/faults.ts';
 import { type Encoding, featureColsOf, routeTo } from '../../shards/features/pipeline/encoding.ts';
 import { stageOf } from '../../shards/features/pipeline/stages.ts';
 import { ACCEPTED } from '../../shards/features/tabular/accepted.ts';
@@ -12,7 +12,7 @@ import type { DataReading } from '../../shards/features/tabular/reading-state.ts
 import type { TabularState } from '../../shards/features/tabular/state.ts';
 import { checkValues } from '../../shards/feed/checks.ts';
 import { type ColumnLists, columnsOfEach } from '../../shards/feed/column-lists.ts';
-import type { FeedData, TensorDemand } from '../../shards/feed/contract.ts';
+import type { FeedData, TensorRequirement } from '../../shards/feed/contract.ts';
 import { encodedRows } from '../../shards/feed/encoded-rows.ts';
 import { valuesPerRow } from '../../shards/feed/sources.ts';
 import { encodedInputs } from '../../shards/feed/spec-encoded.ts';
@@ -30,14 +30,14 @@ export interface RecordEncoder {
 /** The last stage of encoding, from the pipeline's output columns to the tensors. */
 interface Layout {
   readonly needs: readonly RawColumn[];
-  readonly writers: readonly ((source: RecordSource, row: FeedData, faults: Faults) => void)[];
+  readonly writers: readonly ((source: RecordSource, row: FeedData, faults: ValueFaults) => void)[];
 }
 
 const NUMERIC: readonly ColumnKind[] = ['number', 'boolean', 'list'];
 
 export function recordEncoder(
   encoding: Encoding,
-  inputs: readonly TensorDemand[],
+  inputs: readonly TensorRequirement[],
   reading?: DataReading,
 ): RecordEncoder {
   // A model that shardfit never fitted has no column names, so its inputs' names are used.
@@ -59,7 +59,7 @@ export function recordEncoder(
     columns,
     encode(record, rows) {
       const source = new RecordSource(cellsOf(record, columns));
-      const faults = new Faults();
+      const faults = new ValueFaults();
       for (const { step, encode } of steps) {
         for (const made of encode(source, step, faults)) source.add(made);
         throwFaults(faults.list, RecordError);
@@ -70,7 +70,7 @@ export function recordEncoder(
   };
 }
 
-function tabularLayout(tabular: TabularState, inputs: readonly TensorDemand[]): Layout {
+function tabularLayout(tabular: TabularState, inputs: readonly TensorRequirement[]): Layout {
   const needs = withFormats(tabular, tabular.features).map((feature): RawColumn => {
     const { column, format, kind } = feature;
     const need = { column, kinds: ACCEPTED[kind].kinds, format, fitted: format && familyOf(format.type) };
@@ -95,7 +95,7 @@ function refuseOverflow(row: FeedData, layout: FeatureLayout): void {
   );
 }
 
-function plainLayout(featureCols: ColumnLists, inputs: readonly TensorDemand[], reading?: DataReading): Layout {
+function plainLayout(featureCols: ColumnLists, inputs: readonly TensorRequirement[], reading?: DataReading): Layout {
   const lists = columnsOfEach('Feature', featureCols, inputs);
   const scalars = new Set(reading?.inputs.map(({ column }) => column));
   const needs = lists.flatMap((columns, input) => {

@@ -4,11 +4,11 @@ import type { ColumnKind } from '../../shards/features/columns/kind-names.ts';
 import {
   type Categories,
   type ColumnSource,
-  type MadeColumn,
+  type DerivedColumn,
   MISSING,
   wrongLength,
 } from '../../shards/features/columns/source.ts';
-import { type Faults, quote } from '../../shards/features/faults.ts';
+import { quote, type ValueFaults } from '../../shards/features/faults.ts';
 
 export const MAX_RECORD_NESTING = 32;
 
@@ -61,7 +61,7 @@ export class RecordSource implements ColumnSource {
     this.#cells = cells;
   }
 
-  add(made: MadeColumn): void {
+  add(made: DerivedColumn): void {
     if ('keys' in made) this.#cells.set(made.column, cellOf(parseKey(made.keys[made.codes[0]], made.type)));
     else if (made.width === undefined) this.#cells.set(made.column, cellOf(made.numbers[0]));
     else this.#cells.set(made.column, { kind: 'list', value: made.numbers });
@@ -91,7 +91,7 @@ export class RecordSource implements ColumnSource {
     return cell.kind === 'list' ? cell.value : [Number(cell.value)];
   }
 
-  flatNumbers(column: string, width: number, subject: string, faults: Faults): ArrayLike<number> {
+  flatNumbers(column: string, width: number, subject: string, faults: ValueFaults): ArrayLike<number> {
     const numbers = this.numbers(column);
     if (numbers.length === width) return numbers;
     faults.add(wrongLength(subject, width, numbers.length));

@@ -33,7 +33,7 @@ export interface LoopStart {
   readonly executorIds: readonly number[];
   readonly rank: number;
   readonly partitionKeys?: readonly string[];
-  readonly training?: TrainerStart & { readonly session: string };
+  readonly training?: TrainerStart & { readonly handle: string };
 }
 
 export interface LoopOutcome {
@@ -45,7 +45,7 @@ export async function runLoop(start: LoopStart, context: TaskContext): Promise<L
   const { rank, executorIds, partitionKeys, training } = start;
   const group = new Group(context, start.channel, executorIds, rank);
   const lockstep = new Lockstep(group);
-  const trainer = training && new ReplicaTrainer(replicas.get(training.session), lockstep, context, training);
+  const trainer = training && new ReplicaTrainer(replicas.get(training.handle), lockstep, context, training);
   let partitions: Table[] | undefined;
   const runContext: RunContext = {
     rank,

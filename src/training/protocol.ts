@@ -9,7 +9,7 @@ import type { AggregationOptions } from './aggregation/choose.ts';
 import type { Neighbourhoods } from './aggregation/team.ts';
 import type { BatchStatistics } from './batch-statistics.ts';
 import type { BatchSource } from './batches.ts';
-import type { MemoryClaim } from './room.ts';
+import type { MemoryClaim } from './memory-limit.ts';
 import type { Phase, PhaseSpan } from './stopwatch.ts';
 
 /** The driver's copy of one weight and its state. It does not depend on the cluster's size. */

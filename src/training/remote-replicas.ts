@@ -18,7 +18,7 @@ import { fetchRanges, type Shipment, sendRanges, stateRanges, valueRanges } from
 /** The driver's side of one set of replicas, from their opening until any of them is lost. */
 export class RemoteReplicas {
   /** The handle under which executors keep the replicas. */
-  readonly session = randomUUID();
+  readonly handle = randomUUID();
   readonly executors: readonly Member[];
   readonly ids: readonly number[];
   /** In rank order. Set by `open`. */
@@ -37,7 +37,7 @@ export class RemoteReplicas {
 
   /** An executor without enough memory refuses before any weight is sent. Returns the seconds spent sending weights. */
   async open(weights: readonly WeightState[], options: Pick<ReplicaStart, 'keepsWholeTables'> = {}): Promise<number> {
-    const { session: handle, executors, ids: executorIds } = this;
+    const { handle, executors, ids: executorIds } = this;
     const extras = weights.map((weight) => Object.keys(weight.extras));
     this.descriptions = await this.#tasks.callAll(executorIds, 'open', (rank) => ({
       handle,
@@ -61,7 +61,7 @@ export class RemoteReplicas {
   }
 
   async run(block: Block): Promise<BlockReport[]> {
-    const [handle, channel] = [this.session, randomUUID()];
+    const [handle, channel] = [this.handle, randomUUID()];
     const reports = await this.#tasks.callAll(this.ids, 'run', () => ({ handle, block, channel }));
     this.steps += reports[0].steps;
     return reports;
@@ -69,20 +69,20 @@ export class RemoteReplicas {
 
   /** What each of these executors knows of the ranks' progress. */
   logs(executorIds: readonly number[]): Promise<StepsLogged[][]> {
-    return this.#tasks.callAll(executorIds, 'logs', () => ({ handle: this.session }));
+    return this.#tasks.callAll(executorIds, 'logs', () => ({ handle: this.handle }));
   }
 
   /** `previous`, updated with the current values. `readers` names the executor to ask for each rank's slice. */
   fetch(previous: readonly WeightState[], readers: readonly number[] = this.ids): Promise<WeightState[]> {
     return fetchRanges(previous, this.#wholeState(previous, readers), ({ executorId, ranges }) =>
-      this.#tasks.call(executorId, 'read', { handle: this.session, ranges }),
+      this.#tasks.call(executorId, 'read', { handle: this.handle, ranges }),
     );
   }
 
   /** The snapshots outlive the replicas, until the caller closes them. */
   localSnapshots(weights: readonly WeightState[]): LocalSnapshots {
     return new LocalSnapshots(this.#wholeState(weights, this.ids), ({ executorId, ranges }, file) =>
-      this.#tasks.call(executorId, 'writeSnapshot', { handle: this.session, ranges, file }),
+      this.#tasks.call(executorId, 'writeSnapshot', { handle: this.handle, ranges, file }),
     );
   }
 
@@ -105,6 +105,6 @@ export class RemoteReplicas {
   /** With `keepValues`, views of the weights that a user's function still holds stay readable. */
   async close(options: { readonly keepValues?: boolean } = {}): Promise<void> {
     // A lost executor has nothing left to free.
-    await Promise.allSettled(this.ids.map((id) => this.#tasks.call(id, 'close', { ...options, handle: this.session })));
+    await Promise.allSettled(this.ids.map((id) => this.#tasks.call(id, 'close', { ...options, handle: this.handle })));
   }
 }

@@ -14,8 +14,8 @@ import type { Group } from './collectives.ts';
 import { LocalGradients } from './gradients.ts';
 import { StateHolder } from './holder.ts';
 import { bytesHeld, replicaLayoutOf, vectorLengths } from './layout.ts';
+import { claimOnExecutor } from './memory-limit.ts';
 import type { BlockReport, ReplicaDescription, ReplicaStart, StepsLogged, TrainingSetup } from './protocol.ts';
-import { claimOnExecutor } from './room.ts';
 import { StepLog } from './step-log.ts';
 import { WeightUpdate } from './update.ts';
 

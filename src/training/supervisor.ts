@@ -124,7 +124,7 @@ export class Supervisor {
    * Frees memory before scoring, which loads a second copy of the model. Executors close a very large model if the
    * driver has its current state, and the next block reloads it.
    */
-  makeRoom(): Promise<void> {
+  unloadIfLarge(): Promise<void> {
     const isLarge = flatSize(this.#setup.program.signature) >= MIN_WEIGHTS_TO_UNLOAD;
     return this.#enqueue(async () => {
       if (isLarge && this.#journal.length === 0) await this.#closeReplicas();

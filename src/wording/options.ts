@@ -1,8 +1,7 @@
 /**
- * The options that a message advises. It marks each in backticks, alone or with a value: `sep`, or `dateOrder: 'dmy'`.
- * The mark is part of the text because a message may be built on an executor, wrapped or stored before it is shown.
+ * Whether a message advises an option, which it writes in backticks, alone or with a value: `sep`, or `dateOrder: 'dmy'`.
+ * The mark is in the text because a message may be built on an executor, wrapped, or stored before anyone reads it.
  */
-export function optionsNamedIn(message: string): string[] {
-  const marked = message.split('`').filter((_, index) => index % 2 === 1);
-  return marked.map((text) => text.split(':')[0]);
+export function advisesOption(message: string, option: string): boolean {
+  return message.includes(`\`${option}\``) || message.includes(`\`${option}:`);
 }

@@ -7,7 +7,7 @@ import { afterAll, expect, test } from 'vitest';
 import { SHARES_MEMORY } from '../training/hosts.ts';
 import { CAN_MOUNT } from './disks.ts';
 import { type Fit, runFit } from './fit.ts';
-import { KINDS, randomScenario, type Scenario, SHORT_SCENARIOS, TRANSPORTS } from './plan.ts';
+import { KINDS, randomScenario, type Scenario, SHORT_SCENARIOS, TRANSPORTS } from './scenario.ts';
 import { Tally } from './tally.ts';
 import { ITEMS, MEMBERS, ROWS, USERS } from './workload.mjs';
 

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { expect } from 'vitest';
 import { Disks } from './disks.ts';
-import type { Scenario } from './plan.ts';
 import { type Landed, Saboteur } from './saboteur.ts';
+import type { Scenario } from './scenario.ts';
 import { Site } from './site.ts';
 import { ACTION_EVERY, EPOCHS, ROWS, STEPS_PER_EPOCH } from './workload.mjs';
 

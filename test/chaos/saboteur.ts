@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { DiskName } from './disks.ts';
-import type { Episode, Fault, Gate, Kind } from './plan.ts';
+import type { Episode, Fault, Gate, Kind } from './scenario.ts';
 import { HEARTBEAT_SECONDS, type Machine, type Site } from './site.ts';
 
 /** What the program was doing when a fault struck. At the start of an epoch it may be waiting for the test. */

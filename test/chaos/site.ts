@@ -4,8 +4,8 @@ import { fileURLToPath } from 'node:url';
 import { executorScript } from '../../src/cluster/launchers/installation.ts';
 import { isRunning, TOKEN } from '../cluster/harness.ts';
 import type { Disks } from './disks.ts';
-import type { Scenario } from './plan.ts';
 import { LinkProxy } from './proxy.ts';
+import type { Scenario } from './scenario.ts';
 
 export const HEARTBEAT_SECONDS = 1.5;
 /** Against a hang. Nothing here should take more than a few seconds. */

@@ -1,6 +1,6 @@
 import type { Fit } from './fit.ts';
-import { KINDS, TRANSPORTS, type Transport } from './plan.ts';
 import { type Landed, MOMENTS } from './saboteur.ts';
+import { KINDS, TRANSPORTS, type Transport } from './scenario.ts';
 
 type Entry = Landed & { readonly transport: Transport };
 

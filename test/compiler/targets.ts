@@ -20,17 +20,17 @@ export const nativeTargets = [
     threads: 3,
     backend: () => nativeBackend(processor),
   })),
-  // Only large steps get row blocks of their own accord.
+  // Only large steps get strips unless a test asks.
   ...realProcessors.slice(0, 1).flatMap((processor) => [
     {
-      name: 'blocks of two rows between guard pages',
+      name: 'strips of two rows between guard pages',
       threads: 1,
-      backend: () => nativeBackend(processor, { ...guards, rowsPerBlock: () => 2 }),
+      backend: () => nativeBackend(processor, { ...guards, rowsPerStrip: () => 2 }),
     },
     {
-      name: 'blocks of one row on two threads',
+      name: 'strips of one row on two threads',
       threads: 2,
-      backend: () => nativeBackend(processor, { rowsPerBlock: () => 1 }),
+      backend: () => nativeBackend(processor, { rowsPerStrip: () => 1 }),
     },
   ]),
   // And only large models pack their weights in parts.

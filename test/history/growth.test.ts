@@ -1,7 +1,7 @@
 /** What is asked at every step or epoch must not read a fit's whole history each time. */
 import { expect, test } from 'vitest';
 import { decodeHeader, encodeHeader, packed } from '../../src/checkpoint/header.ts';
-import { longWithoutGain } from '../../src/estimator/auto/stopping.ts';
+import { stalledTrigger } from '../../src/estimator/auto/stopping.ts';
 import { appended, fold } from '../../src/history/list.ts';
 import { EarlyStopping, NewBest, Plateau, SequentialSchedule, SGD, Warmup } from '../../src/index.ts';
 
@@ -40,7 +40,7 @@ function readsOver(epochs: number, ask): number {
 test.each([
   ['EarlyStopping', firing(new EarlyStopping({ patience: 3 }))],
   ['NewBest', firing(new NewBest())],
-  ["the default model's end", firing(longWithoutGain({ score: 'loss', folds: 1 }))],
+  ["the default model's end", firing(stalledTrigger({ score: 'loss', folds: 1 }))],
   ['Plateau', rateOf(plateau)],
   ['Plateau in a sequence', rateOf(new SequentialSchedule(phases))],
   ['a checkpoint', ({ validations }) => Buffer.concat(encodeHeader([packed(validations)])).toString('hex')],

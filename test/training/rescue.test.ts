@@ -32,12 +32,19 @@ function arm(moment, step) {
       return;
     }
     if (rank !== 1) return;
+    const states = [];
+    const exchange = (await import(`${folder}aggregation/exchange.js`)).Exchange.prototype;
+    const { gradientSources } = exchange;
+    exchange.gradientSources = function (piece) {
+      states.push(piece.optimizerState);
+      return gradientSources.call(this, piece);
+    };
     const { prototype } = (await import(`${folder}../optim/updater.js`)).Updater;
     const { apply } = prototype;
     prototype.apply = function (options) {
       if (options.iteration + 1 !== step) return apply.call(this, options);
-      this.state(0)[0].fill(1);
-      this.state(2)[0].fill(1);
+      states[0][0].fill(1);
+      states[2][0].fill(1);
       return die();
     };
   };

@@ -19,12 +19,12 @@ import { builtFrom } from '../../arrow/layout.ts';
 import { withColumns } from '../../arrow/table.ts';
 import { takeData } from '../../arrow/take.ts';
 import { numberData, tensorData } from '../../arrow/tensor.ts';
-import { checkColumnRoom } from '../../core/room.ts';
+import { checkColumnMemory } from '../../core/memory-limit.ts';
 import { categoriesOf } from './categories.ts';
 import { type KeyType, parseKey } from './key-values.ts';
 import { keyTypeOf, kindOf } from './kind.ts';
 import { columnOf, flatNumbersOf, numbersOf } from './numbers.ts';
-import type { ColumnSource, MadeColumn } from './source.ts';
+import type { ColumnSource, DerivedColumn } from './source.ts';
 
 const TYPES = { Utf8, Bool, Int8, Int16, Int32, Int64, Uint8, Uint16, Uint32, Uint64, Float32, Float64 };
 
@@ -36,18 +36,18 @@ export function sourceOf(table: Table): ColumnSource {
     categories: (column) => categoriesOf(columnOf(table, column)),
     numbers: (column) => numbersOf(columnOf(table, column)),
     flatNumbers: (column, ...rest) => flatNumbersOf(columnOf(table, column), ...rest),
-    checkRoom: (column, ...rest) => checkColumnRoom(column, table.numRows, ...rest),
+    checkRoom: (column, ...rest) => checkColumnMemory(column, table.numRows, ...rest),
   };
 }
 
-export function withEncoded(table: Table, columns: readonly MadeColumn[]): Table {
+export function withEncoded(table: Table, columns: readonly DerivedColumn[]): Table {
   return withColumns(
     table,
     columns.map((made) => [made.column, dataOf(made)]),
   );
 }
 
-function dataOf(made: MadeColumn): Data {
+function dataOf(made: DerivedColumn): Data {
   if ('keys' in made) return dataFromKeys(made.keys, made.codes, made.type);
   const { numbers, width } = made;
   if (width !== undefined) return tensorData(numbers, width);

@@ -9,12 +9,12 @@ import {
   TIMES,
 } from '../../readers/text/format.ts';
 import { type ParsedValue, ValueForm } from '../../readers/text/forms.ts';
-import { readValue, USUAL_SPELLING } from '../../readers/text/values.ts';
+import { DEFAULT_SPELLING, readValue } from '../../readers/text/values.ts';
 
 /** Why parsing failed: the text is not of the wanted type, or it can be read in two ways. */
 type Unreadable = 'invalid' | 'ambiguous';
 
-const MISSING_VALUE: ParsedValue = { shape: ValueForm.real, number: Number.NaN };
+const MISSING_VALUE: ParsedValue = { form: ValueForm.real, number: Number.NaN };
 export const PLAIN_NUMBERS: ColumnFormat = { type: 'float64' };
 
 /** Booleans parse to 0 or 1, dates to milliseconds, and blank text or a null marker to NaN. */
@@ -23,20 +23,20 @@ export function valueFromText(text: string, format: ColumnFormat): ParsedValue |
   if (trimmed === '' || format.nullValues?.includes(trimmed)) return MISSING_VALUE;
   const isDate = familyOf(format.type) === 'date';
   const value = readValue(trimmed);
-  if (!(isDate ? TIMES : QUANTITIES).includes(value.shape)) return 'invalid';
-  switch (value.shape) {
+  if (!(isDate ? TIMES : QUANTITIES).includes(value.form)) return 'invalid';
+  switch (value.form) {
     case ValueForm.pointOrGroup:
     case ValueForm.commaOrGroup: {
-      const decimal = presumedDecimal(value.shape, format.decimal);
-      return decimal ? readValue(trimmed, { ...USUAL_SPELLING, decimal }) : 'ambiguous';
+      const decimal = presumedDecimal(value.form, format.decimal);
+      return decimal ? readValue(trimmed, { ...DEFAULT_SPELLING, decimal }) : 'ambiguous';
     }
     case ValueForm.dottedGroups:
       return format.decimal === ',' ? value : 'invalid';
     case ValueForm.eitherOrder:
     case ValueForm.dottedDate:
     case ValueForm.shortYear: {
-      const dateOrder = presumedOrder(value.shape, format.dateOrder);
-      return dateOrder ? readValue(trimmed, { ...USUAL_SPELLING, dateOrder }) : 'ambiguous';
+      const dateOrder = presumedOrder(value.form, format.dateOrder);
+      return dateOrder ? readValue(trimmed, { ...DEFAULT_SPELLING, dateOrder }) : 'ambiguous';
     }
     default:
       return value;
@@ -69,7 +69,6 @@ const NOT_QUANTITIES: readonly ValueForm[] = [ValueForm.code, ValueForm.boolean,
 /** For inferring types. Returns NaN for a null marker, and undefined unless the text is clearly of that kind. */
 export function parseStrictly(text: string, kind: ParsedKind): number | undefined {
   const value = valueFromText(text, PARSED_FORMATS[kind]);
-  const fits =
-    typeof value === 'object' && !NOT_QUANTITIES.includes(value.shape) && Math.abs(value.number) !== Infinity;
+  const fits = typeof value === 'object' && !NOT_QUANTITIES.includes(value.form) && Math.abs(value.number) !== Infinity;
   return fits ? value.number : undefined;
 }

@@ -2,8 +2,8 @@
 
 import { type ColumnFormat, familyOf, QUANTITIES, TIMES, type TypeFamily } from '../../readers/text/format.ts';
 import { type ParsedValue, ValueForm } from '../../readers/text/forms.ts';
-import { readValue, USUAL_SPELLING } from '../../readers/text/values.ts';
-import { type Faults, quote, quoteAll } from '../faults.ts';
+import { DEFAULT_SPELLING, readValue } from '../../readers/text/values.ts';
+import { quote, quoteAll, type ValueFaults } from '../faults.ts';
 import { unreadable, valueFromText } from './from-text.ts';
 import { describeKind } from './kind-names.ts';
 import { type Categories, MISSING } from './source.ts';
@@ -18,7 +18,7 @@ export interface Lookup {
 export function idsOfKeys(
   { keys, kind }: Categories,
   { column, vocabulary, format }: Lookup,
-  faults?: Faults,
+  faults?: ValueFaults,
 ): Int32Array {
   const match = matcher(vocabulary, kind === 'number' || kind === 'boolean' || kind === 'date' ? kind : 'text', format);
   const subject = `Column "${column}"`;
@@ -42,7 +42,7 @@ export function idsOfKeys(
 }
 
 /** Each row's id. Missing and unknown values both get 0. */
-export function idsOf(categories: Categories, lookup: Lookup, faults?: Faults): Int32Array {
+export function idsOf(categories: Categories, lookup: Lookup, faults?: ValueFaults): Int32Array {
   const ids = idsOfKeys(categories, lookup, faults);
   return categories.codes.map((code) => (code === MISSING ? 0 : Math.max(ids[code], 0)));
 }
@@ -92,7 +92,7 @@ function matcher(vocabulary: readonly string[], given: TypeFamily, format?: Colu
     if (spellings === undefined) return ids.get(key) ?? 0;
     const all = ids.has(key) ? [key, ...spellings] : spellings;
     // Readers keep "007" as text, so the number 7 matches that entry only if it matches no other.
-    const likely = all.filter((text) => readValue(text.trim()).shape !== ValueForm.code);
+    const likely = all.filter((text) => readValue(text.trim()).form !== ValueForm.code);
     const fitting = likely.length > 0 ? likely : all;
     return fitting.length === 1 ? (ids.get(fitting[0]) as number) : fitting;
   };
@@ -118,9 +118,9 @@ function otherSpellings(vocabulary: readonly string[], family: TypeFamily): Map<
 }
 
 function keysSpelledBy(text: string, family: TypeFamily): Iterable<string> {
-  const { shape, number, exact } = readValue(text);
-  if (shape === ValueForm.boolean) return family === 'boolean' ? [text.toLowerCase()] : [];
-  if (family === 'number' && QUANTITIES.includes(shape)) return [String(exact ?? number)];
-  if (family !== 'date' || !TIMES.includes(shape)) return [];
-  return new Set([number, readValue(text, { ...USUAL_SPELLING, dateOrder: 'mdy' }).number].map(String));
+  const { form, number, exact } = readValue(text);
+  if (form === ValueForm.boolean) return family === 'boolean' ? [text.toLowerCase()] : [];
+  if (family === 'number' && QUANTITIES.includes(form)) return [String(exact ?? number)];
+  if (family !== 'date' || !TIMES.includes(form)) return [];
+  return new Set([number, readValue(text, { ...DEFAULT_SPELLING, dateOrder: 'mdy' }).number].map(String));
 }

@@ -1,5 +1,5 @@
 import { type ColumnFormat, familyOf, markedValues } from '../../readers/text/format.ts';
-import { type Faults, quote } from '../faults.ts';
+import { quote, type ValueFaults } from '../faults.ts';
 import { PLAIN_NUMBERS, unreadable, valueFromText } from './from-text.ts';
 import { type Categories, type ColumnSource, MISSING, tabulate } from './source.ts';
 
@@ -12,7 +12,7 @@ export const INFINITE = {
 export function measurementsOf(
   source: ColumnSource,
   column: string,
-  faults: Faults,
+  faults: ValueFaults,
   format: ColumnFormat = PLAIN_NUMBERS,
 ): ArrayLike<number> {
   const subject = `Column "${column}"`;
@@ -43,7 +43,7 @@ function parsedNumbers(
   { codes, keys }: Categories,
   format: ColumnFormat,
   subject: string,
-  faults: Faults,
+  faults: ValueFaults,
 ): Float64Array {
   const values = keys.map((key) => valueFromText(key, format));
   return tabulate(codes.length, (row) => {

@@ -1,6 +1,6 @@
 import { type Data, DataType, DateUnit, Precision, type Table, TimeUnit, Vector } from 'apache-arrow';
 import { decimalAt } from '../../arrow/layout.ts';
-import type { Faults } from '../faults.ts';
+import type { ValueFaults } from '../faults.ts';
 import { isList } from './kind.ts';
 import { DAY_MS, tabulate, wrongLength } from './source.ts';
 
@@ -57,7 +57,7 @@ function scaled({ values, length }: Data, times: number, over: number): Float64A
  * Flattens a column of numbers or lists, row-major with `width` values per row. A null row is filled with NaN. Rows of
  * another length are reported to `faults`, and the result is then empty.
  */
-export function flatNumbersOf(data: Data, width: number, subject: string, faults: Faults): ArrayLike<number> {
+export function flatNumbersOf(data: Data, width: number, subject: string, faults: ValueFaults): ArrayLike<number> {
   if (!isList(data.type)) return numbersOf(data);
   const { leaf, bounds, absent } = descend(data);
   let fits = true;

@@ -2,7 +2,7 @@
  * Encoding is written once, against a `ColumnSource`. On executors the source is a partition of Arrow columns, and in a
  * predictor it is one JSON record. Encoding code must therefore import neither Arrow nor any other package.
  */
-import type { Faults, ValueFault } from '../faults.ts';
+import type { ValueFault, ValueFaults } from '../faults.ts';
 import type { KeyType } from './key-values.ts';
 import type { ColumnKind } from './kind-names.ts';
 
@@ -28,13 +28,13 @@ export interface ColumnSource {
   /** NaN for a missing value, 0 and 1 for booleans, and milliseconds for dates. */
   numbers(column: string): ArrayLike<number>;
   /** Row-major, `width` values per row. Rows of another length go to `faults`, and the result is then empty. */
-  flatNumbers(column: string, width: number, subject: string, faults: Faults): ArrayLike<number>;
+  flatNumbers(column: string, width: number, subject: string, faults: ValueFaults): ArrayLike<number>;
   /** Throws if a new column would not fit in memory. Absent for a single record, which always fits. */
   checkRoom?(column: string, width: number, valueBytes: number): void;
 }
 
 /** An encoded column: either numbers (lists, if `width` is set) or `keys[code]` for each code. */
-export type MadeColumn = { readonly column: string } & (
+export type DerivedColumn = { readonly column: string } & (
   | { readonly numbers: Float64Array | Int32Array | Uint8Array; readonly width?: number }
   | { readonly keys: readonly string[]; readonly codes: Uint32Array; readonly type: KeyType }
 );

@@ -6,7 +6,7 @@ import type { KeyType } from '../columns/key-values.ts';
 import { kindOf, typesOf } from '../columns/kind.ts';
 import { idsOfKeys, keyOf, type Lookup } from '../columns/lookup.ts';
 import { summariseEach } from '../distributed.ts';
-import { Faults, quoteAll, throwFaults } from '../faults.ts';
+import { quoteAll, throwFaults, ValueFaults } from '../faults.ts';
 import { addCount, type Counts, MAX_DISTINCT } from '../statistics/counts.ts';
 
 export interface Tally {
@@ -29,7 +29,7 @@ export async function tallyAgainst(data: XShards, lookups: readonly Lookup[]): P
   const columns = lookups.map(({ column }) => column);
   const counts = await summariseEach(data, 'counts', columns);
   const types = typesOf(data.schema);
-  const faults = new Faults();
+  const faults = new ValueFaults();
   const tallies = lookups.map((lookup, index): Tally => {
     const { column, vocabulary, format } = lookup;
     const kind = kindOf(types.get(column) as DataType);

@@ -1,6 +1,6 @@
 import { type Data, type DataType, type Field, type Table, Vector } from 'apache-arrow';
 import { columnOf, flatNumbersOf, numbersOf } from '../columns/numbers.ts';
-import type { Faults } from '../faults.ts';
+import type { ValueFaults } from '../faults.ts';
 
 /** Row-major, channels last. */
 export interface Image {
@@ -53,7 +53,7 @@ export interface ImageSource {
 export function* eachImage(
   table: Table,
   { column, inputShape }: ImageSource,
-  faults: Faults,
+  faults: ValueFaults,
 ): Generator<[Image, number]> {
   const data = columnOf(table, column);
   const subject = `Column "${column}"`;

@@ -3,7 +3,7 @@ import type { ColumnLists } from '../../feed/column-lists.ts';
 import type { StoredTransformer } from '../stored.ts';
 import type { Classes } from '../tabular/classes.ts';
 import type { TabularState } from '../tabular/state.ts';
-import { type Need, type StoredStep, stageOf } from './stages.ts';
+import { type RequiredColumn, type StoredStep, stageOf } from './stages.ts';
 
 type StoredTabular = { readonly format: 'shardfit.TabularEncoder'; readonly version: number } & TabularState;
 
@@ -49,8 +49,8 @@ export function featureColsOf({ steps, tabular, featureCols, labelCols = [] }: E
 export function routeTo<Wanted extends { readonly column: string }>(
   steps: readonly StoredStep[],
   wanted: readonly Wanted[],
-): { steps: (StoredStep | undefined)[]; sources: (Wanted | Need)[] } {
-  let sources: (Wanted | Need)[] = [...wanted];
+): { steps: (StoredStep | undefined)[]; sources: (Wanted | RequiredColumn)[] } {
+  let sources: (Wanted | RequiredColumn)[] = [...wanted];
   const narrowed = steps.toReversed().map((whole) => {
     const stage = stageOf(whole);
     const columns = new Set(sources.map(({ column }) => column));

@@ -2,8 +2,8 @@
 
 import type { KeyType } from '../columns/key-values.ts';
 import { CATEGORY_KINDS, type ColumnKind, MEASURED_KINDS, SCALARS, TEXT_KINDS } from '../columns/kind-names.ts';
-import type { ColumnSource, MadeColumn } from '../columns/source.ts';
-import type { Faults } from '../faults.ts';
+import type { ColumnSource, DerivedColumn } from '../columns/source.ts';
+import type { ValueFaults } from '../faults.ts';
 import type { ImageSource } from '../images/column.ts';
 import type { ImageSteps } from '../images/steps.ts';
 import {
@@ -19,7 +19,7 @@ import {
 import { type Fill, impute, kindsFilledBy, type Rescaling, rescale } from '../steps/numbers.ts';
 
 /** A column that is read, and the kinds of value that it may hold. */
-export interface Need {
+export interface RequiredColumn {
   readonly column: string;
   readonly kinds: readonly ColumnKind[];
   /** The column's kind when the step was fitted, if known. */
@@ -43,17 +43,17 @@ export type StoredStep<Format extends keyof States = keyof States> = {
 }[Format];
 
 interface Stage<State> {
-  reads(state: State): Need[];
+  reads(state: State): RequiredColumn[];
   makes(state: State): string[];
   /** Drops the work that no `wanted` column depends on. Absent if the step cannot be run in part. */
   narrow?(state: State, wanted: ReadonlySet<string>): State;
   /** Absent for images, which a JSON record cannot hold. */
-  encode?(source: ColumnSource, state: State, faults: Faults): MadeColumn[];
+  encode?(source: ColumnSource, state: State, faults: ValueFaults): DerivedColumn[];
 }
 
 function eachColumn<Part extends { readonly column: string }>(
-  needOf: (part: Part) => Omit<Need, 'column'>,
-  encode: (source: ColumnSource, parts: readonly Part[], faults: Faults) => MadeColumn[],
+  needOf: (part: Part) => Omit<RequiredColumn, 'column'>,
+  encode: (source: ColumnSource, parts: readonly Part[], faults: ValueFaults) => DerivedColumn[],
   madeBy = (part: Part): string[] => [part.column],
 ): Stage<{ readonly columns: readonly Part[] }> {
   return {

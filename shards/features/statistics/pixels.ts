@@ -1,5 +1,5 @@
 import type { Table } from 'apache-arrow';
-import type { Faults } from '../faults.ts';
+import type { ValueFaults } from '../faults.ts';
 import { eachImage, type ImageSource } from '../images/column.ts';
 import { resizeImage } from '../images/resize.ts';
 
@@ -18,7 +18,7 @@ export interface PixelCounts {
 
 export const MAX_CHANNELS = 16;
 
-export function countPixels(table: Table, options: PixelOptions & ImageSource, faults: Faults): PixelCounts {
+export function countPixels(table: Table, options: PixelOptions & ImageSource, faults: ValueFaults): PixelCounts {
   const levels = new Float64Array(MAX_CHANNELS * 256);
   const shapes: number[][] = [];
   for (const [image] of eachImage(table, options, faults)) {

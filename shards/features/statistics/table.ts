@@ -7,7 +7,7 @@ import { idsOfKeys, type Lookup } from '../columns/lookup.ts';
 import { measurementsOf } from '../columns/measurements.ts';
 import { columnOf } from '../columns/numbers.ts';
 import { DAY_MS, tabulate } from '../columns/source.ts';
-import type { Faults } from '../faults.ts';
+import type { ValueFaults } from '../faults.ts';
 import { type Counts, countsOf, mergeCounts, sampleCounts, sampleWhere } from './counts.ts';
 import { countDigits, mergeDigitCounts } from './digits.ts';
 import { type Moments, mergeMoments, momentsOf } from './moments.ts';
@@ -44,7 +44,7 @@ export type Statistic<Name extends StatisticName = StatisticName> = {
 }[Name];
 
 interface Method<Name extends StatisticName> {
-  take(table: Table, statistic: Statistic<Name>, faults: Faults): StatisticOf<Name>;
+  take(table: Table, statistic: Statistic<Name>, faults: ValueFaults): StatisticOf<Name>;
   /** Must give the same result however the rows were split. */
   merge(parts: readonly StatisticOf<Name>[], column: string): StatisticOf<Name>;
 }
@@ -108,7 +108,7 @@ export const STATISTICS: { readonly [Name in StatisticName]: Method<Name> } = {
 export function takeStatistic<Name extends StatisticName>(
   table: Table,
   statistic: Statistic<Name>,
-  faults: Faults,
+  faults: ValueFaults,
 ): StatisticOf<Name> {
   return STATISTICS[statistic.name].take(table, statistic, faults);
 }

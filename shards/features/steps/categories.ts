@@ -1,7 +1,7 @@
 import type { KeyType } from '../columns/key-values.ts';
 import { idsByKey, idsOf } from '../columns/lookup.ts';
-import { type ColumnSource, type MadeColumn, MISSING } from '../columns/source.ts';
-import type { Faults } from '../faults.ts';
+import { type ColumnSource, type DerivedColumn, MISSING } from '../columns/source.ts';
+import type { ValueFaults } from '../faults.ts';
 import { hashBelow, hashText, hashWord } from '../hash.ts';
 import { wordsOf } from '../statistics/words.ts';
 import { checkedLength } from './step.ts';
@@ -25,15 +25,19 @@ export interface CrossState {
 export function indexCategories(
   source: ColumnSource,
   columns: readonly ColumnVocabulary[],
-  faults: Faults,
-): MadeColumn[] {
+  faults: ValueFaults,
+): DerivedColumn[] {
   return columns.map((fitted) => ({
     column: fitted.column,
     numbers: idsOf(source.categories(fitted.column), fitted, faults),
   }));
 }
 
-export function encodeOneHot(source: ColumnSource, columns: readonly ColumnVocabulary[], faults: Faults): MadeColumn[] {
+export function encodeOneHot(
+  source: ColumnSource,
+  columns: readonly ColumnVocabulary[],
+  faults: ValueFaults,
+): DerivedColumn[] {
   return columns.map(({ column, vocabulary }) => {
     const width = vocabulary.length + 1;
     source.checkRoom?.(column, width, Uint8Array.BYTES_PER_ELEMENT);
@@ -44,7 +48,7 @@ export function encodeOneHot(source: ColumnSource, columns: readonly ColumnVocab
   });
 }
 
-export function hashCross(source: ColumnSource, { columns, buckets, outputCol }: CrossState): MadeColumn[] {
+export function hashCross(source: ColumnSource, { columns, buckets, outputCol }: CrossState): DerivedColumn[] {
   const hashes = new Uint32Array(source.rows);
   for (const column of columns) {
     const { codes, keys } = source.categories(column);
@@ -66,7 +70,7 @@ export interface TokenizerState {
 }
 
 /** Id 0 pads, 1 is any unknown word, and the vocabulary follows. */
-export function tokenize(source: ColumnSource, state: TokenizerState): MadeColumn[] {
+export function tokenize(source: ColumnSource, state: TokenizerState): DerivedColumn[] {
   const { column, outputCol, length, lowercase, pad, truncate } = state;
   const { codes, keys } = source.categories(column);
   const rankOfWord = idsByKey(state.vocabulary);

@@ -1,7 +1,7 @@
 import { Binary, Field, makeData, Struct, type Table } from 'apache-arrow';
 import { withColumns } from '../../arrow/table.ts';
 import { numberData } from '../../arrow/tensor.ts';
-import { checkColumnRoom } from '../../core/room.ts';
+import { checkColumnMemory } from '../../core/memory-limit.ts';
 import { dataFromKeys } from '../columns/arrow-source.ts';
 import { eachImage, type ImageSource, STEPS_FIELD } from '../images/column.ts';
 import { resizeImage } from '../images/resize.ts';
@@ -18,7 +18,7 @@ export function prepareImages(table: Table, state: ImageState, { faults }: Parti
   const [height, width, channels] = shape;
   const size = height * width * channels;
   const length = table.numRows;
-  checkColumnRoom(column, length, size, Uint8Array.BYTES_PER_ELEMENT);
+  checkColumnMemory(column, length, size, Uint8Array.BYTES_PER_ELEMENT);
   const pixels = new Uint8Array(checkedLength(length, size, column));
   for (const [image, row] of eachImage(table, state, faults)) {
     if (image.channels === channels) pixels.set(resizeImage(image, shape).pixels, row * size);

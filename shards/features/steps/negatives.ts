@@ -3,7 +3,7 @@ import { withCommas } from '../../../src/wording/numbers.ts';
 import { tableOf } from '../../arrow/table.ts';
 import { takeData } from '../../arrow/take.ts';
 import { numberData } from '../../arrow/tensor.ts';
-import { checkRoom } from '../../core/room.ts';
+import { checkMemory } from '../../core/memory-limit.ts';
 import { dataFromKeys } from '../columns/arrow-source.ts';
 import { categoriesOf } from '../columns/categories.ts';
 import type { KeyType } from '../columns/key-values.ts';
@@ -57,7 +57,7 @@ export function sampleNegatives(table: Table, { items, itemType, negatives, seed
 
   const room = checkedLength(table.numRows, negatives + 1, 'item');
   const advice = 'Repartition the data into more partitions, or draw fewer negatives.';
-  checkRoom(room * ROW_BYTES, `The ${withCommas(room)} pairs and negatives of this partition`, advice);
+  checkMemory(room * ROW_BYTES, `The ${withCommas(room)} pairs and negatives of this partition`, advice);
   const [sources, codes] = [new Uint32Array(room), new Uint32Array(room)];
   const [labels, order] = [new Int32Array(room), new Float64Array(room)];
   const seedHash = hashSafeInteger(0, seed);

@@ -1,8 +1,8 @@
 import type { KeyType } from '../columns/key-values.ts';
 import { CATEGORY_KINDS, type ColumnKind } from '../columns/kind-names.ts';
 import { measurementsOf, standardise } from '../columns/measurements.ts';
-import { type ColumnSource, type MadeColumn, MISSING, tabulate } from '../columns/source.ts';
-import type { Faults } from '../faults.ts';
+import { type ColumnSource, type DerivedColumn, MISSING, tabulate } from '../columns/source.ts';
+import type { ValueFaults } from '../faults.ts';
 
 /** The linear map (value - origin) / unit * newUnit + newOrigin. */
 export interface Rescaling {
@@ -20,7 +20,7 @@ export interface Fill {
   readonly indicatorCol?: string;
 }
 
-export function rescale(source: ColumnSource, columns: readonly Rescaling[], faults: Faults): MadeColumn[] {
+export function rescale(source: ColumnSource, columns: readonly Rescaling[], faults: ValueFaults): DerivedColumn[] {
   return columns.map(({ column, origin, unit, newOrigin, newUnit }) => {
     const values = measurementsOf(source, column, faults);
     const numbers = tabulate(values.length, (row) => standardise(values[row], origin, unit) * newUnit + newOrigin);
@@ -32,7 +32,7 @@ export function kindsFilledBy({ type }: Fill): readonly ColumnKind[] {
   return type === 'Bool' ? ['boolean'] : CATEGORY_KINDS;
 }
 
-export function impute(source: ColumnSource, fills: readonly Fill[], faults: Faults): MadeColumn[] {
+export function impute(source: ColumnSource, fills: readonly Fill[], faults: ValueFaults): DerivedColumn[] {
   return fills.flatMap((fill) => {
     const { filled, missing } = fillColumn(source, fill, faults);
     return fill.indicatorCol === undefined ? [filled] : [filled, { column: fill.indicatorCol, numbers: missing }];
@@ -42,8 +42,8 @@ export function impute(source: ColumnSource, fills: readonly Fill[], faults: Fau
 function fillColumn(
   source: ColumnSource,
   { column, type, key }: Fill,
-  faults: Faults,
-): { filled: MadeColumn; missing: Uint8Array } {
+  faults: ValueFaults,
+): { filled: DerivedColumn; missing: Uint8Array } {
   // An integer column keeps its type only if that is still the fitted type. A later file may contain fractions.
   if (type === 'Utf8' || type === 'Bool' || (type !== 'Float64' && type === source.keyType(column))) {
     const { codes, keys } = source.categories(column);

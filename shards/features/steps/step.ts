@@ -1,8 +1,8 @@
-import type { Faults } from '../faults.ts';
+import type { ValueFaults } from '../faults.ts';
 
 /** What a step receives apart from its partition and its fitted state. */
 export interface PartitionContext {
-  readonly faults: Faults;
+  readonly faults: ValueFaults;
   /** How many rows come before this partition. */
   readonly firstRow: number;
 }

@@ -1,7 +1,7 @@
 import type { Table } from 'apache-arrow';
 import { sourceOf, withEncoded } from '../columns/arrow-source.ts';
-import type { ColumnSource, MadeColumn } from '../columns/source.ts';
-import type { Faults } from '../faults.ts';
+import type { ColumnSource, DerivedColumn } from '../columns/source.ts';
+import type { ValueFaults } from '../faults.ts';
 import { encodeOneHot, hashCross, indexCategories, tokenize } from './categories.ts';
 import { prepareImages } from './images.ts';
 import { numberPairs, sampleNegatives } from './negatives.ts';
@@ -12,7 +12,7 @@ import type { PartitionContext } from './step.ts';
 import { encodeTabular } from './tabular.ts';
 
 function onTable<State>(
-  encode: (source: ColumnSource, state: State, faults: Faults) => MadeColumn[],
+  encode: (source: ColumnSource, state: State, faults: ValueFaults) => DerivedColumn[],
 ): (table: Table, state: State, context: PartitionContext) => Table {
   return (table, state, { faults }) => withEncoded(table, encode(sourceOf(table), state, faults));
 }

@@ -1,7 +1,7 @@
 import type { Data, Table } from 'apache-arrow';
 import { withColumns } from '../../arrow/table.ts';
 import { numberData, tensorData } from '../../arrow/tensor.ts';
-import { checkColumnRoom } from '../../core/room.ts';
+import { checkColumnMemory } from '../../core/memory-limit.ts';
 import { sourceOf } from '../columns/arrow-source.ts';
 import { densify, encodeBins, encodeClasses, encodeFeatures, encodeIds } from '../tabular/encode.ts';
 import { featureLayoutOf } from '../tabular/layout.ts';
@@ -31,7 +31,7 @@ export function encodeTabular(
   }
   if (layout.width === 0) return withColumns(table, columns);
 
-  checkColumnRoom(outputCol, table.numRows, layout.width, Float32Array.BYTES_PER_ELEMENT);
+  checkColumnMemory(outputCol, table.numRows, layout.width, Float32Array.BYTES_PER_ELEMENT);
   const vectors = new Float32Array(checkedLength(table.numRows, layout.width, outputCol));
   densify(vectors, layout.width, encodeFeatures(source, layout, faults));
   columns.push([outputCol, tensorData(vectors, layout.width)]);

@@ -1,7 +1,7 @@
 import { idsOf, idsOfKeys, type Lookup } from '../columns/lookup.ts';
 import { measurementsOf, standardise } from '../columns/measurements.ts';
 import { type ColumnSource, DAY_MS, MISSING, tabulate } from '../columns/source.ts';
-import { Faults, missingValues, quote, quoteAll, type ValueFault } from '../faults.ts';
+import { missingValues, quote, quoteAll, type ValueFault, ValueFaults } from '../faults.ts';
 import { positionOf, softlyClipped } from './bins.ts';
 import type { FeatureLayout } from './layout.ts';
 import type { Formatted } from './reading.ts';
@@ -43,7 +43,7 @@ export function densify(vectors: Float32Array | Int32Array, width: number, { den
 
 export const CYCLE_MS: Record<Cycle, number> = { year: 365.2425 * DAY_MS, week: 7 * DAY_MS, day: DAY_MS };
 
-export function encodeFeatures(source: ColumnSource, layout: FeatureLayout, faults: Faults): SparseRows {
+export function encodeFeatures(source: ColumnSource, layout: FeatureLayout, faults: ValueFaults): SparseRows {
   let start = layout.numericWidth;
   const hot = layout.oneHot.map((feature) => {
     const first = start;
@@ -65,17 +65,21 @@ function* binColumns(source: ColumnSource, binned: FeatureLayout['binned']): Gen
       yield { width: 1, values: new Float32Array(source.rows) };
       continue;
     }
-    const values = measurementsOf(source, part.column, new Faults(), part.format);
+    const values = measurementsOf(source, part.column, new ValueFaults(), part.format);
     yield { width: 1, values: tabulate(values.length, (row) => positionOf(values[row], part.bins)) };
   }
 }
 
-export function encodeIds(source: ColumnSource, feature: Lookup, faults: Faults): Int32Array {
+export function encodeIds(source: ColumnSource, feature: Lookup, faults: ValueFaults): Int32Array {
   return idsOf(source.categories(feature.column), feature, faults);
 }
 
 /** A generator, so that a wide table is never copied whole as doubles. */
-function* numericColumns(source: ColumnSource, { numeric }: FeatureLayout, faults: Faults): Generator<DenseColumns> {
+function* numericColumns(
+  source: ColumnSource,
+  { numeric }: FeatureLayout,
+  faults: ValueFaults,
+): Generator<DenseColumns> {
   for (const feature of numeric) {
     if (feature.kind === 'blank') {
       yield { width: feature.width, values: new Float32Array(source.rows * feature.width) };
@@ -116,7 +120,7 @@ export function missingLabels(column: string): ValueFault {
 export function encodeClasses(
   source: ColumnSource,
   { column, classes, format }: Formatted<ClassLabel>,
-  faults: Faults,
+  faults: ValueFaults,
 ): Int32Array {
   const categories = source.categories(column);
   const { codes, keys } = categories;

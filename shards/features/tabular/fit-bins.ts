@@ -2,7 +2,7 @@
 import type { XShards } from '../../xshards.ts';
 import { measurementsOf, standardise } from '../columns/measurements.ts';
 import { type ColumnSource, tabulate } from '../columns/source.ts';
-import { Faults } from '../faults.ts';
+import { ValueFaults } from '../faults.ts';
 import { labelSplits, type SparseLabels } from '../statistics/label-splits.ts';
 import type { Moments } from '../statistics/moments.ts';
 import { distance, floorIndex } from './bins.ts';
@@ -37,7 +37,7 @@ export async function fitBins(
   const sample = await drawSample(data, measured, label, chances);
 
   // Discarded: the fit has already validated these values.
-  const faults = new Faults();
+  const faults = new ValueFaults();
   const labels = followLabel ? labelsOf(sample, label, faults) : undefined;
   const ranges = new Map(profiles.map(({ column, moments }) => [column, moments]));
   const bins = new Map(
@@ -51,7 +51,7 @@ export async function fitBins(
   );
 }
 
-function labelsOf(sample: ColumnSource, label: Formatted<Label>, faults: Faults): SparseLabels {
+function labelsOf(sample: ColumnSource, label: Formatted<Label>, faults: ValueFaults): SparseLabels {
   const { rows } = sample;
   if (label.task === 'classification') {
     const indices = encodeClasses(sample, label, faults);

@@ -2,7 +2,7 @@
 
 import type { XShards } from '../../xshards.ts';
 import { measurementsOf } from '../columns/measurements.ts';
-import { Faults } from '../faults.ts';
+import { ValueFaults } from '../faults.ts';
 import { balancedAccuracy, centredRanks, explainedShare, type PredictingColumn } from '../statistics/predictability.ts';
 import { encodeClasses, encodeIds } from './encode.ts';
 import { labelOf, withFormats } from './reading.ts';
@@ -25,7 +25,7 @@ export async function findLeaks(data: XShards, state: TabularState): Promise<str
   if (sample.rows < MIN_ROWS) return [];
 
   // Discarded: the fit has already validated these values.
-  const faults = new Faults();
+  const faults = new ValueFaults();
   const target =
     label.task === 'classification'
       ? encodeClasses(sample, label, faults)

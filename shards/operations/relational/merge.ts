@@ -12,9 +12,9 @@ import { NO_ROW, takeData, takeRows } from '../../arrow/take.ts';
 import { commonType } from '../../arrow/unify.ts';
 import { columnList, namesOf, repeatedName, requireColumns, sharedNames } from '../../core/columns.ts';
 import { type Input, Lineage } from '../../core/lineage.ts';
+import { checkMemory, ownMemoryLimit } from '../../core/memory-limit.ts';
 import { defaultPartitions } from '../../core/partitioning.ts';
 import { builder } from '../../core/remote.ts';
-import { checkRoom, ownRoom } from '../../core/room.ts';
 import { inSteps, type Temporary } from '../../core/temporaries.ts';
 import { withDatabase } from '../../duckdb/database.ts';
 import { withRowNumbers } from '../columns.ts';
@@ -83,7 +83,7 @@ export const joinPartition = builder<{ spec: JoinSpec; firstInputs: number }>(
     const rows = await matchingRows([a, b], spec, rowBytes, context);
     // Even a few rows can be too large, if they repeat a long text or list.
     const bytes = sources.reduce((sum, { side, data }) => sum + bytesOfRows(data, rows[side]), 0);
-    checkRoom(bytes, `merge: the ${withCommas(rows[0].length)} rows of this partition of the result`, FEWER_MATCHES);
+    checkMemory(bytes, `merge: the ${withCommas(rows[0].length)} rows of this partition of the result`, FEWER_MATCHES);
     const keys = columnsOf(spec.join === 'FULL' ? keysOfEitherSide(a, b, rows) : takeRows(a, rows[0]));
     return tableOf(
       spec.outputs.map((output, at): NamedColumn => {
@@ -220,7 +220,7 @@ function matchingRows(
     `${first} AS a ${join} JOIN ${second} AS b ON ${keys.map((key) => `a.${key} ${equal} b.${key}`).join(' AND ')}`;
   const groupsOf = (side: string): string => `(SELECT ${keys}, count(*)::DOUBLE AS n FROM ${side} GROUP BY ${keys})`;
   const pairBytes = PAIR_BYTES + rowBytes;
-  const room = ownRoom(context.self);
+  const room = ownMemoryLimit(context.self);
   // A join that makes no more rows than it reads is bounded by its inputs.
   const mostPairs = Math.max(a.numRows + b.numRows, room.bytes / pairBytes);
   const fitsWith = (copies: number): boolean => a.numRows * Math.max(1, copies) + b.numRows <= mostPairs;
@@ -238,7 +238,7 @@ function matchingRows(
         `SELECT sum(${pairs}) AS total, max(${pairs}) AS most FROM ${joined(groupsOf('a'), groupsOf('b'))}`,
       );
       const what = `merge: the ${withCommas(total)} rows of this partition of the result, ${withCommas(most)} of them for one key,`;
-      if (total > mostPairs) checkRoom(total * pairBytes, what, FEWER_MATCHES, room);
+      if (total > mostPairs) checkMemory(total * pairBytes, what, FEWER_MATCHES, room);
     }
     const rowOf = (side: string): string => `coalesce(${side}.rowid, ${NO_ROW})::UINTEGER`;
     return indicesOf(

@@ -10,8 +10,8 @@ import { leastRowBytes } from '../../arrow/size.ts';
 import { columnsOf, tableOf } from '../../arrow/table.ts';
 import { columnList, namesOf } from '../../core/columns.ts';
 import { Lineage } from '../../core/lineage.ts';
+import { checkMemory, type MemoryLimit, ownMemoryLimit } from '../../core/memory-limit.ts';
 import { builder, reporter } from '../../core/remote.ts';
-import { checkRoom, ownRoom, type Room } from '../../core/room.ts';
 import { inSteps } from '../../core/temporaries.ts';
 import { type Database, withSealedDatabase } from '../../duckdb/database.ts';
 import type { Parameters } from '../../duckdb/parameters.ts';
@@ -137,7 +137,8 @@ export const queryPartition = builder<Request & { multiplies: boolean }>(
     withSealedDatabase(context, async (database) => {
       const table = concatTables(inputs);
       await loadShard(database, table);
-      if (multiplies) await checkResultSize(database, { query, parameters }, table.numRows, ownRoom(context.self));
+      if (multiplies)
+        await checkResultSize(database, { query, parameters }, table.numRows, ownMemoryLimit(context.self));
       return tableOf(columnsOf(await database.query(query, parameters)));
     }),
 );
@@ -186,7 +187,7 @@ async function checkResultSize(
   database: Database,
   { query, parameters }: { query: string; parameters: Parameters },
   rowsRead: number,
-  room: Room,
+  room: MemoryLimit,
 ): Promise<void> {
   // A round trip through DuckDB's parser strips comments and semicolons, so the query can be used as a subquery.
   const normalised = await database.query(
@@ -209,7 +210,7 @@ async function checkResultSize(
   );
   const rows: number = counted.getChildAt(0)?.get(0);
   if (rows < enough) return;
-  checkRoom(
+  checkMemory(
     rows * rowBytes,
     `transformSql: the ${withCommas(rows)} or more rows of this partition of the result`,
     'Join on more columns, aggregate or filter within the query, or repartition the data into more partitions.',

@@ -18,9 +18,9 @@ import { numberData, tensorType } from '../../arrow/tensor.ts';
 import { valueReader } from '../../arrow/values.ts';
 import { columnList, requireColumns } from '../../core/columns.ts';
 import { Lineage } from '../../core/lineage.ts';
+import { checkMemory } from '../../core/memory-limit.ts';
 import { defaultPartitions, evenRanges, offsetsOf, overlaps } from '../../core/partitioning.ts';
 import { builder } from '../../core/remote.ts';
-import { checkRoom } from '../../core/room.ts';
 import { inSteps } from '../../core/temporaries.ts';
 import { project } from '../columns.ts';
 import { keyNames, keyTable, queryIndices } from '../relational/query.ts';
@@ -142,7 +142,7 @@ export const slideWindows = builder<Layout & { ownRows: number; windowBytes: num
       for (let start = first; start < end; start++) found.push(start);
     }
     const advice = 'Make the windows shorter or of fewer columns, or repartition the data into more partitions first.';
-    checkRoom(
+    checkMemory(
       found.length * layout.windowBytes,
       `${SUBJECT}: the ${withCommas(found.length)} windows of this partition`,
       advice,

@@ -72,7 +72,7 @@ class Cells {
   kind(text = ''): 'missing' | 'word' | 'value' {
     const kind =
       this.#kinds.get(text) ??
-      (this.#markers.has(text) ? 'missing' : readValue(text).shape === ValueForm.word ? 'word' : 'value');
+      (this.#markers.has(text) ? 'missing' : readValue(text).form === ValueForm.word ? 'word' : 'value');
     this.#kinds.set(text, kind);
     return kind;
   }
@@ -166,7 +166,7 @@ function isHeader(rows: readonly HeadRow[], names: readonly string[] | undefined
   // Years, dates and the indices 0, 1, 2, … can be column names too.
   const isYear = (text = ''): boolean => /^(19|20)\d\d$/.test(text);
   const isDate = (text = ''): boolean =>
-    readValue(text).shape >= ValueForm.date && readValue(text).shape <= ValueForm.shortYear;
+    readValue(text).form >= ValueForm.date && readValue(text).form <= ValueForm.shortYear;
   const unlike = (test: (text?: string) => boolean): boolean =>
     values.every(({ text, column }) => test(text) && !below.some((row) => test(row.fields[column])));
   if (values.length > 1 && (unlike(isYear) || unlike(isDate))) return true;

@@ -15,7 +15,7 @@ import {
 } from './forms.ts';
 import type { ColumnRules, TextRules } from './infer.ts';
 import { type Example, type FileProblem, quoted } from './position.ts';
-import { type ColumnType, USUAL_SPELLING } from './values.ts';
+import { type ColumnType, DEFAULT_SPELLING } from './values.ts';
 
 /** The decimal mark and date order that the whole file suggests, for a column whose own values do not show them. */
 export interface FileContext extends Partial<Spelling> {
@@ -195,7 +195,7 @@ export class ColumnInference {
     }
     return {
       type: this.has(ValueForm.localTime, ValueForm.zonedTime) ? 'timestamp' : 'date',
-      dateOrder: order ?? USUAL_SPELLING.dateOrder,
+      dateOrder: order ?? DEFAULT_SPELLING.dateOrder,
       digits: this.has(ValueForm.nanoseconds) ? 6 : this.has(ValueForm.microseconds) ? 3 : 0,
       zoned: this.has(ValueForm.zonedTime),
     };

@@ -222,11 +222,11 @@ class ValueReader implements ColumnReader {
     const { type, isUserType } = this.#spec;
     const value = this.#cache.get(text) ?? readValue(text.trim(), this.#spec);
     if (this.#cache.size < MAX_CACHED && length < 40) this.#cache.set(text, value);
-    for (const form of [value.shape, ...(value.details ?? [])]) {
+    for (const form of [value.form, ...(value.details ?? [])]) {
       if (evidence.counts[form]++ === 0) evidence.examples[form] = { text, position: rows.positionOf(row) };
     }
     // A late fraction widens this partition in place. The others are cast afterwards, without being parsed again.
-    if (!isUserType && value.shape !== ValueForm.int32 && this.#type instanceof arrow.Int32) {
+    if (!isUserType && value.form !== ValueForm.int32 && this.#type instanceof arrow.Int32) {
       this.#type = new arrow.Float64();
       this.#values = new Float64Array(this.#values as Int32Array);
     }
@@ -235,7 +235,7 @@ class ValueReader implements ColumnReader {
     evidence.hasFreeText ||= !isShortCode(start, length);
     if (forms[row] !== ValueForm.word && (1 << forms[row]) & ((isUserType && FITTING[type]) || -1)) {
       this.#knownForms |= 1 << forms[row];
-      this.#knownForm = value.shape;
+      this.#knownForm = value.form;
     }
     return value;
   }

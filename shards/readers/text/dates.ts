@@ -40,13 +40,12 @@ export function readDate(text: string, order: Spelling['dateOrder']): ParsedValu
   const details: ValueForm[] = [...(day.details ?? []), zone ? ValueForm.zonedTime : ValueForm.localTime];
   if (nanoseconds > 0) details.push(nanoseconds % 1000 > 0 ? ValueForm.nanoseconds : ValueForm.microseconds);
   if (nanoseconds % 1000 > 0 && Math.abs(number) > NANOSECOND_REACH) return undefined;
-  return { shape: day.shape, number, nanoseconds, details };
+  return { form: day.form, number, nanoseconds, details };
 }
 
 function readDay(text: string, order: Spelling['dateOrder']): (ParsedValue & { rest: string }) | undefined {
   const iso = YEAR_FIRST.exec(text);
-  if (iso)
-    return { shape: ValueForm.date, number: dayOf(Number(iso[1]), Number(iso[3]), Number(iso[4])), rest: iso[5] };
+  if (iso) return { form: ValueForm.date, number: dayOf(Number(iso[1]), Number(iso[3]), Number(iso[4])), rest: iso[5] };
   const numeric = YEAR_LAST.exec(text);
   if (numeric) {
     const [, first, mark, second, year, rest] = numeric;
@@ -56,12 +55,12 @@ function readDay(text: string, order: Spelling['dateOrder']): (ParsedValue & { r
     if (year.length === 2) {
       const only = Number.isNaN(mdy) ? ValueForm.shortDayFirst : ValueForm.shortMonthFirst;
       const details = Number.isNaN(mdy) || Number.isNaN(dmy) ? [only] : [];
-      return { shape: ValueForm.shortYear, number, rest, details };
+      return { form: ValueForm.shortYear, number, rest, details };
     }
-    if (dmy === mdy) return { shape: ValueForm.date, number, rest };
+    if (dmy === mdy) return { form: ValueForm.date, number, rest };
     const ambiguous = mark === '.' ? ValueForm.dottedDate : ValueForm.eitherOrder;
     const form = Number.isNaN(mdy) ? ValueForm.dayFirst : Number.isNaN(dmy) ? ValueForm.monthFirst : ambiguous;
-    return { shape: form, number, rest };
+    return { form, number, rest };
   }
   const dayFirst = DAY_THEN_NAME.exec(text);
   const named = dayFirst ?? NAME_THEN_DAY.exec(text);
@@ -69,7 +68,7 @@ function readDay(text: string, order: Spelling['dateOrder']): (ParsedValue & { r
   const [day, name] = dayFirst ? [named[1], named[2]] : [named[2], named[1]];
   const month = MONTHS.findIndex((full) => full.startsWith(name.toLowerCase())) + 1;
   const form = named[3].length === 2 ? ValueForm.shortYear : ValueForm.date;
-  return { shape: form, number: dayOf(fullYear(named[3]), month, Number(day)), rest: named[4] };
+  return { form, number: dayOf(fullYear(named[3]), month, Number(day)), rest: named[4] };
 }
 
 /** Two digits stand for 1969 to 2068, as in POSIX. */

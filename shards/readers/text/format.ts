@@ -1,6 +1,6 @@
 /** How a column was written in a model's training data, and how that resolves ambiguous values in later data. */
 import { DATES, NUMBERS, type ParsedValue, type Spelling, ValueForm } from './forms.ts';
-import { type ColumnType, readValue, USUAL_SPELLING } from './values.ts';
+import { type ColumnType, DEFAULT_SPELLING, readValue } from './values.ts';
 
 /** Plain data. A decimal mark or date order is absent when the training data did not show one. */
 export interface ColumnFormat extends Partial<Spelling> {
@@ -47,11 +47,11 @@ export function presumedOrder(
 export function markedValues(
   markers: readonly string[],
   family: TypeFamily,
-  { decimal = USUAL_SPELLING.decimal, dateOrder = USUAL_SPELLING.dateOrder }: Partial<Spelling>,
+  { decimal = DEFAULT_SPELLING.decimal, dateOrder = DEFAULT_SPELLING.dateOrder }: Partial<Spelling>,
 ): ParsedValue[] {
   const forms = family === 'number' ? NUMBERS : family === 'date' ? DATES : [];
   return markers
     .filter((marker) => /\d|inf|∞/i.test(marker))
     .map((marker) => readValue(marker.trim(), { decimal, dateOrder }))
-    .filter(({ shape: form, number }) => forms.includes(form) && !Number.isNaN(number));
+    .filter(({ form, number }) => forms.includes(form) && !Number.isNaN(number));
 }

@@ -80,7 +80,7 @@ export interface Spelling {
 }
 
 export interface ParsedValue {
-  readonly shape: ValueForm;
+  readonly form: ValueForm;
   /** The number, 0 or 1 for a boolean, or milliseconds since 1970. */
   readonly number: number;
   /** The exact value of a whole number beyond a double. */

@@ -6,7 +6,7 @@ import type { Evidence } from './evidence.ts';
 import type { ExpectedColumn } from './expected.ts';
 import { CLEAR_MARKERS, DATES, DEFAULT_MARKERS, NUMBERS, type Spelling, ValueForm } from './forms.ts';
 import { type Example, type FileProblem, quoted } from './position.ts';
-import { type ColumnType, USUAL_SPELLING } from './values.ts';
+import { type ColumnType, DEFAULT_SPELLING } from './values.ts';
 
 /** What the options, the file format and a model (`like`) specify for a column. */
 export interface ColumnRules {
@@ -43,8 +43,8 @@ export function initialSpecs(rules: TextRules): ParseSpec[] {
     name,
     type: type ?? 'null',
     isUserType: type !== undefined,
-    decimal: rules.decimal ?? USUAL_SPELLING.decimal,
-    dateOrder: rules.dateOrder ?? USUAL_SPELLING.dateOrder,
+    decimal: rules.decimal ?? DEFAULT_SPELLING.decimal,
+    dateOrder: rules.dateOrder ?? DEFAULT_SPELLING.dateOrder,
     digits: 0,
     zoned: false,
     markers: nullValues ?? (type === 'string' || (textual && !type && !expected) ? [] : DEFAULT_MARKERS),

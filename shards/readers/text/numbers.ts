@@ -15,7 +15,7 @@ export function readNumber(original: string, decimal: Spelling['decimal']): Pars
   if (EITHER.test(text)) {
     const mark = text[text.length - 4];
     const number = Number(text.replace(mark, mark === decimal ? '.' : ''));
-    return { shape: mark === '.' ? ValueForm.pointOrGroup : ValueForm.commaOrGroup, number };
+    return { form: mark === '.' ? ValueForm.pointOrGroup : ValueForm.commaOrGroup, number };
   }
   if (PLAIN.test(text)) return readPlain(text);
   if (COMMA_GROUPS.test(text)) return ungrouped(text.replaceAll(',', ''), ValueForm.point);
@@ -24,29 +24,27 @@ export function readNumber(original: string, decimal: Spelling['decimal']): Pars
   }
   if (SPACE_GROUPS.test(text)) return readNumber(text.replace(/[\s'’]/g, ''), text.includes(',') ? ',' : '.');
   const special = NOT_FINITE.exec(text);
-  if (special) return { shape: ValueForm.real, number: special[2] ? Number(`${special[1]}Infinity`) : NaN };
-  return DECORATED.test(text) ? { shape: ValueForm.decorated, number: NaN } : undefined;
+  if (special) return { form: ValueForm.real, number: special[2] ? Number(`${special[1]}Infinity`) : NaN };
+  return DECORATED.test(text) ? { form: ValueForm.decorated, number: NaN } : undefined;
 }
 
 function ungrouped(digits: string, form: ValueForm): ParsedValue {
   const value = readPlain(digits);
-  return value.shape === ValueForm.int64 || value.shape === ValueForm.huge
-    ? value
-    : { shape: form, number: value.number };
+  return value.form === ValueForm.int64 || value.form === ValueForm.huge ? value : { form, number: value.number };
 }
 
 function readPlain(text: string): ParsedValue {
   const number = Number(text.replace(',', '.'));
   const mark = text.includes('.') ? ValueForm.point : text.includes(',') ? ValueForm.comma : undefined;
-  if (!Number.isFinite(number)) return { shape: ValueForm.word, number };
-  if (mark !== undefined) return { shape: mark, number };
-  if (/e/i.test(text)) return { shape: /^0\d/.test(text) ? ValueForm.code : ValueForm.real, number };
+  if (!Number.isFinite(number)) return { form: ValueForm.word, number };
+  if (mark !== undefined) return { form: mark, number };
+  if (/e/i.test(text)) return { form: /^0\d/.test(text) ? ValueForm.code : ValueForm.real, number };
   const exact = BigInt(text);
   const fits = BigInt.asIntN(64, exact) === exact;
-  if (/^[+-]?0\d|^\+\d{8}/.test(text)) return { shape: ValueForm.code, number, exact: fits ? exact : undefined };
+  if (/^[+-]?0\d|^\+\d{8}/.test(text)) return { form: ValueForm.code, number, exact: fits ? exact : undefined };
   if (!Number.isSafeInteger(number)) {
     const details = String(number) === text || BigInt(number) === exact ? [] : [ValueForm.lossy];
-    return fits ? { shape: ValueForm.int64, number, exact, details } : { shape: ValueForm.huge, number, details };
+    return fits ? { form: ValueForm.int64, number, exact, details } : { form: ValueForm.huge, number, details };
   }
-  return { shape: number === (number | 0) ? ValueForm.int32 : ValueForm.whole, number };
+  return { form: number === (number | 0) ? ValueForm.int32 : ValueForm.whole, number };
 }

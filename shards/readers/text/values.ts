@@ -9,18 +9,18 @@ export type ColumnType = (typeof COLUMN_TYPES)[number];
 
 /** No number or date is longer, and the patterns need not be tried on a page of prose. */
 const MAX_VALUE_LENGTH = 400;
-const WORD: ParsedValue = { shape: ValueForm.word, number: NaN };
+const WORD: ParsedValue = { form: ValueForm.word, number: NaN };
 
-export const USUAL_SPELLING: Spelling = { decimal: '.', dateOrder: 'dmy' };
+export const DEFAULT_SPELLING: Spelling = { decimal: '.', dateOrder: 'dmy' };
 
-export function readValue(text: string, { decimal, dateOrder }: Spelling = USUAL_SPELLING): ParsedValue {
+export function readValue(text: string, { decimal, dateOrder }: Spelling = DEFAULT_SPELLING): ParsedValue {
   if (text.length > MAX_VALUE_LENGTH) return WORD;
-  if (/^(true|false)$/i.test(text)) return { shape: ValueForm.boolean, number: Number(text.length === 4) };
+  if (/^(true|false)$/i.test(text)) return { form: ValueForm.boolean, number: Number(text.length === 4) };
   return readDate(text, dateOrder) ?? readNumber(text, decimal) ?? WORD;
 }
 
 /** Whether a type that the user chose can hold the value. Here 007 and 7.0 count as whole numbers. */
-export function holds(type: ColumnType | 'null', { shape: form, number, exact, details }: ParsedValue): boolean {
+export function holds(type: ColumnType | 'null', { form, number, exact, details }: ParsedValue): boolean {
   const isNumber = NUMBERS.includes(form) || form === ValueForm.code;
   const isDate = DATES.includes(form) || form === ValueForm.shortYear;
   switch (type) {

@@ -80,7 +80,7 @@ export function schedulePlan(
   { plan, draws, maxRows, bind, hasPeers = false, precision = 'float32' }: StepSource,
   set: InstructionSet,
   available: number,
-  { rowsPerBlock: chooseRows = rowsPerStrip, mostPacked }: StepHooks = {},
+  { rowsPerStrip: chooseRows = rowsPerStrip, mostPacked }: StepHooks = {},
 ): Scheduled {
   const canSplit = isSeparable(plan, draws);
   const threads = canSplit ? available : 1;
@@ -108,7 +108,7 @@ export function schedulePlan(
 export interface StepHooks {
   readonly allocate?: ScratchAllocator;
   /** Lets tests force strips on small models. */
-  readonly rowsPerBlock?: RowsPerStrip;
+  readonly rowsPerStrip?: RowsPerStrip;
   /** Lets tests force small weights to be packed in parts. */
   readonly mostPacked?: number;
   /** Receives the schedule, and returns an array in which the step then accumulates each kernel's clock ticks. */

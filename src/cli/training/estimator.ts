@@ -7,8 +7,8 @@ import {
   ensembleOptimizer,
   lossWeightsFor,
 } from '../../estimator/auto/ensemble.ts';
-import { batchSizeFor, type EnsembleSettings, mostEpochsFor } from '../../estimator/auto/rules.ts';
-import { everMoreEpochs, keepAverage, longWithoutGain } from '../../estimator/auto/stopping.ts';
+import { batchSizeFor, type EnsembleSettings, maxEpochsFor } from '../../estimator/auto/rules.ts';
+import { growingIntervals, keepAverage, stalledTrigger } from '../../estimator/auto/stopping.ts';
 import type { Metric } from '../../index.ts';
 import { Estimator, Or, type Trigger } from '../../index.ts';
 import { closestName } from '../../options/closest-name.ts';
@@ -99,7 +99,7 @@ function requireRowsForThreshold({ encoder: { labelCol, classes }, validation }:
 
 function ensembleTraining({ training = {} }: CompleteJob, rows: number): NonNullable<CompleteJob['training']> {
   const batchSize = training.batchSizePerExecutor === undefined && { batchSize: batchSizeFor(rows) };
-  return { ...batchSize, epochs: mostEpochsFor(rows), ...training };
+  return { ...batchSize, epochs: maxEpochsFor(rows), ...training };
 }
 
 /** A `patience` in the job counts epochs, so with one every epoch is validated. */
@@ -110,6 +110,6 @@ function ensembleObjects(job: CompleteJob, ensemble: EnsembleSettings, rows: num
   const average = keepAverage(Math.ceil(rows / batchSize), validates && keep !== 'last' ? criterion : undefined);
   const objects = { ...plain, optimizer: ensembleOptimizer(ensemble), actions: [average] };
   if (!validates || patience !== undefined) return objects;
-  const validationTrigger = everMoreEpochs(epochs);
-  return { ...objects, validationTrigger, endTrigger: new Or(plain.endTrigger as Trigger, longWithoutGain(criterion)) };
+  const validationTrigger = growingIntervals(epochs);
+  return { ...objects, validationTrigger, endTrigger: new Or(plain.endTrigger as Trigger, stalledTrigger(criterion)) };
 }

@@ -18,16 +18,16 @@ import { estimatorSchema, fitSchema } from '../schemas.ts';
 import { requireRows } from '../scorer.ts';
 import type { Folds } from '../settings.ts';
 import { defaultLoss, defaultMetrics, ensembleModel, ensembleOptimizer, lossWeightsFor } from './ensemble.ts';
-import { dealIntoFolds, fitEncoder, holdOut } from './rows.ts';
+import { assignFolds, fitEncoder, holdOut } from './rows.ts';
 import {
   batchSizeFor,
   DEFAULT_FEATURES,
   type EnsembleSettings,
   ensembleFor,
   heldOutShare,
-  mostEpochsFor,
+  maxEpochsFor,
 } from './rules.ts';
-import { everMoreEpochs, keepAverage, longWithoutGain } from './stopping.ts';
+import { growingIntervals, keepAverage, stalledTrigger } from './stopping.ts';
 
 export interface AutoOptions
   extends Pick<
@@ -98,19 +98,19 @@ export function fitAuto<Made extends Trainable>(
       metrics: metrics ?? defaultMetrics(encoder),
     });
     if (warmStart !== undefined) await estimator.warmStart(warmStart);
-    const folded = validation ? undefined : await dealIntoFolds(train, settings.folds, seed);
+    const folded = validation ? undefined : await assignFolds(train, settings.folds, seed);
     if (folded) cleanup.add(() => folded.rows.uncache());
     estimator.trainMembers(folded?.folds);
 
-    const [batchSize, epochs] = [batchSizeFor(rows), mostEpochsFor(rows)];
-    const validationTrigger = everMoreEpochs(epochs);
+    const [batchSize, epochs] = [batchSizeFor(rows), maxEpochsFor(rows)];
+    const validationTrigger = growingIntervals(epochs);
     const criterion = { score: 'loss', folds: settings.folds };
     await estimator.fit(folded?.rows ?? train, {
       ...{ batchSize, sampleWeightCol, classWeight, resume, signal, verbose, ui, validationTrigger },
       ...(modelDir !== undefined && { checkpointTrigger: validationTrigger }),
       validationData: folded?.rows ?? validation,
       bestBy: criterion.score,
-      endTrigger: new Or(new MaxEpoch(epochs), longWithoutGain(criterion)),
+      endTrigger: new Or(new MaxEpoch(epochs), stalledTrigger(criterion)),
       maxSeconds: maxSeconds && Math.max(MIN_SECONDS, maxSeconds - (performance.now() - start) / 1000),
       actions: [keepAverage(Math.ceil(rows / batchSize), criterion)],
     });

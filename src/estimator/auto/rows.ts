@@ -13,7 +13,7 @@ export function holdOut(data: XShards, share: number, label: Label, seed: number
 }
 
 /** Adds each row's fold as a column, which stays with the row when a report samples or shuffles the table. */
-export async function dealIntoFolds(
+export async function assignFolds(
   data: XShards,
   count: number,
   seed: number,

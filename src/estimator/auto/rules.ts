@@ -53,6 +53,6 @@ export function batchSizeFor(rows: number): number {
 }
 
 /** A small table's epochs are few steps each, so it gets more of them. */
-export function mostEpochsFor(rows: number): number {
+export function maxEpochsFor(rows: number): number {
   return Math.min(200, Math.max(40, Math.ceil((1500 * batchSizeFor(rows)) / rows)));
 }

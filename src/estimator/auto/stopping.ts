@@ -42,7 +42,7 @@ export function keptValidation(
 }
 
 /** Validates less and less often: a validation costs a good part of an epoch, and later epochs change less. */
-export function everMoreEpochs(lastEpoch: number): Trigger {
+export function growingIntervals(lastEpoch: number): Trigger {
   return {
     fires({ epoch, epochEnded, iteration, validations }) {
       const latest = validations.at(-1) ?? { epoch: 0, iteration: 0 };
@@ -55,7 +55,7 @@ export function everMoreEpochs(lastEpoch: number): Trigger {
 }
 
 /** Early stopping whose patience grows with the epoch of the last improvement. */
-export function longWithoutGain(criterion: Criterion): Trigger {
+export function stalledTrigger(criterion: Criterion): Trigger {
   const { score } = criterion;
   return {
     scores: [score],

@@ -5,7 +5,7 @@ import { columnsOf } from '../../../shards/arrow/table.ts';
 import { valuesOf } from '../../../shards/arrow/values.ts';
 import { sourceOf } from '../../../shards/features/columns/arrow-source.ts';
 import { measurementsOf } from '../../../shards/features/columns/measurements.ts';
-import { Faults, throwFaults } from '../../../shards/features/faults.ts';
+import { throwFaults, ValueFaults } from '../../../shards/features/faults.ts';
 import { encodeClasses } from '../../../shards/features/tabular/encode.ts';
 import { withFormats } from '../../../shards/features/tabular/reading.ts';
 import type { TabularEncoder } from '../../../shards/features/tabular-encoder.ts';
@@ -64,7 +64,7 @@ export async function outputsOn(rows: XShards, estimator: ScoringModel): Promise
 /** Each row's label as the model trains on it: a number, or a class index. */
 export function labelsIn(table: Table, column: string, encoder?: TabularEncoder): ArrayLike<number> {
   const [label] = encoder ? withFormats(encoder.state, [encoder.state.label]) : [];
-  const faults = new Faults();
+  const faults = new ValueFaults();
   const labels =
     label?.task === 'classification'
       ? encodeClasses(sourceOf(table), label, faults)

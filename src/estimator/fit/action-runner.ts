@@ -26,7 +26,7 @@ export class ActionRunner {
         await supervisor.replace(weights);
         await loadIntoModel(settings, signature, weights);
       },
-      score: validation && ((weights) => supervisor.makeRoom().then(() => validation.scorer.scores(weights))),
+      score: validation && ((weights) => supervisor.unloadIfLarge().then(() => validation.scorer.scores(weights))),
       requestCheckpoint: () => {
         this.#wantsCheckpoint = true;
       },

@@ -218,7 +218,7 @@ export class FitLoop {
 
   async #validatedWeights(): Promise<readonly WeightState[]> {
     const weights = await this.#parts.supervisor.weights();
-    await this.#parts.supervisor.makeRoom();
+    await this.#parts.supervisor.unloadIfLarge();
     return this.#actions.controls.validated?.(weights) ?? weights;
   }
 

@@ -1,6 +1,6 @@
 /** An estimator as an ONNX file: the model alone, or with the encoder before it and the predicted label after it. */
 import { valueOfKey } from '../../../shards/features/columns/key-values.ts';
-import { columnsByTensor, meaningsOf, type Surroundings } from '../../../shards/features/meanings.ts';
+import { columnsByTensor, type ModelContext, meaningsOf } from '../../../shards/features/meanings.ts';
 import { classesOf, type Encoding } from '../../../shards/features/pipeline/encoding.ts';
 import { type Classes, cutOffFor, requireOutputsFor } from '../../../shards/features/tabular/classes.ts';
 import { ColumnNodes, onnxLiteral } from '../../backends/onnx/columns.ts';
@@ -8,7 +8,7 @@ import { encodeModel, type GraphParts } from '../../backends/onnx/encode.ts';
 import type { NamedValue, OnnxValue } from '../../backends/onnx/nodes.ts';
 import { inferenceGraph } from '../../compiler/export.ts';
 import { ROWS, sizeOf } from '../../plan/plan.ts';
-import { encodingOf, surroundingsOf } from '../encoding.ts';
+import { encodingOf, modelContextOf } from '../encoding.ts';
 import type { ExportOnnxOptions } from '../options.ts';
 import type { EstimatorSettings } from '../settings.ts';
 import { applySteps } from './steps.ts';
@@ -52,7 +52,7 @@ function predictedLabel(nodes: ColumnNodes, scores: OnnxValue, label: Classes, f
 function namedInputs(
   table: OnnxTable,
   { featureCols }: Encoding,
-  { inputCount, listWidths }: Surroundings,
+  { inputCount, listWidths }: ModelContext,
 ): OnnxValue[][] {
   const read = (column: string): OnnxValue => {
     const width = listWidths?.get(column);
@@ -66,7 +66,7 @@ function namedInputs(
 function withEncoder(
   graph: GraphParts,
   encoding: Encoding,
-  surroundings: Surroundings,
+  modelContext: ModelContext,
   label: Classes | undefined,
   fromLogits: boolean,
 ): GraphParts {
@@ -74,7 +74,7 @@ function withEncoder(
   applySteps(table, encoding.steps);
   const encoded = encoding.tabular
     ? tabularInputs(table, encoding.tabular)
-    : namedInputs(table, encoding, surroundings);
+    : namedInputs(table, encoding, modelContext);
   const [made, taken] = [encoded.map(widthOf), graph.inputs.map(({ value }) => -sizeOf(value.shape))];
   if (String(made) !== String(taken)) {
     throw new RangeError(
@@ -107,11 +107,11 @@ function withEncoder(
 /** The feature names in input order and the class values in output order, as JSON lists. */
 function metadataOf(
   encoding: Encoding,
-  surroundings: Surroundings,
+  modelContext: ModelContext,
   label: Classes | undefined,
 ): Record<string, string> {
   // A raw list, which may be a whole image, is named once and not for each element.
-  const features = meaningsOf(encoding, { ...surroundings, listWidths: undefined }).inputs.flatMap(({ slots }) =>
+  const features = meaningsOf(encoding, { ...modelContext, listWidths: undefined }).inputs.flatMap(({ slots }) =>
     slots.map(({ name }) => name),
   );
   const classes = label?.classes.map((key) => (key === null ? null : valueOfKey(key, label.type)));
@@ -129,10 +129,10 @@ export function onnxFileOf(settings: EstimatorSettings, { includeEncoder }: Expo
   }
   const bare = inferenceGraph(model, inputShapes);
   const encoding = encodingOf(settings);
-  const surroundings = surroundingsOf(encoding, model, columns.reading, inputShapes);
+  const modelContext = modelContextOf(encoding, model, columns.reading, inputShapes);
   const widths = bare.outputs.map(({ value }) => -sizeOf(value.shape));
   const label = classesOf(encoding, widths, threshold);
-  const graph = includeEncoder ? withEncoder(bare, encoding, surroundings, label, fromLogits) : bare;
+  const graph = includeEncoder ? withEncoder(bare, encoding, modelContext, label, fromLogits) : bare;
   const [inputs, outputs] = [graph.inputs, graph.outputs].map((list) => list.map(({ name }) => name));
-  return { bytes: encodeModel({ ...graph, metadata: metadataOf(encoding, surroundings, label) }), inputs, outputs };
+  return { bytes: encodeModel({ ...graph, metadata: metadataOf(encoding, modelContext, label) }), inputs, outputs };
 }

@@ -2,7 +2,7 @@
 import type { LayerVariable } from '@tensorflow/tfjs';
 import { meaningsOf } from '../../../shards/features/meanings.ts';
 import { featureColsOf } from '../../../shards/features/pipeline/encoding.ts';
-import { encodingOf, surroundingsOf } from '../encoding.ts';
+import { encodingOf, modelContextOf } from '../encoding.ts';
 import type { Columns } from '../options.ts';
 import type { EstimatorSettings } from '../settings.ts';
 import type { WeightMatching } from './match.ts';
@@ -54,11 +54,11 @@ async function matchingFor(
   const { featureCols = columns.featureCols ?? before.featureCols, labelCols = columns.labelCols ?? before.labelCols } =
     options;
   const now = encodingOf(settings, { featureCols, labelCols });
-  const surroundings = surroundingsOf(now, model, columns.reading ?? reading, inputShapes);
+  const modelContext = modelContextOf(now, model, columns.reading ?? reading, inputShapes);
   const matching = matchByValue(
     model,
-    meaningsOf({ ...before, featureCols: featureColsOf(before) }, surroundings),
-    meaningsOf(now, surroundings),
+    meaningsOf({ ...before, featureCols: featureColsOf(before) }, modelContext),
+    meaningsOf(now, modelContext),
   );
   const { axes, added, dropped, unmatched } = matching;
   return axes.size + added.length + dropped.length + unmatched.length > 0 ? matching : undefined;

@@ -19,7 +19,7 @@ function scanned(text, decimal = '.') {
     () => scanBooleans(fields, 1),
   ]) {
     scan();
-    if (batch.forms[0] !== ValueForm.word) return { shape: batch.forms[0], number: batch.numbers[0] };
+    if (batch.forms[0] !== ValueForm.word) return { form: batch.forms[0], number: batch.numbers[0] };
   }
   return undefined;
 }
@@ -60,8 +60,8 @@ test('a scan skips a damaged value, or reads it as `readValue` does', () => {
     }, spelled);
     const found = scanned(text, decimal);
     if (found === undefined) continue;
-    const { shape, number, details = [] } = readValue(text, { decimal, dateOrder: 'dmy' });
-    expect([text, found.shape, found.number]).toEqual([text, details[0] ?? shape, number]);
+    const { form, number, details = [] } = readValue(text, { decimal, dateOrder: 'dmy' });
+    expect([text, found.form, found.number]).toEqual([text, details[0] ?? form, number]);
     taken++;
   }
   expect(taken).toBeGreaterThan(seeded.numRuns / 4);
@@ -94,8 +94,8 @@ test.each([
   ['tRuE', ValueForm.boolean],
   ['1/1/2024', ValueForm.date],
   ['1.2.2024', ValueForm.dottedDate],
-])('%s has the same form from bytes and from text', (text, shape) => {
-  expect([scanned(text)?.shape ?? shape, readValue(text).shape]).toEqual([shape, shape]);
+])('%s has the same form from bytes and from text', (text, form) => {
+  expect([scanned(text)?.form ?? form, readValue(text).form]).toEqual([form, form]);
 });
 
 test.each([
@@ -109,5 +109,5 @@ test.each([
   '1e',
   'truer',
 ])('%s is no value', (text) => {
-  expect([scanned(text), readValue(text).shape]).toEqual([undefined, ValueForm.word]);
+  expect([scanned(text), readValue(text).form]).toEqual([undefined, ValueForm.word]);
 });
