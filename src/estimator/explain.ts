@@ -103,7 +103,7 @@ function describeExchange(program: Program, neighbourhoods: Neighbourhoods): str
   const groups = neighbourhoods.map(({ length }) => length).join(' + ');
   return [
     `Executors: ${size}, with ${sliced ? 'two hops' : 'one hop'}; ${work}`,
-    `Shared state: ${sharesMemory ? `within groups of ${groups} executors, with sockets between them` : 'no'}`,
+    `Shared memory: ${sharesMemory ? `within groups of ${groups} executors, with sockets between them` : 'no'}`,
     bytes,
     ...tablesOf(program.signature).map(({ name, width, weight }) => {
       const isFetched = fetchable.some((table) => table.weight === weight);

@@ -77,8 +77,8 @@ layer(
   { kernelSize: [7, 6] },
   {
     'one window': {},
-    'one window, few outputs': { depthMultiplier: 2 },
-    'one window, many outputs': { depthMultiplier: 43 },
+    'one window with few outputs': { depthMultiplier: 2 },
+    'one window with many outputs': { depthMultiplier: 43 },
   },
 );
 layer('separableConv2d', IMAGE, FILTER, { ...WINDOWS, 'depth multiplier': { depthMultiplier: 2 } });

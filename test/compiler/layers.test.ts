@@ -66,26 +66,19 @@ function describeEntries(entries: Entry[]) {
   });
 }
 
-/** Padded as the formatter pads it, so that the two do not undo each other's work. */
-function markdownTable([header, ...rows]: string[][]) {
-  const widths = header.map((title, column) => Math.max(title.length, ...rows.map((row) => row[column].length)));
-  return [header, widths.map((width) => '-'.repeat(width)), ...rows]
-    .map((row) => `| ${row.map((cell, column) => cell.padEnd(widths[column])).join(' | ')} |`)
-    .join('\n');
-}
-
-test('the manual has the table of this catalogue', async () => {
-  const rows = Object.entries(HEADINGS).flatMap(([outcome, heading]) =>
-    [...new Set(catalogue.map(({ group }) => group))].flatMap((group) => {
+test('the manual lists this catalogue', async () => {
+  const sections = Object.entries(HEADINGS).flatMap(([outcome, heading]) => {
+    const items = [...new Set(catalogue.map(({ group }) => group))].flatMap((group) => {
       const entries = catalogue.filter((entry) => entry.group === group && entry.outcome === outcome);
-      return entries.length > 0 ? [[heading, group, describeEntries(entries).join(', ')]] : [];
-    }),
-  );
-  const table = markdownTable([['Support', 'Group', 'Tested'], ...rows]);
+      return entries.length > 0 ? [`- **${group}:** ${describeEntries(entries).join(', ')}`] : [];
+    });
+    return items.length > 0 ? [`### ${heading}\n\n${items.join('\n')}`] : [];
+  });
+  const list = `<!-- generated -->\n\n${sections.join('\n\n')}\n\n<!-- end -->`;
   const page = new URL('../../docs/layers.md', import.meta.url).pathname;
-  const written = readFileSync(page, 'utf8').replace(/^\| Support +\|.*(\n\|.*)*/m, table);
-  // If the pattern found no table, the page would only be compared with itself.
-  expect(written).toContain(table);
+  const written = readFileSync(page, 'utf8').replace(/<!-- generated -->.*<!-- end -->/s, list);
+  // If the pattern found no list, the page would only be compared with itself.
+  expect(written).toContain(list);
   // Running vitest with --update rewrites the table in place.
   await expect(written).toMatchFileSnapshot(page);
 });

@@ -1,4 +1,3 @@
-import { defineConfig } from 'vitest/config';
-import base from '../../vitest.config.ts';
+import { suite } from '../../vitest.config.ts';
 
-export default defineConfig({ ...base, test: { ...base.test, include: ['test/install/*.test.ts'], exclude: [] } });
+export default suite('install', ['install/*']);

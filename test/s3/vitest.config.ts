@@ -1,13 +1,9 @@
-import { defineConfig } from 'vitest/config';
-import base from '../../vitest.config.ts';
+import { mergeConfig } from 'vitest/config';
+import { suite } from '../../vitest.config.ts';
 
 /** Tests against a real S3 server: MinIO, from conda-forge, on loopback. */
-export default defineConfig({
-  ...base,
+export default mergeConfig(suite('s3', ['s3/*']), {
   test: {
-    ...base.test,
-    include: ['test/s3/*.test.ts'],
-    exclude: [],
     globalSetup: 'test/s3/setup.ts',
     // One for each file, since much of their time is spent in pauses.
     maxWorkers: 3,

@@ -38,7 +38,7 @@ test('a frequent key that matches little, and nulls, which match nothing, do not
 
 test('a merge that repeats one long text is refused', async () => {
   const texts = await XShards.from([{ key: 0, text: 'x'.repeat(2 ** 20) }], on);
-  await expect((await sameKey(200)).merge(texts)).rejects.toThrow(/the 100 rows .* at least 100 MiB/);
+  await expect((await sameKey(200)).merge(texts)).rejects.toThrow(/the 100 rows .* at least 101 MiB/);
 });
 
 test('rows that would meet in one partition are refused, and fit in more', async () => {
