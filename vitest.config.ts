@@ -31,8 +31,8 @@ const SLOW_SUITES = {
     'shards/features/training',
   ],
 };
-/** `vi.mock` can replace only modules that Vitest loads itself, so these tests run on the source. */
-const MOCKING = ['backends/onnx/layouts', 'compiler/passes', 'storage/files'];
+/** Vitest can mock only modules that it loads itself, so these tests run on the source. */
+const MOCKING = ['backends/onnx/layouts', 'cluster/limits', 'compiler/passes', 'storage/files'];
 /** These need more than `npm ci`, and have configurations of their own. */
 const EXTERNAL = ['{install,interop,managers,viewers,s3}/**/*'];
 

@@ -118,7 +118,7 @@ function scripted(...episodes: Kind[][]): Episode[] {
   }));
 }
 
-/** Every kind of fault in little time, for `npm test`. */
+/** Every kind of fault in little time, for CI. */
 export const SHORT_SCENARIOS: Scenario[] = [
   {
     name: 'a local cluster',

@@ -79,6 +79,6 @@ test('the manual lists this catalogue', async () => {
   const written = readFileSync(page, 'utf8').replace(/<!-- generated -->.*<!-- end -->/s, list);
   // If the pattern found no list, the page would only be compared with itself.
   expect(written).toContain(list);
-  // Running vitest with --update rewrites the table in place.
+  // Running vitest with --update rewrites the lists in place.
   await expect(written).toMatchFileSnapshot(page);
 });
