@@ -5,7 +5,6 @@ import {
   DataType,
   DateUnit,
   Field,
-  FixedSizeList,
   Float32,
   Int32,
   List,
@@ -64,9 +63,8 @@ function mapOf({ children: [{ name }], keysSorted }: Map_, { children: [key, val
 /** Members are declared nullable, since a null row may leave nulls in them, and DuckDB stores them so. */
 function containerOf(type: DataType, members: readonly DataType[]): DataType {
   const fields = type.children.map((field, index) => field.clone({ type: members[index], nullable: true }));
-  if (DataType.isStruct(type)) return new Struct(fields);
-  if (DataType.isList(type)) return new List(fields[0]);
-  return DataType.isFixedSizeList(type) ? new FixedSizeList(type.listSize, fields[0]) : type;
+  // Arrow has no general way to copy a type with other children.
+  return Object.assign(Object.create(Object.getPrototypeOf(type)), type, { children: fields });
 }
 
 /**

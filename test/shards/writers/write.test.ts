@@ -131,3 +131,13 @@ test('a map is written with keys that are declared not null, and one with a null
   expect([written.nullable, written.type.children[0].nullable]).toEqual([false, false]);
   await expect((await mapWith(null)).writeArrow(path)).rejects.toThrow('"counts" is a map with a null key');
 });
+
+test('writeArrow keeps dictionary-encoded text inside a large list', async () => {
+  const [child] = column(['a', 'b', 'a']).data;
+  const type = new arrow.LargeList(item(child.type));
+  const lists = arrow.makeData({ type, length: 2, valueOffsets: BigInt64Array.of(0n, 1n, 3n), child });
+  const path = join(folder(), 'large-list.arrow');
+  await (await from(new arrow.Table({ tags: arrow.makeVector(lists) }), 2)).writeArrow(path);
+  const written = arrow.tableFromIPC(readFileSync(path)).getChild('tags');
+  expect([...written].map((tags) => [...tags])).toEqual([['a'], ['b', 'a']]);
+});
