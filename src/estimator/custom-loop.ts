@@ -84,6 +84,7 @@ export function trainInLoop(
       replicas = new RemoteReplicas(call.driver, executors, setup);
       await feed.place(replicas.ids);
       await replicas.open(weights, { keepsWholeTables: true });
+      await replicas.load(weights);
       return { handle: replicas.handle, position, history };
     });
     const finished = replicas as RemoteReplicas;

@@ -35,8 +35,8 @@ export class RemoteReplicas {
     this.#setup = setup;
   }
 
-  /** An executor without enough memory refuses before any weight is sent. Returns the seconds spent sending weights. */
-  async open(weights: readonly WeightState[], options: Pick<ReplicaStart, 'keepsWholeTables'> = {}): Promise<number> {
+  /** Compiles and allocates the model. An executor without enough memory refuses here, before `load` sends it anything. */
+  async open(weights: readonly WeightState[], options: Pick<ReplicaStart, 'keepsWholeTables'> = {}): Promise<void> {
     const { handle, executors, ids: executorIds } = this;
     const extras = weights.map((weight) => Object.keys(weight.extras));
     this.descriptions = await this.#tasks.callAll(executorIds, 'open', (rank) => ({
@@ -44,20 +44,24 @@ export class RemoteReplicas {
       start: { ...options, setup: this.#setup, executorIds, rank, host: executors[rank].host, extras },
       threads: executors[rank].threads,
     }));
-    const started = performance.now();
+  }
+
+  async load(weights: readonly WeightState[]): Promise<void> {
+    const { handle, ids: executorIds } = this;
     const slots = stateSlots(this.#setup.optimizer);
     const slotsOf = (weight: number): number => Math.min(weights[weight].optimizerState.length, slots);
     const shipments = this.descriptions.map(({ leads, pieces }, rank) => ({
       executorId: executorIds[rank],
       ranges: [
         ...(leads ? valueRanges(this.#setup.program.signature) : []),
-        ...pieces.flatMap((piece) => stateRanges(piece, slotsOf(piece.weight), extras[piece.weight])),
+        ...pieces.flatMap((piece) =>
+          stateRanges(piece, slotsOf(piece.weight), Object.keys(weights[piece.weight].extras)),
+        ),
       ],
     }));
     await sendRanges(weights, shipments, ({ executorId, ranges }, values) =>
       this.#tasks.call(executorId, 'write', { handle, ranges, values }),
     );
-    return (performance.now() - started) / 1000;
   }
 
   async run(block: Block): Promise<BlockReport[]> {

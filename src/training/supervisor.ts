@@ -250,8 +250,13 @@ export class Supervisor {
     await this.#adoptLocalSnapshot();
     const replayed = this.#journal.reduce((steps, { rates }) => steps + rates.length, 0);
     try {
-      await this.#feed.place(replicas.ids);
-      this.#timer.addCost(await replicas.open(this.#snapshot));
+      // Survivors compile while a replacement rebuilds partitions. Both must have ended before the replicas are closed.
+      const tasks = [this.#feed.place(replicas.ids), replicas.open(this.#snapshot)];
+      await Promise.allSettled(tasks);
+      await Promise.all(tasks);
+      const started = performance.now();
+      await replicas.load(this.#snapshot);
+      this.#timer.addCost(secondsSince(started));
       this.#listeners.onOpen?.(replicas.descriptions);
       for (const block of this.#journal) await replicas.run(block);
       this.#localSnapshots = replicas.localSnapshots(this.#snapshot);
