@@ -1,15 +1,13 @@
 /** The manual's code runs and type-checks as a user's would, and its links lead somewhere. */
 import { execFile } from 'node:child_process';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { globSync } from 'tinyglobby';
 import { afterAll, expect, test } from 'vitest';
 import { resultOf, withSample } from '../cli/command.ts';
+import { linkedProject, root } from '../package/project.ts';
 
-const root = fileURLToPath(new URL('../..', import.meta.url));
 const pages = globSync(['*.md', 'docs/*.md', 'docs/guides/*.md'], { cwd: root }).sort();
 const textOf = (page) => readFileSync(join(root, page), 'utf8');
 
@@ -17,13 +15,8 @@ const textOf = (page) => readFileSync(join(root, page), 'utf8');
 const blocksIn = (page, language) =>
   [...textOf(page).matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\`$`, 'gms'))].map(([, code]) => code);
 
-const project = mkdtempSync(join(tmpdir(), 'shardfit-manual-'));
+const project = linkedProject('@tensorflow', '@types');
 afterAll(() => rmSync(project, { recursive: true }));
-writeFileSync(join(project, 'package.json'), '{ "type": "module" }');
-mkdirSync(join(project, 'node_modules'));
-symlinkSync(root, join(project, 'node_modules/shardfit'));
-for (const name of ['@tensorflow', '@types'])
-  symlinkSync(join(root, 'node_modules', name), join(project, 'node_modules', name));
 
 function folderWith(name, file, content) {
   const folder = join(project, name.replace(/\W/g, '-'));

@@ -5,20 +5,12 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, vi } from 'vitest';
+import { freePort } from '../ports.ts';
 
 const PORTS = ['8080', '7077'];
 const SCORE = /\b(?:accuracy|auc|hitRatio|ndcg|mae) +(\d+\.\d+)/g;
-
-async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await server[Symbol.asyncDispose]();
-  return String(port);
-}
 
 /** Times and last digits vary, and so the width of columns. */
 const wordsOf = (line) =>
@@ -28,7 +20,7 @@ const wordsOf = (line) =>
     .trim();
 
 /** Each line that the page shows must be printed, in that order and with about its scores. "…" stands for lines left out. */
-export function expectShown(printed: string, shown: string) {
+function expectShown(printed: string, shown: string) {
   const scoresOf = (line) => [...line.matchAll(SCORE)].map(([, score]) => Number(score));
   const isNear = (scores, wanted) => wanted.every((score, index) => Math.abs(scores[index] / score - 1) < 0.1);
   let rest = printed.split('\n');
@@ -42,7 +34,7 @@ export function expectShown(printed: string, shown: string) {
 /** Returns what each command printed. */
 export async function follow(page: string, cwd: string, env) {
   let text = readFileSync(page, 'utf8');
-  for (const port of PORTS) text = text.replaceAll(port, await freePort());
+  for (const port of PORTS) text = text.replaceAll(port, String(await freePort()));
   const commands = [];
   try {
     for (const [, language, mark, code] of text.matchAll(/^```(\w+) ?(.*?)\n(.*?)^```$/gms)) {

@@ -1,14 +1,12 @@
 /** A program written against a release keeps working. Each release's API reference and `--help` are kept as fixtures. */
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import * as shardfit from 'shardfit';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { createProgram } from '../../src/cli/program.ts';
+import { linkedProject, root } from './project.ts';
 
-const root = fileURLToPath(new URL('../..', import.meta.url));
 const releases = join(root, 'test/fixtures/releases');
 
 /** TypeScript lets an optional property disappear from a type, so the options of each call are also compared by name. */
@@ -91,13 +89,8 @@ function programFrom(reference: string) {
 
 /** The compiler's errors, each after its line. */
 function breaksOf(reference: string) {
-  const project = mkdtempSync(join(tmpdir(), 'shardfit-release-'));
+  const project = linkedProject('@tensorflow', '@types', 'apache-arrow');
   onTestFinished(() => rmSync(project, { recursive: true }));
-  mkdirSync(join(project, 'node_modules'));
-  symlinkSync(root, join(project, 'node_modules/shardfit'));
-  for (const name of ['@tensorflow', '@types', 'apache-arrow']) {
-    symlinkSync(join(root, 'node_modules', name), join(project, 'node_modules', name));
-  }
   const lines = programFrom(reference).split('\n');
   writeFileSync(join(project, 'release.mts'), lines.join('\n'));
   const options = '--noEmit --strict --skipLibCheck --module nodenext --target es2023 --types node --pretty false';

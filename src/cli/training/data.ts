@@ -2,7 +2,7 @@ import { requireColumns } from '../../../shards/core/columns.ts';
 import { fitLabel } from '../../../shards/features/tabular/fit-label.ts';
 import type { Warn } from '../../../shards/features/warnings.ts';
 import { CheckpointStore } from '../../checkpoint/store.ts';
-import { fitEncoder, holdOut, withFolds } from '../../estimator/auto/rows.ts';
+import { fitEncoder, holdOut, withFoldColumn } from '../../estimator/auto/rows.ts';
 import { type EnsembleSettings, ensembleFor, heldOutShare } from '../../estimator/auto/rules.ts';
 import { type EncoderRecord, trainedEncoder } from '../../estimator/encoder-record.ts';
 import type { Folds } from '../../estimator/settings.ts';
@@ -115,6 +115,6 @@ export async function prepareData(job: CompleteJob, given: JobRows, onWarning: W
   const ensemble = job.ensemble && { ...defaults, ...job.ensemble };
   const data = { train, validation, ensemble, encoder, fitted, reading };
   if (validation || !ensemble || ensemble.folds === 1) return data;
-  const dealt = await withFolds(train, ensemble.folds, seed);
+  const dealt = await withFoldColumn(train, ensemble.folds, seed);
   return { ...data, train: dealt.rows, validation: dealt.rows, folds: dealt.folds };
 }

@@ -18,7 +18,7 @@ import { estimatorSchema, fitSchema } from '../schemas.ts';
 import { requireRows } from '../scorer.ts';
 import type { Folds } from '../settings.ts';
 import { defaultLoss, defaultMetrics, ensembleModel, ensembleOptimizer, lossWeightsFor } from './ensemble.ts';
-import { fitEncoder, holdOut, withFolds } from './rows.ts';
+import { fitEncoder, holdOut, withFoldColumn } from './rows.ts';
 import {
   batchSizeFor,
   DEFAULT_FEATURES,
@@ -98,7 +98,7 @@ export function fitAuto<Made extends Trainable>(
       metrics: metrics ?? defaultMetrics(encoder),
     });
     if (warmStart !== undefined) await estimator.warmStart(warmStart);
-    const folded = validation ? undefined : await withFolds(train, settings.folds, seed);
+    const folded = validation ? undefined : await withFoldColumn(train, settings.folds, seed);
     if (folded) cleanup.add(() => folded.rows.uncache());
     estimator.trainMembers(folded?.folds);
 

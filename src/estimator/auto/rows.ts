@@ -13,7 +13,11 @@ export function holdOut(data: XShards, share: number, label: Label, seed: number
 }
 
 /** Adds each row's fold as a column, which stays with the row when a report samples or shuffles the table. */
-export async function withFolds(data: XShards, count: number, seed: number): Promise<{ rows: XShards; folds: Folds }> {
+export async function withFoldColumn(
+  data: XShards,
+  count: number,
+  seed: number,
+): Promise<{ rows: XShards; folds: Folds }> {
   let column = 'shardfit_fold';
   while (data.schema.names.includes(column)) column += '_';
   return {
