@@ -22,7 +22,8 @@ const DEADLINE_MS = 600_000;
 const root = fileURLToPath(new URL('../..', import.meta.url));
 const scratch = mkdtempSync(join(tmpdir(), 'shardfit-install-'));
 const clone = join(scratch, 'clone');
-afterAll(() => rmSync(scratch, { recursive: true, force: true }));
+// Removing three installs takes a minute on a busy disk.
+afterAll(() => rmSync(scratch, { recursive: true, force: true }), DEADLINE_MS);
 
 // npm passes its own settings to scripts, and they would point a nested npm at this repository.
 const env = Object.fromEntries(
@@ -36,7 +37,7 @@ beforeAll(async () => {
   await run(clone, 'git', 'init');
   await run(clone, 'git', 'add', '.');
   await run(clone, 'git', '-c', 'user.name=test', '-c', 'user.email=test@example.com', 'commit', '-qm', 'Copy');
-});
+}, DEADLINE_MS);
 
 async function tarballIn(folder) {
   const packed = await run(root, 'npm', 'pack', '--ignore-scripts', '--silent', '--pack-destination', folder);
