@@ -57,6 +57,24 @@ test('a manager gets cores and memory, and its task restarts an executor that is
   await vi.waitFor(() => expect(cluster.executors).toMatchObject([{ id: 2 }]), PATIENTLY);
 });
 
+// The lines are those of Slurm 22.05.
+const CANCELLED = 'slurmstepd-n1: error: *** STEP 4.0 ON n1 CANCELLED AT 2026-12-31T07:58:35 ***';
+const NODE_FAILED = 'srun: error: Node failure on n1';
+
+test.each([
+  ['was pre-empted', 2, CANCELLED, 'echo 2026-12-31T07:58:35'],
+  ['lost its nodes', 2, NODE_FAILED, 'exit 1'],
+  ['was cancelled', 1, CANCELLED, 'echo N/A'],
+  ['lost a node and was then cancelled', 1, `${NODE_FAILED}\nsrun: Job step aborted`, 'exit 1'],
+  ['ended while the controller is down', 1, CANCELLED, 'exit 1'],
+])('a Slurm job that %s has %i submissions', async (_, submissions, output, answer) => {
+  program('squeue', `case "$*" in *--jobs=4*) ${answer};; esac`);
+  const srun = program('ending', `[ -e "$0.log" ] || echo '${output}' >&2; echo >> "$0.log"`);
+  onTestFinished(() => rmSync(`${srun}.log`));
+  await expect(BaseCluster.slurm({ ...local, srun })).rejects.toThrow(/has ended/);
+  expect(readFileSync(`${srun}.log`, 'utf8')).toHaveLength(submissions);
+});
+
 async function argumentsOf(start: (client: string) => Promise<unknown>) {
   const client = program('recording', 'printf "%s\\n" "$@" > "$0.args"');
   await expect(start(client)).rejects.toThrow(/has ended/);

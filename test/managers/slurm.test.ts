@@ -1,10 +1,13 @@
+import { exec } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { promisify } from 'node:util';
 import { Cluster } from 'shardfit';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { trainOnDiamonds } from '../cluster/diamonds.ts';
 import { handles, isRunning } from '../cluster/harness.ts';
 import { commandLines, eventually, killDriverOf, MANAGERS, run, tokenOf, workspace } from './daemons.ts';
-import { testTraining } from './training.ts';
+import { testTraining, trainLocally } from './training.ts';
 
 const { folder, start } = workspace();
 const root = `${MANAGERS}/slurm/usr`;
@@ -36,11 +39,13 @@ beforeAll(async () => {
     SlurmctldPidFile: `${folder}/controller.pid`,
     SlurmdPidFile: `${folder}/node.pid`,
     NodeName: 'n1 NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=4 RealMemory=8000',
-    PartitionName: 'main Nodes=n1 Default=YES State=UP',
+    PreemptType: 'preempt/partition_prio',
+    PreemptMode: 'CANCEL',
   };
+  const partitions = ['main Default=YES', 'gentle GraceTime=60', 'urgent PriorityTier=2'];
   writeFileSync(
     process.env.SLURM_CONF,
-    Object.entries(settings)
+    [...Object.entries(settings), ...partitions.map((partition) => ['PartitionName', `${partition} Nodes=n1`])]
       .map(([key, value]) => `${key}=${value}\n`)
       .join(''),
   );
@@ -84,7 +89,29 @@ describe('a Slurm cluster', () => {
   });
 });
 
-test("when Slurm ends the whole job, work fails with Slurm's words and does not wait", async () => {
+test.each([
+  ['is pre-empted', 'main', 'srun --partition=urgent --ntasks=4 true'],
+  ['is pre-empted with a grace time', 'gentle', 'srun --partition=urgent --ntasks=4 true'],
+  [
+    'loses its node',
+    'main',
+    'scontrol update NodeName=n1 State=DOWN Reason=test; scontrol update NodeName=n1 State=RESUME',
+  ],
+])('a job that %s is submitted again, and the fit gives the same bits', async (_, partition, command) => {
+  const cluster = await Cluster.slurm({ executors: 2, minExecutors: 2, args: [`--partition=${partition}`] });
+  onTestFinished(() => cluster.stop());
+  const job = run('squeue --noheader --format=%i');
+  const disturb = async () => {
+    await promisify(exec)(command);
+    await eventually(() => expect(cluster.executors.map(({ id }) => id)).not.toContain(0));
+  };
+  const { bits } = await trainOnDiamonds(cluster, { disturb });
+  expect(bits).toBe((await trainLocally(2)).bits);
+  expect(cluster.executors).toHaveLength(2);
+  expect(Number(run('squeue --noheader --name=shardfit --format=%i'))).toBeGreaterThan(Number(job));
+});
+
+test("when a user cancels the job, work fails with Slurm's words and does not wait", async () => {
   const { cluster, driver } = await handles(await Cluster.slurm({ executors: 1, startTimeoutSeconds: 3600 }));
   run('scancel --name=shardfit');
   await eventually(() => expect(cluster.executors).toEqual([]));

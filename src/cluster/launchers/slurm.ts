@@ -1,9 +1,10 @@
+import { dirname, join } from 'node:path';
 import { command, type ManagerOptions, managerSchema, text } from '../options.ts';
 import { TOKEN_VARIABLE } from '../protocol.ts';
 import { requestedMebibytes } from '../resources.ts';
 import { executorScript } from './installation.ts';
 import { type ExecutorJob, type Launcher, type LaunchRequest, managerDefaults } from './launcher.ts';
-import { requireProgram } from './program.ts';
+import { outputOf, requireProgram } from './program.ts';
 import { RESTARTING, submit } from './submission.ts';
 
 export interface SlurmClusterOptions extends ManagerOptions {
@@ -24,6 +25,18 @@ function exportingToken(args: readonly string[]): string[] {
     if (list === undefined || /(^|,)ALL(,|$)/i.test(list)) return arg;
     return `${flag}${TOKEN_VARIABLE}${/^(NONE|NIL|)$/i.test(list) ? '' : `,${list}`}`;
   });
+}
+
+/**
+ * Whether the job lost its nodes, to another job or to a failure. Slurm itself requeues only batch jobs.
+ * Pre-emption with a grace time prints the same lines as `scancel`, so the controller is asked.
+ */
+async function wasPreempted(srun: string, output: string): Promise<boolean> {
+  const [, job] = /STEP (\d+)\.\d+ ON \S+ CANCELLED/.exec(output) ?? [];
+  if (job === undefined) return output.includes('Node failure on') && !output.includes('Job step aborted');
+  const query = ['--noheader', '--states=all', `--jobs=${job}`, '--Format=PreemptTime'];
+  // The time is "N/A" for a job that was cancelled, or reached its time limit.
+  return /^\d/.test(await outputOf(join(dirname(srun), 'squeue'), query).catch(() => ''));
 }
 
 async function start(request: LaunchRequest, options: SlurmClusterOptions): Promise<ExecutorJob> {
@@ -48,6 +61,7 @@ async function start(request: LaunchRequest, options: SlurmClusterOptions): Prom
       ...request.executorArguments,
     ],
     request,
+    (output) => wasPreempted(srun, output),
   );
 }
 

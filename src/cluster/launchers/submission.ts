@@ -27,16 +27,34 @@ done`,
   'shardfit',
 ];
 
-/** Runs a cluster manager's client, such as `srun`, with the token in its environment. The job ends with the client. */
-export function submit(command: readonly string[], request: LaunchRequest): ExecutorJob {
+/**
+ * Runs a cluster manager's client, such as `srun`, with the token in its environment. The job ends with the client,
+ * unless `wasPreempted` tells from its output that the job must be submitted again.
+ */
+export function submit(
+  command: readonly string[],
+  request: LaunchRequest,
+  wasPreempted?: (output: string) => Promise<boolean>,
+): ExecutorJob {
   const name = basename(command[0]);
-  const client = TetheredProgram.untilReleased(command, { [TOKEN_VARIABLE]: request.token });
-  void client.ended.then((how) => request.onEnded(`${name} has ended (${how}).`));
+  let isStopping = false;
+  let client = startClient();
+
+  function startClient(): TetheredProgram {
+    const started = TetheredProgram.untilReleased(command, { [TOKEN_VARIABLE]: request.token });
+    void started.ended.then(async (status) => {
+      if ((await wasPreempted?.(started.output)) && !isStopping) client = startClient();
+      else request.onEnded(`${name} has ended (${status}).`);
+    });
+    return started;
+  }
+
   const endsWithin = (ms: number): Promise<unknown> =>
     Promise.race([client.ended, sleep(ms, undefined, { ref: false })]);
   return {
     output: () => `Output of ${name}:\n${client.output || '(none)'}`,
     async stop(): Promise<void> {
+      isStopping = true;
       await endsWithin(FINISH_MS);
       void client.release();
       await endsWithin(CANCEL_MS);
