@@ -105,6 +105,11 @@ export function dataOf(type: DataType, length: number, parts: Parts = {}): Data 
 }
 
 export function builtFrom(values: readonly unknown[], type: DataType): Data {
+  if (DataType.isUnion(type)) {
+    throw new TypeError(
+      `Rows with a value of type ${type} cannot be copied. Leave that column out, or make it a struct.`,
+    );
+  }
   return vectorFromArray(values as unknown[], type).data[0];
 }
 

@@ -102,3 +102,12 @@ test('a decimal reads as the nearest number', () => {
   const minus125 = Uint32Array.of(-125, -1, -1, -1);
   expect(recordsOf(column([minus125], new arrow.Decimal(2, 10)))).toEqual([{ x: -1.25 }]);
 });
+
+test.each([arrow.DenseUnion, arrow.SparseUnion])('rows of a union are refused with the way out', (Union) => {
+  const type = new Union([0, 1], [new arrow.Field('n', new arrow.Int32()), new arrow.Field('s', new arrow.Utf8())]);
+  const builder = arrow.makeBuilder({ type, valueToChildTypeId: (_, value) => Number(typeof value === 'string') });
+  const table = tableOf([['x', builder.append(1).append('a').finish().flush()]]);
+  const refusal = /type Union<Int32 \| Utf8> cannot be copied. Leave that column out/;
+  expect(() => takeRows(table, Uint32Array.of(1))).toThrow(refusal);
+  expect(() => concatTables([table, table])).toThrow(refusal);
+});
