@@ -3,6 +3,7 @@
 import { inspect } from 'node:util';
 import { type Data, DataType, DateUnit, type Table } from 'apache-arrow';
 import { z } from 'zod';
+import { DAY_MS } from '../../src/arithmetic/time.ts';
 import { checkOptions } from '../../src/options/check.ts';
 import { widen } from '../arrow/cast.ts';
 import { concatData } from '../arrow/concat-data.ts';
@@ -17,7 +18,6 @@ import { columnList, namesOf, requireColumns } from '../core/columns.ts';
 import type { Lineage } from '../core/lineage.ts';
 import { builder, reporter } from '../core/remote.ts';
 import { inSteps } from '../core/temporaries.ts';
-import { DAY_MS } from '../features/columns/source.ts';
 import { project } from './columns.ts';
 
 export const countMissing = reporter('countMissing', (table: Table, _: undefined) =>

@@ -1,8 +1,9 @@
 import { type Data, DataType, DateUnit, Precision, type Table, TimeUnit, Vector } from 'apache-arrow';
+import { DAY_MS } from '../../../src/arithmetic/time.ts';
 import { decimalAt } from '../../arrow/layout.ts';
 import type { ValueFaults } from '../faults.ts';
 import { isList } from './kind.ts';
-import { DAY_MS, tabulate, wrongLength } from './source.ts';
+import { tabulate, wrongLength } from './source.ts';
 
 const MS_PER_UNIT: Record<TimeUnit, [times: number, over: number]> = {
   [TimeUnit.SECOND]: [1000, 1],

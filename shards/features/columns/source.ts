@@ -6,7 +6,6 @@ import type { ValueFault, ValueFaults } from '../faults.ts';
 import type { KeyType } from './key-values.ts';
 import type { ColumnKind } from './kind-names.ts';
 
-export const DAY_MS = 86_400_000;
 export const MISSING = -1;
 
 /**

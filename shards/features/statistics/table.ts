@@ -1,4 +1,5 @@
 import type { Table } from 'apache-arrow';
+import { DAY_MS } from '../../../src/arithmetic/time.ts';
 import type { ColumnFormat } from '../../readers/text/format.ts';
 import { sourceOf } from '../columns/arrow-source.ts';
 import { categoriesOf } from '../columns/categories.ts';
@@ -6,7 +7,7 @@ import { type ParsedKind, parseStrictly } from '../columns/from-text.ts';
 import { idsOfKeys, type Lookup } from '../columns/lookup.ts';
 import { measurementsOf } from '../columns/measurements.ts';
 import { columnOf } from '../columns/numbers.ts';
-import { DAY_MS, tabulate } from '../columns/source.ts';
+import { tabulate } from '../columns/source.ts';
 import type { ValueFaults } from '../faults.ts';
 import { type Counts, countsOf, mergeCounts, sampleCounts, sampleWhere } from './counts.ts';
 import { countDigits, mergeDigitCounts } from './digits.ts';

@@ -1,4 +1,5 @@
 /** Converts a model's outputs to predicted classes. */
+import { counted } from '../../../src/wording/numbers.ts';
 import type { KeyType } from '../columns/key-values.ts';
 
 /** The class of each output of a classifier. Null stands for a `StringIndexer`'s id 0. */
@@ -36,7 +37,7 @@ export function predictedClasses(
 export function requireOutputsFor({ column, classes }: Classes, outputs: number): void {
   if (outputs === classes.length || (outputs === 1 && classes.length === 2)) return;
   throw new RangeError(
-    `Label column "${column}" has ${classes.length} classes, but the model has ${outputs} output${outputs === 1 ? '' : 's'}. ` +
+    `Label column "${column}" has ${classes.length} classes, but the model has ${counted(outputs, 'output')}. ` +
       `Give its last layer encoder.classes.length units, or fit the encoder with \`task: 'regression'\` for a quantity.`,
   );
 }

@@ -1,6 +1,7 @@
+import { DAY_MS } from '../../../src/arithmetic/time.ts';
 import { idsOf, idsOfKeys, type Lookup } from '../columns/lookup.ts';
 import { measurementsOf, standardise } from '../columns/measurements.ts';
-import { type ColumnSource, DAY_MS, MISSING, tabulate } from '../columns/source.ts';
+import { type ColumnSource, MISSING, tabulate } from '../columns/source.ts';
 import { missingValues, quote, quoteAll, type ValueFault, ValueFaults } from '../faults.ts';
 import { positionOf, softlyClipped } from './bins.ts';
 import type { FeatureLayout } from './layout.ts';

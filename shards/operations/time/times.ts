@@ -1,9 +1,9 @@
 /** Times as numbers that compare exactly. A `Date` would round microseconds and nanoseconds. */
 
 import { type Data, DataType, DateUnit, type Field } from 'apache-arrow';
+import { DAY_MS } from '../../../src/arithmetic/time.ts';
 import { isNumeric, isTemporal, valueTypeOf } from '../../arrow/layout.ts';
 import { missingTest, valueReader } from '../../arrow/values.ts';
-import { DAY_MS } from '../../features/columns/source.ts';
 
 /** A value in its column's own unit. JavaScript compares a number with a bigint exactly. */
 export type Ticks = number | bigint;

@@ -1,5 +1,7 @@
 /** Converts the fields of one column to Arrow buffers, and collects evidence of their type on the way. */
+
 import * as arrow from 'apache-arrow';
+import { DAY_MS } from '../../../src/arithmetic/time.ts';
 import { checkColumnBytes, NullRows } from '../../arrow/layout.ts';
 import { batch, type Fields } from './batch.ts';
 import { type Evidence, emptyEvidence } from './evidence.ts';
@@ -151,7 +153,6 @@ const FITTING: Partial<Record<ParseSpec['type'], number>> = {
   date: 1 << ValueForm.date,
 };
 const MAX_CACHED = 1000;
-const DAY_MS = 86_400_000;
 
 class ValueReader implements ColumnReader {
   readonly evidence = emptyEvidence();

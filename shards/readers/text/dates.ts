@@ -1,3 +1,4 @@
+import { DAY_MS } from '../../../src/arithmetic/time.ts';
 import { type ParsedValue, type Spelling, ValueForm } from './forms.ts';
 
 const MONTHS = 'january february march april may june july august september october november december'.split(' ');
@@ -19,7 +20,7 @@ export function dayOf(year: number, month: number, day: number): number {
   const earlierLeapDays = ((year + 3) >> 2) - (((year + 99) / 100) | 0) + (((year + 399) / 400) | 0);
   const sinceYearZero =
     year * 365 + earlierLeapDays + DAYS_BEFORE_MONTH[month - 1] + (month > 2 ? leapDay : 0) + day - 1;
-  return (sinceYearZero - 719_528) * 86_400_000;
+  return (sinceYearZero - 719_528) * DAY_MS;
 }
 
 /** Parses a date, with or without a time. A time without a zone is kept as written, never converted from local time. */

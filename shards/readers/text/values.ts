@@ -1,3 +1,4 @@
+import { DAY_MS } from '../../../src/arithmetic/time.ts';
 import { readDate } from './dates.ts';
 import { DATES, NUMBERS, type ParsedValue, type Spelling, ValueForm } from './forms.ts';
 import { readNumber } from './numbers.ts';
@@ -31,7 +32,7 @@ export function holds(type: ColumnType | 'null', { form, number, exact, details 
     case 'boolean':
       return form === ValueForm.boolean || (isNumber && (number === 0 || number === 1));
     case 'date':
-      return isDate && (details === undefined || number % 86_400_000 === 0);
+      return isDate && (details === undefined || number % DAY_MS === 0);
     case 'timestamp':
       return isDate;
     case 'float32':
