@@ -1,4 +1,5 @@
 import { type Data, DataType, DateUnit, Precision, type Schema, type Table, Vector } from 'apache-arrow';
+import { DAY_MS } from '../../src/arithmetic/time.ts';
 import { concatData } from './concat-data.ts';
 import { builtFrom, dataOf, isListType, isNumeric, packBits } from './layout.ts';
 import { columnsOf, tableOf } from './table.ts';
@@ -82,7 +83,7 @@ function widenNumbers(data: Data, type: DataType, column: string): ArrayBufferVi
 
 function nanosecondsPerTick(type: DataType): bigint {
   if (DataType.isTimestamp(type)) return 1000n ** BigInt(3 - type.unit);
-  return DataType.isDate(type) && type.unit === DateUnit.DAY ? 86_400_000_000_000n : 1_000_000n;
+  return BigInt(DataType.isDate(type) && type.unit === DateUnit.DAY ? DAY_MS : 1) * 1_000_000n;
 }
 
 function doesNotFit(column: string, value: unknown, type: DataType): Error {

@@ -1,6 +1,7 @@
 /** The option `partitionBy`: rows go into folders such as `year=2024/region=n`, and their files lack those columns. */
 import { inspect } from 'node:util';
 import { type Data, DataType, DateUnit, Precision, type Table } from 'apache-arrow';
+import { DAY_MS } from '../../src/arithmetic/time.ts';
 import { decoded } from '../arrow/cast.ts';
 import { isNumeric, isTemporal, isText, valueTypeOf } from '../arrow/layout.ts';
 import { columnsOf, pickColumns, tableOf } from '../arrow/table.ts';
@@ -70,7 +71,7 @@ function keyReader(data: Data): { read(row: number): unknown; toText(value: neve
     return { read: ticksAt, toText: (ticks) => timeText(ticks, 3 * type.unit) + (type.timezone ? 'Z' : '') };
   }
   if (DataType.isDate(type)) {
-    const perTick = type.unit === DateUnit.DAY ? 86_400_000n : 1n;
+    const perTick = type.unit === DateUnit.DAY ? BigInt(DAY_MS) : 1n;
     return { read: ticksAt, toText: (ticks: bigint) => timeText(ticks * perTick, 3).replace(/ 00:00:00$/, '') };
   }
   const read = valueReader(data);

@@ -1,5 +1,6 @@
 /** Infers a folder column's type from all of its values, by Spark's rules. */
 import * as arrow from 'apache-arrow';
+import { DAY_MS } from '../../../src/arithmetic/time.ts';
 import { builtFrom, dataOf, packBits } from '../../arrow/layout.ts';
 import type { ColumnType } from '../text/values.ts';
 
@@ -11,7 +12,7 @@ const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 const INFINITE = /^[+-]?inf(inity)?$/i;
 const TIME = /^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?Z?)?$/;
 const MILLISECOND = 1_000_000n;
-const DAY = 86_400_000n * MILLISECOND;
+const DAY = BigInt(DAY_MS) * MILLISECOND;
 
 function wholeOf(text: string, bits: number): bigint | undefined {
   const value = WHOLE.test(text) ? BigInt(text) : undefined;
