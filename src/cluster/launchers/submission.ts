@@ -43,7 +43,9 @@ export function submit(
   function startClient(): TetheredProgram {
     const started = TetheredProgram.untilReleased(command, { [TOKEN_VARIABLE]: request.token });
     void started.ended.then(async (status) => {
-      if ((await wasPreempted?.(started.output)) && !isStopping) client = startClient();
+      const isLost = !isStopping && (await wasPreempted?.(started.output));
+      // The cluster may have been stopped while the manager was asked.
+      if (isLost && !isStopping) client = startClient();
       else request.onEnded(`${name} has ended (${status}).`);
     });
     return started;
